@@ -70,6 +70,7 @@ linters:
             - github.com/sluice/sluice/models
             - github.com/sluice/sluice/internal/connect
             - github.com/sluice/sluice/internal/fault
+            - github.com/sluice/sluice/internal/timing
           deny:
             - { pkg: github.com/sluice/sluice, desc: the engine knows no task type }
         concepts:

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -19,6 +20,8 @@ import (
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/audience"
 	"github.com/sluice/sluice/internal/browse"
+	"github.com/sluice/sluice/internal/calendar"
+	"github.com/sluice/sluice/internal/channel"
 	"github.com/sluice/sluice/internal/cli"
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
@@ -26,12 +29,18 @@ import (
 	"github.com/sluice/sluice/internal/doctor"
 	"github.com/sluice/sluice/internal/edit"
 	"github.com/sluice/sluice/internal/export"
+	"github.com/sluice/sluice/internal/firing"
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/overview"
+	"github.com/sluice/sluice/internal/parameter"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/prune"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/script"
 	"github.com/sluice/sluice/internal/services"
 	"github.com/sluice/sluice/internal/settings"
 	"github.com/sluice/sluice/internal/source"
@@ -39,6 +48,7 @@ import (
 	"github.com/sluice/sluice/internal/token"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/migrations"
+	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
@@ -98,10 +108,12 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	e := engine.New(engine.Config{
 		DB: db, Redis: client, Log: log, Metrics: series, Counted: series.Counted, Redact: s.Secrets.Redactor(),
 		OpenGate: func(ctx context.Context, name string) (engine.Gate, error) { return limiter.Open(ctx, name) },
+		RunEnded: []func(context.Context, *engine.Tx, *models.Run) error{firing.RunEnded, notice.RunEnded},
 		Lease:    s.Lease, Concurrency: s.Concurrency, Grace: s.Grace,
 	})
+	transport := action.NewTransport()
 	catalogue, err := action.NewCatalogue(append([]actions.Action{
-		action.Tag(), action.Untag(), action.HTTP(action.NewTransport(), s.Secrets), action.SQL(connections),
+		action.Tag(), action.Untag(), action.HTTP(transport, s.Secrets), action.SQL(connections),
 	}, o.Actions...)...)
 	for name := range catalogue {
 		series.AnnounceAction(name)
@@ -111,22 +123,36 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 		Engine: e, Sources: &source.Opener{Limiter: limiter, Secrets: s.Secrets, CacheDir: s.CacheDir()}, Budget: int64(s.FileBudget),
 	}
 	datasets := &dataset.Service{Connections: connections}
-	audiences := &audience.Service{Engine: e, Datasets: datasets, Actions: catalogue, Limiter: limiter, Timezone: s.Timezone, Called: series.Called}
+	parameters := &parameter.Service{Connections: connections}
+	audiences := &audience.Service{
+		Engine: e, Datasets: datasets, Parameters: parameters, Actions: catalogue, Limiter: limiter, Timezone: s.Timezone, Called: series.Called,
+	}
 	operations := &work.Service{Engine: e}
 	resources := resource.NewStore(e, s.Timezone,
-		plan.Kind(), limit.Kind(), operations.Kind(), connection.Kind(), datasets.Kind(), audiences.Kind(), catalogue.Kind(), tag.Kind())
+		plan.Kind(), limit.Kind(), operations.Kind(), connection.Kind(), datasets.Kind(), audiences.Kind(), catalogue.Kind(), tag.Kind(),
+		script.Kind(), flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind())
 	plans := &plan.Service{Archives: archives, Resources: resources}
+	firings := &firing.Service{Engine: e, Resources: resources}
+	notices := &notice.Service{
+		Work: operations, Resources: resources, Sender: channel.Sender{Secrets: s.Secrets, Transport: transport}, ConsoleURL: s.ConsoleURL,
+	}
+	ticker := &scheduler.Scheduler{Firings: firings, Now: time.Now}
+	if s.Retention > 0 {
+		ticker.Pruner = &prune.Pruner{DB: db, Retention: time.Duration(s.Retention), Steps: audience.Pruning()}
+	}
 
 	builtin := []worker.Handler{
 		handlers.Plan(plans), handlers.Catalogue(plans), handlers.PlanRetraction(), handlers.Retract(),
 		handlers.Select(audiences), handlers.Apply(), handlers.Deliver(audiences),
+		handlers.Script(&script.Service{Connections: connections, Parameters: parameters, Lease: s.Lease}), handlers.FillArgs(parameters),
+		handlers.Advance(&flow.Service{Resources: resources}), handlers.CheckEvent(firings), handlers.Notify(notices),
 	}
 	for _, t := range record.Types() {
 		builtin = append(builtin, handlers.Download(archives, t), handlers.Merge(archives, t))
 	}
 	return &services.Services{
 		Engine: e, Metrics: series, Work: operations, Resources: resources, Archives: archives, Plans: plans, Audiences: audiences,
-		Scheduler: &scheduler.Scheduler{Engine: e, Resources: resources}, Overviews: &overview.Service{Work: operations},
+		Scheduler: ticker, Firings: firings, Calendars: &calendar.Service{Resources: resources}, Notices: notices, Overviews: &overview.Service{Work: operations},
 		Edits: &edit.Service{Engine: e, Timezone: s.Timezone}, Exports: &export.Service{DB: db, Datasets: datasets, Timezone: s.Timezone},
 		Jobs: browse.Jobs(db), Companies: browse.Companies(db), Tags: browse.Tags{DB: db}, Tokens: &token.Service{DB: db}, Audit: access.Log{DB: db},
 	}, errors.Join(err, e.HandleBuiltin(builtin...), e.Handle(o.Handlers...))

@@ -9,7 +9,7 @@ import (
 
 // judged marks the errors that no retry can mend: all those that name a fault of the input.
 func judged(err error) error {
-	if kind := fault.KindOf(err); kind != fault.Internal && kind != fault.Unavailable {
+	if !fault.Passing(err) {
 		return worker.Permanent(err)
 	}
 	return err

@@ -88,7 +88,9 @@ func (s *site) await(run *models.Run, err error) *models.Run {
 func (s *site) work(run *models.Run) (*models.Run, error) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), testbed.Patience)
 	defer cancel()
-	return s.engine.Await(ctx, run.ID, func(*models.Run) {})
+	awaiter := s.engine.NewAwaiter(ctx)
+	defer awaiter.Close()
+	return awaiter.Await(ctx, run.ID, func(*models.Run) {})
 }
 
 func (s *site) requireBalance() {

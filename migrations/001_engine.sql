@@ -22,6 +22,7 @@ create table run (
     tasks_failed     int4 not null default 0,
     tasks_cancelled  int4 not null default 0,
     counters         jsonb not null default '{}',
+    params           json, -- the values that it used
     create_datetime  timestamptz not null default clock_timestamp(),
     end_datetime     timestamptz
 );
@@ -29,6 +30,7 @@ create index run_created on run (create_datetime, id);
 create index run_resource on run (lower(resource), create_datetime, id);
 create index run_unusual on run (status, create_datetime, id) where status <> 'succeeded';
 create index run_open on run (resource) where end_datetime is null;
+create index run_cause on run (cause_id) where cause_id is not null;
 create unique index run_lane_running on run (lane) where status = 'running';
 create index run_lane_queued on run (lane, create_datetime) where status = 'queued';
 
@@ -47,6 +49,7 @@ create table task (
 
     run_id            varchar(255) collate "C",
     parent_id         varchar(255) collate "C",
+    cause_id          varchar(255) collate "C",  -- of a task without a run: the run whose end caused it
     retried_as        varchar(255) collate "C",  -- the task that a user's retry made of it
     resource          text,
     summary           text,
@@ -57,6 +60,8 @@ create table task (
     max_retries       int4 not null default 0,
     retry_delay_ms    int8 not null default 0,
     timeout_ms        int8 not null default 0,
+    log_level         int2 not null default 0,
+    time_window       text,
 
     due_datetime      timestamptz default now(), -- null while its run is queued
     dispatch          int4 not null default 0,
@@ -77,6 +82,7 @@ create index task_unfinished on task (status, create_datetime, id, type) where s
 create statistics task_resources on (lower(resource)) from task; -- the planner ignores those of a partial index
 create index task_run on task (run_id, create_datetime, id) where run_id is not null;
 create index task_parent on task (parent_id) where parent_id is not null;
+create index task_cause on task (cause_id) where cause_id is not null;
 create index task_run_waiting on task (run_id, create_datetime)
     where status in ('READY', 'ERROR') and run_id is not null;
 create index task_undispatched on task (queue, priority, due_datetime)
@@ -101,6 +107,13 @@ create table task_attempt (
 );
 create index task_attempt_task on task_attempt (task_id);
 create index task_attempt_open on task_attempt (id) where end_datetime is null;
+
+-- A task that snoozes until a run has ended.
+create table task_wait (
+    task_id varchar(255) collate "C" not null,
+    run_id  varchar(255) collate "C" not null,
+    primary key (task_id, run_id)
+);
 
 create table process (
     id             text primary key,

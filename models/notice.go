@@ -22,6 +22,9 @@ const (
 	OnTest     Occasion = "test" // somebody tries the channel out
 )
 
+// Occasions lists those that a policy may name.
+func Occasions() []Occasion { return []Occasion{OnFailure, OnRejected, OnHeld, OnMissed, OnRecovery} }
+
 // Notice tells people what became of a resource. The table has those that were sent to the console's inbox.
 type Notice struct {
 	bun.BaseModel `bun:"table:notice,alias:notice" json:"-"`

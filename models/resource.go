@@ -20,6 +20,8 @@ type Resource struct {
 	Description string          `bun:"description" json:"description,omitempty"`
 	Spec        json.RawMessage `bun:"spec,type:jsonb" json:"spec"`
 	Refs        []string        `bun:"refs,array" json:"-"`
+	Starts      []string        `bun:"starts,array" json:"-"`
+	Follows     []string        `bun:"follows,array" json:"-"`
 	Version     int             `bun:"version" json:"version"`
 	Created     time.Time       `bun:"create_datetime,nullzero" json:"created_at"`
 	Updated     time.Time       `bun:"update_datetime,nullzero" json:"updated_at"`
@@ -40,16 +42,6 @@ type ResourceVersion struct {
 	Spec        json.RawMessage `bun:"spec,type:jsonb" json:"spec"`
 	Actor       string          `bun:"actor" json:"actor"`
 	Created     time.Time       `bun:"create_datetime,nullzero" json:"created_at"`
-}
-
-// Firing is a time at which a schedule came due, and what came of it.
-type Firing struct {
-	bun.BaseModel `bun:"table:firing" json:"-"`
-
-	ResourceID string    `bun:"resource_id,pk" json:"-"`
-	Fired      time.Time `bun:"fire_datetime,pk" json:"fired_at"`
-	RunID      string    `bun:"run_id,nullzero" json:"run_id,omitempty"`
-	Skipped    string    `bun:"skipped,nullzero" json:"skipped,omitempty"`
 }
 
 // AuditEntry says who did what.

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -36,29 +37,33 @@ const (
 	Manual    Trigger = "manual"
 	Scheduled Trigger = "schedule"
 	Retry     Trigger = "retry"
+	Event     Trigger = "event" // the end of the runs that its schedule names
+	Member    Trigger = "flow"
+	Backfill  Trigger = "backfill"
 )
 
 // Run is a task and all that it spawns.
 type Run struct {
 	bun.BaseModel `bun:"table:run,alias:run" json:"-"`
 
-	ID              string    `bun:"id,pk" json:"id"`
-	Status          RunStatus `bun:"status" json:"status"`
-	Resource        string    `bun:"resource" json:"resource"`
-	ResourceVersion int       `bun:"resource_version,nullzero" json:"resource_version,omitempty"`
-	Trigger         Trigger   `bun:"trigger" json:"trigger"`
-	Actor           string    `bun:"actor" json:"actor"`
-	CauseID         string    `bun:"cause_id,nullzero" json:"cause_id,omitempty"`
-	DryRun          bool      `bun:"dry_run" json:"dry_run,omitempty"`
-	Lane            string    `bun:"lane,nullzero" json:"-"`
-	CancelRequested bool      `bun:"cancel_requested" json:"-"`
-	Worked          bool      `bun:"worked" json:"-"`
-	Held            bool      `bun:"held" json:"-"`
-	Tasks           Tally     `bun:"embed:tasks_" json:"tasks"`
-	Counters        Counters  `bun:"counters,type:jsonb,nullzero" json:"counters"`
-	Fired           time.Time `bun:"fire_datetime" json:"fired_at"`
-	Created         time.Time `bun:"create_datetime,nullzero" json:"created_at"`
-	Ended           time.Time `bun:"end_datetime,nullzero" json:"ended_at,omitzero"`
+	ID              string          `bun:"id,pk" json:"id"`
+	Status          RunStatus       `bun:"status" json:"status"`
+	Resource        string          `bun:"resource" json:"resource"`
+	ResourceVersion int             `bun:"resource_version,nullzero" json:"resource_version,omitempty"`
+	Trigger         Trigger         `bun:"trigger" json:"trigger"`
+	Actor           string          `bun:"actor" json:"actor"`
+	CauseID         string          `bun:"cause_id,nullzero" json:"cause_id,omitempty"`
+	DryRun          bool            `bun:"dry_run" json:"dry_run,omitempty"`
+	Lane            string          `bun:"lane,nullzero" json:"-"`
+	CancelRequested bool            `bun:"cancel_requested" json:"-"`
+	Worked          bool            `bun:"worked" json:"-"`
+	Held            bool            `bun:"held" json:"-"`
+	Tasks           Tally           `bun:"embed:tasks_" json:"tasks"`
+	Counters        Counters        `bun:"counters,type:jsonb,nullzero" json:"counters"`
+	Params          json.RawMessage `bun:"params,type:json,nullzero" json:"params,omitempty"`
+	Fired           time.Time       `bun:"fire_datetime" json:"fired_at"`
+	Created         time.Time       `bun:"create_datetime,nullzero" json:"created_at"`
+	Ended           time.Time       `bun:"end_datetime,nullzero" json:"ended_at,omitzero"`
 }
 
 // Tally counts a run's tasks by how they ended.

@@ -25,6 +25,7 @@ func TestModelsMatchTheirTables(t *testing.T) {
 		models.Resource{},
 		models.ResourceVersion{},
 		models.Firing{},
+		models.Notice{},
 		models.AuditEntry{},
 		models.Run{},
 		models.Task{},

@@ -23,6 +23,7 @@ type Task struct {
 	Resource  string          `bun:"resource,nullzero" json:"resource,omitempty"`
 	RunID     string          `bun:"run_id,nullzero" json:"run_id,omitempty"`
 	ParentID  string          `bun:"parent_id,nullzero" json:"parent_id,omitempty"`
+	CauseID   string          `bun:"cause_id,nullzero" json:"cause_id,omitempty"`
 	RetriedAs string          `bun:"retried_as,nullzero" json:"retried_as,omitempty"`
 	PlanID    string          `bun:"plan_id,nullzero" json:"-"`
 	DataID    string          `bun:"data_id,nullzero" json:"-"`
@@ -35,6 +36,8 @@ type Task struct {
 	MaxRetries   int    `bun:"max_retries" json:"max_retries"`
 	RetryDelayMS int64  `bun:"retry_delay_ms" json:"-"`
 	TimeoutMS    int64  `bun:"timeout_ms" json:"timeout_ms"`
+	LogLevel     int    `bun:"log_level" json:"-"`
+	Window       string `bun:"time_window,nullzero" json:"window,omitempty"`
 
 	Attempts        int             `bun:"attempts" json:"attempts"`
 	RetryCount      int             `bun:"retry_count" json:"retry_count"`

@@ -8,12 +8,15 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/hibiken/asynq"
 
-	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/firing"
+	"github.com/sluice/sluice/internal/prune"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -22,17 +25,22 @@ const (
 	tickPoll = 200 * time.Millisecond
 	// Ticks travel through Redis. While that is away runs are still recorded, this much later.
 	withoutTicks = 5 * time.Second
+	// Time enough to make up for the longest outage of one resource, which is one transaction.
+	minPass = 30 * time.Second
 )
 
-// Scheduler fires the schedules of all resources.
+// Scheduler fires the schedules of all resources, and prunes.
 type Scheduler struct {
-	Engine    *engine.Engine
-	Resources *resource.Store
+	Firings *firing.Service
+	// Pruner may be nil, to keep all history.
+	Pruner *prune.Pruner
+	// Now is its clock.
+	Now func() time.Time
 }
 
 // Run fires schedules until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) error {
-	e, tick := s.Engine, engine.NewSignal()
+	e, since, tick := s.Firings.Engine, s.Now(), engine.NewSignal()
 	ticker := asynq.NewSchedulerFromRedisClient(e.Redis, &asynq.SchedulerOpts{Logger: engine.AsynqLogger{Log: e.Log}})
 	if _, err := ticker.Register("@every 1s", asynq.NewTask(tickTask, nil), asynq.Queue(engine.TickQueue), asynq.MaxRetry(0)); err != nil {
 		return err
@@ -48,14 +56,28 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	defer ticker.Shutdown()
 
 	e.Log.InfoContext(ctx, "scheduler started")
-	var announcing sync.WaitGroup
-	defer announcing.Wait()
-	announcing.Go(func() { e.AnnounceScheduler(ctx) })
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() { e.AnnounceScheduler(ctx) })
+	if s.Pruner != nil {
+		loops.Go(func() { e.Every(ctx, "prune", s.Pruner.Period(), nil, s.prune) })
+	}
 	e.Every(ctx, "fire schedules", withoutTicks, tick, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, e.Lease) // a cut connection may never answer
+		ctx, cancel := context.WithTimeout(ctx, max(e.Lease, minPass)) // a cut connection may never answer
 		defer cancel()
-		_, err := s.runOnce(ctx, time.Now())
+		started, err := s.Firings.FireDue(ctx, firing.Watch{Since: since, Now: s.Now()})
+		for _, run := range started {
+			e.Log.InfoContext(ctx, "schedule fired", "resource", run.Resource, "run", run.ID)
+		}
 		return err
 	})
 	return nil
+}
+
+func (s *Scheduler) prune(ctx context.Context) error {
+	deleted, err := s.Pruner.Once(ctx, s.Now())
+	for _, what := range slices.Sorted(maps.Keys(deleted)) {
+		s.Firings.Engine.Log.InfoContext(ctx, "pruned "+what, "rows", deleted[what])
+	}
+	return err
 }

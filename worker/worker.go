@@ -23,7 +23,8 @@ type Handler interface {
 	Type() string
 	// Handle makes one attempt. Returning nil finishes the task, unless its last transaction failed. An error or a
 	// panic fails the attempt, and the task is tried again unless the error is [Permanent]; [Snooze] puts it off. It
-	// should return soon after ctx ends, which it does on a time-out, a cancel, a shutdown or a lost lease.
+	// should return soon after ctx ends, which it does on a time-out, a cancel, a shutdown or a lost lease, and after a
+	// checkpoint outside the window of the task's schedule.
 	Handle(ctx context.Context, task Task) error
 }
 

@@ -17,7 +17,9 @@ import (
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/limit"
+	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 )
 
 // DestinationKind is the name of the kind Destination.
@@ -39,10 +41,10 @@ type Spec struct {
 
 // Pacing is the part of `with` that every action has.
 type Pacing struct {
-	Limit       string            `json:"limit"`
-	Batch       int               `json:"batch"`
-	Concurrency int               `json:"concurrency"`
-	Timeout     resource.Duration `json:"timeout"`
+	Limit       string          `json:"limit"`
+	Batch       int             `json:"batch"`
+	Concurrency int             `json:"concurrency"`
+	Timeout     timing.Duration `json:"timeout"`
 }
 
 // Traits are what Sluice knows of a configured action beyond its calls.
@@ -89,8 +91,9 @@ func NewCatalogue(all ...actions.Action) (Catalogue, error) {
 	return catalogue, nil
 }
 
-// Configure makes no call. What is wrong with the spec is a fieldError where its place is known.
-func (c Catalogue) Configure(spec Spec) (*Configured, error) {
+// Configure makes no call. What is wrong with the spec is a fieldError where its place is known. params is nil before
+// a run, when the result serves only for its traits.
+func (c Catalogue) Configure(spec Spec, params placeholder.Values) (*Configured, error) {
 	action := c[spec.Action]
 	if action == nil {
 		return nil, wrong("action", "%q is not an action that this binary has: choose one of %s",
@@ -107,7 +110,7 @@ func (c Catalogue) Configure(spec Spec) (*Configured, error) {
 	}
 	configured.Target = Target(spec)
 	var err error
-	if configured.Caller, err = action.Configure(json.RawMessage(configured.Target)); err != nil {
+	if configured.Caller, err = configure(action, json.RawMessage(configured.Target), params); err != nil {
 		return nil, placed(err)
 	}
 	if builtin, ok := configured.Caller.(interface{ traits() Traits }); ok {
@@ -117,7 +120,7 @@ func (c Catalogue) Configure(spec Spec) (*Configured, error) {
 		p.Batch, p.Concurrency = cmp.Or(p.Batch, MaxBatch), 1
 	}
 	p.Batch, p.Concurrency = cmp.Or(p.Batch, 1), cmp.Or(p.Concurrency, defaultConcurrency)
-	p.Timeout = cmp.Or(p.Timeout, resource.Duration(defaultTimeout.String()))
+	p.Timeout = cmp.Or(p.Timeout, timing.Duration(defaultTimeout.String()))
 	switch {
 	case p.Batch < 1 || p.Batch > MaxBatch:
 		return nil, wrong("with.batch", "it must be from 1 to %d", MaxBatch)
@@ -125,6 +128,20 @@ func (c Catalogue) Configure(spec Spec) (*Configured, error) {
 		return nil, wrong("with.concurrency", "it must be from 1 to %d", maxConcurrency)
 	}
 	return configured, nil
+}
+
+// configure gives a user's action its `with` with the values in it. Sluice's own bind them where they use them.
+func configure(action actions.Action, with json.RawMessage, params placeholder.Values) (actions.Caller, error) {
+	if own, ok := action.(interface {
+		bind(json.RawMessage, placeholder.Values) (actions.Caller, error)
+	}); ok {
+		return own.bind(with, params)
+	}
+	caller, err := action.Configure(params.Fill(with))
+	if err != nil && params == nil && placeholder.In(string(with)) {
+		return nil, nil // it may be a number that a placeholder stands for, which only a run can tell
+	}
+	return caller, err
 }
 
 // Target is the Traits.Target of a user's action: all of its `with` but the pacing. It needs no catalogue.
@@ -154,7 +171,8 @@ func take(with map[string]json.RawMessage, key string, into any) error {
 
 // Check reports what is wrong with the spec at a place in a resource, and what it refers to. It returns nil if it is wrong.
 func (c Catalogue) Check(spec Spec, checker *resource.Checker, place string) *Configured {
-	configured, err := c.Configure(spec)
+	checker.Binds(place+"with", string(spec.With))
+	configured, err := c.Configure(spec, nil)
 	if problem, ok := errors.AsType[*fieldError](err); ok {
 		checker.Problem(place+problem.field, "%s", problem.message)
 		return nil
@@ -201,17 +219,19 @@ func placed(err error) error {
 // builtin is an action whose configuration is a C.
 type builtin[C any] struct {
 	name      string
-	configure func(C) (actions.Caller, error)
+	configure func(C, placeholder.Values) (actions.Caller, error)
 }
 
 func (b builtin[C]) Name() string { return b.name }
 
-func (b builtin[C]) Configure(with json.RawMessage) (actions.Caller, error) {
+func (b builtin[C]) Configure(with json.RawMessage) (actions.Caller, error) { return b.bind(with, nil) }
+
+func (b builtin[C]) bind(with json.RawMessage, params placeholder.Values) (actions.Caller, error) {
 	var config C
 	decoder := json.NewDecoder(bytes.NewReader(with))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&config); err != nil {
 		return nil, err
 	}
-	return b.configure(config)
+	return b.configure(config, params)
 }

@@ -18,7 +18,7 @@ func configure(t *testing.T, name, with string) (*action.Configured, error) {
 	t.Helper()
 	catalogue, err := action.NewCatalogue(action.Tag(), action.Untag(), action.HTTP(nil, nil), action.SQL(nil))
 	require.NoError(t, err)
-	return catalogue.Configure(action.Spec{Action: name, With: json.RawMessage(with)})
+	return catalogue.Configure(action.Spec{Action: name, With: json.RawMessage(with)}, nil)
 }
 
 func TestARefusalNamesItsField(t *testing.T) {

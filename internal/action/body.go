@@ -10,21 +10,30 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/secret"
 )
 
 var (
-	placeholder = regexp.MustCompile(`\{\{\s*(.*?)\s*\}\}`)
-	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	hole       = regexp.MustCompile(`\{\{.*?\}\}|` + placeholder.Pattern)
+	jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
-// template is a JSON body whose strings may hold {{name}}. Values go in once and are not read again, so what they hold
+// template is a JSON body whose strings may hold {{name}} and placeholders. Values go in once and are not read again, so what they hold
 // stays data. The nil template is the standard body.
 type template struct {
 	between []string // the JSON before, between and after the strings
 	strings []string // those that hold a name
 	names   []string
+}
+
+// nameIn keeps a placeholder whole, as a statement does.
+func nameIn(found string) string {
+	if placeholder.Whole(found) {
+		return found
+	}
+	return strings.TrimSpace(found[2 : len(found)-2])
 }
 
 func parseTemplate(body json.RawMessage) (*template, error) {
@@ -43,7 +52,7 @@ func parseTemplate(body json.RawMessage) (*template, error) {
 		if err := json.Unmarshal(body[span[0]:span[1]], &text); err != nil {
 			return nil, err
 		}
-		names := placeholder.FindAllStringSubmatch(text, -1)
+		names := hole.FindAllString(text, -1)
 		if names == nil {
 			continue
 		}
@@ -51,10 +60,10 @@ func parseTemplate(body json.RawMessage) (*template, error) {
 			return nil, errors.New(`a field's name cannot be a value; in YAML, quote a value: "{{key}}"`)
 		}
 		for _, name := range names {
-			if err := checkName(name[1]); err != nil {
+			if err := checkName(nameIn(name)); err != nil {
 				return nil, err
 			}
-			t.names = append(t.names, name[1])
+			t.names = append(t.names, nameIn(name))
 		}
 		t.between, t.strings, from = append(t.between, string(body[from:span[0]])), append(t.strings, text), span[1]
 	}
@@ -76,12 +85,12 @@ func (t *template) fill(v *values) (json.RawMessage, error) {
 
 // fillString gives a string that is only a name the value itself, with its type.
 func fillString(text string, v *values) (json.RawMessage, error) {
-	if first := placeholder.FindStringSubmatch(text); first[0] == text {
-		return v.json(first[1])
+	if first := hole.FindString(text); first == text {
+		return v.json(nameIn(first))
 	}
 	var failure error
-	filled, err := json.Marshal(placeholder.ReplaceAllStringFunc(text, func(found string) string {
-		value, err := v.text(placeholder.FindStringSubmatch(found)[1])
+	filled, err := json.Marshal(hole.ReplaceAllStringFunc(text, func(found string) string {
+		value, err := v.text(nameIn(found))
 		failure = errors.Join(failure, err)
 		return string(value)
 	}))
@@ -104,7 +113,7 @@ type member struct {
 }
 
 // body is a list of members wherever the step has a batch, even of one, so that its receiver sees one shape.
-func (t *template) body(batch *actions.Batch) ([]byte, error) {
+func (t *template) body(batch *actions.Batch, params placeholder.Values) ([]byte, error) {
 	first := batch.Deliveries[0]
 	if t == nil {
 		members := make([]member, len(batch.Deliveries))
@@ -120,7 +129,7 @@ func (t *template) body(batch *actions.Batch) ([]byte, error) {
 	bodies := make([]json.RawMessage, len(batch.Deliveries))
 	for i, delivery := range batch.Deliveries {
 		var err error
-		if bodies[i], err = t.fill(valuesOf(batch, delivery)); err != nil {
+		if bodies[i], err = t.fill(valuesOf(batch, delivery, params)); err != nil {
 			return nil, err
 		}
 	}

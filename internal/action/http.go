@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/hook"
+	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/worker"
 )
@@ -23,6 +25,8 @@ const (
 	// The transport goes on connecting after the call that asked for it has timed out.
 	connectTimeout = 30 * time.Second
 )
+
+var origin = regexp.MustCompile(`^\w+://[^/?#]+`)
 
 type httpConfig struct {
 	URL     secret.Text            `json:"url"`
@@ -44,7 +48,7 @@ func NewTransport() *http.Transport {
 
 // HTTP is the action http. It calls the transport itself, so it follows no redirect.
 func HTTP(transport http.RoundTripper, secrets secret.Store) actions.Action {
-	return builtin[httpConfig]{"http", func(config httpConfig) (actions.Caller, error) {
+	return builtin[httpConfig]{"http", func(config httpConfig, params placeholder.Values) (actions.Caller, error) {
 		config.Method = cmp.Or(strings.ToUpper(config.Method), http.MethodPost)
 		if err := config.check(); err != nil {
 			return nil, err
@@ -53,12 +57,17 @@ func HTTP(transport http.RoundTripper, secrets secret.Store) actions.Action {
 		if err != nil {
 			return nil, wrong("with.body", "%s", err)
 		}
-		resolve := sync.OnceValues(func() (hook.Receiver, error) { return config.resolve(secrets) })
-		return &httpCaller{config, body, transport, resolve}, nil
+		resolve := sync.OnceValues(func() (hook.Receiver, error) {
+			return hook.Config{URL: config.URL, Headers: config.Headers, Secret: config.Secret, Params: params}.Resolve(secrets)
+		})
+		return &httpCaller{config, body, params, transport, resolve}, nil
 	}}
 }
 
 func (c httpConfig) check() error {
+	if url := string(c.URL); placeholder.In(url) && (!origin.MatchString(url) || placeholder.In(origin.FindString(url))) {
+		return wrong("with.url", "a parameter may be in its path or its query, and not choose the server: operators set parameters")
+	}
 	if err := hook.CheckURL(c.URL); err != nil {
 		return wrong("with.url", "%s", err)
 	}
@@ -76,13 +85,10 @@ func (c httpConfig) check() error {
 	return nil
 }
 
-func (c httpConfig) resolve(secrets secret.Store) (hook.Receiver, error) {
-	return hook.Config{URL: c.URL, Headers: c.Headers, Secret: c.Secret}.Resolve(secrets)
-}
-
 type httpCaller struct {
 	httpConfig
 	template  *template
+	params    placeholder.Values
 	transport http.RoundTripper
 	receiver  func() (hook.Receiver, error)
 }
@@ -100,7 +106,7 @@ func (h *httpCaller) Call(ctx context.Context, batch *actions.Batch) error {
 	if err != nil {
 		return err
 	}
-	body, err := h.template.body(batch)
+	body, err := h.template.body(batch, h.params)
 	if err != nil {
 		return worker.Permanent(err)
 	}

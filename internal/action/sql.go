@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/statement"
 	"github.com/sluice/sluice/worker"
@@ -24,24 +25,25 @@ type sqlConfig struct {
 
 // SQL is the action sql: one statement for each member, with its values bound.
 func SQL(connections *connection.Service) actions.Action {
-	return builtin[sqlConfig]{"sql", func(config sqlConfig) (actions.Caller, error) {
+	return builtin[sqlConfig]{"sql", func(config sqlConfig, params placeholder.Values) (actions.Caller, error) {
 		parsed, err := statement.Parse(config.SQL)
 		for _, name := range parsed.Names {
 			err = errors.Join(err, checkName(name))
 		}
 		if secret.Text(config.SQL).Refers() {
-			err = errors.New("it cannot hold a secret: only a Connection's URL can")
+			err = connection.ErrSecretInSQL
 		}
 		if err != nil {
 			return nil, wrong("with.sql", "%s", err)
 		}
-		return &sqlCaller{sqlConfig: config, statement: parsed, connections: connections, turn: make(chan struct{}, 1)}, nil
+		return &sqlCaller{sqlConfig: config, statement: parsed, params: params, connections: connections, turn: make(chan struct{}, 1)}, nil
 	}}
 }
 
 type sqlCaller struct {
 	sqlConfig
 	statement   statement.Statement
+	params      placeholder.Values
 	connections *connection.Service
 
 	turn chan struct{} // guards pool; unlike a mutex, it lets a call give up
@@ -79,33 +81,29 @@ func (s *sqlCaller) Call(ctx context.Context, batch *actions.Batch) error {
 	}
 	defer conn.Release()
 	for _, delivery := range batch.Deliveries {
-		delivery.Reply, delivery.Err = s.execute(ctx, conn.Conn().PgConn(), valuesOf(batch, delivery))
+		delivery.Reply, delivery.Err = s.execute(ctx, conn.Conn().PgConn(), valuesOf(batch, delivery, s.params))
 	}
 	return nil
 }
 
-// execute binds values as text of no type, so that the server reads each as its place needs.
+// execute binds a member's values as text of no type, so that the server reads each as its place needs.
 func (s *sqlCaller) execute(ctx context.Context, conn *pgconn.PgConn, v *values) (reply string, err error) {
-	args := make([][]byte, len(s.statement.Names))
+	args, types := make([][]byte, len(s.statement.Names)), make([]uint32, len(s.statement.Names))
 	for i, name := range s.statement.Names {
-		if args[i], err = v.text(name); err != nil {
+		if placeholder.Whole(name) {
+			args[i], types[i] = statement.Bind(s.params[placeholder.Name(name)])
+		} else if args[i], err = v.text(name); err != nil {
 			return "", worker.Permanent(err)
 		}
 	}
-	done, err := conn.ExecParams(ctx, s.statement.SQL, args, nil, nil, nil).Close()
+	done, err := conn.ExecParams(ctx, s.statement.SQL, args, types, nil, nil).Close()
 	failure, answered := errors.AsType[*pgconn.PgError](err)
 	switch {
-	case !answered || passing(failure.Code):
+	case !answered || connection.Passing(failure.Code):
 		return done.String(), err
 	case pgerrcode.IsSyntaxErrororAccessRuleViolation(failure.Code) && failure.Routine != "ExecWithCheckOptions":
 		return "", fault.Invalid.New("%w", err) // it would be the same for every member, unless a row policy said it
 	default:
 		return "", worker.Permanent(err)
 	}
-}
-
-// passing reports whether an error may be gone on the next try.
-func passing(code string) bool {
-	return pgerrcode.IsConnectionException(code) || pgerrcode.IsTransactionRollback(code) || pgerrcode.IsInsufficientResources(code) ||
-		pgerrcode.IsOperatorIntervention(code) || code == pgerrcode.LockNotAvailable || code == pgerrcode.ReadOnlySQLTransaction
 }

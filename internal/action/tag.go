@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/tag"
 	"github.com/sluice/sluice/worker"
 )
@@ -22,7 +23,8 @@ type tagger struct {
 }
 
 func tagging(name string, change func(tag.Giver, context.Context, *pgx.Conn, string, []string) error) actions.Action {
-	return builtin[tagger]{name, func(t tagger) (actions.Caller, error) {
+	return builtin[tagger]{name, func(t tagger, params placeholder.Values) (actions.Caller, error) {
+		t.Tag = params.Expand(t.Tag, placeholder.Verbatim)
 		if err := tag.CheckName(t.Tag); err != nil {
 			return nil, wrong("with.tag", "%s", err)
 		}

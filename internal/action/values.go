@@ -7,18 +7,23 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/internal/placeholder"
 )
 
 // values are what a body template and a statement may name, for one delivery.
 type values struct {
 	batch    *actions.Batch
 	delivery *actions.Delivery
+	params   placeholder.Values
 	objects  map[string]map[string]json.RawMessage // record and ext, once they are needed
 }
 
 var valueNames = []string{"key", "sequence", "id", "audience", "type", "timestamp", "record", "ext"}
 
 func checkName(name string) error {
+	if placeholder.Whole(name) {
+		return nil
+	}
 	root, _, dotted := strings.Cut(name, ".")
 	if !slices.Contains(valueNames, root) || dotted && root != "record" && root != "ext" {
 		return fmt.Errorf("there is no value named %s: choose from %s, record.FIELD and ext.NAME", name, strings.Join(valueNames, ", "))
@@ -28,6 +33,9 @@ func checkName(name string) error {
 
 // json returns the value of a name that checkName has passed.
 func (v *values) json(name string) (json.RawMessage, error) {
+	if placeholder.Whole(name) {
+		return v.params[placeholder.Name(name)].JSON(), nil
+	}
 	root, member, dotted := strings.Cut(name, ".")
 	whole, err := json.Marshal(map[string]any{
 		"key": v.delivery.Key, "sequence": v.delivery.Sequence, "id": v.delivery.ID, "timestamp": v.delivery.Time,
@@ -50,8 +58,8 @@ func (v *values) json(name string) (json.RawMessage, error) {
 	return value, nil
 }
 
-func valuesOf(batch *actions.Batch, delivery *actions.Delivery) *values {
-	return &values{batch, delivery, map[string]map[string]json.RawMessage{}}
+func valuesOf(batch *actions.Batch, delivery *actions.Delivery, params placeholder.Values) *values {
+	return &values{batch, delivery, params, map[string]map[string]json.RawMessage{}}
 }
 
 // text returns a value as text, and nil for NULL. A list or an object stays JSON.

@@ -8,16 +8,16 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/doctor"
 	"github.com/sluice/sluice/internal/overview"
-	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/token"
 	"github.com/sluice/sluice/models"
 )
 
 // TokenRequest asks for a token.
 type TokenRequest struct {
-	User    string            `json:"user"`
-	Role    string            `json:"role" enum:"viewer,operator,admin"`
-	Expires resource.Duration `json:"expires,omitempty" example:"90d"`
+	User    string          `json:"user"`
+	Role    string          `json:"role" enum:"viewer,operator,admin"`
+	Expires timing.Duration `json:"expires,omitempty" example:"90d"`
 }
 
 func (a *api) admin() {

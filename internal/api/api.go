@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"regexp"
 	"strings"
 	"time"
 
@@ -42,16 +43,17 @@ func Handler(s *services.Services) http.Handler {
 	config.RejectUnknownQueryParameters = true // a mistyped filter would otherwise pick everything
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[json.Number](), reflect.TypeFor[float64]())
 
 	mux := http.NewServeMux()
 	a := &api{s, humago.New(mux, config)}
-	for _, add := range []func(){a.tasks, a.runs, a.queues, a.resources, a.files, a.records, a.exports, a.audiences, a.admin} {
+	for _, add := range []func(){a.tasks, a.runs, a.queues, a.resources, a.schedules, a.notices, a.files, a.records, a.exports, a.audiences, a.admin} {
 		add()
 	}
 	// huma takes the fields of an embedded pointer for required.
 	schemas := config.Components.Schemas.Map()
-	schemas["Report"].Required = append([]string{"problems"}, schemas["Run"].Required...)
+	schemas["WorkReport"].Required = append([]string{"problems"}, schemas["Run"].Required...)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		actor, err := s.Tokens.Actor(r)
@@ -64,6 +66,22 @@ func Handler(s *services.Services) http.Handler {
 			return
 		}
 		mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), actorKey{}, actor)))
+	})
+}
+
+var qualified = regexp.MustCompile(`(?:[\w.-]+/)*(\w+)\.(\w+)|\W`)
+
+// schemaName begins with a type's package, since a word such as Member means something else in each.
+func schemaName(t reflect.Type, hint string) string {
+	if !strings.Contains(t.String(), ".") || strings.Contains(t.String(), "struct {") {
+		return huma.DefaultSchemaNamer(t, hint)
+	}
+	return qualified.ReplaceAllStringFunc(t.String(), func(found string) string {
+		parts := qualified.FindStringSubmatch(found)
+		if pkg := parts[1]; pkg != "" && pkg != "models" && pkg != "api" && pkg != "huma" && !strings.HasPrefix(strings.ToLower(parts[2]), pkg) {
+			return strings.ToUpper(pkg[:1]) + pkg[1:] + parts[2]
+		}
+		return parts[2]
 	})
 }
 

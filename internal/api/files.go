@@ -9,10 +9,10 @@ import (
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 )
@@ -24,8 +24,8 @@ type SyncRequest struct {
 	Token    secret.Ref    `json:"token,omitempty" example:"${secret:GITHUB}"`
 	Types    []string      `json:"types,omitempty"`
 	Timezone zone.Name     `json:"timezone,omitempty"`
-	From     resource.Date `json:"from,omitempty" format:"date"`
-	To       resource.Date `json:"to,omitempty" format:"date"`
+	From     timing.Date   `json:"from,omitempty" format:"date"`
+	To       timing.Date   `json:"to,omitempty" format:"date"`
 	Force    bool          `json:"force,omitempty"`
 }
 

@@ -6,17 +6,19 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 )
 
 // RunRequest asks for a run of a resource.
 type RunRequest struct {
-	Resource string        `json:"resource" example:"plan/alpha"`
-	DryRun   bool          `json:"dry_run,omitempty"`
-	From     resource.Date `json:"from,omitempty" format:"date"`
-	To       resource.Date `json:"to,omitempty" format:"date"`
-	Force    bool          `json:"force,omitempty"`
+	Resource string            `json:"resource" example:"plan/alpha"`
+	DryRun   bool              `json:"dry_run,omitempty"`
+	From     timing.Date       `json:"from,omitempty" format:"date"`
+	To       timing.Date       `json:"to,omitempty" format:"date"`
+	Force    bool              `json:"force,omitempty"`
+	Params   map[string]string `json:"params,omitempty" doc:"Values for parameters, each written as text."`
 }
 
 // starts adds a route that starts a run, and answers with its report at once.
@@ -48,7 +50,7 @@ func (a *api) runs() {
 	starts(a, route{id: "start-run", pattern: "POST /runs", summary: "Run a resource now", role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *struct{ Body RunRequest }) (*models.Run, error) {
 			b := in.Body
-			return a.Resources.Run(ctx, actor, b.Resource, resource.RunOptions{DryRun: b.DryRun, From: b.From, To: b.To, Force: b.Force})
+			return a.Resources.Run(ctx, actor, b.Resource, resource.RunOptions{DryRun: b.DryRun, From: b.From, To: b.To, Force: b.Force, Params: b.Params})
 		})
 	add(a, route{id: "get-run", pattern: "GET /runs/{id}", summary: "Get a run's report", role: access.Viewer}, byID(a.Work.Report))
 	add(a, route{id: "list-run-logs", pattern: "GET /runs/{id}/logs", summary: "List a run's attempts, with their logs", role: access.Viewer},

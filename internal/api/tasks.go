@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/sluice/sluice/internal/access"
-	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -17,14 +17,14 @@ const maxTaskBytes = 17 << 20
 
 // TaskRequest asks for one of a user's own tasks.
 type TaskRequest struct {
-	Type      string            `json:"type"`
-	Args      json.RawMessage   `json:"args,omitempty"`
-	Summary   string            `json:"summary,omitempty"`
-	Delay     resource.Duration `json:"delay,omitempty" example:"10m"`
-	Timeout   resource.Duration `json:"timeout,omitempty" example:"1h"`
-	Priority  int               `json:"priority,omitempty" minimum:"-2" maximum:"2"`
-	Retries   *int              `json:"retries,omitempty" doc:"Attempts after the first; 3 if left out."`
-	UniqueKey string            `json:"unique_key,omitempty"`
+	Type      string          `json:"type"`
+	Args      json.RawMessage `json:"args,omitempty"`
+	Summary   string          `json:"summary,omitempty"`
+	Delay     timing.Duration `json:"delay,omitempty" example:"10m"`
+	Timeout   timing.Duration `json:"timeout,omitempty" example:"1h"`
+	Priority  int             `json:"priority,omitempty" minimum:"-2" maximum:"2"`
+	Retries   *int            `json:"retries,omitempty" doc:"Attempts after the first; 3 if left out."`
+	UniqueKey string          `json:"unique_key,omitempty"`
 }
 
 func (t TaskRequest) request() worker.Request {

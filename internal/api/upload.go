@@ -11,18 +11,23 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// upload is a file that is sent as the body, or as the only part of a form.
+// upload is an archive.
 type upload struct {
 	Typed
+	Timezone string `query:"timezone"`
+	Attached
+}
+
+// Attached is a file that is sent as the body, or as the only part of a form.
+type Attached struct {
 	Name        string `query:"name" doc:"Left out, the file's name in the form, or else upload."`
-	Timezone    string `query:"timezone"`
 	Encoding    string `query:"encoding" doc:"That of a .csv that is not UTF-8 or UTF-16, such as gbk."`
 	ContentType string `header:"Content-Type" hidden:"true"`
 	RawBody     []byte `contentType:"application/octet-stream"`
 }
 
 // file takes a form apart. A zip is read from its end, so it would open with the form still round it, under another hash.
-func (u *upload) file() (name string, content []byte, err error) {
+func (u *Attached) file() (name string, content []byte, err error) {
 	const unnamed = "upload"
 	mediaType, parameters, _ := mime.ParseMediaType(u.ContentType) // whatever else it is called, it is the file
 	if mediaType != "multipart/form-data" {

@@ -23,12 +23,13 @@ type Approval struct {
 func (s *Service) Approve(ctx context.Context, actor access.Actor, runID string) (run *models.Run, err error) {
 	err = s.decide(ctx, actor, runID, models.Approved, func(ctx context.Context, tx *engine.Tx, f *found) error {
 		ref := strings.ToLower(KindName) + "/" + f.snapshot.Name
-		task := ApplyTask.Request(Approval{f.ID}, worker.WithSummary(f.snapshot.Name))
-		f.snapshot.Policy.Apply(&task)
-		run, err = tx.StartRun(ctx, engine.RunRequest{
+		request := engine.RunRequest{
 			Resource: ref, ResourceVersion: f.snapshot.Version, Lane: strings.ToLower(ref), Fired: f.snapshot.Fired,
-			Trigger: models.Manual, Actor: actor.Name, CauseID: f.RunID, Tasks: []worker.Request{task},
-		})
+			Trigger: models.Manual, Actor: actor.Name, CauseID: f.RunID, Params: f.snapshot.Params.Values.Plain(),
+			Tasks: []worker.Request{ApplyTask.Request(Approval{f.ID}, worker.WithSummary(f.snapshot.Name))},
+		}
+		f.snapshot.Apply(&request)
+		run, err = tx.StartRun(ctx, request)
 		return err
 	})
 	return run, err

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/action"
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/limit"
+	"github.com/sluice/sluice/internal/parameter"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/rule"
 	"github.com/sluice/sluice/internal/zone"
@@ -42,10 +43,11 @@ const (
 
 // Service has the tasks and the operations of this package.
 type Service struct {
-	Engine   *engine.Engine
-	Datasets *dataset.Service
-	Actions  action.Catalogue
-	Limiter  *limit.Limiter
+	Engine     *engine.Engine
+	Datasets   *dataset.Service
+	Parameters *parameter.Service
+	Actions    action.Catalogue
+	Limiter    *limit.Limiter
 	// Timezone is that of an audience whose schedule names none.
 	Timezone zone.Name
 	// Called, if set, is told of each call of an action.

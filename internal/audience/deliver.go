@@ -16,6 +16,8 @@ import (
 const (
 	// A task gives its worker up this often, so that a long delivery holds up nothing else.
 	turn = 20 * time.Second
+	// No call starts this close to the window's end, so that none arrives after it.
+	lastCall = 2 * time.Second
 	// How long results have to be recorded once the attempt has been told to stop.
 	recordTimeout = time.Second
 
@@ -63,6 +65,8 @@ type courier struct {
 	progress
 	task  worker.Task
 	began time.Time
+	// closes is when the window does that this attempt began in, or zero.
+	closes time.Time
 	// One stack is enough, of an action that panics for every member.
 	panicked sync.Once
 
@@ -77,6 +81,10 @@ func (s *Service) Deliver(ctx context.Context, task worker.Task, keys Range) (er
 	c := &courier{Service: s, Range: keys, task: task, began: time.Now()}
 	if c.found, err = loadSelection(ctx, s.Engine.DB, keys.SelectionID); err != nil {
 		return err
+	}
+	var opens time.Time
+	if opens, c.closes = c.snapshot.Window.Span(c.began); opens.After(c.began) {
+		return worker.Snooze(opens.Sub(c.began))
 	}
 	if err := task.Resume(&c.progress); err != nil {
 		return err
@@ -98,7 +106,7 @@ func (s *Service) Deliver(ctx context.Context, task worker.Task, keys Range) (er
 func (c *courier) deliverStep(ctx context.Context) (err error) {
 	step := c.Step
 	c.step, c.gate = c.snapshot.Steps[step], nil
-	if c.action, err = c.Actions.Configure(c.step.Spec); err != nil {
+	if c.action, err = c.Actions.Configure(c.step.Spec, c.snapshot.Params.Values); err != nil {
 		return fault.Unavailable.New("%s: %w", c.step.Label, err) // another worker may have the action
 	}
 	if c.action.Limit != "" {
@@ -142,6 +150,12 @@ func (c *courier) turnPage(ctx context.Context, sent *page) (next *page, wait ti
 		var hopeless string
 		if wait, hopeless = c.weigh(sent); hopeless != "" {
 			return c.giveUp(ctx, tx, hopeless)
+		}
+		if left := time.Until(c.closes); !c.closes.IsZero() && left < lastCall {
+			if round, err := c.nextRound(ctx, tx); err != nil || round != nil { // with nothing left to send, the step may end
+				wait = max(wait, left, time.Millisecond)
+				return err
+			}
 		}
 		if wait > 0 || stopping != nil || time.Since(c.began) > turn {
 			return nil //nolint:nilerr // what was sent is recorded first, and stopping is returned after that

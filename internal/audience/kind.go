@@ -2,8 +2,11 @@ package audience
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +29,7 @@ const maxSteps = 50
 // Kind is the kind Audience.
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
-		Name: KindName, Writer: access.Operator, Takes: resource.DryRun,
+		Name: KindName, Writer: access.Operator, Takes: resource.DryRun | resource.Params,
 		Check: s.check, Verify: s.verify, Saved: saved, Deleted: deleted, Start: s.start,
 	}
 }
@@ -38,6 +41,10 @@ func (s *Service) check(spec *Spec, c *resource.Checker) {
 		c.Refers("dataset", dataset.KindName, spec.Dataset)
 	}
 	reportRule(c, rule.Check(spec.Rule))
+	spec.Rule.Map(func(place string, value json.RawMessage) json.RawMessage {
+		c.Binds("rule."+place, string(value))
+		return value
+	})
 	for _, list := range spec.lists() {
 		if len(list.steps) > maxSteps {
 			c.Problem(list.field, "it may have at most %d steps", maxSteps)
@@ -57,6 +64,7 @@ func (s *Service) check(spec *Spec, c *resource.Checker) {
 }
 
 func (s *Service) checkStep(step Step, c *resource.Checker, place string) (traits action.Traits, sound bool) {
+	c.Binds(place+"ext", string(step.Ext))
 	switch {
 	case len(step.Ext) > 0 && step.Ext[0] != '{':
 		c.Problem(place+"ext", "expected fields (name: value)")
@@ -106,10 +114,20 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 	if err != nil {
 		return err
 	}
-	_, problems := rule.Resolve(spec.Rule, fields, clock)
-	reportRule(c, problems)
-	for _, doubt := range rule.Doubts(spec.Rule, fields, clock) {
-		c.Warn("%s", rule.Problems{doubt})
+	tree, values, err := s.peek(ctx, tx, spec)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if values[name].Null { // as the query of a table that is still empty gives
+			err = fmt.Errorf("parameter/%s is NULL now", name)
+		}
+	}
+	if err != nil {
+		c.Warn("its rule could not be checked: %s", err)
+	} else {
+		_, problems := rule.Resolve(tree, fields, clock)
+		reportRule(c, problems)
+		for _, doubt := range rule.Doubts(tree, fields, clock) {
+			c.Warn("%s", rule.Problems{doubt})
+		}
 	}
 	return s.verifyNames(ctx, tx, spec, d.Recorded(fields), c)
 }
@@ -160,11 +178,6 @@ func deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
 }
 
 func (s *Service) start(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec, options resource.RunOptions) (engine.RunRequest, error) {
-	snapshot, err := s.takeSnapshot(ctx, tx, r, spec, options.Fired)
-	snapshot.DryRun = options.DryRun
-	request := engine.RunRequest{Tasks: []worker.Request{SelectTask.Request(snapshot, worker.WithSummary(r.Name))}}
-	if !options.DryRun { // which changes nothing, and so need not wait for a long delivery
-		request.Lane = r.Key
-	}
-	return request, err
+	snapshot, err := s.takeSnapshot(ctx, tx, r, spec, options)
+	return engine.RunRequest{Params: snapshot.Params.Values.Plain(), Tasks: []worker.Request{SelectTask.Request(snapshot, worker.WithSummary(r.Name))}}, err
 }

@@ -21,7 +21,7 @@ func (s *Service) verifyNames(ctx context.Context, tx bun.IDB, spec *Spec, recor
 			if err != nil {
 				return err
 			}
-			configured, err := s.Actions.Configure(resolved.Spec)
+			configured, err := s.Actions.Configure(resolved.Spec, nil)
 			if err != nil {
 				continue // a destination of a user's action, which this binary lacks
 			}

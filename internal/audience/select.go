@@ -26,6 +26,11 @@ type selector struct {
 // Select finds the members and the diff and, unless the run is dry or held, applies it. It is one transaction, so a
 // read that fails changes nothing.
 func (s *Service) Select(ctx context.Context, task worker.Task, snapshot Snapshot) error {
+	values, err := s.Parameters.Read(ctx, task, snapshot.Params)
+	if err != nil {
+		return err
+	}
+	snapshot.fill(values)
 	reader, where, err := s.open(ctx, snapshot)
 	if err != nil {
 		return err
@@ -53,7 +58,7 @@ func (s *Service) Select(ctx context.Context, task worker.Task, snapshot Snapsho
 }
 
 func (s *Service) open(ctx context.Context, snapshot Snapshot) (dataset.Reader, rule.Condition, error) {
-	clock, err := clockAt(snapshot.Fired, snapshot.Timezone)
+	clock, err := clockAt(snapshot.Fired, snapshot.Zone)
 	if err != nil {
 		return nil, rule.Condition{}, err
 	}

@@ -56,6 +56,9 @@ func (c *courier) send(ctx context.Context, p *page) {
 	}
 	// A worker that was frozen for a lease may have been overtaken by the member's next move, and must start no call.
 	fresh := p.marked.Add(c.Engine.Lease / 2)
+	if last := c.closes.Add(-lastCall); !c.closes.IsZero() && last.Before(fresh) {
+		fresh = last
+	}
 	admitting, stop := context.WithDeadline(ctx, fresh)
 	defer stop()
 	var (
@@ -125,7 +128,4 @@ func (c *courier) call(ctx, admitting context.Context, b *batch) bool {
 }
 
 // broken reports whether an error is a fault of the step itself, such as a missing secret, and so every member's.
-func broken(err error) bool {
-	kind := fault.KindOf(err)
-	return kind != fault.Internal && kind != fault.Unavailable
-}
+func broken(err error) bool { return !fault.Passing(err) }

@@ -14,6 +14,8 @@ import (
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/action"
 	"github.com/sluice/sluice/internal/dataset"
+	"github.com/sluice/sluice/internal/parameter"
+	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/rule"
@@ -33,10 +35,11 @@ type Snapshot struct {
 	Rule       rule.Node       `json:"rule"`
 	Steps      []resolvedStep  `json:"steps"`
 	Hold       Hold            `json:"hold,omitzero"`
-	Policy     resource.Policy `json:"policy,omitzero"`
 	Fired      time.Time       `json:"fired"`
-	Timezone   zone.Name       `json:"timezone"`
-	DryRun     bool            `json:"dry_run,omitempty"`
+	resource.Setting
+	// Params hold only values, and those are in the rule and in each ext, once the run has selected.
+	Params parameter.Set `json:"params,omitzero"`
+	DryRun bool          `json:"dry_run,omitempty"`
 	// Recorded are the fields that the run's records hold, once it has opened the dataset.
 	Recorded []string `json:"recorded,omitempty"`
 }
@@ -52,9 +55,9 @@ type resolvedStep struct {
 	Ext json.RawMessage `json:"ext"`
 }
 
-func (s *Service) takeSnapshot(ctx context.Context, db bun.IDB, r *models.Resource, spec *Spec, fired time.Time) (Snapshot, error) {
+func (s *Service) takeSnapshot(ctx context.Context, db bun.IDB, r *models.Resource, spec *Spec, options resource.RunOptions) (Snapshot, error) {
 	snapshot := Snapshot{
-		Name: r.Name, Version: r.Version, Rule: spec.Rule, Hold: spec.Hold, Policy: spec.Policy, Fired: fired, Timezone: s.zoneOf(spec),
+		Name: r.Name, Version: r.Version, Rule: spec.Rule, Hold: spec.Hold, Setting: options.Setting, Fired: options.Fired, DryRun: options.DryRun,
 	}
 	err := db.NewRaw(`select id from audience where resource_id = ?`, r.ID).Scan(ctx, &snapshot.AudienceID)
 	if err != nil {
@@ -72,7 +75,41 @@ func (s *Service) takeSnapshot(ctx context.Context, db bun.IDB, r *models.Resour
 			snapshot.Steps = append(snapshot.Steps, resolved)
 		}
 	}
-	return snapshot, nil
+	snapshot.Params, err = parameter.Gather(ctx, db, snapshot.placeholders(), options)
+	return snapshot, err
+}
+
+// placeholders lists those in the rule and in the steps.
+func (s *Snapshot) placeholders() []string {
+	var texts strings.Builder
+	s.Rule.Map(func(_ string, value json.RawMessage) json.RawMessage { texts.Write(value); return value })
+	for _, step := range s.Steps {
+		texts.WriteString(string(step.With) + string(step.Ext))
+	}
+	return placeholder.Names(texts.String())
+}
+
+// fill comes after the steps have got their ids, so that a new value makes no new step.
+func (s *Snapshot) fill(values placeholder.Values) {
+	s.Params, s.Rule = parameter.Set{Values: values}, filled(s.Rule, values)
+	for i := range s.Steps {
+		s.Steps[i].Ext = values.Fill(s.Steps[i].Ext)
+	}
+}
+
+func filled(tree rule.Node, values placeholder.Values) rule.Node {
+	return tree.Map(func(_ string, value json.RawMessage) json.RawMessage { return values.Fill(value) })
+}
+
+// peek returns a spec's rule with the values that a run would have now.
+func (s *Service) peek(ctx context.Context, db bun.IDB, spec *Spec) (rule.Node, placeholder.Values, error) {
+	names := (&Snapshot{Rule: spec.Rule}).placeholders()
+	set, err := parameter.Gather(ctx, db, names, resource.RunOptions{Fired: time.Now(), Setting: resource.Setting{Zone: s.zoneOf(spec)}})
+	if err != nil {
+		return spec.Rule, nil, err
+	}
+	values, err := s.Parameters.Peek(ctx, db, set)
+	return filled(spec.Rule, values), values, err
 }
 
 func (s *Service) zoneOf(spec *Spec) zone.Name {
@@ -96,7 +133,7 @@ func (s *Service) resolve(ctx context.Context, db bun.IDB, event actions.Event, 
 	}
 	// A scheduler may lack a user's action. The worker that needs it says so.
 	var traits action.Traits
-	if configured, err := s.Actions.Configure(resolved.Spec); err == nil {
+	if configured, err := s.Actions.Configure(resolved.Spec, nil); err == nil {
 		traits = configured.Traits
 	} else {
 		traits.Target = action.Target(resolved.Spec)

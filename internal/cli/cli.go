@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/services"
 	"github.com/sluice/sluice/internal/settings"
 	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/worker/engine"
 )
 
 // Opener connects to the servers and wires the services.
@@ -32,6 +33,7 @@ type app struct {
 	actor    access.Actor
 	log      *slog.Logger
 	stderr   *terminal
+	awaiter  *engine.Awaiter // once the command has waited for a run
 
 	json, detach bool
 	started      bool // the command line was understood, so an error is no longer one of usage

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -10,7 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/work"
 )
 
@@ -62,7 +63,7 @@ func recordType(into **record.Type) parsed {
 // moment takes a time by this machine's clock, as lists show it, or how long ago it was.
 func moment(into *time.Time) parsed {
 	return parsed{"TIME", func(value string) (err error) {
-		if ago := resource.Duration(value).Value(); ago > 0 {
+		if ago := timing.Duration(value).Value(); ago > 0 {
 			*into = time.Now().Add(-ago)
 			return nil
 		}
@@ -84,11 +85,24 @@ func readingFlags(command *cobra.Command, options *archive.Options) {
 	flags.IntVar(&options.MaxRejected, "max-rejected", options.MaxRejected, "a file with more rejected rows merges nothing")
 }
 
-func dayFlags(command *cobra.Command, from, to *resource.Date, force *bool) {
+func dayFlags(command *cobra.Command, from, to *timing.Date, force *bool) {
 	flags := command.Flags()
 	flags.Var(text("DATE", from), "from", "the first day's folder to read, such as 2025-03-01")
 	flags.Var(text("DATE", to), "to", "the last day's folder to read")
 	flags.BoolVar(force, "force", false, "read files again although they have not changed, or were retracted")
+}
+
+// paramFlag takes a value whole, with any commas and quotes.
+func paramFlag(command *cobra.Command, into *map[string]string) {
+	*into = map[string]string{}
+	command.Flags().Var(parsed{"NAME=VALUE", func(given string) error {
+		name, value, whole := strings.Cut(given, "=")
+		if _, twice := (*into)[strings.ToLower(name)]; !whole || name == "" || twice {
+			return errors.New("write NAME=VALUE, and each name once")
+		}
+		(*into)[strings.ToLower(name)] = value
+		return nil
+	}}, "param", "use this value for a parameter; repeat it for several")
 }
 
 func (a *app) filterFlags(command *cobra.Command, filter *work.Filter) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ func (a *app) starts(command *cobra.Command, start func(ctx context.Context, arg
 			return err
 		}
 		a.advise(report)
-		return a.verdict(run)
+		return cmp.Or(a.finishCaused(ctx), a.verdict(run))
 	})
 }
 
@@ -48,6 +49,11 @@ func (a *app) enqueues(command *cobra.Command, body func(ctx context.Context, ar
 		if err := connect.PingRedis(ctx, a.Engine.Redis); err != nil {
 			return err
 		}
+		defer func() {
+			if a.awaiter != nil {
+				a.awaiter.Close()
+			}
+		}()
 		return body(ctx, args)
 	})
 	return command
@@ -72,9 +78,21 @@ func (a *app) await(ctx context.Context, run *models.Run) (*models.Run, error) {
 	if run.Status == models.RunQueued {
 		a.note("Waiting for an earlier run of %s.", run.Resource)
 	}
-	update, done := a.stderr.bar(run.Resource)
-	moved, tally, warned := time.Now(), run.Tasks, map[string]bool{}
-	ended, err := a.Engine.Await(ctx, run.ID, func(run *models.Run) {
+	ended, err := a.watch(ctx, run.ID, run.Resource)
+	if err == nil && run.Status == models.RunQueued {
+		err = a.noteEarlier(ctx, ended)
+	}
+	return ended, err
+}
+
+// watch shows a run's progress until it has ended.
+func (a *app) watch(ctx context.Context, runID, title string) (*models.Run, error) {
+	if a.awaiter == nil {
+		a.awaiter = a.Engine.NewAwaiter(ctx)
+	}
+	update, done := a.stderr.bar(title)
+	moved, tally, warned := time.Now(), models.Tally{}, map[string]bool{}
+	ended, err := a.awaiter.Await(ctx, runID, func(run *models.Run) {
 		update(run)
 		if run.Tasks != tally {
 			moved, tally = time.Now(), run.Tasks
@@ -86,12 +104,24 @@ func (a *app) await(ctx context.Context, run *models.Run) (*models.Run, error) {
 	done()
 	if ctx.Err() != nil && err != nil {
 		return nil, fmt.Errorf("interrupted, and nothing is lost: a worker (`sluice up`) goes on with the run %s, "+
-			"and `sluice runs cancel %[1]s` ends it", run.ID)
-	}
-	if err == nil && run.Status == models.RunQueued {
-		err = a.noteEarlier(ctx, ended)
+			"and `sluice runs cancel %[1]s` ends it", runID)
 	}
 	return ended, err
+}
+
+// finishCaused comes after the result has been shown, so that no channel and no follower holds that up.
+func (a *app) finishCaused(ctx context.Context) error {
+	if a.awaiter == nil {
+		return nil
+	}
+	caused, err := a.awaiter.Finish(ctx)
+	for _, run := range caused {
+		a.note("It started %s, which is %s: `sluice runs show %s`", run.Resource, run.Status, run.ID)
+	}
+	if ctx.Err() != nil {
+		return nil // the run itself has ended, and workers do the rest
+	}
+	return err
 }
 
 // noteEarlier tells how the runs ended that a run waited for, since they may have done the work that it was meant for.
@@ -112,9 +142,14 @@ func (a *app) warnOfObstacles(ctx context.Context, runID string, warned map[stri
 	obstacles, err := a.Engine.Obstacles(ctx, runID)
 	for _, obstacle := range obstacles {
 		var warning string
-		switch {
+		switch opens, _ := obstacle.Window.Span(time.Now()); {
 		case obstacle.Paused:
 			warning = fmt.Sprintf("the queue %s is paused: the work waits for `sluice queue resume`", obstacle.Queue)
+		case opens.After(time.Now()):
+			warning = fmt.Sprintf("the work waits for its window, %s, which opens at %s", obstacle.Window, opens.Format(time.RFC3339))
+		case !obstacle.Unserved:
+		case obstacle.Label() != "":
+			warning = fmt.Sprintf("no worker with the label %s is alive: the work waits for `sluice worker --label %[1]s`", obstacle.Label())
 		case !a.Engine.Handles(obstacle.Type):
 			warning = fmt.Sprintf("no worker with a handler for %s is alive: the work waits for one", obstacle.Type)
 		case a.detach:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 )
@@ -66,10 +67,15 @@ func (p *page) report(r *work.Report) {
 		p.field("removed", amounts(amount{c["removed"], "that changed files no longer have"}))
 	} else if r.Movement != nil {
 		p.movement(r)
-	} else {
+	} else if r.Groups == nil {
 		p.field("counted", counted(c))
 	}
-	p.field("tasks", tallied(r.Tasks))
+	p.field("params", clip(string(r.Params), 200))
+	if r.Groups != nil {
+		p.groups(r.Groups)
+	} else {
+		p.field("tasks", tallied(r.Tasks))
+	}
 	if len(r.Problems) > 0 {
 		p.say()
 	}
@@ -80,6 +86,18 @@ func (p *page) report(r *work.Report) {
 	if len(r.Problems) > problemsShown {
 		p.text("  ", "and more: sluice task list --status FINISHED_BUT_ERROR --run "+r.ID)
 	}
+}
+
+func (p *page) groups(g flow.Graph) {
+	var rows [][]any
+	order, _ := g.Order()
+	for _, i := range order {
+		for _, m := range g[i].Members {
+			rows = append(rows, []any{"  " + g[i].Name, m.Resource, state(cmp.Or(m.Status, g[i].Status)), cmp.Or(m.RunID, g[i].Reason)})
+		}
+	}
+	p.say()
+	p.table("", rows)
 }
 
 func (p *page) movement(r *work.Report) {
@@ -118,6 +136,9 @@ func (a *app) advise(r *work.Report) {
 	}
 	if warned := r.Run.Counters["warnings"]; r.Books != nil && warned > 0 {
 		a.note("warning: %d of the files were read with a warning: `sluice file list` shows it", warned)
+	}
+	if r.Groups != nil && r.Status == models.RunFailed {
+		a.note("`sluice runs retry %s` goes on from what failed.", r.ID)
 	}
 	if bad := r.Run.Counters["known_bad"]; bad > 0 {
 		a.note("warning: %d of the files failed before and have not changed since: `sluice file list` gives the causes", bad)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,19 +14,15 @@ import (
 func (a *app) showChanges(changes []resource.Changed) error {
 	defer func() {
 		for _, changed := range changes {
-			for _, warning := range changed.Warnings {
-				a.note("warning: %s: %s", changed.Resource, warning)
-			}
+			a.warn(changed.Resource, changed.Warnings)
 		}
 	}()
 	return a.show(changes, func(p *page) {
 		for _, changed := range changes {
 			p.say(changed.Resource, state(changed.Change))
-			next := make([]string, len(changed.Next))
-			for i, t := range changed.Next {
-				next[i] = t.Format(time.RFC3339)
+			if p.next(changed.Next); changed.Paused {
+				p.field("schedule", state("paused"))
 			}
-			p.field("next", list(next))
 		}
 	})
 }
@@ -93,6 +88,7 @@ func (a *app) run() *cobra.Command {
 		Example: "  sluice run plan/alpha --from 2025-03-01 --to 2025-03-31",
 	}
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "find what it would do, and do none of it")
+	paramFlag(command, &options.Params)
 	dayFlags(command, &options.From, &options.To, &options.Force)
 	return a.starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		return a.Resources.Run(ctx, a.actor, args[0], options)

@@ -4,12 +4,14 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/server"
+	"github.com/sluice/sluice/worker/engine"
 )
 
 const loopback = "127.0.0.1:8080"
@@ -20,6 +22,7 @@ type roles struct {
 
 	address string
 	signIn  bool
+	labels  []engine.Label
 }
 
 func (a *app) up() *cobra.Command {
@@ -51,7 +54,21 @@ func (a *app) keepRunning(name, short string, r *roles) *cobra.Command {
 	} else {
 		command.Flags().StringVar(&r.address, "listen", "", "serve /metrics, /healthz and /readyz at this `HOST:PORT`")
 	}
+	if r.work {
+		command.Flags().Var(parsed{"LABEL", r.addLabels}, "label", "take the work too whose policy.workers is this; repeat it for several")
+	}
 	return command
+}
+
+func (r *roles) addLabels(given string) error {
+	for word := range strings.SplitSeq(given, ",") {
+		var label engine.Label
+		if err := label.UnmarshalText([]byte(strings.TrimSpace(word))); err != nil {
+			return err
+		}
+		r.labels = append(r.labels, label)
+	}
+	return nil
 }
 
 func (a *app) play(ctx context.Context, r *roles) error {
@@ -62,6 +79,7 @@ func (a *app) play(ctx context.Context, r *roles) error {
 	if a.settings.Own() {
 		a.log.InfoContext(ctx, "using Sluice's own servers", "folder", a.settings.DataDir)
 	}
+	a.Engine.Labels = r.labels
 	all, ctx := errgroup.WithContext(ctx)
 	if r.address != "" {
 		listener, err := server.Listen(ctx, r.address)

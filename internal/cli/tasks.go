@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -96,7 +96,7 @@ func (a *app) taskEnqueue() *cobra.Command {
 	var (
 		request        worker.Request
 		arguments      string
-		delay, timeout resource.Duration
+		delay, timeout timing.Duration
 		retry          worker.Retry
 	)
 	command := &cobra.Command{

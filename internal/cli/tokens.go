@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/token"
 )
 
@@ -44,7 +44,7 @@ func (a *app) token() *cobra.Command {
 func (a *app) tokenCreate() *cobra.Command {
 	var (
 		request token.Request
-		lasts   resource.Duration
+		lasts   timing.Duration
 	)
 	command := &cobra.Command{
 		Use: "create --role viewer|operator|admin", Short: "Print a new token; it is never shown again", Args: takes(0, 0),

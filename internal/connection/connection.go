@@ -34,6 +34,9 @@ const (
 	poolSize      = 8
 )
 
+// ErrSecretInSQL is the error of SQL that refers to a secret.
+var ErrSecretInSQL = errors.New("it cannot hold a secret: only a Connection's URL can")
+
 // Spec is the spec of a Connection.
 type Spec struct {
 	Driver string      `json:"driver"`

@@ -40,7 +40,7 @@ const relations = `
 		select pg_class.oid, relkind, relnamespace, relowner, case
 			when (select not bool_and(data) from ours where ours.oid = pg_class.oid) then '{}'
 			when pg_class.oid in (select oid from ours) then '{select}'
-			when relkind = 'S' then '{usage}' else '{select, insert, update, delete}' end::text[] as rights
+			when relkind = 'S' then '{usage}' else '{select, insert, update, delete, truncate}' end::text[] as rights
 		from pg_class join pg_namespace on pg_namespace.oid = relnamespace
 		where relkind in ('r', 'p', 'v', 'm', 'f', 'S') and nspname !~ '^pg_' and nspname <> 'information_schema'
 			and has_schema_privilege(relnamespace, 'usage')

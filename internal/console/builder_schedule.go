@@ -15,10 +15,20 @@ var simpleCron = regexp.MustCompile(`^(\d\d?) (\d\d?|\*) \* \* (\*|1-5|[0-6])$`)
 
 // repeat is a schedule as people say it.
 type repeat struct {
-	// Every is never, hour, day, weekday, week or cron.
+	// Every is one of Choices.
 	Every, Time, Weekday string
 	Cron, Zone           string
+	// Rest is what the schedule says that the builder has no control for, and keeps.
+	Rest string
 }
+
+// Choices has other only for a schedule that has no cron.
+func (r repeat) Choices() []string {
+	return including([]string{"never", "hour", "day", "weekday", "week", "cron"}, r.Every)
+}
+
+// Scheduled reports whether the audience has a page of firings, as far as the draft shows.
+func (b *builder) Scheduled() bool { return b.Version > 0 && b.Spec.Schedule != nil }
 
 // Repeat is the draft's schedule.
 func (b *builder) Repeat() repeat {
@@ -27,6 +37,12 @@ func (b *builder) Repeat() repeat {
 		return r
 	}
 	r.Every, r.Cron, r.Zone = "cron", string(b.Spec.Schedule.Cron), string(b.Spec.Schedule.Timezone)
+	rest := *b.Spec.Schedule
+	rest.Cron = ""
+	if r.Rest = rest.String(); r.Cron == "" {
+		r.Every, r.Cron = "other", "0 9 * * *"
+		return r
+	}
 	parts := simpleCron.FindStringSubmatch(r.Cron)
 	if parts == nil || b.form.Get("every") == "cron" || parts[2] == "*" && r.Cron != "0 * * * *" {
 		return r
@@ -58,7 +74,10 @@ func (b *builder) readSchedule() {
 		b.Spec.Schedule = nil
 	} else if r != before {
 		b.Spec.Schedule = cmp.Or(b.Spec.Schedule, &schedule.Rule{Cron: "0 9 * * *"})
-		b.check(b.Spec.Schedule.Cron.UnmarshalText([]byte(cron)))
+		if r.Every != "other" {
+			b.Spec.Schedule.Every, b.Spec.Schedule.At = "", ""
+			b.check(b.Spec.Schedule.Cron.UnmarshalText([]byte(cron)))
+		}
 		b.check(b.Spec.Schedule.Timezone.UnmarshalText([]byte(r.Zone)))
 	}
 	for name, into := range map[string]*audience.Threshold{"maxLeft": &b.Spec.Hold.MaxLeft, "maxEntered": &b.Spec.Hold.MaxEntered} {

@@ -62,6 +62,11 @@ func routes() []route {
 		{"POST /resources", operator, largeForm, applyResource},
 		{"GET /resources/{kind}/{name}", viewer, 0, resourcePage},
 		{"POST /resources/{kind}/{name}/{verb}", operator, smallForm, steerResource},
+		{"GET /schedules", viewer, 0, schedulesPage},
+		{"GET /schedules/{kind}/{name}", viewer, 0, schedulePage},
+		{"POST /schedules/{kind}/{name}/{verb}", operator, smallForm, steerSchedule},
+		{"GET /inbox", viewer, 0, inboxPage},
+		{"POST /inbox/read", operator, smallForm, markRead},
 
 		{"GET /audiences", viewer, 0, audiencesPage},
 		{"GET /new-audience", operator, 0, builderPage},

@@ -14,7 +14,10 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/sluice/sluice/internal/dataset"
+	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/internal/timing"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 )
 
@@ -24,6 +27,7 @@ const maxJSONBytes = 20 << 10
 var tones = map[string]string{
 	"succeeded": "good", "FINISHED": "good", "finished": "good", "merged": "good", "delivered": "good", "ok": "good",
 	"partial": "warn", "held": "warn", "ERROR": "warn", "FINISHED_BUT_ERROR": "warn", "interrupted": "warn", "attempted": "warn", "paused": "warn",
+	"missed": "warn", "overlap": "warn", "occasion.rejected": "warn", "recovery": "good", "failure": "bad",
 	"failed": "bad", "unreadable": "bad", "refused": "bad",
 	"running": "busy", "RUNNING": "busy", "merging": "busy", "retracting": "busy",
 }
@@ -42,6 +46,14 @@ func (p *pages) functions() template.FuncMap {
 		"json":    indented,
 		"path":    url.PathEscape,
 		"linkTo":  linkTo,
+		"refPath": refPath,
+		"pageOf":  notice.PageOf,
+		"last":    func(entries []work.LogEntry) work.LogEntry { return entries[len(entries)-1] },
+		"closed": func(window string) bool {
+			opens, _ := timing.Hours(window).Span(time.Now())
+			return opens.After(time.Now())
+		},
+		"fitted":  fitted,
 		"isFile":  func(uri string) bool { return !strings.Contains(uri, "@system-") },
 		"line":    func(text string) string { first, _, _ := strings.Cut(text, "\n"); return first },
 		"prefix":  func(action string) string { kind, _, _ := strings.Cut(action, "."); return kind },
@@ -94,9 +106,12 @@ func linkTo(ref string) string {
 	case "sync", "import", "merge", "retract", "enqueue":
 		return "/runs?resource=" + url.QueryEscape(ref)
 	default:
-		return "/resources/" + url.PathEscape(kind) + "/" + url.PathEscape(name)
+		return "/resources/" + refPath(ref)
 	}
 }
+
+// refPath is kind/name in a path.
+func refPath(ref string) string { return strings.Replace(url.PathEscape(ref), "%2F", "/", 1) }
 
 // label names a field of a built-in dataset or of a record type, in Chinese by the header that files have for it.
 func (p *pages) label(of, field string) string {

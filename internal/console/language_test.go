@@ -34,7 +34,7 @@ func words[T any](codes []T) (all []string) {
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	all := newLanguages()
 	codes := slices.Concat(words(models.Statuses()), words(models.RunStatuses()), words(models.ArchiveStates()),
-		words(models.DeliveryStatuses()), rule.String.Operators(), stepLists)
+		words(models.DeliveryStatuses()), words(models.Skips()), words(models.Occasions()), rule.String.Operators(), stepLists)
 	assert.Subset(t, slices.Collect(maps.Keys(all[english].phrases)), codes)
 
 	used := slices.Collect(maps.Keys(all[english].phrases))

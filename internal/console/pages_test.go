@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"html"
 	"net/http"
 	"net/url"
@@ -63,11 +64,30 @@ spec:
       - {field: is_full_company_name, operator: "=", value: true}
       - {field: publish_datetime, operator: between, value: ["2025-03-01 09:00", {mode: relative, anchor: endOfMonth}]}
       - {field: tags, operator: "null"}
+      - {field: publish_datetime, operator: "<", value: "${run:date}"}
   onEnter: [{destination: hook, ext: {n: 1, deep: {a: "x, y=z"}}, name: first}, {action: tag, with: {tag: a, batch: 5}}]
   onLeave: [{action: sql, with: {sql: select 1}}]
   hold: {maxEntered: none}
-  schedule: {cron: "05 9 * * 1-5", timezone: UTC}
+  schedule: {cron: "05 9 * * 1-5", timezone: UTC, window: "09:00-18:00", overlap: queue}
   policy: {priority: 1}`
+
+// nightly is a diamond, with an edge across it, whose right side fails until there is a table named mended.
+var nightly = fmt.Sprintf(`
+- {kind: Channel, name: inbox, spec: {type: inbox}}
+- {kind: Calendar, name: weekdays}
+- {kind: Parameter, name: p, spec: {value: %[1]q}}
+- {kind: Script, name: fine, spec: {sql: "select ${param:p}::text as shown"}}
+- {kind: Script, name: follower, spec: {sql: select 1, schedule: {after: [script/fine, task/fragile]}}}
+- {kind: Task, name: fragile, spec: {type: fragile, policy: {retry: {max: 0}, notify: [{channel: inbox}]}}}
+- kind: Flow
+  name: 夜间
+  spec:
+    schedule: {cron: "0 0 * * *", calendar: weekdays}
+    groups:
+      - {name: top, run: [script/fine]}
+      - {name: %[1]q, run: [script/fine], after: [top]}
+      - {name: right, run: [task/fragile], after: [top]}
+      - {name: bottom, run: [script/fine], after: [top, right, %[1]q]}`, markup)
 
 func TestEveryLinkLeadsToAPageInEitherLanguage(t *testing.T) {
 	t.Parallel()
@@ -105,6 +125,10 @@ func TestEveryLinkLeadsToAPageInEitherLanguage(t *testing.T) {
 	s.Run(0, "delete", "limit/旧的")
 	s.Run(0, "run", "audience/all", "--dry-run")
 	s.Run(0, "run", "audience/all")
+	s.apply(nightly)
+	s.Run(1, "run", "flow/夜间")
+	s.Run(1, "backfill", "flow/夜间", "--from", "2026-03-02", "--to", "2026-03-02")
+	testbed.UntilSQL(t, s.DB, `select exists (select from notice) and exists (select from firing where skipped is not null)`)
 	for _, token := range tokens {
 		assert.Greater(t, crawl(token), 2*empty)
 	}

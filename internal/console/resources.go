@@ -3,18 +3,20 @@ package console
 import (
 	"cmp"
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
-	"net/url"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/script"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 )
@@ -75,9 +77,13 @@ type editor struct {
 	*resource.History
 	Document string
 	// Shown is the version in the editor.
-	Shown    int
-	Runnable bool
-	Runs     []models.Run
+	Shown     int
+	Runnable  bool
+	Runs      []models.Run
+	Scheduled bool
+	// Drawing is there for a flow, and Log for a script that has run.
+	Drawing *drawing
+	Log     []work.LogEntry
 	// Kinds are those to start a new one from, and Starter the one in the editor.
 	Kinds    []string
 	Starter  string
@@ -94,10 +100,40 @@ func (v *visit) editorOf(ref string, version int) (e editor, err error) {
 	}
 	at := max(0, slices.IndexFunc(e.Versions, func(each models.ResourceVersion) bool { return each.Version == version }))
 	e.Shown, e.Runnable = e.Versions[at].Version, v.Resources.Runnable(e.Resource.Kind)
-	if e.Document, err = resource.YAML(e.At(e.Versions[at])); err == nil {
-		e.Runs, err = v.recentRuns(e.Resource, 5)
+	if e.Document, err = resource.YAML(e.At(e.Versions[at])); err != nil {
+		return e, err
+	}
+	if e.Runs, err = v.recentRuns(e.Resource, 5); err != nil {
+		return e, err
+	}
+	runnable, err := resource.RunnableOf(e.Resource)
+	switch e.Scheduled = runnable.Schedule != nil; {
+	case err != nil:
+	case e.Resource.Kind == flow.KindName:
+		e.Drawing, err = v.drawingOf(e.At(e.Versions[at]), e.Runs)
+	case e.Resource.Kind == script.KindName && len(e.Runs) > 0:
+		e.Log, err = v.Work.Logs(v.ctx, v.actor, e.Runs[0].ID, paging.Request{})
 	}
 	return e, err
+}
+
+// drawingOf draws a version of a flow as its last run left it, or else at rest.
+func (v *visit) drawingOf(r *models.Resource, runs []models.Run) (*drawing, error) {
+	var spec flow.Spec
+	if err := json.Unmarshal(r.Spec, &spec); err != nil {
+		return nil, err
+	}
+	graph := flow.GraphOf(spec.Groups)
+	if len(runs) > 0 {
+		report, err := v.Work.Report(v.ctx, v.actor, runs[0].ID)
+		if err != nil {
+			return nil, err
+		}
+		if report.Groups.SameShape(graph) {
+			graph = report.Groups
+		}
+	}
+	return drawFlow(graph), nil
 }
 
 func (v *visit) showEditor(status int, e editor) error {
@@ -138,7 +174,7 @@ func applyResource(v *visit) error {
 		ref, warnings = changed.Resource, append(warnings, changed.Warnings...)
 	}
 	if refusal == nil && warnings == nil {
-		return v.then("/resources/"+strings.Replace(url.PathEscape(ref), "%2F", "/", 1)+"?saved=1", nil)
+		return v.then("/resources/"+refPath(ref)+"?saved=1", nil)
 	}
 	e, err := v.editorOf(ref, 0)
 	if err != nil {
@@ -172,6 +208,8 @@ func steerResource(v *visit) (err error) {
 	case "delete":
 		_, err = v.Resources.Delete(v.ctx, v.actor, v.ref())
 		return v.then("/resources?deleted=1", err)
+	case "test":
+		return v.follow(v.Notices.Test(v.ctx, v.actor, v.r.PathValue("name")))
 	case "restore":
 		version, _ := strconv.Atoi(v.form("version")) // without one, out of the recycle bin
 		_, err = v.Resources.Restore(v.ctx, v.actor, v.ref(), version)

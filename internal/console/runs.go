@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 )
@@ -12,7 +13,7 @@ import (
 // filter reads what the lists of runs and of tasks share.
 func (v *visit) filter() work.Filter {
 	filter := work.Filter{Resource: v.form("resource"), Request: v.page()}
-	if ago := resource.Duration(v.form("since")).Value(); ago > 0 {
+	if ago := timing.Duration(v.form("since")).Value(); ago > 0 {
 		filter.Since = time.Now().Add(-ago)
 	}
 	return filter
@@ -38,12 +39,20 @@ func runPage(v *visit) error {
 	if err != nil {
 		return err
 	}
+	var log []work.LogEntry
+	if len(tasks) > 0 && tasks[0].Type == models.ScriptRun {
+		if log, err = v.Work.Logs(v.ctx, v.actor, report.ID, paging.Request{}); err != nil {
+			return err
+		}
+	}
 	entering, leaving := v.sampleOf(report)
 	return v.show("run", report.Resource, struct {
 		Report            *work.Report
 		Tasks             []models.Task
 		Entering, Leaving []member
-	}{report, tasks, entering, leaving})
+		Drawing           *drawing
+		Log               []work.LogEntry
+	}{report, tasks, entering, leaving, drawFlow(report.Groups), log})
 }
 
 func logsPage(v *visit) error {

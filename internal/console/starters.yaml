@@ -40,3 +40,39 @@ kind: Tag
 name: my-tag
 description: What it means
 spec: {placements: []}
+---
+kind: Script
+name: my-script
+spec:
+  # connection: my-database
+  sql: |
+    create table if not exists workspace.job_count (day date primary key, jobs int8);
+    insert into workspace.job_count select ${run:date}, count(*) from job
+    on conflict (day) do update set jobs = excluded.jobs;
+  schedule: {cron: "0 2 * * *"}
+---
+kind: Flow
+name: my-flow
+spec:
+  groups:
+    - {name: load, run: [plan/my-plan]}
+    - {name: count, run: [script/my-script], after: [load]}
+  schedule: {cron: "0 2 * * *"}
+---
+kind: Parameter
+name: my-parameter
+spec: {type: number, value: 7}
+---
+kind: Calendar
+name: my-calendar
+spec:
+  days:
+    - {date: 2026-10-01, isOffDay: true}
+    - {date: 2026-10-10, isOffDay: false}
+---
+kind: Channel
+name: my-channel
+spec:
+  type: inbox
+  # type: slack
+  # url: ${secret:SLACK_URL}

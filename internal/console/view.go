@@ -22,7 +22,9 @@ type view struct {
 	URL      *url.URL
 	// Back is where to return to after a change of language or theme.
 	Back string
-	Data any
+	// Unread counts the inbox's notices.
+	Unread int
+	Data   any
 
 	resources *resource.Store
 }
@@ -85,8 +87,9 @@ func (v *visit) showAs(status int, page, title string, data any) error {
 	if v.r.Method == http.MethodGet {
 		back = v.r.URL.RequestURI()
 	}
+	unread, _ := v.Notices.Unread(v.ctx, v.actor) // a page can do without it, as the one that says why must
 	err := v.pages.templates().ExecuteTemplate(&html, page, view{
-		Title: title, Actor: v.actor, Language: v.pages.language, Theme: preference(v.r, "theme"), URL: v.r.URL, Back: back, Data: data,
+		Title: title, Actor: v.actor, Language: v.pages.language, Theme: preference(v.r, "theme"), URL: v.r.URL, Back: back, Unread: unread, Data: data,
 		resources: v.Resources,
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -55,7 +56,7 @@ func (f *Findings) schema(ctx context.Context, db *bun.DB) error {
 		f.add("schema", OK, "version %d; the next command brings it to %d", version, latest)
 	default:
 		f.add("schema", OK, "version %d", version)
-		return f.processes(ctx, db)
+		return errors.Join(f.processes(ctx, db), f.calendars(ctx, db))
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 func (f *Findings) processes(ctx context.Context, db *bun.DB) error {
 	var workers, schedulers, schedules int
 	err := db.NewRaw(`
-		select count(*) filter (where role = 'worker'), count(*) filter (where role = 'scheduler'), (select count(*) from schedule)
+		select count(*) filter (where role = 'worker'), count(*) filter (where role = 'scheduler'), (select count(*) from schedule where next_datetime is not null)
 		from process where lease_datetime > now()`).Scan(ctx, &workers, &schedulers, &schedules)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (f *Findings) processes(ctx context.Context, db *bun.DB) error {
 		case queue.Paused:
 			f.add(name, Warning, "paused, with %d waiting: `sluice queue resume` ends that", queue.Waiting)
 		case queue.Waiting > 0 && queue.Workers == 0:
-			f.add(name, Warning, "%d waiting, and no live worker takes them: start one that has their handler", queue.Waiting)
+			f.add(name, Warning, "%d waiting, and no live worker takes them: start one that has their handler, and any label after the +", queue.Waiting)
 		default:
 			f.add(name, OK, "%d waiting, %d running", queue.Waiting, queue.Running)
 		}

@@ -21,7 +21,9 @@ const statusLog = `
 // Each query lists what must not be there.
 var violations = map[string]string{
 	"a task that failed for a fault": `
-		select type || ': ' || error_reason from task where outcome = 'failed' and summary is distinct from '2024/12-31/job.zip'`,
+		select type || ': ' || error_reason from task where outcome = 'failed' and summary is distinct from '2024/12-31/job.zip'
+			and not (resource = 'script/right' and error_reason like '%not yet%')
+			and not (resource = 'flow/diamond' and error_reason = 'in the group right, script/right ended as failed; skipped: bottom')`,
 	"a ledger entry that was lost or repeated": `
 		select id from task where type = 'ledger.write'
 			and array(select step from ledger where task_id = task.id order by 1) <> '{1,2,3}'`,
@@ -65,6 +67,7 @@ func check(t *testing.T, db, undisturbed *bun.DB) {
 	for what, query := range violations {
 		assert.Empty(t, testbed.Value[[]string](t, db, query), what)
 	}
+	checkFlows(t, db)
 	type change struct{ Before, After models.Status }
 	for _, c := range testbed.Value[[]change](t, db, `select distinct * from status_change`) {
 		assert.True(t, c.Before.CanBecome(c.After), "a task went from %s to %s", c.Before, c.After)

@@ -29,17 +29,18 @@ spec: {type: ledger.open, args: 8, schedule: {cron: "* * * * * *"}}
 // before each fault.
 type work struct {
 	*world
-	dir    string
-	rounds int
-	crm    *crm
+	dir      string
+	rounds   int
+	crm      *crm
+	retrying *testbed.Process
 }
 
 func startWork(w *world) *work {
 	k := &work{world: w, dir: w.t.TempDir(), crm: newCRM(w.t)}
 	file := filepath.Join(k.dir, "resources.yaml")
-	require.NoError(w.t, os.WriteFile(file, []byte(resources+"---"+k.crm.resources), 0o600))
+	require.NoError(w.t, os.WriteFile(file, []byte(resources+"---"+k.crm.resources+"---"+diamond), 0o600))
 	require.NoError(w.t, os.Mkdir(filepath.Join(k.dir, "scheduled"), 0o700))
-	testbed.Exec(w.t, w.db, leadsTables)
+	testbed.Exec(w.t, w.db, leadsTables+";"+diamondTables)
 	w.site.Run(0, "apply", "-f", file)
 	testbed.Exec(w.t, w.db, ledgerTable+";"+statusLog)
 	w.heal(time.Now())
@@ -97,6 +98,7 @@ func (k *work) keepGoing() {
 	ctx, cancel := context.WithTimeout(k.t.Context(), time.Second)
 	defer cancel()
 	_, _ = k.db.ExecContext(ctx, `update clock set tick = tick + 1`) // PostgreSQL may be down
+	k.resumeFlows(ctx)
 	if k.roundOver() {
 		k.excuse(k.command)
 		k.nextRound()
@@ -115,8 +117,16 @@ func (k *work) finish() {
 	until(`select exists (select from run where resource = 'plan/scheduled' and create_datetime > ?)`, since)
 	until(`select exists (select from run where resource = 'audience/hot' and create_datetime > ? and status = 'succeeded')`, since)
 	k.site.Run(0, "delete", "plan/scheduled", "task/ledger")
-	testbed.Exec(k.t, k.db, `delete from schedule`) // to delete the audience would take its tags away
-	until(`select not exists (select from task where status in ('READY', 'RUNNING', 'ERROR'))`)
+	testbed.Exec(k.t, k.db, `delete from schedule where next_datetime is not null`) // to delete the audience would take its tags away
+	const idle = `select not exists (select from task where status in ('READY', 'RUNNING', 'ERROR'))`
+	until(idle)
+	if k.retrying != nil {
+		k.excuse(k.retrying)
+	}
+	for _, id := range testbed.Value[[]string](k.t, k.db, failedFlows) {
+		k.site.Run(0, "runs", "retry", id, "--detach")
+	}
+	until(idle)
 }
 
 // undisturbed syncs the same repositories into another database, in peace.

@@ -35,6 +35,9 @@ func KindOf(err error) Kind {
 	return Internal
 }
 
+// Passing reports whether an error may be gone on the next try: it names no fault of what was asked.
+func Passing(err error) bool { return KindOf(err) == Internal || KindOf(err) == Unavailable }
+
 type kindError struct {
 	kind Kind
 	error

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/secret"
 )
 
@@ -25,6 +26,8 @@ type Config struct {
 	Headers map[string]secret.Text
 	// Secret signs each call.
 	Secret secret.Ref
+	// Params go into the URL and the headers after the secrets, so that no value can name one.
+	Params placeholder.Values
 	// Token, if set, picks out a part of the URL that is a secret by itself.
 	Token func(*url.URL) string
 }
@@ -65,7 +68,7 @@ func (c Config) Resolve(secrets secret.Store) (r Receiver, err error) {
 	if err != nil {
 		return r, err
 	}
-	if r.URL, err = url.Parse(address); err != nil || r.URL.Host == "" || r.URL.Scheme != "http" && r.URL.Scheme != "https" {
+	if r.URL, err = url.Parse(c.Params.Expand(address, secret.EscapeInURL)); err != nil || r.URL.Host == "" || r.URL.Scheme != "http" && r.URL.Scheme != "https" {
 		return r, fault.Invalid.New("%s is not an http:// or https:// URL", c.URL)
 	}
 	r.headers = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"Sluice"}}
@@ -79,8 +82,8 @@ func (c Config) Resolve(secrets secret.Store) (r Receiver, err error) {
 		if err != nil {
 			return r, err
 		}
-		if !httpguts.ValidHeaderFieldValue(value) {
-			return r, fault.Invalid.New("the secret in the header %s has a character that HTTP does not allow, such as a line break", name)
+		if value = c.Params.Expand(value, placeholder.Verbatim); !httpguts.ValidHeaderFieldValue(value) {
+			return r, fault.Invalid.New("the secret or the parameter in the header %s has a character that HTTP does not allow, such as a line break", name)
 		}
 		r.headers.Set(name, value)
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/timing"
 )
 
 // KindName is that of the kind Limit.
@@ -32,8 +33,8 @@ const hostPrefix = "host:"
 
 // Spec is the spec of a Limit.
 type Spec struct {
-	Calls int               `json:"calls"`
-	Per   resource.Duration `json:"per"`
+	Calls int             `json:"calls"`
+	Per   timing.Duration `json:"per"`
 	// Smooth spreads the calls evenly over the span.
 	Smooth bool `json:"smooth,omitempty"`
 }

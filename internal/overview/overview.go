@@ -3,18 +3,22 @@ package overview
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/schedule"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 )
 
 const (
 	maxTroubles = 8
+	maxComing   = 5
 	// A run that went wrong stays in view this long, unless a later one of its resource has put it right.
 	troubleLasts = 7 * 24 * time.Hour
 	pingTimeout  = time.Second
@@ -60,17 +64,14 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	pinging, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	db := s.Work.Engine.DB
-	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Work.Engine.Redis) == nil, Coming: []Coming{}}
+	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Work.Engine.Redis) == nil}
 	err = db.NewRaw(`
-		select count(*) filter (where role = ?), count(*) filter (where role = ?), (select count(*) from schedule)
+		select count(*) filter (where role = ?), count(*) filter (where role = ?), (select count(*) from schedule where next_datetime is not null)
 		from process where lease_datetime > now()`, models.WorkerRole, models.SchedulerRole).Scan(ctx, &o.Workers, &o.Schedulers, &o.Schedules)
 	if err != nil {
 		return nil, err
 	}
-	err = db.NewRaw(`
-		select lower(kind) || '/' || name as resource, next_datetime from schedule join resource on id = resource_id
-		where next_datetime is not null order by next_datetime limit 5`).Scan(ctx, &o.Coming)
-	if err != nil {
+	if o.Coming, err = coming(ctx, db); err != nil {
 		return nil, err
 	}
 	if o.Troubles, err = s.troubles(ctx, actor); err != nil {
@@ -78,6 +79,33 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	}
 	o.Failing, err = s.failing(ctx)
 	return o, err
+}
+
+// coming leaves out the firings that a pause or a calendar will skip.
+func coming(ctx context.Context, db bun.IDB) ([]Coming, error) {
+	var due []struct {
+		Coming
+		Rule schedule.Rule `bun:"rule,type:jsonb"`
+	}
+	err := db.NewRaw(`
+		select lower(kind) || '/' || name as resource, next_datetime, rule from schedule join resource on id = resource_id
+		where next_datetime is not null and rule -> 'paused' is null order by next_datetime limit ?`, 10*maxComing).Scan(ctx, &due)
+	all := []Coming{}
+	for _, each := range due {
+		times, err := each.Rule.Times()
+		if err != nil {
+			return nil, err
+		}
+		days, err := resource.DaysOf(ctx, db, &each.Rule)
+		if err != nil {
+			return nil, err
+		}
+		if next := times.On(days).Next(each.At.Add(-time.Second)); !next.IsZero() {
+			all = append(all, Coming{each.Resource, next})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Coming) int { return a.At.Compare(b.At) })
+	return all[:min(len(all), maxComing)], err
 }
 
 func (s *Service) troubles(ctx context.Context, actor access.Actor) ([]*work.Report, error) {

@@ -26,10 +26,15 @@ var ErrCursor = fault.Usage.New("after is not a cursor that this list gave")
 
 // Newest orders a query by a column of times and then by id, the newest first, and narrows it to the page.
 func (r Request) Newest(query *bun.SelectQuery, column string) *bun.SelectQuery {
-	return r.byTime(query, column, "id", "desc", "<")
+	return r.NewestBy(query, column, "id")
 }
 
-// Oldest is Newest the other way round, with key in the place of id.
+// NewestBy is Newest with key in the place of id.
+func (r Request) NewestBy(query *bun.SelectQuery, column, key string) *bun.SelectQuery {
+	return r.byTime(query, column, key, "desc", "<")
+}
+
+// Oldest is NewestBy the other way round.
 func (r Request) Oldest(query *bun.SelectQuery, column, key string) *bun.SelectQuery {
 	return r.byTime(query, column, key, "asc", ">")
 }

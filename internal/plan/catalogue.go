@@ -12,15 +12,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/schedule"
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/spool"
+	"github.com/sluice/sluice/internal/timing"
 )
 
 const maxCatalogueBytes, maxListed = 4 << 20, 1000
@@ -84,6 +86,7 @@ func (l listed) child(parent string, of Spec) (spec Spec, unknown []string, err 
 	}
 	spec = of
 	spec.Catalog, spec.Parent, spec.Files = "", parent, map[string]Files{}
+	spec.Schedule = handedDown(of.Schedule)
 	if spec.Source, spec.As, err = of.beside(l.Username, l.Reponame); err != nil {
 		return spec, nil, err
 	}
@@ -98,7 +101,7 @@ func (l listed) child(parent string, of Spec) (spec Spec, unknown []string, err 
 			files.Name = stem
 		}
 		if days, _ := task.RetentionDay.Int64(); days > 0 && days < 100*365 { // any other keeps all
-			files.History = resource.Duration(fmt.Sprint(days, "d"))
+			files.History = timing.Duration(fmt.Sprint(days, "d"))
 		}
 		if files != (Files{}) {
 			spec.Files[name] = files
@@ -108,6 +111,19 @@ func (l listed) child(parent string, of Spec) (spec Spec, unknown []string, err 
 		}
 	}
 	return spec, unknown, nil
+}
+
+// handedDown is a catalogue's schedule as its plans get it: without its pause, and not at all once it has run its course.
+func handedDown(rule *schedule.Rule) *schedule.Rule {
+	if rule == nil {
+		return nil
+	}
+	if times, err := rule.Times(); err == nil && rule.Timed() && times.Next(time.Now()).IsZero() {
+		return nil
+	}
+	own := *rule
+	own.Paused = nil
+	return &own
 }
 
 // beside locates another repository on the plan's host: a folder's is the one that as names or, without that, this machine.

@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -33,12 +34,12 @@ type Spec struct {
 	Token  secret.Ref    `json:"token,omitempty"`
 	Types  []string      `json:"types,omitempty"`
 	// Catalog is the path of a file in the source that lists other repositories, in place of Types.
-	Catalog  string            `json:"catalog,omitempty"`
-	History  resource.Duration `json:"history,omitempty"`
-	Files    map[string]Files  `json:"files,omitempty"`
-	Timezone zone.Name         `json:"timezone,omitempty"`
-	PageSize *int              `json:"pageSize,omitempty"`
-	Limit    string            `json:"limit,omitempty"`
+	Catalog  string           `json:"catalog,omitempty"`
+	History  timing.Duration  `json:"history,omitempty"`
+	Files    map[string]Files `json:"files,omitempty"`
+	Timezone zone.Name        `json:"timezone,omitempty"`
+	PageSize *int             `json:"pageSize,omitempty"`
+	Limit    string           `json:"limit,omitempty"`
 	// Parent is the catalogue plan that keeps this one, and that sets Disabled once it no longer lists it.
 	Parent   string `json:"parent,omitempty"`
 	Disabled bool   `json:"disabled,omitempty"`
@@ -48,8 +49,8 @@ type Spec struct {
 // Files says how the files of one type differ from the rest.
 type Files struct {
 	// Name is what they are called before .zip, where that is not the type.
-	Name    string            `json:"name,omitempty"`
-	History resource.Duration `json:"history,omitempty"`
+	Name    string          `json:"name,omitempty"`
+	History timing.Duration `json:"history,omitempty"`
 }
 
 const kindName = "Plan"
@@ -155,7 +156,7 @@ func start(_ context.Context, _ *engine.Tx, plan *models.Resource, spec *Spec, o
 		Source: spec.source(),
 		Origin: origin, Types: spec.Types, From: options.From, To: options.To, Force: options.Force, DryRun: options.DryRun,
 		Options: archive.Options{
-			Timezone: cmp.Or(spec.Timezone, zone.Default), PageSize: archive.DefaultPageSize, MaxRejected: spec.Policy.Rejectable(),
+			Timezone: cmp.Or(spec.Timezone, zone.Default), PageSize: archive.DefaultPageSize, MaxRejected: options.Policy.Rejectable(),
 		},
 	}
 	if spec.PageSize != nil {
@@ -177,10 +178,10 @@ func (a *Args) keepTo(spec *Spec, fired time.Time) error {
 	if err != nil {
 		return err
 	}
-	begins := func(history resource.Duration) resource.Date {
-		return resource.Date(fired.Add(-history.Value()).In(location).Format(time.DateOnly))
+	begins := func(history timing.Duration) timing.Date {
+		return timing.Date(fired.Add(-history.Value()).In(location).Format(time.DateOnly))
 	}
-	a.FromByType = map[string]resource.Date{}
+	a.FromByType = map[string]timing.Date{}
 	for name, files := range spec.Files {
 		if files.History != "" {
 			a.FromByType[name] = begins(files.History)

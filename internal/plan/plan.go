@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -39,11 +40,11 @@ type Args struct {
 	Source source.Spec   `json:"source"`
 	Origin source.Origin `json:"origin"`
 	// Types, From and To narrow the files by their paths; left out, they take all.
-	Types []string      `json:"types,omitempty"`
-	From  resource.Date `json:"from,omitempty"`
-	To    resource.Date `json:"to,omitempty"`
+	Types []string    `json:"types,omitempty"`
+	From  timing.Date `json:"from,omitempty"`
+	To    timing.Date `json:"to,omitempty"`
 	// FromByType takes the place of From for some types.
-	FromByType map[string]resource.Date `json:"from_by_type,omitempty"`
+	FromByType map[string]timing.Date `json:"from_by_type,omitempty"`
 	// Force reads files again although they have not changed, or have been retracted.
 	Force bool `json:"force,omitempty"`
 	// DryRun only counts and logs the files that would be read.
@@ -141,7 +142,7 @@ func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
 	var picked selection
 	for _, entry := range a.Listing.Entries {
 		name, _ := source.ParseName(entry.Path) // a listing holds only archives
-		day, t := resource.Date(name.Day), a.Source.TypeOf(entry.Path)
+		day, t := timing.Date(name.Day), a.Source.TypeOf(entry.Path)
 		if day < cmp.Or(a.FromByType[t.Name], a.From) || day > cmp.Or(a.To, day) || len(a.Types) > 0 && !slices.Contains(a.Types, t.Name) {
 			continue
 		}

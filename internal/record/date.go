@@ -34,7 +34,7 @@ func (moment) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) 
 	if isDash(cell.Value) {
 		return to, nil
 	}
-	t, err := c.date(string(cell.Value))
+	t, err := c.Date(string(cell.Value))
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +48,8 @@ func appendTime(to []byte, t time.Time) []byte {
 	return binary.BigEndian.AppendUint64(to, uint64(t.UnixMicro()-postgresEpochMicros)) //nolint:gosec // two's complement is the format
 }
 
-// date tries the forms that exporters write, and only then those that people do.
-func (c Conventions) date(value string) (time.Time, error) {
+// Date tries the forms that exporters write, and only then those that people do.
+func (c Conventions) Date(value string) (time.Time, error) {
 	if len(value) >= len(time.DateOnly) && value[4] == '-' {
 		if wall, err := time.Parse(time.DateTime, value); err == nil {
 			return zone.At(wall, c.Zone), nil

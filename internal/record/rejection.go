@@ -45,7 +45,7 @@ func (p *Parser) reject(row sheet.Row, index int, reason error) *models.Rejected
 func (c Column) portable(cell sheet.Cell, meant Conventions) string {
 	switch c.format.(type) {
 	case moment:
-		if t, err := meant.date(string(cell.Value)); err == nil {
+		if t, err := meant.Date(string(cell.Value)); err == nil {
 			return t.UTC().Format(time.RFC3339Nano)
 		}
 	case integer, numeric:

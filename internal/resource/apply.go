@@ -31,7 +31,8 @@ type Changed struct {
 	Change   Change `json:"change"`
 	Version  int    `json:"version"`
 	// Next holds its first few fire times, if it has a schedule.
-	Next []time.Time `json:"next,omitempty"`
+	Next   []time.Time `json:"next,omitempty"`
+	Paused bool        `json:"paused,omitempty"`
 	// Warnings say what could not be checked.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -71,7 +72,10 @@ func (s *Store) apply(ctx context.Context, actor access.Actor, action string, fi
 			return err
 		}
 		for _, doc := range documents {
-			changed, err := save(ctx, tx, actor, action, doc)
+			if err := doc.compareSchedule(ctx, tx); err != nil {
+				return err
+			}
+			changed, err := save(ctx, tx, actor, action, doc.resource(), doc.bound)
 			if err != nil {
 				return fmt.Errorf("%s: %w", doc.key(), err)
 			}
@@ -100,7 +104,7 @@ func checkTogether(ctx context.Context, tx *engine.Tx, documents []*document) er
 	var problems Problems
 	for _, doc := range documents {
 		for _, ref := range doc.checker.references {
-			key := keyOf(ref.kind, ref.name)
+			key := ref.key()
 			if given[key] != nil {
 				continue
 			}
@@ -118,13 +122,17 @@ func checkTogether(ctx context.Context, tx *engine.Tx, documents []*document) er
 	return nil
 }
 
-func save(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, doc *document) (Changed, error) {
-	resource, change, err := write(ctx, tx, doc)
+func save(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, given *models.Resource, b bound) (_ Changed, err error) {
+	if given.Spec, err = json.Marshal(b.spec); err != nil {
+		return Changed{}, err
+	}
+	resource, change, err := write(ctx, tx, given)
 	if err != nil {
 		return Changed{}, err
 	}
-	next, err := reschedule(ctx, tx, resource, doc.bound.runnable().Schedule)
-	changed := Changed{Resource: resource.Ref(), Change: change, Version: resource.Version, Next: next}
+	rule := b.runnable().Schedule
+	err = reschedule(ctx, tx, resource, rule)
+	changed := Changed{Resource: resource.Ref(), Change: change, Version: resource.Version, Paused: rule != nil && rule.IsPaused()}
 	if err != nil || change == Unchanged {
 		return changed, err
 	}
@@ -132,8 +140,8 @@ func save(ctx context.Context, tx *engine.Tx, actor access.Actor, action string,
 		ResourceID: resource.ID, Version: resource.Version, Folder: resource.Folder, Description: resource.Description,
 		Spec: resource.Spec, Actor: actor.Name,
 	}).Exec(ctx)
-	if err == nil && doc.bound.saved != nil {
-		err = doc.bound.saved(ctx, tx, resource)
+	if err == nil && b.saved != nil {
+		err = b.saved(ctx, tx, resource)
 	}
 	if err != nil {
 		return Changed{}, err
@@ -142,18 +150,8 @@ func save(ctx context.Context, tx *engine.Tx, actor access.Actor, action string,
 }
 
 // write gives a resource that differs a new version. One that was deleted comes back, with its history.
-func write(ctx context.Context, tx *engine.Tx, doc *document) (*models.Resource, Change, error) {
-	spec, err := json.Marshal(doc.bound.spec)
-	if err != nil {
-		return nil, "", err
-	}
-	resource := &models.Resource{
-		ID: models.NewID(), Key: doc.key(), Kind: doc.kind.name(), Name: doc.Name, Folder: doc.Folder,
-		Description: doc.Description, Spec: spec, Refs: []string{}, Version: 1,
-	}
-	for _, ref := range doc.checker.references {
-		resource.Refs = append(resource.Refs, keyOf(ref.kind, ref.name))
-	}
+func write(ctx context.Context, tx *engine.Tx, resource *models.Resource) (*models.Resource, Change, error) {
+	resource.Version = 1
 	change := Updated
 	before, err := live(ctx, tx, resource.Key)
 	if fault.KindOf(err) == fault.NotFound {
@@ -164,7 +162,7 @@ func write(ctx context.Context, tx *engine.Tx, doc *document) (*models.Resource,
 	// The name stays as it was first spelled, since runs are filed under it.
 	err = tx.NewInsert().Model(resource).On("conflict (key) do update").
 		Set(`folder = excluded.folder, description = excluded.description, spec = excluded.spec, refs = excluded.refs,
-			version = resource.version + 1, update_datetime = now(), delete_datetime = null`).
+			starts = excluded.starts, follows = excluded.follows, version = resource.version + 1, update_datetime = now(), delete_datetime = null`).
 		Where(`(resource.folder, resource.description, resource.spec, resource.delete_datetime)
 			is distinct from (excluded.folder, excluded.description, excluded.spec, null)`).
 		Returning("*").Scan(ctx)

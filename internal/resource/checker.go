@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/placeholder"
 )
 
 const maxProblemsShown = 20
@@ -48,6 +49,7 @@ type Checker struct {
 	// Dir is the folder of the document's file, which relative paths start from.
 	Dir string
 
+	store      *Store
 	role       access.Role // of who applies it
 	file       string
 	lines      map[string]int // by path from the top of the document
@@ -56,7 +58,32 @@ type Checker struct {
 	references []reference
 }
 
-type reference struct{ field, kind, name string }
+type reference struct {
+	field, kind, name string
+	link              link
+}
+
+// link is what one resource has to do with the runs of another.
+type link int
+
+const (
+	names link = iota
+	starts
+	follows
+)
+
+func (r reference) key() string { return keyOf(r.kind, r.name) }
+
+// keys lists the references that have one of the links.
+func (c *Checker) keys(links ...link) []string {
+	keys := []string{}
+	for _, ref := range c.references {
+		if slices.Contains(links, ref.link) {
+			keys = append(keys, ref.key())
+		}
+	}
+	return keys
+}
 
 // Problem reports a fault in a field of the spec.
 func (c *Checker) Problem(field, format string, args ...any) {
@@ -77,7 +104,36 @@ func (c *Checker) Requires(field string, role access.Role, remedy string) {
 
 // Refers says that a field of the spec names another resource, which must then exist.
 func (c *Checker) Refers(field, kind, name string) {
-	c.references = append(c.references, reference{field, kind, name})
+	c.references = append(c.references, reference{field, kind, name, names})
+}
+
+// Runs says that a field names, as kind/name, a resource that this one starts. It returns that in lower case.
+func (c *Checker) Runs(field, ref string) string { return c.links(field, ref, starts) }
+
+func (c *Checker) links(field, ref string, link link) string {
+	kindName, name, whole := strings.Cut(ref, "/")
+	switch kind, err := c.store.kind(kindName); {
+	case !whole:
+		c.Problem(field, "%q is not of the form KIND/NAME, such as plan/alpha", ref)
+	case err != nil:
+		c.Problem(field, "%s", err)
+	case kind.blank().start == nil:
+		c.Problem(field, "%s is not something that runs", ref)
+	default:
+		c.references = append(c.references, reference{field, kind.name(), name, link})
+		return keyOf(kind.name(), name)
+	}
+	return ref
+}
+
+// Binds says that a field may hold ${param:NAME}, whose Parameter must then exist, and ${run:date}.
+func (c *Checker) Binds(field, text string) {
+	if err := placeholder.Check(text); err != nil {
+		c.Problem(field, "%s", err)
+	}
+	for _, name := range placeholder.Parameters(text) {
+		c.Refers(field, placeholder.KindName, name)
+	}
 }
 
 // problemAt gives a field that is missing the line of what should hold it.

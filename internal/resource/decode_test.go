@@ -60,7 +60,7 @@ func TestEachProblemIsReportedOnceWithItsLine(t *testing.T) {
 		{pumpWith("p", `note: "\0"`), "3: spec.note: text cannot hold a NUL"},
 		{pumpWith("p", `extra: {"\0": 1}`), "3: spec.extra: text cannot hold a NUL"},
 		{pumpWith("p", "since: 2025-02-30"), `3: spec.since: "2025-02-30" is not a date`},
-		{pumpWith("p", "schedule: {}"), "3: spec.schedule.cron: it is required"},
+		{pumpWith("p", "schedule: {}"), "3: spec.schedule: it would never fire"},
 		{pumpWith("p", "schedule: {cron: daily}"), `3: spec.schedule.cron: "daily" is not a cron expression`},
 		{pumpWith("p", `schedule: {cron: "@daily", timezone: Mars}`), `3: spec.schedule.timezone: "Mars" is not a time zone`},
 		{pumpWith("p", "policy: {timeout: 30}"), `3: spec.policy.timeout: "30" is not a length of time`},

@@ -53,7 +53,7 @@ func (s *Store) findEach(ctx context.Context, tx *engine.Tx, refs []string) ([]*
 	var resources []*models.Resource
 	seen := map[string]bool{}
 	for _, ref := range refs {
-		resource, err := s.find(ctx, tx, ref)
+		resource, err := s.Find(ctx, tx, ref)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +75,7 @@ func (s *Store) deleteOne(ctx context.Context, tx *engine.Tx, actor access.Actor
 	if _, err := tx.ExecContext(ctx, `update resource set delete_datetime = now() where id = ?`, resource.ID); err != nil {
 		return err
 	}
-	if _, err := reschedule(ctx, tx, resource, nil); err != nil {
+	if err := reschedule(ctx, tx, resource, nil); err != nil {
 		return err
 	}
 	if deleted := kind.blank().deleted; deleted != nil {

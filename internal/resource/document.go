@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/zone"
+	"github.com/sluice/sluice/models"
 )
 
 // MaxFileBytes is the most that a resource file may hold.
@@ -32,6 +33,7 @@ type document struct {
 	kind    AnyKind
 	bound   bound
 	checker *Checker
+	retimed bool // its schedule has other times than the one that is stored
 }
 
 type envelope struct {
@@ -67,7 +69,7 @@ func (s *Store) parse(file File) ([]*document, error) {
 		}
 		for _, item := range items {
 			if item.ShortTag() != "!!null" {
-				checker := &Checker{Dir: file.Dir, file: file.Name, lines: map[string]int{}}
+				checker := &Checker{Dir: file.Dir, store: s, file: file.Name, lines: map[string]int{}}
 				documents = append(documents, s.parseDocument(item, decoder{checker, &spent}))
 			}
 			if spent.over != nil {
@@ -108,6 +110,14 @@ func (d *document) check(timezone zone.Name) {
 	runnable.check(d.checker)
 	if runnable.Schedule != nil && runnable.Schedule.Timezone == "" {
 		runnable.Schedule.Timezone = timezone // now, so that every scheduler agrees
+	}
+}
+
+func (d *document) resource() *models.Resource {
+	c := d.checker
+	return &models.Resource{
+		ID: models.NewID(), Key: d.key(), Kind: d.kind.name(), Name: d.Name, Folder: d.Folder, Description: d.Description,
+		Refs: c.keys(names, starts, follows), Starts: c.keys(starts), Follows: c.keys(follows),
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
@@ -34,7 +35,7 @@ type pump struct {
 	Note   string          `json:"note,omitempty"`
 	Rate   int             `json:"rate,omitempty"`
 	Quiet  bool            `json:"quiet,omitempty"`
-	Since  resource.Date   `json:"since,omitempty"`
+	Since  timing.Date     `json:"since,omitempty"`
 	Valves []valve         `json:"valves,omitempty"`
 	Extra  json.RawMessage `json:"extra,omitempty"`
 	resource.Runnable

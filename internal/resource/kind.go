@@ -31,7 +31,8 @@ type Kind[S any] struct {
 	// Saved and Deleted keep other tables in step, in the same transaction.
 	Saved   func(ctx context.Context, tx *engine.Tx, resource *models.Resource, spec *S) error
 	Deleted func(ctx context.Context, tx *engine.Tx, resource *models.Resource) error
-	// Start gives the tasks and the lane of a run. A kind that has it is runnable, and its spec embeds Runnable.
+	// Start gives the tasks of a run, and its lane where that is not the resource's own.
+	// A kind that has it is runnable, and its spec embeds Runnable.
 	Start func(ctx context.Context, tx *engine.Tx, resource *models.Resource, spec *S, options RunOptions) (engine.RunRequest, error)
 	// Takes says which of the RunOptions mean something to it.
 	Takes Option

@@ -1,17 +1,17 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/schedule"
+	"github.com/sluice/sluice/internal/timing"
+	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
-
-const fireTimesShown = 3
 
 // Option is a set of the RunOptions that only some kinds take.
 type Option int
@@ -20,18 +20,51 @@ type Option int
 const (
 	Days Option = 1 << iota // From, To and Force
 	DryRun
+	Params
+	// Members marks a kind that only starts other runs. Its window is theirs, and does not hold up its own task.
+	Members
 )
 
 // RunOptions are what may differ from one run of a resource to the next.
 type RunOptions struct {
-	From, To Date
+	From, To timing.Date
 	Force    bool
 	// DryRun finds what the run would do, and does none of it.
 	DryRun bool
+	// Params override parameters, by name.
+	Params map[string]string
 
 	Trigger models.Trigger
 	// Fired is the time that the run stands for.
-	Fired time.Time
+	Fired   time.Time
+	CauseID string
+	// Setting is that of the flow that starts it. A kind's Start is given that of the run itself.
+	Setting
+}
+
+// Setting is what a run takes from its schedule and its policy, and a flow hands down to members that have none.
+type Setting struct {
+	Zone   zone.Name    `json:"zone,omitempty"`
+	Window timing.Hours `json:"window,omitempty"`
+	Policy Policy       `json:"policy,omitzero"`
+}
+
+func (r *Runnable) setting(outer Setting, timezone zone.Name) Setting {
+	own := Setting{cmp.Or(outer.Zone, timezone), outer.Window, r.Policy.over(outer.Policy)}
+	if r.Schedule != nil {
+		own.Zone, own.Window = r.Schedule.Timezone, cmp.Or(r.Schedule.Window.In(r.Schedule.Timezone), own.Window)
+	}
+	return own
+}
+
+// Apply sets it on a run's first tasks, whose descendants inherit it.
+func (s Setting) Apply(request *engine.RunRequest) {
+	p := s.Policy
+	request.Terms = engine.Terms{Label: p.Workers, LogLevel: p.LogLevel.Value(), Window: s.Window}
+	for i := range request.Tasks {
+		task := &request.Tasks[i]
+		task.Timeout, task.Priority, task.Retry = p.Timeout.Value(), p.Priority, new(p.Retries())
+	}
 }
 
 // Run starts a run of the resource named kind/name, now.
@@ -42,7 +75,7 @@ func (s *Store) Run(ctx context.Context, actor access.Actor, ref string, options
 	options.Trigger, options.Fired = models.Manual, time.Now()
 	var run *models.Run
 	err := s.engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
-		resource, err := s.find(ctx, tx, ref)
+		resource, err := s.Find(ctx, tx, ref)
 		if err != nil {
 			return err
 		}
@@ -68,6 +101,11 @@ func (s *Store) Start(ctx context.Context, tx *engine.Tx, actor string, resource
 		return nil, fault.Usage.New("%s has no dry run", resource.Ref())
 	case (options.From != "" || options.To != "" || options.Force) && b.takes&Days == 0:
 		return nil, fault.Usage.New("--from, --to and --force are for plans, not for %s", resource.Ref())
+	case len(options.Params) > 0 && b.takes&Params == 0:
+		return nil, fault.Usage.New("%s takes no parameters", resource.Ref())
+	}
+	if options.Setting = b.runnable().setting(options.Setting, s.timezone); options.DryRun {
+		options.Window = "" // it calls nobody
 	}
 	request, err := b.start(ctx, tx, resource, options)
 	if err != nil {
@@ -75,30 +113,12 @@ func (s *Store) Start(ctx context.Context, tx *engine.Tx, actor string, resource
 	}
 	request.Resource, request.ResourceVersion = resource.Ref(), resource.Version
 	request.Trigger, request.Actor, request.Fired, request.DryRun = options.Trigger, actor, options.Fired, options.DryRun
-	for i := range request.Tasks {
-		b.runnable().Policy.Apply(&request.Tasks[i])
+	if request.CauseID = options.CauseID; request.Lane == "" && !options.DryRun { // a dry run changes nothing, and need not wait
+		request.Lane = resource.Key
 	}
+	if b.takes&Members != 0 {
+		options.Window = ""
+	}
+	options.Apply(&request)
 	return tx.StartRun(ctx, request)
-}
-
-// reschedule tells the scheduler of a resource's rule, and returns the coming fire times. While the rule stays the
-// same so does the next time, so that applying a file again does not lose a firing that is overdue.
-func reschedule(ctx context.Context, tx *engine.Tx, resource *models.Resource, rule *schedule.Rule) ([]time.Time, error) {
-	if rule == nil {
-		_, err := tx.ExecContext(ctx, `delete from schedule where resource_id = ?`, resource.ID)
-		return nil, err
-	}
-	times, err := rule.Times()
-	if err != nil {
-		return nil, err
-	}
-	next := []time.Time{times.Next(time.Now())}
-	for len(next) < fireTimesShown {
-		next = append(next, times.Next(next[len(next)-1]))
-	}
-	_, err = tx.ExecContext(ctx, `
-		insert into schedule (resource_id, rule, next_datetime) values (?, ?, ?)
-		on conflict (resource_id) do update set rule = excluded.rule, next_datetime = excluded.next_datetime
-		where schedule.rule <> excluded.rule`, resource.ID, rule, next[0])
-	return next, err
 }

@@ -1,12 +1,16 @@
 package resource
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
-	"time"
-
-	"github.com/xhit/go-str2duration/v2"
+	"log/slog"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/schedule"
+	"github.com/sluice/sluice/internal/timing"
+	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -14,33 +18,69 @@ import (
 // DefaultMaxRejected is how many rejected rows a file may have and still merge, where no policy says.
 const DefaultMaxRejected = 1000
 
+const maxNotify = 20
+
 // Runnable is what the spec of every runnable kind embeds.
 type Runnable struct {
 	Schedule *schedule.Rule `json:"schedule,omitempty"`
 	Policy   Policy         `json:"policy,omitzero"`
 }
 
+// RunnableOf reads that part of any resource's spec.
+func RunnableOf(r *models.Resource) (runnable Runnable, err error) {
+	err = json.Unmarshal(r.Spec, &runnable)
+	return runnable, err
+}
+
 // Policy says how a resource's tasks are run.
 type Policy struct {
-	Timeout     Duration `json:"timeout,omitempty"`
-	Retry       *Retry   `json:"retry,omitempty"`
-	Priority    int      `json:"priority,omitempty"`
-	MaxRejected *int     `json:"maxRejected,omitempty"`
+	Timeout     timing.Duration `json:"timeout,omitempty"`
+	Retry       *Retry          `json:"retry,omitempty"`
+	Priority    int             `json:"priority,omitempty"`
+	MaxRejected *int            `json:"maxRejected,omitempty"`
+	Workers     engine.Label    `json:"workers,omitempty"`
+	LogLevel    LogLevel        `json:"logLevel,omitempty"`
+	Notify      []Notify        `json:"notify,omitempty"`
 }
 
 // Retry says what follows a failed attempt.
 type Retry struct {
-	Max   *int     `json:"max,omitempty"`
-	Delay Duration `json:"delay,omitempty"`
+	Max   *int            `json:"max,omitempty"`
+	Delay timing.Duration `json:"delay,omitempty"`
+}
+
+// Notify says what a channel is told.
+type Notify struct {
+	Channel string `json:"channel"`
+	// On is left out for every occasion.
+	On []models.Occasion `json:"on,omitempty"`
+}
+
+// Wants reports whether the channel is told of an occasion.
+func (n Notify) Wants(occasion models.Occasion) bool {
+	return n.On == nil || slices.Contains(n.On, occasion)
 }
 
 func (r *Runnable) runnable() *Runnable { return r }
 
 func (r *Runnable) check(c *Checker) {
-	if r.Schedule != nil && r.Schedule.Cron == "" {
-		c.Problem("schedule.cron", "it is required")
+	r.Policy.check(c)
+	if r.Schedule == nil {
+		return
 	}
-	p := r.Policy
+	r.Schedule.Check(func(field, format string, args ...any) { c.Problem(join("schedule", field), format, args...) })
+	if r.Schedule.Calendar != "" {
+		c.Refers("schedule.calendar", schedule.CalendarKind, r.Schedule.Calendar)
+	}
+	for i, ref := range r.Schedule.After[:min(len(r.Schedule.After), schedule.MaxAfter)] {
+		field := fmt.Sprintf("schedule.after[%d]", i)
+		if r.Schedule.After[i] = c.links(field, ref, follows); slices.Contains(r.Schedule.After[:i], r.Schedule.After[i]) {
+			c.Problem(field, "%s is named twice", ref)
+		}
+	}
+}
+
+func (p Policy) check(c *Checker) {
 	if p.Priority < engine.MinPriority || p.Priority > engine.MaxPriority {
 		c.Problem("policy.priority", "it must be from %d to %d", engine.MinPriority, engine.MaxPriority)
 	}
@@ -49,6 +89,40 @@ func (r *Runnable) check(c *Checker) {
 	}
 	if p.Retry != nil && p.Retry.Max != nil && (*p.Retry.Max < 0 || *p.Retry.Max > engine.MaxRetries) {
 		c.Problem("policy.retry.max", "it must be from 0 to %d", engine.MaxRetries)
+	}
+	if len(p.Notify) > maxNotify {
+		c.Problem("policy.notify", "it may name at most %d channels", maxNotify)
+		return
+	}
+	for i, n := range p.Notify {
+		n.check(c, fmt.Sprintf("policy.notify[%d].", i), p.Notify[:i])
+	}
+}
+
+func (n Notify) check(c *Checker, place string, earlier []Notify) {
+	switch {
+	case n.Channel == "":
+		c.Problem(place+"channel", "it is required")
+	case slices.ContainsFunc(earlier, func(other Notify) bool { return strings.EqualFold(other.Channel, n.Channel) }):
+		c.Problem(place+"channel", "%s is named twice: list all its occasions in one on", n.Channel)
+	case n.On != nil && len(n.On) == 0:
+		c.Problem(place+"on", "an empty list would tell it nothing: leave it out for every occasion")
+	default:
+		c.Refers(place+"channel", "Channel", n.Channel)
+	}
+	for i, occasion := range n.On {
+		if !slices.Contains(models.Occasions(), occasion) {
+			c.Problem(fmt.Sprintf("%son[%d]", place, i), "%q is not one of failure, rejected, held, missed, recovery", occasion)
+		}
+	}
+}
+
+// over takes from outer what it leaves out. Who is told stays each resource's own affair.
+func (p Policy) over(outer Policy) Policy {
+	return Policy{
+		Timeout: cmp.Or(p.Timeout, outer.Timeout), Retry: cmp.Or(p.Retry, outer.Retry), Priority: cmp.Or(p.Priority, outer.Priority),
+		MaxRejected: cmp.Or(p.MaxRejected, outer.MaxRejected), Workers: cmp.Or(p.Workers, outer.Workers),
+		LogLevel: cmp.Or(p.LogLevel, outer.LogLevel),
 	}
 }
 
@@ -72,37 +146,21 @@ func (p Policy) Retries() worker.Retry {
 	return retry
 }
 
-// Apply sets the policy on a run's first task, whose descendants inherit it.
-func (p Policy) Apply(request *worker.Request) {
-	request.Timeout, request.Priority, request.Retry = p.Timeout.Value(), p.Priority, new(p.Retries())
+// LogLevel is the least that a run's logs keep.
+type LogLevel string
+
+var logLevels = map[LogLevel]slog.Level{
+	"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "warning": slog.LevelWarn, "error": slog.LevelError,
 }
 
-// Duration is a positive length of time as the user wrote it, such as 90s, 1h30m or 365d.
-type Duration string
-
-// UnmarshalText refuses anything else.
-func (d *Duration) UnmarshalText(text []byte) error {
-	if Duration(text).Value() <= 0 {
-		return fmt.Errorf("%q is not a length of time: write a number and its unit, such as 500ms, 30s, 15m, 1h or 365d", text)
+// UnmarshalText takes any letter case.
+func (l *LogLevel) UnmarshalText(text []byte) error {
+	*l = LogLevel(strings.ToLower(string(text)))
+	if _, known := logLevels[*l]; !known {
+		return fmt.Errorf("%q is not one of debug, info, warn, error", text)
 	}
-	*d = Duration(text)
 	return nil
 }
 
-// Value is 0 for a duration that was left out.
-func (d Duration) Value() time.Duration {
-	value, _ := str2duration.ParseDuration(string(d)) // 0 for what UnmarshalText refuses
-	return value
-}
-
-// Date is a day, written 2025-03-01. Dates compare as text.
-type Date string
-
-// UnmarshalText refuses anything else.
-func (d *Date) UnmarshalText(text []byte) error {
-	if _, err := time.Parse(time.DateOnly, string(text)); err != nil {
-		return fmt.Errorf("%q is not a date such as 2025-03-01", text)
-	}
-	*d = Date(text)
-	return nil
-}
+// Value is info for a level that was left out.
+func (l LogLevel) Value() slog.Level { return logLevels[l] }

@@ -45,7 +45,7 @@ func (s *Store) Get(ctx context.Context, actor access.Actor, ref string) (*model
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	resource, err := s.find(ctx, s.engine.DB, ref)
+	resource, err := s.Find(ctx, s.engine.DB, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +59,8 @@ type Filter struct {
 	Folder string
 	// Deleted picks the recycle bin.
 	Deleted bool
+	// Scheduled picks those that have a schedule.
+	Scheduled bool
 	paging.Request
 }
 
@@ -77,6 +79,12 @@ func (s *Store) Runnable(kindName string) bool {
 	return err == nil && kind.blank().start != nil
 }
 
+// Takes reports whether an option means something to the runs of a kind.
+func (s *Store) Takes(kindName string, option Option) bool {
+	kind, err := s.kind(kindName)
+	return err == nil && kind.blank().takes&option != 0
+}
+
 // Writable reports whether an actor may apply and delete resources of a kind.
 func (s *Store) Writable(actor access.Actor, kindName string) bool {
 	kind, err := s.kind(kindName)
@@ -93,6 +101,9 @@ func (s *Store) List(ctx context.Context, actor access.Actor, filter Filter) ([]
 		Where("key > ?", connect.Text(filter.After)).Order("key").Limit(int64(filter.Limit))
 	if folder := strings.Trim(filter.Folder, "/"); folder != "" {
 		query.Where("starts_with(btrim(folder, '/') || '/', ?)", connect.Text(folder)+"/")
+	}
+	if filter.Scheduled {
+		query.Where("id in (select resource_id from schedule)")
 	}
 	if filter.Kind != "" {
 		kind, err := s.kind(filter.Kind)
@@ -121,14 +132,6 @@ func (s *Store) tidy(resource *models.Resource) error {
 	return err
 }
 
-func (s *Store) find(ctx context.Context, db bun.IDB, ref string) (*models.Resource, error) {
-	key, err := s.key(ref)
-	if err != nil {
-		return nil, err
-	}
-	return live(ctx, db, key)
-}
-
 func (s *Store) key(ref string) (string, error) {
 	kindName, name, ok := strings.Cut(ref, "/")
 	if !ok {
@@ -148,6 +151,15 @@ func live(ctx context.Context, db bun.IDB, key string) (*models.Resource, error)
 		return nil, fault.NotFound.New("there is no %s: `sluice get` lists what there is", key)
 	}
 	return resource, err
+}
+
+// Find returns the resource named kind/name, for the code that acts on it.
+func (s *Store) Find(ctx context.Context, db bun.IDB, ref string) (*models.Resource, error) {
+	key, err := s.key(ref)
+	if err != nil {
+		return nil, err
+	}
+	return live(ctx, db, key)
 }
 
 // Load returns the current spec of a resource, for the code that acts on it.

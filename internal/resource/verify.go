@@ -23,6 +23,10 @@ func (s *Store) verify(ctx context.Context, tx *engine.Tx, documents []*document
 	for i, doc := range documents {
 		keys[i] = doc.key()
 	}
+	causes, err := loadCauses(ctx, tx)
+	if err != nil {
+		return err
+	}
 	var problems Problems
 	for i, doc := range documents {
 		resource, err := live(ctx, tx, doc.key())
@@ -31,6 +35,15 @@ func (s *Store) verify(ctx context.Context, tx *engine.Tx, documents []*document
 		}
 		if err := doc.bound.verify(ctx, tx, resource, doc.checker); err != nil {
 			return fmt.Errorf("%s: %w", doc.key(), err)
+		}
+		if applied[i].Next, err = doc.verifySchedule(ctx, tx); err != nil {
+			return fmt.Errorf("%s: %w", doc.key(), err)
+		}
+		if err := doc.verifyWorkers(ctx, tx); err != nil {
+			return err
+		}
+		if applied[i].Change != Unchanged {
+			causes.refuseCycle(doc)
 		}
 		if applied[i].Change == Updated && len(doc.checker.problems) == 0 {
 			if err := s.verifyUsers(ctx, tx, doc, keys); err != nil {
@@ -46,6 +59,18 @@ func (s *Store) verify(ctx context.Context, tx *engine.Tx, documents []*document
 	return nil
 }
 
+func (d *document) verifyWorkers(ctx context.Context, tx *engine.Tx) error {
+	label := d.bound.runnable().Policy.Workers
+	if label == "" {
+		return nil
+	}
+	alive, err := tx.HasWorker(ctx, label)
+	if err == nil && !alive {
+		d.checker.Warn("no worker with the label %s is alive: its work waits for `sluice worker --label %[1]s`", label)
+	}
+	return err
+}
+
 func (s *Store) verifyUsers(ctx context.Context, tx *engine.Tx, doc *document, except []string) error {
 	var users []*models.Resource
 	err := tx.NewSelect().Model(&users).Order("key").
@@ -58,7 +83,7 @@ func (s *Store) verifyUsers(ctx context.Context, tx *engine.Tx, doc *document, e
 		if err != nil {
 			return err
 		}
-		c := &Checker{}
+		c := &Checker{store: s}
 		if err := b.verify(ctx, tx, user, c); err != nil {
 			return fmt.Errorf("%s: %w", user.Ref(), err)
 		}

@@ -7,6 +7,7 @@ package rule
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -39,6 +40,25 @@ type Node struct {
 
 // IsGroup tells a group from a leaf.
 func (n Node) IsGroup() bool { return n.Rules != nil || n.Combinator != "" }
+
+// Map returns the tree with what change makes of each value that is not muted. place is such as rules[0].value.
+func (n Node) Map(change func(place string, value json.RawMessage) json.RawMessage) Node {
+	return n.mapAt("", change)
+}
+
+func (n Node) mapAt(place string, change func(string, json.RawMessage) json.RawMessage) Node {
+	if n.Muted {
+		return n
+	}
+	if n.Value != nil {
+		n.Value = change(within(place, "value"), n.Value)
+	}
+	n.Rules = slices.Clone(n.Rules)
+	for i, child := range n.Rules {
+		n.Rules[i] = child.mapAt(within(place, fmt.Sprintf("rules[%d]", i)), change)
+	}
+	return n
+}
 
 // Field is what a rule may test.
 type Field struct {

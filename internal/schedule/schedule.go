@@ -1,120 +1,139 @@
-// Package schedule says when a resource fires.
+// Package schedule says when a resource fires. It keeps no state and reads no clock.
 package schedule
 
 import (
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
-
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
+	"github.com/sluice/sluice/models"
 )
+
+// MaxAfter is the most resources that one may follow.
+const MaxAfter = 100
 
 // Rule is the schedule of a resource.
 type Rule struct {
-	Cron     Cron      `json:"cron"`
-	Timezone zone.Name `json:"timezone,omitempty"`
+	Cron  Cron            `json:"cron,omitempty"`
+	Every timing.Duration `json:"every,omitempty"`
+	At    timing.Moment   `json:"at,omitempty"`
+	// After are resources whose runs must have ended. Beside a time that is tested then, and alone their end fires it.
+	After  []string        `json:"after,omitempty"`
+	When   When            `json:"when,omitempty"`
+	Within timing.Duration `json:"within,omitempty"`
+
+	Timezone zone.Name     `json:"timezone,omitempty"`
+	Start    timing.Moment `json:"start,omitempty"`
+	End      timing.Moment `json:"end,omitempty"`
+	Calendar string        `json:"calendar,omitempty"`
+	Window   timing.Window `json:"window,omitempty"`
+	Overlap  Overlap       `json:"overlap,omitempty"`
+	Missed   Missed        `json:"missed,omitempty"`
+	Paused   *bool         `json:"paused,omitempty"`
 }
 
-// Cron is an expression of five fields, or six with seconds first, or a word such as @daily.
-type Cron string
+// Timed reports whether it has fire times.
+func (r Rule) Timed() bool { return r.Cron != "" || r.Every != "" || r.At != "" }
 
-// UnmarshalText refuses an expression that is malformed, or that never fires.
-func (c *Cron) UnmarshalText(text []byte) error {
-	if _, err := Cron(text).parse(); err != nil {
-		return err
+// IsPaused takes a paused that was left out as false.
+func (r Rule) IsPaused() bool { return r.Paused != nil && *r.Paused }
+
+// SameTimes reports whether two rules have the same fire times, but for their calendars.
+func (r Rule) SameTimes(o Rule) bool {
+	return r.Cron == o.Cron && r.Every == o.Every && r.At == o.At && r.Timezone == o.Timezone && r.Start == o.Start && r.End == o.End
+}
+
+// String says it in a line, with what it leaves out left out.
+func (r Rule) String() string {
+	var parts []string
+	for _, part := range [][2]string{
+		{"", string(r.Cron)}, {"every ", string(r.Every)}, {"at ", string(r.At)}, {"after ", strings.Join(r.After, ", ")},
+		{"when ", string(r.When)}, {"within ", string(r.Within)}, {"from ", string(r.Start)}, {"to ", string(r.End)},
+		{"calendar ", r.Calendar}, {"window ", string(r.Window)}, {"overlap ", string(r.Overlap)}, {"missed ", string(r.Missed)},
+	} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+part[1])
+		}
 	}
-	*c = Cron(text)
+	return strings.Join(parts, " · ")
+}
+
+// Check reports what is wrong with its fields, taken together.
+func (r Rule) Check(problem func(field, format string, args ...any)) {
+	start, _ := r.Start.In(time.UTC)
+	_, end := r.End.In(time.UTC)
+	if times, err := r.Times(); err == nil {
+		start, end = times.start, times.end
+	}
+	switch every := r.Every.Value(); {
+	case r.Cron != "" && r.Every != "", r.At != "" && (r.Cron != "" || r.Every != ""):
+		problem("", "choose one of cron, every and at")
+	case !r.Timed() && len(r.After) == 0 && r.Window == "":
+		problem("", "it would never fire: give it cron, every, at or after")
+	case every%time.Second != 0:
+		problem("every", "it must be a whole number of seconds")
+	case !end.IsZero() && end.Before(start):
+		problem("end", "it is before start, so the schedule would never fire")
+	case len(r.After) > MaxAfter:
+		problem("after", "it may name at most %d resources", MaxAfter)
+	case len(r.After) == 0 && r.When != "":
+		problem("when", "it is about the resources in after, and there are none")
+	case len(r.After) == 0 && r.Within != "":
+		problem("within", "it is about the resources in after, and there are none")
+	}
+}
+
+// Overlap says what a firing does while a run of its resource has not ended.
+type Overlap string
+
+// The policies for an overlap. The first is the default.
+const (
+	SkipOverlap Overlap = "skip"
+	Queue       Overlap = "queue"
+	Replace     Overlap = "replace"
+)
+
+// UnmarshalText refuses any other.
+func (o *Overlap) UnmarshalText(text []byte) error {
+	return choose(o, text, SkipOverlap, Queue, Replace)
+}
+
+// Missed says which of the firings are made up for that no scheduler saw in time.
+type Missed string
+
+// The policies for missed firings. The first is the default.
+const (
+	Latest     Missed = "latest"
+	All        Missed = "all"
+	SkipMissed Missed = "skip"
+)
+
+// UnmarshalText refuses any other.
+func (m *Missed) UnmarshalText(text []byte) error { return choose(m, text, Latest, All, SkipMissed) }
+
+// When says how a run must have ended for what follows it to start.
+type When string
+
+// The conditions. The first is the default.
+const (
+	Success  When = "success"
+	Finished When = "finished"
+)
+
+// UnmarshalText refuses any other.
+func (w *When) UnmarshalText(text []byte) error { return choose(w, text, Success, Finished) }
+
+// Met reports whether a run that ended so will do. One that was cancelled has not finished.
+func (w When) Met(status models.RunStatus) bool {
+	return status == models.RunSucceeded || w == Finished && status.Ended() && status != models.RunCancelled
+}
+
+func choose[T ~string](into *T, text []byte, choices ...T) error {
+	if *into = T(strings.ToLower(string(text))); !slices.Contains(choices, *into) {
+		return fmt.Errorf("%q is not one of %s", text, strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", "))
+	}
 	return nil
-}
-
-func (c Cron) parse() (*cron.SpecSchedule, error) {
-	if strings.Contains(string(c), "TZ=") {
-		return nil, errors.New("put the zone in timezone, not in the cron expression")
-	}
-	parser := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
-	parsed, err := parser.Parse(sundayAsZero(string(c)))
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a cron expression such as \"0 9 * * *\": %w", string(c), err)
-	}
-	spec, ok := parsed.(*cron.SpecSchedule)
-	if !ok {
-		return nil, fmt.Errorf("%q is an interval, not a cron expression such as \"*/15 * * * *\"", string(c))
-	}
-	if min(spec.Second, spec.Minute, spec.Hour, spec.Dom, spec.Month, spec.Dow) == 0 { // as the library takes a lone comma
-		return nil, fmt.Errorf("%q never fires: a field is empty", string(c))
-	}
-	spec.Location = time.UTC
-	if spec.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
-		return nil, fmt.Errorf("%q never fires: there is no such date", string(c))
-	}
-	return spec, nil
-}
-
-// sundayAsZero rewrites the weekday 7, which every crontab takes and the library does not.
-func sundayAsZero(expression string) string {
-	fields := strings.Fields(expression)
-	if len(fields) >= 5 {
-		days := strings.Split(fields[len(fields)-1], ",")
-		for i, day := range days {
-			if from, ok := strings.CutSuffix(day, "-7"); day == "7" || from == "7" {
-				days[i] = "0"
-			} else if ok {
-				days[i] = from + "-6,0"
-			}
-		}
-		fields[len(fields)-1] = strings.Join(days, ",")
-	}
-	return strings.Join(fields, " ")
-}
-
-// Times are the instants at which a rule fires.
-type Times struct {
-	spec *cron.SpecSchedule
-	zone *time.Location
-}
-
-// Times compiles the rule.
-func (r Rule) Times() (Times, error) {
-	spec, err := r.Cron.parse()
-	if err != nil {
-		return Times{}, err
-	}
-	location, err := r.Timezone.Load()
-	return Times{spec, location}, err
-}
-
-// Next returns the first time after t, or the zero time if there is none.
-//
-// The library skips a time that the clocks jump over, and gives one that they repeat twice. So it is asked about the
-// wall clock alone: a skipped time then fires at the end of the gap, and a repeated one once.
-func (s Times) Next(t time.Time) time.Time {
-	for wall := s.spec.Next(zone.Wall(t, s.zone)); !wall.IsZero(); wall = s.spec.Next(wall) {
-		next := zone.At(wall, s.zone)
-		if !zone.Wall(next, s.zone).Equal(wall) {
-			next, _ = next.ZoneBounds()
-		}
-		if next.After(t) {
-			return next
-		}
-	}
-	return time.Time{}
-}
-
-// Last returns the latest time from first, which is one, up to now.
-func (s Times) Last(first, now time.Time) time.Time {
-	last := first
-	// It looks back ever further, so that a long outage is not walked through a second at a time.
-	for back := time.Minute; now.Add(-back).After(first); back *= 2 {
-		if found := s.Next(now.Add(-back)); !found.IsZero() && !found.After(now) {
-			last = found
-			break
-		}
-	}
-	for next := s.Next(last); !next.IsZero() && !next.After(now); next = s.Next(next) {
-		last = next
-	}
-	return last
 }

@@ -65,7 +65,7 @@ func TestNext(t *testing.T) {
 	}
 }
 
-func TestLastIsTheLatestTimeThatIsDue(t *testing.T) {
+func TestLatestEndsWithTheLatestTimeThatIsDue(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct {
 		cron             schedule.Cron
@@ -80,7 +80,9 @@ func TestLastIsTheLatestTimeThatIsDue(t *testing.T) {
 	} {
 		times, err := schedule.Rule{Cron: test.cron, Timezone: newYork}.Times()
 		require.NoError(t, err)
-		assert.Equal(t, test.want, times.Last(instant(t, test.first), instant(t, test.now)).Format(time.RFC3339))
+		latest := times.Latest(instant(t, test.first), instant(t, test.now), 3)
+		assert.Equal(t, test.want, latest[len(latest)-1].Format(time.RFC3339))
+		assert.Len(t, latest, len(times.Between(instant(t, test.first), instant(t, test.now), 3)))
 	}
 }
 

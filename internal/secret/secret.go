@@ -82,7 +82,7 @@ func (s Store) Redactor() func(string) string {
 	for _, value := range s {
 		if len(value) >= minRedacted {
 			quoted := strconv.Quote(value)
-			values = append(values, value, quoted[1:len(quoted)-1], url.QueryEscape(value), url.User(value).String(), escapeInURL(value))
+			values = append(values, value, quoted[1:len(quoted)-1], url.QueryEscape(value), url.User(value).String(), EscapeInURL(value))
 		}
 	}
 	// Longest first, so that a secret that begins with another is hidden whole.

@@ -31,7 +31,7 @@ func (t Text) CheckURL(schemes ...string) error {
 }
 
 // ExpandURL is Expand for a URL.
-func (s Store) ExpandURL(t Text) (string, error) { return s.Expand(t, escapeInURL) }
+func (s Store) ExpandURL(t Text) (string, error) { return s.Expand(t, EscapeInURL) }
 
-// escapeInURL is right for any part of a URL.
-func escapeInURL(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") }
+// EscapeInURL is right for any part of a URL.
+func EscapeInURL(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") }

@@ -26,6 +26,8 @@ func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 		"connection/c":  `{kind: Connection, name: c, spec: {driver: postgres, url: "${secret:CRM}"}}`,
 		"dataset/d":     `{kind: Dataset, name: d, spec: {table: job, key: id}}`,
 		"destination/d": `{kind: Destination, name: d, spec: {action: sql, with: {sql: select 1}}}`,
+		"script/s":      `{kind: Script, name: s, spec: {sql: select 1, schedule: {every: 1d}}}`,
+		"channel/c":     `{kind: Channel, name: c, spec: {type: inbox}}`,
 		"limit/l":       `{kind: Limit, name: l, spec: {calls: 1, per: 1s}}`,
 	} {
 		path := "/api/resources/" + ref
@@ -53,12 +55,16 @@ func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 	}
 	op.want(http.StatusUnprocessableEntity, "POST /api/tasks", `{"type": "AUDIENCE_DELIVER"}`)
 	op.want(http.StatusUnprocessableEntity, "POST /api/resources", `{kind: Task, name: t, spec: {type: AUDIENCE_DELIVER}}`)
+	op.want(http.StatusUnprocessableEntity, "POST /api/resources", `{kind: Parameter, name: q, spec: {query: select 1}}`)
 	assert.Empty(t, root.list("/api/audit?user=operator", "action"))
 
 	for ref, document := range map[string]string{
-		"tag/t":      `{kind: Tag, name: t}`,
-		"task/t":     `{kind: Task, name: t, spec: {type: say, schedule: {cron: "0 9 * * *"}}}`,
-		"audience/a": audienceWith("a", `{destination: d}, {action: tag, with: {tag: t}}`),
+		"flow/f":      `{kind: Flow, name: f, spec: {groups: [{name: g, run: [script/s]}]}}`,
+		"parameter/p": `{kind: Parameter, name: p, spec: {value: 1}}`,
+		"calendar/c":  `{kind: Calendar, name: c}`,
+		"tag/t":       `{kind: Tag, name: t}`,
+		"task/t":      `{kind: Task, name: t, spec: {type: say, schedule: {cron: "0 9 * * *"}}}`,
+		"audience/a":  audienceWith("a", `{destination: d}, {action: tag, with: {tag: t}}`),
 	} {
 		op.apply(document)
 		kinds[op.get("/api/resources/"+ref).text("kind")] = true

@@ -10,9 +10,12 @@ import (
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/audience"
 	"github.com/sluice/sluice/internal/browse"
+	"github.com/sluice/sluice/internal/calendar"
 	"github.com/sluice/sluice/internal/doctor"
 	"github.com/sluice/sluice/internal/edit"
 	"github.com/sluice/sluice/internal/export"
+	"github.com/sluice/sluice/internal/firing"
+	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/overview"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/resource"
@@ -31,6 +34,9 @@ type Services struct {
 
 	Work      *work.Service
 	Resources *resource.Store
+	Firings   *firing.Service
+	Calendars *calendar.Service
+	Notices   *notice.Service
 	Archives  *archive.Service
 	Plans     *plan.Service
 	Audiences *audience.Service

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net/url"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/caarlos0/env/v11"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/secret"
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
 )
 
@@ -32,6 +35,10 @@ type Settings struct {
 	Timezone zone.Name `env:"SLUICE_TIMEZONE" envDefault:"Asia/Shanghai"`
 	// FileBudget is how much of the files that have merged stays stored. 0 keeps all.
 	FileBudget Bytes `env:"SLUICE_FILE_BUDGET" envDefault:"10GiB"`
+	// Retention is how long runs, tasks and deliveries are kept once they have ended.
+	Retention Retention `env:"SLUICE_RETENTION" envDefault:"30d"`
+	// ConsoleURL is where people reach the console, for the links in notices.
+	ConsoleURL string `env:"SLUICE_CONSOLE_URL"`
 
 	Concurrency int           `env:"SLUICE_CONCURRENCY" envDefault:"8"`
 	Lease       time.Duration `env:"SLUICE_LEASE" envDefault:"15s"`
@@ -54,6 +61,19 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not a size such as 500MB or 10GiB", text)
 	}
 	*b = Bytes(size)
+	return nil
+}
+
+// Retention is a length of time, such as 30d, or 0 for ever.
+type Retention time.Duration
+
+// UnmarshalText refuses anything else.
+func (r *Retention) UnmarshalText(text []byte) error {
+	var length timing.Duration
+	if err := length.UnmarshalText(text); err != nil && string(text) != "0" {
+		return fmt.Errorf("%w, or 0 to keep all", err)
+	}
+	*r = Retention(length.Value())
 	return nil
 }
 
@@ -82,7 +102,9 @@ func dataHome(environment map[string]string) string {
 }
 
 func (s Settings) check() error {
-	switch {
+	switch console, err := url.Parse(s.ConsoleURL); {
+	case s.ConsoleURL != "" && (err != nil || console.Host == "" || console.User != nil || !strings.HasPrefix(console.Scheme, "http")):
+		return fault.Usage.New("SLUICE_CONSOLE_URL must be an address such as https://sluice.example.com")
 	case s.Concurrency < 1 || s.Concurrency > maxConcurrency:
 		return fault.Usage.New("SLUICE_CONCURRENCY must be from 1 to %d", maxConcurrency)
 	case s.Lease < time.Second || s.Lease > time.Hour:

@@ -13,12 +13,12 @@ import (
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/limit"
-	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/sample"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/source/gittest"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/timing"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 func newLimiter(t *testing.T, calls int) *limit.Limiter {
 	l := &limit.Limiter{DB: testbed.DB(t), Redis: testbed.Redis(t)}
 	testbed.Exec(t, l.DB, `insert into resource (id, key, kind, name, spec, version) values ('1', 'limit/api', 'Limit', 'api', ?, 1)`,
-		limit.Spec{Calls: calls, Per: resource.Duration("1h")})
+		limit.Spec{Calls: calls, Per: timing.Duration("1h")})
 	return l
 }
 

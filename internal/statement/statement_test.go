@@ -13,11 +13,11 @@ import (
 func TestParametersAreNumbered(t *testing.T) {
 	t.Parallel()
 	for sql, want := range map[string]statement.Statement{
-		"set a=:key, b = :key":            {"set a=$1, b = $2", []string{"key", "key"}},
-		"f(:record.客户,:ext.a_1::int).x":   {"f($1,$2::int).x", []string{"record.客户", "ext.a_1"}},
-		"select a[:sequence] ; -- done\n": {"select a[$1]  -- done\n", []string{"sequence"}},
-		"select 1 -- :no\r+ :key":         {"select 1 -- :no\r+ $1", []string{"key"}},
-		`select date'\', :key, '\'`:       {`select date'\', $1, '\'`, []string{"key"}},
+		"set a=:key, b = :key":            {SQL: "set a=$1, b = $2", Names: []string{"key", "key"}},
+		"f(:record.客户,:ext.a_1::int).x":   {SQL: "f($1,$2::int).x", Names: []string{"record.客户", "ext.a_1"}},
+		"select a[:sequence] ; -- done\n": {SQL: "select a[$1]  -- done\n", Names: []string{"sequence"}},
+		"select 1 -- :no\r+ :key":         {SQL: "select 1 -- :no\r+ $1", Names: []string{"key"}},
+		`select date'\', :key, '\'`:       {SQL: `select date'\', $1, '\'`, Names: []string{"key"}},
 	} {
 		parsed, err := statement.Parse(sql)
 		require.NoError(t, err, sql)

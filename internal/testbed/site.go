@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -68,6 +69,19 @@ func (s *Site) Run(status int, args ...string) Result {
 	result := s.Start(args...).Wait()
 	require.Equal(s.t, status, result.Status, "the exit status of %q\n%s%s", args, result.Stdout, result.Stderr)
 	return result
+}
+
+// File writes one that lasts until the test ends, and returns its path.
+func (s *Site) File(name, content string) string {
+	path := filepath.Join(s.t.TempDir(), name)
+	require.NoError(s.t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// Apply applies documents, which must end with that exit status.
+func (s *Site) Apply(status int, documents ...string) Result {
+	s.t.Helper()
+	return s.Run(status, "apply", "-f", s.File("resources.yaml", strings.Join(documents, "\n---\n")))
 }
 
 // Start starts a command. If it still runs when the test ends, it is killed.

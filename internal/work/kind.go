@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/parameter"
+	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/models"
@@ -22,7 +24,7 @@ type Spec struct {
 // Kind is the kind Task: one of a user's own tasks, under a name and on a schedule.
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
-		Name: "Task", Writer: access.Operator,
+		Name: "Task", Writer: access.Operator, Takes: resource.Params,
 		Check: func(spec *Spec, c *resource.Checker) {
 			if err := s.CheckType(spec.Type); err != nil {
 				c.Problem("type", "%s", err)
@@ -30,9 +32,12 @@ func (s *Service) Kind() resource.AnyKind {
 			if secret.Text(spec.Args).Refers() {
 				c.Problem("args", "a secret is not filled in here: have the handler read its SLUICE_SECRET_ variable")
 			}
+			c.Binds("args", string(spec.Args))
 		},
-		Start: func(_ context.Context, _ *engine.Tx, task *models.Resource, spec *Spec, _ resource.RunOptions) (engine.RunRequest, error) {
-			return engine.RunRequest{Lane: task.Key, Tasks: []worker.Request{{Type: spec.Type, Args: spec.Args, Summary: task.Name}}}, nil
+		Start: func(ctx context.Context, tx *engine.Tx, task *models.Resource, spec *Spec, options resource.RunOptions) (engine.RunRequest, error) {
+			set, err := parameter.Gather(ctx, tx, placeholder.Names(string(spec.Args)), options)
+			filling := parameter.Filling{Set: set, Type: spec.Type, Args: spec.Args, Summary: task.Name}
+			return engine.RunRequest{Params: set.Values.Plain(), Tasks: []worker.Request{filling.Request()}}, err
 		},
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// Queue is where the tasks of some types wait: those of all built-in types, or of one type of a user's.
+// Queue is where the tasks of some types wait: those of all built-in types, or of one type of a user's. Tasks for
+// labelled workers have queues of their own, such as default+gpu.
 type Queue struct {
 	Name    string `bun:"name" json:"name"`
 	Paused  bool   `bun:"paused" json:"paused"`
@@ -25,7 +26,7 @@ func (s *Service) Queues(ctx context.Context, actor access.Actor) ([]Queue, erro
 	}
 	var queues []Queue
 	err := s.Engine.DB.NewRaw(`
-		select name, exists (select from queue_pause where queue in (?1, name)) as paused,
+		select name, exists (select from queue_pause where queue in (?1, name, split_part(name, '+', 1))) as paused,
 			count(*) filter (where what = 'waiting') as waiting, count(*) filter (where what = 'running') as running,
 			count(*) filter (where what = 'worker') as workers
 		from (
@@ -67,8 +68,8 @@ func (s *Service) changeQueue(ctx context.Context, actor access.Actor, action, n
 		name = engine.AllQueues
 	case s.Engine.Builtin(name):
 		return nil, fault.Usage.New("%s has no queue of its own: the built-in types share the queue %s", name, engine.DefaultQueue)
-	case name != engine.DefaultQueue:
-		if err := engine.CheckType(name); err != nil {
+	default:
+		if err := engine.CheckQueue(name); err != nil {
 			return nil, fault.Usage.New("a queue is named %s, or after a task type: %w", engine.DefaultQueue, err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/models"
 )
 
@@ -18,6 +19,8 @@ type Report struct {
 	// Movement is there for the run of an audience, and Selection once it has selected.
 	*models.Movement
 	Selection *models.Selection `json:"selection,omitempty"`
+	// Groups are there for the run of a flow.
+	Groups flow.Graph `json:"groups,omitempty"`
 	// Problems are the first hundred tasks that failed, are partial, or wait for a retry.
 	Problems []Problem `json:"problems"`
 }
@@ -49,6 +52,11 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) 
 		}
 		if len(selections) > 0 {
 			report.Selection = selections[0]
+		}
+	}
+	if strings.HasPrefix(run.Resource, "flow/") {
+		if report.Groups, err = flow.GraphIn(ctx, s.Engine.DB, run); err != nil {
+			return nil, err
 		}
 	}
 	err = s.Engine.DB.NewRaw(`

@@ -121,7 +121,7 @@ func (s *Service) RetryRun(ctx context.Context, actor access.Actor, id string) (
 func retryOf(run *models.Run, actor access.Actor) engine.RunRequest {
 	return engine.RunRequest{
 		Resource: run.Resource, ResourceVersion: run.ResourceVersion, Lane: run.Lane, Fired: run.Fired,
-		Trigger: models.Retry, Actor: actor.Name, CauseID: run.ID, DryRun: run.DryRun,
+		Trigger: models.Retry, Actor: actor.Name, CauseID: run.ID, DryRun: run.DryRun, Params: run.Params,
 	}
 }
 

@@ -46,6 +46,15 @@ func At(wall time.Time, zone *time.Location) time.Time {
 	return first.In(zone)
 }
 
+// Reached is At, but a time that the clocks skip is reached at the end of the gap.
+func Reached(wall time.Time, zone *time.Location) time.Time {
+	t := At(wall, zone)
+	if !Wall(t, zone).Equal(wall) {
+		t, _ = t.ZoneBounds()
+	}
+	return t
+}
+
 // Wall is the reverse of At.
 func Wall(t time.Time, zone *time.Location) time.Time { return t.Add(offset(t, zone)).UTC() }
 

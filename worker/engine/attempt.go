@@ -20,11 +20,12 @@ const abandonAfter = 2 * time.Second
 
 // Why an attempt's context ends.
 var (
-	errCancelled = errors.New("cancelled")
-	errShutdown  = errors.New("the worker is shutting down")
-	errLeaseLost = errors.New("the lease was lost")
-	errTimeout   = errors.New("timed out")
-	errInDoubt   = errors.New("the connection to PostgreSQL broke during a commit")
+	errCancelled    = errors.New("cancelled")
+	errShutdown     = errors.New("the worker is shutting down")
+	errLeaseLost    = errors.New("the lease was lost")
+	errTimeout      = errors.New("timed out")
+	errWindowClosed = errors.New("its window has closed")
+	errInDoubt      = errors.New("the connection to PostgreSQL broke during a commit")
 )
 
 // attempt is the worker.Task that a handler is given.
@@ -67,7 +68,7 @@ func (r *runner) attempt(task *models.Task) {
 	}
 	a := &attempt{runner: r, task: task, started: time.Now(), stop: stop, journal: &journal{}}
 	a.checkpoint.Store(&task.Checkpoint)
-	a.log = a.journal.logger(r.Log.With("task", task.ID, "type", task.Type), r.Redact)
+	a.log = a.journal.logger(r.Log.With("task", task.ID, "type", task.Type), slog.Level(task.LogLevel), r.Redact)
 	r.metrics.wait.WithLabelValues(task.Type).Observe(task.Updated.Sub(task.Due).Seconds())
 	r.leases.hold(a)
 	defer r.leases.drop(a)
@@ -120,6 +121,9 @@ func (a *attempt) guard(ctx context.Context, done chan<- setback) {
 
 // handle returns nil only if the task has finished.
 func (a *attempt) handle(ctx context.Context) error {
+	if snooze := a.outsideWindow(ctx); snooze != nil {
+		return snooze
+	}
 	if err := a.runner.handlers[a.task.Type].Handle(ctx, a); err != nil || a.finished.Load() {
 		return err
 	}
@@ -129,8 +133,8 @@ func (a *attempt) handle(ctx context.Context) error {
 	if unwritten != nil { // the handler has dropped the error, and finishing would drop its writes
 		return unwritten
 	}
-	if errors.Is(context.Cause(ctx), errShutdown) {
-		// The work is done, so a shutdown that began meanwhile should not have it done again.
+	if cause := context.Cause(ctx); errors.Is(cause, errShutdown) || errors.Is(cause, errWindowClosed) {
+		// The work is done, so a shutdown or a pause that began meanwhile should not have it done again.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), abandonAfter)
 		defer cancel()
@@ -141,6 +145,9 @@ func (a *attempt) handle(ctx context.Context) error {
 // setbackFor says what it means that an attempt ended, with err, before its task had finished.
 func setbackFor(ctx context.Context, err error) setback {
 	cause := context.Cause(ctx)
+	if errors.Is(cause, errWindowClosed) {
+		cause, err = nil, cause
+	}
 	snooze, snoozed := errors.AsType[*worker.SnoozeError](err)
 	_, permanent := errors.AsType[*worker.PermanentError](err)
 	_, broken := errors.AsType[brokenError](err)

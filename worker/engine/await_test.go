@@ -36,7 +36,7 @@ func TestAwaitStandsInOnceTheLastWorkerHasDied(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 	defer cancel()
 	looks := 0
-	run, err := b.Await(ctx, id, func(*models.Run) {
+	run, err := b.awaitWith(ctx, id, func(*models.Run) {
 		if looks++; looks == 5 {
 			assert.Equal(t, 1, b.count(`task_attempt`), "it leaves the run to a worker that is alive")
 			b.exec(`update process set lease_datetime = now()`)
@@ -61,7 +61,7 @@ func TestAnInterruptedAwaitLeavesItsRunToOthers(t *testing.T) {
 	})
 	b.Concurrency = 1
 	id := b.start("", "parent")
-	_, err := b.Await(ctx, id, func(*models.Run) {})
+	_, err := b.awaitWith(ctx, id, func(*models.Run) {})
 	require.ErrorIs(t, err, context.Canceled)
 	b.peer(job.Handler(record)).work()
 	b.until(`select status = 'succeeded' and tasks_ok = 2 from run`)
@@ -81,6 +81,6 @@ func TestAwaitNeedsNoRedis(t *testing.T) {
 
 func TestAwaitRefusesAnUnknownRun(t *testing.T) {
 	t.Parallel()
-	_, err := newBed(t, record).Await(t.Context(), "nothing", func(*models.Run) {})
+	_, err := newBed(t, record).awaitWith(t.Context(), "nothing", func(*models.Run) {})
 	assert.Equal(t, fault.NotFound, fault.KindOf(err))
 }

@@ -114,7 +114,7 @@ func (b *bed) expireAll() {
 	})
 }
 
-func (b *bed) makeDue(id string) { b.exec(`update task set due_datetime = now() where id = ?`, id) }
+func (b *bed) hasten(id string) { b.exec(`update task set due_datetime = now() where id = ?`, id) }
 
 func (b *bed) enqueue(arg string, options ...worker.Option) string {
 	enqueued, err := b.Enqueue(b.t.Context(), job.Request(arg, options...))
@@ -144,9 +144,15 @@ func (b *bed) await(runID string) *models.Run {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.t.Context(), testbed.Patience)
 	defer cancel()
-	run, err := b.Await(ctx, runID, func(*models.Run) {})
+	run, err := b.awaitWith(ctx, runID, func(*models.Run) {})
 	require.NoError(b.t, err)
 	return run
+}
+
+func (b *bed) awaitWith(ctx context.Context, runID string, progress func(*models.Run)) (*models.Run, error) {
+	awaiter := b.NewAwaiter(ctx)
+	defer awaiter.Close()
+	return awaiter.Await(ctx, runID, progress)
 }
 
 func (b *bed) exec(query string, args ...any) { b.t.Helper(); testbed.Exec(b.t, b.DB, query, args...) }

@@ -49,7 +49,11 @@ func (tx *Tx) cancel(ctx context.Context, runID string, scope *bun.RawQuery) (in
 			return 0, err
 		}
 		if found == 0 {
-			return total, tx.advanceRun(ctx, runID, by)
+			awaited, err := tx.cancelAwaited(ctx)
+			if err != nil {
+				return 0, err
+			}
+			return total + awaited, tx.advanceRun(ctx, runID, by)
 		}
 		total += flagged
 		for taskType, n := range ended {

@@ -25,7 +25,7 @@ func TestATaskThatKillsItsWorkersTakesNoOtherDown(t *testing.T) {
 	require.ErrorIs(t, err, sql.ErrNoRows, "a suspect is not claimed beside others")
 
 	for _, status := range []models.Status{models.Error, models.FinishedButError} {
-		b.makeDue(killer)
+		b.hasten(killer)
 		b.claimAndDie(killer)
 		b.expireAll()
 		assert.Equal(t, status, b.task(killer).Status)

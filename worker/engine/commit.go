@@ -26,6 +26,9 @@ type attemptTx struct {
 	reason   string
 }
 
+// TxOf gives a handler of Sluice's own the rest of what its transaction can do, such as starting runs.
+func TxOf(tx worker.Tx) *Tx { return tx.(*attemptTx).Tx } //nolint:errcheck // a task gives no other
+
 func (tx *attemptTx) Spawn(requests ...worker.Request) { tx.spawned = append(tx.spawned, requests...) }
 func (tx *attemptTx) Count(name string, n int64)       { tx.counters[connect.Text(name)] += n }
 func (tx *attemptTx) Partial(reason string)            { tx.outcome, tx.reason = models.Partial, reason }
@@ -85,6 +88,9 @@ func (a *attempt) Checkpoint(ctx context.Context, state any, fn func(context.Con
 	if err == nil && !bytes.Equal(encoded, previous) {
 		a.checkpoint.Store(&encoded)
 		a.task.RetryCount = 0
+	}
+	if err == nil {
+		a.pauseOutsideWindow(ctx)
 	}
 	return err
 }

@@ -136,7 +136,7 @@ func TestProgressIsResumedAndGivesTheRetriesBack(t *testing.T) {
 	id := b.enqueue("", worker.WithRetry(worker.Retry{Max: 1}), worker.WithTimeout(testbed.Patience/4))
 	for range 3 {
 		require.Equal(t, models.Error, b.deliver(id).Status)
-		b.makeDue(id)
+		b.hasten(id)
 	}
 	task := b.deliver(id)
 	assert.Equal(t, models.FinishedButError, task.Status, "the same state again is no progress")

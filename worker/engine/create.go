@@ -46,6 +46,9 @@ type draft struct {
 	MaxRetries   int    `json:"max_retries"`
 	RetryDelayMS int64  `json:"retry_delay_ms"`
 	TimeoutMS    int64  `json:"timeout_ms"`
+	LogLevel     int    `json:"log_level"`
+	Window       string `json:"time_window,omitempty"`
+	CauseID      string `json:"cause_id,omitempty"`
 	RunID        string `json:"run_id,omitempty"`
 	ParentID     string `json:"parent_id,omitempty"`
 	PlanID       string `json:"plan_id,omitempty"`
@@ -59,13 +62,13 @@ type draft struct {
 // insertTasks takes a JSON array of drafts, and returns the ids of those that no unique key kept out.
 const insertTasks = `
 	insert into task (id, type, args, checkpoint, summary, data_id, unique_key, queue, priority, max_retries,
-		retry_delay_ms, timeout_ms, run_id, parent_id, plan_id, resource, due_datetime, dispatch, dispatch_datetime)
+		retry_delay_ms, timeout_ms, log_level, time_window, cause_id, run_id, parent_id, plan_id, resource, due_datetime, dispatch, dispatch_datetime)
 	select id, type, args::json, checkpoint::json, summary, data_id, unique_key, queue, priority, max_retries,
-		retry_delay_ms, timeout_ms, run_id, parent_id, plan_id, resource, statement_timestamp() + delay, dispatch,
+		retry_delay_ms, timeout_ms, log_level, time_window, cause_id, run_id, parent_id, plan_id, resource, statement_timestamp() + delay, dispatch,
 		case when dispatch > 0 then clock_timestamp() end
 	from json_to_recordset($1::text::json) as draft (id text, type text, args text, checkpoint text, summary text,
 		data_id text, unique_key text, queue text, priority int2, max_retries int4, retry_delay_ms int8, timeout_ms int8,
-		run_id text, parent_id text, plan_id text, resource text, delay interval, dispatch int4)
+		log_level int2, time_window text, cause_id text, run_id text, parent_id text, plan_id text, resource text, delay interval, dispatch int4)
 	on conflict (type, unique_key) where status in ('READY', 'RUNNING', 'ERROR') and unique_key is not null do nothing
 	returning id`
 
@@ -93,10 +96,16 @@ func (e *Engine) newDraft(request worker.Request, parent *models.Task) (draft, e
 		RunID: parent.RunID, ParentID: parent.ID, PlanID: parent.PlanID, Resource: parent.Resource,
 		Delay: interval(max(request.Delay, 0)), immediate: request.Delay <= 0,
 	}
+	d.keepTo(termsOf(parent))
 	if request.Retry != nil {
 		d.MaxRetries, d.RetryDelayMS = request.Retry.Max, milliseconds(request.Retry.Delay)
 	}
 	return d, nil
+}
+
+// keepTo is for a draft that has no terms yet.
+func (d *draft) keepTo(terms Terms) {
+	d.Queue, d.LogLevel, d.Window = terms.Label.On(d.Queue), int(terms.LogLevel), string(terms.Window)
 }
 
 func (e *Engine) newDrafts(requests []worker.Request, parent *models.Task) ([]draft, error) {

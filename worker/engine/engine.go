@@ -52,7 +52,12 @@ type Config struct {
 	Counted func(taskType string, counters models.Counters)
 	// OpenGate opens the rate limit of that name, for a handler that asks.
 	OpenGate func(ctx context.Context, limit string) (Gate, error)
+	// RunEnded are called in the transaction that ends a run, and so exactly once. They must be quick, and lock no
+	// other run: what takes more is a task that they enqueue.
+	RunEnded []func(ctx context.Context, tx *Tx, run *models.Run) error
 
+	// Labels are those of this process as a worker.
+	Labels []Label
 	// Lease is how long a silent worker keeps its tasks. The default is 15 seconds.
 	Lease time.Duration
 	// Concurrency is the number of tasks that one worker runs at once. The default is 8.

@@ -41,6 +41,19 @@ func (e *Engine) Enqueue(ctx context.Context, request worker.Request) (Enqueued,
 	return enqueued, err
 }
 
+// Enqueue creates tasks that belong to no run. causeID, if set, is the run whose end has caused them.
+func (tx *Tx) Enqueue(ctx context.Context, causeID string, requests ...worker.Request) error {
+	drafts, err := tx.engine.newDrafts(requests, nil)
+	if err != nil {
+		return err
+	}
+	for i := range drafts {
+		drafts[i].CauseID = causeID
+	}
+	_, err = tx.insert(ctx, drafts)
+	return err
+}
+
 // EnqueueIn creates a task in somebody else's transaction. A worker dispatches it once that has committed.
 func (e *Engine) EnqueueIn(ctx context.Context, query Querier, request worker.Request) (Enqueued, error) {
 	d, err := e.newDraft(request, nil)

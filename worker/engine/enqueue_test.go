@@ -62,7 +62,7 @@ func TestADelayIsKeptInPostgreSQL(t *testing.T) {
 	assert.Zero(t, b.Redis.DBSize(t.Context()).Val())
 
 	b.work()
-	b.makeDue(id)
+	b.hasten(id)
 	assert.Equal(t, models.Finished, b.ended(id).Status)
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"sync"
 )
@@ -19,10 +20,29 @@ type journal struct {
 	fresh bool
 }
 
-// logger returns a logger that writes to the journal and to the process's log.
-func (j *journal) logger(process *slog.Logger, redact func(string) string) *slog.Logger {
-	return slog.New(slog.NewMultiHandler(process.Handler(), redacting{slog.NewTextHandler(j, nil), redact}))
+// logger returns a logger that writes what is at level or above to the journal, and to the process's log.
+func (j *journal) logger(process *slog.Logger, level slog.Level, redact func(string) string) *slog.Logger {
+	own := redacting{slog.NewTextHandler(j, &slog.HandlerOptions{Level: level}), redact}
+	if level > slog.LevelInfo {
+		return slog.New(slog.NewMultiHandler(muted{process.Handler(), level}, own))
+	}
+	return slog.New(slog.NewMultiHandler(process.Handler(), own))
 }
+
+// muted drops what is below a level.
+type muted struct {
+	slog.Handler
+	level slog.Level
+}
+
+func (h muted) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= h.level && h.Handler.Enabled(ctx, level)
+}
+
+func (h muted) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return muted{h.Handler.WithAttrs(attrs), h.level}
+}
+func (h muted) WithGroup(name string) slog.Handler { return muted{h.Handler.WithGroup(name), h.level} }
 
 // Write takes one whole line. It shortens a long one, which would push out all the others.
 func (j *journal) Write(line []byte) (int, error) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -30,7 +31,16 @@ func (a *attempt) Limited(ctx context.Context, limit string, timeout time.Durati
 	if err != nil {
 		return err
 	}
-	return gate.Call(ctx, timeout, call)
+	snooze := a.outsideWindow(ctx)
+	if snooze == nil {
+		err = gate.Call(ctx, timeout, func(ctx context.Context) error {
+			if snooze = a.outsideWindow(ctx); snooze != nil {
+				return nil //nolint:nilerr // from here, a snooze would pause the whole limit
+			}
+			return call(ctx)
+		})
+	}
+	return cmp.Or(snooze, err)
 }
 
 func (a *attempt) gate(ctx context.Context, limit string) (Gate, error) {

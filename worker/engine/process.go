@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/models"
 )
 
@@ -36,6 +37,11 @@ func (e *Engine) Processes(ctx context.Context) ([]models.Process, error) {
 	return processes, err
 }
 
+// HasWorker reports whether one with a label is alive.
+func (tx *Tx) HasWorker(ctx context.Context, label Label) (bool, error) {
+	return tx.NewSelect().Model((*models.Process)(nil)).Where("lease_datetime > now() and ? = any (queues)", label.On(DefaultQueue)).Exists(ctx)
+}
+
 // unserved is a condition on a row of task: no live worker reads its queue.
 const unserved = `not exists (select from process where lease_datetime > now() and task.queue = any (process.queues))`
 
@@ -43,17 +49,24 @@ const unserved = `not exists (select from process where lease_datetime > now() a
 type Obstacle struct {
 	Type     string
 	Queue    string
-	Paused   bool // the queue is paused
-	Unserved bool // no live worker reads the queue
+	Paused   bool         // the queue is paused
+	Unserved bool         // no live worker reads the queue
+	Window   timing.Hours `bun:"time_window"` // they have one, which may be open
 }
 
-// Obstacles lists what keeps a run's tasks from starting.
+// Label is the one that a worker needs for them, or "".
+func (o Obstacle) Label() Label { return termsOf(&models.Task{Queue: o.Queue}).Label }
+
+// Obstacles lists what keeps the tasks of a run, and of the runs that it waits for, from starting.
 func (e *Engine) Obstacles(ctx context.Context, runID string) ([]Obstacle, error) {
 	var obstacles []Obstacle
 	err := e.DB.NewRaw(`
 		select * from (
-			select type, queue, not `+notPaused+` as paused, `+unserved+` as unserved
-			from (select distinct type, queue from task where run_id = ? and status in ('READY', 'ERROR')) task) found
-		where paused or unserved order by type`, runID).Scan(ctx, &obstacles)
+			select type, queue, time_window, not `+notPaused+` as paused, `+unserved+` as unserved
+			from (
+				select distinct type, queue, time_window from task
+				where status in ('READY', 'ERROR') and run_id = any (?0::text || array(
+					select run_id::text from task_wait where (select run_id from task where id = task_id) = ?0))) task) found
+		where paused or unserved or time_window is not null order by type`, runID).Scan(ctx, &obstacles)
 	return obstacles, err
 }

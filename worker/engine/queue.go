@@ -46,14 +46,27 @@ func (e *Engine) QueueOf(taskType string) string {
 	return taskType
 }
 
-// queues lists the queues that this process has handlers for.
-func (e *Engine) queues() []string {
-	queues := e.Types()
-	for i, taskType := range queues {
-		queues[i] = e.QueueOf(taskType)
+// queues lists the queues that this process has handlers and labels for.
+func (e *Engine) queues() (queues []string) {
+	for taskType := range e.handlers {
+		for _, label := range append([]Label{""}, e.Labels...) {
+			queues = append(queues, label.On(e.QueueOf(taskType)))
+		}
 	}
 	slices.Sort(queues)
 	return slices.Compact(queues)
+}
+
+// CheckQueue refuses a name that cannot be a queue's.
+func CheckQueue(name string) error {
+	base, label, labelled := strings.Cut(name, labelMark)
+	if labelled && !labelName.MatchString(label) {
+		return fault.Invalid.New("%q is not a label in lower case", label)
+	}
+	if base == DefaultQueue {
+		return nil
+	}
+	return CheckType(base)
 }
 
 // asynqQueue names the one of a queue's five asynq queues that carries a priority.
@@ -75,8 +88,8 @@ func (e *Engine) weights() map[string]int {
 	return weights
 }
 
-// notPaused is a condition on a row of task.
-const notPaused = `not exists (select from queue_pause where queue_pause.queue in ('*', task.queue))`
+// notPaused is a condition on a row of task. The pause of a queue holds for its labelled parts too.
+const notPaused = `not exists (select from queue_pause where queue_pause.queue in ('*', task.queue, split_part(task.queue, '+', 1)))`
 
 // mirrorPauses copies the pauses to Redis. The claim is what enforces them; the copy keeps a paused queue's messages
 // from being taken and dropped. asynq's Inspector cannot do it, since its pause fails on a paused queue.
@@ -87,9 +100,10 @@ func (e *Engine) mirrorPauses(ctx context.Context) error {
 	}
 	_, err := e.Redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for _, queue := range e.queues() {
+			base, _, _ := strings.Cut(queue, labelMark)
 			for priority := MinPriority; priority <= MaxPriority; priority++ {
 				key := redisKey(asynqQueue(queue, priority), "paused")
-				if slices.Contains(paused, AllQueues) || slices.Contains(paused, queue) {
+				if slices.Contains(paused, AllQueues) || slices.Contains(paused, queue) || slices.Contains(paused, base) {
 					pipe.Set(ctx, key, 1, 0)
 				} else {
 					pipe.Del(ctx, key)

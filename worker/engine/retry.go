@@ -26,7 +26,7 @@ func (tx *Tx) Retry(ctx context.Context, request RunRequest, taskIDs []string) (
 			ID: models.NewID(), Type: task.Type, Args: string(task.Args), Checkpoint: string(task.Checkpoint),
 			Summary: task.Summary, DataID: task.DataID, PlanID: task.PlanID, UniqueKey: task.UniqueKey,
 			Queue: task.Queue, Priority: task.Priority, MaxRetries: task.MaxRetries, RetryDelayMS: task.RetryDelayMS,
-			TimeoutMS: task.TimeoutMS, Delay: interval(0), immediate: true,
+			TimeoutMS: task.TimeoutMS, LogLevel: task.LogLevel, Window: task.Window, Delay: interval(0), immediate: true,
 		}
 		originals[i], copies[i] = task.ID, drafts[i].ID
 	}

@@ -31,6 +31,9 @@ type RunRequest struct {
 	DryRun bool
 	// Fired is the time that the run stands for; left out, now.
 	Fired time.Time
+	// Params are the values that it uses, as far as they are known.
+	Params json.RawMessage
+	Terms
 	// Tasks are its first tasks.
 	Tasks []worker.Request
 }
@@ -46,6 +49,7 @@ func (tx *Tx) StartRun(ctx context.Context, request RunRequest) (*models.Run, er
 			return nil, fault.Invalid.New("the first tasks of a run in a lane are due when its turn comes, and take no delay")
 		}
 		drafts[i].PlanID = request.PlanID
+		drafts[i].keepTo(request.Terms)
 	}
 	return tx.startRun(ctx, request, drafts)
 }
@@ -54,7 +58,7 @@ func (tx *Tx) startRun(ctx context.Context, request RunRequest, drafts []draft) 
 	run := &models.Run{
 		ID: models.NewID(), Resource: connect.Text(request.Resource), ResourceVersion: request.ResourceVersion,
 		Lane: connect.Text(request.Lane), Trigger: request.Trigger, Actor: connect.Text(request.Actor), CauseID: request.CauseID,
-		DryRun: request.DryRun, Fired: request.Fired, Tasks: models.Tally{Total: len(drafts)},
+		DryRun: request.DryRun, Fired: request.Fired, Params: request.Params, Tasks: models.Tally{Total: len(drafts)},
 	}
 	if run.Fired.IsZero() {
 		run.Fired = time.Now()
@@ -84,7 +88,10 @@ func (tx *Tx) insertRun(ctx context.Context, run *models.Run) error {
 	if run.Tasks.Total == 0 { // no task would ever end it
 		run.Status = run.Verdict()
 		_, err := tx.NewInsert().Model(run).Value("end_datetime", "clock_timestamp()").Returning("*").Exec(ctx)
-		return err
+		if err != nil {
+			return err
+		}
+		return tx.runEnded(ctx, run)
 	}
 	queue, err := tx.NewSelect().Model((*models.Run)(nil)).Where("lane = ? and status = 'queued'", run.Lane).Exists(ctx)
 	if err != nil {
@@ -102,6 +109,19 @@ func (tx *Tx) insertRun(ctx context.Context, run *models.Run) error {
 	}
 	run.Status = models.RunQueued
 	_, err = tx.NewInsert().Model(run).Exec(ctx)
+	return err
+}
+
+// makeDue ends the waits that no time ends: for a lane, and for other runs.
+func (e *Engine) makeDue(ctx context.Context) error {
+	var lanes, waits bool
+	err := e.DB.NewRaw(`select exists (select from run where status = 'queued'), exists (select from task_wait)`).Scan(ctx, &lanes, &waits)
+	if err == nil && lanes {
+		err = e.startQueued(ctx)
+	}
+	if err == nil && waits {
+		err = e.wake(ctx)
+	}
 	return err
 }
 
@@ -160,8 +180,21 @@ func (tx *Tx) advanceRun(ctx context.Context, id string, by advance) error {
 	if err != nil || run.Tasks.Open() != 0 || run.Status.Ended() {
 		return err
 	}
-	_, err = tx.ExecContext(ctx, `update run set status = ?, end_datetime = clock_timestamp() where id = ?`, run.Verdict(), id)
-	return err
+	err = tx.NewRaw(`update run set status = ?, end_datetime = clock_timestamp() where id = ? returning status, end_datetime`,
+		run.Verdict(), id).Scan(ctx, &run.Status, &run.Ended)
+	if err != nil {
+		return err
+	}
+	return tx.runEnded(ctx, run)
+}
+
+func (tx *Tx) runEnded(ctx context.Context, run *models.Run) error {
+	for _, then := range tx.engine.RunEnded {
+		if err := then(ctx, tx, run); err != nil {
+			return fmt.Errorf("end the run: %w", err)
+		}
+	}
+	return nil
 }
 
 // lockRunOf takes the lock that must come before that of the task's own row.

@@ -30,7 +30,7 @@ func TestAFailureIsRetriedWithBackoff(t *testing.T) {
 		task := b.deliver(id)
 		assert.Equal(t, models.Error, task.Status)
 		assert.Equal(t, wait, task.Due.Sub(task.Updated).Round(time.Second))
-		b.makeDue(id)
+		b.hasten(id)
 	}
 	task := b.deliver(id)
 	assert.Equal(t, models.FinishedButError, task.Status)
@@ -139,7 +139,7 @@ func TestASnoozeSpendsNoAttempt(t *testing.T) {
 		task := b.deliver(id)
 		assert.Equal(t, models.Ready, task.Status)
 		assert.Equal(t, time.Hour, task.Due.Sub(task.Updated).Round(time.Minute))
-		b.makeDue(id)
+		b.hasten(id)
 	}
 	assert.Equal(t, "snoozed snoozed", b.history(id))
 }

@@ -90,5 +90,18 @@ func cutAfter(ctx context.Context, socket net.Conn) (release func()) {
 	return func() { stop(); close(released) }
 }
 
+// Try runs fn so that, if it fails, it leaves nothing behind and the transaction goes on. failure is fn's own error.
+func (tx *Tx) Try(ctx context.Context, fn func() error) (failure, err error) {
+	if _, err := tx.ExecContext(ctx, `savepoint try`); err != nil {
+		return nil, err
+	}
+	sent, end := len(tx.outbox), `release try`
+	if failure = fn(); failure != nil {
+		tx.outbox, end = tx.outbox[:sent], `rollback to try; release try`
+	}
+	_, err = tx.ExecContext(ctx, end)
+	return failure, err
+}
+
 // Pgx calls fn with the connection that the transaction runs on.
 func (tx *Tx) Pgx(fn func(*pgx.Conn) error) error { return connect.Pgx(tx.conn, fn) }

@@ -49,7 +49,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	loops.Go(func() { e.announce(ctx, models.Process{ID: r.id, Role: models.WorkerRole, Queues: e.queues()}) })
 	loops.Go(func() {
 		e.Every(ctx, "dispatch", dispatchInterval, r.due, e.untilDrained(r.due, func(ctx context.Context) (int, error) {
-			if err := e.startQueued(ctx); err != nil {
+			if err := e.makeDue(ctx); err != nil {
 				return 0, err
 			}
 			return e.dispatchDue(ctx)

@@ -1,0 +1,153 @@
+package calendar
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/schedule"
+	"github.com/sluice/sluice/internal/sheet"
+	"github.com/sluice/sluice/internal/timing"
+	"github.com/sluice/sluice/models"
+)
+
+// Service has the operations of this package.
+type Service struct{ Resources *resource.Store }
+
+// File is a year of holiday-cn, or a sheet of dates.
+type File struct {
+	Name    string
+	Content []byte
+	// Encoding is that of a sheet that is text, and not in UTF-8 or UTF-16.
+	Encoding sheet.Encoding
+}
+
+// Imported is a calendar after an import.
+type Imported struct {
+	resource.Changed
+	// DaysOff and WorkingDays count what the files held.
+	DaysOff     int `json:"days_off"`
+	WorkingDays int `json:"working_days"`
+	// Years are those that the calendar now has entries for.
+	Years []string `json:"years" nullable:"false"`
+}
+
+// year is a file's days. A sheet has no Year.
+type year struct {
+	Year int            `json:"year"`
+	Days []schedule.Day `json:"days"`
+}
+
+// Import adds the files' days to a calendar, which it creates if need be. A date that is there already is replaced.
+func (s *Service) Import(ctx context.Context, actor access.Actor, name string, files ...File) (*Imported, error) {
+	if err := actor.Require(access.Operator); err != nil {
+		return nil, err
+	}
+	imported := &Imported{Years: []string{}}
+	given, warnings, err := readAll(files)
+	if err != nil {
+		return nil, err
+	}
+	for _, day := range given {
+		if *day.IsOffDay {
+			imported.DaysOff++
+		} else {
+			imported.WorkingDays++
+		}
+	}
+	r, err := s.Resources.Get(ctx, actor, schedule.CalendarKind+"/"+name)
+	if fault.KindOf(err) == fault.NotFound {
+		r = &models.Resource{Kind: schedule.CalendarKind, Name: name, Spec: json.RawMessage(`{}`)}
+	} else if err != nil {
+		return nil, err
+	}
+	calendar, err := merge(r, given)
+	if err != nil {
+		return nil, err
+	}
+	document, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := s.Resources.Apply(ctx, actor, resource.File{Name: r.Ref(), Content: document})
+	if err != nil {
+		return nil, err
+	}
+	for _, day := range calendar.Days {
+		imported.Years = slices.Compact(append(imported.Years, string(day.Date[:4])))
+	}
+	imported.Changed = changes[0]
+	imported.Warnings = append(warnings, calendar.Index(r.Name).Unpublished(time.Now())...)
+	return imported, nil
+}
+
+// readAll lets a later year's notice amend the December before it, and a sheet amend any.
+func readAll(files []File) (days map[timing.Date]schedule.Day, warnings []string, err error) {
+	years := make([]year, len(files))
+	for i, file := range files {
+		if years[i], err = read(file); err != nil {
+			return nil, nil, fault.Invalid.New("nothing was imported: %s: %w", file.Name, err)
+		}
+		if len(years[i].Days) == 0 {
+			warnings = append(warnings, file.Name+" has no days: its year is not published yet")
+		}
+	}
+	slices.SortStableFunc(years, func(a, b year) int { return cmp.Compare(cmp.Or(a.Year, 10_000), cmp.Or(b.Year, 10_000)) })
+	days = map[timing.Date]schedule.Day{}
+	for _, y := range years {
+		for _, day := range y.Days {
+			days[day.Date] = day
+		}
+	}
+	return days, warnings, nil
+}
+
+func read(file File) (y year, err error) {
+	if len(file.Content) > resource.MaxFileBytes {
+		return y, fmt.Errorf("it is over the limit of %d MiB", resource.MaxFileBytes>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file.Content)
+	if err != nil || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && !strings.HasSuffix(strings.ToLower(file.Name), ".json") {
+		y.Days, err = readSheet(file)
+		return y, err
+	}
+	if err := json.Unmarshal(text, &y); err != nil {
+		return y, fmt.Errorf("it is not a year of holiday-cn: %w", err)
+	}
+	if y.Days == nil {
+		return y, fmt.Errorf("it is not a year of holiday-cn: it has no %q", "days")
+	}
+	for i, day := range y.Days {
+		if day.Date == "" || day.IsOffDay == nil {
+			return y, fmt.Errorf("days[%d] needs a date and an isOffDay", i)
+		}
+	}
+	return y, nil
+}
+
+// merge puts the days into a resource's spec, and returns that.
+func merge(r *models.Resource, given map[timing.Date]schedule.Day) (calendar schedule.Calendar, err error) {
+	if err := json.Unmarshal(r.Spec, &calendar); err != nil {
+		return calendar, err
+	}
+	all := map[timing.Date]schedule.Day{}
+	for _, day := range calendar.Days {
+		all[day.Date] = day
+	}
+	maps.Copy(all, given)
+	calendar.Days = slices.SortedFunc(maps.Values(all), func(a, b schedule.Day) int { return cmp.Compare(a.Date, b.Date) })
+	r.Spec, err = json.Marshal(calendar)
+	return calendar, err
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/calendar"
+	"github.com/sluice/sluice/internal/sheet"
+)
+
+func (a *app) calendar() *cobra.Command {
+	var encoding sheet.Encoding
+	command := &cobra.Command{
+		Use: "import NAME FILE...", Short: "Add holiday-cn's yearly JSON, or a sheet of dates, to a calendar", Args: takes(2, math.MaxInt),
+		Example: "  sluice calendar import cn 2026.json 2027.json",
+		RunE: a.connected(func(ctx context.Context, args []string) error {
+			files := make([]calendar.File, len(args)-1)
+			for i, name := range args[1:] {
+				file, err := readResource(name)
+				if err != nil {
+					return err
+				}
+				files[i] = calendar.File{Name: file.Name, Content: file.Content, Encoding: encoding}
+			}
+			imported, err := a.Calendars.Import(ctx, a.actor, args[0], files...)
+			if err != nil {
+				return err
+			}
+			defer a.warn(imported.Resource, imported.Warnings)
+			return a.show(imported, func(p *page) {
+				p.say(imported.Resource, state(imported.Change))
+				p.field("read", amounts(amount{int64(imported.DaysOff), "days off"}, amount{int64(imported.WorkingDays), "working days"}))
+				p.field("years", list(imported.Years))
+			})
+		}),
+	}
+	command.Flags().Var(text("NAME", &encoding), "encoding", "that of a .csv that is not UTF-8 or UTF-16, such as gbk")
+	return family("calendar", "Fill calendars of working days", command)
+}

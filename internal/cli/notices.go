@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/notice"
+	"github.com/sluice/sluice/models"
+)
+
+func (a *app) channel() *cobra.Command {
+	test := &cobra.Command{Use: "test NAME", Short: "Send a notice on a channel, and show what came of it", Args: takes(1, 1)}
+	return family("channel", "Try out channels", a.starts(test, func(ctx context.Context, args []string) (*models.Run, error) {
+		return a.Notices.Test(ctx, a.actor, args[0][strings.IndexByte(args[0], '/')+1:])
+	}))
+}
+
+func (a *app) inbox() *cobra.Command {
+	var filter notice.Filter
+	command := &cobra.Command{
+		Use: "inbox", Short: "List the notices in the console's inbox, the newest first", Args: takes(0, 0),
+		RunE: a.connected(func(ctx context.Context, _ []string) error {
+			notices, err := a.Notices.Inbox(ctx, a.actor, filter)
+			if err != nil {
+				return err
+			}
+			defer a.noteListed("notices", len(notices), filter.Limit)
+			return a.show(notices, func(p *page) {
+				for _, n := range notices {
+					p.say(n.Created, n.Title)
+					p.text("    ", n.Detail)
+				}
+			})
+		}),
+	}
+	command.Flags().BoolVar(&filter.Unread, "unread", false, "only those that nobody has marked as read")
+	a.limitFlag(command, &filter.Limit)
+	return command
+}

@@ -1,0 +1,129 @@
+// Package notice decides what channels are told, sends that as tasks of no run, and keeps the console's inbox.
+//
+// An occasion is an alarm: a channel hears of it when it begins, and not again until it has been over.
+package notice
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+// RunEnded raises the alarms that a run gives cause for, and clears those that it shows to be over.
+func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
+	if run.DryRun || run.ResourceVersion == 0 || run.Status == models.RunCancelled {
+		return nil
+	}
+	var found []*models.Resource
+	err := tx.NewSelect().Model(&found).
+		Where("key = ? and delete_datetime is null and spec #> '{policy, notify}' is not null", strings.ToLower(run.Resource)).Scan(ctx)
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	return eachChannel(found[0], tx, run.ID, func(a alarms) error { return a.follow(ctx, run) })
+}
+
+// Raise tells a resource's channels of an occasion that has no run, unless they have been told. what ends the title.
+func Raise(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion, what, detail string) error {
+	return eachChannel(r, tx, "", func(a alarms) error {
+		raised, err := a.raise(ctx, occasion)
+		if raised {
+			return a.tell(ctx, occasion, what, detail)
+		}
+		return err
+	})
+}
+
+// Clear has the next such occasion told again.
+func Clear(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion) error {
+	return eachChannel(r, tx, "", func(a alarms) error {
+		_, err := a.clear(ctx, occasion)
+		return err
+	})
+}
+
+// alarms are those of one resource on one channel.
+type alarms struct {
+	resource.Notify
+	tx       *engine.Tx
+	resource *models.Resource
+	runID    string
+}
+
+func eachChannel(r *models.Resource, tx *engine.Tx, runID string, fn func(alarms) error) error {
+	runnable, err := resource.RunnableOf(r)
+	for _, notify := range runnable.Policy.Notify {
+		if err := fn(alarms{notify, tx, r, runID}); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (a alarms) follow(ctx context.Context, run *models.Run) error {
+	partial := run.Status == models.RunPartial
+	failed := run.Status == models.RunFailed || partial && (run.Tasks.Failed > 0 || run.Counters["failed"] > 0)
+	rejected := run.Counters["rejected"] > 0
+	for _, state := range []struct {
+		occasion models.Occasion
+		on, over bool
+		what     string
+	}{
+		{models.OnFailure, failed, !failed && run.Status != models.RunHeld, map[bool]string{false: "failed", true: "failed in part"}[partial]},
+		{
+			// A failure's notice has the rejected rows too.
+			models.OnRejected, (rejected || partial && !failed) && !(failed && a.Wants(models.OnFailure)), run.Status == models.RunSucceeded,
+			map[bool]string{true: "rejected rows", false: "needs a look"}[rejected],
+		},
+		{models.OnHeld, run.Status == models.RunHeld, !slices.Contains([]models.RunStatus{models.RunHeld, models.RunFailed}, run.Status), "waits for approval"},
+	} {
+		var changed bool
+		var err error
+		switch {
+		case state.on:
+			if changed, err = a.raise(ctx, state.occasion); changed {
+				err = a.tell(ctx, state.occasion, state.what, "")
+			}
+		case state.over:
+			if changed, err = a.clear(ctx, state.occasion); changed && state.occasion == models.OnFailure {
+				err = a.tell(ctx, models.OnRecovery, "has recovered", "")
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a alarms) raise(ctx context.Context, occasion models.Occasion) (bool, error) {
+	return a.change(ctx, `insert into alarm (resource_id, channel, occasion) values (?, ?, ?) on conflict do nothing`, occasion)
+}
+
+func (a alarms) clear(ctx context.Context, occasion models.Occasion) (bool, error) {
+	return a.change(ctx, `delete from alarm where resource_id = ? and channel = ? and occasion = ?`, occasion)
+}
+
+func (a alarms) change(ctx context.Context, statement string, occasion models.Occasion) (bool, error) {
+	result, err := a.tx.ExecContext(ctx, statement, a.resource.ID, strings.ToLower(a.Channel), occasion)
+	if err != nil {
+		return false, err
+	}
+	changed, err := result.RowsAffected()
+	return changed > 0, err
+}
+
+func (a alarms) tell(ctx context.Context, occasion models.Occasion, what, detail string) error {
+	if !a.Wants(occasion) {
+		return nil
+	}
+	return a.tx.Enqueue(ctx, a.runID, request(models.Notice{
+		ID: models.NewID(), Channel: a.Channel, Occasion: occasion, Resource: a.resource.Ref(), RunID: a.runID,
+		Title: a.resource.Ref() + " " + what, Detail: detail, Created: time.Now(),
+	}))
+}

@@ -1,0 +1,82 @@
+// Package parameter has the kind Parameter, and gives a run the values of those that it names.
+//
+// A run takes the definitions when it starts. Queries are left to its task, so that no scheduler waits for another
+// server, and their answers are checkpointed, so that every attempt has the same.
+package parameter
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/placeholder"
+	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/secret"
+	"github.com/sluice/sluice/internal/statement"
+)
+
+// Spec is the spec of a Parameter: a value, or the query that reads one.
+type Spec struct {
+	// Type may be left out. It is then that of the value as it is written, or of the query's column.
+	Type  placeholder.Type `json:"type,omitempty"`
+	Value json.RawMessage  `json:"value,omitempty"`
+	// Connection is left out for Sluice's own database.
+	Connection string `json:"connection,omitempty"`
+	Query      string `json:"query,omitempty"`
+}
+
+// Kind is the kind Parameter.
+func Kind() resource.AnyKind {
+	return resource.Kind[Spec]{Name: placeholder.KindName, Writer: access.Operator, Check: check}
+}
+
+func check(spec *Spec, c *resource.Checker) {
+	switch {
+	case spec.Value != nil && (spec.Query != "" || spec.Connection != ""):
+		c.Problem("value", "a parameter has a value or a query, not both")
+	case spec.Query != "":
+		checkQuery(spec, c)
+	case spec.Value == nil:
+		c.Problem("value", "a parameter needs a value, or a query")
+	case bytes.ContainsAny(spec.Value[:1], "{["):
+		c.Problem("value", "expected a single value")
+	case secret.Text(spec.Value).Refers() || placeholder.In(string(spec.Value)):
+		c.Problem("value", "it is used as it stands, and recorded with each run: it cannot hold a secret or another parameter")
+	default:
+		value, err := spec.static()
+		if err != nil {
+			c.Problem("value", "%s", err)
+			return
+		}
+		spec.Type, spec.Value = value.Type, value.JSON()
+	}
+}
+
+func checkQuery(spec *Spec, c *resource.Checker) {
+	c.Requires("query", access.Admin, "give the parameter a value")
+	if spec.Connection != "" {
+		c.Refers("connection", connection.KindName, spec.Connection)
+	}
+	switch statements, err := statement.Script(spec.Query); {
+	case secret.Text(spec.Query).Refers():
+		c.Problem("query", "%s", connection.ErrSecretInSQL)
+	case err != nil:
+		c.Problem("query", "%s", err)
+	case len(statements) > 1:
+		c.Problem("query", "it holds more than one statement")
+	case len(placeholder.Parameters(spec.Query)) > 0:
+		c.Problem("query", "it may use ${run:date}, but no other parameter")
+	}
+}
+
+func (s Spec) static() (placeholder.Value, error) {
+	text, written := string(s.Value), placeholder.Number
+	if json.Unmarshal(s.Value, &text) == nil {
+		written = placeholder.String
+	} else if text == "true" || text == "false" {
+		written = placeholder.Boolean
+	}
+	return cmp.Or(s.Type, written).Parse(text)
+}

@@ -1,0 +1,57 @@
+// Package prune deletes the history that is past its time. Data, provenance, versions and the audit log are no history.
+//
+// Each statement deletes a batch in a transaction of its own, in an order that leaves nothing behind if it stops.
+package prune
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+const batch = 5000
+
+// Step deletes old rows of one sort. Its SQL is given the cut-off as ?0, the size of a batch as ?1 and a cursor as ?2,
+// which is "" at first. It returns how many it deleted, and the cursor to go on from, or NULL at the end.
+type Step struct{ Name, SQL string }
+
+// Pruner deletes what has been over for longer than Retention.
+type Pruner struct {
+	DB        *bun.DB
+	Retention time.Duration
+	// Steps are those of other packages, and follow the engine's.
+	Steps []Step
+}
+
+// Period is how often it is worth running: daily, at the default retention.
+func (p *Pruner) Period() time.Duration { return min(max(p.Retention/30, time.Second), 24*time.Hour) }
+
+// Once returns how many rows each step deleted. While another process prunes, it does nothing.
+func (p *Pruner) Once(ctx context.Context, now time.Time) (deleted map[string]int, err error) {
+	deleted = map[string]int{}
+	for _, step := range append(steps(), p.Steps...) {
+		for cursor := (sql.NullString{Valid: true}); cursor.Valid; {
+			var n int
+			err := p.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+				var alone bool
+				if err := tx.NewRaw(`select pg_try_advisory_xact_lock(hashtext('sluice prune'))`).Scan(ctx, &alone); err != nil || !alone {
+					n = -1
+					return err
+				}
+				return tx.NewRaw(step.SQL, now.Add(-p.Retention), batch, cursor.String).Scan(ctx, &n, &cursor)
+			})
+			switch {
+			case err != nil:
+				return deleted, fmt.Errorf("prune %s: %w", step.Name, err)
+			case n < 0:
+				return deleted, nil
+			case n > 0:
+				deleted[step.Name] += n
+			}
+		}
+	}
+	return deleted, nil
+}

@@ -1,0 +1,75 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/sluice/sluice/internal/zone"
+)
+
+// Cron is an expression of five fields, or six with seconds first, or a word such as @daily.
+type Cron string
+
+// UnmarshalText refuses an expression that is malformed, or that never fires.
+func (c *Cron) UnmarshalText(text []byte) error {
+	if _, err := Cron(text).parse(); err != nil {
+		return err
+	}
+	*c = Cron(text)
+	return nil
+}
+
+func (c Cron) parse() (*cron.SpecSchedule, error) {
+	if strings.Contains(string(c), "TZ=") {
+		return nil, errors.New("put the zone in timezone, not in the cron expression")
+	}
+	parser := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+	parsed, err := parser.Parse(sundayAsZero(string(c)))
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a cron expression such as \"0 9 * * *\": %w", string(c), err)
+	}
+	spec, ok := parsed.(*cron.SpecSchedule)
+	if !ok {
+		return nil, fmt.Errorf("%q is an interval, not a cron expression such as \"*/15 * * * *\"", string(c))
+	}
+	if min(spec.Second, spec.Minute, spec.Hour, spec.Dom, spec.Month, spec.Dow) == 0 { // as the library takes a lone comma
+		return nil, fmt.Errorf("%q never fires: a field is empty", string(c))
+	}
+	spec.Location = time.UTC
+	if spec.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		return nil, fmt.Errorf("%q never fires: there is no such date", string(c))
+	}
+	return spec, nil
+}
+
+// sundayAsZero rewrites the weekday 7, which every crontab takes and the library does not.
+func sundayAsZero(expression string) string {
+	fields := strings.Fields(expression)
+	if len(fields) >= 5 {
+		days := strings.Split(fields[len(fields)-1], ",")
+		for i, day := range days {
+			if from, ok := strings.CutSuffix(day, "-7"); day == "7" || from == "7" {
+				days[i] = "0"
+			} else if ok {
+				days[i] = from + "-6,0"
+			}
+		}
+		fields[len(fields)-1] = strings.Join(days, ",")
+	}
+	return strings.Join(fields, " ")
+}
+
+// nextByCron asks the library about the wall clock alone, since it skips a time that the clocks jump over and gives
+// one that they repeat twice. A skipped time then fires at the end of the gap, and a repeated one once.
+func nextByCron(spec *cron.SpecSchedule, location *time.Location, t time.Time) time.Time {
+	for wall := spec.Next(zone.Wall(t, location)); !wall.IsZero(); wall = spec.Next(wall) {
+		if next := zone.Reached(wall, location); next.After(t) {
+			return next
+		}
+	}
+	return time.Time{}
+}
