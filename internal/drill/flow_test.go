@@ -10,8 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-// Each script leaves a mark that a repeat would double. The group right fails until it has been let through, which
-// one run in three is not.
+// Each script leaves a mark that a repeat would double. The group right fails one time in three.
 const (
 	diamondTables = `create table mark (script text); create sequence tries`
 

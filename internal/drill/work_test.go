@@ -116,17 +116,16 @@ func (k *work) finish() {
 	}
 	until(`select exists (select from run where resource = 'plan/scheduled' and create_datetime > ?)`, since)
 	until(`select exists (select from run where resource = 'audience/hot' and create_datetime > ? and status = 'succeeded')`, since)
+	until(`select exists (select from run where resource = 'flow/diamond' and status = 'failed')`)
 	k.site.Run(0, "delete", "plan/scheduled", "task/ledger")
 	testbed.Exec(k.t, k.db, `delete from schedule where next_datetime is not null`) // to delete the audience would take its tags away
 	const idle = `select not exists (select from task where status in ('READY', 'RUNNING', 'ERROR'))`
-	until(idle)
 	if k.retrying != nil {
 		k.excuse(k.retrying)
 	}
-	for _, id := range testbed.Value[[]string](k.t, k.db, failedFlows) {
-		k.site.Run(0, "runs", "retry", id, "--detach")
+	for until(idle); len(testbed.Value[[]string](k.t, k.db, failedFlows)) > 0; until(idle) {
+		k.site.Run(0, "runs", "retry", testbed.Value[[]string](k.t, k.db, failedFlows)[0], "--detach")
 	}
-	until(idle)
 }
 
 // undisturbed syncs the same repositories into another database, in peace.

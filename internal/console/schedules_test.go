@@ -1,0 +1,80 @@
+package console_test
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/testbed"
+)
+
+func TestAFlowIsDrawnAsItRunsAndResumedInTheBrowser(t *testing.T) {
+	t.Parallel()
+	s, b := newSite(t), newBrowser(t)
+	s.apply(nightly)
+	group := func(name, status string) {
+		t.Helper()
+		b.until(`document.querySelector('.flow [data-group=%q][data-status=%q]')`, name, status)
+	}
+	b.open(s.signIn)
+	s.Run(0, "queue", "pause", "fragile")
+	b.open(s.url + "/resources/flow/夜间")
+	group("top", "waiting")
+	b.until(`document.querySelectorAll(".flow .edge").length === 5`)
+	b.press(`form[action="/runs"] button`)
+	group("top", "succeeded")
+	group("right", "running")
+	group("bottom", "waiting")
+	s.Run(0, "queue", "resume")
+	group("right", "failed")
+	group("bottom", "skipped")
+
+	testbed.Exec(t, s.DB, `create table mended ()`)
+	b.press(`form[action$="/retry"] button`)
+	group("bottom", "succeeded")
+	b.open(s.url + "/resources/script/fine")
+	b.sees("main", "shown: <img src=x")
+	b.open(s.url + "/inbox")
+	b.sees("main", "task/fragile has recovered")
+	b.press(`button[name="up-to"]`)
+	b.until(`!document.querySelector(".count") && document.querySelectorAll(".read").length === 2`)
+}
+
+func TestAScheduleIsPausedResumedAndBackfilled(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	token := s.token("operator")
+	s.apply(`{kind: Script, name: s, spec: {sql: select 1, schedule: {every: 1s, start: 2026-03-01, timezone: UTC}}}`)
+	assert.Contains(t, s.click(token, "/schedules", "Pause"), "Resume")
+	testbed.UntilSQL(t, s.DB, `select exists (select from firing where skipped = 'paused')`)
+	assert.Contains(t, s.click(token, "/schedules/script/s", "Resume"), "the schedule is paused")
+
+	s.apply(`{kind: Script, name: daily, spec: {sql: select 1, schedule: {cron: "0 9 * * *"}}}`)
+	status, page := s.fetch(token, "/schedules/script/daily/backfill", url.Values{"from": {"2026-03-01"}, "to": {"2026-03-02"}})
+	require.Equal(t, http.StatusOK, status, page)
+	assert.Contains(t, page, "2026-03-02 09:00:00")
+	assert.Equal(t, 2, strings.Count(page, "backfilled by"))
+}
+
+func TestTheBuilderKeepsAScheduleThatItHasNoControlFor(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	token := s.token("operator")
+	s.apply(`{kind: Audience, name: a, spec: {dataset: jobs, rule: {combinator: and, rules: [{field: name, operator: notNull}]},
+		schedule: {every: 1d, window: "09:00-18:00"}}}`)
+	save := func(every string) string {
+		_, shown := s.fetch(token, "/audiences/a", nil)
+		form := formOf(shown)
+		form.Set("do", "save")
+		form.Set("every", every)
+		status, shown := s.fetch(token, "/builder", form)
+		require.Equal(t, http.StatusOK, status, shown)
+		return testbed.Value[string](t, s.DB, `select (rule - 'timezone')::text from schedule`)
+	}
+	assert.JSONEq(t, `{"every": "1d", "window": "09:00-18:00"}`, save("other"))
+	assert.JSONEq(t, `{"cron": "0 * * * *", "window": "09:00-18:00"}`, save("hour"))
+}
