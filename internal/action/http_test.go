@@ -291,7 +291,7 @@ func TestSecretsAreInNoErrorOrReply(t *testing.T) {
 		`, "url": "` + r.URL + `/a/${secret:TOKEN}"`:                                 "cannot POST /a/[secret] as",
 		`, "url": "` + strings.Replace(r.URL, "//", "//u:${secret:TOKEN}@", 1) + `"`: "as Basic [secret]",
 		`, "url": "${secret:BAD}"`:                                                   "broken: ${secret:BAD} is not an http",
-		`, "headers": {"A": "${secret:BAD}"}`:                                        "broken: the secret in the header A",
+		`, "headers": {"A": "${secret:BAD}"}`:                                        "broken: the secret or the parameter in the header A",
 		`, "secret": "${secret:BAD}"`:                                                "broken: SLUICE_SECRET_BAD is not a signing secret",
 		`, "secret": "${secret:NONE}"`:                                               "broken: SLUICE_SECRET_NONE is not set",
 	} {
