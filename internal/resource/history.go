@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -101,10 +102,15 @@ func YAML(r *models.Resource) (string, error) {
 	return document.String(), err
 }
 
-// dropStyle leaves quotes only on text that has several lines, which as a block could lose its spaces.
+// plainLines is text that is the same as a block, as most SQL is. Other spaces and line breaks could be lost there.
+var plainLines = regexp.MustCompile(`^[^\s\pC\pZ](?:[^\pC\p{Zl}\p{Zp}]|\n|\t)*$`)
+
+// dropStyle leaves quotes only on text that has several lines, and needs them.
 func dropStyle(node *yaml.Node) {
 	if !strings.Contains(node.Value, "\n") {
 		node.Style = 0
+	} else if plainLines.MatchString(node.Value) {
+		node.Style = yaml.LiteralStyle
 	}
 	for _, child := range node.Content {
 		dropStyle(child)
