@@ -125,6 +125,20 @@ func TestABackfillRunsEachMissingTimeInOrder(t *testing.T) {
 	assert.Contains(t, s.Run(2, "backfill", "script/s", "--from", "2099-01-01").Stderr, "has not come yet")
 }
 
+func TestABackfillLeavesATimeThatARetryOrAFlowHasDone(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.Apply(0, marker("s", `schedule: {cron: "@daily"}`), document("Flow", "f", `groups: [{name: g, run: [script/s]}], schedule: {cron: "@daily"}`))
+	s.exec(`insert into broken values ('s')`)
+	s.Run(1, "backfill", "script/s", "--from", "2026-03-05", "--to", "2026-03-05")
+	s.exec(`delete from broken`)
+	s.Run(0, "runs", "retry", s.texts(`select id from run`)[0])
+	s.Run(0, "backfill", "flow/f", "--from", "2026-03-06", "--to", "2026-03-06")
+	assert.Len(t, s.marks(), 2)
+	s.Run(0, "backfill", "script/s", "--from", "2026-03-05", "--to", "2026-03-07")
+	assert.Len(t, s.marks(), 1)
+}
+
 func TestLabelledWorkWaitsForItsWorker(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

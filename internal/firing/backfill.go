@@ -87,10 +87,13 @@ func (h *scheduled) gaps(ctx context.Context, b Backfill) ([]Filled, error) {
 		return nil, fault.Usage.New("that is more than %d fire times: backfill up to %s first", MaxQueued, times[MaxQueued-1].Format(time.RFC3339))
 	}
 	var done []models.Firing
+	// A retry and a flow's member stand for a fire time too, and no firing names them.
 	err := h.tx.NewRaw(`
-		select firing.fire_datetime, run_id, status from firing join run on run.id = run_id
-		where resource_id = ? and firing.fire_datetime between ? and ? and status not in ('failed', 'cancelled') and not ?`,
-		h.ID, from, to, b.Force).Scan(ctx, &done)
+		select * from (
+			select distinct on (fire_datetime) fire_datetime, id as run_id, status from run
+			where lower(resource) = lower(?) and fire_datetime between ? and ? and not dry_run order by fire_datetime, create_datetime desc) latest
+		where status not in ('failed', 'cancelled') and not ?`,
+		h.Ref(), from, to, b.Force).Scan(ctx, &done)
 	filled := make([]Filled, len(times))
 	for i, t := range times {
 		filled[i].Fired = t
