@@ -44,6 +44,19 @@ func TestAFlowRunsItsGroupsInOrderAndGoesOnFromWhatFailed(t *testing.T) {
 	assert.Equal(t, "failed", s.command(0, "runs", "show", failed.ID).groups()["right"], "the first run's record stays")
 }
 
+func TestAFlowWithinAFlowGoesOnFromWhatFailedToo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.Apply(0, marker("a", ""), marker("b", ""), marker("c", ""),
+		document("Flow", "inner", `groups: [{name: a, run: [script/a]}, {name: b, run: [script/b], after: [a]}]`),
+		document("Flow", "outer", `groups: [{name: inner, run: [flow/inner]}, {name: c, run: [script/c], after: [inner]}]`))
+	s.exec(`insert into broken values ('b')`)
+	failed := s.command(1, "runs", "retry", s.command(1, "run", "flow/outer").ID)
+	s.exec(`delete from broken`)
+	s.command(0, "runs", "retry", failed.ID)
+	assert.Equal(t, []string{"a", "b", "c"}, s.marks())
+}
+
 func TestAFlowHandsDownWhatItsMembersLeaveOut(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

@@ -2,6 +2,8 @@ package flow
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -71,16 +73,8 @@ func (s *Service) startGroup(ctx context.Context, tx *engine.Tx, actor string, m
 		if member.Status != "" {
 			continue
 		}
-		own := options
 		refusal, err := tx.Try(ctx, func() error {
-			r, err := s.Resources.Find(ctx, tx, member.Resource)
-			if err != nil {
-				return err
-			}
-			if !s.Resources.Takes(r.Kind, resource.Params) {
-				own.Params = nil
-			}
-			run, err := s.Resources.Start(ctx, tx, actor, r, own)
+			run, err := s.startMember(ctx, tx, actor, *member, options)
 			if err == nil {
 				*member = Member{Resource: run.Resource, RunID: run.ID, Status: run.Status}
 			}
@@ -97,6 +91,39 @@ func (s *Service) startGroup(ctx context.Context, tx *engine.Tx, actor string, m
 		}
 	}
 	return nil
+}
+
+// startMember starts a new run. A flow that failed goes on instead, so that its groups that succeeded are not repeated.
+func (s *Service) startMember(ctx context.Context, tx *engine.Tx, actor string, member Member, options resource.RunOptions) (*models.Run, error) {
+	r, err := s.Resources.Find(ctx, tx, member.Resource)
+	if err != nil {
+		return nil, err
+	}
+	if r.Kind == KindName && member.Resumes != "" {
+		if run, err := resume(ctx, tx, actor, member.Resumes, options); fault.KindOf(err) != fault.Conflict {
+			return run, err
+		}
+	}
+	if !s.Resources.Takes(r.Kind, resource.Params) {
+		options.Params = nil
+	}
+	return s.Resources.Start(ctx, tx, actor, r, options)
+}
+
+// resume retries a flow's run as a member. It gives fault.Conflict where there is nothing of that run to retry.
+func resume(ctx context.Context, tx *engine.Tx, actor, runID string, options resource.RunOptions) (*models.Run, error) {
+	var tasks []string
+	if err := tx.NewRaw(`select id from task where run_id = ?`, runID).Scan(ctx, &tasks); err != nil {
+		return nil, err
+	}
+	failed := &models.Run{ID: runID}
+	if err := tx.NewSelect().Model(failed).WherePK().Scan(ctx); err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, err
+	}
+	return tx.Retry(ctx, engine.RunRequest{
+		Resource: failed.Resource, ResourceVersion: failed.ResourceVersion, Lane: failed.Lane, Params: failed.Params,
+		Trigger: options.Trigger, Actor: actor, CauseID: options.CauseID, Fired: options.Fired,
+	}, tasks)
 }
 
 // conclude fails a flow that has something to run again. One whose members only need a look is partial.

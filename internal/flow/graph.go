@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -41,6 +42,8 @@ type Member struct {
 	Status   models.RunStatus `json:"status,omitempty"`
 	// Refusal says why it could not start.
 	Refusal string `json:"refusal,omitempty"`
+	// Resumes is, until a retry starts it again, the run of it that did not succeed.
+	Resumes string `json:"resumes,omitempty"`
 }
 
 func (m Member) open() bool { return m.Status != "" && !m.Status.Ended() }
@@ -219,10 +222,13 @@ func (g Graph) reopen() {
 		node := g[i]
 		whole := slices.ContainsFunc(node.After, func(name string) bool { return again[name] })
 		for j, member := range node.Members {
-			if whole || member.Status != models.RunSucceeded {
-				if again[node.Name] = true; !member.open() {
-					node.Members[j] = Member{Resource: member.Resource}
-				}
+			again[node.Name] = again[node.Name] || whole || member.Status != models.RunSucceeded
+			switch {
+			case member.open():
+			case whole:
+				node.Members[j] = Member{Resource: member.Resource}
+			case member.Status != models.RunSucceeded:
+				node.Members[j] = Member{Resource: member.Resource, Resumes: cmp.Or(member.RunID, member.Resumes)}
 			}
 		}
 	}
