@@ -143,12 +143,17 @@ func TestLabelledWorkWaitsForItsWorker(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	assert.Contains(t, s.Apply(0, marker("s", "policy: {workers: GPU}")).Stderr, "no worker with the label gpu is alive")
-	command := s.Start("run", "script/s")
-	command.Logged("the work waits for `sluice worker --label")
+	s.Apply(0, document("Flow", "inner", `groups: [{name: g, run: [script/s]}]`), document("Flow", "outer", `groups: [{name: g, run: [flow/inner]}]`))
+	commands := []*testbed.Process{s.Start("run", "script/s"), s.Start("run", "flow/outer")}
+	for _, command := range commands {
+		command.Logged("the work waits for `sluice worker --label")
+	}
 	assert.Empty(t, s.marks())
 	s.Start("worker", "--label", "ssd,gpu")
-	assert.Equal(t, 0, command.Wait().Status)
-	assert.Equal(t, []string{"s"}, s.marks())
+	for _, command := range commands {
+		assert.Equal(t, 0, command.Wait().Status)
+	}
+	assert.Equal(t, []string{"s", "s"}, s.marks())
 }
 
 func TestASchedulerPrunesAllButEachResourcesLastRuns(t *testing.T) {

@@ -61,12 +61,14 @@ func (o Obstacle) Label() Label { return termsOf(&models.Task{Queue: o.Queue}).L
 func (e *Engine) Obstacles(ctx context.Context, runID string) ([]Obstacle, error) {
 	var obstacles []Obstacle
 	err := e.DB.NewRaw(`
+		with recursive awaited (id) as (
+			select ?::text collate "C"
+			union select task_wait.run_id::text from awaited, task_wait where (select run_id from task where id = task_id) = awaited.id)
 		select * from (
 			select type, queue, time_window, not `+notPaused+` as paused, `+unserved+` as unserved
 			from (
 				select distinct type, queue, time_window from task
-				where status in ('READY', 'ERROR') and run_id = any (?0::text || array(
-					select run_id::text from task_wait where (select run_id from task where id = task_id) = ?0))) task) found
+				where status in ('READY', 'ERROR') and run_id = any (array(table awaited))) task) found
 		where paused or unserved or time_window is not null order by type`, runID).Scan(ctx, &obstacles)
 	return obstacles, err
 }
