@@ -64,6 +64,24 @@ func TestTenFailuresAndARecoveryAreTwoNotices(t *testing.T) {
 	assert.Len(t, got, 1, "a new failure is news again")
 }
 
+func TestAChannelThatIsNamedAnewHearsOfAFailure(t *testing.T) {
+	t.Parallel()
+	s, telling := newSite(t), marker("s", `policy: {notify: [{channel: Inbox}]}`)
+	s.exec(`insert into broken values ('s')`)
+	fail := func() int {
+		s.Apply(0, inbox, telling)
+		s.Run(1, "run", "script/s")
+		return len(s.told())
+	}
+	assert.Equal(t, 1, fail())
+	s.Apply(0, marker("s", `policy: {notify: [{channel: inbox}], priority: 1}`))
+	assert.Equal(t, 1, fail(), "another change is no news")
+	s.Apply(0, marker("s", ""))
+	assert.Equal(t, 2, fail())
+	s.Run(0, "delete", "script/s")
+	assert.Equal(t, 3, fail())
+}
+
 func TestAChannelThatIsDownHoldsUpNoRunAndIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	s, called, answers := newSite(t), make(chan notice, 100), make(chan int)

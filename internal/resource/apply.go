@@ -140,6 +140,9 @@ func save(ctx context.Context, tx *engine.Tx, actor access.Actor, action string,
 		ResourceID: resource.ID, Version: resource.Version, Folder: resource.Folder, Description: resource.Description,
 		Spec: resource.Spec, Actor: actor.Name,
 	}).Exec(ctx)
+	if err == nil {
+		err = dropAlarms(ctx, tx, resource, b.runnable().Policy.Notify)
+	}
 	if err == nil && b.saved != nil {
 		err = b.saved(ctx, tx, resource)
 	}

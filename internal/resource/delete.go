@@ -78,6 +78,9 @@ func (s *Store) deleteOne(ctx context.Context, tx *engine.Tx, actor access.Actor
 	if err := reschedule(ctx, tx, resource, nil); err != nil {
 		return err
 	}
+	if err := dropAlarms(ctx, tx, resource, nil); err != nil {
+		return err
+	}
 	if deleted := kind.blank().deleted; deleted != nil {
 		if err := deleted(ctx, tx, resource); err != nil {
 			return err

@@ -2,11 +2,14 @@ package resource
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
+
+	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/schedule"
 	"github.com/sluice/sluice/internal/timing"
@@ -59,6 +62,16 @@ type Notify struct {
 // Wants reports whether the channel is told of an occasion.
 func (n Notify) Wants(occasion models.Occasion) bool {
 	return n.On == nil || slices.Contains(n.On, occasion)
+}
+
+// dropAlarms forgets what other channels were told. No run would clear that, and it would hide a later failure.
+func dropAlarms(ctx context.Context, tx *engine.Tx, r *models.Resource, kept []Notify) error {
+	channels := make([]string, len(kept))
+	for i, n := range kept {
+		channels[i] = strings.ToLower(n.Channel)
+	}
+	_, err := tx.ExecContext(ctx, `delete from alarm where resource_id = ? and channel <> all (?::text[])`, r.ID, pgdialect.Array(channels))
+	return err
 }
 
 func (r *Runnable) runnable() *Runnable { return r }
