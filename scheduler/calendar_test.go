@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -87,4 +88,18 @@ func TestAYearThatIsNotPublishedIsWarnedOf(t *testing.T) {
 	assert.Contains(t, s.Run(0, "next", "script/s", "--from", "2099-01-01").Stderr, warning+"99")
 	assert.NotContains(t, s.Run(0, "next", "script/s", "--from", "2026-01-01").Stderr, warning)
 	assert.Contains(t, s.Start("doctor").Wait().Stdout, warning)
+}
+
+func TestImportsAtTheSameTimeLoseNoDay(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	var imports sync.WaitGroup
+	for _, date := range []string{"2025-10-01", "2026-10-01", "2027-10-01", "2028-10-01"} {
+		imports.Go(func() {
+			_, err := (&calendar.Service{Resources: b.Resources}).Import(t.Context(), admin, "cn", calendar.File{Name: "days.csv", Content: []byte("date\n" + date)})
+			assert.NoError(t, err)
+		})
+	}
+	imports.Wait()
+	assert.Equal(t, 4, testbed.Value[int](t, b.db, `select jsonb_array_length(spec -> 'days') from resource`))
 }

@@ -67,29 +67,19 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, name string, f
 			imported.WorkingDays++
 		}
 	}
-	r, err := s.Resources.Get(ctx, actor, schedule.CalendarKind+"/"+name)
-	if fault.KindOf(err) == fault.NotFound {
-		r = &models.Resource{Kind: schedule.CalendarKind, Name: name, Spec: json.RawMessage(`{}`)}
-	} else if err != nil {
-		return nil, err
-	}
-	calendar, err := merge(r, given)
-	if err != nil {
-		return nil, err
-	}
-	document, err := json.Marshal(r)
-	if err != nil {
-		return nil, err
-	}
-	changes, err := s.Resources.Apply(ctx, actor, resource.File{Name: r.Ref(), Content: document})
+	var calendar schedule.Calendar
+	imported.Changed, err = s.Resources.Amend(ctx, actor, schedule.CalendarKind, name, func(r *models.Resource) (err error) {
+		name = r.Name
+		calendar, err = merge(r, given)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	for _, day := range calendar.Days {
 		imported.Years = slices.Compact(append(imported.Years, string(day.Date[:4])))
 	}
-	imported.Changed = changes[0]
-	imported.Warnings = append(warnings, calendar.Index(r.Name).Unpublished(time.Now())...)
+	imported.Warnings = append(warnings, calendar.Index(name).Unpublished(time.Now())...)
 	return imported, nil
 }
 

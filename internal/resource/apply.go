@@ -42,8 +42,53 @@ func (s *Store) Apply(ctx context.Context, actor access.Actor, files ...File) ([
 	return s.apply(ctx, actor, "resource.apply", files...)
 }
 
+// Amend applies a resource as edit leaves it, with no other change in between. A new one comes with an empty spec.
+func (s *Store) Amend(ctx context.Context, actor access.Actor, kind, name string, edit func(*models.Resource) error) (changed Changed, err error) {
+	err = s.change(ctx, func(ctx context.Context, tx *engine.Tx) error {
+		r, err := s.Find(ctx, tx, kind+"/"+name)
+		if fault.KindOf(err) == fault.NotFound {
+			r = &models.Resource{Kind: kind, Name: name, Spec: json.RawMessage(`{}`)}
+		} else if err != nil {
+			return err
+		}
+		if err := edit(r); err != nil {
+			return err
+		}
+		content, err := json.Marshal(r)
+		if err != nil {
+			return err
+		}
+		documents, err := s.checkEach(actor, File{Name: r.Ref(), Content: content})
+		if err != nil {
+			return err
+		}
+		applied, err := s.saveAll(ctx, tx, actor, "resource.apply", documents)
+		if err == nil {
+			changed = applied[0]
+		}
+		return err
+	})
+	return changed, err
+}
+
 // apply writes action to the audit log for each resource that changes.
-func (s *Store) apply(ctx context.Context, actor access.Actor, action string, files ...File) ([]Changed, error) {
+func (s *Store) apply(ctx context.Context, actor access.Actor, action string, files ...File) (applied []Changed, err error) {
+	documents, err := s.checkEach(actor, files...)
+	if err != nil {
+		return nil, err
+	}
+	err = s.change(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
+		applied, err = s.saveAll(ctx, tx, actor, action, documents)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return applied, nil
+}
+
+// checkEach reads the files, and notes in each document the problems that it has by itself.
+func (s *Store) checkEach(actor access.Actor, files ...File) ([]*document, error) {
 	var documents []*document
 	for _, file := range files {
 		parsed, err := s.parse(file)
@@ -66,27 +111,24 @@ func (s *Store) apply(ctx context.Context, actor access.Actor, action string, fi
 		doc.checker.role = actor.Role
 		doc.check(s.timezone)
 	}
-	var applied []Changed
-	err := s.change(ctx, func(ctx context.Context, tx *engine.Tx) error {
-		if err := checkTogether(ctx, tx, documents); err != nil {
-			return err
-		}
-		for _, doc := range documents {
-			if err := doc.compareSchedule(ctx, tx); err != nil {
-				return err
-			}
-			changed, err := save(ctx, tx, actor, action, doc.resource(), doc.bound)
-			if err != nil {
-				return fmt.Errorf("%s: %w", doc.key(), err)
-			}
-			applied = append(applied, changed)
-		}
-		return s.verify(ctx, tx, documents, applied)
-	})
-	if err != nil {
+	return documents, nil
+}
+
+func (s *Store) saveAll(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, documents []*document) (applied []Changed, err error) {
+	if err := checkTogether(ctx, tx, documents); err != nil {
 		return nil, err
 	}
-	return applied, nil
+	for _, doc := range documents {
+		if err := doc.compareSchedule(ctx, tx); err != nil {
+			return nil, err
+		}
+		changed, err := save(ctx, tx, actor, action, doc.resource(), doc.bound)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", doc.key(), err)
+		}
+		applied = append(applied, changed)
+	}
+	return applied, s.verify(ctx, tx, documents, applied)
 }
 
 // checkTogether finds names that are given twice and references that dangle, and returns all the problems.
