@@ -81,7 +81,7 @@ func (s *splitter) add(text string, line int) error {
 	}
 	word := strings.ToLower(text)
 	switch {
-	case word == "(" || word == "atomic" && s.inRoutine() && s.words[len(s.words)-1] == "begin" || word == "case" && s.inRoutine():
+	case word == "(" || word == "atomic" && s.inRoutine() && s.previous() == "begin" || word == "case" && s.inRoutine():
 		s.depth++
 	case (word == ")" || word == "end" && s.inRoutine()) && s.depth > 0:
 		s.depth--
@@ -92,7 +92,7 @@ func (s *splitter) add(text string, line int) error {
 			return errors.New("parameters have names here: write ${param:NAME}, not " + text)
 		}
 	default:
-		found, err := placeholderIn(text)
+		found, err := placeholderIn(text, s.previous())
 		if err != nil {
 			return err
 		}
@@ -103,6 +103,13 @@ func (s *splitter) add(text string, line int) error {
 	s.words = append(s.words, word[:min(len(word), len("transaction")+1)])
 	s.out.WriteString(text)
 	return nil
+}
+
+func (s *splitter) previous() string {
+	if len(s.words) == 0 {
+		return ""
+	}
+	return s.words[len(s.words)-1]
 }
 
 func (s *splitter) inRoutine() bool {

@@ -48,6 +48,7 @@ func TestWhatCannotBeOneTransactionWithBoundValuesIsRefused(t *testing.T) {
 		"do $$ begin perform ${param:a}; end $$": "a DO block",
 		"select ${params:a}":                     "is written ${param:NAME}",
 		"select '${run:time}'":                   "is written ${param:NAME}",
+		"select DATE '${run:date}'":              "write ${run:date}::date",
 		"select $1":                              "not $1",
 		"select 'a":                              "never closed",
 		"begin; -- nothing\ncommit":              "no statement",

@@ -3,6 +3,7 @@ package statement
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,6 +22,8 @@ type Statement struct {
 
 var errNoStatement = errors.New("it holds no statement")
 
+var literalType = regexp.MustCompile(`(?i)^(date|time|timestamp|timestamptz|interval)$`)
+
 // token matches what may hide a colon or a semicolon, and else a parameter, a semicolon or any one character. A colon
 // right after a word is that of an array's slice.
 var token = regexp.MustCompile(`^(?s:` + strings.Join([]string{
@@ -35,6 +38,7 @@ func Parse(sql string) (Statement, error) {
 		s            Statement
 		out          strings.Builder
 		begun, ended bool
+		previous     string
 	)
 	for sql != "" {
 		text, err := next(sql)
@@ -42,7 +46,10 @@ func Parse(sql string) (Statement, error) {
 			return Statement{}, err
 		}
 		sql = sql[len(text):]
-		found, err := placeholderIn(text)
+		found, err := placeholderIn(text, previous)
+		if !blank(text) {
+			previous = text
+		}
 		switch {
 		case blank(text):
 		case err != nil:
@@ -82,12 +89,15 @@ func numbered(text string) bool {
 	return len(text) > 1 && text[0] == '$' && text[1] >= '0' && text[1] <= '9'
 }
 
-// placeholderIn returns the placeholder that a token is, in quotes or not. Inside a longer text none can be bound.
-func placeholderIn(text string) (string, error) {
+// placeholderIn returns the placeholder that a token is, in quotes or not. None can be bound inside a longer text, or
+// where the previous token makes it a typed literal.
+func placeholderIn(text, previous string) (string, error) {
 	if !strings.Contains(text, "${") {
 		return "", nil
 	}
 	switch bare := strings.TrimSuffix(strings.TrimPrefix(text, "'"), "'"); {
+	case placeholder.Whole(bare) && literalType.MatchString(previous):
+		return "", fmt.Errorf("a parameter is bound as a value, so its type comes after it: write %s::%s", bare, strings.ToLower(previous))
 	case placeholder.Whole(bare):
 		return bare, nil
 	case placeholder.In(text):

@@ -41,15 +41,16 @@ func TestWhatOnlyLooksLikeAParameterStays(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	t.Parallel()
 	for sql, want := range map[string]string{
-		"":                   "no statement",
-		" /* a */ ; -- b":    "no statement",
-		"select 1; select 2": "more than one statement",
-		"select $1":          "write :key, not $1",
-		"select 'a":          "a ' is never closed",
-		`select E'a\'`:       "a E' is never closed",
-		`select "a`:          `a " is never closed`,
-		"select $x$ $y$":     "a $x$ is never closed",
-		"select /* /* */":    "a /* is never closed",
+		"":                      "no statement",
+		" /* a */ ; -- b":       "no statement",
+		"select 1; select 2":    "more than one statement",
+		"select $1":             "write :key, not $1",
+		"interval '${param:a}'": "write ${param:a}::interval",
+		"select 'a":             "a ' is never closed",
+		`select E'a\'`:          "a E' is never closed",
+		`select "a`:             `a " is never closed`,
+		"select $x$ $y$":        "a $x$ is never closed",
+		"select /* /* */":       "a /* is never closed",
 	} {
 		_, err := statement.Parse(sql)
 		assert.ErrorContains(t, err, want, sql)
