@@ -33,6 +33,7 @@ func TestWhatCouldNeverWorkIsRefusedByLine(t *testing.T) {
 		inScript("schedule", "{every: 1h, calendar: nope}"):                           `line 6: spec.schedule.calendar: there is no Calendar named "nope"`,
 		inScript("schedule", "timezone: UTC"):                                         "line 5: spec.schedule: it would never fire: give it cron",
 		inScript("schedule", `{every: 1h, cron: "@daily"}`):                           "choose one of cron, every and at",
+		inScript("schedule", "{window: 09:00-18:00, calendar: plain}"):                "line 5: spec.schedule: calendar, start and end are about firings",
 		inScript("schedule", "every: 1500ms"):                                         "line 6: spec.schedule.every: it must be a whole number of seconds",
 		inScript("schedule", "{every: 1h, overlap: wait}"):                            `"wait" is not one of skip, queue, replace`,
 		inScript("schedule", "after: [script/a]"):                                     "line 6: spec.schedule.after[0]: this makes a cycle",

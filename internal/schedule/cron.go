@@ -3,6 +3,7 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,6 +40,9 @@ func (c Cron) parse() (*cron.SpecSchedule, error) {
 	if min(spec.Second, spec.Minute, spec.Hour, spec.Dom, spec.Month, spec.Dow) == 0 { // as the library takes a lone comma
 		return nil, fmt.Errorf("%q never fires: a field is empty", string(c))
 	}
+	if step, found := overstep(string(c)); found {
+		return nil, fmt.Errorf("the step in %s is longer than its field, which starts anew each time round: for an interval, use every", step)
+	}
 	spec.Location = time.UTC
 	if spec.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return nil, fmt.Errorf("%q never fires: there is no such date", string(c))
@@ -46,13 +50,28 @@ func (c Cron) parse() (*cron.SpecSchedule, error) {
 	return spec, nil
 }
 
-// sundayAsZero rewrites the weekday 7, which every crontab takes and the library does not.
+// overstep finds a step that is longer than its field, as in */90 for minutes. The library takes that as hourly.
+func overstep(expression string) (step string, found bool) {
+	fields := strings.Fields(expression)
+	spans := []int{60, 60, 24, 31, 12, 7}
+	for i, field := range fields {
+		for part := range strings.SplitSeq(field, ",") {
+			_, step, _ := strings.Cut(part, "/")
+			if n, _ := strconv.Atoi(step); n > spans[len(spans)-len(fields)+i] { // 0 where there is no step
+				return part, true
+			}
+		}
+	}
+	return "", false
+}
+
+// sundayAsZero rewrites the weekday 7, and a range that ends on Sunday, which crontabs take and the library does not.
 func sundayAsZero(expression string) string {
 	fields := strings.Fields(expression)
 	if len(fields) >= 5 {
 		days := strings.Split(fields[len(fields)-1], ",")
 		for i, day := range days {
-			if from, ok := strings.CutSuffix(day, "-7"); day == "7" || from == "7" {
+			if from, ok := strings.CutSuffix(strings.Replace(strings.ToLower(day), "-sun", "-7", 1), "-7"); from == "7" || strings.EqualFold(day, "sun-sun") {
 				days[i] = "0"
 			} else if ok {
 				days[i] = from + "-6,0"

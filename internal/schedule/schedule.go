@@ -73,6 +73,8 @@ func (r Rule) Check(problem func(field, format string, args ...any)) {
 		problem("", "choose one of cron, every and at")
 	case !r.Timed() && len(r.After) == 0 && r.Window == "":
 		problem("", "it would never fire: give it cron, every, at or after")
+	case !r.Timed() && len(r.After) == 0 && (r.Calendar != "" || r.Start != "" || r.End != ""):
+		problem("", "calendar, start and end are about firings, and it has none: a window holds on every day")
 	case every%time.Second != 0:
 		problem("every", "it must be a whole number of seconds")
 	case !end.IsZero() && end.Before(start):

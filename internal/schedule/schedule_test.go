@@ -33,6 +33,7 @@ func TestNext(t *testing.T) {
 		"a word":              {" @daily ", "", "2027-01-04T00:00:00Z", []string{"2027-01-05T00:00:00+08:00"}},
 		"a leap day":          {"0 0 29 2 *", "UTC", "2027-01-04T00:00:00Z", []string{"2028-02-29T00:00:00Z", "2032-02-29T00:00:00Z"}},
 		"Sunday as 7":         {"0 0 * * 7", "UTC", "2027-01-04T00:00:00Z", []string{"2027-01-10T00:00:00Z", "2027-01-17T00:00:00Z"}},
+		"a range up to SUN":   {"0 0 * * SAT-SUN", "UTC", "2027-01-09T00:00:00Z", []string{"2027-01-10T00:00:00Z", "2027-01-16T00:00:00Z"}},
 		"a range up to 7": {
 			"0 0 * * 2,6-7", "UTC", "2027-01-06T00:00:00Z", []string{"2027-01-09T00:00:00Z", "2027-01-10T00:00:00Z", "2027-01-12T00:00:00Z"},
 		},
@@ -95,6 +96,8 @@ func TestBadExpressionsAreRefused(t *testing.T) {
 		"0 0 * * 17":            "above maximum",
 		"*/0 * * * *":           "not a cron expression",
 		", * * * * *":           "a field is empty",
+		"*/90 * * * *":          "the step in */90 is longer than its field",
+		"0 0 */36 * * *":        "the step in */36 is longer than its field",
 		"0 0 30 2 *":            "never fires",
 		"@every 5m":             "is an interval",
 		"CRON_TZ=UTC 0 9 * * *": "put the zone in timezone",
