@@ -33,6 +33,7 @@ func TestWhatCouldNeverWorkIsRefusedByLine(t *testing.T) {
 		inScript("schedule", "{every: 1h, calendar: nope}"):                           `line 6: spec.schedule.calendar: there is no Calendar named "nope"`,
 		inScript("schedule", "timezone: UTC"):                                         "line 5: spec.schedule: it would never fire: give it cron",
 		inScript("schedule", `{every: 1h, cron: "@daily"}`):                           "choose one of cron, every and at",
+		inScript("schedule", "{window: 09:00-18:00, calendar: plain}"):                "line 5: spec.schedule: calendar, start and end are about firings",
 		inScript("schedule", "every: 1500ms"):                                         "line 6: spec.schedule.every: it must be a whole number of seconds",
 		inScript("schedule", "{every: 1h, overlap: wait}"):                            `"wait" is not one of skip, queue, replace`,
 		inScript("schedule", "after: [script/a]"):                                     "line 6: spec.schedule.after[0]: this makes a cycle",
@@ -125,16 +126,35 @@ func TestABackfillRunsEachMissingTimeInOrder(t *testing.T) {
 	assert.Contains(t, s.Run(2, "backfill", "script/s", "--from", "2099-01-01").Stderr, "has not come yet")
 }
 
+func TestABackfillLeavesATimeThatARetryOrAFlowHasDone(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.Apply(0, marker("s", `schedule: {cron: "@daily"}`), document("Flow", "f", `groups: [{name: g, run: [script/s]}], schedule: {cron: "@daily"}`))
+	s.exec(`insert into broken values ('s')`)
+	s.Run(1, "backfill", "script/s", "--from", "2026-03-05", "--to", "2026-03-05")
+	s.exec(`delete from broken`)
+	s.Run(0, "runs", "retry", s.texts(`select id from run`)[0])
+	s.Run(0, "backfill", "flow/f", "--from", "2026-03-06", "--to", "2026-03-06")
+	assert.Len(t, s.marks(), 2)
+	s.Run(0, "backfill", "script/s", "--from", "2026-03-05", "--to", "2026-03-07")
+	assert.Len(t, s.marks(), 1)
+}
+
 func TestLabelledWorkWaitsForItsWorker(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	assert.Contains(t, s.Apply(0, marker("s", "policy: {workers: GPU}")).Stderr, "no worker with the label gpu is alive")
-	command := s.Start("run", "script/s")
-	command.Logged("the work waits for `sluice worker --label")
+	s.Apply(0, document("Flow", "inner", `groups: [{name: g, run: [script/s]}]`), document("Flow", "outer", `groups: [{name: g, run: [flow/inner]}]`))
+	commands := []*testbed.Process{s.Start("run", "script/s"), s.Start("run", "flow/outer")}
+	for _, command := range commands {
+		command.Logged("the work waits for `sluice worker --label")
+	}
 	assert.Empty(t, s.marks())
 	s.Start("worker", "--label", "ssd,gpu")
-	assert.Equal(t, 0, command.Wait().Status)
-	assert.Equal(t, []string{"s"}, s.marks())
+	for _, command := range commands {
+		assert.Equal(t, 0, command.Wait().Status)
+	}
+	assert.Equal(t, []string{"s", "s"}, s.marks())
 }
 
 func TestASchedulerPrunesAllButEachResourcesLastRuns(t *testing.T) {
