@@ -8,11 +8,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Defaults only: the command line is parsed later, and may ask for a longer search.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "10", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	_ = flag.Set("rapid.checks", "10") // the command line may ask for more
 	testbed.Main(m)
 }

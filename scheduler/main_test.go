@@ -48,9 +48,9 @@ func (s *site) texts(query string, args ...any) []string {
 	return testbed.Value[[]string](s.t, s.DB, query, args...)
 }
 
-func (s *site) until(query string, args ...any) {
+func (s *site) until(query string) {
 	s.t.Helper()
-	testbed.UntilSQL(s.t, s.DB, query, args...)
+	testbed.UntilSQL(s.t, s.DB, query)
 }
 
 // marks returns those since it was last asked, in their order.

@@ -108,6 +108,7 @@ func TestAChannelThatIsDownHoldsUpNoRunAndIsTriedAgain(t *testing.T) {
 
 func TestRejectedRowsAHoldAndAMissedFiringAreTold(t *testing.T) {
 	t.Parallel()
+	const held = "held: audience/a waits for approval"
 	const notify = `policy: {notify: [{channel: inbox}]}`
 	s, dir := newSite(t), filepath.Join(t.TempDir(), "data")
 	repository, err := sample.Generate(sample.Shape{Seed: 1, First: day(1), Days: 1, Jobs: 20, BadEvery: 10})
@@ -119,15 +120,16 @@ func TestRejectedRowsAHoldAndAMissedFiringAreTold(t *testing.T) {
 		marker("s", `schedule: {cron: "@yearly", missed: skip}, `+notify))
 	s.Run(3, "run", "plan/p")
 	s.Run(3, "run", "audience/a")
+	s.Run(0, "reject", s.command(3, "run", "audience/a").ID)
 	s.Run(3, "run", "audience/a")
 	s.exec(`update schedule set next_datetime = '2024-01-01 00:00+08'`)
 	s.Start("up", "--listen", "127.0.0.1:0")
-	s.until(`select count(*) >= 3 from notice`)
-	assert.Equal(t, []string{"rejected: plan/p rejected rows", "held: audience/a waits for approval", "missed: script/s missed its schedule"}, s.told())
+	s.until(`select count(*) >= 4 from notice`)
+	assert.Equal(t, []string{"rejected: plan/p rejected rows", held, held, "missed: script/s missed its schedule"}, s.told())
 	listed := testbed.JSON[[]notice](t, s.Run(0, "inbox", "--unread", "--json"))
 	assert.Contains(t, listed[0].Detail, "the firings from 2024-01-01T00:00:00+08:00 to ")
 	assert.Contains(t, listed[1].Detail, "the dataset is empty")
-	assert.Contains(t, listed[2].Detail, "rows were rejected")
+	assert.Contains(t, listed[3].Detail, "rows were rejected")
 }
 
 func TestAChannelCanBeTriedOut(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
@@ -39,7 +40,14 @@ func (s *Service) Approve(ctx context.Context, actor access.Actor, runID string)
 func (s *Service) Reject(ctx context.Context, actor access.Actor, runID string) error {
 	return s.decide(ctx, actor, runID, models.Rejected, func(ctx context.Context, tx *engine.Tx, f *found) error {
 		_, err := tx.ExecContext(ctx, `delete from selection_member where selection_id = ?`, f.ID)
-		return err
+		if err != nil {
+			return err
+		}
+		r := &models.Resource{}
+		if err := tx.NewSelect().Model(r).Where("id = (select resource_id from audience where id = ?)", f.AudienceID).Scan(ctx); err != nil {
+			return err
+		}
+		return notice.Clear(ctx, tx, r, models.OnHeld) // the next hold asks for a new decision
 	})
 }
 

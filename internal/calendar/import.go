@@ -79,7 +79,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, name string, f
 	for _, day := range calendar.Days {
 		imported.Years = slices.Compact(append(imported.Years, string(day.Date[:4])))
 	}
-	imported.Warnings = append(warnings, calendar.Index(name).Unpublished(time.Now())...)
+	imported.Warnings = slices.Concat(warnings, calendar.Index(name).Unpublished(time.Now()))
 	return imported, nil
 }
 

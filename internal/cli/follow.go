@@ -119,7 +119,7 @@ func (a *app) finishCaused(ctx context.Context) error {
 		a.note("It started %s, which is %s: `sluice runs show %s`", run.Resource, run.Status, run.ID)
 	}
 	if ctx.Err() != nil {
-		return nil // the run itself has ended, and workers do the rest
+		return nil //nolint:nilerr // the run itself has ended, and workers do the rest
 	}
 	return err
 }

@@ -113,7 +113,7 @@ func (a *app) firings() *cobra.Command {
 			return a.show(firings, func(p *page) {
 				rows := make([][]any, len(firings))
 				for i, f := range firings {
-					rows[i] = []any{f.Fired, resultOf(&f), f.RunID, f.Detail}
+					rows[i] = []any{inZone(f.Fired), resultOf(&f), f.RunID, f.Detail}
 				}
 				p.table("FIRED RESULT RUN DETAIL", rows)
 			})
@@ -121,6 +121,14 @@ func (a *app) firings() *cobra.Command {
 	}
 	a.limitFlag(command, &request.Limit)
 	return command
+}
+
+// inZone keeps a schedule's time from being shown by this machine's clock.
+func inZone(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(time.RFC3339)
 }
 
 func resultOf(f *models.Firing) state {
@@ -143,10 +151,10 @@ func (a *app) listSchedules(ctx context.Context, request paging.Request) error {
 			if s.Schedule.IsPaused() {
 				next = state("paused")
 			} else if len(s.Times) > 0 {
-				next = s.Times[0]
+				next = inZone(s.Times[0])
 			}
 			last := cmp.Or(s.Last, &models.Firing{})
-			rows[i] = []any{s.Resource, s.Schedule, next, last.Fired, resultOf(last)}
+			rows[i] = []any{s.Resource, s.Schedule, next, inZone(last.Fired), resultOf(last)}
 		}
 		p.table("RESOURCE SCHEDULE NEXT LAST RESULT", rows)
 	})

@@ -23,11 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "600", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil { // the command line overrides it
-			panic(err)
-		}
-	}
+	_ = flag.Set("rapid.checks", "600") // the command line may ask for more
 	testbed.Main(m)
 }
 

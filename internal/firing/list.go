@@ -26,12 +26,7 @@ type Outlook struct {
 	// Times are in the schedule's zone. They are given for a schedule that is paused too.
 	Times    []time.Time `json:"times" nullable:"false"`
 	Warnings []string    `json:"warnings,omitempty"`
-
-	zone *time.Location
 }
-
-// Local writes a time as the clocks of the schedule's zone show it.
-func (o *Outlook) Local(t time.Time) string { return t.In(o.zone).Format(time.DateTime) }
 
 // Next returns so many of a resource's fire times after from or, if that is left out, after now.
 func (s *Service) Next(ctx context.Context, actor access.Actor, ref string, from timing.Moment, count int) (*Outlook, error) {
@@ -69,7 +64,7 @@ func outlookOf(ctx context.Context, db bun.IDB, r *models.Resource, from timing.
 	after, _ := from.In(times.Zone)
 	after = cmp.Or(after, time.Now())
 	coming := times.On(days).Coming(after, count)
-	return &Outlook{r.Ref(), rule, coming, days.Unpublished(after, coming...), times.Zone}, nil
+	return &Outlook{r.Ref(), rule, coming, days.Unpublished(after, coming...)}, nil
 }
 
 // Overview is a schedule, its next fire time and its last firing.
@@ -119,5 +114,12 @@ func (s *Service) firingsOf(ctx context.Context, r *models.Resource, page paging
 	firings := []models.Firing{}
 	query := s.Engine.DB.NewSelect().Model(&firings).ColumnExpr("?TableColumns, (select status from run where id = run_id)").Where("resource_id = ?", r.ID)
 	err := page.NewestBy(query, "fire_datetime", "resource_id").Scan(ctx)
+	if rule, _ := scheduleOf(r); rule != nil && err == nil { // firings outlast a schedule that is removed
+		var location *time.Location
+		location, err = rule.Timezone.Load()
+		for i := 0; err == nil && i < len(firings); i++ {
+			firings[i].Fired = firings[i].Fired.In(location)
+		}
+	}
 	return firings, err
 }

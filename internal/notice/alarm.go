@@ -77,7 +77,7 @@ func (a alarms) follow(ctx context.Context, run *models.Run) error {
 		{models.OnFailure, failed, !failed && run.Status != models.RunHeld, map[bool]string{false: "failed", true: "failed in part"}[partial]},
 		{
 			// A failure's notice has the rejected rows too.
-			models.OnRejected, (rejected || partial && !failed) && !(failed && a.Wants(models.OnFailure)), run.Status == models.RunSucceeded,
+			models.OnRejected, (rejected || partial && !failed) && (!failed || !a.Wants(models.OnFailure)), run.Status == models.RunSucceeded,
 			map[bool]string{true: "rejected rows", false: "needs a look"}[rejected],
 		},
 		{models.OnHeld, run.Status == models.RunHeld, !slices.Contains([]models.RunStatus{models.RunHeld, models.RunFailed}, run.Status), "waits for approval"},

@@ -2,7 +2,6 @@ package record_test
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -22,12 +21,6 @@ const uri = "data://mei@localhost/mei/data/2025/03-01/job.zip"
 var folderDate = time.Date(2025, 2, 28, 16, 0, 0, 0, time.UTC)
 
 func TestMain(m *testing.M) {
-	// Set before the command line is parsed, so that it can ask for another seed.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
 	testbed.Main(m)
 }
 

@@ -50,9 +50,18 @@ func (r Rule) SameTimes(o Rule) bool {
 func (r Rule) String() string {
 	var parts []string
 	for _, part := range [][2]string{
-		{"", string(r.Cron)}, {"every ", string(r.Every)}, {"at ", string(r.At)}, {"after ", strings.Join(r.After, ", ")},
-		{"when ", string(r.When)}, {"within ", string(r.Within)}, {"from ", string(r.Start)}, {"to ", string(r.End)},
-		{"calendar ", r.Calendar}, {"window ", string(r.Window)}, {"overlap ", string(r.Overlap)}, {"missed ", string(r.Missed)},
+		{"", string(r.Cron)},
+		{"every ", string(r.Every)},
+		{"at ", string(r.At)},
+		{"after ", strings.Join(r.After, ", ")},
+		{"when ", string(r.When)},
+		{"within ", string(r.Within)},
+		{"from ", string(r.Start)},
+		{"to ", string(r.End)},
+		{"calendar ", r.Calendar},
+		{"window ", string(r.Window)},
+		{"overlap ", string(r.Overlap)},
+		{"missed ", string(r.Missed)},
 	} {
 		if part[1] != "" {
 			parts = append(parts, part[0]+part[1])

@@ -4,6 +4,7 @@ package testbed
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -38,6 +39,10 @@ var cluster struct {
 // Main runs a package's tests, stops their server, and fails if a goroutine is left. Call it from TestMain.
 func Main(m *testing.M) {
 	connect.QuietRedis()
+	// Property tests are seeded. This comes before the command line is parsed, so that it can ask for another seed.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
+		_ = flag.Set(name, value) // a package without any has no such flag
+	}
 	status := m.Run()
 	err := stopCluster()
 	if status == 0 && err == nil {

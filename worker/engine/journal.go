@@ -42,6 +42,7 @@ func (h muted) Enabled(ctx context.Context, level slog.Level) bool {
 func (h muted) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return muted{h.Handler.WithAttrs(attrs), h.level}
 }
+
 func (h muted) WithGroup(name string) slog.Handler { return muted{h.Handler.WithGroup(name), h.level} }
 
 // Write takes one whole line. It shortens a long one, which would push out all the others.

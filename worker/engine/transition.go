@@ -62,7 +62,7 @@ func oneRow(result sql.Result, err error) error {
 
 // report logs and counts a transition that has committed.
 func (r *runner) report(ctx context.Context, task *models.Task, t transition, took time.Duration) {
-	if r.quiet && t.status.Ended() {
+	if r.quiet && (t.status.Ended() || t.result == models.AttemptSnoozed) {
 		r.metrics.observe(task.Type, t, took)
 		return // the waiting command sums these up itself
 	}
