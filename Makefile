@@ -5,8 +5,11 @@ LINTER := .tools/golangci-lint-$(LINTER_VERSION)/golangci-lint
 FAULTS ?= 100
 SEED ?= 0
 FUZZTIME ?= 10m
+# make bench BENCH=Sync ARCHIVES=/path/to/repository
+BENCH ?= .
+ROUNDS ?= 5
 
-.PHONY: demo build test lint drill fuzz setup
+.PHONY: demo build test lint bench drill fuzz setup
 
 demo: build
 	@scripts/demo
@@ -22,6 +25,9 @@ lint: $(LINTER)
 	go build ./...
 	go vet ./...
 	$(LINTER) run ./...
+
+bench: setup
+	go test ./internal/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args -rounds=$(ROUNDS) -archives='$(abspath $(ARCHIVES))'
 
 drill: setup
 	go test ./internal/drill -count=1 -timeout=0 -v -args -faults=$(FAULTS) -seed=$(SEED)

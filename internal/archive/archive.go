@@ -1,7 +1,8 @@
 // Package archive takes a file from its bytes to the source tables, and keeps its books.
 //
 // A download reads the whole file once. It settles which rows are rejected and which are outranked duplicates, and
-// stages the rest in pages, already encoded; each page is then merged by a task of its own. Each reading of a URI is a
+// stages the rest in pages, already encoded; each page is then merged by a task of its own. Most files are one page. That is not
+// staged but handed to its task in memory, and an attempt that lacks it reads the file again. Each reading of a URI is a
 // generation, and a page of an earlier one writes nothing.
 //
 //	download ─▶ merging ─(last page)─▶ merged
@@ -10,6 +11,7 @@
 package archive
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/internal/source"
@@ -40,9 +43,22 @@ type Service struct {
 	// Budget is how many bytes of files to keep stored. 0 keeps all.
 	Budget int64
 
-	room      *semaphore.Weighted // for the pages in memory
+	room *semaphore.Weighted // for the pages in memory
+	// More than these at once would only fight for the cores and for a type's lock, each on a connection of its own.
+	reading   *semaphore.Weighted
+	merging   map[*record.Type]*semaphore.Weighted
 	makeRoom  sync.Once
 	unweighed atomic.Int64 // counts down the bytes that may merge before the budget is checked again
+}
+
+func (s *Service) init() {
+	s.makeRoom.Do(func() {
+		s.room, s.reading = semaphore.NewWeighted(maxPageBytes), semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0))))
+		s.merging = map[*record.Type]*semaphore.Weighted{}
+		for _, t := range record.Types() {
+			s.merging[t] = semaphore.NewWeighted(2) // one copies while the other has the lock
+		}
+	})
 }
 
 // Options say how a file is read.
@@ -106,7 +122,9 @@ type Page struct {
 	Generation int    `json:"generation"`
 	Number     int    `json:"number"`
 	Bytes      int64  `json:"bytes"`
-	DetailID   string `json:"detail_id"`
+	// Whole marks a file's only page, which is not staged.
+	Whole    bool   `json:"whole,omitempty"`
+	DetailID string `json:"detail_id"`
 }
 
 // Lane keeps runs that may read the same URIs from overlapping.

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
 )
 
 var (
@@ -52,15 +53,16 @@ func Requests(ctx context.Context, tx bun.IDB, t *record.Type, downloads ...Down
 
 // Download stores a file, reads all of it, and spawns a task for each page.
 func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type, download Download) error {
-	content, err := s.fetch(ctx, download)
+	content, fingerprint, err := s.fetch(ctx, download)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	fingerprint, err := source.Fingerprint(content)
-	if err != nil {
+	s.init()
+	if err := s.reading.Acquire(ctx, 1); err != nil {
 		return err
 	}
+	defer s.reading.Release(1)
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		retracted, err := retractedSince(ctx, tx, task, download.URI)
 		if err == nil && download.FileID == "" {
@@ -82,7 +84,7 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 		if err != nil {
 			return err
 		}
-		sizes, err := read(ctx, tx, t, archive, content)
+		pages, err := read(ctx, tx, t, archive, content)
 		if err != nil {
 			return err
 		}
@@ -93,15 +95,33 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 			task.Log().WarnContext(ctx, download.Name+": "+archive.Warning)
 			tx.Count("warnings", 1)
 		}
-		return endReading(ctx, tx, t, download, archive, sizes)
+		return endReading(ctx, tx, t, download, archive, pages)
 	})
 }
 
-func (s *Service) fetch(ctx context.Context, download Download) (*spool.Buffer, error) {
-	if download.FileID != "" {
-		return s.loadFile(ctx, download.FileID)
+// fetch takes bytes that are stored already from their folder too, if it sees them there unchanged, which is faster.
+func (s *Service) fetch(ctx context.Context, download Download) (content *spool.Buffer, fingerprint string, err error) {
+	if from := download.Source.Location; download.FileID == "" || from != "" && !source.IsRemote(from) {
+		content, fingerprint, err = fingerprinted(s.Sources.Open(download.Source).Read(ctx, source.Entry{Path: download.Name, Fingerprint: download.Fingerprint}))
+		if download.FileID == "" || err == nil && isFile(content, download.FileID) {
+			return content, fingerprint, err
+		}
+		if err == nil {
+			_ = content.Close() // it was only read
+		}
 	}
-	return s.Sources.Open(download.Source).Read(ctx, source.Entry{Path: download.Name, Fingerprint: download.Fingerprint})
+	return fingerprinted(s.loadFile(ctx, download.FileID))
+}
+
+func fingerprinted(content *spool.Buffer, err error) (*spool.Buffer, string, error) {
+	if err != nil {
+		return nil, "", err
+	}
+	fingerprint, err := source.Fingerprint(content)
+	if err != nil {
+		return nil, "", errors.Join(err, content.Close())
+	}
+	return content, fingerprint, nil
 }
 
 // archive is the row of a URI that this download is the first to read.
@@ -155,7 +175,7 @@ func beginReading(ctx context.Context, tx worker.Tx, archive *models.Archive, do
 }
 
 // read stages a file's pages, and sets the archive's state. Only an error that is not the file's fault is returned.
-func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Archive, content spool.File) (pageSizes []int64, err error) {
+func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Archive, content spool.File) (_ *stager, err error) {
 	s := &stager{tx: tx, archive: archive}
 	err = s.stage(ctx, t, content)
 	switch {
@@ -168,7 +188,7 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 			s.rejected, s.rows, archive.MaxRejected, t.Describe(s.firstRejected))
 	default:
 		archive.Pages = len(s.sizes)
-		return s.sizes, err
+		return s, err
 	}
 	if err == nil {
 		_, err = tx.ExecContext(ctx, `delete from archive_page where uri = ?`, archive.URI)
@@ -176,7 +196,7 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 	return nil, err
 }
 
-func endReading(ctx context.Context, tx worker.Tx, t *record.Type, download Download, archive *models.Archive, pageSizes []int64) error {
+func endReading(ctx context.Context, tx worker.Tx, t *record.Type, download Download, archive *models.Archive, pages *stager) error {
 	_, err := tx.ExecContext(ctx, `with archived as (?) update task_data_download set data_id = ?, update_datetime = now() where id = ?`,
 		tx.NewUpdate().Model(archive).ExcludeColumn("create_datetime").Value("update_datetime", "now()").WherePK(),
 		archive.FileID, download.DetailID)
@@ -192,7 +212,7 @@ func endReading(ctx context.Context, tx worker.Tx, t *record.Type, download Down
 	_, user, repo := download.Origin.Parts()
 	details := make([]models.DataMerge, archive.Pages)
 	for i := range details {
-		page := Page{URI: archive.URI, Generation: archive.Generation, Number: i + 1, Bytes: pageSizes[i], DetailID: models.NewID()}
+		page := Page{URI: archive.URI, Generation: archive.Generation, Number: i + 1, Bytes: pages.sizes[i], Whole: pages.whole != nil, DetailID: models.NewID()}
 		config, err := json.Marshal(page)
 		if err != nil {
 			return err
@@ -205,7 +225,11 @@ func endReading(ctx context.Context, tx worker.Tx, t *record.Type, download Down
 		if archive.Pages > 1 {
 			summary += fmt.Sprintf(", page %d of %d", page.Number, archive.Pages)
 		}
-		tx.Spawn(worker.Request{Type: t.MergeTask, Args: page, Summary: summary, DataID: page.DetailID})
+		if request := (worker.Request{Type: t.MergeTask, Args: page, Summary: summary, DataID: page.DetailID}); page.Whole {
+			engine.HandOver(tx, request, pages.whole)
+		} else {
+			tx.Spawn(request)
+		}
 	}
 	_, err = tx.NewInsert().Model(&details).Returning("NULL").Exec(ctx)
 	return err

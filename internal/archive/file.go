@@ -36,13 +36,22 @@ func (s *Service) Store(ctx context.Context, name string, content spool.File) (i
 	return id, err
 }
 
+func idOf(content spool.File) (string, error) {
+	hash := sha256.New()
+	_, err := io.Copy(hash, spool.Reader(content))
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+func isFile(content spool.File, id string) bool {
+	own, err := idOf(content)
+	return err == nil && own == id
+}
+
 // storeFile must be called in a transaction. It dates bytes that are there already anew, which keeps them from the budget.
 func storeFile(ctx context.Context, conn *pgx.Conn, name string, content spool.File) (id string, err error) {
-	hash := sha256.New()
-	if _, err := io.Copy(hash, spool.Reader(content)); err != nil {
+	if id, err = idOf(content); err != nil {
 		return "", err
 	}
-	id = hex.EncodeToString(hash.Sum(nil))
 	touched, err := conn.Exec(ctx, `update file set update_datetime = now() where id = $1 and not is_delete`, id)
 	if err != nil || touched.RowsAffected() == 1 {
 		return id, err

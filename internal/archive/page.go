@@ -7,85 +7,116 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun"
-	"golang.org/x/sync/semaphore"
+	"github.com/uptrace/bun/dialect/pgdialect"
 
+	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
 )
 
 // staged is a page as its download left it.
 type staged struct {
-	merge.Page
-	replaces      bool
-	books         models.Books
+	content       []byte
+	duplicates    []int32
+	rejected      int64
 	firstRejected int
-	mergedSize    int64 // of its file, once all of that has merged
 }
 
-// MergePage merges one page of a file. A process holds pages of up to maxPageBytes in all, whatever its concurrency.
+// merging is a page that is being merged.
+type merging struct {
+	*staged
+	merge.Page
+	replaces   bool
+	books      models.Books
+	mergedSize int64 // of its file, once all of that has merged
+}
+
+// MergePage merges one page of a file. A process loads pages of up to maxPageBytes in all, whatever its concurrency.
 func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Type, page Page) error {
-	s.makeRoom.Do(func() { s.room = semaphore.NewWeighted(maxPageBytes) })
-	weight := min(page.Bytes, maxPageBytes)
-	if err := s.room.Acquire(ctx, weight); err != nil {
+	s.init()
+	if err := s.merging[t].Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.room.Release(weight)
+	defer s.merging[t].Release(1)
+	handed, found := engine.HandedTo[*staged](task)
+	if !found {
+		weight := min(page.Bytes, maxPageBytes)
+		if err := s.room.Acquire(ctx, weight); err != nil {
+			return err
+		}
+		defer s.room.Release(weight)
+	}
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-		size, err := mergePage(ctx, tx, task, t, page)
-		if err != nil || size == 0 {
+		m := &merging{staged: handed, Page: merge.Page{Type: t, URI: page.URI}}
+		err := tx.Pgx(func(conn *pgx.Conn) error {
+			if err := s.load(ctx, conn, m, page); err != nil {
+				return err
+			}
+			return m.merge(ctx, conn)
+		})
+		if errors.Is(err, pgx.ErrNoRows) {
+			task.Log().InfoContext(ctx, "the file has been read again or retracted since, so this page writes nothing")
+			return nil
+		}
+		if err != nil {
 			return err
 		}
-		return s.keepToBudget(ctx, tx, size)
+		count(tx, m.books)
+		if err := m.noteRejections(ctx, tx); err != nil {
+			return err
+		}
+		if err := m.close(ctx, tx, page); err != nil || m.mergedSize == 0 {
+			return err
+		}
+		return s.keepToBudget(ctx, tx, m.mergedSize)
 	})
 }
 
-// mergePage returns the size of the page's file if this was its last, and otherwise 0.
-func mergePage(ctx context.Context, tx worker.Tx, task worker.Task, t *record.Type, page Page) (size int64, err error) {
-	var s *staged
-	err = tx.Pgx(func(conn *pgx.Conn) (err error) {
-		if s, err = loadPage(ctx, conn, t, page); err != nil {
-			return err
-		}
-		return s.merge(ctx, conn)
-	})
-	if errors.Is(err, pgx.ErrNoRows) {
-		task.Log().InfoContext(ctx, "the file has been read again or retracted since, so this page writes nothing")
-		return 0, nil
+// load holds the URI's row, so that no new generation begins while this page is merged.
+func (s *Service) load(ctx context.Context, conn *pgx.Conn, m *merging, page Page) error {
+	a := &models.Archive{URI: page.URI}
+	err := conn.QueryRow(ctx, `
+		select replaces, file_id, name, timezone, encoding, max_rejected, publish_datetime from archive
+		where uri = $1 and generation = $2 and pages_merged < pages for key share`, page.URI, page.Generation).
+		Scan(&m.replaces, &a.FileID, &a.Name, &a.Timezone, &a.Encoding, &a.MaxRejected, &a.Published)
+	switch {
+	case err != nil || m.staged != nil:
+	case page.Whole:
+		m.staged, err = s.readAgain(ctx, m.Type, a)
+	default:
+		m.staged, err = loadStaged(ctx, conn, page)
 	}
-	if err != nil {
-		return 0, err
-	}
-	count(tx, s.books)
-	if err := s.noteRejections(ctx, tx); err != nil {
-		return 0, err
-	}
-	err = s.close(ctx, tx, page)
-	return s.mergedSize, err
+	return err
 }
 
-// loadPage holds the URI's row, so that no new generation begins while this page is merged.
-func loadPage(ctx context.Context, conn *pgx.Conn, t *record.Type, page Page) (*staged, error) {
-	s := &staged{Page: merge.Page{Type: t, URI: page.URI}}
-	err := conn.QueryRow(ctx, `select replaces from archive where uri = $1 and generation = $2 for key share`,
-		page.URI, page.Generation).Scan(&s.replaces)
+func (s *Service) readAgain(ctx context.Context, t *record.Type, archive *models.Archive) (*staged, error) {
+	content, err := s.loadFile(ctx, archive.FileID)
 	if err != nil {
 		return nil, err
 	}
-	var duplicates []int32
-	content := make([]byte, 0, page.Bytes)
-	for first := true; err == nil && (first || int64(len(content)) < page.Bytes); first = false {
+	defer content.Close()
+	reading := &stager{archive: archive, again: true}
+	if err := reading.stage(ctx, t, content); err != nil || reading.whole != nil {
+		return reading.whole, err
+	}
+	return nil, errReadsOtherwise
+}
+
+var errReadsOtherwise = fault.Conflict.New("this release of Sluice reads the file otherwise than the one that downloaded it: sync it again")
+
+func loadStaged(ctx context.Context, conn *pgx.Conn, page Page) (s *staged, err error) {
+	s = &staged{content: make([]byte, 0, page.Bytes)}
+	for first := true; err == nil && (first || int64(len(s.content)) < page.Bytes); first = false {
 		err = conn.QueryRow(ctx, `
 			select substring(content from $3 for $4), duplicates, rejected, first_rejected from archive_page
-			where uri = $1 and number = $2 and keys is null`, binaryValues, page.URI, page.Number, len(content)+1, chunkBytes).
-			Scan(appended{&content}, &duplicates, &s.books.Rejected, &s.firstRejected)
+			where uri = $1 and number = $2 and keys is null`, binaryValues, page.URI, page.Number, len(s.content)+1, chunkBytes).
+			Scan(appended{&s.content}, &s.duplicates, &s.rejected, &s.firstRejected)
 	}
-	if err != nil {
-		return nil, err
-	}
-	s.Records, s.books.Duplicate = readEntries(content, duplicates), int64(len(duplicates))
-	return s, nil
+	return s, err
 }
 
 // appended scans bytes onto the end of a slice, which spares a copy.
@@ -96,81 +127,84 @@ func (a appended) ScanBytes(value []byte) error {
 	return nil
 }
 
-func (s *staged) merge(ctx context.Context, conn *pgx.Conn) error {
+func (m *merging) merge(ctx context.Context, conn *pgx.Conn) error {
 	write := merge.Add
-	if s.replaces {
+	if m.replaces {
 		write = merge.Replace
 	}
-	changes, err := write(ctx, conn, s.Page)
-	b, records := &s.books, int64(len(s.Records))
+	m.Records, m.books.Duplicate, m.books.Rejected = readEntries(m.content, m.duplicates), int64(len(m.duplicates)), m.rejected
+	changes, err := write(ctx, conn, m.Page)
+	spare.Put(new(m.content)) // of the records only the keys are used from here on
+	b, records := &m.books, int64(len(m.Records))
 	b.Inserted, b.Updated, b.Unchanged = changes.Inserted, changes.Updated, records-changes.Inserted-changes.Updated
 	b.Read = records + b.Duplicate + b.Rejected
 	return err
 }
 
-func (s *staged) noteRejections(ctx context.Context, tx worker.Tx) error {
-	if s.books.Rejected == 0 {
+func (m *merging) noteRejections(ctx context.Context, tx worker.Tx) error {
+	if m.books.Rejected == 0 {
 		return nil
 	}
-	first := &models.RejectedRow{URI: s.URI, Row: s.firstRejected}
+	first := &models.RejectedRow{URI: m.URI, Row: m.firstRejected}
 	if err := tx.NewSelect().Model(first).WherePK().Scan(ctx); err != nil {
 		return err
 	}
-	if s.books.Rejected == 1 {
-		tx.Partial("rejected " + s.Type.Describe(first))
+	if m.books.Rejected == 1 {
+		tx.Partial("rejected " + m.Type.Describe(first))
 	} else {
-		tx.Partial(fmt.Sprintf("rejected %d rows; the first: %s", s.books.Rejected, s.Type.Describe(first)))
+		tx.Partial(fmt.Sprintf("rejected %d rows; the first: %s", m.books.Rejected, m.Type.Describe(first)))
 	}
 	return nil
 }
 
 // close adds the page to its file's books. The last page also removes the rows that an earlier file had and this one
 // lacks. Pages of a type get here one at a time, under the merge's lock, so exactly one is the last.
-func (s *staged) close(ctx context.Context, tx worker.Tx, page Page) error {
-	var last bool
-	err := tx.NewRaw(`
-		with counted as (update task_data_merge set data_count = ?1, update_datetime = now() where id = ?2)
-		update archive set read = read + ?3, inserted = inserted + ?4, updated = updated + ?5, unchanged = unchanged + ?6,
-			duplicate = duplicate + ?7, rejected = rejected + ?8, pages_merged = pages_merged + 1, update_datetime = now(),
-			state = case when pages_merged + 1 = pages then 'merged' else state end
-		where uri = ?0 returning pages_merged = pages`,
-		s.URI, len(s.Records), page.DetailID,
-		s.books.Read, s.books.Inserted, s.books.Updated, s.books.Unchanged, s.books.Duplicate, s.books.Rejected).Scan(ctx, &last)
-	if err != nil {
-		return err
+func (m *merging) close(ctx context.Context, tx worker.Tx, page Page) error {
+	var (
+		last bool
+		size int64
+	)
+	b := m.books
+	err := tx.Pgx(func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `
+			with counted as (update task_data_merge set data_count = $2, update_datetime = now() where id = $3)
+			update archive set read = read + $4, inserted = inserted + $5, updated = updated + $6, unchanged = unchanged + $7,
+				duplicate = duplicate + $8, rejected = rejected + $9, pages_merged = pages_merged + 1, update_datetime = now(),
+				state = case when pages_merged + 1 = pages then 'merged' else state end
+			where uri = $1 returning pages_merged = pages, (select size from file where id = file_id)`,
+			connect.Prepared, m.URI, len(m.Records), page.DetailID, b.Read, b.Inserted, b.Updated, b.Unchanged, b.Duplicate, b.Rejected).Scan(&last, &size)
+	})
+	if err == nil && !last {
+		return m.markMerged(ctx, tx, page)
 	}
-	if s.replaces || !last {
-		if err := s.markMerged(ctx, tx, page); err != nil || !last {
-			return err
-		}
-		if err := s.removeLacking(ctx, tx); err != nil {
-			return err
-		}
+	if err == nil && m.replaces {
+		err = m.removeLacking(ctx, tx)
 	}
-	return tx.NewRaw(`
-		with deleted as (delete from archive_page where uri = ?0)
-		select size from file where id = (select file_id from archive where uri = ?0)`, s.URI).Scan(ctx, &s.mergedSize)
+	if m.mergedSize = size; err == nil && !page.Whole {
+		_, err = tx.ExecContext(ctx, `delete from archive_page where uri = ?`, m.URI)
+	}
+	return err
 }
 
-func (s *staged) markMerged(ctx context.Context, tx worker.Tx, page Page) error {
+func (m *merging) markMerged(ctx context.Context, tx worker.Tx, page Page) error {
 	keys := []string{}
-	if s.replaces {
-		keys = s.Keys()
+	if m.replaces {
+		keys = m.Keys()
 	}
 	return tx.Pgx(func(conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `update archive_page set content = null, keys = $3::text[] where uri = $1 and number = $2`,
-			s.URI, page.Number, keys)
+			m.URI, page.Number, keys)
 		return err
 	})
 }
 
-func (s *staged) removeLacking(ctx context.Context, tx worker.Tx) error {
+func (m *merging) removeLacking(ctx context.Context, tx worker.Tx) error {
 	var lacking []string
-	err := tx.NewRaw(`select ?0 from ?1 where uri = ?2 except select unnest(keys) from archive_page where uri = ?2`,
-		bun.Ident(s.Type.Key), bun.Ident(s.Type.SourceTable()), s.URI).Scan(ctx, &lacking)
+	err := tx.NewRaw(`select ?0 from ?1 where uri = ?2 except select unnest(keys) from archive_page where uri = ?2 except select unnest(?3::text[])`,
+		bun.Ident(m.Type.Key), bun.Ident(m.Type.SourceTable()), m.URI, pgdialect.Array(m.Keys())).Scan(ctx, &lacking)
 	if err != nil || len(lacking) == 0 {
 		return err
 	}
 	tx.Count("removed", int64(len(lacking)))
-	return tx.Pgx(func(conn *pgx.Conn) error { return merge.Remove(ctx, conn, s.Type, s.URI, lacking) })
+	return tx.Pgx(func(conn *pgx.Conn) error { return merge.Remove(ctx, conn, m.Type, m.URI, lacking) })
 }

@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun/dialect/pgdialect"
@@ -25,11 +27,18 @@ import (
 // A page of very wide rows ends early, so that memory does not depend on what the cells hold.
 const maxPageBytes = 32 << 20
 
+// spare has the memory of pages that have merged. Growing a new one for each file took longer than parsing its dates.
+var spare = sync.Pool{New: func() any { return new([]byte) }}
+
 // stager reads a file into the table archive_page. A page is a range of the file's rows, the rejected ones and the
 // duplicates too, so that its books balance by themselves.
 type stager struct {
 	tx      worker.Tx
 	archive *models.Archive
+	// again is set where a file of one page is read once more, which writes nothing.
+	again bool
+	// whole is the file's page, if it has only one.
+	whole *staged
 
 	rows, rejected int
 	sizes          []int64 // of the pages that are full
@@ -67,6 +76,7 @@ func (s *stager) stage(ctx context.Context, t *record.Type, content spool.File) 
 		return err
 	}
 	s.archive.Warning = cmp.Or(layout.Warning, warnOfRowsAbove(header, above))
+	s.content = (*spare.Get().(*[]byte))[:0] //nolint:errcheck // it holds no other
 	s.best, s.duplicates = map[keyHash]place{}, map[int32][]int32{}
 	meant := record.Conventions{Zone: location, Date1904: rows.Date1904, Delimiter: rows.Delimiter}
 	parser := layout.Parser(s.archive.URI, meant, s.archive.Published)
@@ -88,8 +98,8 @@ func (s *stager) take(ctx context.Context, parser *record.Parser, row sheet.Row)
 	if repeats, err := parser.Repeats(row); err != nil || repeats {
 		return err
 	}
-	if s.pageRows == s.archive.PageSize || len(s.content) > maxPageBytes {
-		if err := s.flush(ctx); err != nil {
+	if !s.again && (s.pageRows == s.archive.PageSize || len(s.content) > maxPageBytes) {
+		if err := s.flush(ctx, false); err != nil {
 			return err
 		}
 	}
@@ -149,10 +159,10 @@ func (s *stager) add(parser *record.Parser, row sheet.Row) {
 	s.best[key] = here
 }
 
-func (s *stager) flush(ctx context.Context) error {
+func (s *stager) flush(ctx context.Context, whole bool) error {
 	s.sizes = append(s.sizes, int64(len(s.content)))
 	defer func() { s.content, s.pageRows, s.rejections = s.content[:0], 0, nil }()
-	if len(s.rejections) > 0 {
+	if len(s.rejections) > 0 && !s.again {
 		if _, err := s.tx.NewInsert().Model(&s.rejections).Returning("NULL").Exec(ctx); err != nil {
 			return err
 		}
@@ -163,6 +173,10 @@ func (s *stager) flush(ctx context.Context) error {
 	firstRejected := 0
 	if len(s.rejections) > 0 {
 		firstRejected = s.rejections[0].Row
+	}
+	if whole {
+		s.whole = &staged{content: s.content, duplicates: s.duplicates[1], rejected: int64(len(s.rejections)), firstRejected: firstRejected}
+		return nil
 	}
 	return s.tx.Pgx(func(conn *pgx.Conn) error {
 		return copyRow(ctx, conn, `archive_page (uri, number, rejected, first_rejected, content)`,
@@ -175,7 +189,7 @@ func (s *stager) finish(ctx context.Context) error {
 	if s.note > 0 && s.archive.Warning == "" {
 		s.archive.Warning = fmt.Sprintf("row %d has only a key, and was read as a record: if it is a note, retract the file and delete the row", s.note)
 	}
-	if err := s.flush(ctx); err != nil {
+	if err := s.flush(ctx, len(s.sizes) == 0); err != nil || s.whole != nil {
 		return err
 	}
 	for page, rows := range s.duplicates {
@@ -190,6 +204,9 @@ func (s *stager) finish(ctx context.Context) error {
 
 // appendEntry adds a record to a page's content: its row's number, its key and its tuples.
 func appendEntry(content []byte, row int32, r record.Record) []byte {
+	if need := len(r.Key) + len(r.Tuples) + 3*binary.MaxVarintLen32; need > cap(content)-len(content) {
+		content = slices.Grow(content, max(need, min(len(content), 4<<20), 256<<10)) // append's own steps are small, and each copies all
+	}
 	content = binary.AppendVarint(content, int64(row))
 	content = append(binary.AppendVarint(content, int64(len(r.Key))), r.Key...)
 	return append(binary.AppendVarint(content, int64(len(r.Tuples))), r.Tuples...)

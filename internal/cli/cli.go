@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/caarlos0/env/v11"
@@ -50,6 +51,11 @@ func Main(open Opener) int {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so would dying of `| head`
+
+	// With a heap of a few megabytes the collector would run hundreds of times a second. This is never touched, and so
+	// takes no memory itself.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(&ballast[0])
 
 	a := &app{open: open, actor: access.Actor{Name: source.Login(), Role: access.Admin}, stderr: &terminal{}}
 	command, err := a.root().ExecuteContextC(ctx)

@@ -29,6 +29,9 @@ const (
 	CopyTrailer = "\xff\xff"
 )
 
+// Prepared, as the first argument of a statement with $n placeholders, has each connection parse it once.
+const Prepared = pgx.QueryExecModeCacheStatement
+
 // Postgres opens a pool and checks that the server answers. The server ends any transaction that stays idle for
 // longer than maxIdle, so that a frozen process cannot keep its locks.
 //

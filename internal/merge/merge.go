@@ -140,13 +140,14 @@ func deleteSources(ctx context.Context, conn *pgx.Conn, t *record.Type, uri stri
 // Lock keeps others from changing a type's rows until the transaction ends. It also keeps the planner to index lookups:
 // it has no statistics yet for tables that are just being filled.
 func Lock(ctx context.Context, conn *pgx.Conn, t *record.Type) error {
-	name := t.Name
+	name, planning := t.Name, "force_generic_plan" // planning rows this wide costs as much as merging a hundred
 	if t.IsTag() {
-		name = "tag" // both kinds of list write the table tag
+		name, planning = "tag", "force_custom_plan" // both kinds of list write the table tag
 	}
 	_, err := conn.Exec(ctx, `
 		select pg_advisory_xact_lock(hashtext('sluice merge'), hashtext($1)),
-			set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)`, name)
+			set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+			set_config('plan_cache_mode', $2, true)`, connect.Prepared, name, planning)
 	return err
 }
 

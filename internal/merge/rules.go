@@ -11,12 +11,14 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/record"
 )
 
 // exception is how a type's main row departs from its highest-ranked source row, the winner.
 type exception struct {
 	overall string            // aggregates over all of a key's source rows
+	alone   string            // the same for a key whose only source row is the winner, which needs no sorting
 	columns map[string]string // expressions over winner and overall
 	// explain says for each of those columns which of the source rows, ranked, gave the value, or -1, and why.
 	explain map[string]func(value json.RawMessage, ranked []values) (source int, rule string)
@@ -29,6 +31,9 @@ var exceptions = map[*record.Type]exception{
 			(array_agg(company_name order by ` + rank(record.Job) + `)
 				filter (where is_full_company_name and company_name is not null))[1] as full_name,
 			min(first_scan_datetime) filter (where first_scan_datetime >= '2000-01-01Z') as first_scan`,
+		alone: `
+			case when winner.is_full_company_name then winner.company_name end as full_name,
+			case when winner.first_scan_datetime >= '2000-01-01Z' then winner.first_scan_datetime end as first_scan`,
 		columns: map[string]string{
 			"company_name":         `coalesce(overall.full_name, winner.company_name)`,
 			"is_full_company_name": `overall.full_name is not null`,
@@ -71,7 +76,7 @@ func recompute(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []strin
 		statement = unitedLists
 	}
 	var changes Changes
-	if err := conn.QueryRow(ctx, statement(t), keys).Scan(&changes.Inserted, &changes.Updated); err != nil {
+	if err := conn.QueryRow(ctx, statement(t), connect.Prepared, keys).Scan(&changes.Inserted, &changes.Updated); err != nil {
 		return Changes{}, fmt.Errorf("merge into %s: %w", t.Name, err)
 	}
 	return changes, nil
@@ -84,15 +89,20 @@ func winners(t *record.Type) string {
 		chosen = append(chosen, cmp.Or(except.columns[column], `winner."`+column+`"`))
 	}
 	sources := fmt.Sprintf(`from %s where %s = key`, t.SourceTable(), t.Key)
-	query := fmt.Sprintf(`select %s from unnest($1::text[]) key, lateral (select * %s order by %s limit 1) winner`,
-		strings.Join(chosen, ", "), sources, rank(t))
-	if except.overall != "" {
-		query += fmt.Sprintf(`, lateral (select %s %s) overall`, except.overall, sources)
+	query := func(keys, order, overall string) string {
+		return fmt.Sprintf(`select %s from (select key from asked where %s) keys, lateral (select * %s %s limit 1) winner, lateral (select %s) overall`,
+			strings.Join(chosen, ", "), keys, sources, order, overall)
 	}
+	overall := ""
+	if except.overall != "" {
+		overall = except.overall + " " + sources
+	}
+	// Most keys are new. One that has no main row has no source row but this transaction's, and under the lock no rival.
 	return fmt.Sprintf(`
-		with written as (%s returning xmax = 0 as inserted)
-		select count(*) filter (where inserted), count(*) filter (where not inserted) from written`,
-		upsert(t.Name, columns, query))
+		with asked as materialized (select key, (select true from %[1]s where id = key) as known from unnest($1::text[]) key),
+			inserted as (insert into %[1]s (%[2]s) %[3]s returning true), updated as (%[4]s returning true)
+		select (select count(*) from inserted), (select count(*) from updated)`,
+		t.Name, list("", columns), query(`known is null`, "", except.alone), upsert(t.Name, columns, query(`known`, `order by `+rank(t), overall)))
 }
 
 // unitedLists is the rule for tags: each contributor's highest-ranked list, united, and each tag as the highest-ranked

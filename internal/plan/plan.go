@@ -182,12 +182,16 @@ func (a Args) spawn(ctx context.Context, tx worker.Tx, entries []wanted) error {
 			Generation: entry.generation, Revives: a.Force,
 		})
 	}
+	var all []worker.Request
 	for _, t := range record.Types() {
 		requests, err := archive.Requests(ctx, tx, t, byType[t]...)
 		if err != nil {
 			return err
 		}
-		tx.Spawn(requests...)
+		all = append(all, requests...)
 	}
+	// By day, so that the types, which merge under a lock each, do so side by side.
+	slices.SortFunc(all, func(a, b worker.Request) int { return cmp.Compare(a.Summary, b.Summary) })
+	tx.Spawn(all...)
 	return nil
 }

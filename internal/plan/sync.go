@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/record"
@@ -14,6 +16,8 @@ import (
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
+
+const storedAtOnce = 3
 
 // Sync starts a run that syncs a repository once. A folder's new files are stored first, so that any worker can do
 // the rest. It is for admins, since it names a server and a secret.
@@ -78,17 +82,26 @@ func (s *Service) storeFolder(ctx context.Context, args *Args, named bool) error
 	if err != nil {
 		return err
 	}
-	for _, entry := range picked.entries {
-		content, err := folder.Read(ctx, entry.Entry)
-		if errors.Is(err, spool.ErrDisk) {
-			return err
-		} else if err != nil {
-			continue // its download will fail alone, and say why
-		}
-		args.Stored[entry.Path], err = s.Archives.Store(ctx, entry.Path, content)
-		if err := errors.Join(err, content.Close()); err != nil {
-			return err
-		}
+	ids := make([]string, len(picked.entries))
+	storing, ctx := errgroup.WithContext(ctx)
+	storing.SetLimit(storedAtOnce)
+	for i, entry := range picked.entries {
+		storing.Go(func() error {
+			content, err := folder.Read(ctx, entry.Entry)
+			if errors.Is(err, spool.ErrDisk) {
+				return err
+			} else if err != nil {
+				return nil // its download will fail alone, and say why
+			}
+			ids[i], err = s.Archives.Store(ctx, entry.Path, content)
+			return errors.Join(err, content.Close())
+		})
+	}
+	if err := storing.Wait(); err != nil {
+		return err
+	}
+	for i, entry := range picked.entries {
+		args.Stored[entry.Path] = ids[i]
 	}
 	return nil
 }

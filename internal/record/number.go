@@ -1,15 +1,17 @@
 package record
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/shopspring/decimal"
 	"golang.org/x/text/unicode/norm"
 
@@ -42,24 +44,72 @@ func (f integer) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, erro
 
 type numeric struct{ precision, scale int32 }
 
-var numericPlan = pgtype.NumericCodec{}.PlanEncode(nil, pgtype.NumericOID, pgtype.BinaryFormatCode, pgtype.Numeric{})
-
 func (f numeric) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
 	if isDash(cell.Value) {
 		return to, nil
 	}
-	scaled, err := c.scaled(cell, f.scale, f.precision-f.scale > 3)
-	if err != nil {
-		return nil, err
+	n, fits := int64(0), c.Delimiter != ';'
+	if fits {
+		n, fits = plainScaled(cell.Value, f.scale)
 	}
-	limit := int64(1)
-	for range f.precision {
-		limit *= 10
+	if !fits {
+		scaled, err := c.scaled(cell, f.scale, f.precision-f.scale > 3)
+		if err != nil {
+			return nil, err
+		}
+		n, fits = scaled.Int64(), scaled.IsInt64()
 	}
-	if !scaled.IsInt64() || scaled.Int64() >= limit || scaled.Int64() <= -limit {
+	if limit := powerOfTen(f.precision); !fits || n >= limit || n <= -limit {
 		return nil, fmt.Errorf("out of range: the column holds %d digits before the point", f.precision-f.scale)
 	}
-	return numericPlan.Encode(pgtype.Numeric{Int: scaled, Exp: -f.scale, Valid: true}, to)
+	return appendNumeric(to, n, f.scale), nil
+}
+
+func powerOfTen(n int32) int64 { return int64(math.Pow10(int(n))) } // exact up to 10^22
+
+// plainScaled is scaled for digits with at most a point, which nearly every number is, without its big integers.
+func plainScaled(value []byte, scale int32) (n int64, ok bool) {
+	whole, fraction, _ := bytes.Cut(value, []byte("."))
+	if len(whole) == 0 || len(whole)+int(scale) > 18 || len(fraction) > 30 || len(bytes.Trim(whole, "0123456789"))+len(bytes.Trim(fraction, "0123456789")) > 0 {
+		return 0, false
+	}
+	for _, digit := range whole {
+		n = n*10 + int64(digit-'0')
+	}
+	for i := range int(scale) {
+		if n *= 10; i < len(fraction) {
+			n += int64(fraction[i] - '0')
+		}
+	}
+	if len(fraction) > int(scale) && fraction[scale] >= '5' {
+		n++
+	}
+	return n, true
+}
+
+// appendNumeric writes n / 10^scale in PostgreSQL's binary form: four numbers, and then digits of base 10,000 that are
+// aligned on the point.
+func appendNumeric(to []byte, n int64, scale int32) []byte {
+	var sign int64
+	if n < 0 {
+		n, sign = -n, 0x4000
+	}
+	var digits [7]int64 // the least first
+	fractional, unit := int64(scale+3)/4, powerOfTen(scale%4)
+	count := int64(0)
+	if unit > 1 { // the last digit is not full
+		digits[0], n, count = n%unit*(10_000/unit), n/unit, 1
+	}
+	for ; n > 0; n, count = n/10_000, count+1 {
+		digits[count] = n % 10_000
+	}
+	for _, field := range [...]int64{count, count - fractional - 1, sign, int64(scale)} {
+		to = binary.BigEndian.AppendUint16(to, uint16(field)) //nolint:gosec // two's complement is the format
+	}
+	for _, digit := range slices.Backward(digits[:count]) {
+		to = binary.BigEndian.AppendUint16(to, uint16(digit)) //nolint:gosec // under 10,000
+	}
+	return to
 }
 
 // scaled returns a cell's number times 10^scale, rounded half away from zero. thousands says that the column holds such.

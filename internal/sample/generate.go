@@ -19,6 +19,8 @@ type Shape struct {
 	Jobs  int
 	// BadEvery, if set, makes one job in so many a row that is rejected.
 	BadEvery int
+	// Padding is the number of random characters that each job's description has more.
+	Padding int
 }
 
 var (
@@ -113,7 +115,11 @@ func (g *generator) job() Row {
 		"salary_min": strconv.Itoa(salary * 1000), "salary_max": strconv.Itoa(salary * 1500), "salary_total_month": strconv.Itoa(12 + g.IntN(4)),
 		"first_publish_datetime": g.moment(), "first_scan_datetime": g.moment(), "publish_datetime": g.moment(),
 	}
-	if g.IntN(3) == 0 {
+	padding := make([]rune, g.Padding)
+	for i := range padding {
+		padding[i] = '一' + g.Int32N(64)
+	}
+	if row["description"] += string(padding); g.IntN(3) == 0 {
 		row["company_name"], row["is_full_company_name"] = short, "0"
 	}
 	if g.BadEvery > 0 && g.IntN(g.BadEvery) == 0 {

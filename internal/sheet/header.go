@@ -13,6 +13,9 @@ import (
 // The header is looked for in this many rows that are not blank, or in this many bytes of them.
 const headRows, headBytes = 50, 256 << 10
 
+// A row with this many known headers is the header, whatever follows. Looking on took a twentieth of a sync.
+const surelyHeader = 12
+
 var errRowCutOff = errors.New("the file ends in the middle of this row: if it is whole, end it with a line break")
 
 // Header reads up to the row that has the most known headers, and returns it with the rows above it. After that, Next
@@ -33,7 +36,7 @@ func (r *Reader) Header() (header Row, above []Row, err error) {
 
 // head reads the first rows, and says which of them has the most known headers.
 func (r *Reader) head() (head []Row, best int) {
-	for size, most := 0, 0; len(head) < headRows && size < headBytes; {
+	for size, most := 0, 0; len(head) < headRows && size < headBytes && most < surelyHeader; {
 		row, err := r.read()
 		if err != nil {
 			break // read keeps it

@@ -85,14 +85,24 @@ func (r *rowReader) row() (Row, error) {
 		return Row{}, errors.New("its rows are out of order")
 	}
 	r.cells, r.text = r.cells[:0], r.text[:0]
-	for column := -1; open; {
+	for column := -1; open; r.width = max(r.width, column+1) {
+		head := cellHead{Cell: Cell{Column: column + 1, Kind: Number}}
+		if raw, plain := r.tokens.plainCell(head.set); plain {
+			c, err := content{text: appendText(r.text, raw, true), value: true}.tidied(len(r.text))
+			if err := cmp.Or(head.check(column), err); err != nil {
+				return Row{}, err
+			}
+			if column, err = head.Column, r.add(head, c); err != nil {
+				return Row{}, err
+			}
+			continue
+		}
 		kind, err := r.tokens.inside()
 		switch name := r.tokens.name(); {
 		case kind == xml.EndTagToken && string(name) == "row":
 			open = false
 		case kind == xml.StartTagToken && string(name) == "c":
-			column, err = r.cell(column)
-			r.width = max(r.width, column+1)
+			column, err = r.cell(head, column)
 		case kind == xml.StartTagToken && string(name) == "row":
 			err = errCutOff
 		}
@@ -107,50 +117,66 @@ func (r *rowReader) row() (Row, error) {
 	return Row{Number: number, Cells: r.cells}, nil
 }
 
-// cell reads the cell after the column last, and returns its column.
-func (r *rowReader) cell(last int) (int, error) {
-	cell, isShared := Cell{Column: last + 1, Kind: Number}, false
-	open, err := r.tokens.tag(func(name, value []byte) {
-		switch string(name) {
-		case "r":
-			cell.Column = columnOf(value)
-		case "t":
-			cell.Kind, isShared = kindOf(value), string(value) == "s"
-		}
-	})
+// cellHead is what a cell's start tag says.
+type cellHead struct {
+	Cell
+	shared bool
+}
+
+func (h *cellHead) set(name, value []byte) {
+	switch string(name) {
+	case "r":
+		h.Column = columnOf(value)
+	case "t":
+		h.Kind, h.shared = kindOf(value), string(value) == "s"
+	}
+}
+
+func (h *cellHead) check(last int) error {
 	switch {
-	case err != nil:
-		return 0, err
-	case cell.Column >= MaxColumns:
-		return 0, errManyColumns
-	case cell.Column <= last:
-		return 0, errors.New("the cells of a row are out of order")
-	case !open:
-		return cell.Column, nil
+	case h.Column >= MaxColumns:
+		return errManyColumns
+	case h.Column <= last:
+		return errors.New("the cells of a row are out of order")
+	}
+	return nil
+}
+
+// cell reads the cell after the column last, and returns its column.
+func (r *rowReader) cell(head cellHead, last int) (int, error) {
+	open, err := r.tokens.tag(head.set)
+	if err = cmp.Or(err, head.check(last)); err != nil || !open {
+		return head.Column, err
 	}
 	c, err := r.tokens.content(r.text)
 	if err != nil {
 		return 0, err
 	}
-	if index := c.text[len(r.text):]; isShared && len(index) > 0 {
+	return head.Column, r.add(head, c)
+}
+
+// add takes a cell whose content has been appended to the row's text.
+func (r *rowReader) add(head cellHead, c content) (err error) {
+	if index := c.text[len(r.text):]; head.shared && len(index) > 0 {
 		if c.text, err = r.shared.appendAt(c.text[:len(r.text)], index); err != nil {
-			return 0, err
+			return err
 		}
 	}
+	cell := head.Cell
 	cell.Value, r.text = c.text[len(r.text):], c.text
 	switch {
 	case len(r.text) > maxRowBytes:
-		return 0, errLongRow
+		return errLongRow
 	case c.formula && len(cell.Value) == 0 && (!c.value || cell.Kind == Number):
 		cell.Kind, cell.Value = Problem, []byte("a formula without a saved value")
 	}
 	if r.total += int64(len(cell.Value)); r.total > MaxInflatedBytes {
-		return 0, errors.New("its cells are over the limit of 4 GiB")
+		return errors.New("its cells are over the limit of 4 GiB")
 	}
 	if len(cell.Value) > 0 {
 		r.cells = append(r.cells, cell)
 	}
-	return cell.Column, nil
+	return nil
 }
 
 func kindOf(attribute []byte) Kind {

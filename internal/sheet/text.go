@@ -46,6 +46,11 @@ func (t *tokens) content(text []byte) (content, error) {
 			return c, errLongCell
 		}
 	}
+	return c.tidied(start)
+}
+
+// tidied decodes and trims the text from start on.
+func (c content) tidied(start int) (content, error) {
 	c.text = append(c.text[:start], bytes.TrimSpace(unescape(c.text[start:]))...)
 	if len(c.text)-start > MaxCellBytes {
 		return c, errLongCell

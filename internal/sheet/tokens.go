@@ -101,8 +101,9 @@ func dropNULs(text []byte) []byte {
 }
 
 // name is that of the current tag or attribute, less its namespace prefix.
-func (t *tokens) name() []byte {
-	name := t.Text()
+func (t *tokens) name() []byte { return localName(t.Text()) }
+
+func localName(name []byte) []byte {
 	if len(name) > 2 {
 		name = name[bytes.IndexByte(name, ':')+1:]
 	}

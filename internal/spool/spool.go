@@ -7,9 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"sync"
 )
 
 const inMemory = 16 << 20
+
+// spare has the memory of buffers that were closed: fresh pages cost more than filling them.
+var spare = sync.Pool{New: func() any { return new([]byte) }}
 
 // ErrDisk marks a failure of the temporary file, which is not the fault of what was written.
 var ErrDisk = errors.New("the temporary folder (TMPDIR) cannot hold the file")
@@ -37,7 +42,8 @@ func For(expected int64) *Buffer {
 	if expected > inMemory {
 		return &Buffer{spills: true}
 	}
-	return &Buffer{head: make([]byte, 0, expected)}
+	head := *spare.Get().(*[]byte) //nolint:errcheck // it holds no other
+	return &Buffer{head: slices.Grow(head[:0], int(expected))}
 }
 
 // From returns a buffer of all that source has, which is expected to be so many bytes.
@@ -92,8 +98,12 @@ func (b *Buffer) ReadAt(p []byte, offset int64) (int, error) {
 // Size is how much has been written.
 func (b *Buffer) Size() int64 { return b.size }
 
-// Close frees the temporary file.
+// Close frees its memory and the temporary file.
 func (b *Buffer) Close() error {
+	if cap(b.head) > 0 {
+		spare.Put(new(b.head))
+		b.head = nil
+	}
 	if b.tail == nil {
 		return nil
 	}

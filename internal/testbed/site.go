@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
@@ -133,6 +134,12 @@ func (p *Process) PeakMegabytes() float64 {
 	usage, ok := p.cmd.ProcessState.SysUsage().(*syscall.Rusage)
 	require.True(p.t, ok)
 	return float64(usage.Maxrss) * 1024 / 1e6
+}
+
+// CPU waits for the process to end, and returns the processor time that it took.
+func (p *Process) CPU() time.Duration {
+	<-p.exited
+	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 }
 
 // Wait waits for the process to end.

@@ -68,7 +68,9 @@ func startCluster() (err error) {
 	if cluster.server, err = stack.NewPostgres(filepath.Join(cluster.dir, "postgres")); err != nil {
 		return err
 	}
-	cluster.server.Args = []string{"-c", "fsync=off", "-c", "max_connections=400"}
+	if flag.Lookup("test.bench").Value.String() == "" { // benchmarks get PostgreSQL's defaults
+		cluster.server.Args = []string{"-c", "fsync=off", "-c", "max_connections=400"}
+	}
 	if err = cluster.server.Start(ctx); err != nil {
 		return err
 	}

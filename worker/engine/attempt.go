@@ -34,8 +34,10 @@ type attempt struct {
 	task    *models.Task
 	started time.Time
 	stop    context.CancelCauseFunc
+	handed  any
+	slots   int64
 	journal *journal
-	log     *slog.Logger
+	log     func() *slog.Logger // made when it is first needed, since that costs more than an empty task
 	gates   gates
 
 	committing sync.Mutex // one transaction at a time; it guards the next two as well
@@ -43,11 +45,13 @@ type attempt struct {
 	unwritten  error      // why the last transaction failed, if it did
 	checkpoint atomic.Pointer[json.RawMessage]
 	finished   atomic.Bool
+	next       atomic.Pointer[handOver]
+	vacated    atomic.Bool
 }
 
 func (a *attempt) ID() string          { return a.task.ID }
 func (a *attempt) Attempt() int        { return a.task.Attempts }
-func (a *attempt) Log() *slog.Logger   { return a.log }
+func (a *attempt) Log() *slog.Logger   { return a.log() }
 func (a *attempt) Args(into any) error { return json.Unmarshal(a.task.Args, into) }
 
 func (a *attempt) Resume(into any) error {
@@ -57,8 +61,8 @@ func (a *attempt) Resume(into any) error {
 	return nil
 }
 
-// attempt runs the handler of a claimed task, and records how that ended.
-func (r *runner) attempt(task *models.Task) {
+// attempt runs the handler of a claimed task, and records how that ended. vacated says that it has released its slots.
+func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *handOver, vacated bool) {
 	ctx, stop := context.WithCancelCause(r.working)
 	defer stop(nil)
 	if timeout := time.Duration(task.TimeoutMS) * time.Millisecond; timeout > 0 {
@@ -66,9 +70,11 @@ func (r *runner) attempt(task *models.Task) {
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s", errTimeout, timeout))
 		defer cancel()
 	}
-	a := &attempt{runner: r, task: task, started: time.Now(), stop: stop, journal: &journal{}}
+	a := &attempt{runner: r, task: task, started: time.Now(), stop: stop, handed: handed, slots: slots, journal: &journal{}}
 	a.checkpoint.Store(&task.Checkpoint)
-	a.log = a.journal.logger(r.Log.With("task", task.ID, "type", task.Type), slog.Level(task.LogLevel), r.Redact)
+	a.log = sync.OnceValue(func() *slog.Logger {
+		return a.journal.logger(r.Log.With("task", task.ID, "type", task.Type), slog.Level(task.LogLevel), r.Redact)
+	})
 	r.metrics.wait.WithLabelValues(task.Type).Observe(task.Updated.Sub(task.Due).Seconds())
 	r.leases.hold(a)
 	defer r.leases.drop(a)
@@ -80,6 +86,7 @@ func (r *runner) attempt(task *models.Task) {
 	if !a.finished.Load() {
 		r.settleOwn(a, s, !returned)
 	}
+	return a.next.Load(), a.vacated.Swap(true)
 }
 
 // await runs the handler until it returns, or has ignored the end of ctx for too long.
@@ -95,7 +102,7 @@ func (a *attempt) await(ctx context.Context) (s setback, returned bool) {
 	case s := <-done:
 		return s, true
 	case <-time.After(abandonAfter):
-		a.log.WarnContext(ctx, "the handler ignores the end of its context, and is left behind")
+		a.Log().WarnContext(ctx, "the handler ignores the end of its context, and is left behind")
 		return setbackFor(ctx, context.Cause(ctx)), false
 	}
 }
@@ -108,7 +115,7 @@ func (a *attempt) guard(ctx context.Context, done chan<- setback) {
 			s = setbackFor(ctx, fmt.Errorf("panic: %v\n\n%s", value, debug.Stack()))
 		}
 		if a.finished.Load() && s.reason != "" {
-			a.log.WarnContext(ctx, "the handler failed after it had finished its task", "error", s.reason)
+			a.Log().WarnContext(ctx, "the handler failed after it had finished its task", "error", s.reason)
 		}
 		done <- s
 	}()
@@ -138,6 +145,9 @@ func (a *attempt) handle(ctx context.Context) error {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), abandonAfter)
 		defer cancel()
+	}
+	if a.finishWithOthers(ctx) {
+		return nil
 	}
 	return a.Finish(ctx, nil)
 }

@@ -19,7 +19,7 @@ type Awaiter struct{ s *standIn }
 
 // NewAwaiter returns one, which must be closed.
 func (e *Engine) NewAwaiter(ctx context.Context) *Awaiter {
-	a := &Awaiter{&standIn{runner: e.startRunner(ctx, true), family: map[string]bool{}, taking: map[string]bool{}}}
+	a := &Awaiter{&standIn{runner: e.startRunner(ctx, true), family: map[string]bool{}, taken: map[string]bool{}}}
 	a.s.open, a.s.shut = context.WithCancel(ctx)
 	return a
 }
@@ -27,11 +27,18 @@ func (e *Engine) NewAwaiter(ctx context.Context) *Awaiter {
 // Await waits for a run to end, through any outage, and shows it to progress as it goes.
 func (a *Awaiter) Await(ctx context.Context, runID string, progress func(*models.Run)) (run *models.Run, err error) {
 	a.s.family[runID] = true
-	err = a.until(ctx, func(ctx context.Context, stop context.CancelCauseFunc) error {
-		runs, _, err := a.s.gather(ctx)
-		if err != nil {
+	var (
+		runs     map[string]*models.Run
+		gathered time.Time
+	)
+	err = a.until(ctx, func(ctx context.Context, stop context.CancelCauseFunc) (err error) {
+		if time.Since(gathered) < awaitInterval && len(a.s.underWay()) > 0 { // each task that ends brings a pass
+			return a.s.work(ctx, runs)
+		}
+		if runs, _, err = a.s.gather(ctx); err != nil {
 			return err
 		}
+		gathered = time.Now()
 		if run = runs[runID]; run == nil {
 			stop(fault.NotFound.New("there is no run %s", runID))
 			return nil

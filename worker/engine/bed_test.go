@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"database/sql"
 	"flag"
 	"slices"
 	"sync"
@@ -91,10 +92,19 @@ func (b *bed) deliverAside(id string) (done <-chan struct{}) {
 	return returned
 }
 
+// claimAs returns sql.ErrNoRows where there is nothing to claim.
+func (r *runner) claimAs(ctx context.Context, id, token string, alone bool) (*models.Task, error) {
+	wanted := &claim{id: id, token: token}
+	if err := r.claim(ctx, []*claim{wanted}, claimWaiting, alone); err != nil || wanted.task != nil {
+		return wanted.task, err
+	}
+	return nil, sql.ErrNoRows
+}
+
 // claimAndDie leaves tasks as a killed worker does.
 func (b *bed) claimAndDie(ids ...string) {
 	for _, id := range ids {
-		_, err := b.silent().claim(b.t.Context(), id, models.NewID(), true)
+		_, err := b.silent().claimAs(b.t.Context(), id, models.NewID(), true)
 		require.NoError(b.t, err)
 	}
 }

@@ -2,12 +2,10 @@ package engine
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/uptrace/bun"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/models"
 )
@@ -20,14 +18,33 @@ const outagePause = 250 * time.Millisecond
 
 // take claims a task and makes one attempt at it. It returns false, at once, if there is nothing to claim.
 func (r *runner) take(ctx context.Context, id string) (claimed bool) {
-	if r.slots.Acquire(ctx, 1) != nil {
-		return false
-	}
-	if r.takeWith(ctx, id, 1, false) {
-		return true
+	r.taking.RLock()
+	defer r.taking.RUnlock()
+	if r.pace.ahead() > 0 {
+		claimed = r.takeAhead(ctx, id)
+	} else {
+		claimed = r.slots.Acquire(ctx, 1) == nil && r.takeWith(ctx, id, 1, false)
 	}
 	// After an error, the task is delivered again.
-	return r.suspectWaits(ctx, id) && r.emptyFor(ctx, id) && r.takeWith(ctx, id, int64(r.Concurrency), true)
+	return claimed || ctx.Err() == nil && r.suspectWaits(ctx, id) && r.emptyFor(ctx, id) && r.takeWith(ctx, id, int64(r.Concurrency), true)
+}
+
+// takeAhead claims first, so that a batch of claims is not bounded by the slots that happen to be free.
+func (r *runner) takeAhead(ctx context.Context, id string) (claimed bool) {
+	task := r.claimOne(ctx, &claim{id: id}, false)
+	if task == nil {
+		return false
+	}
+	if !r.slots.TryAcquire(1) {
+		waiting, cancel := context.WithTimeout(ctx, handBackAfter)
+		defer cancel()
+		if r.slots.Acquire(waiting, 1) != nil {
+			r.settleOwn(&attempt{task: task, started: time.Now(), journal: &journal{}}, setback{result: models.AttemptReleased}, false)
+			return true
+		}
+	}
+	r.follow(ctx, task, 1)
+	return true
 }
 
 func (r *runner) suspectWaits(ctx context.Context, id string) bool {
@@ -57,42 +74,86 @@ func (r *runner) emptyFor(ctx context.Context, id string) bool {
 
 // takeWith uses slots that have been acquired, and releases them.
 func (r *runner) takeWith(ctx context.Context, id string, slots int64, alone bool) (claimed bool) {
-	defer r.slots.Release(slots)
-	// While PostgreSQL is away this holds the slot, so that the worker does not drain Redis in vain.
-	for token := models.NewID(); ctx.Err() == nil; pause(ctx, outagePause) {
-		task, err := r.claim(ctx, id, token, alone)
-		if err == nil {
-			r.attempt(task)
-			return true
-		}
-		if errors.Is(err, sql.ErrNoRows) {
-			break
-		}
+	task := r.claimOne(ctx, &claim{id: id}, alone)
+	if task == nil {
+		r.slots.Release(slots)
+		return false
 	}
-	return false
+	r.follow(ctx, task, slots)
+	return true
 }
 
-// claim makes token the task's token. Asked again with the same token, after a lost reply, it finds its own claim.
-func (r *runner) claim(ctx context.Context, id, token string, alone bool) (*models.Task, error) {
+// claimOne returns nil if there is nothing to claim, or ctx has ended.
+func (r *runner) claimOne(ctx context.Context, wanted *claim, alone bool) *models.Task {
+	wanted.token = models.NewID()
+	if !alone && ctx.Err() == nil {
+		r.claims.add(wanted)
+	}
+	// While PostgreSQL is away this keeps its message's place, so that the worker does not drain Redis in vain.
+	for wanted.task == nil && ctx.Err() == nil && r.claim(ctx, []*claim{wanted}, claimWaiting, alone) != nil {
+		pause(ctx, outagePause)
+	}
+	return wanted.task
+}
+
+// claim asks that token become a task's token. task is set once it has.
+type claim struct {
+	id, token string
+	early     bool // it need not be due
+	task      *models.Task
+}
+
+// claiming finds each task by its id alone, so that no index on statuses can look better. Asked again with the same
+// token, after a lost reply, it finds its own claim.
+func claiming(lock string) string {
+	const columns = `id, token, type, args, checkpoint, coalesce(summary, ''), coalesce(resource, ''), coalesce(run_id, ''),
+		coalesce(plan_id, ''), coalesce(unique_key, ''), coalesce(time_window, ''), queue, priority, log_level, max_retries,
+		retry_delay_ms, timeout_ms, attempts, retry_count, due_datetime, update_datetime`
+	return `
+		with found as materialized (
+			select task.*, wanted.token as wanted, early from unnest($1::text[], $2::text[], $9::bool[]) wanted (id, token, early),
+				lateral (select * from task where id = wanted.id for no key update ` + lock + `) task
+		), claimed as (
+			update task set status = 'RUNNING', token = free.wanted, attempts = attempts + 1, dispatch_datetime = null,
+				due_datetime = least(due_datetime, now()), update_datetime = now()
+			from (
+				select id as key, wanted from found task
+				where status = any ($3::text[]) and (due_datetime <= now() or early and attempts = 0) and type = any ($4::text[])
+					and ($5 or interruptions < $6) and ` + notPaused + `) free
+			where id = free.key returning task.*
+		), recorded as (
+			insert into task_attempt (id, task_id, number, worker, lease_datetime) select token, id, attempts, $7, now() + $8::interval from claimed)
+		select ` + columns + ` from claimed union all select ` + columns + ` from found where token = wanted`
+}
+
+// A batch waits for no row, since that would hold up all the others. What it leaves is claimed alone.
+var claimInBatch, claimWaiting = claiming("skip locked"), claiming("")
+
+func (r *runner) claim(ctx context.Context, claims []*claim, statement string, alone bool) error {
 	// A claim that shutdown cut short might commit unseen, and leave the task to wait out a lease.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.Lease)
 	defer cancel()
-	task := &models.Task{}
-	err := r.DB.NewRaw(`
-		with claimed as (
-			update task set status = 'RUNNING', token = ?1, attempts = attempts + 1, dispatch_datetime = null,
-				update_datetime = now()
-			where id = ?0 and status in (?2) and due_datetime <= now() and type in (?3)
-				and (?4 or interruptions < ?5) and `+notPaused+`
-			returning *
-		), recorded as (
-			insert into task_attempt (id, task_id, number, worker, lease_datetime)
-			select token, id, attempts, ?6, now() + ?7::interval from claimed
-		)
-		select * from claimed union all select * from task where id = ?0 and token = ?1`,
-		id, token, bun.List(models.Running.Before()), bun.List(r.Types()), alone, suspectAfter, r.id, interval(r.Lease),
-	).Scan(ctx, task)
-	return task, err
+	ids, tokens, claimed := make([]string, len(claims)), make([]string, len(claims)), make(map[string]*models.Task, len(claims))
+	early := make([]bool, len(claims))
+	for i, c := range claims {
+		ids[i], tokens[i], early[i] = c.id, c.token, c.early
+	}
+	args := []any{ids, tokens, models.Running.Before(), r.Types(), alone, suspectAfter, r.id, r.Lease, early}
+	err := r.queryByKey(ctx, statement, args, func(row pgx.Rows) error {
+		t := &models.Task{Status: models.Running}
+		err := row.Scan(&t.ID, &t.Token, &t.Type, (*[]byte)(&t.Args), (*[]byte)(&t.Checkpoint), &t.Summary, &t.Resource, &t.RunID,
+			&t.PlanID, &t.UniqueKey, &t.Window, &t.Queue, &t.Priority, &t.LogLevel, &t.MaxRetries,
+			&t.RetryDelayMS, &t.TimeoutMS, &t.Attempts, &t.RetryCount, &t.Due, &t.Updated)
+		claimed[t.Token] = t
+		return err
+	})
+	if err != nil { // its rows have come, but perhaps not its commit
+		return err
+	}
+	for _, c := range claims {
+		c.task = claimed[c.token]
+	}
+	return nil
 }
 
 func pause(ctx context.Context, d time.Duration) {

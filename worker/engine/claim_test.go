@@ -21,7 +21,7 @@ func TestATaskThatKillsItsWorkersTakesNoOtherDown(t *testing.T) {
 		b.claimAndDie(killer, neighbour)
 		b.expireAll()
 	}
-	_, err := b.silent().claim(t.Context(), killer, "token", false)
+	_, err := b.silent().claimAs(t.Context(), killer, "token", false)
 	require.ErrorIs(t, err, sql.ErrNoRows, "a suspect is not claimed beside others")
 
 	for _, status := range []models.Status{models.Error, models.FinishedButError} {

@@ -24,6 +24,9 @@ type attemptTx struct {
 	counters models.Counters
 	outcome  models.Outcome
 	reason   string
+	// handed, if set, is for the task at that place in spawned.
+	handed   any
+	handedTo int
 }
 
 // TxOf gives a handler of Sluice's own the rest of what its transaction can do, such as starting runs.
@@ -103,6 +106,7 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 	if a.inDoubt {
 		return worker.ErrStale
 	}
+	var next *handOver
 	sealed, counters := false, models.Counters{}
 	err := a.runner.InTx(ctx, func(ctx context.Context, inner *Tx) error {
 		inner.quiet = a.runner.quiet
@@ -117,6 +121,9 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 		drafts, err := a.runner.newDrafts(tx.spawned, a.task)
 		if err != nil {
 			return worker.Permanent(err)
+		}
+		if finishing && tx.handed != nil {
+			next = &handOver{drafts[tx.handedTo].ID, tx.handed}
 		}
 		if finishing {
 			if err := tx.yieldKey(ctx, a.task, drafts); err != nil {
@@ -135,6 +142,9 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 		// It may have committed, so the handler can neither make it again nor go on. The next attempt reads which.
 		a.inDoubt = true
 		a.stop(errInDoubt)
+	}
+	if err == nil {
+		a.next.Store(next)
 	}
 	if a.unwritten = err; err == nil && a.runner.Counted != nil {
 		a.runner.Counted(a.task.Type, counters)

@@ -174,7 +174,7 @@ func (tx *Tx) insertBatch(ctx context.Context, batch []draft) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	rows, err := tx.Tx.Tx.QueryContext(ctx, insertTasks, string(encoded)) //nolint:rowserrcheck // ScanRows does
+	rows, err := tx.Tx.Tx.QueryContext(ctx, insertTasks, connect.Prepared, string(encoded)) //nolint:rowserrcheck // ScanRows does
 	if err != nil {
 		return nil, err
 	}

@@ -54,11 +54,11 @@ func TestAClaimWhoseReplyWasLostIsFoundAgain(t *testing.T) {
 	b := newBed(t, record)
 	id, r := b.enqueue("a"), b.silent()
 	for range 2 {
-		task, err := r.claim(t.Context(), id, "token", false)
+		task, err := r.claimAs(t.Context(), id, "token", false)
 		require.NoError(t, err)
 		assert.Equal(t, 1, task.Attempts)
 	}
-	_, err := r.claim(t.Context(), id, "another", false)
+	_, err := r.claimAs(t.Context(), id, "another", false)
 	require.ErrorIs(t, err, sql.ErrNoRows)
 }
 

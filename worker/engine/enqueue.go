@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -33,7 +34,7 @@ func (e *Engine) Enqueue(ctx context.Context, request worker.Request) (Enqueued,
 		d.Dispatch = 1
 	}
 	enqueued, err := d.insertOne(ctx, func(ctx context.Context, query string, args ...any) Row {
-		return e.DB.DB.QueryRowContext(ctx, query, args...)
+		return e.DB.DB.QueryRowContext(ctx, query, append([]any{connect.Prepared}, args...)...)
 	})
 	if err == nil && d.immediate && !enqueued.Duplicate {
 		e.sendOrLeave(ctx, []message{d.message()})

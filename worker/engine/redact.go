@@ -40,6 +40,8 @@ func (h redacting) attrs(attrs []slog.Attr) []slog.Attr {
 func (h redacting) attr(attr slog.Attr) slog.Attr {
 	var text string
 	switch value := attr.Value.Resolve().Any().(type) {
+	case string:
+		text = value
 	case []slog.Attr:
 		return slog.GroupAttrs(attr.Key, h.attrs(value)...)
 	case []byte:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/internal/connect"
@@ -169,15 +170,19 @@ func (tx *Tx) advanceRun(ctx context.Context, id string, by advance) error {
 	if id == "" || by.tasks == (models.Tally{}) && len(by.counters) == 0 {
 		return nil
 	}
-	run := &models.Run{}
-	err := tx.NewRaw(`
-		update run set tasks_total = tasks_total + ?, tasks_ok = tasks_ok + ?, tasks_partial = tasks_partial + ?,
-			tasks_failed = tasks_failed + ?, tasks_cancelled = tasks_cancelled + ?,
-			worked = worked or ?, counters = add_counters(counters, ?)
-		where id = ? returning *`,
-		by.tasks.Total, by.tasks.OK, by.tasks.Partial, by.tasks.Failed, by.tasks.Cancelled,
-		by.worked, jsonOf(by.counters), id).Scan(ctx, run)
-	if err != nil || run.Tasks.Open() != 0 || run.Status.Ended() {
+	over := false
+	err := tx.queryByKey(ctx, `
+		update run set tasks_total = tasks_total + $2, tasks_ok = tasks_ok + $3, tasks_partial = tasks_partial + $4,
+			tasks_failed = tasks_failed + $5, tasks_cancelled = tasks_cancelled + $6,
+			worked = worked or $7, counters = add_counters(counters, $8::text::jsonb)
+		where id = $1 returning end_datetime is null and tasks_total = tasks_ok + tasks_partial + tasks_failed + tasks_cancelled`,
+		[]any{id, by.tasks.Total, by.tasks.OK, by.tasks.Partial, by.tasks.Failed, by.tasks.Cancelled, by.worked, jsonOf(by.counters)},
+		func(row pgx.Rows) error { return row.Scan(&over) })
+	if err != nil || !over {
+		return err
+	}
+	run := &models.Run{ID: id}
+	if err := tx.NewSelect().Model(run).WherePK().Scan(ctx); err != nil {
 		return err
 	}
 	err = tx.NewRaw(`update run set status = ?, end_datetime = clock_timestamp() where id = ? returning status, end_datetime`,

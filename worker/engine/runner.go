@@ -19,7 +19,11 @@ type runner struct {
 	id     string
 	quiet  bool // the tasks that its attempts spawn are not dispatched: it will take them itself
 	slots  *semaphore.Weighted
+	pace   *pace
+	taking sync.RWMutex // shared by all who are taking a task, so that stop can wait for them
 	leases *leases
+	claims batcher[*claim]
+	ends   batcher[*attempt]
 	due    Signal // a task may have come due
 
 	// A runner outlives its caller's context in two steps: its attempts get a grace, and then have to be recorded.
@@ -34,10 +38,15 @@ func (e *Engine) newRunner(ctx context.Context, quiet bool) *runner {
 	r := &runner{
 		Engine: e, id: processID(), quiet: quiet, due: NewSignal(),
 		slots:  semaphore.NewWeighted(int64(e.Concurrency)),
+		pace:   &pace{slots: e.Concurrency, room: NewSignal()},
 		leases: &leases{Engine: e, held: map[*attempt]time.Time{}},
 	}
 	r.living, r.stopLiving = context.WithCancel(context.WithoutCancel(ctx))
 	r.working, r.stopWorking = context.WithCancelCause(r.living)
+	r.claims.gather, r.ends.gather = r.pace.gather, r.pace.gather
+	// Whatever a batch fails to do, each of its callers then does alone.
+	r.claims.do = func(claims []*claim) { _ = r.claim(r.living, claims, claimInBatch, false) }
+	r.ends.do = func(attempts []*attempt) { _ = r.finishAll(r.living, attempts) }
 	return r
 }
 
@@ -65,7 +74,8 @@ func (r *runner) stop(grace time.Duration) {
 	defer interrupt.Stop()
 	giveUp := time.AfterFunc(grace+2*abandonAfter, r.stopLiving) // PostgreSQL is away, so the leases must do it
 	defer giveUp.Stop()
-	_ = r.slots.Acquire(context.Background(), int64(r.Concurrency)) // it fails only with its context
+	r.taking.Lock()
+	defer r.taking.Unlock()
 	r.stopLiving()
 	r.loops.Wait()
 }

@@ -7,8 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/uptrace/bun"
+	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
 )
 
@@ -23,26 +24,40 @@ type standIn struct {
 	shut   context.CancelFunc
 	takers sync.WaitGroup
 
-	mu     sync.Mutex
-	taking map[string]bool
+	mu    sync.Mutex
+	taken map[string]bool
 }
 
-// ours is a condition on a row of task: the stand-in has its handler, ?0, and its queue, ?1, and no worker has.
-const ours = `status in ('READY', 'ERROR') and type in (?0) and queue = any (?1::text[]) and ` + notPaused + ` and ` + unserved + `
-	and exists ( -- spares the scan of a long backlog while workers are alive
-		select from unnest(?1::text[]) task (queue) where ` + unserved + `)`
+// ours is a condition on a row of task: the stand-in has its handler, $1, and its queue, $2, and no worker has.
+const ours = `status in ('READY', 'ERROR') and type = any ($1::text[]) and queue = any (array(
+	select queue from unnest($2::text[]) task (queue) where ` + notPaused + ` and ` + unserved + `))`
+
+// picking takes the tasks that the end of a run of $4 has caused, and the oldest of each run of $3. Its first condition
+// spares the scan of a long backlog while workers are alive.
+const picking = `
+	select id, queue, priority, case when dispatch_datetime is null then 0 else dispatch end from (
+		select caused.* from unnest($4::text[]) runs (run), lateral (select * from task where cause_id = run offset 0) caused
+		union all
+		select oldest.* from unnest($3::text[]) runs (run), lateral (
+			select * from task where run_id = run and status in ('READY', 'ERROR') order by create_datetime offset 0) oldest) task
+	where exists (select from unnest($2::text[]) task (queue) where ` + unserved + `)
+		and due_datetime <= now() and id <> all ($5::text[]) and ` + ours + `
+	limit $6`
 
 // gather reads the family, and adds to it the runs that its own have caused or queue behind.
 func (s *standIn) gather(ctx context.Context) (runs map[string]*models.Run, grew bool, err error) {
 	var found []*models.Run
-	err = s.DB.NewRaw(`
-		with family as (select * from run where id = any (?0::text[]))
+	rows, err := s.DB.DB.QueryContext(ctx, `
+		with family as (select * from run where id = any ($1::text[]))
 		table family
-		union all select * from run where cause_id = any (?0::text[]) and trigger in (?1, ?2)
+		union all select * from run where cause_id = any ($1::text[]) and trigger in ($2, $3)
 		union all select * from run where id = any (array(
-			select run_id from task_wait where (select run_id from task where id = task_id) = any (?0::text[])))
+			select run_id from task_wait where (select run_id from task where id = task_id) = any ($1::text[])))
 		union all select * from run where status = 'running' and lane = any (array(select lane from family where status = 'queued'))`,
-		array(slices.Collect(maps.Keys(s.family))), models.Member, models.Event).Scan(ctx, &found)
+		connect.Prepared, slices.Collect(maps.Keys(s.family)), models.Member, models.Event) //nolint:rowserrcheck // ScanRows does
+	if err == nil {
+		err = s.DB.ScanRows(ctx, rows, &found)
+	}
 	runs = make(map[string]*models.Run, len(found))
 	for _, run := range found {
 		runs[run.ID], grew = run, grew || !s.family[run.ID]
@@ -60,10 +75,10 @@ func byEvent(runs map[string]*models.Run) []*models.Run {
 func (s *standIn) underWay() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.taking))
+	return slices.Collect(maps.Keys(s.taken))
 }
 
-// work starts tasks in the free slots, the newest first: a file's pages then merge while other files are read.
+// work starts tasks in the free slots.
 func (s *standIn) work(ctx context.Context, runs map[string]*models.Run) error {
 	taking := s.underWay()
 	if len(taking) >= s.Concurrency {
@@ -83,15 +98,11 @@ func (s *standIn) work(ctx context.Context, runs map[string]*models.Run) error {
 		}
 	}
 	var next []message
-	const candidates = `
-		select id, queue, priority, case when dispatch_datetime is null then 0 else dispatch end as dispatch from task
-		where due_datetime <= now() and id <> all (?4::text[]) and ` + ours
-	err := s.DB.NewRaw(`
-		`+candidates+` and cause_id = any (?3::text[])
-		union all
-		select newest.* from unnest(?2::text[]) runs (run), lateral (`+candidates+` and run_id = run order by create_datetime desc limit ?5) newest
-		limit ?5`,
-		bun.List(s.Types()), array(s.queues()), array(running), array(ended), array(taking), s.Concurrency-len(taking)).Scan(ctx, &next)
+	err := s.queryByKey(ctx, picking, []any{s.Types(), s.queues(), running, ended, append([]string{}, taking...), s.Concurrency - len(taking)}, func(row pgx.Rows) error {
+		next = append(next, message{})
+		m := &next[len(next)-1]
+		return row.Scan(&m.Payload.ID, &m.Queue, &m.Priority, &m.Dispatch)
+	})
 	for _, m := range next {
 		s.start(m)
 	}
@@ -100,15 +111,15 @@ func (s *standIn) work(ctx context.Context, runs map[string]*models.Run) error {
 
 // expectsWork reports whether a task of the family's runs will soon be the stand-in's to do.
 func (s *standIn) expectsWork(ctx context.Context) (expects bool, err error) {
-	err = s.DB.NewRaw(`select exists (select from task where run_id = any (?2::text[]) and due_datetime < now() + ?3::interval and `+ours+`)`,
-		bun.List(s.Types()), array(s.queues()), array(slices.Collect(maps.Keys(s.family))), interval(standInPatience)).Scan(ctx, &expects)
+	err = s.DB.DB.QueryRowContext(ctx, `select exists (select from task where run_id = any ($3::text[]) and due_datetime < now() + $4::interval and `+ours+`)`,
+		s.Types(), s.queues(), slices.Collect(maps.Keys(s.family)), interval(standInPatience)).Scan(&expects)
 	return expects, err
 }
 
 func (s *standIn) start(m message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.taking[m.Payload.ID] = true
+	s.taken[m.Payload.ID] = true
 	s.takers.Go(func() {
 		if m.Dispatch > 0 {
 			// Only tidiness: left there, the message would find nothing to claim.
@@ -116,7 +127,7 @@ func (s *standIn) start(m message) {
 		}
 		s.take(s.open, m.Payload.ID)
 		s.mu.Lock()
-		delete(s.taking, m.Payload.ID)
+		delete(s.taken, m.Payload.ID)
 		s.mu.Unlock()
 		s.due.Raise()
 	})

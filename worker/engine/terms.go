@@ -59,7 +59,7 @@ func (a *attempt) outsideWindow(ctx context.Context) error {
 	if wait <= 0 {
 		return nil
 	}
-	a.log.InfoContext(ctx, "waits for its window, "+a.task.Window, "until", opens.Format(time.RFC3339))
+	a.Log().InfoContext(ctx, "waits for its window, "+a.task.Window, "until", opens.Format(time.RFC3339))
 	return worker.Snooze(wait)
 }
 

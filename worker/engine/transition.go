@@ -1,19 +1,24 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"log/slog"
 	"time"
 
-	"github.com/uptrace/bun"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
-const maxErrorBytes = 16 << 10
+const (
+	maxErrorBytes = 16 << 10
+	// A pace of about a thousand tasks a second.
+	quietAbove = 32
+)
 
 // transition is the end of an attempt, and what its task becomes.
 type transition struct {
@@ -32,21 +37,21 @@ type transition struct {
 
 // endAttempt writes a transition if the task's token is still the one in task, and otherwise returns worker.ErrStale.
 func (tx *Tx) endAttempt(ctx context.Context, task *models.Task, t transition) error {
-	redact := tx.engine.Redact
-	return oneRow(tx.ExecContext(ctx, `
+	redact, ended := tx.engine.Redact, worker.ErrStale
+	err := tx.queryByKey(ctx, `
 		with attempt as (
-			update task_attempt set end_datetime = clock_timestamp(), result = ?2, error = nullif(?3, ''),
-				log = coalesce(nullif(?4, ''), log)
-			where id = ?1 returning extract(epoch from end_datetime - start_datetime) * 1000 as cost)
-		update task set status = ?5, outcome = nullif(?6, ''), error_reason = nullif(?3, ''), token = null,
-			unique_key = nullif(?13, ''),
-			counters = add_counters(counters, ?7), retry_count = ?8, interruptions = ?9, update_datetime = clock_timestamp(),
-			due_datetime = case when ?5 in ('READY', 'ERROR') then clock_timestamp() + ?10::interval else due_datetime end,
+			update task_attempt set end_datetime = clock_timestamp(), result = $3, error = nullif($4, ''), log = coalesce(nullif($5, ''), log)
+			where id = $2::text returning extract(epoch from end_datetime - start_datetime) * 1000 as cost)
+		update task set status = $6::text, outcome = nullif($7, ''), error_reason = nullif($4, ''), token = null, unique_key = nullif($14, ''),
+			counters = add_counters(counters, $8::text::jsonb), retry_count = $9, interruptions = $10, update_datetime = clock_timestamp(),
+			due_datetime = case when $6 in ('READY', 'ERROR') then clock_timestamp() + $11::interval else due_datetime end,
 			cost_time = least(coalesce(cost_time, 0) + (select cost from attempt), 2147483647)
-		where id = ?0 and token = ?1 and status in (?11) and not (?12 and cancel_requested)`,
-		task.ID, task.Token, t.result, clip(redact(t.reason), maxErrorBytes), connect.Text(redact(t.log)), t.status, t.outcome,
-		jsonOf(t.counters), t.retryCount, t.interruptions, interval(t.delay), bun.List(t.status.Before()), t.guardCancel,
-		task.UniqueKey))
+		where id = $1 and token = $2 and status = any ($12::text[]) and not ($13 and cancel_requested) returning true`,
+		[]any{
+			task.ID, task.Token, t.result, clip(redact(t.reason), maxErrorBytes), connect.Text(redact(t.log)), t.status, t.outcome,
+			jsonOf(t.counters), t.retryCount, t.interruptions, t.delay, t.status.Before(), t.guardCancel, task.UniqueKey,
+		}, func(pgx.Rows) error { ended = nil; return nil })
+	return cmp.Or(err, ended)
 }
 
 func oneRow(result sql.Result, err error) error {
@@ -65,6 +70,10 @@ func (r *runner) report(ctx context.Context, task *models.Task, t transition, to
 	if r.quiet && (t.status.Ended() || t.result == models.AttemptSnoozed) {
 		r.metrics.observe(task.Type, t, took)
 		return // the waiting command sums these up itself
+	}
+	if t.status == models.Finished && r.pace.ahead() > quietAbove && !r.Log.Enabled(ctx, slog.LevelDebug) {
+		r.metrics.observe(task.Type, t, took)
+		return // thousands of lines a second would hide all the others
 	}
 	r.Engine.report(ctx, task, t, took)
 }

@@ -22,19 +22,25 @@ func (e *Engine) Work(ctx context.Context) error {
 	}
 	r, stopped := e.startRunner(ctx, false), make(chan struct{})
 	defer close(stopped)
-	server := e.NewServer(asynq.Config{
-		Concurrency:       e.Concurrency,
+	config := asynq.Config{
+		Concurrency:       e.Concurrency + maxAhead, // the pace says how much of that is used
 		Queues:            e.weights(),
 		TaskCheckInterval: pollInterval,
 		ShutdownTimeout:   100 * time.Millisecond, // by then every attempt has been recorded
-	})
+	}
+	fetcher := newPoller(e.Redis, config)
+	fetcher.admit, fetcher.fetched = func() int { return r.pace.admit(ctx) }, r.pace.fetch
+	server := e.serverOn(fetcher, config)
 	// asynq's retries, time-outs and cancels are not used, nor the context that carries them: the row has all that.
 	err := server.Start(asynq.HandlerFunc(func(_ context.Context, delivery *asynq.Task) error {
+		worked := false
+		r.pace.arrive()
+		defer func() { r.pace.leave(worked) }()
 		var body payload
 		if err := json.Unmarshal(delivery.Payload(), &body); err != nil {
 			return fmt.Errorf("not a message of Sluice's: %w", err)
 		}
-		if !r.take(ctx, body.ID) && ctx.Err() != nil {
+		if worked = r.take(ctx, body.ID); !worked && ctx.Err() != nil {
 			<-stopped // asynq puts back the messages that are still held when it shuts down
 		}
 		return nil

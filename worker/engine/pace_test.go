@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+// hurry has a runner seem to be on very short tasks, for as long as a test lasts.
+func hurry(r *runner) *runner {
+	r.pace.since, r.pace.now = time.Now().Add(time.Hour), maxAhead
+	return r
+}
+
+func TestShortTasksShareTransactionsAndEachRunsOnce(t *testing.T) {
+	t.Parallel()
+	const tasks = 3000
+	var seen sync.Map
+	b := newBed(t, func(_ context.Context, task worker.Task, _ string) error {
+		_, again := seen.LoadOrStore(task.ID(), true)
+		assert.False(t, again)
+		return nil
+	})
+	ends := 0
+	b.RunEnded = append(b.RunEnded, func(context.Context, *Tx, *models.Run) error { ends++; return nil })
+	id := b.start("", make([]string, tasks)...)
+	stop := b.work()
+	b.until(`select status = 'succeeded' from run`)
+	stop()
+	assert.Equal(t, models.Tally{Total: tasks, OK: tasks}, b.run(id).Tasks)
+	assert.Equal(t, 1, ends)
+	assert.Equal(t, tasks, b.count(`task_attempt where result = 'finished' and end_datetime is not null`))
+	assert.Less(t, b.count(`(select distinct xmin::text from task) transactions`), tasks)
+}
+
+func TestABatchEndsOnlyTheAttemptsThatStillHaveTheirTasks(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, record)
+	run, r := b.start("", "fine", "overtaken", "cancelled", "locked", "other"), b.silent()
+	b.start("", "last")
+	var attempts []*attempt
+	for _, arg := range []string{"fine", "overtaken", "cancelled", "locked", "last"} {
+		task, err := r.claimAs(t.Context(), b.idOf(arg), arg, false)
+		require.NoError(t, err)
+		attempts = append(attempts, &attempt{task: task, journal: &journal{}, started: time.Now()})
+	}
+	b.exec(`update task set token = 'newer' where token = 'overtaken'; update task set cancel_requested = true where token = 'cancelled'`)
+	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	testbed.Exec(t, blocker, `select from task where token = 'locked' for update`)
+	require.NoError(t, r.finishAll(t.Context(), attempts))
+	require.NoError(t, blocker.Rollback())
+	for _, a := range attempts {
+		assert.Equal(t, a.task.Token == "fine", a.finished.Load(), a.task.Token)
+	}
+	assert.Equal(t, 1, b.count(`task where status = 'FINISHED'`))
+	assert.Equal(t, models.Tally{Total: 5, OK: 1}, b.run(run).Tasks)
+}
+
+func TestATaskThatWasTakenAheadAndFindsNoSlotIsHandedBack(t *testing.T) {
+	t.Parallel()
+	g := newGate(t)
+	b := newBed(t, func(context.Context, worker.Task, string) error { g.pass(); return nil })
+	b.Concurrency = 1
+	r, done := hurry(b.silent()), make(chan bool)
+	long := b.enqueue("long")
+	go func() { done <- r.take(t.Context(), long) }()
+	g.await()
+	waiting := b.enqueue("waiting")
+	r.take(t.Context(), waiting)
+	assert.Equal(t, "released", b.history(waiting))
+	assert.Equal(t, models.Ready, b.task(waiting).Status)
+	g.open()
+	testbed.Receive(t, done)
+}
+
+func TestAWorkerOnLongTasksTakesNoMessageAhead(t *testing.T) {
+	t.Parallel()
+	g := newGate(t)
+	b := newBed(t, func(ctx context.Context, _ worker.Task, _ string) error { return g.passUnlessStopped(ctx) })
+	b.start("", make([]string, 20)...)
+	b.work()
+	for range b.Concurrency {
+		g.await()
+	}
+	b.until(`select lease_datetime > start_datetime from process`)
+	assert.Len(t, b.pending(), 20-b.Concurrency)
+}
+
+func TestAHandedOverTaskStartsAtOnceAndAnyOtherAttemptGetsNothing(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, func(ctx context.Context, task worker.Task, arg string) error {
+		value, found := HandedTo[string](task)
+		return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
+			if arg == "child" {
+				return write(fmt.Sprint(value, found))(ctx, tx)
+			}
+			HandOver(tx, job.Request("child"), "page ")
+			if arg == "pause" {
+				_, err := tx.ExecContext(ctx, `insert into queue_pause values ('*')`)
+				return err
+			}
+			return nil
+		})
+	})
+	b.deliver(b.enqueue("parent"))
+	assert.Equal(t, []string{"page true"}, b.effects())
+
+	b.deliver(b.enqueue("pause"))
+	b.exec(`delete from queue_pause`)
+	child := b.idOf("child")
+	b.hasten(child)
+	b.deliver(child)
+	assert.ElementsMatch(t, []string{"page true", "false"}, b.effects())
+}
