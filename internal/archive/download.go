@@ -64,13 +64,13 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 	}
 	defer s.reading.Release(1)
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-		retracted, err := retractedSince(ctx, tx, task, download.URI)
-		if err == nil && download.FileID == "" {
-			err = tx.Pgx(func(conn *pgx.Conn) (err error) {
+		var retracted bool
+		err := tx.Pgx(func(conn *pgx.Conn) (err error) {
+			if retracted, err = retractedSince(ctx, conn, task, download.URI); err == nil && download.FileID == "" {
 				download.FileID, err = storeFile(ctx, conn, download.Name, content)
-				return err
-			})
-		}
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
