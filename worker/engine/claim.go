@@ -16,21 +16,21 @@ const suspectAfter = 2
 
 const outagePause = 250 * time.Millisecond
 
-// take claims a task and makes one attempt at it. It returns false, at once, if there is nothing to claim.
-func (r *runner) take(ctx context.Context, id string) (claimed bool) {
+// take claims a task and makes one attempt at it. It returns false if there is nothing to claim, or no slot came free.
+func (r *runner) take(ctx context.Context, id string) (worked bool) {
 	r.taking.RLock()
 	defer r.taking.RUnlock()
 	if r.pace.ahead() > 0 {
-		claimed = r.takeAhead(ctx, id)
+		worked = r.takeAhead(ctx, id)
 	} else {
-		claimed = r.slots.Acquire(ctx, 1) == nil && r.takeWith(ctx, id, 1, false)
+		worked = r.slots.Acquire(ctx, 1) == nil && r.takeWith(ctx, id, 1, false)
 	}
 	// After an error, the task is delivered again.
-	return claimed || ctx.Err() == nil && r.suspectWaits(ctx, id) && r.emptyFor(ctx, id) && r.takeWith(ctx, id, int64(r.Concurrency), true)
+	return worked || ctx.Err() == nil && r.suspectWaits(ctx, id) && r.emptyFor(ctx, id) && r.takeWith(ctx, id, int64(r.Concurrency), true)
 }
 
 // takeAhead claims first, so that a batch of claims is not bounded by the slots that happen to be free.
-func (r *runner) takeAhead(ctx context.Context, id string) (claimed bool) {
+func (r *runner) takeAhead(ctx context.Context, id string) (worked bool) {
 	task := r.claimOne(ctx, &claim{id: id}, false)
 	if task == nil {
 		return false
@@ -40,7 +40,7 @@ func (r *runner) takeAhead(ctx context.Context, id string) (claimed bool) {
 		defer cancel()
 		if r.slots.Acquire(waiting, 1) != nil {
 			r.settleOwn(&attempt{task: task, started: time.Now(), journal: &journal{}}, setback{result: models.AttemptReleased}, false)
-			return true
+			return false // counted as work, it would keep up the pace, and have as many taken ahead again
 		}
 	}
 	r.follow(ctx, task, 1)

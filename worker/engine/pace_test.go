@@ -76,7 +76,7 @@ func TestATaskThatWasTakenAheadAndFindsNoSlotIsHandedBack(t *testing.T) {
 	go func() { done <- r.take(t.Context(), long) }()
 	g.await()
 	waiting := b.enqueue("waiting")
-	r.take(t.Context(), waiting)
+	assert.False(t, r.take(t.Context(), waiting), "it does not count towards the pace")
 	assert.Equal(t, "released", b.history(waiting))
 	assert.Equal(t, models.Ready, b.task(waiting).Status)
 	g.open()
