@@ -108,7 +108,7 @@ type claim struct {
 func claiming(lock string) string {
 	const columns = `id, token, type, args, checkpoint, coalesce(summary, ''), coalesce(resource, ''), coalesce(run_id, ''),
 		coalesce(plan_id, ''), coalesce(unique_key, ''), coalesce(time_window, ''), queue, priority, log_level, max_retries,
-		retry_delay_ms, timeout_ms, attempts, retry_count, due_datetime, update_datetime`
+		retry_delay_ms, timeout_ms, attempts, retry_count, interruptions, due_datetime, update_datetime`
 	return `
 		with found as materialized (
 			select task.*, wanted.token as wanted, early from unnest($1::text[], $2::text[], $9::bool[]) wanted (id, token, early),
@@ -143,7 +143,7 @@ func (r *runner) claim(ctx context.Context, claims []*claim, statement string, a
 		t := &models.Task{Status: models.Running}
 		err := row.Scan(&t.ID, &t.Token, &t.Type, (*[]byte)(&t.Args), (*[]byte)(&t.Checkpoint), &t.Summary, &t.Resource, &t.RunID,
 			&t.PlanID, &t.UniqueKey, &t.Window, &t.Queue, &t.Priority, &t.LogLevel, &t.MaxRetries,
-			&t.RetryDelayMS, &t.TimeoutMS, &t.Attempts, &t.RetryCount, &t.Due, &t.Updated)
+			&t.RetryDelayMS, &t.TimeoutMS, &t.Attempts, &t.RetryCount, &t.Interruptions, &t.Due, &t.Updated)
 		claimed[t.Token] = t
 		return err
 	})

@@ -39,7 +39,8 @@ const finishing = `
 func (a *attempt) finishWithOthers(ctx context.Context) bool {
 	a.committing.Lock()
 	defer a.committing.Unlock()
-	if ctx.Err() != nil || a.inDoubt {
+	// A suspect keeps its slots until its end has committed, or it would be blamed if the next task killed the worker.
+	if ctx.Err() != nil || a.inDoubt || a.task.Interruptions >= suspectAfter {
 		return false
 	}
 	if !a.vacated.Swap(true) {

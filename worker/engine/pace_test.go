@@ -122,3 +122,22 @@ func TestAHandedOverTaskStartsAtOnceAndAnyOtherAttemptGetsNothing(t *testing.T) 
 	b.deliver(child)
 	assert.ElementsMatch(t, []string{"page true", "false"}, b.effects())
 }
+
+func TestASuspectKeepsItsSlotsUntilItsEndHasCommitted(t *testing.T) {
+	t.Parallel()
+	g := newGate(t)
+	b := newBed(t, func(context.Context, worker.Task, string) error { g.pass(); return nil })
+	id, r, done := b.enqueue(""), b.silent(), make(chan bool, 1)
+	b.exec(`update task set interruptions = ?`, suspectAfter)
+	go func() { done <- r.take(t.Context(), id) }()
+	g.await()
+	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	testbed.Exec(t, blocker, `select from task for update`)
+	g.open()
+	b.untilBlocked(1)
+	assert.False(t, r.slots.TryAcquire(1))
+	require.NoError(t, blocker.Rollback())
+	testbed.Receive(t, done)
+	assert.Equal(t, "finished", b.history(id))
+}
