@@ -83,7 +83,11 @@ func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *hand
 	if returned { // or else calls may still be under way
 		a.gates.close(ctx)
 	}
-	if !a.finished.Load() {
+	switch {
+	case a.finished.Load():
+	case returned && a.vacated.Load():
+		r.settleWithoutSlot(a, s)
+	default:
 		r.settleOwn(a, s, !returned)
 	}
 	return a.next.Load(), a.vacated.Swap(true)
@@ -149,7 +153,7 @@ func (a *attempt) handle(ctx context.Context) error {
 	if a.finishWithOthers(ctx) {
 		return nil
 	}
-	return a.Finish(ctx, nil)
+	return a.runner.bounded(ctx, func() error { return a.Finish(ctx, nil) })
 }
 
 // setbackFor says what it means that an attempt ended, with err, before its task had finished.

@@ -39,7 +39,7 @@ func (r *runner) takeAhead(ctx context.Context, id string) (worked bool) {
 		waiting, cancel := context.WithTimeout(ctx, handBackAfter)
 		defer cancel()
 		if r.slots.Acquire(waiting, 1) != nil {
-			r.settleOwn(&attempt{task: task, started: time.Now(), journal: &journal{}}, setback{result: models.AttemptReleased}, false)
+			r.settleWithoutSlot(&attempt{task: task, started: time.Now(), journal: &journal{}}, setback{result: models.AttemptReleased})
 			return false // counted as work, it would keep up the pace, and have as many taken ahead again
 		}
 	}
@@ -47,12 +47,15 @@ func (r *runner) takeAhead(ctx context.Context, id string) (worked bool) {
 	return true
 }
 
-func (r *runner) suspectWaits(ctx context.Context, id string) bool {
+func (r *runner) suspectWaits(ctx context.Context, id string) (waits bool) {
 	ctx, cancel := context.WithTimeout(ctx, r.Lease)
 	defer cancel()
-	waits, err := r.DB.NewSelect().Model((*models.Task)(nil)).
-		Where("id = ? and status in ('READY', 'ERROR') and due_datetime <= now() and interruptions >= ?", id, suspectAfter).
-		Where(notPaused).Exists(ctx)
+	err := r.bounded(ctx, func() (err error) {
+		waits, err = r.DB.NewSelect().Model((*models.Task)(nil)).
+			Where("id = ? and status in ('READY', 'ERROR') and due_datetime <= now() and interruptions >= ?", id, suspectAfter).
+			Where(notPaused).Exists(ctx)
+		return err
+	})
 	return err == nil && waits
 }
 
@@ -90,7 +93,8 @@ func (r *runner) claimOne(ctx context.Context, wanted *claim, alone bool) *model
 		r.claims.add(wanted)
 	}
 	// While PostgreSQL is away this keeps its message's place, so that the worker does not drain Redis in vain.
-	for wanted.task == nil && ctx.Err() == nil && r.claim(ctx, []*claim{wanted}, claimWaiting, alone) != nil {
+	ask := func() error { return r.claim(ctx, []*claim{wanted}, claimWaiting, alone) }
+	for wanted.task == nil && ctx.Err() == nil && r.bounded(ctx, ask) != nil {
 		pause(ctx, outagePause)
 	}
 	return wanted.task

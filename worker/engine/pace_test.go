@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -140,4 +141,28 @@ func TestASuspectKeepsItsSlotsUntilItsEndHasCommitted(t *testing.T) {
 	require.NoError(t, blocker.Rollback())
 	testbed.Receive(t, done)
 	assert.Equal(t, "finished", b.history(id))
+}
+
+func TestEndsThatABatchLeavesOpenNoMoreConnectionsThanThereAreSlots(t *testing.T) {
+	t.Parallel()
+	const tasks = 40
+	var (
+		handled atomic.Int64
+		takers  sync.WaitGroup
+	)
+	b := newBed(t, func(context.Context, worker.Task, string) error { handled.Add(1); return nil })
+	run, r := b.start("", make([]string, tasks)...), hurry(b.silent())
+	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	testbed.Exec(t, blocker, `select from run for no key update`)
+	for _, id := range testbed.Value[[]string](t, b.DB, `select id from task`) {
+		before := handled.Load()
+		takers.Go(func() { r.take(t.Context(), id) })
+		testbed.Until(t, "its handler has run", func() bool { return handled.Load() > before })
+	}
+	b.untilBlocked(b.Concurrency)
+	assert.LessOrEqual(t, b.DB.Stats().InUse, b.Concurrency+2) // and the blocker, and a batch
+	require.NoError(t, blocker.Rollback())
+	takers.Wait()
+	assert.Equal(t, models.Tally{Total: tasks, OK: tasks}, b.run(run).Tasks)
 }

@@ -19,6 +19,7 @@ type runner struct {
 	id     string
 	quiet  bool // the tasks that its attempts spawn are not dispatched: it will take them itself
 	slots  *semaphore.Weighted
+	singly *semaphore.Weighted // see bounded
 	pace   *pace
 	taking sync.RWMutex // shared by all who are taking a task, so that stop can wait for them
 	leases *leases
@@ -38,6 +39,7 @@ func (e *Engine) newRunner(ctx context.Context, quiet bool) *runner {
 	r := &runner{
 		Engine: e, id: processID(), quiet: quiet, due: NewSignal(),
 		slots:  semaphore.NewWeighted(int64(e.Concurrency)),
+		singly: semaphore.NewWeighted(int64(e.Concurrency)),
 		pace:   &pace{slots: e.Concurrency, room: NewSignal()},
 		leases: &leases{Engine: e, held: map[*attempt]time.Time{}},
 	}
@@ -65,6 +67,16 @@ func (e *Engine) startRunner(ctx context.Context, quiet bool) *runner {
 		})
 	})
 	return r
+}
+
+// bounded is for what a task that may have no slot asks of PostgreSQL by itself. Hundreds may be in hand, and each
+// would open a connection.
+func (r *runner) bounded(ctx context.Context, ask func() error) error {
+	if err := r.singly.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.singly.Release(1)
+	return ask()
 }
 
 // stop gives the running attempts a grace, hands back the tasks of those that need longer, and ends the loops. The

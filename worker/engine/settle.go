@@ -116,3 +116,7 @@ func (r *runner) settleOwn(a *attempt, s setback, abandoned bool) {
 		}
 	}
 }
+
+func (r *runner) settleWithoutSlot(a *attempt, s setback) {
+	_ = r.bounded(r.living, func() error { r.settleOwn(a, s, false); return nil }) // or else its lease runs out
+}
