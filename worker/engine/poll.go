@@ -17,6 +17,12 @@ const pollInterval = 80 * time.Millisecond
 // The most messages that one round trip asks for.
 const maxFetch = 32
 
+// asynq dates a message's lease, and draws the order of the queues, before it asks. After a longer wait than this for
+// room, it is made to ask anew.
+const staleAfter = time.Second
+
+var errAskAnew = errors.New("the worker was busy")
+
 // NewServer returns an asynq server on the engine's Redis, which costs little when idle and in an outage.
 func (e *Engine) NewServer(config asynq.Config) *asynq.Server {
 	return e.serverOn(newPoller(e.Redis, config), config)
@@ -90,6 +96,7 @@ func (p *poller) EvalSha(ctx context.Context, sha string, keys []string, args ..
 		return first
 	case err == nil:
 		err = redis.Nil
+	case errors.Is(err, errAskAnew):
 	case !errors.Is(err, redis.Nil) && !errors.Is(err, redis.ErrNoScript) && !redis.HasErrorPrefix(err, "NOSCRIPT"):
 		pause(ctx, outagePause)
 	}
@@ -97,7 +104,11 @@ func (p *poller) EvalSha(ctx context.Context, sha string, keys []string, args ..
 }
 
 func (p *poller) fetch(ctx context.Context, queue string, dequeue func() *redis.Cmd) error {
+	began := time.Now()
 	room := p.admit()
+	if time.Since(began) > staleAfter {
+		return errAskAnew
+	}
 	if err := p.look(ctx); err != nil || p.empty[queue] {
 		return err
 	}

@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"context"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/hibiken/asynq"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -47,4 +50,23 @@ func TestAWorkerDoesNotSpinWhileRedisRefusesIt(t *testing.T) {
 	assert.LessOrEqual(t, looks, 1+int(time.Since(began)/outagePause))
 	require.NoError(t, b.Redis.Do(t.Context(), "ACL", "SETUSER", "default", "+exists").Err())
 	assert.Equal(t, models.Finished, b.ended(id).Status)
+}
+
+func TestAMessageThatWaitedForRoomHasAWholeLease(t *testing.T) {
+	t.Parallel()
+	const wait, asynqLease = 3 * staleAfter, 30 * time.Second
+	b, g := newBed(t, record), newGate(t)
+	b.enqueue("")
+	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"job": 1}, TaskCheckInterval: pollInterval}
+	p := newPoller(b.Redis, config)
+	earliest := time.Now().Add(wait + asynqLease).Unix()
+	p.admit = sync.OnceValue(func() int { pause(t.Context(), wait); return 1 })
+	server := b.serverOn(p, config)
+	require.NoError(t, server.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { g.pass(); return nil })))
+	defer server.Shutdown()
+	defer g.open()
+	g.await()
+	leases := b.Redis.ZRangeWithScores(t.Context(), redisKey("job", "lease"), 0, -1).Val()
+	require.Len(t, leases, 1)
+	assert.GreaterOrEqual(t, int64(leases[0].Score), earliest)
 }
