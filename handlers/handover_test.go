@@ -1,0 +1,54 @@
+package handlers_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice/sluice/internal/archive"
+	"github.com/sluice/sluice/internal/sample"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+func TestAPageThatWasNotHandedOverMergesAlike(t *testing.T) {
+	t.Parallel()
+	handed, base := newSite(t), newSite(t)
+	unhanded := wire(t, base.engine.Config, func(merge worker.Handler) worker.Handler {
+		return worker.Type[archive.Page](merge.Type()).Handler(func(ctx context.Context, task worker.Task, page archive.Page) error {
+			if assert.True(t, page.Whole); task.Attempt() == 1 {
+				return worker.Snooze(0)
+			}
+			return merge.Handle(ctx, task)
+		})
+	})
+	for _, step := range []struct {
+		rows, jobs []string
+		books      models.Books
+	}{
+		{
+			[]string{"a|newer||2025-02-02 08:00:00", "a|older||2025-02-01 08:00:00", "b|first", "b|last", "x|bad|lots", "c|gone", "|no key"},
+			[]string{"a|newer", "b|last", "c|gone"},
+			models.Books{Read: 7, Inserted: 3, Duplicate: 2, Rejected: 2},
+		},
+		{
+			[]string{"y|bad|lots", "a|changed", "b|last", "d|first", "d|new"},
+			[]string{"a|changed", "b|last", "d|new"},
+			models.Books{Read: 5, Inserted: 1, Updated: 1, Unchanged: 1, Duplicate: 1, Rejected: 1},
+		},
+	} {
+		var problems [][]string
+		for _, s := range []*site{handed, unhanded} {
+			s.write(sample.Repository{day1: jobZip(t, step.rows...)})
+			run := s.sync()
+			assert.Equal(t, step.books, books(run))
+			assert.Equal(t, step.jobs, s.jobs())
+			assert.Len(t, s.lines(`select uri from rejected_row`), int(step.books.Rejected))
+			assert.Equal(t, models.Merged, s.file(day1).State)
+			problems = append(problems, s.problems(run))
+		}
+		assert.Equal(t, problems[0], problems[1])
+		assert.Equal(t, handed.records(), unhanded.records())
+	}
+}
