@@ -16,21 +16,21 @@ const suspectAfter = 2
 
 const outagePause = 250 * time.Millisecond
 
-// take claims a task and makes one attempt at it. It returns false, at once, if there is nothing to claim.
-func (r *runner) take(ctx context.Context, id string) (claimed bool) {
+// take claims a task and makes one attempt at it. It returns false if there is nothing to claim, or no slot came free.
+func (r *runner) take(ctx context.Context, id string) (worked bool) {
 	r.taking.RLock()
 	defer r.taking.RUnlock()
 	if r.pace.ahead() > 0 {
-		claimed = r.takeAhead(ctx, id)
+		worked = r.takeAhead(ctx, id)
 	} else {
-		claimed = r.slots.Acquire(ctx, 1) == nil && r.takeWith(ctx, id, 1, false)
+		worked = r.slots.Acquire(ctx, 1) == nil && r.takeWith(ctx, id, 1, false)
 	}
 	// After an error, the task is delivered again.
-	return claimed || ctx.Err() == nil && r.suspectWaits(ctx, id) && r.emptyFor(ctx, id) && r.takeWith(ctx, id, int64(r.Concurrency), true)
+	return worked || ctx.Err() == nil && r.suspectWaits(ctx, id) && r.emptyFor(ctx, id) && r.takeWith(ctx, id, int64(r.Concurrency), true)
 }
 
 // takeAhead claims first, so that a batch of claims is not bounded by the slots that happen to be free.
-func (r *runner) takeAhead(ctx context.Context, id string) (claimed bool) {
+func (r *runner) takeAhead(ctx context.Context, id string) (worked bool) {
 	task := r.claimOne(ctx, &claim{id: id}, false)
 	if task == nil {
 		return false
@@ -39,20 +39,23 @@ func (r *runner) takeAhead(ctx context.Context, id string) (claimed bool) {
 		waiting, cancel := context.WithTimeout(ctx, handBackAfter)
 		defer cancel()
 		if r.slots.Acquire(waiting, 1) != nil {
-			r.settleOwn(&attempt{task: task, started: time.Now(), journal: &journal{}}, setback{result: models.AttemptReleased}, false)
-			return true
+			r.settleWithoutSlot(&attempt{task: task, started: time.Now(), journal: &journal{}}, setback{result: models.AttemptReleased})
+			return false // counted as work, it would keep up the pace, and have as many taken ahead again
 		}
 	}
 	r.follow(ctx, task, 1)
 	return true
 }
 
-func (r *runner) suspectWaits(ctx context.Context, id string) bool {
+func (r *runner) suspectWaits(ctx context.Context, id string) (waits bool) {
 	ctx, cancel := context.WithTimeout(ctx, r.Lease)
 	defer cancel()
-	waits, err := r.DB.NewSelect().Model((*models.Task)(nil)).
-		Where("id = ? and status in ('READY', 'ERROR') and due_datetime <= now() and interruptions >= ?", id, suspectAfter).
-		Where(notPaused).Exists(ctx)
+	err := r.bounded(ctx, func() (err error) {
+		waits, err = r.DB.NewSelect().Model((*models.Task)(nil)).
+			Where("id = ? and status in ('READY', 'ERROR') and due_datetime <= now() and interruptions >= ?", id, suspectAfter).
+			Where(notPaused).Exists(ctx)
+		return err
+	})
 	return err == nil && waits
 }
 
@@ -90,7 +93,8 @@ func (r *runner) claimOne(ctx context.Context, wanted *claim, alone bool) *model
 		r.claims.add(wanted)
 	}
 	// While PostgreSQL is away this keeps its message's place, so that the worker does not drain Redis in vain.
-	for wanted.task == nil && ctx.Err() == nil && r.claim(ctx, []*claim{wanted}, claimWaiting, alone) != nil {
+	ask := func() error { return r.claim(ctx, []*claim{wanted}, claimWaiting, alone) }
+	for wanted.task == nil && ctx.Err() == nil && r.bounded(ctx, ask) != nil {
 		pause(ctx, outagePause)
 	}
 	return wanted.task
@@ -108,7 +112,7 @@ type claim struct {
 func claiming(lock string) string {
 	const columns = `id, token, type, args, checkpoint, coalesce(summary, ''), coalesce(resource, ''), coalesce(run_id, ''),
 		coalesce(plan_id, ''), coalesce(unique_key, ''), coalesce(time_window, ''), queue, priority, log_level, max_retries,
-		retry_delay_ms, timeout_ms, attempts, retry_count, due_datetime, update_datetime`
+		retry_delay_ms, timeout_ms, attempts, retry_count, interruptions, due_datetime, update_datetime`
 	return `
 		with found as materialized (
 			select task.*, wanted.token as wanted, early from unnest($1::text[], $2::text[], $9::bool[]) wanted (id, token, early),
@@ -143,7 +147,7 @@ func (r *runner) claim(ctx context.Context, claims []*claim, statement string, a
 		t := &models.Task{Status: models.Running}
 		err := row.Scan(&t.ID, &t.Token, &t.Type, (*[]byte)(&t.Args), (*[]byte)(&t.Checkpoint), &t.Summary, &t.Resource, &t.RunID,
 			&t.PlanID, &t.UniqueKey, &t.Window, &t.Queue, &t.Priority, &t.LogLevel, &t.MaxRetries,
-			&t.RetryDelayMS, &t.TimeoutMS, &t.Attempts, &t.RetryCount, &t.Due, &t.Updated)
+			&t.RetryDelayMS, &t.TimeoutMS, &t.Attempts, &t.RetryCount, &t.Interruptions, &t.Due, &t.Updated)
 		claimed[t.Token] = t
 		return err
 	})

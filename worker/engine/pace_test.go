@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func TestATaskThatWasTakenAheadAndFindsNoSlotIsHandedBack(t *testing.T) {
 	go func() { done <- r.take(t.Context(), long) }()
 	g.await()
 	waiting := b.enqueue("waiting")
-	r.take(t.Context(), waiting)
+	assert.False(t, r.take(t.Context(), waiting), "it does not count towards the pace")
 	assert.Equal(t, "released", b.history(waiting))
 	assert.Equal(t, models.Ready, b.task(waiting).Status)
 	g.open()
@@ -121,4 +122,47 @@ func TestAHandedOverTaskStartsAtOnceAndAnyOtherAttemptGetsNothing(t *testing.T) 
 	b.hasten(child)
 	b.deliver(child)
 	assert.ElementsMatch(t, []string{"page true", "false"}, b.effects())
+}
+
+func TestASuspectKeepsItsSlotsUntilItsEndHasCommitted(t *testing.T) {
+	t.Parallel()
+	g := newGate(t)
+	b := newBed(t, func(context.Context, worker.Task, string) error { g.pass(); return nil })
+	id, r, done := b.enqueue(""), b.silent(), make(chan bool, 1)
+	b.exec(`update task set interruptions = ?`, suspectAfter)
+	go func() { done <- r.take(t.Context(), id) }()
+	g.await()
+	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	testbed.Exec(t, blocker, `select from task for update`)
+	g.open()
+	b.untilBlocked(1)
+	assert.False(t, r.slots.TryAcquire(1))
+	require.NoError(t, blocker.Rollback())
+	testbed.Receive(t, done)
+	assert.Equal(t, "finished", b.history(id))
+}
+
+func TestEndsThatABatchLeavesOpenNoMoreConnectionsThanThereAreSlots(t *testing.T) {
+	t.Parallel()
+	const tasks = 40
+	var (
+		handled atomic.Int64
+		takers  sync.WaitGroup
+	)
+	b := newBed(t, func(context.Context, worker.Task, string) error { handled.Add(1); return nil })
+	run, r := b.start("", make([]string, tasks)...), hurry(b.silent())
+	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	testbed.Exec(t, blocker, `select from run for no key update`)
+	for _, id := range testbed.Value[[]string](t, b.DB, `select id from task`) {
+		before := handled.Load()
+		takers.Go(func() { r.take(t.Context(), id) })
+		testbed.Until(t, "its handler has run", func() bool { return handled.Load() > before })
+	}
+	b.untilBlocked(b.Concurrency)
+	assert.LessOrEqual(t, b.DB.Stats().InUse, b.Concurrency+2) // and the blocker, and a batch
+	require.NoError(t, blocker.Rollback())
+	takers.Wait()
+	assert.Equal(t, models.Tally{Total: tasks, OK: tasks}, b.run(run).Tasks)
 }
