@@ -110,7 +110,11 @@ func (s *Service) fetch(ctx context.Context, download Download) (content *spool.
 			_ = content.Close() // it was only read
 		}
 	}
-	return fingerprinted(s.loadFile(ctx, download.FileID))
+	err = s.withPgx(ctx, func(conn *pgx.Conn) (err error) {
+		content, err = loadFile(ctx, conn, download.FileID)
+		return err
+	})
+	return fingerprinted(content, err)
 }
 
 func fingerprinted(content *spool.Buffer, err error) (*spool.Buffer, string, error) {

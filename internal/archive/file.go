@@ -101,34 +101,31 @@ func int4(n int) *bytes.Reader {
 	return bytes.NewReader(binary.BigEndian.AppendUint32(nil, uint32(n))) //nolint:gosec // sizes and rows are limited far below it
 }
 
-func (s *Service) loadFile(ctx context.Context, id string) (*spool.Buffer, error) {
+func loadFile(ctx context.Context, conn *pgx.Conn, id string) (*spool.Buffer, error) {
 	content := &spool.Buffer{}
-	err := s.withPgx(ctx, func(conn *pgx.Conn) error {
-		for {
-			var (
-				size  int64
-				chunk []byte
-			)
-			err := conn.QueryRow(ctx, `select size, substring(content from $2 for $3) from file where id = $1 and not is_delete`,
-				binaryValues, id, content.Size()+1, chunkBytes).Scan(&size, &chunk)
-			if err != nil {
-				return err
-			}
+	for {
+		var (
+			size  int64
+			chunk []byte
+		)
+		err := conn.QueryRow(ctx, `select size, substring(content from $2 for $3) from file where id = $1 and not is_delete`,
+			binaryValues, id, content.Size()+1, chunkBytes).Scan(&size, &chunk)
+		if errors.Is(err, pgx.ErrNoRows) {
+			err = errDropped(id)
+		}
+		if err == nil {
 			if content.Size() == 0 {
 				content = spool.For(size)
 			}
-			if _, err := content.Write(chunk); err != nil || len(chunk) < chunkBytes {
-				return err
-			}
+			_, err = content.Write(chunk)
 		}
-	})
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = errDropped(id)
+		if err != nil {
+			return nil, errors.Join(err, content.Close())
+		}
+		if len(chunk) < chunkBytes {
+			return content, nil
+		}
 	}
-	if err != nil {
-		return nil, errors.Join(err, content.Close())
-	}
-	return content, nil
 }
 
 func errDropped(id string) error {

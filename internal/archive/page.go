@@ -35,7 +35,7 @@ type merging struct {
 	mergedSize int64 // of its file, once all of that has merged
 }
 
-// MergePage merges one page of a file. A process loads pages of up to maxPageBytes in all, whatever its concurrency.
+// MergePage merges one page of a file. A process loads staged pages of up to maxPageBytes in all, whatever its concurrency.
 func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Type, page Page) error {
 	s.init()
 	if err := s.merging[t].Acquire(ctx, 1); err != nil {
@@ -53,7 +53,7 @@ func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Typ
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		m := &merging{staged: handed, Page: merge.Page{Type: t, URI: page.URI}}
 		err := tx.Pgx(func(conn *pgx.Conn) error {
-			if err := s.load(ctx, conn, m, page); err != nil {
+			if err := m.load(ctx, conn, page); err != nil {
 				return err
 			}
 			return m.merge(ctx, conn)
@@ -77,7 +77,7 @@ func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Typ
 }
 
 // load holds the URI's row, so that no new generation begins while this page is merged.
-func (s *Service) load(ctx context.Context, conn *pgx.Conn, m *merging, page Page) error {
+func (m *merging) load(ctx context.Context, conn *pgx.Conn, page Page) error {
 	a := &models.Archive{URI: page.URI}
 	err := conn.QueryRow(ctx, `
 		select replaces, file_id, name, timezone, encoding, max_rejected, publish_datetime from archive
@@ -86,15 +86,15 @@ func (s *Service) load(ctx context.Context, conn *pgx.Conn, m *merging, page Pag
 	switch {
 	case err != nil || m.staged != nil:
 	case page.Whole:
-		m.staged, err = s.readAgain(ctx, m.Type, a)
+		m.staged, err = readAgain(ctx, conn, m.Type, a)
 	default:
 		m.staged, err = loadStaged(ctx, conn, page)
 	}
 	return err
 }
 
-func (s *Service) readAgain(ctx context.Context, t *record.Type, archive *models.Archive) (*staged, error) {
-	content, err := s.loadFile(ctx, archive.FileID)
+func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, archive *models.Archive) (*staged, error) {
+	content, err := loadFile(ctx, conn, archive.FileID)
 	if err != nil {
 		return nil, err
 	}

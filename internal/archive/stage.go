@@ -27,6 +27,9 @@ import (
 // A page of very wide rows ends early, so that memory does not depend on what the cells hold.
 const maxPageBytes = 32 << 20
 
+// A larger page is staged even if it is its file's only one, since each slot may hold a page that was handed over.
+const maxWholeBytes = 8 << 20
+
 // spare has the memory of pages that have merged. Growing a new one for each file took longer than parsing its dates.
 var spare = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -37,7 +40,7 @@ type stager struct {
 	archive *models.Archive
 	// again is set where a file of one page is read once more, which writes nothing.
 	again bool
-	// whole is the file's page, if it has only one.
+	// whole is the file's page, if it has only one and that is small.
 	whole *staged
 
 	rows, rejected int
@@ -189,7 +192,7 @@ func (s *stager) finish(ctx context.Context) error {
 	if s.note > 0 && s.archive.Warning == "" {
 		s.archive.Warning = fmt.Sprintf("row %d has only a key, and was read as a record: if it is a note, retract the file and delete the row", s.note)
 	}
-	if err := s.flush(ctx, len(s.sizes) == 0); err != nil || s.whole != nil {
+	if err := s.flush(ctx, s.again || len(s.sizes) == 0 && len(s.content) <= maxWholeBytes); err != nil || s.whole != nil {
 		return err
 	}
 	for page, rows := range s.duplicates {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -43,7 +42,7 @@ func BenchmarkFromEnqueueToStart(b *testing.B) {
 // The cost of starting and stopping is that of a short life, and is taken from that of a long one.
 func BenchmarkIdle(b *testing.B) {
 	const span = 10 * time.Second
-	s := testbed.NewSite(b)
+	s := newSite(b)
 	live := func(length time.Duration) (cpu time.Duration, peak float64) {
 		up := s.Start("up", "--listen", "127.0.0.1:0")
 		up.Logged("worker started")

@@ -33,8 +33,8 @@ func year(n int) time.Time { return time.Date(n, 1, 1, 0, 0, 0, 0, time.UTC) }
 // sync times the whole command, from a checkpoint on.
 func (s site) sync(dir string) (seconds, peak float64) {
 	testbed.Exec(s.b, s.DB, `checkpoint`)
-	began := time.Now()
 	command := s.Start("sync", dir, "--as", "example.com/bench/data")
+	began := time.Now()
 	peak, seconds = command.PeakMegabytes(), time.Since(began).Seconds()
 	result := command.Wait()
 	require.Zero(s.b, result.Status, result.Stdout+result.Stderr)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -71,6 +72,13 @@ func newSite(b *testing.B) site {
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, s.client.Close()) })
 	return s
+}
+
+// Start first forgets the benchmark's own peak of memory, which Linux would count as the new process's.
+func (s site) Start(args ...string) *testbed.Process {
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // on Linux
+	return s.Site.Start(args...)
 }
 
 // fill enqueues a backlog from as many goroutines as a worker has slots, and returns the rate.

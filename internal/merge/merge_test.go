@@ -66,6 +66,18 @@ func TestMainRowsFollowTheirSources(t *testing.T) {
 	}
 }
 
+func TestAMainRowThatWasDeletedByHandComesBackByTheRules(t *testing.T) {
+	t.Parallel()
+	conn := connection(t)
+	add := func(uri, row string) { commit(t, conn, merge.Add, at(uri, row).page(t, record.Job, "job_id|name")) }
+	add("a@h/2", "j|two")
+	add("a@h/9", "j|nine")
+	_, err := conn.Exec(t.Context(), `delete from job`)
+	require.NoError(t, err)
+	add("a@h/1", "j|one")
+	assert.Equal(t, []string{"j|nine"}, table(t, conn, "id, name", "job"))
+}
+
 func TestUnchangedRowIsNotRewritten(t *testing.T) {
 	t.Parallel()
 	conn := connection(t)

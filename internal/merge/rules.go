@@ -97,12 +97,14 @@ func winners(t *record.Type) string {
 	if except.overall != "" {
 		overall = except.overall + " " + sources
 	}
-	// Most keys are new. One that has no main row has no source row but this transaction's, and under the lock no rival.
+	// Most keys are new: with no main row, one source row, and under the lock no rival.
 	return fmt.Sprintf(`
-		with asked as materialized (select key, (select true from %[1]s where id = key) as known from unnest($1::text[]) key),
+		with asked as materialized (
+				select key, coalesce((select true from %[1]s where id = key), (select true %[5]s offset 1 limit 1)) as known
+				from unnest($1::text[]) key),
 			inserted as (insert into %[1]s (%[2]s) %[3]s returning true), updated as (%[4]s returning true)
 		select (select count(*) from inserted), (select count(*) from updated)`,
-		t.Name, list("", columns), query(`known is null`, "", except.alone), upsert(t.Name, columns, query(`known`, `order by `+rank(t), overall)))
+		t.Name, list("", columns), query(`known is null`, "", except.alone), upsert(t.Name, columns, query(`known`, `order by `+rank(t), overall)), sources)
 }
 
 // unitedLists is the rule for tags: each contributor's highest-ranked list, united, and each tag as the highest-ranked

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hibiken/asynq"
@@ -49,6 +50,7 @@ func (d *draft) message() message {
 func (e *Engine) send(ctx context.Context, messages []message) error {
 	// A client registers each queue once in its life, and so would never do it again after a flush.
 	client := asynq.NewClientFromRedisClient(e.Redis)
+	var queues []string
 	for _, m := range messages {
 		body, err := json.Marshal(m.Payload)
 		if err != nil {
@@ -59,6 +61,12 @@ func (e *Engine) send(ctx context.Context, messages []message) error {
 		if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
 			return fmt.Errorf("send to Redis: %w", err)
 		}
+		if !slices.Contains(queues, m.asynqQueue()) {
+			queues = append(queues, m.asynqQueue())
+		}
+	}
+	if len(queues) > 0 {
+		ring(ctx, e.Redis, queues)
 	}
 	return nil
 }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 )
 
-// How often an idle worker looks at its queues. asynq's default of a second would be most of a short task's time.
+// How often a worker looks at its queues, for messages that no bell was heard for.
 const pollInterval = 80 * time.Millisecond
 
 // The most messages that one round trip asks for.
@@ -21,7 +22,7 @@ const maxFetch = 32
 // room, it is made to ask anew.
 const staleAfter = time.Second
 
-var errAskAnew = errors.New("the worker was busy")
+var errAskAnew = errors.New("the worker has waited")
 
 // NewServer returns an asynq server on the engine's Redis, which costs little when idle and in an outage.
 func (e *Engine) NewServer(config asynq.Config) *asynq.Server {
@@ -36,12 +37,16 @@ func (e *Engine) serverOn(p *poller, config asynq.Config) *asynq.Server {
 // poller is the client under an asynq server, and spares it round trips. asynq makes one for each queue that it asks,
 // one for each message and one for each acknowledgement, and after an error asks again at once.
 //
-// Only the server's one dequeuing goroutine uses the fields, but for scripts.
+// Only the server's one dequeuing goroutine uses the fields, but for scripts, and what the bell sets.
 type poller struct {
 	*redis.Client
-	empty  map[string]bool // by the key of a queue's pending list
-	looked time.Time
-	fresh  time.Duration // how long a look holds: less than asynq's shortest sleep
+	stocked map[string]*atomic.Bool // by the key of a queue's pending list: it may hold a message
+	looked  time.Time
+	fresh   time.Duration // how long a look holds
+
+	// Until idleUntil is closed, the poller waits for a message itself, since no bell can end asynq's sleep.
+	idleUntil <-chan struct{}
+	rung      Signal
 
 	// admit waits until messages may be taken, and says how many. fetched is told how many were.
 	admit   func() int
@@ -54,9 +59,12 @@ type poller struct {
 }
 
 func newPoller(client *redis.Client, config asynq.Config) *poller {
-	p := &poller{Client: client, empty: map[string]bool{}, fresh: config.TaskCheckInterval / 4, admit: func() int { return 1 }, fetched: func(int) {}}
+	p := &poller{
+		Client: client, stocked: map[string]*atomic.Bool{}, fresh: max(config.TaskCheckInterval, pollInterval) / 4, rung: NewSignal(),
+		admit: func() int { return 1 }, fetched: func(int) {},
+	}
 	for queue := range config.Queues {
-		p.empty[redisKey(queue, "pending")] = false
+		p.stocked[redisKey(queue, "pending")] = new(atomic.Bool)
 	}
 	p.scripts.gather, p.scripts.do = func() {}, func(scripts []*redis.Cmd) { p.send(context.Background(), scripts) }
 	return p
@@ -109,8 +117,11 @@ func (p *poller) fetch(ctx context.Context, queue string, dequeue func() *redis.
 	if time.Since(began) > staleAfter {
 		return errAskAnew
 	}
-	if err := p.look(ctx); err != nil || p.empty[queue] {
+	if err := p.look(ctx); err != nil {
 		return err
+	}
+	if !p.stocked[queue].Swap(false) { // before the dequeue, so that a ring after it counts
+		return p.idle(ctx)
 	}
 	asked := make([]*redis.Cmd, min(room, maxFetch))
 	for i := range asked {
@@ -118,9 +129,38 @@ func (p *poller) fetch(ctx context.Context, queue string, dequeue func() *redis.
 	}
 	p.send(ctx, asked)
 	err := asked[0].Err()
+	if !errors.Is(asked[len(asked)-1].Err(), redis.Nil) {
+		p.stocked[queue].Store(true)
+	}
 	p.ready, p.readyIn = slices.DeleteFunc(asked, func(answer *redis.Cmd) bool { return answer.Err() != nil }), queue
 	p.fetched(len(p.ready))
 	return err
+}
+
+// idle waits while no queue is stocked.
+func (p *poller) idle(ctx context.Context) (err error) {
+	for p.idleUntil != nil && !p.anyStocked() {
+		select {
+		case <-p.idleUntil:
+			return nil
+		case <-p.rung:
+		case <-time.After(pollInterval):
+			if err := p.look(ctx); err != nil {
+				return err
+			}
+		}
+		err = errAskAnew
+	}
+	return err
+}
+
+func (p *poller) anyStocked() bool {
+	for _, stocked := range p.stocked {
+		if stocked.Load() {
+			return true
+		}
+	}
+	return false
 }
 
 // Eval is how a dequeue is sent again to a server that did not know its script.
@@ -136,20 +176,22 @@ func isDequeue(keys []string) bool {
 	return len(keys) > 1 && strings.HasSuffix(keys[0], "}:pending") && strings.HasSuffix(keys[1], "}:paused")
 }
 
-// look finds the empty queues, in one round trip.
+// look finds the stocked queues, in one round trip.
 func (p *poller) look(ctx context.Context) error {
 	if time.Since(p.looked) < p.fresh {
 		return nil
 	}
-	pipe, found := p.Pipeline(), make(map[string]*redis.IntCmd, len(p.empty))
-	for key := range p.empty {
+	pipe, found := p.Pipeline(), make(map[string]*redis.IntCmd, len(p.stocked))
+	for key := range p.stocked {
 		found[key] = pipe.Exists(ctx, key)
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}
 	for key, exists := range found {
-		p.empty[key] = exists.Val() == 0
+		if exists.Val() > 0 {
+			p.stocked[key].Store(true)
+		}
 	}
 	p.looked = time.Now()
 	return nil

@@ -38,6 +38,39 @@ func TestAnIdleWorkerDequeuesNothing(t *testing.T) {
 	assert.NotZero(t, b.calls("rpoplpush"))
 }
 
+func TestTheBellWakesAWorkerWhoseLooksFindNothing(t *testing.T) {
+	t.Parallel()
+	b, got := newBed(t, record), make(chan struct{})
+	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"job": 1}, TaskCheckInterval: time.Millisecond}
+	p := newPoller(b.Redis, config)
+	ctx, stop := context.WithCancel(t.Context())
+	p.idleUntil, p.looked, p.fresh = ctx.Done(), time.Now(), time.Hour
+	go p.listen(ctx)
+	server := b.serverOn(p, config)
+	require.NoError(t, server.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { close(got); return nil })))
+	defer server.Shutdown()
+	defer stop()
+	testbed.Until(t, "it listens", func() bool { return b.Redis.PubSubNumSub(ctx, bell(b.Redis)).Val()[bell(b.Redis)] == 1 })
+	b.enqueue("")
+	testbed.Until(t, "it has the message", func() bool {
+		select {
+		case <-got:
+			return true
+		default:
+			return false
+		}
+	})
+}
+
+func TestAWorkerWorksWithoutTheBell(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, record)
+	require.NoError(t, b.Redis.Do(t.Context(), "ACL", "SETUSER", "default", "-publish").Err())
+	b.work()
+	testbed.Until(t, "it is idle", func() bool { return b.calls("exists") > 20 })
+	assert.Equal(t, models.Finished, b.ended(b.enqueue("")).Status)
+}
+
 func TestAWorkerDoesNotSpinWhileRedisRefusesIt(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)

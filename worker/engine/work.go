@@ -25,11 +25,12 @@ func (e *Engine) Work(ctx context.Context) error {
 	config := asynq.Config{
 		Concurrency:       e.Concurrency + maxAhead, // the pace says how much of that is used
 		Queues:            e.weights(),
-		TaskCheckInterval: pollInterval,
+		TaskCheckInterval: time.Millisecond, // the poller does the waiting
 		ShutdownTimeout:   100 * time.Millisecond, // by then every attempt has been recorded
 	}
 	fetcher := newPoller(e.Redis, config)
 	fetcher.admit, fetcher.fetched = func() int { return r.pace.admit(ctx) }, r.pace.fetch
+	fetcher.idleUntil = ctx.Done()
 	server := e.serverOn(fetcher, config)
 	// asynq's retries, time-outs and cancels are not used, nor the context that carries them: the row has all that.
 	err := server.Start(asynq.HandlerFunc(func(_ context.Context, delivery *asynq.Task) error {
@@ -52,6 +53,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	e.Log.InfoContext(ctx, "worker started", "id", r.id, "queues", e.queues(), "concurrency", e.Concurrency)
 
 	var loops sync.WaitGroup
+	go fetcher.listen(ctx) // not waited for: it may be dialling a Redis that does not answer
 	loops.Go(func() { e.announce(ctx, models.Process{ID: r.id, Role: models.WorkerRole, Queues: e.queues()}) })
 	loops.Go(func() {
 		e.Every(ctx, "dispatch", dispatchInterval, r.due, e.untilDrained(r.due, func(ctx context.Context) (int, error) {
