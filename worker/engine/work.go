@@ -25,7 +25,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	config := asynq.Config{
 		Concurrency:       e.Concurrency + maxAhead, // the pace says how much of that is used
 		Queues:            e.weights(),
-		TaskCheckInterval: time.Millisecond, // the poller does the waiting
+		TaskCheckInterval: time.Millisecond,       // the poller does the waiting
 		ShutdownTimeout:   100 * time.Millisecond, // by then every attempt has been recorded
 	}
 	fetcher := newPoller(e.Redis, config)
