@@ -91,7 +91,7 @@ func (s *Service) storeFolder(ctx context.Context, args *Args, named bool) error
 			if errors.Is(err, spool.ErrDisk) {
 				return err
 			} else if err != nil {
-				return nil // its download will fail alone, and say why
+				return nil //nolint:nilerr // its download will fail alone, and say why
 			}
 			ids[i], err = s.Archives.Store(ctx, entry.Path, content)
 			return errors.Join(err, content.Close())

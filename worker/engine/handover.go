@@ -28,7 +28,7 @@ func HandOver(tx worker.Tx, request worker.Request, value any) {
 
 // HandedTo returns what the task's parent has left it, if this attempt has it.
 func HandedTo[T any](task worker.Task) (value T, found bool) {
-	value, found = task.(*attempt).handed.(T) //nolint:errcheck // the engine makes no other
+	value, found = task.(*attempt).handed.(T)
 	return value, found
 }
 

@@ -47,6 +47,7 @@ const picking = `
 // gather reads the family, and adds to it the runs that its own have caused or queue behind.
 func (s *standIn) gather(ctx context.Context) (runs map[string]*models.Run, grew bool, err error) {
 	var found []*models.Run
+	//nolint:rowserrcheck // ScanRows does
 	rows, err := s.DB.DB.QueryContext(ctx, `
 		with family as (select * from run where id = any ($1::text[]))
 		table family
@@ -54,7 +55,7 @@ func (s *standIn) gather(ctx context.Context) (runs map[string]*models.Run, grew
 		union all select * from run where id = any (array(
 			select run_id from task_wait where (select run_id from task where id = task_id) = any ($1::text[])))
 		union all select * from run where status = 'running' and lane = any (array(select lane from family where status = 'queued'))`,
-		connect.Prepared, slices.Collect(maps.Keys(s.family)), models.Member, models.Event) //nolint:rowserrcheck // ScanRows does
+		connect.Prepared, slices.Collect(maps.Keys(s.family)), models.Member, models.Event)
 	if err == nil {
 		err = s.DB.ScanRows(ctx, rows, &found)
 	}
