@@ -33,7 +33,7 @@ create table job_source (
     update_datetime        timestamptz not null default now()
 ) with (toast_tuple_target = 8160);
 create index job_source_key on job_source (job_id);
-create index job_source_uri on job_source (uri);
+create index job_source_uri on job_source (uri, create_datetime); -- with the time, it finds the page that is being merged
 
 create table job (
     id                     varchar(255) collate "C" primary key,
@@ -99,7 +99,7 @@ create table company_source (
     update_datetime         timestamptz not null default now()
 ) with (toast_tuple_target = 8160);
 create index company_source_key on company_source (company_id);
-create index company_source_uri on company_source (uri);
+create index company_source_uri on company_source (uri, create_datetime);
 
 create table company (
     id                      varchar(255) collate "C" primary key,
@@ -133,6 +133,18 @@ create table company (
     create_datetime         timestamptz not null default now(),
     update_datetime         timestamptz not null default now()
 ) with (toast_tuple_target = 8160);
+
+-- With its default sample, analysing these four costs PostgreSQL a third as much as filling them.
+do $$
+declare c record;
+begin
+    for c in select attrelid::regclass as wide, attname from pg_attribute
+        where attrelid = any ('{job_source, job, company_source, company}'::regclass[]) and attnum > 0
+    loop
+        execute format('alter table %s alter %I set statistics 20', c.wide, c.attname);
+    end loop;
+end
+$$;
 
 create table tag (
     id              varchar(255) collate "C" primary key,

@@ -6,15 +6,15 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// keepToBudget drops stored bytes, the oldest first, once a file of that size has merged. It weighs every file, so a
-// process does it only at its first file and then for each hundredth of the budget.
+// leaveUnweighed counts a file that has merged, and reports whether the budget can wait. Keeping to it weighs every file,
+// so a process does that only at its first file and then for each hundredth of the budget.
+func (s *Service) leaveUnweighed(merged int64) bool { return s.Budget == 0 || s.unweighed.Add(-merged) > 0 }
+
+// keepToBudget drops stored bytes, the oldest first.
 //
 // Bytes stay while they may be needed: by a file that has not merged, by a download that has not ended, or because
 // they were stored again since their last merge, for a run that has yet to plan its downloads.
-func (s *Service) keepToBudget(ctx context.Context, tx worker.Tx, merged int64) error {
-	if s.Budget == 0 || s.unweighed.Add(-merged) > 0 {
-		return nil
-	}
+func (s *Service) keepToBudget(ctx context.Context, tx worker.Tx) error {
 	s.unweighed.Store(s.Budget / 100)
 	var dropped int64
 	err := tx.NewRaw(`

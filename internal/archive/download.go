@@ -64,17 +64,16 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 	}
 	defer s.reading.Release(1)
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-		var retracted bool
-		err := tx.Pgx(func(conn *pgx.Conn) (err error) {
-			if retracted, err = retractedSince(ctx, conn, task, download.URI); err == nil && download.FileID == "" {
+		if download.FileID == "" {
+			err := tx.Pgx(func(conn *pgx.Conn) (err error) {
 				download.FileID, err = storeFile(ctx, conn, download.Name, content)
+				return err
+			})
+			if err != nil {
+				return err
 			}
-			return err
-		})
-		if err != nil {
-			return err
 		}
-		archive, interrupts, err := beginReading(ctx, tx, download.archive(t, fingerprint, retracted), download)
+		archive, interrupts, err := beginReading(ctx, tx, task, download.archive(t, fingerprint), download)
 		if errors.Is(err, errOvertaken) || errors.Is(err, errRetracted) {
 			if task.Log().InfoContext(ctx, err.Error()); errors.Is(err, errRetracted) {
 				tx.Count("retracted", 1)
@@ -95,7 +94,7 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 			task.Log().WarnContext(ctx, download.Name+": "+archive.Warning)
 			tx.Count("warnings", 1)
 		}
-		return endReading(ctx, tx, t, download, archive, pages)
+		return endReading(tx, t, download, archive, pages)
 	})
 }
 
@@ -129,7 +128,7 @@ func fingerprinted(content *spool.Buffer, err error) (*spool.Buffer, string, err
 }
 
 // archive is the row of a URI that this download is the first to read.
-func (d Download) archive(t *record.Type, fingerprint string, retracted bool) *models.Archive {
+func (d Download) archive(t *record.Type, fingerprint string) *models.Archive {
 	archive := &models.Archive{
 		URI: d.URI, Origin: string(d.Origin), Name: d.Name, Type: t.Name, FileID: d.FileID, Fingerprint: fingerprint,
 		Timezone: string(cmp.Or(d.Timezone, zone.Default)), Encoding: string(d.Encoding), PageSize: d.PageSize, MaxRejected: d.MaxRejected,
@@ -138,23 +137,36 @@ func (d Download) archive(t *record.Type, fingerprint string, retracted bool) *m
 	if archive.Published.IsZero() {
 		archive.Published = time.Now()
 	}
-	if retracted {
-		archive.State = models.Retracted
-	}
 	return archive
+}
+
+// insertArchive writes the row of a URI that has none, as retracted if that was asked for after the task's run was.
+func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *models.Archive) (inserted, retracted bool, err error) {
+	var batch pgx.Batch
+	batch.Queue(`select pg_advisory_xact_lock_shared(` + retractionLock + `)`)
+	batch.Queue(`
+		with since as (
+			select exists (select from retraction where starts_with($1::text, prefix) and create_datetime > (
+				select create_datetime from run where id = (select run_id from task where id = $2))) as retracted
+		), inserted as (
+			insert into archive (uri, origin, name, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation, state)
+			select $1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 1, case when retracted then 'retracted' else 'merging' end from since
+			on conflict (uri) do nothing returning true)
+		select exists (table inserted), retracted from since`,
+		a.URI, task.ID(), a.Origin, a.Name, a.Type, a.FileID, a.Fingerprint, a.Timezone, a.Encoding, a.PageSize, a.MaxRejected, a.Published,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&inserted, &retracted) })
+	err = tx.Pgx(func(conn *pgx.Conn) error { return connect.Send(ctx, conn, &batch) })
+	return inserted, retracted, err
 }
 
 // beginReading starts a new generation of a URI, once no page of the last one is being merged. interrupts says that
 // this ends a retraction that had not finished.
-func beginReading(ctx context.Context, tx worker.Tx, archive *models.Archive, download Download) (_ *models.Archive, interrupts bool, err error) {
-	result, err := tx.NewInsert().Model(archive).On("conflict (uri) do nothing").Returning("NULL").Exec(ctx)
-	if err != nil {
-		return nil, false, err
+func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *models.Archive, download Download) (_ *models.Archive, interrupts bool, err error) {
+	inserted, retracted, err := insertArchive(ctx, tx, task, archive)
+	if retracted {
+		err = cmp.Or(err, errRetracted)
 	}
-	if archive.State == models.Retracted {
-		return nil, false, errRetracted
-	}
-	if inserted, err := result.RowsAffected(); err != nil || inserted == 1 {
+	if err != nil || inserted {
 		return archive, false, err
 	}
 	var last models.Archive
@@ -167,7 +179,7 @@ func beginReading(ctx context.Context, tx worker.Tx, archive *models.Archive, do
 	case last.Generation >= download.Generation && last.Fingerprint != archive.Fingerprint && !last.State.Withdrawn():
 		return nil, false, errOvertaken
 	}
-	archive.Generation, archive.Replaces, archive.Created = last.Generation+1, last.Replaces || last.PagesMerged > 0, last.Created
+	archive.Generation, archive.Replaces = last.Generation+1, last.Replaces || last.PagesMerged > 0
 	if download.Published.IsZero() {
 		archive.Published = last.Published
 	}
@@ -200,13 +212,17 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 	return nil, err
 }
 
-func endReading(ctx context.Context, tx worker.Tx, t *record.Type, download Download, archive *models.Archive, pages *stager) error {
-	_, err := tx.ExecContext(ctx, `with archived as (?) update task_data_download set data_id = ?, update_datetime = now() where id = ?`,
-		tx.NewUpdate().Model(archive).ExcludeColumn("create_datetime").Value("update_datetime", "now()").WherePK(),
-		archive.FileID, download.DetailID)
-	if err != nil {
-		return err
-	}
+func endReading(tx worker.Tx, t *record.Type, download Download, archive *models.Archive, pages *stager) error {
+	a := archive
+	engine.AtEnd(tx, `
+		with detail as (update task_data_download set data_id = $3::text, update_datetime = now() where id = $2)
+		update archive set (file_id, origin, name, type, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime,
+				state, generation, replaces, pages, read, rejected, error, warning)
+			= ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, nullif($19, ''), nullif($20, '')),
+			(pages_merged, inserted, updated, unchanged, duplicate, update_datetime) = (0, 0, 0, 0, 0, now())
+		where uri = $1`,
+		a.URI, download.DetailID, a.FileID, a.Origin, a.Name, a.Type, a.Fingerprint, a.Timezone, a.Encoding, a.PageSize, a.MaxRejected, a.Published,
+		a.State, a.Generation, a.Replaces, a.Pages, a.Read, a.Rejected, connect.Text(a.Error), connect.Text(a.Warning))
 	tx.Count("files", 1)
 	if archive.State != models.Merging {
 		count(tx, archive.Books)
@@ -214,17 +230,16 @@ func endReading(ctx context.Context, tx worker.Tx, t *record.Type, download Down
 		return nil
 	}
 	_, user, repo := download.Origin.Parts()
-	details := make([]models.DataMerge, archive.Pages)
-	for i := range details {
+	for i := range archive.Pages {
 		page := Page{URI: archive.URI, Generation: archive.Generation, Number: i + 1, Bytes: pages.sizes[i], Whole: pages.whole != nil, DetailID: models.NewID()}
 		config, err := json.Marshal(page)
 		if err != nil {
 			return err
 		}
-		details[i] = models.DataMerge{
-			ID: page.DetailID, Type: t.MergeTask, Username: user, RepoName: repo, Datetime: archive.Published,
-			FileID: archive.FileID, Config: config, PageNum: page.Number, PageSize: archive.PageSize,
-		}
+		engine.AtEnd(tx, `
+			insert into task_data_merge (id, type, username, repo_name, datetime, data_id, config, data_page_num, data_page_size)
+			values ($1, $2, nullif($3, ''), nullif($4, ''), $5, $6, $7::text::jsonb, $8, $9)`,
+			page.DetailID, t.MergeTask, user, repo, archive.Published, archive.FileID, string(config), page.Number, archive.PageSize)
 		summary := download.Name
 		if archive.Pages > 1 {
 			summary += fmt.Sprintf(", page %d of %d", page.Number, archive.Pages)
@@ -235,8 +250,7 @@ func endReading(ctx context.Context, tx worker.Tx, t *record.Type, download Down
 			tx.Spawn(request)
 		}
 	}
-	_, err = tx.NewInsert().Model(&details).Returning("NULL").Exec(ctx)
-	return err
+	return nil
 }
 
 func count(tx worker.Tx, books models.Books) {

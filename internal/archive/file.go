@@ -28,10 +28,14 @@ const chunkBytes = 4 << 20
 // Store keeps bytes in the table file, once for each content, and returns their id.
 func (s *Service) Store(ctx context.Context, name string, content spool.File) (id string, err error) {
 	err = s.withPgx(ctx, func(conn *pgx.Conn) error {
-		return pgx.BeginFunc(ctx, conn, func(pgx.Tx) error {
+		store := func(pgx.Tx) error {
 			id, err = storeFile(ctx, conn, name, content)
 			return err
-		})
+		}
+		if content.Size() <= chunkBytes {
+			return store(nil)
+		}
+		return pgx.BeginFunc(ctx, conn, store)
 	})
 	return id, err
 }
@@ -47,18 +51,14 @@ func isFile(content spool.File, id string) bool {
 	return err == nil && own == id
 }
 
-// storeFile must be called in a transaction. It dates bytes that are there already anew, which keeps them from the budget.
+// storeFile dates bytes that are there already anew, which keeps them from the budget. More than chunkBytes need a transaction.
 func storeFile(ctx context.Context, conn *pgx.Conn, name string, content spool.File) (id string, err error) {
 	if id, err = idOf(content); err != nil {
 		return "", err
 	}
-	touched, err := conn.Exec(ctx, `update file set update_datetime = now() where id = $1 and not is_delete`, id)
-	if err != nil || touched.RowsAffected() == 1 {
-		return id, err
-	}
-	value, args := `$4::bytea`, []any{binaryValues, id, connect.Text(path.Base(name)), content.Size()}
+	value, args := `$4::bytea`, []any{connect.Prepared, id, connect.Text(path.Base(name)), content.Size()}
 	if content.Size() > chunkBytes {
-		value, err = `(select content from incoming_file)`, copyFile(ctx, conn, content)
+		value, args[0], err = `(select content from incoming_file)`, pgx.QueryExecModeExec, copyFile(ctx, conn, content)
 	} else {
 		whole := make([]byte, content.Size())
 		_, err = io.ReadFull(spool.Reader(content), whole)
@@ -67,8 +67,7 @@ func storeFile(ctx context.Context, conn *pgx.Conn, name string, content spool.F
 	if err == nil {
 		_, err = conn.Exec(ctx, `
 			insert into file (id, sha, name, size, content) values ($1::text, $1::text, left($2, 255), $3, `+value+`)
-			on conflict (id) do update set content = excluded.content, is_delete = false, update_datetime = now()
-			where file.is_delete`, args...)
+			on conflict (id) do update set content = coalesce(file.content, excluded.content), is_delete = false, update_datetime = now()`, args...)
 	}
 	if err != nil {
 		return "", fmt.Errorf("store %s: %w", name, err)
@@ -84,14 +83,14 @@ func copyFile(ctx context.Context, conn *pgx.Conn, content spool.File) error {
 	if err != nil {
 		return err
 	}
-	return copyRow(ctx, conn, `incoming_file`, content)
+	return copyRow(ctx, conn, `incoming_file`, spool.Reader(content))
 }
 
 // copyRow streams one row into a table. A statement's arguments would be in memory twice more.
-func copyRow(ctx context.Context, conn *pgx.Conn, table string, fields ...spool.File) error {
+func copyRow(ctx context.Context, conn *pgx.Conn, table string, fields ...sized) error {
 	stream := []io.Reader{strings.NewReader(connect.CopyHeader), bytes.NewReader([]byte{0, byte(len(fields))})} //nolint:gosec // a few
 	for _, field := range fields {
-		stream = append(stream, int4(int(field.Size())), spool.Reader(field))
+		stream = append(stream, int4(int(field.Size())), field)
 	}
 	_, err := conn.PgConn().CopyFrom(ctx, io.MultiReader(append(stream, strings.NewReader(connect.CopyTrailer))...), `copy `+table+` from stdin (format binary)`)
 	return err

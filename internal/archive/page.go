@@ -20,7 +20,7 @@ import (
 
 // staged is a page as its download left it.
 type staged struct {
-	content       []byte
+	content       entries
 	duplicates    []int32
 	rejected      int64
 	firstRejected int
@@ -32,7 +32,7 @@ type merging struct {
 	merge.Page
 	replaces   bool
 	books      models.Books
-	mergedSize int64 // of its file, once all of that has merged
+	fileSize int64
 }
 
 // MergePage merges one page of a file. A process loads staged pages of up to maxPageBytes in all, whatever its concurrency.
@@ -69,31 +69,40 @@ func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Typ
 		if err := m.noteRejections(ctx, tx); err != nil {
 			return err
 		}
-		if err := m.close(ctx, tx, page); err != nil || m.mergedSize == 0 {
+		if page.Whole && !m.replaces && s.leaveUnweighed(m.fileSize) { // nothing has to wait for the books
+			engine.AtEnd(tx, addToBooks, m.entry(page)...)
+			return nil
+		}
+		if last, err := m.close(ctx, tx, page); err != nil || !last || s.leaveUnweighed(m.fileSize) {
 			return err
 		}
-		return s.keepToBudget(ctx, tx, m.mergedSize)
+		return s.keepToBudget(ctx, tx)
 	})
 }
 
 // load holds the URI's row, so that no new generation begins while this page is merged.
 func (m *merging) load(ctx context.Context, conn *pgx.Conn, page Page) error {
-	a := &models.Archive{URI: page.URI}
 	err := conn.QueryRow(ctx, `
-		select replaces, file_id, name, timezone, encoding, max_rejected, publish_datetime from archive
-		where uri = $1 and generation = $2 and pages_merged < pages for key share`, page.URI, page.Generation).
-		Scan(&m.replaces, &a.FileID, &a.Name, &a.Timezone, &a.Encoding, &a.MaxRejected, &a.Published)
+		select replaces, (select size from file where id = file_id) from archive
+		where uri = $1 and generation = $2 and pages_merged < pages for key share`, connect.Prepared, page.URI, page.Generation).
+		Scan(&m.replaces, &m.fileSize)
 	switch {
 	case err != nil || m.staged != nil:
 	case page.Whole:
-		m.staged, err = readAgain(ctx, conn, m.Type, a)
+		m.staged, err = readAgain(ctx, conn, m.Type, page.URI)
 	default:
 		m.staged, err = loadStaged(ctx, conn, page)
 	}
 	return err
 }
 
-func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, archive *models.Archive) (*staged, error) {
+func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) (*staged, error) {
+	archive := &models.Archive{URI: uri}
+	err := conn.QueryRow(ctx, `select file_id, name, timezone, encoding, max_rejected, publish_datetime from archive where uri = $1`, uri).
+		Scan(&archive.FileID, &archive.Name, &archive.Timezone, &archive.Encoding, &archive.MaxRejected, &archive.Published)
+	if err != nil {
+		return nil, err
+	}
 	content, err := loadFile(ctx, conn, archive.FileID)
 	if err != nil {
 		return nil, err
@@ -109,13 +118,14 @@ func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, archive *mod
 var errReadsOtherwise = fault.Conflict.New("this release of Sluice reads the file otherwise than the one that downloaded it: sync it again")
 
 func loadStaged(ctx context.Context, conn *pgx.Conn, page Page) (s *staged, err error) {
-	s = &staged{content: make([]byte, 0, page.Bytes)}
-	for first := true; err == nil && (first || int64(len(s.content)) < page.Bytes); first = false {
+	s, content := &staged{}, make([]byte, 0, page.Bytes)
+	for first := true; err == nil && (first || int64(len(content)) < page.Bytes); first = false {
 		err = conn.QueryRow(ctx, `
 			select substring(content from $3 for $4), duplicates, rejected, first_rejected from archive_page
-			where uri = $1 and number = $2 and keys is null`, binaryValues, page.URI, page.Number, len(s.content)+1, chunkBytes).
-			Scan(appended{&s.content}, &s.duplicates, &s.rejected, &s.firstRejected)
+			where uri = $1 and number = $2 and keys is null`, binaryValues, page.URI, page.Number, len(content)+1, chunkBytes).
+			Scan(appended{&content}, &s.duplicates, &s.rejected, &s.firstRejected)
 	}
+	s.content = entries{[][]byte{content}, len(content)}
 	return s, err
 }
 
@@ -132,9 +142,9 @@ func (m *merging) merge(ctx context.Context, conn *pgx.Conn) error {
 	if m.replaces {
 		write = merge.Replace
 	}
-	m.Records, m.books.Duplicate, m.books.Rejected = readEntries(m.content, m.duplicates), int64(len(m.duplicates)), m.rejected
+	m.Records, m.books.Duplicate, m.books.Rejected = m.content.records(m.duplicates), int64(len(m.duplicates)), m.rejected
 	changes, err := write(ctx, conn, m.Page)
-	spare.Put(new(m.content)) // of the records only the keys are used from here on
+	m.content.free() // of the records only the keys are used from here on
 	b, records := &m.books, int64(len(m.Records))
 	b.Inserted, b.Updated, b.Unchanged = changes.Inserted, changes.Updated, records-changes.Inserted-changes.Updated
 	b.Read = records + b.Duplicate + b.Rejected
@@ -157,33 +167,34 @@ func (m *merging) noteRejections(ctx context.Context, tx worker.Tx) error {
 	return nil
 }
 
+// addToBooks adds a page to its file's books, and says whether it is the last.
+const addToBooks = `
+	with counted as (update task_data_merge set data_count = $2, update_datetime = now() where id = $3)
+	update archive set read = read + $4, inserted = inserted + $5, updated = updated + $6, unchanged = unchanged + $7,
+		duplicate = duplicate + $8, rejected = rejected + $9, pages_merged = pages_merged + 1, update_datetime = now(),
+		state = case when pages_merged + 1 = pages then 'merged' else state end
+	where uri = $1 returning pages_merged = pages`
+
+// entry is the arguments of addToBooks.
+func (m *merging) entry(page Page) []any {
+	b := m.books
+	return []any{m.URI, len(m.Records), page.DetailID, b.Read, b.Inserted, b.Updated, b.Unchanged, b.Duplicate, b.Rejected}
+}
+
 // close adds the page to its file's books. The last page also removes the rows that an earlier file had and this one
 // lacks. Pages of a type get here one at a time, under the merge's lock, so exactly one is the last.
-func (m *merging) close(ctx context.Context, tx worker.Tx, page Page) error {
-	var (
-		last bool
-		size int64
-	)
-	b := m.books
-	err := tx.Pgx(func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `
-			with counted as (update task_data_merge set data_count = $2, update_datetime = now() where id = $3)
-			update archive set read = read + $4, inserted = inserted + $5, updated = updated + $6, unchanged = unchanged + $7,
-				duplicate = duplicate + $8, rejected = rejected + $9, pages_merged = pages_merged + 1, update_datetime = now(),
-				state = case when pages_merged + 1 = pages then 'merged' else state end
-			where uri = $1 returning pages_merged = pages, (select size from file where id = file_id)`,
-			connect.Prepared, m.URI, len(m.Records), page.DetailID, b.Read, b.Inserted, b.Updated, b.Unchanged, b.Duplicate, b.Rejected).Scan(&last, &size)
-	})
+func (m *merging) close(ctx context.Context, tx worker.Tx, page Page) (last bool, err error) {
+	err = tx.Pgx(func(conn *pgx.Conn) error { return conn.QueryRow(ctx, addToBooks, m.entry(page)...).Scan(&last) })
 	if err == nil && !last {
-		return m.markMerged(ctx, tx, page)
+		return false, m.markMerged(ctx, tx, page)
 	}
 	if err == nil && m.replaces {
 		err = m.removeLacking(ctx, tx)
 	}
-	if m.mergedSize = size; err == nil && !page.Whole {
+	if err == nil && !page.Whole {
 		_, err = tx.ExecContext(ctx, `delete from archive_page where uri = ?`, m.URI)
 	}
-	return err
+	return last, err
 }
 
 func (m *merging) markMerged(ctx context.Context, tx worker.Tx, page Page) error {

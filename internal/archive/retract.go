@@ -8,7 +8,6 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
-	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/models"
@@ -66,18 +65,6 @@ func (s *Service) Retract(ctx context.Context, actor access.Actor, prefix string
 		return actor.Audit(ctx, tx, "source.retract", prefix)
 	})
 	return run, err
-}
-
-// retractedSince reports whether a URI has been retracted since the task's run was asked for.
-func retractedSince(ctx context.Context, conn *pgx.Conn, task worker.Task, uri string) (retracted bool, err error) {
-	if _, err := conn.Exec(ctx, `select pg_advisory_xact_lock_shared(`+retractionLock+`)`); err != nil {
-		return false, err
-	}
-	err = conn.QueryRow(ctx, `
-		select exists (select from retraction where starts_with($1, prefix) and create_datetime > (
-			select run.create_datetime from task join run on run.id = run_id where task.id = $2))`,
-		connect.Prepared, uri, task.ID()).Scan(&retracted)
-	return retracted, err
 }
 
 // PlanRetraction ends the generation of each file, so that its queued pages write nothing, and spawns the removals.

@@ -1,17 +1,13 @@
 package archive
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun/dialect/pgdialect"
@@ -29,9 +25,6 @@ const maxPageBytes = 32 << 20
 
 // A larger page is staged even if it is its file's only one, since each slot may hold a page that was handed over.
 const maxWholeBytes = 8 << 20
-
-// spare has the memory of pages that have merged. Growing a new one for each file took longer than parsing its dates.
-var spare = sync.Pool{New: func() any { return new([]byte) }}
 
 // stager reads a file into the table archive_page. A page is a range of the file's rows, the rejected ones and the
 // duplicates too, so that its books balance by themselves.
@@ -51,7 +44,7 @@ type stager struct {
 	lastFull, note int // the last row with more than a key, and the first record below that
 
 	// The page that is being filled.
-	content    []byte
+	content    entries
 	pageRows   int
 	rejections []*models.RejectedRow
 }
@@ -79,7 +72,6 @@ func (s *stager) stage(ctx context.Context, t *record.Type, content spool.File) 
 		return err
 	}
 	s.archive.Warning = cmp.Or(layout.Warning, warnOfRowsAbove(header, above))
-	s.content = (*spare.Get().(*[]byte))[:0] //nolint:errcheck // it holds no other
 	s.best, s.duplicates = map[keyHash]place{}, map[int32][]int32{}
 	meant := record.Conventions{Zone: location, Date1904: rows.Date1904, Delimiter: rows.Delimiter}
 	parser := layout.Parser(s.archive.URI, meant, s.archive.Published)
@@ -101,7 +93,7 @@ func (s *stager) take(ctx context.Context, parser *record.Parser, row sheet.Row)
 	if repeats, err := parser.Repeats(row); err != nil || repeats {
 		return err
 	}
-	if !s.again && (s.pageRows == s.archive.PageSize || len(s.content) > maxPageBytes) {
+	if !s.again && (s.pageRows == s.archive.PageSize || s.content.size > maxPageBytes) {
 		if err := s.flush(ctx, false); err != nil {
 			return err
 		}
@@ -145,7 +137,7 @@ func (s *stager) add(parser *record.Parser, row sheet.Row) {
 		return
 	}
 	here := place{parsed.Rank, int32(len(s.sizes) + 1), int32(row.Number)} //nolint:gosec // at most sheet.MaxRows
-	s.content = appendEntry(s.content, here.row, parsed)
+	s.content.add(here.row, parsed)
 	if len(row.Cells) > 1 || parser.Type.IsTag() { // an empty list is only a key
 		s.lastFull, s.note = row.Number, 0
 	} else if s.lastFull > 0 && s.note == 0 {
@@ -163,8 +155,8 @@ func (s *stager) add(parser *record.Parser, row sheet.Row) {
 }
 
 func (s *stager) flush(ctx context.Context, whole bool) error {
-	s.sizes = append(s.sizes, int64(len(s.content)))
-	defer func() { s.content, s.pageRows, s.rejections = s.content[:0], 0, nil }()
+	s.sizes = append(s.sizes, int64(s.content.size))
+	defer func() { s.content.free(); s.pageRows, s.rejections = 0, nil }()
 	if len(s.rejections) > 0 && !s.again {
 		if _, err := s.tx.NewInsert().Model(&s.rejections).Returning("NULL").Exec(ctx); err != nil {
 			return err
@@ -179,11 +171,12 @@ func (s *stager) flush(ctx context.Context, whole bool) error {
 	}
 	if whole {
 		s.whole = &staged{content: s.content, duplicates: s.duplicates[1], rejected: int64(len(s.rejections)), firstRejected: firstRejected}
+		s.content = entries{}
 		return nil
 	}
 	return s.tx.Pgx(func(conn *pgx.Conn) error {
 		return copyRow(ctx, conn, `archive_page (uri, number, rejected, first_rejected, content)`,
-			strings.NewReader(s.archive.URI), int4(len(s.sizes)), int4(len(s.rejections)), int4(firstRejected), bytes.NewReader(s.content))
+			strings.NewReader(s.archive.URI), int4(len(s.sizes)), int4(len(s.rejections)), int4(firstRejected), s.content.reader())
 	})
 }
 
@@ -192,7 +185,7 @@ func (s *stager) finish(ctx context.Context) error {
 	if s.note > 0 && s.archive.Warning == "" {
 		s.archive.Warning = fmt.Sprintf("row %d has only a key, and was read as a record: if it is a note, retract the file and delete the row", s.note)
 	}
-	if err := s.flush(ctx, s.again || len(s.sizes) == 0 && len(s.content) <= maxWholeBytes); err != nil || s.whole != nil {
+	if err := s.flush(ctx, s.again || len(s.sizes) == 0 && s.content.size <= maxWholeBytes); err != nil || s.whole != nil {
 		return err
 	}
 	for page, rows := range s.duplicates {
@@ -203,39 +196,4 @@ func (s *stager) finish(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// appendEntry adds a record to a page's content: its row's number, its key and its tuples.
-func appendEntry(content []byte, row int32, r record.Record) []byte {
-	if need := len(r.Key) + len(r.Tuples) + 3*binary.MaxVarintLen32; need > cap(content)-len(content) {
-		content = slices.Grow(content, max(need, min(len(content), 4<<20), 256<<10)) // append's own steps are small, and each copies all
-	}
-	content = binary.AppendVarint(content, int64(row))
-	content = append(binary.AppendVarint(content, int64(len(r.Key))), r.Key...)
-	return append(binary.AppendVarint(content, int64(len(r.Tuples))), r.Tuples...)
-}
-
-// readEntries returns the records of a page's content, less those of some rows.
-func readEntries(content []byte, without []int32) []record.Record {
-	skip := make(map[int64]bool, len(without))
-	for _, row := range without {
-		skip[int64(row)] = true
-	}
-	number := func() int64 {
-		n, width := binary.Varint(content)
-		content = content[width:]
-		return n
-	}
-	field := func() (value []byte) {
-		length := number()
-		value, content = content[:length], content[length:]
-		return value
-	}
-	var records []record.Record
-	for len(content) > 0 {
-		if row, key, tuples := number(), field(), field(); !skip[row] {
-			records = append(records, record.Record{Key: string(key), Tuples: tuples})
-		}
-	}
-	return records
 }

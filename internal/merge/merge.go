@@ -12,6 +12,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -41,14 +42,37 @@ type Changes struct{ Inserted, Updated int64 }
 
 // Add merges a page whose URI has no source rows for its keys yet.
 func Add(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
+	// In the order of the keys, each index is walked once from end to end.
+	slices.SortFunc(page.Records, func(a, b record.Record) int { return strings.Compare(a.Key, b.Key) })
 	// Before the lock, so that pages copy side by side: nobody else writes these rows.
 	if err := page.copyTo(ctx, conn, page.Type.SourceTable()); err != nil {
 		return Changes{}, err
 	}
-	if err := Lock(ctx, conn, page.Type); err != nil {
-		return Changes{}, err
+	var (
+		batch    pgx.Batch
+		inserted []string
+	)
+	queueLock(&batch, page.Type)
+	if !page.Type.IsTag() {
+		batch.Queue(firstOfTheirKeys(page.Type), page.URI).QueryRow(func(row pgx.Row) error { return row.Scan(&inserted) })
 	}
-	return recompute(ctx, conn, page.Type, page.Keys())
+	if err := connect.Send(ctx, conn, &batch); err != nil {
+		return Changes{}, fmt.Errorf("merge into %s: %w", page.Type.Name, err)
+	}
+	changes, err := recompute(ctx, conn, page.Type, without(page.Keys(), inserted))
+	changes.Inserted += int64(len(inserted))
+	return changes, err
+}
+
+func without(keys, some []string) []string {
+	if len(some) == len(keys) {
+		return nil
+	}
+	leave := make(map[string]bool, len(some))
+	for _, key := range some {
+		leave[key] = true
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return leave[key] })
 }
 
 // Replace merges a page in place of whatever source rows its URI has for its keys.
@@ -140,15 +164,20 @@ func deleteSources(ctx context.Context, conn *pgx.Conn, t *record.Type, uri stri
 // Lock keeps others from changing a type's rows until the transaction ends. It also keeps the planner to index lookups:
 // it has no statistics yet for tables that are just being filled.
 func Lock(ctx context.Context, conn *pgx.Conn, t *record.Type) error {
+	var batch pgx.Batch
+	queueLock(&batch, t)
+	return connect.Send(ctx, conn, &batch)
+}
+
+func queueLock(batch *pgx.Batch, t *record.Type) {
 	name, planning := t.Name, "force_generic_plan" // planning rows this wide costs as much as merging a hundred
 	if t.IsTag() {
 		name, planning = "tag", "force_custom_plan" // both kinds of list write the table tag
 	}
-	_, err := conn.Exec(ctx, `
+	batch.Queue(`
 		select pg_advisory_xact_lock(hashtext('sluice merge'), hashtext($1)),
 			set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-			set_config('plan_cache_mode', $2, true)`, connect.Prepared, name, planning)
-	return err
+			set_config('plan_cache_mode', $2, true)`, name, planning)
 }
 
 func (p Page) copyTo(ctx context.Context, conn *pgx.Conn, table string) error {

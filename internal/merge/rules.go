@@ -71,6 +71,9 @@ func rank(t *record.Type) string {
 
 // recompute writes the main rows of those keys that have source rows.
 func recompute(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []string) (Changes, error) {
+	if len(keys) == 0 {
+		return Changes{}, nil
+	}
 	statement := winners
 	if t.IsTag() {
 		statement = unitedLists
@@ -82,29 +85,48 @@ func recompute(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []strin
 	return changes, nil
 }
 
-// winners is the rule for jobs and companies: the highest-ranked row, whole, but for the type's exceptions.
+// chosen returns the columns of a main row but its id, and their values as expressions over winner and overall.
+func chosen(t *record.Type) (columns []string, values string) {
+	columns = append([]string{"uri"}, t.Stored()...)
+	expressions := make([]string, len(columns))
+	for i, column := range columns {
+		expressions[i] = cmp.Or(exceptions[t].columns[column], `winner."`+column+`"`)
+	}
+	return columns, strings.Join(expressions, ", ")
+}
+
+// winners is the rule for jobs and companies: the highest-ranked row, whole, but for the type's exceptions. It is no
+// upsert, which would lock, and so write to, each row that stays as it is.
 func winners(t *record.Type) string {
-	columns, chosen, except := append([]string{"id", "uri"}, t.Stored()...), []string{"key"}, exceptions[t]
-	for _, column := range columns[1:] {
-		chosen = append(chosen, cmp.Or(except.columns[column], `winner."`+column+`"`))
+	columns, values := chosen(t)
+	sources, overall := fmt.Sprintf(`from %s where %s = key`, t.SourceTable(), t.Key), exceptions[t].overall
+	if overall != "" {
+		overall += " " + sources
 	}
-	sources := fmt.Sprintf(`from %s where %s = key`, t.SourceTable(), t.Key)
-	query := func(keys, order, overall string) string {
-		return fmt.Sprintf(`select %s from (select key from asked where %s) keys, lateral (select * %s %s limit 1) winner, lateral (select %s) overall`,
-			strings.Join(chosen, ", "), keys, sources, order, overall)
-	}
-	overall := ""
-	if except.overall != "" {
-		overall = except.overall + " " + sources
-	}
-	// Most keys are new: with no main row, one source row, and under the lock no rival.
+	// Only the rows' places are sorted, since the rows are wide.
+	from := fmt.Sprintf(`lateral (select * from %s where ctid = (select ctid %s order by %s limit 1) offset 0) winner, lateral (select %s) overall`,
+		t.SourceTable(), sources, rank(t), overall)
 	return fmt.Sprintf(`
-		with asked as materialized (
-				select key, coalesce((select true from %[1]s where id = key), (select true %[5]s offset 1 limit 1)) as known
-				from unnest($1::text[]) key),
-			inserted as (insert into %[1]s (%[2]s) %[3]s returning true), updated as (%[4]s returning true)
+		with asked as materialized (select key, (select ctid from %[1]s where id = key) as place from unnest($1::text[]) key),
+		inserted as (insert into %[1]s (id, %[2]s) select key, %[3]s from (select key from asked where place is null) keys, %[4]s returning true),
+		updated as (
+			update %[1]s old set (%[2]s, update_datetime) = (%[3]s, now()) from (select * from asked where place is not null) keys, %[4]s
+			where old.ctid = place and (%[5]s) is distinct from (%[3]s) returning true)
 		select (select count(*) from inserted), (select count(*) from updated)`,
-		t.Name, list("", columns), query(`known is null`, "", except.alone), upsert(t.Name, columns, query(`known`, `order by `+rank(t), overall)), sources)
+		t.Name, list("", columns), values, from, list("old.", columns))
+}
+
+// firstOfTheirKeys is winners for most rows: those that this transaction has just added to a URI, and whose keys have no
+// other row. It returns their keys.
+func firstOfTheirKeys(t *record.Type) string {
+	columns, values := chosen(t)
+	return fmt.Sprintf(`
+		with inserted as (
+			insert into %[1]s (id, %[2]s) select winner.%[3]s, %[4]s from %[5]s winner, lateral (select %[6]s) overall
+			where winner.uri = $1 and winner.create_datetime = now()
+				and coalesce((select true from %[1]s where id = winner.%[3]s), (select true from %[5]s where %[3]s = winner.%[3]s offset 1 limit 1)) is null
+			returning id)
+		select array(select id::text from inserted)`, t.Name, list("", columns), t.Key, values, t.SourceTable(), exceptions[t].alone)
 }
 
 // unitedLists is the rule for tags: each contributor's highest-ranked list, united, and each tag as the highest-ranked

@@ -190,8 +190,9 @@ func (a Args) spawn(ctx context.Context, tx worker.Tx, entries []wanted) error {
 		}
 		all = append(all, requests...)
 	}
-	// By day, so that the types, which merge under a lock each, do so side by side.
-	slices.SortFunc(all, func(a, b worker.Request) int { return cmp.Compare(a.Summary, b.Summary) })
+	// By day, so that the types, which merge under a lock each, do so side by side. The newest first, since most of
+	// their rows outrank the older ones, which then rewrite no main row.
+	slices.SortFunc(all, func(a, b worker.Request) int { return cmp.Compare(b.Summary, a.Summary) })
 	tx.Spawn(all...)
 	return nil
 }

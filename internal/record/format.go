@@ -77,8 +77,13 @@ var (
 	errRounded = errors.New("a spreadsheet has rounded this id: format the column as text, and fill it in again from the original")
 )
 
+// isScientific spares most ids the regular expression.
+func isScientific(value []byte) bool {
+	return len(value) > 1 && bytes.IndexByte([]byte("eE.,"), value[1]) >= 0 && scientific.Match(value)
+}
+
 func (f identifier) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
-	if cell.Kind == sheet.Number && len(shown(cell)) > sheet.KeptDigits || scientific.Match(shown(cell)) ||
+	if cell.Kind == sheet.Number && len(shown(cell)) > sheet.KeptDigits || isScientific(shown(cell)) ||
 		f.isKey && c.Delimiter != 0 && zeroPadded.Match(cell.Value) {
 		return nil, errRounded
 	}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -74,10 +75,18 @@ func fold(header []byte) string {
 	}, width.Fold.String(string(header)))
 }
 
+// heads reports whether a text heads one of the type's columns. No header has a digit, and most keys and URLs do.
+func (t *Type) heads(text []byte) bool {
+	if bytes.ContainsAny(text, "0123456789") {
+		return false
+	}
+	_, known := headers[t][fold(text)]
+	return known
+}
+
 // IsHeader reports whether a text heads a column of any type.
 func IsHeader(text []byte) bool {
-	name := fold(text)
-	return slices.ContainsFunc(Types(), func(t *Type) bool { _, known := headers[t][name]; return known })
+	return slices.ContainsFunc(Types(), func(t *Type) bool { return t.heads(text) })
 }
 
 func (t *Type) layout(header sheet.Row) *Layout {

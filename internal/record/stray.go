@@ -21,7 +21,7 @@ func (l *Layout) Repeats(row sheet.Row) (bool, error) {
 		if _, read := l.columns[cell.Column]; !read {
 			continue
 		}
-		if _, isHeader := headers[l.Type][fold(cell.Value)]; isHeader {
+		if l.Type.heads(cell.Value) {
 			break
 		}
 		if plain++; plain == tried {

@@ -6,15 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"slices"
-	"sync"
 )
 
 const inMemory = 16 << 20
-
-// spare has the memory of buffers that were closed: fresh pages cost more than filling them.
-var spare = sync.Pool{New: func() any { return new([]byte) }}
 
 // ErrDisk marks a failure of the temporary file, which is not the fault of what was written.
 var ErrDisk = errors.New("the temporary folder (TMPDIR) cannot hold the file")
@@ -26,11 +22,12 @@ type File interface {
 }
 
 // Reader reads a file from its start.
-func Reader(file File) io.Reader { return io.NewSectionReader(file, 0, file.Size()) }
+func Reader(file File) *io.SectionReader { return io.NewSectionReader(file, 0, file.Size()) }
 
 // Buffer keeps its first 16 MiB in memory, and the rest in a temporary file. The zero value is empty.
 type Buffer struct {
-	head   []byte
+	head   [][]byte // blocks, all full but the last
+	held   int64    // in head
 	spills bool // all of it is in the file
 	tail   *os.File
 	writer *bufio.Writer
@@ -39,11 +36,7 @@ type Buffer struct {
 
 // For returns an empty buffer for that many bytes. If they will not all fit in memory, none is kept there.
 func For(expected int64) *Buffer {
-	if expected > inMemory {
-		return &Buffer{spills: true}
-	}
-	head := *spare.Get().(*[]byte) //nolint:errcheck // it holds no other
-	return &Buffer{head: slices.Grow(head[:0], int(expected))}
+	return &Buffer{spills: expected > inMemory}
 }
 
 // From returns a buffer of all that source has, which is expected to be so many bytes.
@@ -56,11 +49,15 @@ func From(source io.Reader, expected int64) (*Buffer, error) {
 }
 
 func (b *Buffer) Write(p []byte) (int, error) {
-	fit := min(len(p), inMemory-len(b.head))
-	if b.spills {
-		fit = 0
+	fit := 0
+	for !b.spills && fit < len(p) && b.held < inMemory {
+		if b.held%BlockBytes == 0 {
+			b.head = append(b.head, Block())
+		}
+		last := &b.head[len(b.head)-1]
+		n := min(len(p)-fit, BlockBytes-len(*last))
+		*last, fit, b.held = append(*last, p[fit:fit+n]...), fit+n, b.held+int64(n)
 	}
-	b.head = append(b.head, p[:fit]...)
 	b.size += int64(len(p))
 	if fit == len(p) {
 		return fit, nil
@@ -81,7 +78,13 @@ func (b *Buffer) Write(p []byte) (int, error) {
 
 // ReadAt is not safe for concurrent use.
 func (b *Buffer) ReadAt(p []byte, offset int64) (int, error) {
-	n := copy(p, b.head[min(offset, int64(len(b.head))):])
+	if offset < 0 {
+		return 0, fs.ErrInvalid
+	}
+	n := 0
+	for at := offset; n < len(p) && at < b.held; at = offset + int64(n) {
+		n += copy(p[n:], b.head[at/BlockBytes][at%BlockBytes:])
+	}
 	switch {
 	case n == len(p):
 		return n, nil
@@ -91,7 +94,7 @@ func (b *Buffer) ReadAt(p []byte, offset int64) (int, error) {
 	if err := b.writer.Flush(); err != nil {
 		return n, onDisk(err)
 	}
-	more, err := b.tail.ReadAt(p[n:], max(offset-int64(len(b.head)), 0))
+	more, err := b.tail.ReadAt(p[n:], max(offset-b.held, 0))
 	return n + more, onDisk(err)
 }
 
@@ -100,10 +103,8 @@ func (b *Buffer) Size() int64 { return b.size }
 
 // Close frees its memory and the temporary file.
 func (b *Buffer) Close() error {
-	if cap(b.head) > 0 {
-		spare.Put(new(b.head))
-		b.head = nil
-	}
+	Free(b.head)
+	b.head, b.held = nil, 0
 	if b.tail == nil {
 		return nil
 	}

@@ -6,13 +6,19 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/worker"
 )
 
-// byKey has a statement planned once, and so that it finds each row by its key. Statistics are no guide to a queue's
+// byKey has statements planned once, and so that they find each row by its key. Statistics are no guide to a queue's
 // tables: they are often from when it was empty.
 const byKey = `
 	select set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
 		set_config('enable_bitmapscan', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
+
+// asUsual undoes byKey.
+const asUsual = `
+	set local plan_cache_mode to default; set local enable_seqscan to default; set local enable_bitmapscan to default;
+	set local enable_hashjoin to default; set local enable_mergejoin to default`
 
 // queryByKey runs a statement as a transaction of its own, in one round trip.
 func (e *Engine) queryByKey(ctx context.Context, query string, args []any, each func(pgx.Rows) error) error {
@@ -21,23 +27,9 @@ func (e *Engine) queryByKey(ctx context.Context, query string, args []any, each 
 		return err
 	}
 	defer pooled.Close()
-	return connect.Pgx(pooled, func(conn *pgx.Conn) error { return sendByKey(ctx, conn, query, args, each) })
-}
-
-// queryByKey is for the end of a transaction, since the settings hold until then.
-func (tx *Tx) queryByKey(ctx context.Context, query string, args []any, each func(pgx.Rows) error) error {
-	return tx.Pgx(func(conn *pgx.Conn) error { return sendByKey(ctx, conn, query, args, each) })
-}
-
-func sendByKey(ctx context.Context, conn *pgx.Conn, query string, args []any, each func(pgx.Rows) error) error {
-	for _, statement := range []string{byKey, query} {
-		if _, err := conn.Prepare(ctx, statement, statement); err != nil { // once for each connection
-			return err
-		}
-	}
-	var both pgx.Batch
-	both.Queue(byKey)
-	both.Queue(query, args...).Query(func(rows pgx.Rows) error {
+	var batch pgx.Batch
+	batch.Queue(byKey)
+	batch.Queue(query, args...).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
 			if err := each(rows); err != nil {
 				return err
@@ -45,5 +37,31 @@ func sendByKey(ctx context.Context, conn *pgx.Conn, query string, args []any, ea
 		}
 		return rows.Err()
 	})
-	return conn.SendBatch(ctx, &both).Close()
+	return connect.Pgx(pooled, func(conn *pgx.Conn) error { return connect.Send(ctx, conn, &batch) })
+}
+
+// AtEnd has a statement run after the handler's function, in one round trip with those that record the attempt. It must
+// find its rows by their keys.
+func AtEnd(tx worker.Tx, statement string, args ...any) { TxOf(tx).atEnd(statement, args...) }
+
+// atEnd puts a statement off until flush.
+func (tx *Tx) atEnd(statement string, args ...any) *pgx.QueuedQuery {
+	if tx.ending.Len() == 0 {
+		tx.ending.Queue(byKey)
+	}
+	return tx.ending.Queue(statement, args...)
+}
+
+// flush sends the statements that were put off, and then ends the run that they have left without an open task.
+func (tx *Tx) flush(ctx context.Context) error {
+	batch := tx.ending
+	if tx.ending = (pgx.Batch{}); batch.Len() == 0 {
+		return nil
+	}
+	if err := tx.Pgx(func(conn *pgx.Conn) error { return connect.Send(ctx, conn, &batch) }); err != nil || tx.overRun == "" {
+		return err
+	}
+	id := tx.overRun
+	tx.overRun = ""
+	return tx.endRun(ctx, id)
 }

@@ -53,7 +53,8 @@ func (tx *Tx) cancel(ctx context.Context, runID string, scope *bun.RawQuery) (in
 			if err != nil {
 				return 0, err
 			}
-			return total + awaited, tx.advanceRun(ctx, runID, by)
+			tx.advanceRun(runID, by)
+			return total + awaited, tx.flush(ctx)
 		}
 		total += flagged
 		for taskType, n := range ended {

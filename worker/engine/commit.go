@@ -53,9 +53,7 @@ func (a *attempt) Finish(ctx context.Context, fn func(context.Context, worker.Tx
 		}
 		by.count(end.status, end.outcome)
 		by.worked = tx.outcome == models.Partial || tx.outcome == models.OK && by.tasks.Total == 0
-		if err := tx.advanceRun(ctx, a.task.RunID, by); err != nil {
-			return err
-		}
+		tx.advanceRun(a.task.RunID, by)
 		return tx.endAttempt(ctx, a.task, end)
 	})
 	if err == nil {
@@ -78,7 +76,8 @@ func (a *attempt) Checkpoint(ctx context.Context, state any, fn func(context.Con
 			return worker.Permanent(fmt.Errorf("the checkpoint is not JSON: %w", err))
 		}
 		by.worked = len(by.counters) > 0 && by.tasks.Total == 0
-		if err := tx.advanceRun(ctx, a.task.RunID, by); err != nil {
+		tx.advanceRun(a.task.RunID, by)
+		if err := tx.flush(ctx); err != nil {
 			return err
 		}
 		return oneRow(tx.ExecContext(ctx, `
@@ -98,8 +97,8 @@ func (a *attempt) Checkpoint(ctx context.Context, state any, fn func(context.Con
 	return err
 }
 
-// commit runs the handler's fn, creates the tasks that it spawned, and calls seal, whose last statement must be the
-// UPDATE by token. A SELECT would not do: it could pass just before another attempt took the task over.
+// commit runs the handler's fn, creates the tasks that it spawned, and calls seal, which must UPDATE the task by its
+// token. A SELECT would not do: it could pass just before another attempt took the task over.
 func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Context, worker.Tx) error,
 	seal func(context.Context, *attemptTx, advance) error,
 ) error {
@@ -131,7 +130,7 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 			}
 		}
 		by := advance{counters: tx.counters}
-		if by.tasks.Total, err = tx.insert(ctx, drafts); err != nil {
+		if by.tasks.Total, err = tx.spawn(ctx, drafts); err != nil {
 			return fmt.Errorf("spawn tasks: %w", err)
 		}
 		err = seal(ctx, tx, by)

@@ -30,6 +30,8 @@ const (
 	maxOutbox = 1000
 	// The number of tasks in one INSERT.
 	insertBatch = 5000
+	// Beyond so many tasks, a round trip of their own costs next to nothing.
+	maxPutOff = 100
 )
 
 // draft is a task that is about to be inserted, under the names of its columns.
@@ -148,13 +150,7 @@ func (tx *Tx) insert(ctx context.Context, drafts []draft) (int, error) {
 	for len(drafts) > 0 {
 		batch := drafts[:min(len(drafts), insertBatch)]
 		drafts = drafts[len(batch):]
-		messages := map[string]message{}
-		for i := range batch {
-			if d := &batch[i]; d.immediate && !tx.quiet && len(tx.outbox)+len(messages) < maxOutbox {
-				d.Dispatch = 1
-				messages[d.ID] = d.message()
-			}
-		}
+		messages := tx.dispatchable(batch)
 		ids, err := tx.insertBatch(ctx, batch)
 		if err != nil {
 			return 0, err
@@ -167,6 +163,34 @@ func (tx *Tx) insert(ctx context.Context, drafts []draft) (int, error) {
 		}
 	}
 	return created, nil
+}
+
+// spawn is insert, put off until flush where no unique key can change how many there will be.
+func (tx *Tx) spawn(ctx context.Context, drafts []draft) (int, error) {
+	if len(drafts) == 0 || len(drafts) > maxPutOff || slices.ContainsFunc(drafts, func(d draft) bool { return d.UniqueKey != "" }) {
+		return tx.insert(ctx, drafts)
+	}
+	messages := tx.dispatchable(drafts)
+	for _, d := range drafts {
+		if m, ok := messages[d.ID]; ok {
+			tx.outbox = append(tx.outbox, m)
+		}
+	}
+	encoded, err := json.Marshal(drafts)
+	tx.atEnd(insertTasks, string(encoded))
+	return len(drafts), err
+}
+
+// dispatchable marks the drafts whose messages this transaction is to send, and returns those by id.
+func (tx *Tx) dispatchable(drafts []draft) map[string]message {
+	messages := map[string]message{}
+	for i := range drafts {
+		if d := &drafts[i]; d.immediate && !tx.quiet && len(tx.outbox)+len(messages) < maxOutbox {
+			d.Dispatch = 1
+			messages[d.ID] = d.message()
+		}
+	}
+	return messages
 }
 
 func (tx *Tx) insertBatch(ctx context.Context, batch []draft) ([]string, error) {

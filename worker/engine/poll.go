@@ -26,7 +26,7 @@ var errAskAnew = errors.New("the worker has waited")
 
 // NewServer returns an asynq server on the engine's Redis, which costs little when idle and in an outage.
 func (e *Engine) NewServer(config asynq.Config) *asynq.Server {
-	return e.serverOn(newPoller(e.Redis, config), config)
+	return e.serverOn(newPoller(e.Redis, config, config.TaskCheckInterval), config)
 }
 
 func (e *Engine) serverOn(p *poller, config asynq.Config) *asynq.Server {
@@ -58,9 +58,10 @@ type poller struct {
 	scripts batcher[*redis.Cmd]
 }
 
-func newPoller(client *redis.Client, config asynq.Config) *poller {
+// newPoller is for a server that is to look at its queues once in each interval.
+func newPoller(client *redis.Client, config asynq.Config, interval time.Duration) *poller {
 	p := &poller{
-		Client: client, stocked: map[string]*atomic.Bool{}, fresh: max(config.TaskCheckInterval, pollInterval) / 4, rung: NewSignal(),
+		Client: client, stocked: map[string]*atomic.Bool{}, fresh: interval / 4, rung: NewSignal(),
 		admit: func() int { return 1 }, fetched: func(int) {},
 	}
 	for queue := range config.Queues {

@@ -42,7 +42,7 @@ func TestTheBellWakesAWorkerWhoseLooksFindNothing(t *testing.T) {
 	t.Parallel()
 	b, got := newBed(t, record), make(chan struct{})
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"job": 1}, TaskCheckInterval: time.Millisecond}
-	p := newPoller(b.Redis, config)
+	p := newPoller(b.Redis, config, pollInterval)
 	ctx, stop := context.WithCancel(t.Context())
 	p.idleUntil, p.looked, p.fresh = ctx.Done(), time.Now(), time.Hour
 	go p.listen(ctx)
@@ -91,7 +91,7 @@ func TestAMessageThatWaitedForRoomHasAWholeLease(t *testing.T) {
 	b, g := newBed(t, record), newGate(t)
 	b.enqueue("")
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"job": 1}, TaskCheckInterval: pollInterval}
-	p := newPoller(b.Redis, config)
+	p := newPoller(b.Redis, config, pollInterval)
 	earliest := time.Now().Add(wait + asynqLease).Unix()
 	p.admit = sync.OnceValue(func() int { pause(t.Context(), wait); return 1 })
 	server := b.serverOn(p, config)

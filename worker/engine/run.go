@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -165,27 +166,35 @@ func (a *advance) count(status models.Status, outcome models.Outcome) {
 	}
 }
 
-// advanceRun adds to a run, and ends it if that leaves no task open. The row's lock makes that happen once.
-func (tx *Tx) advanceRun(ctx context.Context, id string, by advance) error {
+// advanceRun has flush add to a run, and end it if that leaves no task open. The row's lock makes that happen once.
+func (tx *Tx) advanceRun(id string, by advance) {
 	if id == "" || by.tasks == (models.Tally{}) && len(by.counters) == 0 {
-		return nil
+		return
 	}
-	over := false
-	err := tx.queryByKey(ctx, `
+	tx.atEnd(`
 		update run set tasks_total = tasks_total + $2, tasks_ok = tasks_ok + $3, tasks_partial = tasks_partial + $4,
 			tasks_failed = tasks_failed + $5, tasks_cancelled = tasks_cancelled + $6,
 			worked = worked or $7, counters = add_counters(counters, $8::text::jsonb)
 		where id = $1 returning end_datetime is null and tasks_total = tasks_ok + tasks_partial + tasks_failed + tasks_cancelled`,
-		[]any{id, by.tasks.Total, by.tasks.OK, by.tasks.Partial, by.tasks.Failed, by.tasks.Cancelled, by.worked, jsonOf(by.counters)},
-		func(row pgx.Rows) error { return row.Scan(&over) })
-	if err != nil || !over {
+		id, by.tasks.Total, by.tasks.OK, by.tasks.Partial, by.tasks.Failed, by.tasks.Cancelled, by.worked, jsonOf(by.counters),
+	).Query(func(rows pgx.Rows) error {
+		over, err := pgx.CollectRows(rows, pgx.RowTo[bool])
+		if slices.Contains(over, true) {
+			tx.overRun = id
+		}
+		return err
+	})
+}
+
+func (tx *Tx) endRun(ctx context.Context, id string) error {
+	if _, err := tx.ExecContext(ctx, asUsual); err != nil {
 		return err
 	}
 	run := &models.Run{ID: id}
 	if err := tx.NewSelect().Model(run).WherePK().Scan(ctx); err != nil {
 		return err
 	}
-	err = tx.NewRaw(`update run set status = ?, end_datetime = clock_timestamp() where id = ? returning status, end_datetime`,
+	err := tx.NewRaw(`update run set status = ?, end_datetime = clock_timestamp() where id = ? returning status, end_datetime`,
 		run.Verdict(), id).Scan(ctx, &run.Status, &run.Ended)
 	if err != nil {
 		return err

@@ -74,9 +74,7 @@ func (tx *Tx) settle(ctx context.Context, taskID, token string, s setback) (*mod
 	t := s.decide(task)
 	var by advance
 	by.count(t.status, t.outcome)
-	if err := tx.advanceRun(ctx, task.RunID, by); err != nil {
-		return nil, t, err
-	}
+	tx.advanceRun(task.RunID, by)
 	return task, t, tx.endAttempt(ctx, task, t)
 }
 

@@ -1,13 +1,12 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"log/slog"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
@@ -37,8 +36,8 @@ type transition struct {
 
 // endAttempt writes a transition if the task's token is still the one in task, and otherwise returns worker.ErrStale.
 func (tx *Tx) endAttempt(ctx context.Context, task *models.Task, t transition) error {
-	redact, ended := tx.engine.Redact, worker.ErrStale
-	err := tx.queryByKey(ctx, `
+	redact := tx.engine.Redact
+	tx.atEnd(`
 		with attempt as (
 			update task_attempt set end_datetime = clock_timestamp(), result = $3, error = nullif($4, ''), log = coalesce(nullif($5, ''), log)
 			where id = $2::text returning extract(epoch from end_datetime - start_datetime) * 1000 as cost)
@@ -46,12 +45,16 @@ func (tx *Tx) endAttempt(ctx context.Context, task *models.Task, t transition) e
 			counters = add_counters(counters, $8::text::jsonb), retry_count = $9, interruptions = $10, update_datetime = clock_timestamp(),
 			due_datetime = case when $6 in ('READY', 'ERROR') then clock_timestamp() + $11::interval else due_datetime end,
 			cost_time = least(coalesce(cost_time, 0) + (select cost from attempt), 2147483647)
-		where id = $1 and token = $2 and status = any ($12::text[]) and not ($13 and cancel_requested) returning true`,
-		[]any{
-			task.ID, task.Token, t.result, clip(redact(t.reason), maxErrorBytes), connect.Text(redact(t.log)), t.status, t.outcome,
-			jsonOf(t.counters), t.retryCount, t.interruptions, t.delay, t.status.Before(), t.guardCancel, task.UniqueKey,
-		}, func(pgx.Rows) error { ended = nil; return nil })
-	return cmp.Or(err, ended)
+		where id = $1 and token = $2 and status = any ($12::text[]) and not ($13 and cancel_requested)`,
+		task.ID, task.Token, t.result, clip(redact(t.reason), maxErrorBytes), connect.Text(redact(t.log)), t.status, t.outcome,
+		jsonOf(t.counters), t.retryCount, t.interruptions, t.delay, t.status.Before(), t.guardCancel, task.UniqueKey,
+	).Exec(func(ended pgconn.CommandTag) error {
+		if ended.RowsAffected() != 1 {
+			return worker.ErrStale
+		}
+		return nil
+	})
+	return tx.flush(ctx)
 }
 
 func oneRow(result sql.Result, err error) error {

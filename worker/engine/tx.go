@@ -21,6 +21,8 @@ type Tx struct {
 	quiet     bool // leave new tasks undispatched
 	outbox    []message
 	cancelled models.Counters // the waiting tasks that it has ended, by type
+	ending    pgx.Batch       // see atEnd
+	overRun   string          // the run whose last task ending has ended
 }
 
 // brokenError is the failure of a transaction whose connection is gone: no fault of the work in it.

@@ -28,7 +28,7 @@ func (e *Engine) Work(ctx context.Context) error {
 		TaskCheckInterval: time.Millisecond,       // the poller does the waiting
 		ShutdownTimeout:   100 * time.Millisecond, // by then every attempt has been recorded
 	}
-	fetcher := newPoller(e.Redis, config)
+	fetcher := newPoller(e.Redis, config, pollInterval)
 	fetcher.admit, fetcher.fetched = func() int { return r.pace.admit(ctx) }, r.pace.fetch
 	fetcher.idleUntil = ctx.Done()
 	server := e.serverOn(fetcher, config)
