@@ -11,6 +11,10 @@ import (
 	"os"
 	"time"
 
+	"github.com/sluice/sluice/internal/extraction"
+	"github.com/sluice/sluice/internal/graph"
+	"github.com/sluice/sluice/internal/review"
+
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/actions"
@@ -127,14 +131,16 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	audiences := &audience.Service{
 		Engine: e, Datasets: datasets, Parameters: parameters, Actions: catalogue, Limiter: limiter, Timezone: s.Timezone, Called: series.Called,
 	}
+	graphs := &graph.Service{Engine: e, Connections: connections, Targets: map[connection.Driver]graph.Opener{}}
+	extractions := &extraction.Service{Engine: e, Secrets: s.Secrets, Transport: transport, PublicURL: s.PublicURL, Targets: graphs.Drivers()}
 	operations := &work.Service{Engine: e}
 	resources := resource.NewStore(e, s.Timezone,
 		plan.Kind(), limit.Kind(), operations.Kind(), connection.Kind(), datasets.Kind(), audiences.Kind(), catalogue.Kind(), tag.Kind(),
-		script.Kind(), flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind())
+		script.Kind(), flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind(), extractions.Kind())
 	plans := &plan.Service{Archives: archives, Resources: resources}
 	firings := &firing.Service{Engine: e, Resources: resources}
 	notices := &notice.Service{
-		Work: operations, Resources: resources, Sender: channel.Sender{Secrets: s.Secrets, Transport: transport}, ConsoleURL: s.ConsoleURL,
+		Work: operations, Resources: resources, Sender: channel.Sender{Secrets: s.Secrets, Transport: transport}, PublicURL: s.PublicURL,
 	}
 	ticker := &scheduler.Scheduler{Firings: firings, Now: time.Now}
 	if s.Retention > 0 {
@@ -146,6 +152,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 		handlers.Select(audiences), handlers.Apply(), handlers.Deliver(audiences),
 		handlers.Script(&script.Service{Connections: connections, Parameters: parameters, Lease: s.Lease}), handlers.FillArgs(parameters),
 		handlers.Advance(&flow.Service{Resources: resources}), handlers.CheckEvent(firings), handlers.Notify(notices),
+		handlers.Trigger(extractions), handlers.TimeOut(), handlers.SyncGraph(graphs),
 	}
 	for _, t := range record.Types() {
 		builtin = append(builtin, handlers.Download(archives, t), handlers.Merge(archives, t))
@@ -153,6 +160,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	return &services.Services{
 		Engine: e, Metrics: series, Work: operations, Resources: resources, Archives: archives, Plans: plans, Audiences: audiences,
 		Scheduler: ticker, Firings: firings, Calendars: &calendar.Service{Resources: resources}, Notices: notices, Overviews: &overview.Service{Work: operations},
+		Extractions: extractions, Reviews: &review.Service{Engine: e}, Graphs: graphs,
 		Edits: &edit.Service{Engine: e, Timezone: s.Timezone}, Exports: &export.Service{DB: db, Datasets: datasets, Timezone: s.Timezone},
 		Jobs: browse.Jobs(db), Companies: browse.Companies(db), Tags: browse.Tags{DB: db}, Tokens: &token.Service{DB: db}, Audit: access.Log{DB: db},
 	}, errors.Join(err, e.HandleBuiltin(builtin...), e.Handle(o.Handlers...))

@@ -91,8 +91,10 @@ create index limit_use_name on limit_use (name);
 
 create table audit_log (
     id              int8 generated always as identity primary key,
+    tenant          text collate "C" not null default 'default',
     actor           text not null,
     action          text not null,
     target          text not null,
+    detail          text,
     create_datetime timestamptz not null default now()
 );

@@ -7,6 +7,7 @@ create table token (
     parent_id       varchar(255) collate "C" references token on delete cascade, -- that a session was opened with
     "user"          text not null,
     role            text not null check (role in ('viewer', 'operator', 'admin')),
+    tenant          text collate "C" not null default 'default',
     create_datetime timestamptz not null default now(),
     expire_datetime timestamptz,
     revoke_datetime timestamptz

@@ -49,8 +49,10 @@ type AuditEntry struct {
 	bun.BaseModel `bun:"table:audit_log,alias:entry" json:"-"`
 
 	ID      int64     `bun:"id,pk,autoincrement" json:"id"`
+	Tenant  string    `bun:"tenant" json:"tenant"`
 	Actor   string    `bun:"actor" json:"actor"`
 	Action  string    `bun:"action" json:"action"`
 	Target  string    `bun:"target" json:"target"`
+	Detail  string    `bun:"detail,nullzero" json:"detail,omitempty"`
 	Created time.Time `bun:"create_datetime,nullzero" json:"created_at"`
 }

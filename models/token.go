@@ -26,6 +26,7 @@ type Token struct {
 	ParentID string    `bun:"parent_id,nullzero" json:"-"`
 	User     string    `bun:"user" json:"user"`
 	Role     string    `bun:"role" json:"role"`
+	Tenant   string    `bun:"tenant" json:"tenant"`
 	Created  time.Time `bun:"create_datetime,nullzero" json:"created_at"`
 	Expires  time.Time `bun:"expire_datetime,nullzero" json:"expires_at,omitzero"`
 	Revoked  time.Time `bun:"revoke_datetime,nullzero" json:"revoked_at,omitzero"`

@@ -37,7 +37,7 @@ func webhook(t *testing.T, fn func(http.ResponseWriter, *http.Request, notice)) 
 func TestTenFailuresAndARecoveryAreTwoNotices(t *testing.T) {
 	t.Parallel()
 	s, got := newSite(t), make(chan notice, 100)
-	s.Env = append(s.Env, "SLUICE_CONSOLE_URL=https://sluice.example.com/")
+	s.Env = append(s.Env, "SLUICE_PUBLIC_URL=https://sluice.example.com/")
 	s.Apply(0, inbox, webhook(t, func(_ http.ResponseWriter, _ *http.Request, n notice) { got <- n }),
 		marker("s", `policy: {notify: [{channel: ops, on: [failure, recovery]}, {channel: Inbox, on: [recovery]}]}`))
 	s.Run(0, "run", "script/s")

@@ -38,12 +38,21 @@ func (r *Role) UnmarshalText(text []byte) error {
 
 // Actor is who calls an operation.
 type Actor struct {
-	Name string
-	Role Role
+	Name   string
+	Role   Role
+	Tenant Tenant
 }
 
-// Require refuses an actor below the given role.
+// Require refuses an actor below the given role, and one of a tenant other than the default.
 func (a Actor) Require(role Role) error {
+	if a.Tenant.Guest() {
+		return fault.Forbidden.New("a token of the tenant %s opens only that tenant's knowledge graph", a.Tenant)
+	}
+	return a.RequireInTenant(role)
+}
+
+// RequireInTenant is Require for an operation that keeps to the rows of the actor's own tenant.
+func (a Actor) RequireInTenant(role Role) error {
 	if a.Role < role {
 		return fault.Forbidden.New("this needs the %s role, and %s has the %s role", role, a.Name, a.Role)
 	}
@@ -52,7 +61,14 @@ func (a Actor) Require(role Role) error {
 
 // Audit records that the actor did something. Call it in the transaction that does it.
 func (a Actor) Audit(ctx context.Context, tx bun.IDB, action, target string) error {
-	entry := &models.AuditEntry{Actor: connect.Text(a.Name), Action: action, Target: connect.Text(target)}
+	return a.AuditDetail(ctx, tx, action, target, "")
+}
+
+// AuditDetail is Audit with a line on what came of it.
+func (a Actor) AuditDetail(ctx context.Context, tx bun.IDB, action, target, detail string) error {
+	entry := &models.AuditEntry{
+		Tenant: a.Tenant.String(), Actor: connect.Text(a.Name), Action: action, Target: connect.Text(target), Detail: connect.Text(detail),
+	}
 	if _, err := tx.NewInsert().Model(entry).Returning("NULL").Exec(ctx); err != nil {
 		return fmt.Errorf("write the audit log: %w", err)
 	}

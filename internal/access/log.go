@@ -23,13 +23,25 @@ type Filter struct {
 	paging.Request
 }
 
-// List is for admins, since it shows what everybody did.
+// List is for admins, since it shows what everybody in their tenant did.
 func (l Log) List(ctx context.Context, actor Actor, filter Filter) ([]models.AuditEntry, error) {
 	if err := actor.Require(Admin); err != nil {
 		return nil, err
 	}
+	return l.list(ctx, actor.Tenant, filter, "true")
+}
+
+// Trail lists what was done in the knowledge graph of the actor's tenant.
+func (l Log) Trail(ctx context.Context, actor Actor, filter Filter) ([]models.AuditEntry, error) {
+	if err := actor.RequireInTenant(Viewer); err != nil {
+		return nil, err
+	}
+	return l.list(ctx, actor.Tenant, filter, "split_part(target, '/', 1) in ('kg_task', 'kg_graph')")
+}
+
+func (l Log) list(ctx context.Context, tenant Tenant, filter Filter, among string) ([]models.AuditEntry, error) {
 	entries := []models.AuditEntry{}
-	query := l.DB.NewSelect().Model(&entries).OrderExpr("id desc").Limit(int64(filter.Limit))
+	query := l.DB.NewSelect().Model(&entries).Where("tenant = ?", tenant.String()).Where(among).OrderExpr("id desc").Limit(int64(filter.Limit))
 	for condition, value := range map[string]string{
 		"actor = ?": filter.Actor, "lower(target) = lower(?)": filter.Target, "? in (action, split_part(action, '.', 1))": filter.Action,
 	} {

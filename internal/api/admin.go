@@ -17,6 +17,7 @@ import (
 type TokenRequest struct {
 	User    string          `json:"user"`
 	Role    string          `json:"role" enum:"viewer,operator,admin"`
+	Tenant  access.Tenant   `json:"tenant,omitempty" doc:"Of any but default, it opens that tenant's knowledge graph alone."`
 	Expires timing.Duration `json:"expires,omitempty" example:"90d"`
 }
 
@@ -49,7 +50,7 @@ func (a *api) admin() {
 		})
 	add(a, route{id: "create-token", pattern: "POST /tokens", summary: "Create a token, which is shown once", role: access.Admin, status: http.StatusCreated},
 		func(ctx context.Context, actor access.Actor, in *struct{ Body TokenRequest }) (*token.Issued, error) {
-			request := token.Request{User: in.Body.User, Lasts: in.Body.Expires.Value()}
+			request := token.Request{User: in.Body.User, Tenant: in.Body.Tenant, Lasts: in.Body.Expires.Value()}
 			if err := request.Role.UnmarshalText([]byte(in.Body.Role)); err != nil {
 				return nil, err
 			}

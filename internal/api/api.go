@@ -1,6 +1,6 @@
 // Package api is the HTTP API under /api: a thin caller of the same operations as the command line.
 //
-// Every route needs a token. Lists are paged by key, and errors are problem details (RFC 9457).
+// Every route needs a token, but for the callbacks of extractors. Lists are paged by key, and errors are problem details (RFC 9457).
 package api
 
 import (
@@ -32,6 +32,8 @@ const (
 type api struct {
 	*services.Services
 	huma huma.API
+	// forTenants has the patterns that a token of any tenant opens.
+	forTenants map[string]bool
 }
 
 type actorKey struct{}
@@ -47,8 +49,11 @@ func Handler(s *services.Services) http.Handler {
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[json.Number](), reflect.TypeFor[float64]())
 
 	mux := http.NewServeMux()
-	a := &api{s, humago.New(mux, config)}
-	for _, add := range []func(){a.tasks, a.runs, a.queues, a.resources, a.schedules, a.notices, a.files, a.records, a.exports, a.audiences, a.admin} {
+	a := &api{s, humago.New(mux, config), map[string]bool{}}
+	for _, add := range []func(){
+		a.tasks, a.runs, a.queues, a.resources, a.schedules, a.notices, a.files, a.records, a.exports, a.audiences,
+		a.extractions, a.callbacks, a.candidates, a.publications, a.graphs, a.admin,
+	} {
 		add()
 	}
 	// huma takes the fields of an embedded pointer for required.
@@ -56,12 +61,20 @@ func Handler(s *services.Services) http.Handler {
 	schemas["WorkReport"].Required = append([]string{"problems"}, schemas["Run"].Required...)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, pattern := mux.Handler(r)
+		if strings.HasPrefix(pattern, "POST "+callbackPath) {
+			mux.ServeHTTP(w, r)
+			return
+		}
 		actor, err := s.Tokens.Actor(r)
+		if err == nil && !a.forTenants[pattern] {
+			err = actor.Require(access.Viewer)
+		}
 		if err != nil {
 			WriteProblem(w, fault.HTTPStatus(err), err.Error())
 			return
 		}
-		if _, pattern := mux.Handler(r); pattern == "" {
+		if pattern == "" {
 			unrouted(w, r, mux)
 			return
 		}
@@ -114,6 +127,12 @@ type route struct {
 	role      access.Role
 	status    int
 	bodyBytes int64
+	// tenants marks one whose operation keeps to the actor's tenant.
+	tenants bool
+}
+
+func tenants(id, pattern, summary string, role access.Role) route {
+	return route{id: id, pattern: pattern, summary: summary, role: role, tenants: true}
 }
 
 type output[T any] struct{ Body T }
@@ -126,6 +145,7 @@ func add[I, O any](a *api, r route, call func(context.Context, access.Actor, *I)
 		actor, _ := ctx.Value(actorKey{}).(access.Actor) // without one, it has no role
 		return actor
 	}
+	a.forTenants[method+" /api"+path] = r.tenants
 	limit := cmp.Or(r.bodyBytes, defaultBodyBytes)
 	huma.Register(a.huma, huma.Operation{
 		OperationID: r.id, Method: method, Path: "/api" + path, Summary: r.summary, Tags: []string{group},
@@ -133,7 +153,7 @@ func add[I, O any](a *api, r route, call func(context.Context, access.Actor, *I)
 		MaxBodyBytes: limit, BodyReadTimeout: bodyTimeout,
 		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 			request, w := humago.Unwrap(ctx)
-			switch err := actorOf(ctx.Context()).Require(r.role); {
+			switch err := actorOf(ctx.Context()).RequireInTenant(r.role); {
 			case err != nil:
 				WriteProblem(w, http.StatusForbidden, err.Error())
 			case request.ContentLength > limit: // huma would first read up to the limit

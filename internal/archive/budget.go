@@ -8,7 +8,9 @@ import (
 
 // leaveUnweighed counts a file that has merged, and reports whether the budget can wait. Keeping to it weighs every file,
 // so a process does that only at its first file and then for each hundredth of the budget.
-func (s *Service) leaveUnweighed(merged int64) bool { return s.Budget == 0 || s.unweighed.Add(-merged) > 0 }
+func (s *Service) leaveUnweighed(merged int64) bool {
+	return s.Budget == 0 || s.unweighed.Add(-merged) > 0
+}
 
 // keepToBudget drops stored bytes, the oldest first.
 //

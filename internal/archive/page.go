@@ -30,8 +30,8 @@ type staged struct {
 type merging struct {
 	*staged
 	merge.Page
-	replaces   bool
-	books      models.Books
+	replaces bool
+	books    models.Books
 	fileSize int64
 }
 

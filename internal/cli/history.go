@@ -66,7 +66,11 @@ func (a *app) audit() *cobra.Command {
 	command := &cobra.Command{
 		Use: "audit", Short: "Show who did what, the newest first", Args: takes(0, 0),
 		RunE: a.connected(func(ctx context.Context, _ []string) error {
-			entries, err := a.Audit.List(ctx, a.actor, filter)
+			list := a.Audit.List
+			if a.actor.Tenant.Guest() {
+				list = a.Audit.Trail
+			}
+			entries, err := list(ctx, a.actor, filter)
 			if err != nil {
 				return err
 			}
@@ -74,9 +78,9 @@ func (a *app) audit() *cobra.Command {
 			return a.show(entries, func(p *page) {
 				rows := make([][]any, len(entries))
 				for i, entry := range entries {
-					rows[i] = []any{entry.Created, entry.Actor, entry.Action, entry.Target}
+					rows[i] = []any{entry.Created, entry.Actor, entry.Action, entry.Target, entry.Detail}
 				}
-				p.table("WHEN WHO DID TO", rows)
+				p.table("WHEN WHO DID TO DETAIL", rows)
 			})
 		}),
 	}
@@ -86,6 +90,7 @@ func (a *app) audit() *cobra.Command {
 	flags.StringVar(&filter.Target, "target", "", "only what was done to this resource, run, task or token")
 	flags.Var(moment(&filter.Since), "since", "only what was done since then: 90m, 7d, 2025-03-01")
 	flags.Var(moment(&filter.Until), "until", "only what was done before then")
+	a.tenantFlag(command)
 	a.limitFlag(command, &filter.Limit)
 	return command
 }

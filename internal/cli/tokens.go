@@ -22,9 +22,9 @@ func (a *app) token() *cobra.Command {
 			return a.show(tokens, func(p *page) {
 				rows := make([][]any, len(tokens))
 				for i, t := range tokens {
-					rows[i] = []any{t.ID, t.Kind, t.User, t.Role, t.Created, t.Expires}
+					rows[i] = []any{t.ID, t.Kind, t.User, t.Role, t.Tenant, t.Created, t.Expires}
 				}
-				p.table("ID KIND USER ROLE CREATED EXPIRES", rows)
+				p.table("ID KIND USER ROLE TENANT CREATED EXPIRES", rows)
 			})
 		}),
 	}
@@ -67,6 +67,7 @@ func (a *app) tokenCreate() *cobra.Command {
 	flags := command.Flags()
 	flags.Var(text("ROLE", &request.Role), "role", "viewers read; operators run work and write audiences; admins do all")
 	flags.StringVar(&request.User, "user", a.actor.Name, "the `NAME` that the audit log shows")
+	flags.Var(text("NAME", &request.Tenant), "tenant", "let it open that tenant's knowledge graph, and nothing else")
 	flags.Var(text("DURATION", &lasts), "expires", "how long it lasts, such as 90d (default: until it is revoked)")
 	return command
 }

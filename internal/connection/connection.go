@@ -9,9 +9,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
@@ -37,9 +41,41 @@ const (
 // ErrSecretInSQL is the error of SQL that refers to a secret.
 var ErrSecretInSQL = errors.New("it cannot hold a secret: only a Connection's URL can")
 
+// Driver is a kind of server.
+type Driver string
+
+// The drivers.
+const (
+	Postgres Driver = "postgres"
+	Neo4j    Driver = "neo4j"
+)
+
+// schemes are those that each driver's URLs may have.
+var schemes = map[Driver][]string{
+	Postgres: {"postgres", "postgresql"},
+	Neo4j:    {"neo4j", "neo4j+s", "neo4j+ssc", "bolt", "bolt+s", "bolt+ssc"},
+}
+
+func listed(drivers []Driver) string {
+	names := make([]string, len(drivers))
+	for i, driver := range drivers {
+		names[i] = string(driver)
+	}
+	return english.WordSeries(names, "or")
+}
+
+// Find returns the spec of a Connection, which must have one of those drivers.
+func Find(ctx context.Context, resources bun.IDB, name string, drivers ...Driver) (*Spec, error) {
+	spec, err := resource.Load[Spec](ctx, resources, KindName, name)
+	if err == nil && !slices.Contains(drivers, spec.Driver) {
+		err = fault.Invalid.New("connection/%s has the driver %s, and this needs %s", name, spec.Driver, listed(drivers))
+	}
+	return spec, err
+}
+
 // Spec is the spec of a Connection.
 type Spec struct {
-	Driver string      `json:"driver"`
+	Driver Driver      `json:"driver"`
 	URL    secret.Text `json:"url"`
 }
 
@@ -48,9 +84,9 @@ func Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: KindName, Writer: access.Admin,
 		Check: func(spec *Spec, c *resource.Checker) {
-			if spec.Driver != "postgres" {
-				c.Problem("driver", "%q is not a driver: choose postgres", spec.Driver)
-			} else if err := spec.URL.CheckURL("postgres", "postgresql"); err != nil {
+			if schemes[spec.Driver] == nil {
+				c.Problem("driver", "%q is not a driver: choose %s", spec.Driver, listed(slices.Sorted(maps.Keys(schemes))))
+			} else if err := spec.URL.CheckURL(schemes[spec.Driver]...); err != nil {
 				c.Problem("url", "%s", err)
 			}
 		},
@@ -74,15 +110,24 @@ func (s *Service) Postgres(ctx context.Context, resources bun.IDB, name string) 
 	if name == "" {
 		return s.userPool(ctx)
 	}
-	spec, err := resource.Load[Spec](ctx, resources, KindName, name)
+	url, err := s.URL(ctx, resources, name, Postgres)
 	if err != nil {
 		return nil, err
 	}
+	return s.pool(ctx, "connection/"+name, url, nil)
+}
+
+// URL returns that of a Connection with that driver, with its secrets in it.
+func (s *Service) URL(ctx context.Context, resources bun.IDB, name string, driver Driver) (string, error) {
+	spec, err := Find(ctx, resources, name, driver)
+	if err != nil {
+		return "", err
+	}
 	url, err := s.Secrets.ExpandURL(spec.URL)
 	if err != nil {
-		return nil, fmt.Errorf("connection/%s: %w", name, err)
+		return "", fmt.Errorf("connection/%s: %w", name, err)
 	}
-	return s.pool(ctx, "connection/"+name, url, nil)
+	return url, nil
 }
 
 // Trusted returns a pool on Sluice's own database, with its full rights: only for SQL in which users name no table.

@@ -17,9 +17,9 @@ import (
 // Two grants on one table at once would fail with "tuple concurrently updated".
 const lockRights = `select pg_advisory_xact_lock(hashtext('sluice rights'))`
 
-// dataTables are those of Sluice's that users may read. Only merges and tag steps write them.
+// dataTables are those of Sluice's that users may read. Only merges, tag steps and the syncer write them.
 func dataTables() []string {
-	tables := []string{"tag", "member_tag"}
+	tables := []string{"tag", "member_tag", "graph_node", "graph_edge"}
 	for _, t := range record.Types() {
 		tables = append(tables, t.Name, t.SourceTable())
 	}

@@ -20,6 +20,7 @@ const (
 	Unauthenticated             // nobody is signed in
 	Forbidden                   // the actor's role does not allow it
 	Unavailable                 // a server does not answer
+	TooLarge                    // a body is past its limit
 )
 
 // New returns an error of kind k, formatted as by fmt.Errorf.

@@ -7,6 +7,6 @@ func HTTPStatus(err error) int {
 	return [...]int{
 		Internal: http.StatusInternalServerError, Usage: http.StatusBadRequest, Invalid: http.StatusUnprocessableEntity,
 		NotFound: http.StatusNotFound, Conflict: http.StatusConflict, Unauthenticated: http.StatusUnauthorized,
-		Forbidden: http.StatusForbidden, Unavailable: http.StatusServiceUnavailable,
+		Forbidden: http.StatusForbidden, Unavailable: http.StatusServiceUnavailable, TooLarge: http.StatusRequestEntityTooLarge,
 	}[KindOf(err)]
 }

@@ -1,5 +1,5 @@
-// Package hook sends JSON to a URL that an admin names, signed as Standard Webhooks do. It follows no redirect, never
-// sends a request twice, and hides every secret in the errors and the texts of replies that it returns.
+// Package hook sends JSON to a URL that an admin names, signed as Standard Webhooks do, and checks such signatures. It
+// follows no redirect, never sends a request twice, and hides every secret in the errors and replies that it returns.
 package hook
 
 import (
@@ -87,14 +87,11 @@ func (c Config) Resolve(secrets secret.Store) (r Receiver, err error) {
 		}
 		r.headers.Set(name, value)
 	}
-	key, err := secrets.Value(c.Secret)
-	if key == "" {
-		return r, err
+	key, err := Key(secrets, c.Secret)
+	if key != nil {
+		r.signer, err = webhooks.NewWebhookRaw(key)
 	}
-	if r.signer, err = webhooks.NewWebhook(key); err != nil {
-		return r, fault.Invalid.New("%s is not a signing secret: make one with `echo whsec_$(openssl rand -base64 32)`", c.Secret.Variable())
-	}
-	return r, nil
+	return r, err
 }
 
 // redactor also hides the forms in which a receiver gets a secret, since error pages often repeat the request.

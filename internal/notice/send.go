@@ -33,8 +33,8 @@ type Service struct {
 	Work      *work.Service
 	Resources *resource.Store
 	Sender    channel.Sender
-	// ConsoleURL, if set, is where notices link to.
-	ConsoleURL string
+	// PublicURL, if set, is where notices link to.
+	PublicURL string
 }
 
 func request(notice models.Notice) worker.Request {
@@ -67,10 +67,10 @@ func (s *Service) Send(ctx context.Context, task worker.Task, notice models.Noti
 }
 
 func (s *Service) link(notice models.Notice) string {
-	if s.ConsoleURL == "" {
+	if s.PublicURL == "" {
 		return ""
 	}
-	link, _ := url.JoinPath(s.ConsoleURL, PageOf(notice)) // the settings have checked it
+	link, _ := url.JoinPath(s.PublicURL, PageOf(notice)) // the settings have checked it
 	return link
 }
 

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/sluice/sluice/internal/access"
+
 	"github.com/hibiken/asynqmon"
 	"github.com/redis/go-redis/v9"
 
@@ -24,7 +26,11 @@ func (c sharedClient) MakeRedisClient() any { return c.client }
 func queues(s *services.Services) http.Handler {
 	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: sharedClient{s.Engine.Redis}, ReadOnly: true})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch _, err := s.Tokens.Actor(r); {
+		actor, err := s.Tokens.Actor(r)
+		if err == nil {
+			err = actor.Require(access.Viewer)
+		}
+		switch {
 		case errors.Is(err, token.ErrUnknown) && strings.Contains(r.Header.Get("Accept"), "text/html"):
 			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
 		case err != nil:

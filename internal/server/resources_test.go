@@ -28,6 +28,7 @@ func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 		"destination/d": `{kind: Destination, name: d, spec: {action: sql, with: {sql: select 1}}}`,
 		"script/s":      `{kind: Script, name: s, spec: {sql: select 1, schedule: {every: 1d}}}`,
 		"channel/c":     `{kind: Channel, name: c, spec: {type: inbox}}`,
+		"extractor/e":   `{kind: Extractor, name: e, spec: {url: "${secret:URL}", secret: "${secret:KEY}", entityCodes: [job]}}`,
 		"limit/l":       `{kind: Limit, name: l, spec: {calls: 1, per: 1s}}`,
 	} {
 		path := "/api/resources/" + ref

@@ -37,8 +37,8 @@ type Settings struct {
 	FileBudget Bytes `env:"SLUICE_FILE_BUDGET" envDefault:"10GiB"`
 	// Retention is how long runs, tasks and deliveries are kept once they have ended.
 	Retention Retention `env:"SLUICE_RETENTION" envDefault:"30d"`
-	// ConsoleURL is where people reach the console, for the links in notices.
-	ConsoleURL string `env:"SLUICE_CONSOLE_URL"`
+	// PublicURL is where others reach the server: for the links in notices, and for extractors' callbacks.
+	PublicURL string `env:"SLUICE_PUBLIC_URL"`
 
 	Concurrency int           `env:"SLUICE_CONCURRENCY" envDefault:"8"`
 	Lease       time.Duration `env:"SLUICE_LEASE" envDefault:"15s"`
@@ -102,9 +102,9 @@ func dataHome(environment map[string]string) string {
 }
 
 func (s Settings) check() error {
-	switch console, err := url.Parse(s.ConsoleURL); {
-	case s.ConsoleURL != "" && (err != nil || console.Host == "" || console.User != nil || !strings.HasPrefix(console.Scheme, "http")):
-		return fault.Usage.New("SLUICE_CONSOLE_URL must be an address such as https://sluice.example.com")
+	switch public, err := url.Parse(s.PublicURL); {
+	case s.PublicURL != "" && (err != nil || public.Host == "" || public.User != nil || !strings.HasPrefix(public.Scheme, "http")):
+		return fault.Usage.New("SLUICE_PUBLIC_URL must be an address such as https://sluice.example.com")
 	case s.Concurrency < 1 || s.Concurrency > maxConcurrency:
 		return fault.Usage.New("SLUICE_CONCURRENCY must be from 1 to %d", maxConcurrency)
 	case s.Lease < time.Second || s.Lease > time.Hour:

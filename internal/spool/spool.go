@@ -28,7 +28,7 @@ func Reader(file File) *io.SectionReader { return io.NewSectionReader(file, 0, f
 type Buffer struct {
 	head   [][]byte // blocks, all full but the last
 	held   int64    // in head
-	spills bool // all of it is in the file
+	spills bool     // all of it is in the file
 	tail   *os.File
 	writer *bufio.Writer
 	size   int64

@@ -30,7 +30,7 @@ func (s *Service) Link(ctx context.Context, actor access.Actor, always bool) (st
 	if err != nil || before && !always {
 		return "", err
 	}
-	issued, err := s.create(ctx, actor, models.Link, Request{actor.Name, actor.Role, linkLasts})
+	issued, err := s.create(ctx, actor, models.Link, Request{User: actor.Name, Role: actor.Role, Lasts: linkLasts})
 	if err != nil {
 		return "", err
 	}
@@ -53,14 +53,16 @@ func (s *Service) SignIn(ctx context.Context, kind models.TokenKind, secret stri
 		if err != nil {
 			return err
 		}
-		token := models.Token{Kind: models.Session, ParentID: parent.ID, User: parent.User, Role: parent.Role, Expires: time.Now().Add(sessionLasts)}
+		token := models.Token{
+			Kind: models.Session, ParentID: parent.ID, User: parent.User, Role: parent.Role, Tenant: parent.Tenant, Expires: time.Now().Add(sessionLasts),
+		}
 		if kind == models.Bearer && !parent.Expires.IsZero() && parent.Expires.Before(token.Expires) {
 			token.Expires = parent.Expires
 		}
 		if session, err = issue(ctx, tx, token); err != nil {
 			return err
 		}
-		return access.Actor{Name: parent.User}.Audit(ctx, tx, "session.open", session.ID)
+		return access.Actor{Name: parent.User, Tenant: access.Tenant(parent.Tenant)}.Audit(ctx, tx, "session.open", session.ID)
 	})
 	return session, err
 }
@@ -73,7 +75,7 @@ func (s *Service) SignOut(ctx context.Context, secret string) error {
 		if err != nil || len(ended) == 0 {
 			return err
 		}
-		return access.Actor{Name: ended[0].User}.Audit(ctx, tx, "session.close", ended[0].ID)
+		return access.Actor{Name: ended[0].User, Tenant: access.Tenant(ended[0].Tenant)}.Audit(ctx, tx, "session.close", ended[0].ID)
 	})
 }
 

@@ -38,8 +38,9 @@ type Service struct{ DB *bun.DB }
 
 // Request asks for a token.
 type Request struct {
-	User string
-	Role access.Role
+	User   string
+	Role   access.Role
+	Tenant access.Tenant
 	// Lasts is left out for one that never expires.
 	Lasts time.Duration
 }
@@ -66,7 +67,7 @@ func (s *Service) create(ctx context.Context, actor access.Actor, kind models.To
 	if request.Role == 0 {
 		return nil, fault.Usage.New("a token needs a role: viewer, operator or admin")
 	}
-	token := models.Token{Kind: kind, User: user, Role: request.Role.String()}
+	token := models.Token{Kind: kind, User: user, Role: request.Role.String(), Tenant: request.Tenant.String()}
 	if request.Lasts > 0 {
 		token.Expires = time.Now().Add(request.Lasts)
 	}
@@ -134,7 +135,7 @@ func (s *Service) Authenticate(ctx context.Context, kind models.TokenKind, secre
 	if err != nil {
 		return access.Actor{}, fault.Unavailable.New("cannot check the token, since PostgreSQL does not answer")
 	}
-	actor := access.Actor{Name: token.User}
+	actor := access.Actor{Name: token.User, Tenant: access.Tenant(token.Tenant)}
 	err = actor.Role.UnmarshalText([]byte(token.Role))
 	return actor, err
 }

@@ -1,0 +1,26 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/extraction"
+	"github.com/sluice/sluice/internal/graph"
+	"github.com/sluice/sluice/worker"
+)
+
+// Trigger handles KG_TRIGGER: it asks an extractor to start, and keeps the id that it answers with.
+func Trigger(extractions *extraction.Service) worker.Handler {
+	return extraction.TriggerTask.Handler(func(ctx context.Context, task worker.Task, start extraction.Start) error {
+		return judged(extractions.Trigger(ctx, task, start))
+	})
+}
+
+// TimeOut handles KG_TIMEOUT: it fails an extraction whose extractor has fallen silent.
+func TimeOut() worker.Handler { return extraction.TimeoutTask.Handler(extraction.TimeOut) }
+
+// SyncGraph handles KG_SYNC: it brings a graph's target in line with what is published.
+func SyncGraph(graphs *graph.Service) worker.Handler {
+	return graph.SyncTask.Handler(func(ctx context.Context, task worker.Task, id string) error {
+		return judged(graphs.Sync(ctx, task, id))
+	})
+}

@@ -1,0 +1,234 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/extraction"
+	"github.com/sluice/sluice/internal/graph"
+	"github.com/sluice/sluice/internal/review"
+	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/models"
+)
+
+func (a *app) kg() *cobra.Command {
+	command := family("kg", "Import, review and publish a knowledge graph",
+		a.kgImport(), a.kgList(), a.kgShow(), a.kgCandidates(),
+		a.kgDecide(review.Approve, "Approve candidates"), a.kgDecide(review.Reject, "Reject candidates, or take their approval back"),
+		a.kgDecide(review.Merge, "Have entities stand for another"), a.kgDecide(review.Reopen, "Make candidates pending again"),
+		a.kgMove("publish", "Put what is approved of a task into the graph", (*review.Service).Publish),
+		a.kgMove("rollback", "Take a task out of the graph, and keep its approvals", (*review.Service).Rollback),
+		a.kgMove("revoke", "Take a task out for good", (*review.Service).Revoke),
+		a.kgSync("sync", "Sync what a failed or cancelled run has left", (*graph.Service).Resync),
+		a.kgSync("rebuild", "Rebuild the targets from the confirm tables", (*graph.Service).Rebuild))
+	a.tenantFlag(command)
+	return command
+}
+
+func (a *app) tenantFlag(command *cobra.Command) {
+	command.PersistentFlags().Var(text("NAME", &a.actor.Tenant), "tenant", "in this tenant's knowledge graph (default: "+access.DefaultTenant+")")
+}
+
+func (a *app) kgImport() *cobra.Command {
+	var file extraction.Import
+	command := &cobra.Command{
+		Use: "import FILE", Short: "Make a finished task of a file of records: a JSON list, or one a line", Args: takes(1, 1),
+		Example: "  sluice kg import records.jsonl --extractor postings",
+		RunE: a.connected(func(ctx context.Context, args []string) error {
+			content, err := source.ReadFile(args[0])
+			if err != nil {
+				return err
+			}
+			defer content.Close()
+			file.Name, file.Content = args[0], content
+			e, err := a.Extractions.Import(ctx, a.actor, file)
+			if err != nil {
+				return err
+			}
+			defer a.note("Next: `sluice kg candidates %s`", e.ID)
+			return a.show(e, func(p *page) { p.extraction(e) })
+		}),
+	}
+	command.Flags().StringVar(&file.Extractor, "extractor", "", "take the schema and the target from the extractor `NAME` (default: the file's codes, and this database)")
+	return command
+}
+
+func (p *page) extraction(e *models.Extraction) {
+	p.say(e.ID, state(e.Status))
+	p.field("from", cmp.Or(e.Source, e.Extractor))
+	p.field("graph", e.Graph)
+	p.field("codes", strings.Join(append(e.EntityCodes, e.RelationCodes...), ", "))
+	p.field("mentions", amounts(amount{e.Mentions - e.Invalid, "active"}, amount{e.Invalid, "outside the schema"}))
+	p.field("error", e.Error)
+}
+
+func (a *app) kgList() *cobra.Command {
+	var filter extraction.Filter
+	command := &cobra.Command{
+		Use: "list", Short: "List the graph tasks, the newest first", Args: takes(0, 0),
+		RunE: a.connected(func(ctx context.Context, _ []string) error {
+			found, err := a.Extractions.List(ctx, a.actor, filter)
+			if err != nil {
+				return err
+			}
+			defer a.noteListed("graph tasks", len(found), filter.Limit)
+			return a.show(found, func(p *page) {
+				rows := make([][]any, len(found))
+				for i, e := range found {
+					rows[i] = []any{e.ID, cmp.Or(e.Source, e.Extractor), state(e.Status), e.Mentions, e.Created, e.Published}
+				}
+				p.table("ID FROM STATUS MENTIONS CREATED PUBLISHED", rows)
+			})
+		}),
+	}
+	command.Flags().Var(oneOf("STATUS", &filter.Status, models.ExtractionStatuses()), "status", "only those that are "+list(models.ExtractionStatuses()))
+	a.limitFlag(command, &filter.Limit)
+	return command
+}
+
+func (a *app) kgShow() *cobra.Command {
+	return &cobra.Command{
+		Use: "show TASK_ID", Short: "Show a graph task, and how far its review has come", Args: takes(1, 1),
+		RunE: a.connected(func(ctx context.Context, args []string) error {
+			report, err := a.Reviews.Report(ctx, a.actor, args[0])
+			if err != nil {
+				return err
+			}
+			return a.show(report, func(p *page) {
+				p.extraction(&report.Extraction)
+				c := report.Candidates
+				p.field("review", amounts(amount{c.Pending, "pending"}, amount{c.Approved, "approved"}, amount{c.Rejected, "rejected"},
+					amount{c.Merged, "merged"}, amount{c.Published, "published"}))
+			})
+		}),
+	}
+}
+
+func selectionFlags(command *cobra.Command, s *review.Selection) {
+	command.Flags().Var(oneOf("KIND", &s.Kind, []models.ElementKind{models.Entity, models.Relation}), "kind", "only the kind entity, or relation")
+	command.Flags().StringVar(&s.Code, "code", "", "only those with this `CODE`")
+	command.Flags().StringVar(&s.Name, "name", "", "only those with this `TEXT` in a name")
+}
+
+func (a *app) kgCandidates() *cobra.Command {
+	var filter review.Filter
+	command := &cobra.Command{
+		Use: "candidates TASK_ID", Short: "List a task's candidates, which the first call makes of its mentions", Args: takes(1, 1),
+		RunE: a.connected(func(ctx context.Context, args []string) error {
+			if _, err := a.Reviews.Group(ctx, a.actor, args[0]); err != nil {
+				return err
+			}
+			found, err := a.Reviews.Candidates(ctx, a.actor, args[0], filter)
+			if err != nil {
+				return err
+			}
+			defer a.noteListed("candidates", len(found), filter.Limit)
+			return a.show(found, func(p *page) {
+				rows := make([][]any, len(found))
+				for i, c := range found {
+					rows[i] = []any{c.ID, state(c.Status), c.Code, c.Mentions, c.Title()}
+				}
+				p.table("ID STATUS CODE MENTIONS NAME", rows)
+			})
+		}),
+	}
+	command.Flags().Var(oneOf("STATUS", &filter.Status, models.CandidateStatuses()), "status", "only those that are "+list(models.CandidateStatuses()))
+	selectionFlags(command, &filter.Selection)
+	a.limitFlag(command, &filter.Limit)
+	return command
+}
+
+func (a *app) kgDecide(verb review.Verb, short string) *cobra.Command {
+	var decision review.Decision
+	command := &cobra.Command{
+		Use: string(verb) + " CANDIDATE_ID...", Short: short, Args: takes(0, math.MaxInt),
+		RunE: a.connected(func(ctx context.Context, args []string) error {
+			decision.IDs = append(decision.IDs, args...)
+			decided, err := a.Reviews.Decide(ctx, a.actor, verb, decision)
+			if err != nil {
+				return err
+			}
+			return a.show(decided, func(p *page) { p.say(decided.Changed, "became", state(decided.Status)) })
+		}),
+	}
+	switch verb {
+	case review.Approve, review.Reject:
+		command.Flags().StringVar(&decision.ExtractionID, "task", "", "all that are pending in the task `TASK_ID`, in place of ids")
+		selectionFlags(command, &decision.Selection)
+	case review.Merge:
+		command.Flags().StringVar(&decision.Into, "into", "", "the `CANDIDATE_ID` that they mean")
+	}
+	return command
+}
+
+func (a *app) kgMove(name, short string, move func(*review.Service, context.Context, access.Actor, string, bool) (*review.Impact, error)) *cobra.Command {
+	command := &cobra.Command{Use: name + " TASK_ID", Short: short, Args: takes(1, 1)}
+	dryRun := command.Flags().Bool("dry-run", false, "only show the impact")
+	return a.enqueues(command, func(ctx context.Context, args []string) error {
+		impact, err := move(a.Reviews, ctx, a.actor, args[0], *dryRun)
+		if err != nil {
+			return err
+		}
+		err = a.show(impact, func(p *page) {
+			p.field("nodes", impact.Nodes.String())
+			p.field("edges", impact.Edges.String())
+			p.field("left out", amounts(amount{impact.Pending, "pending"}))
+			for _, reason := range impact.Reasons {
+				p.field("blocked", reason.Message)
+			}
+		})
+		if err == nil && impact.Blocked {
+			return errNeedsLook
+		}
+		if err != nil || impact.RunID == "" {
+			return err
+		}
+		return a.awaitSync(ctx, impact.RunID)
+	})
+}
+
+func (a *app) kgSync(name, short string, start func(*graph.Service, context.Context, access.Actor) ([]graph.Started, error)) *cobra.Command {
+	return a.enqueues(&cobra.Command{Use: name, Short: short, Args: takes(0, 0)}, func(ctx context.Context, _ []string) error {
+		started, err := start(a.Graphs, ctx, a.actor)
+		for _, sync := range started {
+			err = cmp.Or(err, a.awaitSync(ctx, sync.RunID))
+		}
+		if err != nil {
+			return err
+		}
+		states, err := a.Graphs.States(ctx, a.actor)
+		if err != nil {
+			return err
+		}
+		return a.show(states, func(p *page) {
+			rows := make([][]any, len(states))
+			for i, s := range states {
+				rows[i] = []any{s.ID, s.Nodes, s.Edges, s.Pending, s.Failed}
+			}
+			p.table("GRAPH NODES EDGES PENDING FAILED", rows)
+		})
+	})
+}
+
+func (a *app) awaitSync(ctx context.Context, runID string) error {
+	owner := a.actor
+	owner.Tenant = "" // runs are the installation's
+	report, err := a.Work.Report(ctx, owner, runID)
+	if err != nil {
+		return err
+	}
+	if a.detach {
+		return a.warnOfObstacles(ctx, runID, map[string]bool{})
+	}
+	run, err := a.watch(ctx, runID, report.Resource)
+	if err == nil && run.Status != models.RunSucceeded {
+		a.note("The sync ended as %s (`sluice runs show %s`). Nothing is lost: `sluice kg sync` goes on with it.", run.Status, runID)
+		return a.verdict(run)
+	}
+	return err
+}
