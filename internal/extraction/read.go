@@ -94,8 +94,11 @@ func expect(decoder *json.Decoder, want json.Delim, otherwise string) error {
 }
 
 func expectEnd(decoder *json.Decoder) error {
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+	switch _, err := decoder.Token(); {
+	case err == nil:
 		return fault.Usage.New("the body is not JSON: something follows its end")
+	case !errors.Is(err, io.EOF):
+		return malformed(err, "the body")
 	}
 	return nil
 }
