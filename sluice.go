@@ -11,10 +11,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/sluice/sluice/internal/extraction"
-	"github.com/sluice/sluice/internal/graph"
-	"github.com/sluice/sluice/internal/review"
-
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/actions"
@@ -33,8 +29,11 @@ import (
 	"github.com/sluice/sluice/internal/doctor"
 	"github.com/sluice/sluice/internal/edit"
 	"github.com/sluice/sluice/internal/export"
+	"github.com/sluice/sluice/internal/extraction"
 	"github.com/sluice/sluice/internal/firing"
 	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/graph"
+	"github.com/sluice/sluice/internal/graph/neo4j"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/notice"
@@ -44,6 +43,7 @@ import (
 	"github.com/sluice/sluice/internal/prune"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/review"
 	"github.com/sluice/sluice/internal/script"
 	"github.com/sluice/sluice/internal/services"
 	"github.com/sluice/sluice/internal/settings"
@@ -131,7 +131,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	audiences := &audience.Service{
 		Engine: e, Datasets: datasets, Parameters: parameters, Actions: catalogue, Limiter: limiter, Timezone: s.Timezone, Called: series.Called,
 	}
-	graphs := &graph.Service{Engine: e, Connections: connections, Targets: map[connection.Driver]graph.Opener{}}
+	graphs := &graph.Service{Engine: e, Connections: connections, Targets: map[connection.Driver]graph.Opener{connection.Neo4j: neo4j.Open}}
 	extractions := &extraction.Service{Engine: e, Secrets: s.Secrets, Transport: transport, PublicURL: s.PublicURL, Targets: graphs.Drivers()}
 	operations := &work.Service{Engine: e}
 	resources := resource.NewStore(e, s.Timezone,
