@@ -16,7 +16,7 @@ const (
 	systemPrefix = "sluice_"
 	movedPrefix  = "sluice_property_"
 	longKeysKey  = "sluice_long_keys"
-	// Neo4j refuses a key of more than 16,383 characters, and one such would hold up its graph for good.
+	// Neo4j limits the length of a key, by its version, and one that it refuses would hold up the graph for good.
 	longestKey = 16_000
 )
 
