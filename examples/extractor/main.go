@@ -31,7 +31,7 @@ func main() {
 	}
 	e := extractor{signer: signer, api: cmp.Or(os.Getenv("API"), "http://127.0.0.1:8080/api"), token: token}
 	server := &http.Server{Addr: cmp.Or(os.Getenv("LISTEN"), "127.0.0.1:9000"), Handler: e, ReadTimeout: time.Minute}
-	log.Print("listening on ", server.Addr)
+	log.Print("listening on ", server.Addr) //nolint:gosec // it is the operator's own setting
 	log.Fatal(server.ListenAndServe())
 }
 

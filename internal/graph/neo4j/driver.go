@@ -18,6 +18,8 @@ import (
 const (
 	// The driver waits out a deadlock or a change of leader. An outage is for the engine, which shows it.
 	retryTime = 5 * time.Second
+	// This bounds the handshake too, which a port of another protocol may never answer.
+	connectTimeout = 15 * time.Second
 	// The server keeps this time-out, so a frozen worker's lock ends before the next worker gives up on it.
 	transactionTimeout = 2 * time.Minute
 )
@@ -73,15 +75,27 @@ func dial(ctx context.Context, rawURL string) (*server, error) {
 		return nil, err
 	}
 	driver, err := bolt.NewDriverWithContext(a.server, a.auth, func(c *config.Config) {
-		c.MaxTransactionRetryTime, c.TelemetryDisabled = retryTime, true
+		c.MaxTransactionRetryTime, c.ConnectionAcquisitionTimeout, c.TelemetryDisabled = retryTime, connectTimeout, true
 	})
 	if err != nil {
 		return nil, fault.Invalid.New("the URL: %w", err)
 	}
-	if err := driver.VerifyConnectivity(ctx); err != nil {
+	s := &server{driver, a.database}
+	if err := s.probe(ctx); err != nil {
 		return nil, errors.Join(fault.Unavailable.New("cannot connect to Neo4j: %w", err), driver.Close(ctx))
 	}
-	return &server{driver, a.database}, nil
+	return s, nil
+}
+
+// probe stands for the driver's VerifyConnectivity, which has no time-out and asks for the home database in place of ours.
+func (s *server) probe(ctx context.Context) error {
+	session := s.NewSession(ctx, bolt.SessionConfig{DatabaseName: s.database})
+	defer session.Close(ctx) // there is nothing to lose
+	tx, err := session.BeginTransaction(ctx, bolt.WithTxTimeout(transactionTimeout))
+	if err != nil {
+		return err
+	}
+	return tx.Rollback(ctx)
 }
 
 func (s *server) transact(ctx context.Context, work func(runner) error) error {
