@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
@@ -118,11 +119,12 @@ func (s *Service) withExtraction(ctx context.Context, body *signed, externalID s
 	}
 	signers, names := map[string]*extractor{}, []string{}
 	for _, x := range body.by {
-		signers[strings.ToLower(x.Name)], names = &x, append(names, strings.ToLower(x.Name))
+		signers[strings.ToLower(x.Name)], names = &x, append(names, x.Name)
 	}
 	return s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		theirs := func(into *[]models.Extraction) *bun.SelectQuery {
-			return tx.NewSelect().Model(into).ExcludeColumn("input").Where("lower(extractor) in (?)", bun.List(names))
+			return tx.NewSelect().Model(into).ExcludeColumn("input").
+				Where("lower(extractor) = any (array(select lower(unnest(?::text[]))))", pgdialect.Array(names))
 		}
 		// Asked first: the answer may be recorded between the two.
 		var found []models.Extraction

@@ -80,6 +80,7 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 	if err != nil {
 		return err
 	}
+	e.Extractor = x.Name // as it is spelled now
 	e.Status, e.Error, e.ExternalID, e.Starts, e.Deadline = models.ExtractionCreated, "", "", e.Starts+1, x.deadline()
 	if err := Save(ctx, tx, e); err != nil {
 		return err

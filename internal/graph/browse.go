@@ -4,8 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
+	"unicode"
 
 	"github.com/google/uuid"
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/schema"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connect"
@@ -24,6 +28,26 @@ type Filter struct {
 	paging.Request
 }
 
+// Contains is the condition that a column holds a text, in any letter case. SQL's lower would not do: in the locale C it
+// knows only ASCII.
+func Contains(column bun.Ident, text string) schema.QueryAppender {
+	if text == "" {
+		return bun.Safe("true")
+	}
+	var from, to []rune
+	chosen := map[rune]rune{} // for each letter, the case in which the text first has it
+	folded := strings.Map(func(r rune) rune {
+		if _, known := chosen[r]; !known {
+			chosen[r] = r
+			for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+				chosen[other], from, to = r, append(from, other), append(to, r)
+			}
+		}
+		return chosen[r]
+	}, connect.Text(text))
+	return bun.SafeQuery("strpos(translate(?, ?, ?), ?) > 0", column, string(from), string(to), folded)
+}
+
 // Nodes lists those that are published, by name. Like Neighbourhood it reads the confirm tables, so it works for any target.
 func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) ([]Node, error) {
 	if err := actor.RequireInTenant(access.Viewer); err != nil {
@@ -36,7 +60,7 @@ func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) 
 		query.Where("code = ?", connect.Text(filter.Code))
 	}
 	if filter.Name != "" {
-		query.Where("strpos(lower(name), lower(?)) > 0", connect.Text(filter.Name))
+		query.Where("?", Contains("name", filter.Name))
 	}
 	if filter.After != "" {
 		after, err := uuid.Parse(filter.After)

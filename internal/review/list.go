@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/graph"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/models"
 )
@@ -33,12 +34,11 @@ type Selection struct {
 
 // condition is on a row of one kind's candidates.
 func (s Selection) condition(db bun.IDB, t tables) *bun.RawQuery {
-	names := bun.Safe("name")
+	named := graph.Contains("name", s.Name)
 	if t == relations {
-		names = "from_name || ' ' || to_name"
+		named = bun.SafeQuery("? or ?", graph.Contains("from_name", s.Name), graph.Contains("to_name", s.Name))
 	}
-	return db.NewRaw(`?0 and ?1 in ('', code) and (?2 = '' or strpos(lower(?3), lower(?2)) > 0)`,
-		s.Kind == "" || s.Kind == t.kind, connect.Text(s.Code), connect.Text(s.Name), names)
+	return db.NewRaw(`? and ? in ('', code) and (?)`, s.Kind == "" || s.Kind == t.kind, connect.Text(s.Code), named)
 }
 
 // Filter picks a page of candidates.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -245,4 +246,26 @@ func TestATaskFailsByItsCauseAndCanBeStartedAgain(t *testing.T) {
 
 	answers <- say(http.StatusOK, `{"external_task_id": "x`+id+`"}`)
 	assert.Contains(t, c.untilTask(c.started(), "failed").text("error"), "given to another task")
+}
+
+func TestLetterCaseIsIgnoredBeyondASCII(t *testing.T) {
+	t.Parallel()
+	s := serve(t, testbed.NewSite(t).With(extractiontest.Env), "up")
+	s.Apply(0, strings.Replace(extractiontest.Serve(t, "", extractiontest.Accept), "postings", "Übersetzer", 1))
+	c := s.as("operator")
+	id := c.want(http.StatusCreated, "POST /api/kg/tasks", `{"extractor": "übersetzer"}`).text("id")
+	c.want(http.StatusOK, "POST /api/kg/tasks/"+id+"/start")
+	c.untilTask(id, "running")
+	c.callback("status", word(id, "finished")).is(http.StatusOK, "")
+	c.callback("extract", results(id, "", entity("company", "Électricité", ""), entity("job", "Сварщик?", ""),
+		relation("company", "Électricité", "posts", "job", "Сварщик?", ""))).is(http.StatusOK, "")
+	c.want(http.StatusOK, "POST /api/candidates/from-mentions", `{"task_id": "`+id+`"}`)
+	c.approveAll(id)
+	c.want(http.StatusOK, "POST /api/publish?task_id="+id)
+
+	for part, codes := range map[string]string{"éLECTRICITÉ": "company posts", "сВАРЩИК?": "job posts", "té Св": ""} {
+		found := c.list("/api/candidates?task_id="+id+"&name="+url.QueryEscape(part), "code")
+		assert.Equal(t, codes, strings.Join(found, " "), part)
+		assert.Equal(t, strings.TrimSuffix(codes, " posts"), strings.Join(c.list("/api/kg/nodes?name="+url.QueryEscape(part), "code"), " "), part)
+	}
 }
