@@ -7,7 +7,6 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
-	"github.com/sluice/sluice/internal/extraction"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/models"
 )
@@ -61,7 +60,7 @@ func (s *Service) Decide(ctx context.Context, actor access.Actor, verb Verb, d D
 	}
 	decided := &Decided{ExtractionID: d.ExtractionID, Status: verbs[verb].status}
 	err = s.change(ctx, actor, d.ExtractionID, func(ctx context.Context, in *session) (err error) {
-		if err := extraction.Ready(ctx, in, in.extraction); err != nil {
+		if err := in.reviewable(ctx); err != nil {
 			return err
 		}
 		detail := "all that were pending" + d.Selection.String()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/extraction"
+	"github.com/sluice/sluice/internal/fault"
 )
 
 // gathered has, for each key among the active mentions in the table ?1, its properties and its first three pieces of
@@ -77,4 +78,14 @@ func (s *Service) Group(ctx context.Context, actor access.Actor, id string) (tal
 		return in.audit(ctx, "candidates.create", "%d entities, %d relations", tally.Entities, tally.Relations)
 	})
 	return tally, err
+}
+
+// reviewable refuses to change an extraction whose candidates have not been made: that would succeed, and do nothing.
+func (in *session) reviewable(ctx context.Context) error {
+	err := extraction.Ready(ctx, in, in.extraction)
+	if err == nil && in.graph != nil && in.extraction.Grouped.IsZero() {
+		return fault.Conflict.New("the task %[1]s has no candidates yet: make them with `sluice kg candidates %[1]s`, "+
+			"or POST /api/candidates/from-mentions", in.extraction.ID)
+	}
+	return err
 }

@@ -99,7 +99,7 @@ func locate(id string) (extractionID string, number int64, err error) {
 
 func missing(id string) error { return fault.NotFound.New("there is no candidate %q", id) }
 
-// Candidate returns one.
+// Candidate returns one, unless its extraction is revoked.
 func (s *Service) Candidate(ctx context.Context, actor access.Actor, id string) (*models.Candidate, error) {
 	extractionID, number, err := locate(id)
 	if err != nil {
@@ -107,10 +107,13 @@ func (s *Service) Candidate(ctx context.Context, actor access.Actor, id string) 
 	}
 	var found []models.Candidate
 	err = s.look(ctx, actor, access.Viewer, extractionID, func(ctx context.Context, in *session) error {
+		if in.extraction.Status == models.ExtractionRevoked {
+			return missing(id)
+		}
 		found, err = in.numbered(ctx, []int64{number})
 		return err
 	})
-	if fault.KindOf(err) == fault.NotFound || err == nil && found[0].Status == "revoked" {
+	if fault.KindOf(err) == fault.NotFound {
 		err = missing(id)
 	}
 	if err != nil {

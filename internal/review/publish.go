@@ -15,7 +15,7 @@ import (
 // Publish puts what is approved of an extraction into its graph. It may be called again after more has been approved.
 func (s *Service) Publish(ctx context.Context, actor access.Actor, id string, dryRun bool) (impact *Impact, err error) {
 	err = s.changeUnless(ctx, dryRun, actor, id, func(ctx context.Context, in *session) error {
-		if err := extraction.Ready(ctx, in, in.extraction); err != nil {
+		if err := in.reviewable(ctx); err != nil {
 			return err
 		}
 		if impact, err = in.impact(ctx, publishing); err != nil {

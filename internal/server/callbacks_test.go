@@ -269,3 +269,21 @@ func TestLetterCaseIsIgnoredBeyondASCII(t *testing.T) {
 		assert.Equal(t, strings.TrimSuffix(codes, " posts"), strings.Join(c.list("/api/kg/nodes?name="+url.QueryEscape(part), "code"), " "), part)
 	}
 }
+
+func TestCandidatesExistFromTheirMakingUntilARevoke(t *testing.T) {
+	t.Parallel()
+	c := graphSite(t, "", extractiontest.Accept)
+	id := c.finished()
+	ofTask := `{"task_id": "` + id + `"}`
+	c.callback("extract", results(id, "", entity("job", "Cook", ""), entity("job", "Welder", ""))).is(http.StatusOK, "")
+	c.call("POST /api/candidates/approve", ofTask).is(http.StatusConflict, "has no candidates yet")
+	c.call("POST /api/publish?task_id="+id).is(http.StatusConflict, "has no candidates yet")
+
+	ids := c.want(http.StatusOK, "POST /api/candidates/from-mentions", ofTask).column("id")
+	c.want(http.StatusOK, "POST /api/candidates/"+ids[0]+"/approve")
+	c.call("GET /api/candidates/"+ids[1]).is(http.StatusOK, `"status":"pending"`)
+	c.want(http.StatusOK, "POST /api/kg/tasks/"+id+"/revoke")
+	for _, candidate := range ids {
+		c.call("GET /api/candidates/"+candidate).is(http.StatusNotFound, "no candidate")
+	}
+}
