@@ -90,7 +90,7 @@ func (f Import) read(each func(*record) error) (err error) {
 	head, _ := io.ReadAll(io.LimitReader(f.text(), maxRecordBytes)) // the reading itself meets the same error
 	var first struct{ Kind, Code json.RawMessage }
 	_ = json.NewDecoder(bytes.NewReader(head)).Decode(&first) // what is no record leaves it empty
-	decoder := json.NewDecoder(f.text())
+	decoder := newDecoder(f.text())
 	switch {
 	case bytes.HasPrefix(bytes.TrimSpace(head), []byte("[")):
 		err = readList(decoder, each)

@@ -25,8 +25,36 @@ type envelope struct {
 	hasRecords bool
 }
 
+// A decoder holds a whole value in memory, several times over, before anything can judge it.
+const maxValueBytes = 4 << 20
+
+var errLongValue = errors.New("a value is too long")
+
+// bounded fails a decoder that asks for more while it holds maxValueBytes of one value.
+type bounded struct {
+	source  io.Reader
+	decoder *json.Decoder
+	read    int64
+}
+
+func newDecoder(source io.Reader) *json.Decoder {
+	b := &bounded{source: source}
+	b.decoder = json.NewDecoder(b)
+	return b.decoder
+}
+
+func (b *bounded) Read(p []byte) (int, error) {
+	room := maxValueBytes - (b.read - b.decoder.InputOffset())
+	if room <= 0 {
+		return 0, errLongValue
+	}
+	n, err := b.source.Read(p[:min(int64(len(p)), room)])
+	b.read += int64(n)
+	return n, err
+}
+
 func readEnvelope(body io.Reader, each func(*record) error) (e envelope, err error) {
-	decoder := json.NewDecoder(body)
+	decoder := newDecoder(body)
 	if err := expect(decoder, '{', "the body must be a JSON object"); err != nil {
 		return e, err
 	}
@@ -104,6 +132,9 @@ func expectEnd(decoder *json.Decoder) error {
 }
 
 func malformed(err error, what string) error {
+	if errors.Is(err, errLongValue) {
+		return fault.Invalid.New("%s goes on for over %d MiB in one value: a record may have %d KiB", what, maxValueBytes>>20, maxRecordBytes>>10)
+	}
 	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
 		return fault.Invalid.New("%w", inPlainWords(err, what))
 	}

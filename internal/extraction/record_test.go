@@ -28,3 +28,20 @@ func FuzzRecords(f *testing.F) {
 		})
 	})
 }
+
+func TestOneLongValueIsRefusedWithoutBeingRead(t *testing.T) {
+	t.Parallel()
+	const good = `{"kind": "entity", "code": "job", "name": "Cook"}`
+	long := strings.Repeat("e", 3*maxValueBytes)
+	for start, what := range map[string]string{`{"records": [` + good + `, {"evidence": "`: "records[1]", `{"notes": "`: "notes"} {
+		body := strings.NewReader(start + long + `"}`)
+		_, err := readEnvelope(body, func(*record) error { return nil })
+		require.ErrorContains(t, err, what+" goes on for over 4 MiB")
+		require.Greater(t, body.Len(), maxValueBytes)
+	}
+	read := func(content string) error {
+		return Import{Content: strings.NewReader(content)}.read(func(*record) error { return nil })
+	}
+	require.ErrorContains(t, read(`{"data": "`+long+`"}`), "records[0] goes on for over 4 MiB")
+	require.NoError(t, read(strings.Repeat(`{"kind": "entity", "code": "job", "name": "Cook", "evidence": "`+long[:200<<10]+`"}`, 30)))
+}
