@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -13,13 +15,13 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-// browser is a headless Chromium. The test fails if its log gets an error.
+// browser is a headless Chromium. The test fails if its log gets an error, other than one that has an expected text.
 type browser struct {
 	t   *testing.T
 	ctx context.Context //nolint:containedctx // it stands for the tab
 }
 
-func newBrowser(t *testing.T) *browser {
+func newBrowser(t *testing.T, expected ...string) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1360, 900),
 		chromedp.WSURLReadTimeout(testbed.Patience), chromedp.Flag("lang", "en"), chromedp.Flag("disable-component-update", true))
 	if os.Geteuid() == 0 { // Chromium will not start as root with its sandbox
@@ -36,7 +38,8 @@ func newBrowser(t *testing.T) *browser {
 			if err != nil {
 				break
 			}
-			if m.Type == chromedp.ConsoleError || m.Type == chromedp.ConsoleException {
+			foreseen := slices.ContainsFunc(expected, func(text string) bool { return strings.Contains(m.Text, text) })
+			if !foreseen && (m.Type == chromedp.ConsoleError || m.Type == chromedp.ConsoleException) {
 				logged = append(logged, m.Text+" at "+m.URL)
 			}
 		}

@@ -1,7 +1,7 @@
 // Package console is the web console: pages rendered on the server, over the same operations as the command line.
 //
-// Every asset is embedded. Users' text reaches a page only through html/template. The one script keeps pages live and
-// spares the builder its reloads; it holds no state, and writes no text of its own.
+// Every asset is embedded. Users' text reaches a page only through html/template. The scripts keep pages live, and
+// spare the builder and the review queue their reloads; they write no text of their own.
 package console
 
 import (
@@ -10,6 +10,8 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/archive"
@@ -36,6 +38,12 @@ type route struct {
 	role      access.Role
 	bodyBytes int64
 	handle    func(*visit) error
+}
+
+// forTenants reports whether it is open to the tenants that have a graph and nothing else.
+func (r route) forTenants() bool {
+	_, path, _ := strings.Cut(r.pattern, " ")
+	return strings.HasPrefix(path, "/graph/") || slices.Contains([]string{"/graph", "/sign-out", "/preferences", "/{$}"}, path)
 }
 
 func routes() []route {
@@ -99,6 +107,22 @@ func routes() []route {
 		{"GET /retract", admin, 0, impactPage},
 		{"POST /retract", admin, smallForm, retract},
 
+		{"GET /graph", viewer, 0, extractionsPage},
+		{"GET /graph/new-task", operator, 0, newExtractionPage},
+		{"POST /graph/tasks", operator, largeForm, createExtraction},
+		{"GET /graph/tasks/{id}", viewer, 0, extractionPage},
+		{"GET /graph/tasks/{id}/mentions", viewer, 0, mentionsPage},
+		{"GET /graph/tasks/{id}/review", viewer, 0, reviewPage},
+		{"POST /graph/tasks/{id}/review", operator, smallForm, decide},
+		{"GET /graph/tasks/{id}/merge", operator, 0, mergePage},
+		{"POST /graph/tasks/{id}/merge", operator, smallForm, mergeCandidates},
+		{"GET /graph/tasks/{id}/{verb}", viewer, 0, publicationPage},
+		{"POST /graph/tasks/{id}/{verb}", operator, smallForm, steerExtraction},
+		{"GET /graph/nodes", viewer, 0, nodesPage},
+		{"GET /graph/nodes/{id}", viewer, 0, nodePage},
+		{"POST /graph/{verb}", operator, smallForm, steerGraphs},
+		{"GET /graph/trail", viewer, 0, trailPage},
+
 		{"GET /audit", admin, 0, auditPage},
 	}
 }
@@ -143,7 +167,11 @@ func (v *visit) serve(r route) (err error) {
 			return err
 		}
 	}
-	if err := v.actor.Require(r.role); err != nil {
+	require := v.actor.Require
+	if r.forTenants() {
+		require = v.actor.RequireInTenant
+	}
+	if err := require(r.role); err != nil {
 		return err
 	}
 	if v.r.ContentLength > r.bodyBytes {

@@ -8,12 +8,16 @@ import (
 	"html/template"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/mattn/go-runewidth"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/dataset"
+	"github.com/sluice/sluice/internal/extraction"
 	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/timing"
@@ -30,6 +34,11 @@ var tones = map[string]string{
 	"missed": "warn", "overlap": "warn", "occasion.rejected": "warn", "recovery": "good", "failure": "bad",
 	"failed": "bad", "unreadable": "bad", "refused": "bad",
 	"running": "busy", "RUNNING": "busy", "merging": "busy", "retracting": "busy",
+	"stage.starting": "busy", "stage.running": "busy", "stage.receiving": "busy", "stage.failed": "bad",
+	"stage.extracted": "warn", "stage.reviewing": "warn", "stage.published": "good",
+	"candidate.approved": "good", "candidate.rejected": "bad", "candidate.merged": "busy", "mention.invalid": "bad",
+	"change.added": "good", "change.updated": "busy", "change.removed": "bad",
+	"sync.SYNCED": "good", "sync.PENDING": "busy", "sync.SYNCING": "busy", "sync.FAILED": "bad",
 }
 
 func (p *pages) functions() template.FuncMap {
@@ -58,6 +67,15 @@ func (p *pages) functions() template.FuncMap {
 		"line":    func(text string) string { first, _, _ := strings.Cut(text, "\n"); return first },
 		"prefix":  func(action string) string { kind, _, _ := strings.Cut(action, "."); return kind },
 		"trimmed": func(n *json.Number) string { return strings.TrimSuffix(text(n), ".00") },
+
+		"stage":          stage,
+		"extractionName": extractionName,
+		"extractionOf":   extractionOf,
+		"hue":            hue,
+		"unquoted":       unquoted,
+		"properties":     properties,
+		"has":            slices.Contains[[]string],
+		"cut":            func(width int, text string) string { return runewidth.Truncate(text, width, "…") },
 		// A task that failed and one that is partial share a status, and people need to tell them apart.
 		"standing": func(task *models.Task) string {
 			if task.Status == models.FinishedButError {
@@ -98,11 +116,37 @@ func indented(value json.RawMessage) string {
 	return out.String()
 }
 
+// unquoted is a JSON string's text, and any other value as it is written.
+func unquoted(value json.RawMessage) string {
+	text := string(value)
+	_ = json.Unmarshal(value, &text) // what is no string stays JSON
+	return text
+}
+
+func properties(object json.RawMessage) (byName map[string]json.RawMessage) {
+	_ = json.Unmarshal(object, &byName) // a mention may have none
+	return byName
+}
+
+// extractionOf is the id of the extraction that an audit entry is about, or "".
+func extractionOf(entry models.AuditEntry) string {
+	if id, ok := strings.CutPrefix(entry.Target, extraction.AuditTarget("")); ok {
+		return id
+	}
+	return ""
+}
+
 // linkTo is the page of what a run ran. Work without a resource has only its runs.
 func linkTo(ref string) string {
 	switch kind, name, _ := strings.Cut(ref, "/"); kind {
 	case "audience":
 		return "/audiences/" + url.PathEscape(name)
+	case "graph":
+		// The user, who is of the default tenant, has no page for another's graph.
+		if tenant, _, _ := strings.Cut(name, "/"); tenant == access.DefaultTenant {
+			return "/graph/nodes"
+		}
+		fallthrough
 	case "sync", "import", "merge", "retract", "enqueue":
 		return "/runs?resource=" + url.QueryEscape(ref)
 	default:

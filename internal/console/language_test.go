@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	phrase = regexp.MustCompile(`(?:[{(]t |\.say\(|showList\(v, "\w+", )"([^"]+)"`)
+	phrase = regexp.MustCompile(`(?:[{(]t |\.say\(|showList\(v, "\w+", )"([^"]+)"[^+]`)
 	verb   = regexp.MustCompile(`%[sd]`)
 )
 
@@ -35,6 +35,10 @@ func TestEveryPhraseIsTranslated(t *testing.T) {
 	all := newLanguages()
 	codes := slices.Concat(words(models.Statuses()), words(models.RunStatuses()), words(models.ArchiveStates()),
 		words(models.DeliveryStatuses()), words(models.Skips()), words(models.Occasions()), rule.String.Operators(), stepLists)
+	codes = append(codes, words(models.ExtractionStatuses())...)
+	for _, status := range models.CandidateStatuses() {
+		codes = append(codes, "candidate."+string(status))
+	}
 	assert.Subset(t, slices.Collect(maps.Keys(all[english].phrases)), codes)
 
 	used := slices.Collect(maps.Keys(all[english].phrases))

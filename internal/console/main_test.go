@@ -43,8 +43,8 @@ type site struct {
 	url, signIn string
 }
 
-func newSite(t *testing.T) *site {
-	s := &site{Site: testbed.NewSite(t), t: t}
+func newSite(t *testing.T, env ...string) *site {
+	s := &site{Site: testbed.NewSite(t).With(env...), t: t}
 	up := s.Start("up", "--listen", "127.0.0.1:0")
 	s.url = up.Logged("listening url=")
 	s.signIn = s.url + "/sign-in?code=" + up.Logged("/sign-in?code=")
@@ -52,8 +52,8 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func (s *site) token(role string) string {
-	return strings.TrimSpace(s.Run(0, "token", "create", "--role", role).Stdout)
+func (s *site) token(role string, flags ...string) string {
+	return strings.TrimSpace(s.Run(0, append([]string{"token", "create", "--role", role}, flags...)...).Stdout)
 }
 
 func (s *site) write(name string, content []byte) string {

@@ -14,6 +14,9 @@ import (
 type alarm struct{ What, Remedy, Command string }
 
 func overviewPage(v *visit) error {
+	if v.actor.Tenant.Guest() {
+		return v.then("/graph", nil)
+	}
 	data := struct {
 		*overview.Overview
 		Alarms []alarm

@@ -89,34 +89,37 @@ var nightly = fmt.Sprintf(`
       - {name: right, run: [task/fragile], after: [top]}
       - {name: bottom, run: [script/fine], after: [top, right, %[1]q]}`, markup)
 
+// crawl opens every page that links lead to, in either language, and counts them.
+func (s *site) crawl(token string) int {
+	t := s.t
+	queue, seen := []string{"/"}, map[string]bool{"/": true, "/queues/": true}
+	for ; len(queue) > 0; queue = queue[1:] {
+		from, err := url.Parse(queue[0])
+		require.NoError(t, err)
+		status, page := s.fetch(token, queue[0], nil)
+		require.Equal(t, http.StatusOK, status, "%s\n%s", queue[0], page)
+		assert.NotContains(t, page, markup)
+		assert.NotRegexp(t, `%!|ZgotmplZ|&lt;nil&gt;`, page, queue[0])
+		for _, found := range link.FindAllStringSubmatch(page, -1) {
+			to, err := from.Parse(html.UnescapeString(found[1]))
+			require.NoError(t, err)
+			if !seen[to.String()] && !strings.HasPrefix(to.Path, "/assets/") {
+				seen[to.String()], queue = true, append(queue, to.String())
+			}
+		}
+		from.RawQuery += "&language=zh-Hans"
+		status, page = s.fetch(token, from.String(), nil)
+		assert.Equal(t, http.StatusOK, status, from.String())
+		assert.NotContains(t, page, "%!", from.String())
+	}
+	return len(seen)
+}
+
 func TestEveryLinkLeadsToAPageInEitherLanguage(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	tokens := []string{s.token("admin"), s.token("viewer")}
-	crawl := func(token string) int {
-		queue, seen := []string{"/"}, map[string]bool{"/": true, "/queues/": true}
-		for ; len(queue) > 0; queue = queue[1:] {
-			from, err := url.Parse(queue[0])
-			require.NoError(t, err)
-			status, page := s.fetch(token, queue[0], nil)
-			require.Equal(t, http.StatusOK, status, "%s\n%s", queue[0], page)
-			assert.NotContains(t, page, markup)
-			assert.NotRegexp(t, `%!|ZgotmplZ|&lt;nil&gt;`, page, queue[0])
-			for _, found := range link.FindAllStringSubmatch(page, -1) {
-				to, err := from.Parse(html.UnescapeString(found[1]))
-				require.NoError(t, err)
-				if !seen[to.String()] && !strings.HasPrefix(to.Path, "/assets/") {
-					seen[to.String()], queue = true, append(queue, to.String())
-				}
-			}
-			from.RawQuery += "&language=zh-Hans"
-			status, page = s.fetch(token, from.String(), nil)
-			assert.Equal(t, http.StatusOK, status, from.String())
-			assert.NotContains(t, page, "%!", from.String())
-		}
-		return len(seen)
-	}
-	empty := crawl(tokens[0])
+	empty := s.crawl(tokens[0])
 
 	s.Run(0, "import", s.workbook())
 	s.Run(1, "task", "enqueue", "fragile", "--retries", "0", "--summary", markup)
@@ -130,7 +133,7 @@ func TestEveryLinkLeadsToAPageInEitherLanguage(t *testing.T) {
 	s.Run(1, "backfill", "flow/夜间", "--from", "2026-03-02", "--to", "2026-03-02")
 	testbed.UntilSQL(t, s.DB, `select exists (select from notice) and exists (select from firing where skipped is not null)`)
 	for _, token := range tokens {
-		assert.Greater(t, crawl(token), 2*empty)
+		assert.Greater(t, s.crawl(token), 2*empty)
 	}
 }
 

@@ -32,6 +32,9 @@ type view struct {
 func (w view) Operator() bool { return w.Actor.Role >= access.Operator }
 func (w view) Admin() bool    { return w.Actor.Role >= access.Admin }
 
+// Guest reports whether the user's tenant has its graph and nothing else.
+func (w view) Guest() bool { return w.Actor.Tenant.Guest() }
+
 // Writes reports whether to offer the controls that change a kind of resource.
 func (w view) Writes(kind string) bool { return w.resources.Writable(w.Actor, kind) }
 
@@ -60,8 +63,12 @@ func (w view) With(name, value string) string {
 
 // Section is the entry of the menu that the page is under.
 func (w view) Section() string {
-	first, _, _ := strings.Cut(w.URL.Path[1:], "/")
+	first, rest, _ := strings.Cut(w.URL.Path[1:], "/")
 	switch first {
+	case "graph":
+		if second, _, _ := strings.Cut(rest, "/"); second == "nodes" || second == "trail" {
+			return "graph/" + second
+		}
 	case "new-audience", "builder":
 		return "audiences"
 	case "new-job":

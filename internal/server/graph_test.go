@@ -223,11 +223,7 @@ func TestATenantSeesAndChangesNothingOfAnothers(t *testing.T) {
 						{route, `{"into": "` + theirs.published + `"}`},
 						{route, `{"ids": ["` + held[pair[0]].pending + `"], "into": "` + theirs.published + `"}`},
 					}...)
-					if strings.Contains(route, "{verb}") || strings.Contains(row.pattern, "{verb}") {
-						for _, verb := range []string{"start", "candidates", "approve", "reject", "publish", "rollback", "revoke"} {
-							calls = append(calls, [2]string{fill(strings.NewReplacer("{id}", id, "{verb}", verb).Replace(row.pattern)), "ids=" + theirs.pending})
-						}
-					}
+					calls = append(calls, consoleCalls(row.pattern, id, theirs.pending, theirs.published)...)
 				}
 				for _, call := range calls {
 					a := c.call(call[0], call[1])
@@ -241,6 +237,19 @@ func TestATenantSeesAndChangesNothingOfAnothers(t *testing.T) {
 				}
 			}
 		}
+		// Nor do the pages of its own task take what is another's.
+		own := held[pair[0]]
+		for _, call := range [][2]string{
+			{"GET /graph/tasks/" + own.task + "/mentions?candidate=" + theirs.pending},
+			{"GET /graph/tasks/" + own.task + "/merge?ids=" + theirs.pending},
+			{"POST /graph/tasks/" + own.task + "/review", "approve=" + theirs.pending},
+			{"POST /graph/tasks/" + own.task + "/merge", "ids=" + own.pending + "&into=" + theirs.published},
+			{"POST /graph/tasks/" + own.task + "/merge", "ids=" + own.pending + "&node=" + theirs.node},
+		} {
+			a := c.call(call[0], call[1])
+			assert.Contains(t, []int{http.StatusNotFound, http.StatusUnprocessableEntity}, a.status, call)
+			assert.NotContains(t, a.body, private+pair[1], call)
+		}
 		assert.Equal(t, before, state(pair[1]), "%s has changed what is %s's", pair[0], pair[1])
 	}
 	assert.NotContains(t, tenants["default"].get("/api/audit?limit=1000").body, held["north"].task)
@@ -251,6 +260,28 @@ func TestATenantSeesAndChangesNothingOfAnothers(t *testing.T) {
 	tenants["north"].want(http.StatusCreated, "POST /api/kg/tasks", `{"extractor": "postings"}`)
 	tenants["south"].call("POST /api/kg/tasks", `{"extractor": "postings"}`).is(http.StatusUnprocessableEntity, "no extractor")
 	assert.Empty(t, tenants["south"].list("/api/kg/tasks?status=created", "id"))
+}
+
+// consoleCalls are the routes and bodies that the console's forms send to a pattern.
+func consoleCalls(pattern, id, pending, published string) (calls [][2]string) {
+	verbs := []string{""}
+	switch {
+	case !strings.Contains(pattern, " /graph"):
+		return nil
+	case strings.Contains(pattern, "{verb}"):
+		verbs = []string{"start", "candidates", "publish", "rollback", "revoke", "resync", "rebuild"}
+	}
+	for _, verb := range verbs {
+		route := strings.NewReplacer("{id}", id, "{verb}", verb).Replace(pattern)
+		for _, form := range []string{"approve=" + pending, "all=reject", "verb=reject&ids=" + pending, "ids=" + pending + "&into=" + published} {
+			if strings.HasPrefix(route, "GET ") {
+				calls = append(calls, [2]string{route + "?" + form})
+			} else {
+				calls = append(calls, [2]string{route, form})
+			}
+		}
+	}
+	return calls
 }
 
 func forTenants(pattern string) bool {
