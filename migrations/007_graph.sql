@@ -24,6 +24,7 @@ create table kg_task (
     external_task_id   text collate "C",
     starts             int4 not null default 0,
     deadline           timestamptz,     -- while a word from the extractor is awaited
+    results_deadline   timestamptz,     -- past it, one that has finished and lacks results may be started again
     complete           bool not null default false, -- all parts are here
     mentions           int8 not null default 0,
     invalid            int8 not null default 0,

@@ -36,30 +36,36 @@ func ExtractionStatuses() []ExtractionStatus {
 type Extraction struct {
 	bun.BaseModel `bun:"table:kg_task,alias:kg_task" json:"-"`
 
-	ID            string           `bun:"id,pk" json:"id"`
-	Tenant        string           `bun:"tenant" json:"tenant"`
-	Graph         string           `bun:"graph" json:"graph"`
-	Extractor     string           `bun:"extractor,nullzero" json:"extractor,omitempty"`
-	Source        string           `bun:"source,nullzero" json:"source,omitempty"`
-	EntityCodes   []string         `bun:"ext_entity_codes,array" json:"ext_entity_codes"`
-	RelationCodes []string         `bun:"ext_relation_codes,array" json:"ext_relation_codes"`
-	Input         json.RawMessage  `bun:"input,nullzero" json:"input,omitempty"`
-	Status        ExtractionStatus `bun:"status" json:"status"`
-	Error         string           `bun:"error,nullzero" json:"error,omitempty"`
-	ExternalID    string           `bun:"external_task_id,nullzero" json:"external_task_id,omitempty"`
-	Starts        int              `bun:"starts" json:"starts"`
-	Deadline      time.Time        `bun:"deadline,nullzero" json:"deadline,omitzero"`
-	Complete      bool             `bun:"complete" json:"complete"`
-	Mentions      int64            `bun:"mentions" json:"mentions"`
-	Invalid       int64            `bun:"invalid" json:"invalid"`
-	CreatedBy     string           `bun:"created_by" json:"created_by"`
-	Created       time.Time        `bun:"create_datetime,nullzero" json:"created_at"`
-	Grouped       time.Time        `bun:"group_datetime,nullzero" json:"grouped_at,omitzero"`
-	Published     time.Time        `bun:"publish_datetime,nullzero" json:"published_at,omitzero"`
+	ID              string           `bun:"id,pk" json:"id"`
+	Tenant          string           `bun:"tenant" json:"tenant"`
+	Graph           string           `bun:"graph" json:"graph"`
+	Extractor       string           `bun:"extractor,nullzero" json:"extractor,omitempty"`
+	Source          string           `bun:"source,nullzero" json:"source,omitempty"`
+	EntityCodes     []string         `bun:"ext_entity_codes,array" json:"ext_entity_codes"`
+	RelationCodes   []string         `bun:"ext_relation_codes,array" json:"ext_relation_codes"`
+	Input           json.RawMessage  `bun:"input,nullzero" json:"input,omitempty"`
+	Status          ExtractionStatus `bun:"status" json:"status"`
+	Error           string           `bun:"error,nullzero" json:"error,omitempty"`
+	ExternalID      string           `bun:"external_task_id,nullzero" json:"external_task_id,omitempty"`
+	Starts          int              `bun:"starts" json:"starts"`
+	Deadline        time.Time        `bun:"deadline,nullzero" json:"deadline,omitzero"`
+	ResultsDeadline time.Time        `bun:"results_deadline,nullzero" json:"-"`
+	Complete        bool             `bun:"complete" json:"complete"`
+	Mentions        int64            `bun:"mentions" json:"mentions"`
+	Invalid         int64            `bun:"invalid" json:"invalid"`
+	CreatedBy       string           `bun:"created_by" json:"created_by"`
+	Created         time.Time        `bun:"create_datetime,nullzero" json:"created_at"`
+	Grouped         time.Time        `bun:"group_datetime,nullzero" json:"grouped_at,omitzero"`
+	Published       time.Time        `bun:"publish_datetime,nullzero" json:"published_at,omitzero"`
 }
 
 // Starting reports whether it has been started, and the extractor has yet to answer.
 func (e Extraction) Starting() bool { return e.Status == ExtractionCreated && !e.Deadline.IsZero() }
+
+// Abandoned reports whether its extractor has said that it has finished, and has fallen silent before the last results.
+func (e Extraction) Abandoned() bool {
+	return e.Status == ExtractionFinished && !e.Complete && time.Now().After(e.ResultsDeadline)
+}
 
 // Cursor is where a list goes on from after this row.
 func (e Extraction) Cursor() string { return cursor(e.Created, e.ID) }

@@ -45,7 +45,7 @@ func (t Tags) described(ctx context.Context, names *bun.RawQuery, placement stri
 	tags := []Tag{}
 	query := t.DB.NewSelect().TableExpr("(?) tags (name)", names).
 		ColumnExpr(`tags.name, resource.description, coalesce(spec -> 'placements', '[]') as placements`).
-		Join(`left join resource on resource.key = 'tag/' || lower(tags.name collate "default") and delete_datetime is null`).
+		Join(`left join resource on kind = 'Tag' and lower(resource.name) = lower(tags.name collate "default") and delete_datetime is null`).
 		Where(`tags.name collate "C" > ?`, connect.Text(page.After)).OrderExpr(`tags.name collate "C"`).Limit(int64(page.Limit))
 	if placement != "" {
 		query.Where(`spec -> 'placements' @> to_jsonb(?::text)`, connect.Text(placement))
@@ -67,7 +67,7 @@ func (t Tags) List(ctx context.Context, actor access.Actor, placement string, pa
 		held as (select name from given union select name collate "C" from tag)
 		select name from held
 		union all select name collate "C" from resource where kind = 'Tag' and delete_datetime is null
-			and not exists (select from held where 'tag/' || lower(held.name collate "default") = resource.key)`), placement, page)
+			and not exists (select from held where lower(held.name collate "default") = lower(resource.name))`), placement, page)
 }
 
 // Of returns a member's tags, or those of them that belong in a placement.

@@ -4,21 +4,18 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/access"
-	"github.com/sluice/sluice/internal/extraction"
 	"github.com/sluice/sluice/internal/graph"
 	"github.com/sluice/sluice/internal/review"
-	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/models"
 )
 
 func (a *app) kg() *cobra.Command {
-	command := family("kg", "Import, review and publish a knowledge graph",
-		a.kgImport(), a.kgList(), a.kgShow(), a.kgCandidates(),
+	command := family("kg", "Extract, review and publish a knowledge graph",
+		a.kgExtract(), a.kgImport(), a.kgList(), a.kgShow(), a.kgCandidates(),
 		a.kgDecide(review.Approve, "Approve candidates"), a.kgDecide(review.Reject, "Reject candidates, or take their approval back"),
 		a.kgDecide(review.Merge, "Have entities stand for another"), a.kgDecide(review.Reopen, "Make candidates pending again"),
 		a.kgMove("publish", "Put what is approved of a task into the graph", (*review.Service).Publish),
@@ -32,81 +29,6 @@ func (a *app) kg() *cobra.Command {
 
 func (a *app) tenantFlag(command *cobra.Command) {
 	command.PersistentFlags().Var(text("NAME", &a.actor.Tenant), "tenant", "in this tenant's knowledge graph (default: "+access.DefaultTenant+")")
-}
-
-func (a *app) kgImport() *cobra.Command {
-	var file extraction.Import
-	command := &cobra.Command{
-		Use: "import FILE", Short: "Make a finished task of a file of records: a JSON list, or one a line", Args: takes(1, 1),
-		Example: "  sluice kg import records.jsonl --extractor postings",
-		RunE: a.connected(func(ctx context.Context, args []string) error {
-			content, err := source.ReadFile(args[0])
-			if err != nil {
-				return err
-			}
-			defer content.Close()
-			file.Name, file.Content = args[0], content
-			e, err := a.Extractions.Import(ctx, a.actor, file)
-			if err != nil {
-				return err
-			}
-			defer a.note("Next: `sluice kg candidates %s`", e.ID)
-			return a.show(e, func(p *page) { p.extraction(e) })
-		}),
-	}
-	command.Flags().StringVar(&file.Extractor, "extractor", "", "take the schema and the target from the extractor `NAME` (default: the file's codes, and this database)")
-	return command
-}
-
-func (p *page) extraction(e *models.Extraction) {
-	p.say(e.ID, state(e.Status))
-	p.field("from", cmp.Or(e.Source, e.Extractor))
-	p.field("graph", e.Graph)
-	p.field("codes", strings.Join(append(e.EntityCodes, e.RelationCodes...), ", "))
-	p.field("mentions", amounts(amount{e.Mentions - e.Invalid, "active"}, amount{e.Invalid, "outside the schema"}))
-	p.field("error", e.Error)
-}
-
-func (a *app) kgList() *cobra.Command {
-	var filter extraction.Filter
-	command := &cobra.Command{
-		Use: "list", Short: "List the graph tasks, the newest first", Args: takes(0, 0),
-		RunE: a.connected(func(ctx context.Context, _ []string) error {
-			found, err := a.Extractions.List(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("graph tasks", len(found), filter.Limit)
-			return a.show(found, func(p *page) {
-				rows := make([][]any, len(found))
-				for i, e := range found {
-					rows[i] = []any{e.ID, cmp.Or(e.Source, e.Extractor), state(e.Status), e.Mentions, e.Created, e.Published}
-				}
-				p.table("ID FROM STATUS MENTIONS CREATED PUBLISHED", rows)
-			})
-		}),
-	}
-	command.Flags().Var(oneOf("STATUS", &filter.Status, models.ExtractionStatuses()), "status", "only those that are "+list(models.ExtractionStatuses()))
-	a.limitFlag(command, &filter.Limit)
-	return command
-}
-
-func (a *app) kgShow() *cobra.Command {
-	return &cobra.Command{
-		Use: "show TASK_ID", Short: "Show a graph task, and how far its review has come", Args: takes(1, 1),
-		RunE: a.connected(func(ctx context.Context, args []string) error {
-			report, err := a.Reviews.Report(ctx, a.actor, args[0])
-			if err != nil {
-				return err
-			}
-			return a.show(report, func(p *page) {
-				p.extraction(&report.Extraction)
-				c := report.Candidates
-				p.field("review", amounts(amount{c.Pending, "pending"}, amount{c.Approved, "approved"}, amount{c.Rejected, "rejected"},
-					amount{c.Merged, "merged"}, amount{c.Published, "published"}))
-			})
-		}),
-	}
 }
 
 func selectionFlags(command *cobra.Command, s *review.Selection) {
@@ -175,6 +97,9 @@ func (a *app) kgMove(name, short string, move func(*review.Service, context.Cont
 			return err
 		}
 		err = a.show(impact, func(p *page) {
+			if impact.DryRun {
+				p.say("A dry run: nothing has changed.")
+			}
 			p.field("nodes", impact.Nodes.String())
 			p.field("edges", impact.Edges.String())
 			p.field("left out", amounts(amount{impact.Pending, "pending"}))
@@ -187,6 +112,9 @@ func (a *app) kgMove(name, short string, move func(*review.Service, context.Cont
 		}
 		if err != nil || impact.RunID == "" {
 			return err
+		}
+		if !a.json {
+			a.note("That is recorded. The run %s takes it to the target.", impact.RunID)
 		}
 		return a.awaitSync(ctx, impact.RunID)
 	})

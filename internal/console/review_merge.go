@@ -80,7 +80,7 @@ func (m *merger) offer(v *visit, name string, offered map[string]bool) error {
 			m.Candidates, offered[c.UID] = append(m.Candidates, c), true
 		}
 	}
-	nodes, err := v.Graphs.Nodes(v.ctx, v.actor, graph.Filter{Code: code, Name: name, Request: page})
+	nodes, err := v.Graphs.Nodes(v.ctx, v.actor, graph.Filter{Graph: m.Report.Graph, Code: code, Name: name, Request: page})
 	for _, node := range nodes {
 		if !offered[node.UID] {
 			m.Nodes, offered[node.UID] = append(m.Nodes, node), true

@@ -171,7 +171,8 @@ func (s *Service) Status(ctx context.Context, call Call) (receipt *Receipt, err 
 			e.Deadline = x.deadline()
 			return Save(ctx, tx, e)
 		}
-		if e.Status, e.Deadline = word.Status, (time.Time{}); e.Status == models.ExtractionFailed {
+		e.Status, e.Deadline, e.ResultsDeadline = word.Status, time.Time{}, x.deadline()
+		if e.Status == models.ExtractionFailed {
 			e.Error = strings.TrimSuffix("the extractor has failed: "+s.Engine.Redact(connect.Text(word.Error)), ": ")
 		}
 		if err := Save(ctx, tx, e); err != nil {
@@ -211,6 +212,7 @@ func (s *Service) Results(ctx context.Context, call Call) (receipt *Receipt, err
 			refusal = err
 			return Audit(ctx, tx, x.actor(), e, "callback_conflict", "%s", err)
 		case err == nil && stored == nil:
+			e.ResultsDeadline = x.deadline()
 			stored, err = p, store(ctx, tx, x.actor(), "callback_extract", e, p, read)
 		}
 		if err == nil {

@@ -16,7 +16,9 @@ func TestSpellingsOfOneNameShareAKey(t *testing.T) {
 		{"Café", "Cafe\u0301", "CAFÉ"},
 		{"Cafe"},
 		{"星河(上海)", "星河（上海）"},
-		{"C"}, {"C++"}, {"C#"},
+		{"C"},
+		{"C++"},
+		{"C#"},
 	}
 	seen := map[key]string{}
 	for _, spellings := range names {

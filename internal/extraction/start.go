@@ -73,8 +73,12 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 	if e.Starting() {
 		return fault.Conflict.New("the task %s has been started, and waits for the extractor's answer", e.ID)
 	}
-	if e.Status != models.ExtractionCreated && e.Status != models.ExtractionFailed {
-		return fault.Conflict.New("the task %s is %s: only one that is created or failed can be started", e.ID, e.Status)
+	if e.Abandoned() {
+		if err := discardResults(ctx, tx, actor, e); err != nil {
+			return err
+		}
+	} else if e.Status != models.ExtractionCreated && e.Status != models.ExtractionFailed {
+		return fault.Conflict.New("the task %s is %s: only one that is created or failed, or whose results are overdue, can be started", e.ID, e.Status)
 	}
 	x, err := extractorFor(ctx, tx, actor.Tenant, e.Extractor)
 	if err != nil {
@@ -96,6 +100,17 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 		return err
 	}
 	return Audit(ctx, tx, actor, e, "kg_task.start", "extractor/%s", x.Name)
+}
+
+// discardResults makes room for those of the next start. No candidate has been made of them.
+func discardResults(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extraction) error {
+	_, err := tx.ExecContext(ctx, `
+		delete from kg_entity_mention where task_id = ?0; delete from kg_relation_mention where task_id = ?0; delete from kg_part where task_id = ?0`, e.ID)
+	if err == nil {
+		err = Audit(ctx, tx, actor, e, "kg_task.discard", "%d mentions of results that never came whole", e.Mentions)
+	}
+	e.Mentions, e.Invalid = 0, 0
+	return err
 }
 
 func (x *extractor) timeout() time.Duration { return cmp.Or(x.Spec.Timeout.Value(), defaultTimeout) }

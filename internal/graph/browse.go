@@ -22,7 +22,7 @@ func (n Node) Cursor() string { return n.UID }
 
 // Filter picks nodes. An empty field picks all.
 type Filter struct {
-	Code string
+	Graph, Code string
 	// Name is a part of it, in any letter case.
 	Name string
 	paging.Request
@@ -56,6 +56,9 @@ func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) 
 	nodes := []Node{}
 	query := s.Engine.DB.NewSelect().Table("kg_entity_confirm").Column("uid", "code", "name", "properties").
 		Where("tenant = ? and status = 'PUBLISHED'", actor.Tenant.String()).Order("name", "uid").Limit(int64(filter.Limit))
+	if filter.Graph != "" {
+		query.Where("graph = ?", filter.Graph)
+	}
 	if filter.Code != "" {
 		query.Where("code = ?", connect.Text(filter.Code))
 	}

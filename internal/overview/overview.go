@@ -121,7 +121,7 @@ func (s *Service) troubles(ctx context.Context, actor access.Actor) ([]*work.Rep
 			where not exists (
 				select from run where lower(resource) = lower(last.resource) and create_datetime > last.create_datetime and status = 'succeeded'
 					and not dry_run)
-				and not exists (select from resource where key = lower(last.resource) and delete_datetime is not null)) troubles
+				and not exists (select from resource where lower(kind || '/' || name) = lower(last.resource) and delete_datetime is not null)) troubles
 		order by held desc, create_datetime desc limit ?`, time.Now().Add(-troubleLasts), maxTroubles).Scan(ctx, &troubled)
 	for _, id := range troubled {
 		report, err := s.Work.Report(ctx, actor, id)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/sluice/sluice/models"
 )
 
@@ -37,7 +39,8 @@ type Changes struct {
 }
 
 func (c Changes) String() string {
-	return fmt.Sprintf("%d added, %d updated, %d removed, %d unchanged", c.Added, c.Updated, c.Removed, c.Unchanged)
+	return fmt.Sprintf("%s added, %s updated, %s removed, %s unchanged",
+		humanize.Comma(c.Added), humanize.Comma(c.Updated), humanize.Comma(c.Removed), humanize.Comma(c.Unchanged))
 }
 
 // Any reports whether the graph changes.

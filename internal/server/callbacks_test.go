@@ -127,6 +127,8 @@ func TestABadCallbackIsRefusedByItsCauseAndStoresNothing(t *testing.T) {
 	c.callback("status", word(id, "failed")).is(http.StatusConflict, "the task is finished")
 	caller{c.site, extractiontest.Signed(extractiontest.Secret, time.Now(), "")}.
 		send("POST /api/callback/status", io.MultiReader(strings.NewReader(strings.Repeat(" ", 1<<20+1)))).is(http.StatusRequestEntityTooLarge, "limit of 1 MiB")
+	caller{c.site, extractiontest.Signed(extractiontest.Secret, time.Now(), "")}.
+		send("POST /api/callback/extract", io.MultiReader(strings.NewReader(strings.Repeat(" ", 64<<20+1)))).is(http.StatusRequestEntityTooLarge, "limit of 64 MiB")
 
 	for record, cause := range map[string]string{
 		`7`:                                                                    "it must be an object",
@@ -246,6 +248,48 @@ func TestATaskFailsByItsCauseAndCanBeStartedAgain(t *testing.T) {
 
 	answers <- say(http.StatusOK, `{"external_task_id": "x`+id+`"}`)
 	assert.Contains(t, c.untilTask(c.started(), "failed").text("error"), "given to another task")
+}
+
+func TestATaskWhoseResultsAreOverdueCanBeStartedAgain(t *testing.T) {
+	t.Parallel()
+	c := graphSite(t, "", extractiontest.Accept)
+	id := c.finished()
+	c.callback("extract", results(id, `, "part": 1`, extractiontest.Entity("job", "Old", ""))).is(http.StatusOK, "")
+	c.call("POST /api/kg/tasks/"+id+"/start").is(http.StatusConflict, "overdue")
+
+	testbed.Exec(t, c.DB, `update kg_task set results_deadline = now() - interval '1 second'`)
+	c.want(http.StatusOK, "POST /api/kg/tasks/"+id+"/start")
+	c.untilTask(id, "running")
+	c.callback("status", word(id, "finished")).is(http.StatusOK, "")
+	c.callback("extract", results(id, `, "part": 1, "last": true`, extractiontest.Entity("job", "New", ""))).is(http.StatusOK, `"complete":true`)
+	assert.Equal(t, []string{"New"}, testbed.Value[[]string](t, c.DB, `select name from kg_entity_mention`))
+	assert.Equal(t, 1, testbed.Value[int](t, c.DB, `select mentions from kg_task`))
+
+	testbed.Exec(t, c.DB, `update kg_task set results_deadline = now() - interval '1 second'`)
+	c.call("POST /api/kg/tasks/"+id+"/start").is(http.StatusConflict, "is finished")
+}
+
+func TestACommandStartsATaskAndWaitsForItsResults(t *testing.T) {
+	t.Parallel()
+	orders := make(chan extractiontest.Order, 1)
+	c := graphSite(t, "", func(w http.ResponseWriter, order extractiontest.Order) {
+		extractiontest.Accept(w, order)
+		orders <- order
+	})
+	assert.Contains(t, c.Run(2, "kg", "extract", "postings", "--input", "{").Stderr, "--input is not JSON")
+	for status, exit := range map[string]int{"finished": 0, "failed": 1} {
+		command := c.Start("kg", "extract", "postings", "--input", `[1]`, "--entity-codes", "job")
+		order := testbed.Receive(t, orders)
+		assert.JSONEq(t, `[1]`, string(order.Input))
+		c.untilTask(order.ID, "running")
+		c.callback("status", word(order.ID, status)).is(http.StatusOK, "")
+		if exit == 0 {
+			c.callback("extract", results(order.ID, "", extractiontest.Entity("job", "Cook", ""), extractiontest.Entity("skill", "Soup", ""))).is(http.StatusOK, "")
+		}
+		result := command.Wait()
+		assert.Equal(t, exit, result.Status, result.Stderr)
+		assert.Contains(t, result.Stdout, []string{"1 active, 1 outside the schema", "the extractor has failed"}[exit])
+	}
 }
 
 func TestLetterCaseIsIgnoredBeyondASCII(t *testing.T) {

@@ -89,7 +89,7 @@ func TestTagsAndDeliveriesFollowAudiences(t *testing.T) {
 	testbed.Exec(t, s.DB, `create table leads as select * from (values ('c'), ('x/y'), ('z')) leads (id)`)
 	root.apply(`{kind: Dataset, name: Leads, spec: {table: leads, key: id}}`)
 	const onLeads = `spec: {dataset: leads, rule: {field: id, operator: notNull}, onEnter: [{action: tag, with: {tag: hot}}]}}`
-	op.apply(`{kind: Tag, name: Hot, spec: {placements: [list, card]}}`, `{kind: Tag, name: unused, spec: {placements: [card]}}`,
+	op.apply(`{kind: Tag, name: Hot, spec: {placements: [list, card]}}`, `{kind: Tag, name: Übrig, spec: {placements: [side]}}`, `{kind: Tag, name: unused, spec: {placements: [card]}}`,
 		audienceWith("all", `{action: tag, with: {tag: hot}}, {action: tag, with: {tag: plain}}`),
 		`{kind: Audience, name: one, `+onLeads, `{kind: Audience, name: two, `+onLeads)
 	assert.Equal(t, "3", c.get("/api/audiences/all/preview").text("count"))
@@ -101,7 +101,8 @@ func TestTagsAndDeliveriesFollowAudiences(t *testing.T) {
 	op.run("audience/two")
 
 	for path, want := range map[string][]string{
-		"/api/tags":                                             {"hot", "plain", "unused"},
+		"/api/tags":                                             {"hot", "plain", "unused", "Übrig"},
+		"/api/tags?placement=side":                              {"Übrig"},
 		"/api/tags?placement=list":                              {"hot"},
 		"/api/datasets/jobs/members/c/tags":                     {"hot", "plain"},
 		"/api/datasets/jobs/members/c/tags?placement=card":      {"hot"},
