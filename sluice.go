@@ -26,7 +26,6 @@ import (
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/dataset"
-	"github.com/sluice/sluice/internal/doctor"
 	"github.com/sluice/sluice/internal/edit"
 	"github.com/sluice/sluice/internal/export"
 	"github.com/sluice/sluice/internal/extraction"
@@ -69,7 +68,7 @@ type Options struct {
 // Main runs the command in os.Args, and exits.
 func Main(options Options) {
 	connect.QuietRedis()
-	os.Exit(cli.Main(options.open))
+	os.Exit(cli.Main(options.open, newDoctor))
 }
 
 // open connects to the servers, brings the schema up to date and wires the services.
@@ -88,9 +87,7 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 	}
 	connections := &connection.Service{DB: db, Secrets: s.Secrets, DatabaseURL: servers.DatabaseURL, UserSQLURL: s.UserSQLURL}
 	wired, err := o.wire(s, connections, client, log)
-	wired.Examine = func(ctx context.Context) doctor.Findings {
-		return doctor.Examine(ctx, servers.DatabaseURL, servers.RedisURL)
-	}
+	wired.Examine = newDoctor(s, servers).Examine
 	wired.Close = func() error {
 		connections.Close()
 		return errors.Join(db.Close(), client.Close(), servers.Close())
@@ -126,7 +123,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	archives := &archive.Service{
 		Engine: e, Sources: &source.Opener{Limiter: limiter, Secrets: s.Secrets, CacheDir: s.CacheDir()}, Budget: int64(s.FileBudget),
 	}
-	datasets := &dataset.Service{Connections: connections}
+	datasets := &dataset.Service{Connections: connections, Drivers: datasetDrivers()}
 	parameters := &parameter.Service{Connections: connections}
 	audiences := &audience.Service{
 		Engine: e, Datasets: datasets, Parameters: parameters, Actions: catalogue, Limiter: limiter, Timezone: s.Timezone, Called: series.Called,

@@ -29,6 +29,7 @@ type Opener func(context.Context, settings.Settings, *slog.Logger) (*services.Se
 type app struct {
 	*services.Services // set while a command that is connected runs
 	open               Opener
+	examiner           Doctor
 
 	settings settings.Settings
 	actor    access.Actor
@@ -42,7 +43,7 @@ type app struct {
 }
 
 // Main runs the command in os.Args, and returns its exit status.
-func Main(open Opener) int {
+func Main(open Opener, doctor Doctor) int {
 	// A second signal is swallowed too: stopping takes a bounded time, and dying would leave our own servers running.
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
@@ -57,7 +58,7 @@ func Main(open Opener) int {
 	ballast := make([]byte, 16<<20)
 	defer runtime.KeepAlive(&ballast[0])
 
-	a := &app{open: open, actor: access.Actor{Name: source.Login(), Role: access.Admin}, stderr: &terminal{}}
+	a := &app{open: open, examiner: doctor, actor: access.Actor{Name: source.Login(), Role: access.Admin}, stderr: &terminal{}}
 	command, err := a.root().ExecuteContextC(ctx)
 	return a.exit(ctx, command, err)
 }

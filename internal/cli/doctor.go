@@ -7,17 +7,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/doctor"
+	"github.com/sluice/sluice/internal/settings"
 )
+
+// Doctor wires the checks. They need no service, and so work where those cannot be opened.
+type Doctor func(settings.Settings, *settings.Servers) doctor.Doctor
 
 func (a *app) doctor() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check the servers, the schema, and the live workers and schedulers", Args: takes(0, 0),
+		Use: "doctor", Short: "Check the servers, the schema, the connections, and the live workers and schedulers", Args: takes(0, 0),
 		RunE: a.local(func(ctx context.Context, _ []string) error {
 			servers, err := a.settings.Servers(ctx, a.log)
 			if err != nil {
 				return err
 			}
-			findings := doctor.Examine(ctx, servers.DatabaseURL, servers.RedisURL)
+			findings := a.examiner(a.settings, servers).Examine(ctx)
 			err = errors.Join(servers.Close(), a.show(findings, func(p *page) {
 				rows := make([][]any, len(findings.Checks))
 				for i, check := range findings.Checks {

@@ -46,14 +46,20 @@ type Driver string
 
 // The drivers.
 const (
-	Postgres Driver = "postgres"
-	Neo4j    Driver = "neo4j"
+	Postgres   Driver = "postgres"
+	MySQL      Driver = "mysql"
+	OpenSearch Driver = "opensearch"
+	Spark      Driver = "spark"
+	Neo4j      Driver = "neo4j"
 )
 
 // schemes are those that each driver's URLs may have.
 var schemes = map[Driver][]string{
-	Postgres: {"postgres", "postgresql"},
-	Neo4j:    {"neo4j", "neo4j+s", "neo4j+ssc", "bolt", "bolt+s", "bolt+ssc"},
+	Postgres:   {"postgres", "postgresql"},
+	MySQL:      {"mysql", "mariadb"},
+	OpenSearch: {"https", "http"},
+	Spark:      {"sc"},
+	Neo4j:      {"neo4j", "neo4j+s", "neo4j+ssc", "bolt", "bolt+s", "bolt+ssc"},
 }
 
 func listed(drivers []Driver) string {
@@ -133,6 +139,17 @@ func (s *Service) URL(ctx context.Context, resources bun.IDB, name string, drive
 // Trusted returns a pool on Sluice's own database, with its full rights: only for SQL in which users name no table.
 func (s *Service) Trusted(ctx context.Context) (*pgxpool.Pool, error) {
 	return s.pool(ctx, "SLUICE_DATABASE_URL", s.DatabaseURL, nil)
+}
+
+// GreetPostgres logs in at a URL, and returns the server's name and version.
+func GreetPostgres(ctx context.Context, url string) (server string, err error) {
+	s := &Service{}
+	defer s.Close()
+	pool, err := s.pool(ctx, "PostgreSQL", url, nil)
+	if err == nil {
+		err = pool.QueryRow(ctx, `select 'PostgreSQL ' || split_part(current_setting('server_version'), ' ', 1)`).Scan(&server)
+	}
+	return server, err
 }
 
 // pool returns one that has just answered. what names it in errors.

@@ -7,6 +7,8 @@ package dataset
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -87,16 +89,15 @@ type Query struct {
 	Records bool
 	// Limit, if set, is the most rows wanted.
 	Limit int
-
-	probes []rule.Condition // to evaluate on each row
+	// Probes are evaluated on each row, and narrow nothing.
+	Probes []rule.Condition
 }
 
 // Row is a match. Its bytes are valid until the next.
 type Row struct {
 	Key    []byte // as text; nil for NULL
 	Record []byte // a JSON object
-
-	probes []bool
+	Probes []bool
 }
 
 // Compiled is a query as its server gets it.
@@ -114,13 +115,20 @@ type Reader interface {
 	Close(ctx context.Context)
 }
 
+// Opener opens a dataset at a Connection's URL. The package datasettest says what its Reader must do.
+type Opener func(ctx context.Context, url string, d Dataset, zone *time.Location) (Reader, error)
+
 // Service opens datasets.
-type Service struct{ Connections *connection.Service }
+type Service struct {
+	Connections *connection.Service
+	// Drivers are those beside postgres, which also reads Sluice's own database.
+	Drivers map[connection.Driver]Opener
+}
 
 // Open checks a dataset against its table, and begins a snapshot. Dates without a zone are read in zone. own is Sluice's
 // database, for the dataset's connection and its tags.
 func (s *Service) Open(ctx context.Context, own bun.IDB, d Dataset, zone *time.Location) (Reader, error) {
-	reader, err := s.openPostgres(ctx, own, d, zone)
+	reader, err := s.open(ctx, own, d, zone)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("dataset/%s: %w", d.Name, err)
@@ -129,6 +137,28 @@ func (s *Service) Open(ctx context.Context, own bun.IDB, d Dataset, zone *time.L
 	default:
 		return reader, nil
 	}
+}
+
+func (s *Service) open(ctx context.Context, own bun.IDB, d Dataset, zone *time.Location) (Reader, error) {
+	if d.Connection == "" {
+		return s.openPostgres(ctx, own, d, zone)
+	}
+	spec, err := connection.Find(ctx, own, d.Connection, append([]connection.Driver{connection.Postgres}, slices.Sorted(maps.Keys(s.Drivers))...)...)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Driver == connection.Postgres {
+		return s.openPostgres(ctx, own, d, zone)
+	}
+	url, err := s.Connections.URL(ctx, own, d.Connection, spec.Driver)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := s.Drivers[spec.Driver](ctx, url, d, zone)
+	if err != nil {
+		return nil, fmt.Errorf("connection/%s: %w", d.Connection, err)
+	}
+	return reader, nil
 }
 
 // Empty reports whether a dataset has no row at all.

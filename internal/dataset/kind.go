@@ -96,13 +96,18 @@ func (s *Service) hidesTagsColumn(ctx context.Context, own bun.IDB, d Dataset) b
 	return err == nil
 }
 
-// misfitError is a place in a spec that the table contradicts.
 type misfitError struct{ place, message string }
 
 func (e *misfitError) Error() string { return e.message }
 
-func misfit(place, format string, args ...any) error {
+// Misfit is the error of a place in a spec, such as fields[2].type, that the table contradicts.
+func Misfit(place, format string, args ...any) error {
 	return fault.Invalid.New("%w", &misfitError{place, fmt.Sprintf(format, args...)})
+}
+
+// NoColumn is the Misfit of a name that is none of a table's columns.
+func NoColumn(place, name, table string, columns []string) error {
+	return Misfit(place, "%s has no column %s: it has %s", table, name, strings.Join(columns, ", "))
 }
 
 // Fields lists what a rule on the dataset may test. It asks the dataset's server only where they are not declared.

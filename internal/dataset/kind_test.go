@@ -11,7 +11,7 @@ import (
 
 func TestApplyChecksADatasetAgainstItsTable(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, "", `create table leads (id int, seen date); create view tasks as select id from task`)
+	f := newFixture(t, false, `create table leads (id int, seen date); create view tasks as select id from task`)
 	const leads = "{table: leads, key: id, fields: "
 	for spec, want := range map[string]string{
 		"{key: id}":                               "table: it is required",
@@ -31,13 +31,13 @@ func TestApplyChecksADatasetAgainstItsTable(t *testing.T) {
 		leads + "[{name: city, column: id.city, type: string}]}":        "fields[0].column: leads has no column id.city",
 		leads + "[{name: seen, type: number}]}":                         "fields[0].type: the column seen holds a date",
 	} {
-		_, err := f.apply("Dataset", "d", spec)
+		_, err := f.Apply("Dataset", "d", spec)
 		require.ErrorContains(t, err, want, spec)
 	}
-	_, err := f.apply("Dataset", "Jobs", "{table: job, key: id}")
+	_, err := f.Apply("Dataset", "Jobs", "{table: job, key: id}")
 	require.ErrorContains(t, err, "the name of a built-in dataset")
 
-	applied, err := f.apply("Dataset", "d", "{table: job, key: id}")
+	applied, err := f.Apply("Dataset", "d", "{table: job, key: id}")
 	require.NoError(t, err)
 	assert.Empty(t, applied[0].Warnings)
 }
@@ -45,25 +45,25 @@ func TestApplyChecksADatasetAgainstItsTable(t *testing.T) {
 func TestAMissingTableIsAWarningUntilItIsRead(t *testing.T) {
 	t.Parallel()
 	onBoth(t, `create table leads (id int)`, func(t *testing.T, f *fixture) {
-		applied, err := f.apply("Dataset", "d", `{table: Leads, key: id, connection: "`+f.connection+`"}`)
+		applied, err := f.Apply("Dataset", "d", `{table: Leads, key: id, connection: "`+f.Connection+`"}`)
 		require.NoError(t, err)
 		require.Len(t, applied[0].Warnings, 1)
 		assert.Contains(t, applied[0].Warnings[0], "there is no table or view Leads")
 
-		_, err = f.datasets.Open(t.Context(), f.own, f.dataset("Leads", "id"), shanghai)
+		_, err = f.TryOpen(f.Dataset("Leads", "id"), shanghai)
 		assert.Equal(t, fault.NotFound, fault.KindOf(err))
 	})
 }
 
 func TestAColumnThatTheFieldTagsHidesIsAWarning(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, "", `create table leads (id int, tags text[])`)
-	applied, err := f.apply("Dataset", "d", "{table: leads, key: id}")
+	f := newFixture(t, false, `create table leads (id int, tags text[])`)
+	applied, err := f.Apply("Dataset", "d", "{table: leads, key: id}")
 	require.NoError(t, err)
 	require.Len(t, applied[0].Warnings, 1)
 	assert.Contains(t, applied[0].Warnings[0], "not the column of that name")
 
-	applied, err = f.apply("Dataset", "d", "{table: leads, key: id, fields: [{name: labels, column: tags, type: list}]}")
+	applied, err = f.Apply("Dataset", "d", "{table: leads, key: id, fields: [{name: labels, column: tags, type: list}]}")
 	require.NoError(t, err)
 	assert.Empty(t, applied[0].Warnings)
 }

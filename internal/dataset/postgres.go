@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -77,7 +76,7 @@ func (p *postgres) recorded() []rule.Field {
 func (p *postgres) Compile(query Query) Compiled {
 	d := &postgresDialect{columns: p.columns, args: []string{}}
 	selected := []string{p.key.value}
-	for _, probe := range query.probes {
+	for _, probe := range query.Probes {
 		selected = append(selected, rule.Compile(probe, d))
 	}
 	if query.Records {
@@ -101,24 +100,20 @@ func (p *postgres) Scan(ctx context.Context, query Query, each func(Row) error) 
 	for i, arg := range compiled.Args {
 		args[i] = []byte(arg)
 	}
-	var labels [][]byte
-	for _, field := range p.recorded() {
-		name, _ := json.Marshal(field.Name) // text always encodes
-		labels = append(labels, append(name, ':'))
-	}
+	layout := LayoutOf(p.recorded())
 	// Ending early cancels the query, which would otherwise be read to its end.
 	reading, cancel := context.WithCancel(ctx)
 	defer cancel()
 	result := p.tx.Conn().PgConn().ExecParams(reading, compiled.Text, args, nil, nil, nil)
-	row := Row{probes: make([]bool, len(query.probes))}
+	row := Row{Probes: make([]bool, len(query.Probes))}
 	for result.NextRow() {
 		values := result.Values()
 		row.Key, values = values[0], values[1:]
-		for i := range row.probes {
-			row.probes[i] = string(values[i]) == "t"
+		for i := range row.Probes {
+			row.Probes[i] = string(values[i]) == "t"
 		}
 		if query.Records {
-			row.Record = appendObject(row.Record[:0], labels, values[len(row.probes):])
+			row.Record = layout.Append(row.Record[:0], values[len(row.Probes):])
 		}
 		if err := each(row); err != nil {
 			cancel()
@@ -132,18 +127,4 @@ func (p *postgres) Scan(ctx context.Context, query Query, each func(Row) error) 
 		return fmt.Errorf("read %s: %w", p.table, err)
 	}
 	return nil
-}
-
-func appendObject(to []byte, labels, values [][]byte) []byte {
-	to = append(to, '{')
-	for i, value := range values {
-		if i > 0 {
-			to = append(to, ',')
-		}
-		if value == nil {
-			value = []byte("null")
-		}
-		to = append(append(to, labels[i]...), value...)
-	}
-	return append(to, '}')
 }

@@ -101,7 +101,7 @@ func noColumn(place, name, table string, attributes []attribute) error {
 	for i, a := range attributes {
 		names[i] = a.Name
 	}
-	return misfit(place, "%s has no column %s: it has %s", table, name, strings.Join(names, ", "))
+	return NoColumn(place, name, table, names)
 }
 
 func (a attribute) sql() string { return "t." + pgx.Identifier{a.Name}.Sanitize() }
@@ -167,7 +167,7 @@ func (a attribute) as(field rule.Field, place string) (column, error) {
 	case field.Type == rule.Boolean && own == rule.Number:
 		return plain("("+value+" <> 0)", "bool"), nil
 	case field.Type != own:
-		return column{}, misfit(place+".type", "the column %s holds a %s, which cannot be read as a %s", a.Name, a.Type, field.Type)
+		return column{}, Misfit(place+".type", "the column %s holds a %s, which cannot be read as a %s", a.Name, a.Type, field.Type)
 	case own == rule.List:
 		return plain(`(`+value+`::text[] collate "C")`, "text"), nil
 	case own == rule.Datetime:
@@ -192,25 +192,15 @@ func fromJSON(t rule.Type, value string) column {
 	return fromText(t, text)
 }
 
-// A cast that fails would fail the whole read, so these match only what is sure to be cast.
-const (
-	numberPattern = `^[ \t\r\n]*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?[ \t\r\n]*$`
-
-	commonDay   = `[0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)`
-	leapDay     = `([0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29`
-	timeOfDay   = `([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?)? ?(Z|UTC|[-+](0[0-9]|1[0-5])(:?[0-5][0-9])?)?`
-	datePattern = `^ *(?!0000)(` + commonDay + `|` + leapDay + `)([T ]` + timeOfDay + `)? *$`
-)
-
 // fromText reads text that is not of the type as NULL, and a list as its items between commas.
 func fromText(t rule.Type, text string) column {
 	switch t {
 	case rule.Number:
-		return plain(fmt.Sprintf(`(case when %s ~ '%s' then %[1]s::numeric end)`, text, numberPattern), "numeric")
+		return plain(fmt.Sprintf(`(case when %s ~ '%s' then %[1]s::numeric end)`, text, NumberPattern), "numeric")
 	case rule.Boolean:
 		return plain(fmt.Sprintf(`(case when lower(%s) in ('true', '1') then true when lower(%[1]s) in ('false', '0') then false end)`, text), "bool")
 	case rule.Datetime:
-		return plain(fmt.Sprintf(`(case when %s ~ '%s' then %[1]s::timestamptz end)`, text, datePattern), "timestamptz")
+		return plain(fmt.Sprintf(`(case when %s ~ '%s' then %[1]s::timestamptz end)`, text, DatePattern), "timestamptz")
 	case rule.List:
 		return plain(fmt.Sprintf(`array_remove(regexp_split_to_array(btrim(%s), '\s*,\s*'), '')`, text), "text")
 	default:

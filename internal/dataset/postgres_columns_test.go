@@ -24,7 +24,7 @@ func TestFieldsAreReadFromTheTable(t *testing.T) {
 		insert into leads values (1, 9007199254740993, 0.1, true, '2025-03-01', '{1,2}', 'calm', '"a\"\n"', 'x', 'x');
 		insert into leads (id) values (null)`,
 		func(t *testing.T, f *fixture) {
-			reader := f.open(f.dataset("leads", "id"), shanghai)
+			reader := f.Open(f.Dataset("leads", "id"), shanghai)
 			var fields []string
 			for _, field := range reader.Fields() {
 				fields = append(fields, field.Name+":"+string(field.Type))
@@ -33,7 +33,7 @@ func TestFieldsAreReadFromTheTable(t *testing.T) {
 			assert.Equal(t, []string{
 				`1{"id":1,"n":9007199254740993,"f":0.1,"ok":true,"day":"2025-03-01T00:00:00+08:00","list":["1","2"],"mood":"calm","doc":"a\"\n"}`,
 				`∅{"id":null,"n":null,"f":null,"ok":null,"day":null,"list":null,"mood":null,"doc":null}`,
-			}, f.scan(reader, dataset.Query{Records: true}))
+			}, f.Scan(reader, dataset.Query{Records: true}))
 		})
 }
 
@@ -48,20 +48,20 @@ func TestOddNames(t *testing.T) {
 		func(t *testing.T, f *fixture) {
 			fields := []rule.Field{{Name: `a"%s$1`, Type: rule.String}, {Name: "a.b", Type: rule.String}, {Name: "c", Column: `t.it's\.?`, Type: rule.String}}
 			for _, table := range []string{`My "CRM".线索 ?; --`, "select", "public.select", "Held.tag"} {
-				reader := f.open(f.dataset(table, "Key?", fields...), shanghai)
+				reader := f.Open(f.Dataset(table, "Key?", fields...), shanghai)
 				for _, field := range fields {
-					assert.Equal(t, []string{"k"}, f.scan(reader, f.where(reader, field.Name, "=", "x")), table)
+					assert.Equal(t, []string{"k"}, f.Scan(reader, f.Where(reader, field.Name, "=", "x")), table)
 				}
-				query := f.where(reader, "tags", "null", nil)
+				query := f.Where(reader, "tags", "null", nil)
 				query.Records = true
-				assert.Equal(t, []string{`k{"a\"%s$1":"x","a.b":"x","c":"x"}`}, f.scan(reader, query))
+				assert.Equal(t, []string{`k{"a\"%s$1":"x","a.b":"x","c":"x"}`}, f.Scan(reader, query))
 			}
 		})
 }
 
 func TestAColumnIsReadAsItsFieldsType(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, "", `create extension citext; create extension hstore`)
+	f := newFixture(t, false, `create extension citext; create extension hstore`)
 	for i, test := range []struct {
 		columnType, values, column string
 		as                         rule.Type
@@ -92,34 +92,34 @@ func TestAColumnIsReadAsItsFieldsType(t *testing.T) {
 		table := fmt.Sprint("t", i)
 		testbed.Exec(t, f.data, `create table `+table+` as select id, c::`+test.columnType+`
 			from unnest(string_to_array(?, '|')) with ordinality given (c, id)`, test.values)
-		reader := f.open(f.dataset(table, "id", rule.Field{Name: "f", Column: test.column, Type: test.as}), shanghai)
-		assert.Equal(t, test.want, strings.Join(f.scan(reader, f.where(reader, "f", test.operator, test.value)), " "), "%+v", test)
+		reader := f.Open(f.Dataset(table, "id", rule.Field{Name: "f", Column: test.column, Type: test.as}), shanghai)
+		assert.Equal(t, test.want, strings.Join(f.Scan(reader, f.Where(reader, "f", test.operator, test.value)), " "), "%+v", test)
 		reader.Close(context.Background())
 	}
 }
 
 func TestAKeyIsTheSameInEveryZoneAndFindsItsRow(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, "", `
+	f := newFixture(t, false, `
 		create table leads as select n::int2 as n, md5(n::text)::uuid as uuid, (n * 1.5) as numeric, '"{a\,' || n as text,
 			'2025-03-01Z'::timestamptz + n * interval '1 day' as moment, '2025-03-01'::date + n as day from generate_series(1, 2) n`)
 	for _, key := range []string{"n", "uuid", "numeric", "text", "moment", "day"} {
-		here, there := f.open(f.dataset("leads", key), shanghai), f.open(f.dataset("leads", key), time.UTC)
-		keys := f.scan(here, dataset.Query{})
+		here, there := f.Open(f.Dataset("leads", key), shanghai), f.Open(f.Dataset("leads", key), time.UTC)
+		keys := f.Scan(here, dataset.Query{})
 		require.Len(t, keys, 2)
-		testbed.Exec(t, f.own, `insert into member_tag values ('leads', ?, 'hot', 'one')`, keys[1])
-		assert.Equal(t, keys[:1], f.scan(there, dataset.Query{Keys: keys[:1]}), key)
+		testbed.Exec(t, f.Own, `insert into member_tag values ('leads', ?, 'hot', 'one')`, keys[1])
+		assert.Equal(t, keys[:1], f.Scan(there, dataset.Query{Keys: keys[:1]}), key)
 		here.Close(t.Context())
 		there.Close(t.Context())
-		tagged := f.open(f.dataset("leads", key), time.UTC)
-		assert.Equal(t, keys[1:], f.scan(tagged, f.where(tagged, "tags", "contains", "hot")), key)
+		tagged := f.Open(f.Dataset("leads", key), time.UTC)
+		assert.Equal(t, keys[1:], f.Scan(tagged, f.Where(tagged, "tags", "contains", "hot")), key)
 		tagged.Close(t.Context())
 	}
 }
 
 func TestBuiltinDatasets(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, "", `
+	f := newFixture(t, false, `
 		insert into company (id, name, uri, publish_datetime) select encode(sha256(convert_to(name, 'UTF8')), 'hex'), name, '', now()
 			from unnest('{青禾(北京), 远帆}'::text[]) name;
 		insert into job (id, company_name, salary_min, uri, publish_datetime) values
@@ -127,7 +127,7 @@ func TestBuiltinDatasets(t *testing.T) {
 		insert into tag values ('1', 'remote'), ('2', 'outsourcer');
 		insert into job_tag values ('1', 'b', '1', 0, '');
 		insert into company_tag select '1', id, name, '2', 0, '' from company where name like '青禾%'`)
-	company := testbed.Value[string](t, f.own, `select company_id from company_tag`)
+	company := testbed.Value[string](t, f.Own, `select company_id from company_tag`)
 	for _, test := range []struct{ dataset, field, operator, value, want string }{
 		{"Jobs", "salary_min", ">", "10", "b"},
 		{"jobs", "tags", "contains", "remote", "b"},
@@ -136,11 +136,11 @@ func TestBuiltinDatasets(t *testing.T) {
 		{"jobs", "company_tags", "doesNotContain", "outsourcer", "b c"},
 		{"companies", "tags", "contains", "outsourcer", company},
 	} {
-		d, err := dataset.Load(t.Context(), f.own, test.dataset)
+		d, err := dataset.Load(t.Context(), f.Own, test.dataset)
 		require.NoError(t, err)
-		reader := f.open(d, shanghai)
-		assert.Equal(t, test.want, strings.Join(f.scan(reader, f.where(reader, test.field, test.operator, test.value)), " "), "%+v", test)
+		reader := f.Open(d, shanghai)
+		assert.Equal(t, test.want, strings.Join(f.Scan(reader, f.Where(reader, test.field, test.operator, test.value)), " "), "%+v", test)
 	}
-	assert.Zero(t, testbed.Value[int](t, f.own, `select count(*) from pg_stat_activity where datname = current_database() and usename <> current_user`),
+	assert.Zero(t, testbed.Value[int](t, f.Own, `select count(*) from pg_stat_activity where datname = current_database() and usename <> current_user`),
 		"they need no role for users' SQL")
 }

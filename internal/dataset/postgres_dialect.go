@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -10,30 +9,10 @@ import (
 
 // postgresDialect writes a condition as SQL on the table t, and gathers the values to bind.
 type postgresDialect struct {
+	SQLLogic
 	columns map[string]column
 	args    []string
 }
-
-func (d *postgresDialect) All(parts []string) string { return joined(parts, " and ", "true") }
-func (d *postgresDialect) Any(parts []string) string { return joined(parts, " or ", "false") }
-func (d *postgresDialect) Not(part string) string    { return "(" + part + ") is not true" }
-
-func joined(parts []string, by, none string) string {
-	switch len(parts) {
-	case 0:
-		return none
-	case 1:
-		return parts[0]
-	default:
-		return "(" + strings.Join(parts, by) + ")"
-	}
-}
-
-var (
-	comparisons = map[rule.Op]string{rule.Less: "<", rule.AtMost: "<=", rule.Greater: ">", rule.AtLeast: ">="}
-	patterns    = map[rule.Op]string{rule.Contains: "%%%s%%", rule.BeginsWith: "%s%%", rule.EndsWith: "%%%s"}
-	likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
-)
 
 func (d *postgresDialect) Test(test rule.Condition) string {
 	c := d.columns[test.Field.Name]
@@ -52,10 +31,10 @@ func (d *postgresDialect) Test(test rule.Condition) string {
 		return c.compared + " = " + d.bind(test.Values[0], cast)
 	case test.Op == rule.OneOf:
 		return c.compared + " = any (" + d.bindAll(test.Values, cast) + ")"
-	case patterns[test.Op] != "":
-		return ordered + " like " + d.bind(fmt.Sprintf(patterns[test.Op], likeEscaper.Replace(test.Values[0])), cast)
+	case Comparison(test.Op) == "":
+		return ordered + " like " + d.bind(LikePattern(test, `\`), cast)
 	default:
-		return ordered + " " + comparisons[test.Op] + " " + d.bind(test.Values[0], cast)
+		return ordered + " " + Comparison(test.Op) + " " + d.bind(test.Values[0], cast)
 	}
 }
 

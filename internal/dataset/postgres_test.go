@@ -19,8 +19,8 @@ func TestAReadThatIsCutIsAnError(t *testing.T) {
 	onBoth(t, endless+`create view failing as select id, 1 / (5000 - id) as n from endless`, func(t *testing.T, f *fixture) {
 		for _, field := range []string{"tags", "id"} {
 			for table, want := range map[string]string{"failing": "division by zero", "endless": "read public.endless"} {
-				reader, rows := f.open(f.dataset(table, "id"), shanghai), 0
-				query := f.where(reader, field, "notIn", 0)
+				reader, rows := f.Open(f.Dataset(table, "id"), shanghai), 0
+				query := f.Where(reader, field, "notIn", 0)
 				query.Records = true
 				err := reader.Scan(t.Context(), query, func(dataset.Row) error {
 					if rows++; rows == 1 && table == "endless" {
@@ -39,17 +39,17 @@ func TestAReadThatIsCutIsAnError(t *testing.T) {
 func TestAScanThatEndsEarlyLeavesTheReaderUsable(t *testing.T) {
 	t.Parallel()
 	onBoth(t, endless, func(t *testing.T, f *fixture) {
-		testbed.Exec(t, f.own, `insert into member_tag select 'leads', unnest('{1, 2500, 4001}'::text[]), 'hot', 'one'`)
-		reader, enough := f.open(f.dataset("endless", "id"), shanghai), errors.New("enough")
+		testbed.Exec(t, f.Own, `insert into member_tag select 'leads', unnest('{1, 2500, 4001}'::text[]), 'hot', 'one'`)
+		reader, enough := f.Open(f.Dataset("endless", "id"), shanghai), errors.New("enough")
 		require.ErrorIs(t, reader.Scan(t.Context(), dataset.Query{}, func(dataset.Row) error { return enough }), enough)
 
-		query := f.where(reader, "tags", "doesNotContain", "hot")
+		query := f.Where(reader, "tags", "doesNotContain", "hot")
 		query.Limit = 2
-		if f.connection != "" { // where the tags are looked up in batches
-			query.Where = f.where(reader, "tags", "contains", "hot").Where
-			assert.Equal(t, []string{"1", "2500"}, f.scan(reader, query))
+		if f.Connection != "" { // where the tags are looked up in batches
+			query.Where = f.Where(reader, "tags", "contains", "hot").Where
+			assert.Equal(t, []string{"1", "2500"}, f.Scan(reader, query))
 		} else {
-			assert.Equal(t, []string{"2", "3"}, f.scan(reader, query))
+			assert.Equal(t, []string{"2", "3"}, f.Scan(reader, query))
 		}
 		empty, err := dataset.Empty(t.Context(), reader)
 		require.NoError(t, err)
@@ -60,13 +60,13 @@ func TestAScanThatEndsEarlyLeavesTheReaderUsable(t *testing.T) {
 func TestAReaderSeesOneSnapshotAndBindsValues(t *testing.T) {
 	t.Parallel()
 	onBoth(t, `create table leads (id text)`, func(t *testing.T, f *fixture) {
-		reader := f.open(f.dataset("leads", "id"), shanghai)
+		reader := f.Open(f.Dataset("leads", "id"), shanghai)
 		testbed.Exec(t, f.data, `insert into leads values ('late')`)
 		empty, err := dataset.Empty(t.Context(), reader)
 		require.NoError(t, err)
 		assert.True(t, empty)
 
 		assert.Equal(t, dataset.Compiled{Text: `select t."id"::text from public.leads t where t."id"::text collate "C" like $1::text`, Args: []string{`%'\%%`}},
-			reader.Compile(f.where(reader, "id", "contains", `'%`)))
+			reader.Compile(f.Where(reader, "id", "contains", `'%`)))
 	})
 }

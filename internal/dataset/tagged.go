@@ -42,9 +42,9 @@ func split(query Query) (Query, verdict) {
 	var decide func(c rule.Condition) verdict
 	decide = func(c rule.Condition) verdict {
 		if !c.Tests(TagsField) {
-			probe := len(query.probes)
-			query.probes = append(query.probes, c)
-			return func(row candidate) bool { return row.probes[probe] }
+			probe := len(query.Probes)
+			query.Probes = append(query.Probes, c)
+			return func(row candidate) bool { return row.Probes[probe] }
 		}
 		if c.Field != nil {
 			return func(row candidate) bool {
@@ -115,7 +115,7 @@ func (t *tagged) Scan(ctx context.Context, query Query, each func(Row) error) er
 		return err
 	}
 	err := t.Reader.Scan(ctx, wide, func(row Row) error {
-		batch = append(batch, candidate{Row: Row{bytes.Clone(row.Key), bytes.Clone(row.Record), slices.Clone(row.probes)}})
+		batch = append(batch, candidate{Row: Row{bytes.Clone(row.Key), bytes.Clone(row.Record), slices.Clone(row.Probes)}})
 		if len(batch) < tagBatch {
 			return nil
 		}

@@ -5,6 +5,9 @@ package doctor
 import (
 	"context"
 	"fmt"
+
+	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/secret"
 )
 
 // Health is the result of a check.
@@ -38,13 +41,20 @@ func (f *Findings) add(name string, health Health, format string, args ...any) {
 	}
 }
 
+// Doctor is what there is to check.
+type Doctor struct {
+	DatabaseURL, RedisURL string
+	Secrets               secret.Store
+	Greeters              map[connection.Driver]Greeter
+}
+
 // Examine runs every check.
-func Examine(ctx context.Context, databaseURL, redisURL string) Findings {
+func (d Doctor) Examine(ctx context.Context) Findings {
 	f := Findings{Health: OK}
-	if err := f.redis(ctx, redisURL); err != nil {
+	if err := f.redis(ctx, d.RedisURL); err != nil {
 		f.add("redis", Failed, "%s", err)
 	}
-	if err := f.postgres(ctx, databaseURL); err != nil {
+	if err := f.postgres(ctx, d); err != nil {
 		f.add("postgresql", Failed, "%s", err)
 	}
 	return f

@@ -13,8 +13,8 @@ import (
 
 const oldestPostgres = 14
 
-func (f *Findings) postgres(ctx context.Context, url string) error {
-	db, err := connect.Postgres(ctx, url, time.Minute)
+func (f *Findings) postgres(ctx context.Context, d Doctor) error {
+	db, err := connect.Postgres(ctx, d.DatabaseURL, time.Minute)
 	if err != nil {
 		return err
 	}
@@ -42,10 +42,10 @@ func (f *Findings) postgres(ctx context.Context, url string) error {
 	default:
 		f.add("postgresql", OK, "version %s", server.Version)
 	}
-	return f.schema(ctx, db)
+	return f.schema(ctx, db, d)
 }
 
-func (f *Findings) schema(ctx context.Context, db *bun.DB) error {
+func (f *Findings) schema(ctx context.Context, db *bun.DB, d Doctor) error {
 	version, err := migrations.Version(ctx, db)
 	switch latest := migrations.Latest(); {
 	case err != nil:
@@ -56,7 +56,7 @@ func (f *Findings) schema(ctx context.Context, db *bun.DB) error {
 		f.add("schema", OK, "version %d; the next command brings it to %d", version, latest)
 	default:
 		f.add("schema", OK, "version %d", version)
-		return errors.Join(f.processes(ctx, db), f.calendars(ctx, db))
+		return errors.Join(f.processes(ctx, db), f.calendars(ctx, db), f.connections(ctx, db, d))
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func Main(m *testing.M) {
 		_ = flag.Set(name, value) // a package without any has no such flag
 	}
 	status := m.Run()
-	err := stopCluster()
+	err := errors.Join(stopCluster(), exit())
 	if status == 0 && err == nil {
 		err = goleak.Find(
 			// asynq starts this once a process; it is not ours to stop.

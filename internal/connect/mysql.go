@@ -1,0 +1,47 @@
+package connect
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/sluice/sluice/internal/fault"
+)
+
+const mysqlDialTimeout = 5 * time.Second
+
+// MySQLConfig reads a URL such as mysql://user:password@host:3306/database?tls=true.
+func MySQLConfig(address string) (*mysql.Config, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "mysql" && parsed.Scheme != "mariadb" { // err may quote the password
+		return nil, fault.Invalid.New("the URL is not of the form mysql://user:password@host:3306/database")
+	}
+	config, query := mysql.NewConfig(), parsed.Query()
+	config.Net, config.Addr = "tcp", net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "3306"))
+	config.User, config.DBName = parsed.User.Username(), strings.TrimPrefix(parsed.Path, "/")
+	config.Passwd, _ = parsed.User.Password()
+	config.Timeout, config.Logger = mysqlDialTimeout, &mysql.NopLogger{}
+	config.TLSConfig = cmp.Or(query.Get("tls"), "preferred")
+	if !slices.Contains([]string{"true", "skip-verify", "preferred", "false"}, config.TLSConfig) {
+		return nil, fault.Invalid.New("tls in the URL must be true, skip-verify, preferred or false")
+	}
+	if query.Del("tls"); len(query) > 0 {
+		return nil, fault.Invalid.New("the URL has the parameter %s, and the only one is tls", slices.Min(slices.Collect(maps.Keys(query))))
+	}
+	return config, nil
+}
+
+// UnreachableMySQL names the cause of a failure to log in.
+func UnreachableMySQL(err error) error {
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return fault.Unavailable.New("the server refused the connection: %w", refusal)
+	}
+	return fault.Unavailable.New("cannot reach the server: %w", err)
+}
