@@ -9,7 +9,10 @@ FUZZTIME ?= 10m
 BENCH ?= .
 ROUNDS ?= 5
 
-.PHONY: demo build test lint bench drill fuzz setup
+# The tests of OpenSearch and Spark skip unless they are told where those are installed.
+JAVA_SERVERS := SLUICE_TEST_OPENSEARCH="$(CURDIR)/.tools/opensearch-3.5.0" SLUICE_TEST_SPARK="$(CURDIR)/.tools/spark-4.1.2"
+
+.PHONY: demo build test test-all lint bench drill fuzz setup
 
 demo: build
 	@scripts/demo
@@ -20,6 +23,10 @@ build: setup
 test:
 	@scripts/setup test
 	go test $(TESTFLAGS) ./...
+
+test-all:
+	@scripts/setup all
+	$(JAVA_SERVERS) go test $(TESTFLAGS) ./...
 
 lint: $(LINTER)
 	go build ./...

@@ -32,7 +32,6 @@ import (
 	"github.com/sluice/sluice/internal/firing"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/graph"
-	"github.com/sluice/sluice/internal/graph/neo4j"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/notice"
@@ -128,7 +127,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	audiences := &audience.Service{
 		Engine: e, Datasets: datasets, Parameters: parameters, Actions: catalogue, Limiter: limiter, Timezone: s.Timezone, Called: series.Called,
 	}
-	graphs := &graph.Service{Engine: e, Connections: connections, Targets: map[connection.Driver]graph.Opener{connection.Neo4j: neo4j.Open}}
+	graphs := &graph.Service{Engine: e, Connections: connections, Targets: graphTargets()}
 	extractions := &extraction.Service{Engine: e, Secrets: s.Secrets, Transport: transport, PublicURL: s.PublicURL, Targets: graphs.Drivers()}
 	operations := &work.Service{Engine: e}
 	resources := resource.NewStore(e, s.Timezone,

@@ -40,6 +40,15 @@ func Open(ctx context.Context, rawURL string) (graph.Target, error) {
 	return t, nil
 }
 
+// Greet is a doctor.Greeter.
+func Greet(ctx context.Context, rawURL string) (string, error) {
+	db, err := dial(ctx, rawURL)
+	if err != nil {
+		return "", err
+	}
+	return "Neo4j answers", db.Close(ctx)
+}
+
 // address is a URL taken apart: the driver reads neither credentials nor a database from one.
 type address struct {
 	server   string
