@@ -26,7 +26,8 @@ func TestUsersSQLReadsTheDataTablesAndNoOtherOfSluices(t *testing.T) {
 	pool, err := s.Postgres(t.Context(), s.DB, "")
 	require.NoError(t, err)
 
-	data := strings.Fields("job job_source company company_source job_tag job_tag_source company_tag company_tag_source tag member_tag jobs")
+	data := strings.Fields("job job_source company company_source job_tag job_tag_source company_tag company_tag_source tag member_tag jobs " +
+		"graph_node graph_edge")
 	denied := []string{
 		`select set_config('role', 'sluice', false)`, `set role sluice`, `set session authorization sluice`,
 		`reset role; table task`, `select set_config('role', 'none', true), query_to_xml('table task', true, true, '')`,
