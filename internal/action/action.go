@@ -4,6 +4,7 @@ package action
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/access"
@@ -20,6 +23,7 @@ import (
 	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/timing"
+	"github.com/sluice/sluice/models"
 )
 
 // DestinationKind is the name of the kind Destination.
@@ -186,11 +190,25 @@ func (c Catalogue) Check(spec Spec, checker *resource.Checker, place string) *Co
 	return configured
 }
 
+// Verify checks a statement by the driver of its Connection, and leaves in Names only what that driver binds.
+func (c *Configured) Verify(ctx context.Context, tx bun.IDB, checker *resource.Checker, place string) (err error) {
+	if sql, ok := c.Caller.(*sqlCaller); ok {
+		c.Names, err = connection.Reading(sql.names).Verify(ctx, tx, c.Connection, checker, place+"with.connection", place+"with.sql")
+	}
+	return err
+}
+
 // Kind is the kind Destination: an action that an admin sets up, and operators pick by name.
 func (c Catalogue) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: DestinationKind, Writer: access.Admin,
 		Check: func(spec *Spec, checker *resource.Checker) { c.Check(*spec, checker, "") },
+		Verify: func(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, checker *resource.Checker) error {
+			if configured, err := c.Configure(*spec, nil); err == nil { // or else this binary lacks a user's action
+				return configured.Verify(ctx, tx, checker, "")
+			}
+			return nil
+		},
 	}
 }
 

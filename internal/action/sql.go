@@ -4,10 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/jackc/pgerrcode"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
@@ -23,87 +19,99 @@ type sqlConfig struct {
 	SQL        string `json:"sql"`
 }
 
+func (c sqlConfig) parse(dialect statement.Dialect) (statement.Statement, error) {
+	parsed, err := dialect.Parse(c.SQL)
+	for _, name := range parsed.Names {
+		err = errors.Join(err, checkName(name))
+	}
+	return parsed, err
+}
+
+func (c sqlConfig) names(dialect statement.Dialect) ([]string, error) {
+	parsed, err := c.parse(dialect)
+	return parsed.Names, err
+}
+
 // SQL is the action sql: one statement for each member, with its values bound.
 func SQL(connections *connection.Service) actions.Action {
 	return builtin[sqlConfig]{"sql", func(config sqlConfig, params placeholder.Values) (actions.Caller, error) {
-		parsed, err := statement.Parse(config.SQL)
-		for _, name := range parsed.Names {
-			err = errors.Join(err, checkName(name))
-		}
+		names, err := connection.Reading(config.names).Check(config.Connection)
 		if secret.Text(config.SQL).Refers() {
 			err = connection.ErrSecretInSQL
 		}
 		if err != nil {
 			return nil, wrong("with.sql", "%s", err)
 		}
-		return &sqlCaller{sqlConfig: config, statement: parsed, params: params, connections: connections, turn: make(chan struct{}, 1)}, nil
+		return &sqlCaller{sqlConfig: config, named: names, params: params, connections: connections, turn: make(chan struct{}, 1)}, nil
 	}}
 }
 
 type sqlCaller struct {
 	sqlConfig
-	statement   statement.Statement
+	named       []string
 	params      placeholder.Values
 	connections *connection.Service
 
-	turn chan struct{} // guards pool; unlike a mutex, it lets a call give up
-	pool *pgxpool.Pool
+	turn      chan struct{} // guards what follows; unlike a mutex, it lets a call give up
+	database  connection.Database
+	statement statement.Statement
 }
 
 func (s *sqlCaller) traits() Traits {
-	return Traits{Target: s.Connection + " " + s.SQL, Connection: s.Connection, Names: s.statement.Names}
+	return Traits{Target: s.Connection + " " + s.SQL, Connection: s.Connection, Names: s.named}
 }
 
-func (s *sqlCaller) acquire(ctx context.Context) (conn *pgxpool.Conn, err error) {
+// connect finds the database, and reads the statement in its dialect, once.
+func (s *sqlCaller) connect(ctx context.Context) error {
 	select {
 	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
-	if s.pool == nil {
-		var pool *pgxpool.Pool
-		if pool, err = s.connections.Postgres(ctx, s.connections.DB, s.Connection); err == nil {
-			s.pool = pool
-		}
+	if s.database != nil {
+		return nil
 	}
-	pool := s.pool
-	<-s.turn
-	if err != nil {
-		return nil, err
-	}
-	return pool.Acquire(ctx)
-}
-
-func (s *sqlCaller) Call(ctx context.Context, batch *actions.Batch) error {
-	conn, err := s.acquire(ctx)
+	database, err := s.connections.Database(ctx, s.connections.DB, s.Connection)
 	if err != nil {
 		return err
 	}
-	defer conn.Release()
+	if s.statement, err = s.parse(database.Dialect()); err != nil {
+		return wrong("with.sql", "for %s, %s", database.Dialect().Name, err)
+	}
+	s.database = database
+	return nil
+}
+
+func (s *sqlCaller) Call(ctx context.Context, batch *actions.Batch) error {
+	if err := s.connect(ctx); err != nil || len(batch.Deliveries) == 0 {
+		return err
+	}
+	session, err := s.database.Borrow(ctx, batch.Deliveries[0].Time.Location())
+	if err != nil {
+		return err
+	}
+	defer session.End(ctx)
 	for _, delivery := range batch.Deliveries {
-		delivery.Reply, delivery.Err = s.execute(ctx, conn.Conn().PgConn(), valuesOf(batch, delivery, s.params))
+		delivery.Reply, delivery.Err = s.execute(ctx, session, valuesOf(batch, delivery, s.params))
 	}
 	return nil
 }
 
-// execute binds a member's values as text of no type, so that the server reads each as its place needs.
-func (s *sqlCaller) execute(ctx context.Context, conn *pgconn.PgConn, v *values) (reply string, err error) {
-	args, types := make([][]byte, len(s.statement.Names)), make([]uint32, len(s.statement.Names))
+func (s *sqlCaller) execute(ctx context.Context, session connection.Session, v *values) (reply string, err error) {
+	args := make([]connection.Arg, len(s.statement.Names))
 	for i, name := range s.statement.Names {
-		if placeholder.Whole(name) {
-			args[i], types[i] = statement.Bind(s.params[placeholder.Name(name)])
-		} else if args[i], err = v.text(name); err != nil {
+		if args[i], err = v.arg(name); err != nil {
 			return "", worker.Permanent(err)
 		}
 	}
-	done, err := conn.ExecParams(ctx, s.statement.SQL, args, types, nil, nil).Close()
-	failure, answered := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case !answered || connection.Passing(failure.Code):
-		return done.String(), err
-	case pgerrcode.IsSyntaxErrororAccessRuleViolation(failure.Code) && failure.Routine != "ExecWithCheckOptions":
-		return "", fault.Invalid.New("%w", err) // it would be the same for every member, unless a row policy said it
-	default:
+	done, err := session.Run(ctx, s.statement, args, nil)
+	switch connection.CauseOf(err) {
+	case connection.Circumstance:
+		return done.Tag, err
+	case connection.Data:
 		return "", worker.Permanent(err)
+	default:
+		return "", fault.Invalid.New("%w", err) // it would be the same for every member
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/placeholder"
 )
 
@@ -62,15 +63,35 @@ func valuesOf(batch *actions.Batch, delivery *actions.Delivery, params placehold
 	return &values{batch, delivery, params, map[string]map[string]json.RawMessage{}}
 }
 
-// text returns a value as text, and nil for NULL. A list or an object stays JSON.
+// text returns a value as text, and nil for NULL.
 func (v *values) text(name string) ([]byte, error) {
-	value, err := v.json(name)
-	if err != nil || string(value) == "null" {
+	arg, err := v.arg(name)
+	if err != nil || arg.Null {
 		return nil, err
 	}
-	var text string
-	if json.Unmarshal(value, &text) == nil {
-		return append([]byte{}, text...), nil
+	return []byte(arg.Text), nil
+}
+
+// arg returns a value to bind. A list or an object stays JSON.
+func (v *values) arg(name string) (connection.Arg, error) {
+	if placeholder.Whole(name) {
+		return connection.Arg{Value: v.params[placeholder.Name(name)]}, nil
 	}
-	return value, nil
+	value, err := v.json(name)
+	if err != nil {
+		return connection.Arg{}, err
+	}
+	arg := connection.Arg{Value: placeholder.Value{Type: placeholder.String, Text: string(value)}, Loose: true, Instant: name == "timestamp"}
+	switch value[0] {
+	case '{', '[':
+	case '"':
+		err = json.Unmarshal(value, &arg.Text)
+	case 'n':
+		arg.Null = true
+	case 't', 'f':
+		arg.Type = placeholder.Boolean
+	default:
+		arg.Type = placeholder.Number
+	}
+	return arg, err
 }

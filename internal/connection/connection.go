@@ -106,8 +106,9 @@ type Service struct {
 	// DatabaseURL is Sluice's own. UserSQLURL, if set, names the role for users' SQL there.
 	DatabaseURL, UserSQLURL string
 
-	mu    sync.Mutex
-	pools map[string]*pgxpool.Pool
+	mu     sync.Mutex
+	pools  map[string]*pgxpool.Pool
+	mysqls map[string]*mysqlDatabase
 }
 
 // Postgres returns the pool of a Connection or, for "", that of the users' role on Sluice's own database.
@@ -213,5 +214,8 @@ func (s *Service) Close() {
 	for _, pool := range s.pools {
 		pool.Close()
 	}
-	s.pools = nil
+	for _, m := range s.mysqls {
+		m.close()
+	}
+	s.pools, s.mysqls = nil, nil
 }

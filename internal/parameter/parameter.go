@@ -7,7 +7,11 @@ package parameter
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
+
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connection"
@@ -15,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/statement"
+	"github.com/sluice/sluice/models"
 )
 
 // Spec is the spec of a Parameter: a value, or the query that reads one.
@@ -29,7 +34,7 @@ type Spec struct {
 
 // Kind is the kind Parameter.
 func Kind() resource.AnyKind {
-	return resource.Kind[Spec]{Name: placeholder.KindName, Writer: access.Operator, Check: check}
+	return resource.Kind[Spec]{Name: placeholder.KindName, Writer: access.Operator, Check: check, Verify: verify}
 }
 
 func check(spec *Spec, c *resource.Checker) {
@@ -59,15 +64,38 @@ func checkQuery(spec *Spec, c *resource.Checker) {
 	if spec.Connection != "" {
 		c.Refers("connection", connection.KindName, spec.Connection)
 	}
-	switch statements, err := statement.Script(spec.Query); {
+	switch _, err := connection.Reading(spec.names).Check(spec.Connection); {
 	case secret.Text(spec.Query).Refers():
 		c.Problem("query", "%s", connection.ErrSecretInSQL)
 	case err != nil:
 		c.Problem("query", "%s", err)
-	case len(statements) > 1:
-		c.Problem("query", "it holds more than one statement")
 	case len(placeholder.Parameters(spec.Query)) > 0:
 		c.Problem("query", "it may use ${run:date}, but no other parameter")
+	}
+}
+
+func verify(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, c *resource.Checker) (err error) {
+	if spec.Query != "" {
+		_, err = connection.Reading(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "query")
+	}
+	return err
+}
+
+func (s Spec) names(dialect statement.Dialect) ([]string, error) {
+	query, err := s.statement(dialect)
+	return query.Names, err
+}
+
+func (s Spec) statement(dialect statement.Dialect) (statement.Statement, error) {
+	switch statements, err := dialect.Script(s.Query); {
+	case err != nil:
+		return statement.Statement{}, err
+	case len(statements) > 1:
+		return statement.Statement{}, errors.New("it holds more than one statement")
+	case statements[0].Commits || statements[0].Verb == "set":
+		return statement.Statement{}, errors.New("it must be a query: this could leave its read-only transaction")
+	default:
+		return statements[0], nil
 	}
 }
 

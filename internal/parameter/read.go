@@ -10,14 +10,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/placeholder"
-	"github.com/sluice/sluice/internal/statement"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -71,51 +68,49 @@ func (s *Service) query(ctx context.Context, resources bun.IDB, set Set) (placeh
 	return values, nil
 }
 
-var columnTypes = map[uint32]placeholder.Type{
-	pgtype.Int2OID: placeholder.Number, pgtype.Int4OID: placeholder.Number, pgtype.Int8OID: placeholder.Number,
-	pgtype.Float4OID: placeholder.Number, pgtype.Float8OID: placeholder.Number, pgtype.NumericOID: placeholder.Number,
-	pgtype.BoolOID: placeholder.Boolean, pgtype.DateOID: placeholder.Date,
-}
-
 var errNotOneValue = errors.New("its query must give one row of one column")
 
 func (s *Service) queryOne(ctx context.Context, resources bun.IDB, spec Spec, set Set) (value placeholder.Value, err error) {
-	statements, err := statement.Script(spec.Query)
+	database, err := s.Connections.Database(ctx, resources, spec.Connection)
 	if err != nil {
+		return value, err
+	}
+	query, err := spec.statement(database.Dialect())
+	zone, zoneErr := set.Zone.Load()
+	if err = errors.Join(err, zoneErr); err != nil {
 		return value, fault.Invalid.New("%w", err)
 	}
-	session, err := s.Connections.Session(ctx, resources, spec.Connection, set.Zone, nil)
+	session, err := database.Begin(ctx, connection.Transaction{Zone: zone, ReadOnly: true})
 	if err != nil {
 		return value, err
 	}
 	defer session.End(ctx)
-	if err := session.Exec(ctx, `begin read only`).Close(); err != nil {
-		return value, err
+	found := false
+	_, err = session.Run(ctx, query, connection.Args(query, set.Values), func(row connection.Row) (err error) {
+		if found {
+			return fault.Invalid.New("%w, and gave several rows", errNotOneValue)
+		}
+		found = true
+		if value, err = spec.cell(row); err != nil {
+			return fault.Invalid.New("%w", err)
+		}
+		return nil
+	})
+	if err == nil && !found {
+		err = fault.Invalid.New("%w, and gave no row", errNotOneValue)
 	}
-	result := statements[0].Exec(ctx, session.PgConn, set.Values)
-	if !result.NextRow() {
-		_, err := result.Close()
-		return value, connection.Blame(cmp.Or(err, fault.Invalid.New("%w, and gave no row", errNotOneValue)))
-	}
-	if value, err = spec.cell(result.FieldDescriptions(), result.Values()); err != nil {
-		return value, fault.Invalid.New("%w", err)
-	}
-	if result.NextRow() { // ending the session spares reading the rest
-		return value, fault.Invalid.New("%w, and gave several rows", errNotOneValue)
-	}
-	_, err = result.Close()
 	return value, connection.Blame(err)
 }
 
-func (s Spec) cell(columns []pgconn.FieldDescription, row [][]byte) (placeholder.Value, error) {
-	if len(row) != 1 {
-		return placeholder.Value{}, fmt.Errorf("%w, and gave %d columns", errNotOneValue, len(row))
+func (s Spec) cell(row connection.Row) (placeholder.Value, error) {
+	if len(row.Cells) != 1 {
+		return placeholder.Value{}, fmt.Errorf("%w, and gave %d columns", errNotOneValue, len(row.Cells))
 	}
-	of, text := cmp.Or(s.Type, columnTypes[columns[0].DataTypeOID], placeholder.String), string(row[0])
-	switch oid := columns[0].DataTypeOID; {
-	case row[0] == nil:
+	of, text := cmp.Or(s.Type, row.Columns[0].Type), string(row.Cells[0])
+	switch {
+	case row.Cells[0] == nil:
 		return placeholder.Value{Type: of, Null: true}, nil
-	case oid != pgtype.TimestampOID && oid != pgtype.TimestamptzOID:
+	case !row.Columns[0].Timed:
 	case of == placeholder.Date:
 		text = text[:min(len(text), len(time.DateOnly))]
 	default:

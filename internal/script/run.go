@@ -8,9 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgerrcode"
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/parameter"
@@ -34,7 +31,7 @@ type progress struct {
 	parameter.Kept
 	Statements int64 `json:"statements,omitempty"`
 	Rows       int64 `json:"rows,omitempty"`
-	// Committing is set once only the commit is left.
+	// Committing is set just before the first thing that may commit.
 	Committing *transaction `json:"committing,omitempty"`
 }
 
@@ -43,8 +40,10 @@ type attempt struct {
 	*Service
 	Args
 	progress
-	task    worker.Task
-	session connection.Session
+	task     worker.Task
+	database connection.Database
+	session  connection.Session
+	guard    guard
 }
 
 // Run runs a script, unless an earlier attempt turns out to have committed it.
@@ -61,18 +60,15 @@ func (s *Service) Run(ctx context.Context, task worker.Task, args Args) (err err
 			return err
 		}
 	}
-	a.session, err = s.Connections.Session(ctx, s.Connections.DB, args.Connection, args.Params.Zone, func(_ *pgconn.PgConn, n *pgconn.Notice) {
-		level := slog.LevelInfo
-		if n.SeverityUnlocalized == "WARNING" {
-			level = slog.LevelWarn
-		}
-		task.Log().Log(ctx, level, n.Severity+": "+n.Message)
-	})
-	if err != nil {
+	if a.database, err = s.Connections.Database(ctx, s.Connections.DB, args.Connection); err != nil {
 		return err
 	}
-	defer a.session.End(ctx)
-	committed, err := a.committedBefore(ctx)
+	statements, err := a.database.Dialect().Script(a.SQL)
+	if err != nil {
+		return fault.Invalid.New("%w", err)
+	}
+	a.guard = a.guardFor(a.database.Dialect())
+	committed, err := a.guard.committedBefore(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -80,75 +76,100 @@ func (s *Service) Run(ctx context.Context, task worker.Task, args Args) (err err
 		task.Log().InfoContext(ctx, "an earlier attempt has committed it, so it is not run again")
 		return a.finish(ctx)
 	}
-	if err := a.execute(ctx); err != nil {
+	if err := a.guard.admit(ctx, statements); err != nil {
 		return err
 	}
-	if args.DryRun {
-		task.Log().InfoContext(ctx, "rolled back, since this is a dry run")
-		return a.finish(ctx)
-	}
-	return a.commit(ctx)
+	return a.transact(ctx, statements)
 }
 
-func (a *attempt) execute(ctx context.Context) error {
-	statements, err := statement.Script(a.SQL)
+func (a *attempt) transact(ctx context.Context, statements []statement.Statement) error {
+	zone, err := a.Params.Zone.Load()
 	if err != nil {
 		return fault.Invalid.New("%w", err)
 	}
-	begin := fmt.Sprintf(`begin; set local idle_in_transaction_session_timeout = %d`, a.Lease.Milliseconds())
-	if err := a.session.Exec(ctx, begin).Close(); err != nil {
+	a.session, err = a.database.Begin(ctx, connection.Transaction{Zone: zone, Idle: a.Lease, Notice: func(text string, warning bool) {
+		level := slog.LevelInfo
+		if warning {
+			level = slog.LevelWarn
+		}
+		a.task.Log().Log(ctx, level, text)
+	}})
+	if err != nil {
 		return err
 	}
+	defer a.session.End(ctx)
 	a.Statements, a.Rows = int64(len(statements)), 0
 	for _, s := range statements {
-		began := time.Now()
-		a.task.Log().DebugContext(ctx, fmt.Sprintf("line %d: %s", s.Line, s.SQL))
-		result := s.Exec(ctx, a.session.PgConn, a.Values)
-		rows := sample(result)
-		tag, err := result.Close()
-		if err != nil {
-			return a.explain(s, err)
-		}
-		a.task.Log().InfoContext(ctx, fmt.Sprintf("line %d: %s", s.Line, tag), "took", time.Since(began).Round(time.Millisecond))
-		for _, row := range rows {
-			a.task.Log().InfoContext(ctx, "  "+row)
-		}
-		if rows == nil || !tag.Select() { // CREATE TABLE AS is a SELECT that returns nothing
-			a.Rows += tag.RowsAffected()
+		if err := a.execute(ctx, s); err != nil {
+			return err
 		}
 	}
+	if !a.DryRun {
+		return a.commit(ctx)
+	}
+	if err := a.guard.undo(ctx); err != nil {
+		return err
+	}
+	a.task.Log().InfoContext(ctx, "rolled back, since this is a dry run")
+	return a.finish(ctx)
+}
+
+func (a *attempt) execute(ctx context.Context, s statement.Statement) error {
+	if err := a.guard.before(ctx, s); err != nil {
+		return err
+	}
+	began := time.Now()
+	a.task.Log().DebugContext(ctx, fmt.Sprintf("line %d: %s", s.Line, s.SQL))
+	var shown []string
+	result, err := a.session.Run(ctx, s, connection.Args(s, a.Values), func(row connection.Row) error {
+		if len(shown) < rowsShown {
+			shown = append(shown, show(row))
+		}
+		return nil
+	})
+	if err != nil {
+		return a.explain(ctx, s, err)
+	}
+	a.task.Log().InfoContext(ctx, fmt.Sprintf("line %d: %s", s.Line, result.Tag), "took", time.Since(began).Round(time.Millisecond))
+	for _, row := range shown {
+		a.task.Log().InfoContext(ctx, "  "+row)
+	}
+	a.Rows += result.Written
 	return nil
 }
 
-// sample reads the first rows. Closing the result passes over the rest.
-func sample(result *pgconn.ResultReader) (rows []string) {
-	for len(rows) < rowsShown && result.NextRow() {
-		cells := make([]string, len(result.Values()))
-		for i, value := range result.Values() {
-			text := strings.ToValidUTF8(string(value[:min(len(value), cellShown)]), "")
-			if value == nil {
-				text = "NULL"
-			}
-			cells[i] = result.FieldDescriptions()[i].Name + ": " + text
+func show(row connection.Row) string {
+	cells := make([]string, len(row.Cells))
+	for i, cell := range row.Cells {
+		text := strings.ToValidUTF8(strings.ReplaceAll(string(cell[:min(len(cell), cellShown)]), "\x00", ""), "")
+		if cell == nil {
+			text = "NULL"
 		}
-		rows = append(rows, strings.Join(cells, ", "))
+		cells[i] = row.Columns[i].Name + ": " + text
 	}
-	return rows
+	return strings.Join(cells, ", ")
 }
 
 // explain gives an error its line in the script, and says whether another attempt is worth making.
-func (a *attempt) explain(s statement.Statement, err error) error {
-	failure, answered := errors.AsType[*pgconn.PgError](err)
+func (a *attempt) explain(ctx context.Context, s statement.Statement, err error) error {
+	failure, answered := errors.AsType[*connection.Failure](err)
 	if !answered {
-		return fmt.Errorf("line %d: %w", s.Line, err)
+		failure = &connection.Failure{}
 	}
-	text, hint := []rune(s.SQL), failure.Hint
-	line := s.Line + strings.Count(string(text[:min(len(text), int(failure.Position))]), "\n")
-	if a.Connection == "" && failure.Code == pgerrcode.InsufficientPrivilege {
+	hint := failure.Hint
+	if a.Connection == "" && failure.Cause == connection.Rights {
 		hint = "A script may read Sluice's data tables, read and write your own, and create things as " + connection.Workspace + ".NAME."
 	}
-	err = fmt.Errorf("line %d: %w%s; nothing was committed", line, err, strings.TrimRight(" "+strings.TrimSpace(failure.Detail+" "+hint), " ."))
-	if a.Insist && failure.Code != pgerrcode.SyntaxError {
+	err = fmt.Errorf("line %d: %w%s", s.Line+failure.Lines, err, strings.TrimRight(" "+strings.TrimSpace(failure.Detail+" "+hint), " ."))
+	if stays := a.guard.undo(ctx); stays != nil {
+		a.task.Log().WarnContext(ctx, stays.Error()) // a cancel or a time-out puts its own words in place of the error
+		return fault.Conflict.New("%w; %w", err, stays)
+	}
+	if !answered {
+		return err
+	}
+	err = fmt.Errorf("%w; nothing was committed", err)
+	if a.Insist && failure.Cause != connection.Syntax {
 		return err
 	}
 	return connection.Blame(err)

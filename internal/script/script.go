@@ -1,11 +1,14 @@
 // Package script has the kind Script: statements that run as a task, in one transaction on another connection.
 //
-// That transaction cannot commit together with the task's. So the task checkpoints its id just before the commit, and
-// an attempt that finds one asks the server what became of it. A script thus takes effect once, whatever crashes.
+// That transaction cannot commit together with the task's, so the task checkpoints just before anything may commit. An
+// attempt that finds such a checkpoint asks PostgreSQL what became of it, and on MySQL, which cannot say, it fails. A
+// script thus never takes effect twice, whatever crashes.
 package script
 
 import (
 	"context"
+
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connection"
@@ -45,20 +48,20 @@ type Args struct {
 
 // Kind is the kind Script.
 func Kind() resource.AnyKind {
-	return resource.Kind[Spec]{Name: KindName, Writer: access.Admin, Takes: resource.Params | resource.DryRun, Check: check, Start: start}
+	return resource.Kind[Spec]{Name: KindName, Writer: access.Admin, Takes: resource.Params | resource.DryRun, Check: check, Verify: verify, Start: start}
 }
 
 func check(spec *Spec, c *resource.Checker) {
 	if spec.Connection != "" {
 		c.Refers("connection", connection.KindName, spec.Connection)
 	}
-	switch statements, err := statement.Script(spec.SQL); {
+	switch names, err := connection.Reading(spec.names).Check(spec.Connection); {
 	case secret.Text(spec.SQL).Refers():
 		c.Problem("sql", "%s", connection.ErrSecretInSQL)
 	case err != nil:
 		c.Problem("sql", "%s", err)
 	default:
-		for _, name := range namesIn(statements) {
+		for _, name := range names {
 			if name != placeholder.RunDate {
 				c.Refers("sql", placeholder.KindName, name)
 			}
@@ -66,7 +69,13 @@ func check(spec *Spec, c *resource.Checker) {
 	}
 }
 
-func namesIn(statements []statement.Statement) (names []string) {
+func verify(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, c *resource.Checker) error {
+	_, err := connection.Reading(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "sql")
+	return err
+}
+
+func (spec *Spec) names(dialect statement.Dialect) (names []string, err error) {
+	statements, err := dialect.Script(spec.SQL)
 	seen := map[string]bool{}
 	for _, s := range statements {
 		for _, name := range s.Names {
@@ -75,15 +84,19 @@ func namesIn(statements []statement.Statement) (names []string) {
 			}
 		}
 	}
-	return names
+	return names, err
 }
 
 func start(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec, options resource.RunOptions) (engine.RunRequest, error) {
-	statements, err := statement.Script(spec.SQL)
+	dialect, err := connection.DialectOf(ctx, tx, spec.Connection)
 	if err != nil {
 		return engine.RunRequest{}, err
 	}
-	set, err := parameter.Gather(ctx, tx, namesIn(statements), options)
+	names, err := spec.names(dialect)
+	if err != nil {
+		return engine.RunRequest{}, err
+	}
+	set, err := parameter.Gather(ctx, tx, names, options)
 	args := Args{spec.Connection, spec.SQL, set, options.Policy.Retry != nil, options.DryRun}
 	return engine.RunRequest{Params: set.Values.Plain(), Tasks: []worker.Request{Task.Request(args, worker.WithSummary(r.Name))}}, err
 }

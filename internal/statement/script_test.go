@@ -24,7 +24,7 @@ func TestAScriptIsSplitWhereAStatementEnds(t *testing.T) {
 		"select ${param:Min-1}, '${run:date}' -- ${param:unused}": {"1 select $1, $2 -- ${param:unused} [min-1 run:date]"},
 		"\ufeffselect '${HOME}'":                                  {"1 select '${HOME}' []"},
 	} {
-		statements, err := statement.Script(sql)
+		statements, err := statement.Postgres.Script(sql)
 		require.NoError(t, err, sql)
 		var got []string
 		for _, s := range statements {
@@ -53,7 +53,7 @@ func TestWhatCannotBeOneTransactionWithBoundValuesIsRefused(t *testing.T) {
 		"select 'a":                              "never closed",
 		"begin; -- nothing\ncommit":              "no statement",
 	} {
-		_, err := statement.Script(sql)
+		_, err := statement.Postgres.Script(sql)
 		require.ErrorContains(t, err, why, sql)
 	}
 }

@@ -3,141 +3,72 @@ package statement
 
 import (
 	"errors"
-	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
-
-	"github.com/sluice/sluice/internal/placeholder"
 )
 
-// Statement is SQL for PostgreSQL with $1, $2, ... where it had :name or a placeholder.
+// Statement is SQL with its server's marks, $1 or ?, where it had :name or a placeholder.
 type Statement struct {
 	SQL string
 	// Names has the name of each. One that is used twice is bound twice, so that each place gets its own type.
 	Names []string
 	// Line is where it starts in a script.
 	Line int
+
+	// The rest is set only for MySQL, whose answers do not say it.
+
+	// Verb is its first word, or the one that its WITH leads up to.
+	Verb string
+	// Returns is set where it may give rows.
+	Returns bool
+	// Commits is set where it may commit the transaction that it is in, as DDL does.
+	Commits bool
+	// Mentions has the words and names of one that writes rows, in lower case: its tables are among them.
+	Mentions []string
+	// Marks has each ?.
+	Marks []Mark
+}
+
+// Mark is the place of a value.
+type Mark struct {
+	// Offset is that in SQL.
+	Offset int
+	// Timed is set where the SQL makes a time of the value, as timestamp(?) does.
+	Timed bool
 }
 
 var errNoStatement = errors.New("it holds no statement")
 
-var literalType = regexp.MustCompile(`(?i)^(date|time|timestamp|timestamptz|interval)$`)
-
-// token matches what may hide a colon or a semicolon, and else a parameter, a semicolon or any one character. A colon
-// right after a word is that of an array's slice.
-var token = regexp.MustCompile(`^(?s:` + strings.Join([]string{
-	`[eE]'(?:[^'\\]|\\.|'')*'`, `[eE]'`, `'[^']*'`, `"[^"]*"`, `--[^\r\n]*`, `/\*`, placeholder.Pattern, `\$\{[^}]{0,100}\}`,
-	`\$(?:[\pL_][\pL\pN_]*)?\$`, `\$\d+`,
-	`::`, `[\pL\pN_][\pL\pN_$]*(?::[\pL_][\pL\pN_$]*)?`, `:[\pL_][\pL\pN_]*(?:\.[\pL\pN_]+)*`, `.`,
-}, "|") + `)`)
-
-// Parse reads one statement. A placeholder is its own name there, in full.
-func Parse(sql string) (Statement, error) {
-	var (
-		s            Statement
-		out          strings.Builder
-		begun, ended bool
-		previous     string
-	)
+// Parse reads one statement, whose values are :name and placeholders. A placeholder is its own name there, in full.
+func (dialect Dialect) Parse(sql string) (Statement, error) {
+	d, ended := &draft{named: true}, false
 	for sql != "" {
-		text, err := next(sql)
+		token, err := dialect.next(d, sql)
+		switch {
+		case err != nil:
+		case dialect.blank(token):
+			d.out.WriteString(token)
+		case token == ";":
+			ended = true
+		case ended:
+			err = errors.New("it holds more than one statement: " + dialect.joining + ", or use a step for each")
+		default:
+			err = dialect.take(d, token)
+		}
 		if err != nil {
 			return Statement{}, err
 		}
-		sql = sql[len(text):]
-		found, err := placeholderIn(text, previous)
-		if !blank(text) {
-			previous = text
-		}
-		switch {
-		case blank(text):
-		case err != nil:
-			return Statement{}, err
-		case text == ";":
-			ended, text = true, ""
-		case ended:
-			return Statement{}, errors.New("it holds more than one statement: join them with WITH, or use a step for each")
-		case found != "":
-			text = s.bind(found)
-		case numbered(text):
-			return Statement{}, errors.New("parameters have names here: write :key, not " + text)
-		case len(text) > 1 && text[0] == ':' && text[1] != ':':
-			text = s.bind(text[1:])
-		default:
-			begun = true
-		}
-		out.WriteString(text)
+		sql = sql[len(token):]
 	}
-	if !begun {
+	if len(d.words) == 0 {
 		return Statement{}, errNoStatement
 	}
-	s.SQL = out.String()
-	return s, nil
+	return dialect.finish(d), dialect.alone(d)
 }
 
-func (s *Statement) bind(name string) string {
-	s.Names = append(s.Names, name)
-	return "$" + strconv.Itoa(len(s.Names))
+func (dialect Dialect) finish(d *draft) Statement {
+	d.SQL = d.out.String()
+	dialect.describe(d)
+	return d.Statement
 }
 
-func blank(text string) bool {
-	return strings.TrimSpace(text) == "" || strings.HasPrefix(text, "--") || strings.HasPrefix(text, "/*")
-}
-
-func numbered(text string) bool {
-	return len(text) > 1 && text[0] == '$' && text[1] >= '0' && text[1] <= '9'
-}
-
-// placeholderIn returns the placeholder that a token is, in quotes or not. None can be bound inside a longer text, or
-// where the previous token makes it a typed literal.
-func placeholderIn(text, previous string) (string, error) {
-	if !strings.Contains(text, "${") {
-		return "", nil
-	}
-	switch bare := strings.TrimSuffix(strings.TrimPrefix(text, "'"), "'"); {
-	case placeholder.Whole(bare) && literalType.MatchString(previous):
-		return "", fmt.Errorf("a parameter is bound as a value, so its type comes after it: write %s::%s", bare, strings.ToLower(previous))
-	case placeholder.Whole(bare):
-		return bare, nil
-	case placeholder.In(text):
-		return "", errors.New("a parameter is bound as a value, so it cannot be part of a quoted text, a name or a DO block: " +
-			"join texts with ||, as in '%' || ${param:NAME} || '%'")
-	case strings.HasPrefix(text, "${"):
-		return "", placeholder.ErrMisspelt
-	default:
-		return "", placeholder.Check(text)
-	}
-}
-
-func next(sql string) (string, error) {
-	text := token.FindString(sql)
-	switch {
-	case text == "'" || text == `"` || strings.EqualFold(text, "e'"):
-		return "", errors.New("a " + text + " is never closed")
-	case text == "/*":
-		return comment(sql)
-	case len(text) > 1 && text[0] == '$' && text[len(text)-1] == '$':
-		end := strings.Index(sql[len(text):], text)
-		if end < 0 {
-			return "", errors.New("a " + text + " is never closed")
-		}
-		return sql[:end+2*len(text)], nil
-	}
-	return text, nil
-}
-
-// comment returns the comment that sql starts with. In PostgreSQL they nest.
-func comment(sql string) (string, error) {
-	for at, depth := 0, 0; at+1 < len(sql); at++ {
-		switch sql[at : at+2] {
-		case "/*":
-			at, depth = at+1, depth+1
-		case "*/":
-			if at, depth = at+1, depth-1; depth == 0 {
-				return sql[:at+1], nil
-			}
-		}
-	}
-	return "", errors.New("a /* is never closed")
-}
+func space(token string) bool { return strings.TrimSpace(token) == "" }

@@ -19,7 +19,7 @@ func TestParametersAreNumbered(t *testing.T) {
 		"select 1 -- :no\r+ :key":         {SQL: "select 1 -- :no\r+ $1", Names: []string{"key"}},
 		`select date'\', :key, '\'`:       {SQL: `select date'\', $1, '\'`, Names: []string{"key"}},
 	} {
-		parsed, err := statement.Parse(sql)
+		parsed, err := statement.Postgres.Parse(sql)
 		require.NoError(t, err, sql)
 		assert.Equal(t, want, parsed)
 	}
@@ -32,7 +32,7 @@ func TestWhatOnlyLooksLikeAParameterStays(t *testing.T) {
 		`$$:a;'$$`, `$x$ $$ :a $1 $x$`, `$$$$`, `a$1`, `a::text`, `(a) :: text`, `f(a := 1)`, `a ? 'b'`,
 		`a[1:2]`, `a[lo:hi]`, `a[1:_n]`, `a[i:n$1]`, `a[(i): n]`, `a[:2]`, "\xff",
 	} {
-		parsed, err := statement.Parse("select " + sql + " + :key")
+		parsed, err := statement.Postgres.Parse("select " + sql + " + :key")
 		require.NoError(t, err, sql)
 		assert.Equal(t, statement.Statement{SQL: "select " + sql + " + $1", Names: []string{"key"}}, parsed)
 	}
@@ -52,7 +52,7 @@ func TestRefusals(t *testing.T) {
 		"select $x$ $y$":        "a $x$ is never closed",
 		"select /* /* */":       "a /* is never closed",
 	} {
-		_, err := statement.Parse(sql)
+		_, err := statement.Postgres.Parse(sql)
 		assert.ErrorContains(t, err, want, sql)
 	}
 }
@@ -61,7 +61,7 @@ func TestRefusals(t *testing.T) {
 func TestALongStatement(t *testing.T) {
 	t.Parallel()
 	const times = 20_000
-	parsed, err := statement.Parse(strings.Repeat(`e'\'' $a $$ $$ /* /**/ */ :key `, times))
+	parsed, err := statement.Postgres.Parse(strings.Repeat(`e'\'' $a $$ $$ /* /**/ */ :key `, times))
 	require.NoError(t, err)
 	assert.Len(t, parsed.Names, times)
 }
@@ -69,7 +69,7 @@ func TestALongStatement(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(`select $a$ :no $a$, E'\'', "q""", /* /* :no */ */ :key::int; -- done`)
 	f.Fuzz(func(t *testing.T, sql string) {
-		if parsed, err := statement.Parse(sql); err == nil {
+		if parsed, err := statement.Postgres.Parse(sql); err == nil {
 			assert.LessOrEqual(t, len(parsed.Names), strings.Count(sql, ":"))
 		}
 	})

@@ -1,0 +1,177 @@
+package connection
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/statement"
+)
+
+const (
+	loginTimeout = 2 * dialTimeout
+	// A KILL has to log in first.
+	killTimeout = 3 * time.Second
+)
+
+// mysqlDatabase connects only once a session is asked for.
+type mysqlDatabase struct {
+	what string // names it in errors
+	// single keeps no connection and has no limit, so a KILL never waits for the pool that it is to free.
+	pool, single *sql.DB
+}
+
+func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Database, error) {
+	url, err := s.URL(ctx, resources, name, MySQL)
+	if err != nil {
+		return nil, err
+	}
+	what := "connection/" + name
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.mysqls[what+" "+url]; m != nil {
+		return m, nil
+	}
+	config, err := connect.MySQLConfig(url)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	m := &mysqlDatabase{what, sql.OpenDB(mysqlConnector{connector}), sql.OpenDB(mysqlConnector{connector})}
+	m.pool.SetMaxOpenConns(poolSize)
+	m.pool.SetMaxIdleConns(poolSize)
+	m.pool.SetConnMaxIdleTime(time.Minute)
+	m.single.SetMaxIdleConns(0)
+	if s.mysqls == nil {
+		s.mysqls = map[string]*mysqlDatabase{}
+	}
+	s.mysqls[what+" "+url] = m
+	return m, nil
+}
+
+func (m *mysqlDatabase) close() {
+	_ = m.pool.Close() // nothing is left to do with an error
+	_ = m.single.Close()
+}
+
+func (*mysqlDatabase) Dialect() statement.Dialect { return statement.MySQL }
+
+func (m *mysqlDatabase) Borrow(ctx context.Context, zone *time.Location) (Session, error) {
+	session, err := m.open(ctx, m.pool, zone)
+	if err != nil {
+		return nil, err
+	}
+	session.borrowed = true
+	return session, nil
+}
+
+func (m *mysqlDatabase) Begin(ctx context.Context, options Transaction) (Session, error) {
+	session, err := m.open(ctx, m.single, options.Zone)
+	if err != nil {
+		return nil, err
+	}
+	var setup []string
+	if options.ReadOnly { // unlike START TRANSACTION READ ONLY, this still holds after a statement that commits
+		setup = append(setup, `set session transaction read only`)
+	}
+	if options.Idle > 0 {
+		setup = append(setup, fmt.Sprintf(`set session wait_timeout = %.0f`, math.Ceil(options.Idle.Seconds())))
+	}
+	for _, sql := range setup {
+		if _, err := session.conn.ExecContext(ctx, sql); err != nil {
+			session.End(ctx)
+			return nil, fmt.Errorf("%s: %w", m.what, err)
+		}
+	}
+	return session, nil
+}
+
+func (m *mysqlDatabase) open(ctx context.Context, db *sql.DB, zone *time.Location) (*mysqlSession, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", m.what, connect.UnreachableMySQL(err))
+	}
+	session := &mysqlSession{database: m, conn: conn, zone: zone}
+	err = conn.Raw(func(raw any) error {
+		session.thread = &raw.(*mysqlConn).thread //nolint:forcetypeassert,errcheck // the connector makes no other
+		return nil
+	})
+	if err == nil {
+		err = session.setUp(ctx)
+	}
+	if err != nil {
+		session.spoilt = true
+		session.End(ctx)
+		return nil, fmt.Errorf("%s: %w", m.what, err)
+	}
+	return session, nil
+}
+
+// threadByID is followed by an id. What it selects tells a thread from a stranger's of the same id, on another server
+// behind the address or after a restart: the host has the client's port in it.
+const threadByID = `concat_ws(' ', @@hostname, @@port, host) from information_schema.processlist where id = `
+
+// kill stops what a thread runs, which closing its socket would not. KILL QUERY would be lost on a statement that is
+// still on its way, and some, such as SLEEP, take it for success: so it ends the whole thread.
+func (m *mysqlDatabase) kill(ctx context.Context, t thread) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
+	defer cancel()
+	conn, err := m.single.Conn(ctx)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	var ends string
+	if conn.QueryRowContext(ctx, `select `+threadByID+`?`, t.id).Scan(&ends) == nil && ends == t.ends {
+		_, _ = conn.ExecContext(ctx, fmt.Sprint(`kill `, t.id)) // it may have ended by itself
+	}
+}
+
+// thread is what is known of the server's end of a connection.
+type thread struct {
+	id         uint64
+	ends, zone string
+}
+
+// mysqlConnector makes connections that remember their thread, which spares each call the round trips to set it up.
+type mysqlConnector struct{ driver.Connector }
+
+type mysqlConn struct {
+	driverConn
+	thread thread
+}
+
+type driverConn interface {
+	driver.Conn
+	driver.ConnPrepareContext
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.NamedValueChecker
+	driver.SessionResetter
+	driver.Validator
+}
+
+func (c mysqlConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout) // the driver's own covers only the dial
+	defer cancel()
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	full, ok := conn.(driverConn)
+	if !ok {
+		return nil, errors.Join(errors.New("the MySQL driver lacks a method"), conn.Close())
+	}
+	return &mysqlConn{driverConn: full}, nil
+}

@@ -1,0 +1,87 @@
+package connection
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/sluice/sluice/internal/fault"
+)
+
+const incorrectValue, unknownTimeZone = 1292, 1298
+
+// mysqlCauses has the errors whose SQLSTATE does not tell their cause.
+var mysqlCauses = map[uint16]Cause{
+	1020: Circumstance, // a row has changed since it was read
+	1021: Circumstance, // the disk is full
+	1037: Circumstance, // out of memory
+	1041: Circumstance, // out of resources
+	1114: Circumstance, // the table is full
+	1180: Circumstance, // the engine failed a commit
+	1205: Circumstance, // a lock was waited for too long
+	1226: Circumstance, // the user's quota
+	1290: Circumstance, // a read-only server, as in a failover
+	1412: Circumstance, // the table was altered meanwhile
+	1461: Circumstance, // too many prepared statements
+	1615: Circumstance, // it must be prepared again
+	1836: Circumstance, // read-only mode
+	3024: Circumstance, // the server's time limit
+	3572: Circumstance, // NOWAIT
+	1139: Data,         // a regular expression
+	1153: Data,         // over max_allowed_packet
+	1172: Data,         // several rows for an INTO
+	1064: Syntax,
+	1044: Rights, 1142: Rights, 1143: Rights, 1227: Rights, 1370: Rights,
+	1046: Schema, // no database
+	1052: Schema, // an ambiguous column
+	1093: Schema, // the target is read in a subquery
+	1111: Schema, // an aggregate out of place
+	1175: Schema, // no key, under sql_safe_updates
+	1267: Schema, // collations that do not mix
+	1288: Schema, // a view that cannot be written
+	1295: Schema, // a statement that cannot be prepared
+	1356: Schema, // a broken view
+	1449: Schema, // a missing definer
+	1136: Schema, // more or fewer values than columns
+	1364: Schema, // a column without a default is left out
+}
+
+var (
+	nearLine      = regexp.MustCompile(`' at line (\d+)$`)
+	quotesInstant = regexp.MustCompile(`time value: '\d{4}-\d\d-\d\dT`)
+)
+
+func mysqlFailure(err error) error {
+	if errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
+		return fault.Unavailable.New("the connection to the server was lost")
+	}
+	if errors.Is(err, mysql.ErrPktTooLarge) {
+		return &Failure{Err: err, Cause: Data}
+	}
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	if !ok {
+		return err
+	}
+	failure := &Failure{Err: err, Cause: Data, Code: string(answer.SQLState[:])}
+	switch cause, known := mysqlCauses[answer.Number]; {
+	case known:
+		failure.Cause = cause
+	case failure.Code[:2] == "08" || failure.Code[:2] == "40" || failure.Code == "70100": // the connection, a deadlock, a KILL
+		failure.Cause = Circumstance
+	case failure.Code[:2] == "42":
+		failure.Cause = Schema
+	}
+	if near := nearLine.FindStringSubmatch(answer.Message); near != nil && failure.Cause == Syntax {
+		line, _ := strconv.Atoi(near[1]) // it is digits
+		failure.Lines = line - 1
+	}
+	if answer.Number == incorrectValue && quotesInstant.MatchString(answer.Message) {
+		failure.Err = fmt.Errorf("%w: put timestamp(…) round a value that is a time with an offset", err)
+	}
+	return failure
+}

@@ -1,0 +1,272 @@
+package scheduler_test
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/testbed"
+)
+
+var crmConnection = document("Connection", "crm", `driver: mysql, url: "${secret:CRM}"`)
+
+// mysqlSite has a MySQL database too, with a table of marks.
+type mysqlSite struct {
+	*site
+	crm *sql.DB
+}
+
+func newMySQLSite(t *testing.T) *mysqlSite {
+	url := testbed.MySQLURL(t)
+	s := &mysqlSite{newSite(t), testbed.OpenMySQL(t, url)}
+	s.Env = append(s.Env, "SLUICE_SECRET_CRM="+url)
+	_, err := s.crm.ExecContext(t.Context(), `create table mark (id serial, what text); create table old (what text) engine MyISAM;
+		create table aria (what text) engine Aria; create view masked as select * from old`)
+	require.NoError(t, err)
+	return s
+}
+
+func (s *mysqlSite) script(sql string, others ...string) {
+	s.t.Helper()
+	spec := fmt.Sprintf("connection: crm, sql: %q, policy: {retry: {max: 2, delay: 10ms}}", sql)
+	s.Apply(0, append(others, document("Script", "s", spec), crmConnection)...)
+}
+
+func (s *mysqlSite) value(query string) (text string) {
+	s.t.Helper()
+	require.NoError(s.t, s.crm.QueryRowContext(s.t.Context(), query).Scan(&text))
+	return text
+}
+
+func (s *mysqlSite) marked() string {
+	s.t.Helper()
+	return s.value(`select coalesce(group_concat(what order by id separator '|'), '') from mark`)
+}
+
+// failure runs the script, and returns the number of its attempts and its error.
+func (s *mysqlSite) failure(flags ...string) string {
+	s.t.Helper()
+	run := s.command(1, append([]string{"run", "script/s"}, flags...)...)
+	return s.texts(`select attempts::text from task where run_id = ?`, run.ID)[0] + " " + run.Problems[0].Error
+}
+
+func queried(name, query string) string {
+	return document("Parameter", name, fmt.Sprintf("connection: crm, query: %q", query))
+}
+
+func TestAScriptAndItsParametersRunOnMySQL(t *testing.T) {
+	t.Parallel()
+	const hostile = `\'; drop table mark; -- ? 青😀`
+	s := newMySQLSite(t)
+	s.script(`insert into mark (what) values ("${param:text}"), ('it\'s;'); # don't
+		insert into mark (what) values (concat_ws(' ', row_count(), ${param:big} + 1, ${param:price} * 3, ${param:eve} + interval ${param:n} day = ${run:date},
+			coalesce(${param:none}, 'none'), concat('<', ${param:blank}, '>'), timestampdiff(hour, utc_timestamp(), now())));
+		select count(*) as marks, null as nothing from mark`,
+		document("Parameter", "text", fmt.Sprintf("value: %q", hostile)), queried("n", "select b'1' + 0"), queried("big", "select 18446744073709551614"),
+		queried("price", "select 0.1"), queried("eve", "select ${run:date} - interval 1 day"), queried("none", "select max(id) from mark"),
+		queried("blank", "select ''"))
+	assert.Equal(t, map[string]int{"statements": 3, "rows": 3}, s.command(0, "run", "script/s", "--dry-run").Counters)
+	assert.Empty(t, s.marked())
+	logs := s.Run(0, "runs", "logs", s.command(0, "run", "script/s").ID).Stdout
+	assert.Equal(t, hostile+"|it's;|2 18446744073709551615 0.3 1 none <> 8", s.marked())
+	for _, line := range []string{"line 1: INSERT 2", "line 4: SELECT 1", "marks: 3, nothing: NULL", "committed"} {
+		assert.Contains(t, logs, line)
+	}
+}
+
+func TestADumpRunsOnMySQL(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	s.script("/*M!999999\\- enable the sandbox mode */\n/*!40101 SET @OLD=@@SQL_MODE, SQL_MODE='NO_AUTO_VALUE_ON_ZERO' */;\n/*!99999 nonsense */;\n" +
+		"LOCK TABLES `mark` WRITE;\nINSERT INTO `mark` VALUES (1,'a');\nUNLOCK TABLES;\nDELIMITER ;;\n" +
+		"CREATE PROCEDURE p() BEGIN select 1; insert into mark (what) values ('b'); select 2, 3; END ;;\nDELIMITER ;\ncall p();\n/*!40101 SET SQL_MODE=@OLD */;")
+	assert.Contains(t, s.failure("--dry-run"), "can have no dry run; nothing was run")
+	s.Run(0, "run", "script/s")
+	assert.Equal(t, "a|b", s.marked())
+}
+
+func TestAScriptOnMySQLIsTriedAgainOnlyWhileNothingStays(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	const mark, deadlock = "insert into mark (what) values ('a');\n", `signal sqlstate '40001' set mysql_errno = 1213`
+	for _, test := range [][3]string{
+		{mark + deadlock, "^3 line 2: .*; nothing was committed", ""},
+		{mark + "kill connection_id()", "^1 line 2: .*from line 2 on", ""},
+		{mark + "select\n1 1", "^1 line 3: .*SQL syntax.*; nothing was committed", ""},
+		{mark + "set sql_mode = 'ANSI'", "^1 line 2: sql_mode cannot have ANSI_QUOTES", ""},
+		{mark + "set names gbk", "^1 line 2: the client's character set cannot be gbk", ""},
+		{mark + "delete from nope", "^3 line 2: .*nope' doesn't exist; nothing was committed", ""},
+		{mark + "insert into `old` values ('a');\n" + deadlock, "^1 line 3: .*from line 2 on MySQL may have committed a part", ""},
+		{"insert into masked values ('a');\n" + deadlock, "^1 line 2: .*could not be rolled back, so it is not tried again", ""},
+		{mark + "create table made (n int);\n" + mark + deadlock, "^1 line 4: .*from line 2 on MySQL may have committed a part", "a"},
+	} {
+		s.script(test[0])
+		assert.Regexp(t, test[1], s.failure())
+		assert.Equal(t, test[2], s.marked(), test[0])
+	}
+}
+
+func TestADryRunOnMySQLIsRefusedWhereItWouldLeaveRows(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	for _, table := range []string{"old", "aria"} {
+		s.script("select * from old;\ninsert into " + table + " values ('a')")
+		assert.Contains(t, s.failure("--dry-run"), "line 2 names "+table+", a table without transactions, so the script can have no dry run")
+		assert.Equal(t, "0", s.value("select count(*) from "+table))
+	}
+	s.script(`create temporary table t (what text); insert into t values ('old'); insert into mark (what) select what from t`)
+	assert.Equal(t, 2, s.command(0, "run", "script/s", "--dry-run").Counters["rows"])
+	assert.Empty(t, s.marked())
+}
+
+func TestAScriptOnMySQLNamesAWrongPasswordAndAMissingTable(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	s.Apply(0, crmConnection, document("Script", "s", `connection: crm, sql: "delete from nope"`))
+	assert.Regexp(t, "^1 line 1: .*nope' doesn't exist; nothing was committed", s.failure())
+
+	s.script(`select 1`)
+	s.Env = append(s.Env, "SLUICE_SECRET_CRM="+strings.Replace(testbed.MySQLURL(t), testbed.MySQLPassword, "made-up", 1))
+	refusal := s.failure()
+	assert.Regexp(t, "connection/crm: .*Access denied for user 'sluice'", refusal)
+	assert.NotContains(t, refusal, "made-up")
+}
+
+func TestACommentOnPostgreSQLNamesNoParameter(t *testing.T) {
+	t.Parallel()
+	newSite(t).Apply(0, document("Connection", "crm", `driver: postgres, url: "${secret:CRM}"`),
+		document("Script", "s", `connection: crm, sql: "select 1 --${param:gone}, which MySQL would bind"`))
+}
+
+func TestAScriptOnMySQLWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	s.Env = append(s.Env, "SLUICE_LEASE=2s")
+	s.script(`insert into mark (what) values ('a')`)
+	s.Run(0, "run", "script/s", "--detach")
+	// The task's own end needs this row, so the worker gets no further than the script's commit.
+	blocker, err := s.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	testbed.Exec(t, blocker, `set local idle_in_transaction_session_timeout = 0; select from run for no key update`)
+	worker := s.Start("worker")
+	testbed.Until(t, "it has committed", func() bool { return s.marked() != "" })
+	worker.Signal(syscall.SIGKILL)
+	worker.Wait()
+	require.NoError(t, blocker.Rollback())
+
+	s.Start("worker")
+	s.until(`select status = 'failed' from run`)
+	assert.Contains(t, s.texts(`select task::text from task`)[0], "cut off at its commit, and MySQL cannot tell")
+	assert.Equal(t, "a", s.marked())
+}
+
+func TestATimeOutStopsAScriptOnMySQL(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	s.Apply(0, crmConnection, document("Script", "s",
+		`connection: crm, sql: "insert into mark (what) values ('a'); do benchmark(1e12, md5('a'))", policy: {timeout: 2s, retry: {max: 0}}`))
+	assert.Equal(t, "1 timed out after 2s", s.failure())
+	testbed.Until(t, "it has ended", func() bool {
+		return s.value(`select count(*) from information_schema.processlist where db = database() and info like 'do %'`) == "0"
+	})
+	assert.Empty(t, s.marked())
+}
+
+// waiting returns the thread of a script's statement that waits for a lock, once there is one.
+func (s *mysqlSite) waiting() (id string) {
+	s.t.Helper()
+	testbed.Until(s.t, "it waits", func() bool {
+		id = s.value(`select coalesce(max(id), '') from information_schema.processlist where db = database() and info like 'delete from gate%'`)
+		return id != ""
+	})
+	return id
+}
+
+// shut holds up `delete from gate`, until the transaction ends.
+func (s *mysqlSite) shut() *sql.Tx {
+	s.t.Helper()
+	tx, err := s.crm.BeginTx(s.t.Context(), nil)
+	require.NoError(s.t, err)
+	_, err = tx.ExecContext(s.t.Context(), `create table gate (n int); begin; insert into gate values (1)`)
+	require.NoError(s.t, err)
+	return tx
+}
+
+func TestACancelStopsAScriptOnMySQL(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	s.shut()
+	s.script(`insert into mark (what) values ('a'); delete from gate`)
+	s.Run(0, "run", "script/s", "--detach")
+	s.Start("worker")
+	thread := s.waiting()
+	s.Run(0, "runs", "cancel", s.texts(`select id from run`)[0])
+	testbed.Until(t, "it has ended", func() bool {
+		return s.value(`select count(*) from information_schema.processlist where id = `+thread) == "0"
+	})
+	assert.Empty(t, s.marked())
+}
+
+func TestAScriptOnMySQLThatLosesItsConnectionTakesEffectOnce(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	gate := s.shut()
+	s.script(`insert into mark (what) values ('a'); delete from gate`)
+	s.Run(0, "run", "script/s", "--detach")
+	s.Start("worker")
+	_, err := gate.ExecContext(t.Context(), `kill `+s.waiting())
+	require.NoError(t, err)
+	require.NoError(t, gate.Rollback())
+	s.until(`select end_datetime is not null from run`)
+	assert.Equal(t, []string{"2"}, s.texts(`select attempts::text from task`))
+	assert.Equal(t, "a", s.marked())
+}
+
+func TestAScriptOnMySQLWhoseWindowClosesBeforeItsFirstCommitRunsLater(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	closes := time.Now().UTC().Add(3 * time.Second).Truncate(time.Second)
+	sql := fmt.Sprintf(`insert into mark (what) values ('a'); do sleep(greatest(0, %d.1 - unix_timestamp(now(6)))); create table made (n int)`, closes.Unix())
+	s.Apply(0, crmConnection, document("Script", "s", fmt.Sprintf(`connection: crm, sql: %q, schedule: {window: "%s-%s", timezone: UTC}`,
+		sql, closes.Add(2*time.Second).Format(time.TimeOnly), closes.Format(time.TimeOnly))))
+	s.Run(0, "run", "script/s")
+	assert.Equal(t, "a", s.marked())
+}
+
+func TestAQueryOnMySQLMustGiveOneValueAndWriteNothing(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	for query, why := range map[string]string{
+		"select id from mark": "gave no row", "select seq from seq_1_to_100000000000": "gave several rows", "select * from nope": "nope' doesn't exist",
+		"insert into mark (what) values ('x') returning what": "READ ONLY", "insert into old values ('x') returning what": "READ ONLY",
+	} {
+		s.script("select ${param:p}", queried("p", query))
+		assert.Regexp(t, "^1 parameter/p: .*"+why, s.failure())
+	}
+	assert.Empty(t, s.marked())
+}
+
+func TestApplyChecksSQLByTheDriverOfItsConnection(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	driver := func(name string) string {
+		return document("Connection", "crm", `url: "${secret:CRM}", driver: `+name)
+	}
+	const onlyMySQL = `select 'it\'s'`
+	for _, user := range []string{
+		document("Script", "u", fmt.Sprintf("connection: crm, sql: %q", onlyMySQL)), queried("u", onlyMySQL),
+		document("Destination", "u", fmt.Sprintf("action: sql, with: {connection: crm, sql: %q}", onlyMySQL)),
+	} {
+		assert.Regexp(t, "for PostgreSQL, .*a ' is never closed", s.Apply(1, user, driver("postgres")).Stderr)
+		assert.Contains(t, s.Apply(1, user, driver("spark")).Stderr, "connection/crm has the driver spark, and this needs postgres or mysql")
+		s.Apply(0, user, driver("mysql"))
+	}
+	assert.Contains(t, s.Apply(1, driver("postgres")).Stderr, "this would break script/u")
+	assert.Contains(t, s.Apply(1, queried("p", "drop table mark")).Stderr, "for MySQL, it must be a query")
+}
