@@ -61,13 +61,13 @@ func mysqlFailure(err error) error {
 		return fault.Unavailable.New("the connection to the server was lost")
 	}
 	if errors.Is(err, mysql.ErrPktTooLarge) {
-		return &Failure{Err: err, Cause: Data}
+		return &StatementError{Err: err, Cause: Data}
 	}
 	answer, ok := errors.AsType[*mysql.MySQLError](err)
 	if !ok {
 		return err
 	}
-	failure := &Failure{Err: err, Cause: Data, Code: string(answer.SQLState[:])}
+	failure := &StatementError{Err: err, Cause: Data, Code: string(answer.SQLState[:])}
 	switch cause, known := mysqlCauses[answer.Number]; {
 	case known:
 		failure.Cause = cause

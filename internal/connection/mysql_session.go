@@ -85,7 +85,7 @@ func (m *mysqlSession) Run(ctx context.Context, s statement.Statement, args []Ar
 	}
 	text, values, err := bindMySQL(s, args, m.zone)
 	if err != nil {
-		return Result{}, &Failure{Err: err, Cause: Data}
+		return Result{}, &StatementError{Err: err, Cause: Data}
 	}
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
@@ -173,10 +173,10 @@ func (m *mysqlSession) tidy(ctx context.Context, s statement.Statement, failed e
 			return mysqlFailure(err)
 		}
 		if slices.ContainsFunc(strings.Split(modes, ","), quotesOtherwise) {
-			return &Failure{Cause: Syntax, Err: errors.New("sql_mode cannot have ANSI_QUOTES or NO_BACKSLASH_ESCAPES: the SQL was split without them")}
+			return &StatementError{Cause: Syntax, Err: errors.New("sql_mode cannot have ANSI_QUOTES or NO_BACKSLASH_ESCAPES: the SQL was split without them")}
 		}
 		if !strings.HasPrefix(charset, "utf8") {
-			return &Failure{Cause: Syntax, Err: fmt.Errorf("the client's character set cannot be %s: the SQL and its values are UTF-8", charset)}
+			return &StatementError{Cause: Syntax, Err: fmt.Errorf("the client's character set cannot be %s: the SQL and its values are UTF-8", charset)}
 		}
 	}
 	return failed

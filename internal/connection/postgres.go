@@ -100,7 +100,7 @@ func (p postgresSession) Run(ctx context.Context, s statement.Statement, args []
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		text := []rune(s.SQL)
 		lines := strings.Count(string(text[:min(len(text), int(answer.Position))]), "\n")
-		err = &Failure{Err: err, Cause: postgresCause(answer), Code: answer.Code, Lines: lines, Detail: answer.Detail, Hint: answer.Hint}
+		err = &StatementError{Err: err, Cause: postgresCause(answer), Code: answer.Code, Lines: lines, Detail: answer.Detail, Hint: answer.Hint}
 	}
 	return done, err
 }

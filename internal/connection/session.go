@@ -36,7 +36,7 @@ type Transaction struct {
 // Session is one connection.
 type Session interface {
 	// Run runs a statement with a value for each of its names, and stops it on the server if ctx ends. The server's
-	// own errors are a *Failure. each, which may be nil, gets the rows: after an error of its, only End is left.
+	// own errors are a *StatementError. each, which may be nil, gets the rows: after an error of its, only End is left.
 	Run(ctx context.Context, s statement.Statement, args []Arg, each func(Row) error) (Result, error)
 	// End rolls back what has not been committed.
 	End(ctx context.Context)
@@ -81,7 +81,7 @@ type Result struct {
 	Written int64
 }
 
-// Cause is what a Failure is down to.
+// Cause is what a StatementError is down to.
 type Cause int
 
 // The causes.
@@ -93,8 +93,8 @@ const (
 	Schema // such as a missing table: like Syntax and Rights, it is the same whatever the values
 )
 
-// Failure is a server's answer that a statement has failed.
-type Failure struct {
+// StatementError is a server's answer that a statement has failed.
+type StatementError struct {
 	Err   error
 	Cause Cause
 	Code  string
@@ -103,12 +103,12 @@ type Failure struct {
 	Detail, Hint string
 }
 
-func (f *Failure) Error() string { return f.Err.Error() }
-func (f *Failure) Unwrap() error { return f.Err }
+func (f *StatementError) Error() string { return f.Err.Error() }
+func (f *StatementError) Unwrap() error { return f.Err }
 
 // CauseOf takes an error that is no server's answer for a Circumstance.
 func CauseOf(err error) Cause {
-	if failure, ok := errors.AsType[*Failure](err); ok {
+	if failure, ok := errors.AsType[*StatementError](err); ok {
 		return failure.Cause
 	}
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok { // from a pool that is used without a Session

@@ -52,7 +52,7 @@ func (g postgresGuard) committedBefore(ctx context.Context) (bool, error) {
 	}
 	defer session.End(ctx)
 	found, err := connection.Ask(ctx, session, `select pg_catalog.txid_status($1), `+serverStart, connection.Arg{Value: placeholder.Value{Text: g.Committing.ID}})
-	if failure, ok := errors.AsType[*connection.Failure](err); ok && failure.Code == pgerrcode.InvalidParameterValue {
+	if failure, ok := errors.AsType[*connection.StatementError](err); ok && failure.Code == pgerrcode.InvalidParameterValue {
 		return false, nil // the id is in the server's future: a crash has lost it
 	} else if err != nil {
 		return false, err

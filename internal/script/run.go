@@ -152,9 +152,9 @@ func show(row connection.Row) string {
 
 // explain gives an error its line in the script, and says whether another attempt is worth making.
 func (a *attempt) explain(ctx context.Context, s statement.Statement, err error) error {
-	failure, answered := errors.AsType[*connection.Failure](err)
+	failure, answered := errors.AsType[*connection.StatementError](err)
 	if !answered {
-		failure = &connection.Failure{}
+		failure = &connection.StatementError{}
 	}
 	hint := failure.Hint
 	if a.Connection == "" && failure.Cause == connection.Rights {
