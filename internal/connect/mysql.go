@@ -17,11 +17,14 @@ import (
 
 const mysqlDialTimeout = 5 * time.Second
 
+// mysqlWrongLogin are the server's errors for a wrong user, password or database. A retry could only lock the account.
+var mysqlWrongLogin = []uint16{1044, 1045, 1049, 1698}
+
 // MySQLConfig reads a URL such as mysql://user:password@host:3306/database?tls=true.
 func MySQLConfig(address string) (*mysql.Config, error) {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "mysql" && parsed.Scheme != "mariadb" { // err may quote the password
-		return nil, fault.Invalid.New("the URL is not of the form mysql://user:password@host:3306/database")
+	if err != nil || !isMySQL(parsed) { // err may quote the password
+		return nil, fault.Invalid.New("the URL is not of the form mysql://user:password@host:3306/database, with any / ? # or %% in the password percent-encoded")
 	}
 	config, query := mysql.NewConfig(), parsed.Query()
 	config.Net, config.Addr = "tcp", net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "3306"))
@@ -38,9 +41,17 @@ func MySQLConfig(address string) (*mysql.Config, error) {
 	return config, nil
 }
 
+// isMySQL refuses an @ past the host: a password was then cut short, and its parts would show in errors.
+func isMySQL(u *url.URL) bool {
+	return (u.Scheme == "mysql" || u.Scheme == "mariadb") && u.Hostname() != "" && !strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@")
+}
+
 // UnreachableMySQL names the cause of a failure to log in.
 func UnreachableMySQL(err error) error {
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		if slices.Contains(mysqlWrongLogin, refusal.Number) {
+			return fault.Invalid.New("the server refused the connection: check the URL's user, password and database: %w", refusal)
+		}
 		return fault.Unavailable.New("the server refused the connection: %w", refusal)
 	}
 	return fault.Unavailable.New("cannot reach the server: %w", err)

@@ -1,0 +1,53 @@
+package mysql_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice/sluice/internal/testbed"
+)
+
+// siteWithAudience has the audience hot, of a table at a URL.
+func siteWithAudience(t testing.TB, url, table string) *testbed.Site {
+	t.Helper()
+	site := testbed.NewSite(t).With("SLUICE_SECRET_URL=" + url)
+	site.Apply(0,
+		`{kind: Connection, name: crm, spec: {driver: mysql, url: "${secret:URL}"}}`,
+		`{kind: Dataset, name: leads, spec: {connection: crm, table: `+table+`, key: id}}`,
+		`{kind: Audience, name: hot, spec: {dataset: leads, rule: {combinator: and, rules: [{field: hot, operator: "=", value: true}]},
+  onLeave: [{action: untag, with: {tag: hot}}], hold: {maxLeft: none, maxEntered: none}, policy: {retry: {max: 0}}}}`)
+	return site
+}
+
+func TestAConnectionCutInMidReadChangesNoMember(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, numbered("20000")+`update leads set hot = id <= 100`)
+	relay := testbed.NewRelay(t, db.url)
+	site := siteWithAudience(t, relay.URL, "leads")
+	members := func() []int {
+		return testbed.Value[[]int](t, site.DB, `select unnest(array[count(*), min(key::int)]) from member`)
+	}
+	site.Run(0, "run", "audience/hot")
+
+	db.exec(`update leads set hot = id > 50`)
+	relay.CutAfter(100_000)
+	cut := site.Run(1, "run", "audience/hot")
+	assert.Contains(t, cut.Stdout+cut.Stderr, "read `leads`: the connection was lost")
+	assert.Equal(t, []int{100, 1}, members())
+
+	relay.Mend()
+	site.Run(0, "run", "audience/hot")
+	assert.Equal(t, []int{19_950, 51}, members())
+}
+
+func TestCancellingARunStopsItsQuery(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, numbered("1000")+busy)
+	site := siteWithAudience(t, db.url, "busy")
+	run := site.Start("run", "audience/hot")
+	testbed.Until(t, "the query runs", func() bool { return db.running() == 1 })
+	site.Run(0, "runs", "cancel", testbed.Value[string](t, site.DB, `select id::text from run`))
+	testbed.Until(t, "the query has stopped", func() bool { return db.running() == 0 })
+	assert.NotZero(t, run.Wait().Status)
+}
