@@ -44,8 +44,11 @@ func TestOddNames(t *testing.T) {
 		"insert into `线索 ?; --` values "+`('k', 'x', 'x', '{"it''s\\\\": {"?\\"": "x"}, "城": "x", "\\u5e02": "x"}');`+
 		"create view `select` as select * from `线索 ?; --`; create view `a.b` as select * from `select`")
 	fields := []rule.Field{
-		{Name: "a`%s?", Type: rule.String}, {Name: "a.b", Type: rule.String}, {Name: "c", Column: `t.it's\.?"`, Type: rule.String},
-		{Name: "d", Column: "t.城", Type: rule.String}, {Name: "e", Column: "t.市", Type: rule.String},
+		{Name: "a`%s?", Type: rule.String},
+		{Name: "a.b", Type: rule.String},
+		{Name: "c", Column: `t.it's\.?"`, Type: rule.String},
+		{Name: "d", Column: "t.城", Type: rule.String},
+		{Name: "e", Column: "t.市", Type: rule.String},
 	}
 	for _, table := range []string{"线索 ?; --", "select", f.name() + ".select", "a.b"} {
 		reader := f.Open(f.Dataset(table, "Key?", fields...), shanghai)
@@ -182,7 +185,8 @@ func TestATestOfAnIndexedColumnUsesTheIndex(t *testing.T) {
 	reader := f.Open(f.Dataset("leads", "name"), shanghai)
 	for _, query := range []dataset.Query{
 		f.Where(reader, "id", "in", "5, 6"), f.Where(reader, "name", "=", "lead 5"), f.Where(reader, "old", "in", "lead 5, 装"),
-		f.Where(reader, "wall", "<", "2025-01-05"), {Keys: []string{"lead 5", "lead 6"}},
+		f.Where(reader, "wall", "<", "2025-01-05"),
+		{Keys: []string{"lead 5", "lead 6"}},
 	} {
 		compiled := reader.Compile(query)
 		args := make([]any, len(compiled.Args))

@@ -13,6 +13,10 @@ import (
 // The protocol counts placeholders in two bytes.
 const maxPlaceholders = math.MaxUint16
 
+// asText is a placeholder for a cast. A bare one MySQL would convert by itself first: to a signed integer, which clips a
+// large unsigned one, or to a character set, which fails on a character that it lacks.
+const asText = "concat(?)"
+
 // column is how SQL on the table t says a field. Each type of field has its own.
 type column interface {
 	// test is true on the rows that pass, and false or NULL on the others.

@@ -39,7 +39,7 @@ func numberOf(a attribute) number {
 	case a.is("decimal"):
 		return fixedPoint(value, a.scale)
 	case a.is("bit"), strings.Contains(a.full, "unsigned"):
-		return number{value: value, form: "cast(? as unsigned)", next: nextWithin(0, decimal.Zero, decimal.NewFromUint64(math.MaxUint64))}
+		return number{value: value, form: "cast(" + asText + " as unsigned)", next: nextWithin(0, decimal.Zero, decimal.NewFromUint64(math.MaxUint64))}
 	default:
 		return number{value: value, form: "cast(? as signed)", next: nextWithin(0, decimal.NewFromInt(math.MinInt64), decimal.NewFromInt(math.MaxInt64))}
 	}

@@ -64,7 +64,8 @@ func TestAKeyWithANULIsRefused(t *testing.T) {
 	assert.False(t, fault.Passing(err))
 }
 
-const endless = `create view endless as select a.id from leads a, leads b, leads c, leads d`
+// endless is a view of a billion rows. With a fourth table, MySQL would hash that many before it sent one.
+const endless = `create view endless as select a.id from leads a, leads b, leads c`
 
 func TestTheSnapshotOutlastsAScanThatEndsEarly(t *testing.T) {
 	t.Parallel()

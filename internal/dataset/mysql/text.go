@@ -33,7 +33,7 @@ func (s *session) textOf(a attribute) text {
 	case a.charset == "utf8mb4", a.is("uuid", "inet4", "inet6"):
 		c.indexed, c.form = a.sql(), "?"
 	case a.charset != "": // bare, a value that the character set lacks would fail the query
-		c.indexed, c.form = a.sql(), fmt.Sprintf("convert(? using %s) collate %s", a.charset, a.collation)
+		c.indexed, c.form = a.sql(), fmt.Sprintf("convert(%s using %s) collate %s", asText, a.charset, a.collation)
 	}
 	return c
 }
