@@ -110,6 +110,9 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 		c.Warn("its rule could not be checked: %s", err)
 		return s.verifyNames(ctx, tx, spec, nil, c)
 	}
+	if fields, err = s.Datasets.MarkInexact(ctx, tx, d, fields); err != nil {
+		c.Warn("its rule could not be checked against the mapping: %s", err)
+	}
 	clock, err := clockAt(time.Now(), s.zoneOf(spec))
 	if err != nil {
 		return err

@@ -119,6 +119,8 @@ func (r *resolver) leaf(n Node, place string) Condition {
 			names[i] = field.Name
 		}
 		r.problem(within(place, "field"), "%q is not a field of the dataset, which has %s", n.Field, some(names))
+	case r.fields[index].Inexact != "":
+		r.problem(within(place, "field"), "%s cannot be matched exactly: %s", n.Field, r.fields[index].Inexact)
 	case !slices.Contains(r.fields[index].Type.Operators(), n.Operator):
 		field := r.fields[index]
 		r.problem(within(place, "operator"), "%s is a %s field, which has no operator %q: choose one of %s",

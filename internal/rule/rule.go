@@ -68,6 +68,8 @@ type Field struct {
 	Type   Type   `json:"type"`
 	// Values is a dictionary, from what people say to what is stored.
 	Values map[string]json.RawMessage `json:"values,omitempty"`
+	// Inexact, which a driver sets, is why its server cannot match the field exactly. No rule may test it then.
+	Inexact string `json:"-"`
 }
 
 // Problem is something wrong at a place in the tree, such as rules[0].rules[2].value.

@@ -1,0 +1,206 @@
+package opensearch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/opensearch-project/opensearch-go/v4/opensearchtransport"
+
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/models"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// How long a server has to let go of what a read held.
+	releaseTimeout = 5 * time.Second
+	maxErrorBytes  = 1 << 20
+
+	labelHeader = "X-Opaque-Id"
+)
+
+// client talks to the one address in a URL. It repeats no request: a repeated scroll would skip a page.
+type client struct {
+	transport *opensearchtransport.Client
+	user      string
+	label     string // on its tasks on the server
+}
+
+func dial(address string) (*client, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" { // the parser's message would quote the password
+		return nil, fault.Invalid.New("the URL is not of the form https://user:password@host:9200")
+	}
+	trusted, err := trust(parsed)
+	if err != nil {
+		return nil, err
+	}
+	c := &client{user: parsed.User.Username(), label: "sluice-" + models.NewID()}
+	c.transport, err = opensearchtransport.New(opensearchtransport.Config{
+		URLs: []*url.URL{parsed}, Header: http.Header{labelHeader: {c.label}}, DisableRetry: true, NodeStatsInterval: -1,
+		HealthCheck: opensearchtransport.NoOpHealthCheck,
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableCompression: true,
+			TLSClientConfig: &tls.Config{RootCAs: trusted}, TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: 30 * time.Second,
+		},
+	})
+	return c, err
+}
+
+// trust takes the query off a URL, and returns the certificates that it names, or nil for the system's.
+func trust(address *url.URL) (*x509.CertPool, error) {
+	query, err := url.ParseQuery(address.RawQuery)
+	address.RawQuery = ""
+	switch {
+	case err == nil && len(query) == 0:
+		return nil, nil
+	case err != nil || len(query) > 1 || !query.Has("ca"):
+		return nil, fault.Invalid.New("the URL takes no parameter but ca=/path/ca.pem")
+	case address.Scheme != "https":
+		return nil, fault.Invalid.New("the URL has ca= but no TLS: begin it with https://")
+	}
+	certificates, err := os.ReadFile(query.Get("ca"))
+	if err != nil {
+		return nil, fault.Invalid.New("cannot read the ca= of the URL: %w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(certificates) {
+		return nil, fault.Invalid.New("%s, the ca= of the URL, holds no certificate in PEM", query.Get("ca"))
+	}
+	return pool, nil
+}
+
+func (c *client) close() { _ = c.transport.Close() } // it cannot fail
+
+// ask sends body, unless that is nil, and reads the answer into a value.
+func (c *client) ask(ctx context.Context, method, path string, body, answer any) error {
+	var sent []byte
+	if body != nil {
+		sent = encode(body)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, path, bytes.NewReader(sent))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := c.transport.Stream(request)
+	if err != nil {
+		return unreached(ctx, "cannot reach the server", cmp.Or(errors.Unwrap(err), err)) // without the URL
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return c.refusal(response)
+	}
+	read, err := io.ReadAll(response.Body)
+	if err != nil {
+		return unreached(ctx, "the answer was cut short", err)
+	}
+	if err := json.Unmarshal(read, answer); err != nil {
+		return fault.Unavailable.New("the answer is not that of OpenSearch or Elasticsearch: %w", err)
+	}
+	return nil
+}
+
+// release gives back what the server holds, after a cancel too. If that fails, it expires.
+func (c *client) release(ctx context.Context, path string, body object) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	_ = c.ask(ctx, http.MethodDelete, path, body, &struct{}{})
+}
+
+// cancelSearches stops this client's, where its user may. Hanging up does that too, but not past every proxy, nor for a
+// scroll's later pages.
+func (c *client) cancelSearches(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	var running struct {
+		Tasks map[string]struct{ Headers map[string]string }
+	}
+	_ = c.ask(ctx, http.MethodGet, "/_tasks?group_by=parents&actions=indices:data/read/search,indices:data/read/scroll", nil, &running)
+	for id, task := range running.Tasks {
+		if task.Headers[labelHeader] == c.label {
+			_ = c.ask(ctx, http.MethodPost, "/_tasks/"+url.PathEscape(id)+"/_cancel", nil, &struct{}{}) // it may have ended
+		}
+	}
+}
+
+func unreached(ctx context.Context, what string, err error) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return fault.Invalid.New("cannot trust the server (%w): for a private CA, add ?ca=/path/ca.pem to the URL", err)
+	}
+	return fault.Unavailable.New("%s: %w", what, err)
+}
+
+// cause is an error as the server tells it.
+type cause struct {
+	Type, Reason, Index string
+	CausedBy            *cause         `json:"caused_by"`
+	FailedShards        []shardFailure `json:"failed_shards"`
+}
+
+type shardFailure struct{ Reason cause }
+
+// root is the innermost cause, which says the most.
+func (c cause) root() cause {
+	switch {
+	case len(c.FailedShards) > 0:
+		return c.FailedShards[0].Reason.root()
+	case c.CausedBy != nil:
+		return c.CausedBy.root()
+	default:
+		return c
+	}
+}
+
+func (c *client) refusal(response *http.Response) error {
+	var answer struct{ Error cause }
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(&answer) // a proxy's has only its status
+	status, root := response.StatusCode, answer.Error.root()
+	said := cmp.Or(root.Reason, root.Type, http.StatusText(status))
+	switch {
+	case status == http.StatusUnauthorized && c.user == "":
+		return fault.Forbidden.New("the server asks for a user and a password, and the URL has none")
+	case status == http.StatusUnauthorized:
+		return fault.Forbidden.New("the server refused the password of the user %s", c.user)
+	case status == http.StatusForbidden:
+		return fault.Forbidden.New("permission denied: %.500s", said)
+	case answer.Error.Type == "index_not_found_exception":
+		return noIndex(answer.Error.Index)
+	case root.Type == "search_context_missing_exception":
+		return fault.Unavailable.New("the read has expired on the server, or a shard has gone: %.500s", said)
+	case strings.HasPrefix(root.Type, "too_many_") && strings.HasSuffix(root.Type, "_clauses"):
+		return fault.Invalid.New("the rule is too large for the server (%.500s): join tests with `in`, or raise indices.query.bool.max_clause_count", said)
+	case status < http.StatusBadRequest:
+		return fault.Invalid.New("the server redirects (%d), and Sluice does not follow: correct the URL", status)
+	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
+		return fault.Unavailable.New("the server failed (%d): %.500s", status, said)
+	default:
+		return fault.Invalid.New("the server refused (%d): %.500s", status, said)
+	}
+}
+
+func noIndex(name string) error { return fault.NotFound.New("there is no index or alias %s", name) }
+
+// encode leaves < and & as they are, for the people who read a preview.
+func encode(value any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // this package's values all encode
+	return bytes.TrimSpace(text.Bytes())
+}
