@@ -52,3 +52,17 @@ func TestCheckURL(t *testing.T) {
 		assert.NotContains(t, err.Error(), "made-up")
 	}
 }
+
+func TestCheckURLWantsSparksTokenFromASecret(t *testing.T) {
+	t.Parallel()
+	for _, text := range []secret.Text{"sc://h:15002", "sc://h/;user_id=ada;token=${secret:A};use_ssl=true"} {
+		require.NoError(t, text.CheckURL("sc"))
+	}
+	for _, text := range []secret.Text{
+		"sc://h/;token=made-up", "sc://h/;use_ssl=true;Token=made-up${secret:A}", "sc://h?token=made-up", "sc://h/;authorization=made-up",
+	} {
+		err := text.CheckURL("sc")
+		require.ErrorContains(t, err, "never stored", text)
+		assert.NotContains(t, err.Error(), "made-up")
+	}
+}
