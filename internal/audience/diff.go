@@ -1,25 +1,19 @@
 package audience
 
 import (
-	"bufio"
 	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun/dialect/pgdialect"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/actions"
-	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/dataset"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/models"
 )
 
 const (
-	maxKeyBytes = 1000 // well within what an index entry holds
-	sampleSize  = 10
+	sampleSize = 10
 	// Up to this many records are asked for by key. Past it, reading every match again costs less.
 	maxAskedKeys = 100_000
 )
@@ -28,6 +22,8 @@ const (
 type diff struct {
 	selected, before, keyless int64
 	empty                     bool
+	// remote is set where the dataset's server made the diff.
+	remote dataset.Diff
 
 	Entering, Leaving, Staying int64
 	// StillEntering and StillLeaving count the members whose calls from earlier runs are due.
@@ -39,24 +35,22 @@ type diff struct {
 
 func (s *selector) diff(ctx context.Context) (d diff, err error) {
 	// Statistics know nothing of a new audience or selection, and a nested loop over millions would never end.
-	_, err = s.tx.ExecContext(ctx, `
-		set local work_mem = '64MB'; set local enable_nestloop = off; set local jit = off;
-		create temporary table selected (key text collate "C") on commit drop`)
+	if _, err = s.tx.ExecContext(ctx, `set local work_mem = '64MB'; set local enable_nestloop = off; set local jit = off`); err != nil {
+		return d, err
+	}
+	var rows int64
+	if differ := dataset.DifferOf(s.reader, s.where); differ != nil && !s.needsStayers(s.last) {
+		rows, err = s.diffThere(ctx, differ, &d)
+	} else {
+		rows, err = s.diffHere(ctx, &d)
+	}
 	if err != nil {
 		return d, err
 	}
-	rows, keyless, err := s.copy(ctx, "selected", dataset.Query{Where: s.where})
-	if err != nil {
-		return d, err
-	}
-	d.keyless = keyless
-	if rows+keyless == 0 {
+	if rows+d.keyless == 0 {
 		if d.empty, err = dataset.Empty(ctx, s.reader); err != nil {
 			return d, err
 		}
-	}
-	if err := s.compare(ctx, rows); err != nil {
-		return d, fmt.Errorf("compare with the members: %w", err)
 	}
 	err = s.tx.NewRaw(`
 		select * from (
@@ -81,7 +75,20 @@ func (s *selector) diff(ctx context.Context) (d diff, err error) {
 	return d, err
 }
 
-// compare fills moves. A key weighs 2 for each row that has it and 1 as a member, so one sum finds moves and repeats.
+// diffHere fills moves from a stream of every match, and returns the number of those that have a key.
+func (s *selector) diffHere(ctx context.Context, d *diff) (rows int64, err error) {
+	if _, err = s.tx.ExecContext(ctx, `create temporary table selected (key text collate "C") on commit drop`); err != nil {
+		return 0, err
+	}
+	if rows, d.keyless, err = s.copyRows(ctx, "selected", s.scan(dataset.Query{Where: s.where}), false); err != nil {
+		return 0, err
+	}
+	if err := s.compare(ctx, rows); err != nil {
+		return 0, fmt.Errorf("compare with the members: %w", err)
+	}
+	return rows, nil
+}
+
 func (s *selector) compare(ctx context.Context, rows int64) error {
 	sides := `select key, 2 as weight from selected union all select key, 1 from member where audience_id = ?0 and ?1`
 	stayers := s.needsStayers(s.last)
@@ -107,11 +114,16 @@ func (s *selector) compare(ctx context.Context, rows int64) error {
 			sides = `table unpaired`
 		}
 	}
+	return s.weigh(ctx, sides, stayers)
+}
+
+// weigh fills moves. A key weighs 2 for each row that has it and 1 as a member, so one sum finds moves and repeats.
+func (s *selector) weigh(ctx context.Context, sides string, stayers bool) error {
 	_, err := s.tx.ExecContext(ctx, `
 		create temporary table moves on commit drop as
 		select key, weight / 2 as times,
 			case when weight <= 3 then (array['leave', 'enter', 'stay'])[weight] when weight % 2 = 1 then 'repeat' end as move
-		from (select key, sum(weight) as weight from (`+sides+`) sides group by key having sum(weight) <> 3 or ?2) weighed`,
+		from (select key, sum(weight)::int8 as weight from (`+sides+`) sides group by key having sum(weight) <> 3 or ?2) weighed`,
 		s.AudienceID, s.snapshot.keepsMembers(), stayers)
 	return err
 }
@@ -122,13 +134,7 @@ func (s *selector) freeze(ctx context.Context, d diff) error {
 		return err
 	}
 	if wanted := d.Entering + d.Staying; wanted > 0 && s.snapshot.readsRecords() {
-		query := dataset.Query{Where: s.where, Records: true}
-		if wanted <= maxAskedKeys && wanted < d.selected {
-			if err := s.tx.NewRaw(`select key from moves where move = 'enter' or move = 'stay'`).Scan(ctx, &query.Keys); err != nil {
-				return err
-			}
-		}
-		if _, _, err := s.copy(ctx, "records", query); err != nil {
+		if err := s.fetchRecords(ctx, d, wanted); err != nil {
 			return err
 		}
 	}
@@ -142,48 +148,31 @@ func (s *selector) freeze(ctx context.Context, d diff) error {
 	return nil
 }
 
-// copy streams a query's rows into a table, less those without a key that can be kept.
-func (s *selector) copy(ctx context.Context, table string, query dataset.Query) (rows, keyless int64, err error) {
-	from, to := io.Pipe()
-	var (
-		both    errgroup.Group
-		readErr error
-	)
-	both.Go(func() error {
-		stream := bufio.NewWriterSize(to, 64<<10)
-		tuple := []byte(connect.CopyHeader)
-		readErr = s.reader.Scan(ctx, query, func(row dataset.Row) error {
-			if row.Key == nil || len(row.Key) > maxKeyBytes {
-				keyless++
-				return nil
-			}
-			if rows++; query.Records {
-				tuple = appendField(appendField(append(tuple, 0, 2), row.Key), row.Record)
-			} else {
-				tuple = appendField(append(tuple, 0, 1), row.Key)
-			}
-			_, err := stream.Write(tuple)
-			tuple = tuple[:0]
+func (s *selector) fetchRecords(ctx context.Context, d diff, wanted int64) error {
+	query := dataset.Query{Where: s.where, Records: true}
+	if wanted <= maxAskedKeys && wanted < d.selected {
+		if err := s.tx.NewRaw(`select key from moves where move = 'enter' or move = 'stay'`).Scan(ctx, &query.Keys); err != nil {
 			return err
-		})
-		if readErr == nil {
-			_, _ = stream.Write(append(tuple, connect.CopyTrailer...)) // Flush reports it
-			readErr = stream.Flush()
 		}
-		return to.CloseWithError(readErr)
-	})
-	err = s.tx.Pgx(func(conn *pgx.Conn) error {
-		_, err := conn.PgConn().CopyFrom(ctx, from, `copy `+table+` from stdin (format binary)`)
-		return err
-	})
-	_ = from.CloseWithError(err) // neither this nor the wait can fail
-	_ = both.Wait()
-	if readErr != nil {
-		err = readErr // which is the copy's own error where that came first
 	}
-	return rows, keyless, err
+	read := s.scan(query)
+	if d.remote != nil && query.Keys == nil {
+		read = d.remote.Newcomers
+	}
+	if _, _, err := s.copyRows(ctx, "records", read, true); err != nil || s.snapshot.Dataset.Connection == "" {
+		return err
+	}
+	return s.requireRecords(ctx, wanted)
 }
 
-func appendField(tuple, value []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(tuple, uint32(len(value))), value...) //nolint:gosec // PostgreSQL sends at most 1 GiB
+// requireRecords is for a server whose reads share no snapshot: a step must be sent with its one record.
+func (s *selector) requireRecords(ctx context.Context, wanted int64) error {
+	var whole int64
+	err := s.tx.NewRaw(`
+		select count(*) from (select from records join moves using (key) where move in ('enter', 'stay') group by key having count(*) = 1) found`).Scan(ctx, &whole)
+	if err == nil && whole < wanted {
+		err = fault.Unavailable.New("%s changed while it was read: %d keys no longer had one matching row when their records were fetched",
+			s.snapshot.Dataset.Table, wanted-whole)
+	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -52,7 +53,7 @@ type item struct {
 const open = `audience_id = $1 and step = $2 and due and key >= $3 and key < $4 and run_id = $5 and status <> 'failed'`
 
 // pastEveryKey ends the last range, so that one condition bounds the index scan of each.
-var pastEveryKey = strings.Repeat(string(utf8.MaxRune), maxKeyBytes/utf8.UTFMax+1)
+var pastEveryKey = strings.Repeat(string(utf8.MaxRune), dataset.MaxKeyBytes/utf8.UTFMax+1)
 
 func (c *courier) bounds(from string, more ...any) []any {
 	return append([]any{c.AudienceID, c.step.ID, max(from, c.From), cmp.Or(c.To, pastEveryKey), c.RunID}, more...)

@@ -87,14 +87,7 @@ func preview(ctx context.Context, reader dataset.Reader, where rule.Condition) (
 			p.Fields = append(p.Fields, field.Name)
 		}
 	}
-	err := reader.Scan(ctx, query, func(row dataset.Row) error {
-		if row.Key == nil || len(row.Key) > maxKeyBytes {
-			p.Keyless++
-		} else {
-			p.Count++
-		}
-		return nil
-	})
+	err := p.count(ctx, reader, where)
 	if err != nil || p.Count == 0 {
 		return p, err
 	}
@@ -106,6 +99,21 @@ func preview(ctx context.Context, reader dataset.Reader, where rule.Condition) (
 		return nil
 	})
 	return p, err
+}
+
+func (p *Preview) count(ctx context.Context, reader dataset.Reader, where rule.Condition) (err error) {
+	if differ := dataset.DifferOf(reader, where); differ != nil {
+		p.Count, p.Keyless, err = differ.Count(ctx, where)
+		return err
+	}
+	return reader.Scan(ctx, dataset.Query{Where: where}, func(row dataset.Row) error {
+		if isKeyless(row) {
+			p.Keyless++
+		} else {
+			p.Count++
+		}
+		return nil
+	})
 }
 
 // Table lays the sample out for people: each key, and up to so many fields, its name and those that the rule tests.

@@ -145,7 +145,7 @@ func (f *found) needsStayers(last *found) bool {
 func (d diff) badKeys(column string) string {
 	var keyless, repeated string
 	if d.keyless > 0 {
-		keyless = fmt.Sprintf("%d matching rows were skipped, since their key (%s) is NULL or longer than %d bytes", d.keyless, column, maxKeyBytes)
+		keyless = fmt.Sprintf("%d matching rows were skipped, since their key (%s) is NULL or longer than %d bytes, or is not text", d.keyless, column, dataset.MaxKeyBytes)
 	}
 	if d.RepeatedRows > 0 {
 		repeated = fmt.Sprintf("%d matching rows were skipped, since their key (%s) is repeated, such as %q; "+

@@ -1,7 +1,7 @@
 // Package dataset reads the records that a rule matches, from any driver, as a stream.
 //
-// A Reader sees one snapshot from Open to Close. A scan that returns no error was whole. Only declared fields reach a
-// query, and every value is bound.
+// A Reader sees one snapshot from Open to Close, where its server has them. A scan that returns no error was whole. Only
+// declared fields reach a query, and every value is bound.
 package dataset
 
 import (
