@@ -30,6 +30,11 @@ func (s *Service) verifyNames(ctx context.Context, tx bun.IDB, spec *Spec, recor
 				return err
 			}
 			place := fmt.Sprintf("%s[%d]", list.field, i)
+			if step.Destination == "" { // a Destination verifies its own
+				if err := configured.Verify(ctx, tx, c, place+"."); err != nil {
+					return err
+				}
+			}
 			for _, name := range configured.NamesIn("ext") {
 				if ext[name] == nil {
 					c.Problem(place+".ext", "%s names ext.%s: give the step ext: {%[2]s: VALUE}", resolved.Label, name)
