@@ -63,7 +63,7 @@ func (s *Service) Decide(ctx context.Context, actor access.Actor, verb Verb, d D
 		if err := in.reviewable(ctx); err != nil {
 			return err
 		}
-		detail := "all that were pending" + d.Selection.String()
+		detail := "all that were pending" + d.String()
 		if len(numbers) == 0 {
 			decided.Changed, err = in.set(ctx, decided.Status, func(t tables) *bun.RawQuery {
 				return in.NewRaw(`status = 'pending' and ?`, d.condition(in, t))

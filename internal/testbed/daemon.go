@@ -58,7 +58,7 @@ func FreePort() (string, error) {
 // Daemon starts a server that a test binary's tests share, and waits until ready returns nil. Its output goes to a file in
 // dir. It is killed, with its children, when the binary ends.
 func Daemon(cmd *exec.Cmd, dir string, ready func() error) error {
-	log, err := os.Create(filepath.Join(dir, "daemon.log")) //nolint:gosec // the folder is the test's
+	log, err := os.Create(filepath.Join(dir, "daemon.log"))
 	if err != nil {
 		return err
 	}

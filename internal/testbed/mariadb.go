@@ -18,7 +18,7 @@ import (
 )
 
 // MySQLPassword is that of the user sluice, who may do anything.
-const MySQLPassword = "tide-and-weir" //nolint:gosec // of a server that lives as long as a test
+const MySQLPassword = "tide-and-weir"
 
 // mariaDB is the one server of a test binary. The first test that needs it starts it.
 var mariaDB = sync.OnceValues(func() (string, error) { return StartMariaDB() })
@@ -38,7 +38,7 @@ func StartMariaDB(args ...string) (string, error) {
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
-	if output, err := exec.CommandContext(ctx, "mariadb-install-db", append(common, "--skip-test-db")...).CombinedOutput(); err != nil { //nolint:gosec // ours
+	if output, err := exec.CommandContext(ctx, "mariadb-install-db", append(common, "--skip-test-db")...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("mariadb-install-db, which `make test` installs: %w\n%s", err, output)
 	}
 	setup := filepath.Join(dir, "setup.sql")
@@ -52,7 +52,7 @@ func StartMariaDB(args ...string) (string, error) {
 	url := "mysql://sluice:" + MySQLPassword + "@127.0.0.1:" + port + "/"
 	args = append(append(common, "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "socket"), "--skip-name-resolve",
 		"--init-file="+setup, "--character-set-server=utf8mb4", "--max-connections=400"), args...)
-	return url, Daemon(exec.CommandContext(ctx, program, args...), dir, func() error { //nolint:gosec // ours
+	return url, Daemon(exec.CommandContext(ctx, program, args...), dir, func() error {
 		db, err := openMySQL(url)
 		if err != nil {
 			return err

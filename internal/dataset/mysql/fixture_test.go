@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { testbed.MainOf(m, func() { sluice.Main(sluice.Opti
 
 var shanghai = datasettest.Shanghai()
 
-// database is one with some tables, on MariaDB or on the server that TEST_MYSQL_URL names.
+// database is one with some tables, on MariaDB or on the server that SLUICE_TEST_MYSQL_URL names.
 type database struct {
 	*sql.DB
 	t   testing.TB
@@ -30,7 +30,7 @@ type database struct {
 
 func newDatabase(t testing.TB, tables string) database {
 	t.Helper()
-	if server := os.Getenv("TEST_MYSQL_URL"); server != "" {
+	if server := os.Getenv("SLUICE_TEST_MYSQL_URL"); server != "" {
 		return databaseOn(t, server, tables)
 	}
 	return databaseAt(t, testbed.MySQLURL(t), tables)

@@ -180,7 +180,7 @@ func TestMoreValuesThanAStatementHasPlaceholders(t *testing.T) {
 
 func TestTheServersDefaultsChangeNothing(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("TEST_MYSQL_URL") != "" {
+	if os.Getenv("SLUICE_TEST_MYSQL_URL") != "" {
 		t.Skip("it starts a MariaDB of its own")
 	}
 	server, err := testbed.StartMariaDB("--default-time-zone=-03:30", "--character-set-server=latin1", "--transaction-isolation=READ-COMMITTED")
