@@ -133,7 +133,11 @@ func (s *selector) freeze(ctx context.Context, d diff) error {
 	if _, err := s.tx.ExecContext(ctx, `create temporary table records (key text collate "C", record text) on commit drop`); err != nil {
 		return err
 	}
-	if wanted := d.Entering + d.Staying; wanted > 0 && s.snapshot.readsRecords() {
+	wanted := d.Staying
+	if s.snapshot.keepsMembers() { // or else Entering is only a number for the hold
+		wanted += d.Entering
+	}
+	if wanted > 0 && s.snapshot.readsRecords() {
 		if err := s.fetchRecords(ctx, d, wanted); err != nil {
 			return err
 		}

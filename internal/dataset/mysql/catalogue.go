@@ -135,6 +135,8 @@ func (s *session) read(a attribute, as rule.Type) column {
 		return s.fromJSON(as, a.sql())
 	case as == rule.String:
 		return s.textOf(a)
+	case as == rule.List && a.is("longtext") && a.collation == "utf8mb4_bin": // MariaDB's JSON
+		return s.fromText(as, "nullif("+utf8Of(a.sql())+", 'null' collate utf8mb4_bin)")
 	case own == rule.String, own == rule.List:
 		return s.fromText(as, utf8Of(a.sql()))
 	case own == rule.Datetime && as == rule.Datetime:

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"bytes"
 	"database/sql/driver"
 	"fmt"
 	"strconv"
@@ -35,9 +34,6 @@ func (d *decoder) decode(values []driver.Value) error {
 	if d.row.Key = nil; values[0] != nil {
 		d.keyBytes = appendText(d.keyBytes[:0], values[0])
 		d.row.Key = d.keyBytes
-	}
-	if bytes.IndexByte(d.row.Key, 0) >= 0 {
-		return fault.Invalid.New("the key %.100q in the column %s of %s holds a NUL character, which Sluice cannot keep", d.row.Key, d.key.name, d.table)
 	}
 	for i := range d.row.Probes {
 		d.row.Probes[i] = values[1+i] == int64(1)

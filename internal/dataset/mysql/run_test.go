@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/testbed"
 )
@@ -50,4 +51,21 @@ func TestCancellingARunStopsItsQuery(t *testing.T) {
 	site.Run(0, "runs", "cancel", testbed.Value[string](t, site.DB, `select id::text from run`))
 	testbed.Until(t, "the query has stopped", func() bool { return db.running() == 0 })
 	assert.NotZero(t, run.Wait().Status)
+}
+
+func TestOnEachAloneGetsEveryRecordAsTheMatchesGrow(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, `create table leads (id varchar(9), labels json); create table sent (id text, labels text);
+		insert into leads values ('a', '["x"]'), ('nothing', 'null'), ('nul\0', '["x"]')`)
+	site := testbed.NewSite(t).With("SLUICE_SECRET_URL=" + db.url)
+	site.Apply(0, `{kind: Connection, name: crm, spec: {driver: mysql, url: "${secret:URL}"}}`,
+		`{kind: Dataset, name: labelled, spec: {connection: crm, table: leads, key: id, fields: [{name: labels, type: list}]}}`,
+		`{kind: Audience, name: each, spec: {dataset: labelled, rule: {field: labels, operator: notNull}, policy: {retry: {max: 0}},
+		onEach: [{action: sql, with: {connection: crm, sql: "insert into sent values (:key, :record.labels)"}}]}}`)
+	site.Run(3, "run", "audience/each") // for the key that is not text
+	db.exec(`update leads set id = 'b' where id like 'nul%'`)
+	site.Run(0, "run", "audience/each")
+	var sent string
+	require.NoError(t, testbed.OpenMySQL(t, db.url).QueryRowContext(t.Context(), `select group_concat(id, labels order by id) from sent`).Scan(&sent))
+	assert.Equal(t, `a["x"],a["x"],b["x"]`, sent)
 }

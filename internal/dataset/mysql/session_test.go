@@ -56,14 +56,6 @@ func TestWhatDoesNotFitIsRefusedByName(t *testing.T) {
 	}
 }
 
-func TestAKeyWithANULIsRefused(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, `create table leads (id text); insert into leads values ('a\0')`)
-	_, err := dataset.Empty(t.Context(), f.Open(f.Dataset("leads", "id"), shanghai))
-	require.ErrorContains(t, err, `the key "a\x00" in the column id`)
-	assert.False(t, fault.Passing(err))
-}
-
 // endless is a view of a billion rows. With a fourth table, MySQL would hash that many before it sent one.
 const endless = `create view endless as select a.id from leads a, leads b, leads c`
 
