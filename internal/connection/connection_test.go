@@ -3,7 +3,9 @@ package connection_test
 import (
 	"context"
 	"testing"
+	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -64,4 +66,19 @@ func TestAConnectionsErrorsNameItAndNotItsPassword(t *testing.T) {
 		assert.NotContains(t, err.Error(), "made-up")
 		assert.Equal(t, test.kind, fault.KindOf(err))
 	}
+}
+
+func TestASessionThatTheServerEndsIsNoFaultOfItsStatement(t *testing.T) {
+	t.Parallel()
+	s := newService(t, testbed.DatabaseURL(t))
+	database, err := s.Database(t.Context(), s.DB, "")
+	require.NoError(t, err)
+	session, err := database.Begin(t.Context(), connection.Transaction{Zone: time.UTC, Idle: 200 * time.Millisecond})
+	require.NoError(t, err)
+	defer session.End(t.Context())
+	testbed.UntilSQL(t, s.DB, `select not exists (select from pg_stat_activity where datname = current_database() and state = 'idle in transaction')`)
+	_, err = connection.Ask(t.Context(), session, `select 1`)
+	require.Error(t, err)
+	assert.Equal(t, connection.Circumstance, connection.CauseOf(err), err)
+	assert.Equal(t, connection.Circumstance, connection.CauseOf(&pgconn.PgError{SeverityUnlocalized: "FATAL", Code: "25P03"}))
 }

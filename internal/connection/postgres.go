@@ -143,6 +143,8 @@ func postgresColumns(fields []pgconn.FieldDescription) []Column {
 
 func postgresCause(answer *pgconn.PgError) Cause {
 	switch code := answer.Code; {
+	case answer.SeverityUnlocalized == "FATAL": // the session was ended, as after a freeze
+		return Circumstance
 	case pgerrcode.IsConnectionException(code), pgerrcode.IsTransactionRollback(code), pgerrcode.IsInsufficientResources(code),
 		pgerrcode.IsOperatorIntervention(code), code == pgerrcode.LockNotAvailable, code == pgerrcode.ReadOnlySQLTransaction:
 		return Circumstance
