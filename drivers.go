@@ -9,6 +9,9 @@ import (
 	"github.com/sluice/sluice/internal/doctor"
 	"github.com/sluice/sluice/internal/graph"
 	"github.com/sluice/sluice/internal/graph/neo4j"
+	"github.com/sluice/sluice/internal/pipeline"
+	mysqlsource "github.com/sluice/sluice/internal/pipeline/mysql"
+	postgressource "github.com/sluice/sluice/internal/pipeline/postgres"
 	"github.com/sluice/sluice/internal/settings"
 )
 
@@ -20,9 +23,13 @@ func graphTargets() map[connection.Driver]graph.Opener {
 	return map[connection.Driver]graph.Opener{connection.Neo4j: neo4j.Open}
 }
 
+func pipelineSources() map[connection.Driver]pipeline.Opener {
+	return map[connection.Driver]pipeline.Opener{connection.Postgres: postgressource.Open, connection.MySQL: mysqlsource.Open}
+}
+
 func newDoctor(s settings.Settings, servers *settings.Servers) doctor.Doctor {
 	return doctor.Doctor{
-		DatabaseURL: servers.DatabaseURL, RedisURL: servers.RedisURL, Secrets: s.Secrets,
+		DatabaseURL: servers.DatabaseURL, RedisURL: servers.RedisURL, Secrets: s.Secrets, Sources: pipelineSources(),
 		Greeters: map[connection.Driver]doctor.Greeter{
 			connection.Postgres:   connection.GreetPostgres,
 			connection.MySQL:      mysql.Greet,

@@ -37,6 +37,7 @@ import (
 	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/overview"
 	"github.com/sluice/sluice/internal/parameter"
+	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/prune"
 	"github.com/sluice/sluice/internal/record"
@@ -129,10 +130,12 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	}
 	graphs := &graph.Service{Engine: e, Connections: connections, Targets: graphTargets()}
 	extractions := &extraction.Service{Engine: e, Secrets: s.Secrets, Transport: transport, PublicURL: s.PublicURL, Targets: graphs.Drivers()}
+	pipelines := &pipeline.Service{DB: db, Engine: e, Connections: connections, Sources: pipelineSources()}
 	operations := &work.Service{Engine: e}
 	resources := resource.NewStore(e, s.Timezone,
 		plan.Kind(), limit.Kind(), operations.Kind(), connection.Kind(), datasets.Kind(), audiences.Kind(), catalogue.Kind(), tag.Kind(),
-		script.Kind(), flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind(), extractions.Kind())
+		script.Kind(), flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind(), extractions.Kind(), pipelines.Kind())
+	pipelines.Resources = resources
 	plans := &plan.Service{Archives: archives, Resources: resources}
 	firings := &firing.Service{Engine: e, Resources: resources}
 	notices := &notice.Service{
@@ -149,6 +152,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 		handlers.Script(&script.Service{Connections: connections, Parameters: parameters, Lease: s.Lease}), handlers.FillArgs(parameters),
 		handlers.Advance(&flow.Service{Resources: resources}), handlers.CheckEvent(firings), handlers.Notify(notices),
 		handlers.Trigger(extractions), handlers.TimeOut(), handlers.SyncGraph(graphs),
+		handlers.SyncPipeline(pipelines), handlers.ReplayPipeline(pipelines), handlers.ReleasePipeline(pipelines),
 	}
 	for _, t := range record.Types() {
 		builtin = append(builtin, handlers.Download(archives, t), handlers.Merge(archives, t))
@@ -156,7 +160,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	return &services.Services{
 		Engine: e, Metrics: series, Work: operations, Resources: resources, Archives: archives, Plans: plans, Audiences: audiences,
 		Scheduler: ticker, Firings: firings, Calendars: &calendar.Service{Resources: resources}, Notices: notices, Overviews: &overview.Service{Work: operations},
-		Extractions: extractions, Reviews: &review.Service{Engine: e}, Graphs: graphs,
+		Extractions: extractions, Reviews: &review.Service{Engine: e}, Graphs: graphs, Pipelines: pipelines,
 		Edits: &edit.Service{Engine: e, Timezone: s.Timezone}, Exports: &export.Service{DB: db, Datasets: datasets, Timezone: s.Timezone},
 		Jobs: browse.Jobs(db), Companies: browse.Companies(db), Tags: browse.Tags{DB: db}, Tokens: &token.Service{DB: db}, Audit: access.Log{DB: db},
 	}, errors.Join(err, e.HandleBuiltin(builtin...), e.Handle(o.Handlers...))

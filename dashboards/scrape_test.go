@@ -38,6 +38,10 @@ spec:
 kind: Task
 name: doomed
 spec: {type: doomed, policy: {retry: {max: 1, delay: 10ms}}}
+---
+{kind: Connection, name: own, spec: {driver: postgres, url: "${secret:OWN}"}}
+---
+{kind: Pipeline, name: copy, spec: {source: own, mode: full, tables: [{from: company}]}}
 `
 
 var (
@@ -55,6 +59,7 @@ type scraped struct {
 
 func newScraped(t *testing.T) *scraped {
 	s := &scraped{Site: testbed.NewSite(t)}
+	s.Site = s.With("SLUICE_SECRET_OWN=" + s.DatabaseURL)
 	up := s.Start("up", "--listen", "127.0.0.1:0")
 	s.prometheus = startPrometheus(t, up.Logged("listening url=http://"))
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -76,6 +81,7 @@ func newScraped(t *testing.T) *scraped {
 	s.Run(3, "sync", archives)
 	s.Run(1, "run", "task/doomed")
 	s.Run(3, "run", "audience/everyone")
+	s.Run(0, "run", "pipeline/copy")
 	s.awaitScrape() // a limit's series begin at its first wait, and a rate needs two samples
 	s.Run(0, "run", "audience/everyone")
 	s.awaitScrape()
@@ -129,9 +135,11 @@ func TestPrometheusScrapesARunningSluice(t *testing.T) {
 	assert.Equal(t, s.counts(`select type || ' ' || result, count(*)`+attempts), s.by(`sluice_attempts_total > 0`, "type", "result"))
 	assert.Equal(t, s.counts(`select type, count(*)`+attempts), s.by(`sluice_task_duration_seconds_count > 0`, "type"))
 	assert.Equal(t, s.counts(`select type, count(*)`+attempts), s.by(`sluice_task_wait_seconds_count > 0`, "type"))
-	const counters = `select key, sum(value::int) from task, jsonb_each_text(counters) where key in (%s) group by 1`
+	const counters = `select key, sum(value::int) from task, jsonb_each_text(counters) where type <> 'PIPELINE_SYNC' and key in (%s) group by 1`
 	assert.Equal(t, s.counts(fmt.Sprintf(counters, `'inserted', 'updated', 'unchanged', 'duplicate', 'rejected'`)), s.by(`sluice_rows_total > 0`, "result"))
 	assert.Equal(t, s.counts(fmt.Sprintf(counters, `'delivered', 'failed'`)), s.by(`sluice_deliveries_total > 0`, "result"))
+	assert.Equal(t, s.counts(`select 'company ' || unnest('{read, inserted}'::text[]), count(*) from copy.company`),
+		s.by(`sluice_pipeline_rows_total{pipeline="copy"} > 0`, "table", "result"))
 	assert.Equal(t, map[string]int{"http ok": int(s.received.Load()) - 1, "http failed": 1}, s.by(`sluice_calls_total > 0`, "action", "result"))
 	assert.Equal(t, s.counts(`select resource, floor(date_part('epoch', end_datetime))::int8 from run where status = 'succeeded'`),
 		s.by(`sluice_resource_last_success_timestamp_seconds`, "resource"))

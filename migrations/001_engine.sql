@@ -59,7 +59,7 @@ create table task (
     priority          int2 not null default 0 check (priority between -2 and 2),
     max_retries       int4 not null default 0,
     retry_delay_ms    int8 not null default 0,
-    timeout_ms        int8 not null default 0,
+    timeout_ms        int8 not null default 3600000, -- 0 for one that is continuous
     log_level         int2 not null default 0,
     time_window       text,
 

@@ -37,6 +37,7 @@ create table schedule (
     paused_by     text -- set by a pause, which a file that says nothing of it does not end
 );
 create index schedule_next on schedule (next_datetime);
+create index schedule_continuous on schedule (resource_id) where rule @> '{"continuous": true}';
 
 create table firing (
     resource_id     varchar(255) collate "C" not null references resource,

@@ -31,6 +31,7 @@ func TestModelsMatchTheirTables(t *testing.T) {
 		models.Task{},
 		models.Attempt{},
 		models.Process{},
+		models.PipelineTable{},
 	} {
 		table := db.Table(reflect.TypeOf(model))
 		var fields []string

@@ -74,3 +74,9 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "A run is held: approve or reject it."}
+
+      - alert: SluicePipelineStopped
+        expr: max by (pipeline) (sluice_pipeline_stopped_tables) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A table has stopped: see `sluice pipeline show {{ $labels.pipeline }}`."}

@@ -132,3 +132,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, action: http}
             exp_annotations: {summary: "Over a quarter of http calls fail: see `sluice deliveries`."}
+
+  - name: a pipeline's table stays stopped
+    interval: 1m
+    input_series:
+      - {series: 'sluice_pipeline_stopped_tables{pipeline="leads"}', values: 1x10}
+      - {series: 'sluice_pipeline_stopped_tables{pipeline="sound"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: SluicePipelineStopped, eval_time: 4m}
+      - alertname: SluicePipelineStopped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: leads}
+            exp_annotations: {summary: "A table has stopped: see `sluice pipeline show leads`."}

@@ -52,7 +52,7 @@ func Handler(s *services.Services) http.Handler {
 	a := &api{s, humago.New(mux, config), map[string]bool{}}
 	for _, add := range []func(){
 		a.tasks, a.runs, a.queues, a.resources, a.schedules, a.notices, a.files, a.records, a.exports, a.audiences,
-		a.extractions, a.callbacks, a.candidates, a.publications, a.graphs, a.admin,
+		a.extractions, a.callbacks, a.candidates, a.publications, a.graphs, a.pipelines, a.admin,
 	} {
 		add()
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/export"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/record"
@@ -105,47 +104,4 @@ func (a *app) export() *cobra.Command {
 		})
 	})
 	return command
-}
-
-func (a *app) rejected() *cobra.Command {
-	var filter archive.RejectedFilter
-	listing := &cobra.Command{
-		Use: "list [URI_PREFIX|FILE_ID]", Short: "List the rows that could not be stored, and why", Args: takes(0, 1),
-		RunE: a.connected(func(ctx context.Context, args []string) error {
-			filter.File = optional(args)
-			rejected, err := a.Archives.Rejected(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("rejected rows", len(rejected), filter.Limit)
-			return a.show(rejected, func(p *page) {
-				rows := make([][]any, len(rejected))
-				for i, r := range rejected {
-					rows[i] = []any{r.URI, r.Row, r.Column, clip(line(r.Value), valueWidth), r.Reason}
-				}
-				p.table("URI ROW COLUMN VALUE REASON", rows)
-			})
-		}),
-	}
-	a.limitFlag(listing, &filter.Limit)
-	exporting := &cobra.Command{
-		Use: "export [URI_PREFIX|FILE_ID]", Short: "Write them as a file to mend and import", Args: takes(0, 1),
-		Example: "  sluice rejected export --type job -o mend.xlsx\n  sluice import mend.xlsx",
-	}
-	o := outputFlags(exporting, "an .xlsx or .csv")
-	exporting.RunE = a.connected(func(ctx context.Context, args []string) error {
-		filter.File = optional(args)
-		if o.isFolder() {
-			o.format = cmp.Or(o.format, sheet.Workbook)
-		}
-		return a.exports(o, func(sink export.Sink) ([]export.Exported, error) {
-			exported, err := a.Exports.Rejected(ctx, a.actor, sink, filter)
-			return []export.Exported{exported}, err
-		})
-	})
-	for _, command := range []*cobra.Command{listing, exporting} {
-		command.Flags().Var(recordType(&filter.Type), "type", "only those of this type")
-		command.Flags().StringVar(&filter.RunID, "run", "", "only those of the files that this `RUN_ID` read")
-	}
-	return family("rejected", "Look at the rows that were rejected", listing, exporting)
 }

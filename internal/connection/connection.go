@@ -159,15 +159,19 @@ func (s *Service) pool(ctx context.Context, what, url string, adjust func(*pgcon
 	if err != nil {
 		return nil, err
 	}
-	err = pool.Ping(ctx)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return nil, fault.Unavailable.New("%s: the server refused the connection: %w", what, refusal)
-	}
-	if err != nil {
-		lines := strings.Split(err.Error(), "\n") // pgx reports each address that it tried, with and without TLS
-		return nil, fault.Unavailable.New("%s: cannot reach the server: %s", what, strings.TrimSpace(lines[len(lines)-1]))
+	if err := pool.Ping(ctx); err != nil {
+		return nil, fmt.Errorf("%s: %w", what, Unreachable(err))
 	}
 	return pool, nil
+}
+
+// Unreachable names the cause of a failure to log in to PostgreSQL.
+func Unreachable(err error) error {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return fault.Unavailable.New("the server refused the connection: %w", refusal)
+	}
+	lines := strings.Split(err.Error(), "\n") // pgx reports each address that it tried, with and without TLS
+	return fault.Unavailable.New("cannot reach the server: %s", strings.TrimSpace(lines[len(lines)-1]))
 }
 
 func (s *Service) cached(ctx context.Context, what, url string, adjust func(*pgconn.Config)) (*pgxpool.Pool, error) {

@@ -31,6 +31,7 @@ func dataTables() []string {
 const relations = `
 	with recursive ours as (
 		select to_regclass(name)::oid as oid, name = any (?2::text[]) as data from unnest(?1::text[]) name
+		union select oid, false from pg_class where relname in ('sluice_savepoint', 'sluice_rejected') -- of pipelines, in any schema
 		union
 		select coalesce(ev_class, objid), data from ours
 			join pg_depend on refclassid = 'pg_class'::regclass and refobjid = ours.oid

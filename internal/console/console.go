@@ -107,6 +107,11 @@ func routes() []route {
 		{"GET /retract", admin, 0, impactPage},
 		{"POST /retract", admin, smallForm, retract},
 
+		{"GET /pipelines", viewer, 0, pipelinesPage},
+		{"GET /pipelines/{name}", viewer, 0, pipelinePage},
+		{"GET /pipelines/{name}/rejected", viewer, 0, pipelineRejectedPage},
+		{"POST /pipelines/{name}/{verb}", operator, smallForm, steerPipeline},
+
 		{"GET /graph", viewer, 0, extractionsPage},
 		{"GET /graph/new-task", operator, 0, newExtractionPage},
 		{"POST /graph/tasks", operator, largeForm, createExtraction},

@@ -33,11 +33,16 @@ func rejectedPage(v *visit) error {
 		Types []string
 		// Present are the types that the filter finds. A file holds one, so each has its own export.
 		Present []string
+		// Pipelines have theirs on pages of their own.
+		Pipelines []string
 	}{list: listOf(v, rows)}
 	for _, t := range record.Types() {
 		page.Types = append(page.Types, t.Name)
 	}
 	if page.Present, err = filter.Types(v.ctx, v.Engine.DB); err != nil {
+		return err
+	}
+	if page.Pipelines, err = v.Pipelines.Waiting(v.ctx, v.actor, filter.RunID); err != nil {
 		return err
 	}
 	return v.show("rejected", v.pages.say("Rejected rows"), page)

@@ -34,6 +34,7 @@ var tones = map[string]string{
 	"missed": "warn", "overlap": "warn", "occasion.rejected": "warn", "recovery": "good", "failure": "bad",
 	"failed": "bad", "unreadable": "bad", "refused": "bad",
 	"running": "busy", "RUNNING": "busy", "merging": "busy", "retracting": "busy",
+	"copying": "busy", "copied": "good", "following": "good", "stopped": "bad",
 	"stage.starting": "busy", "stage.running": "busy", "stage.receiving": "busy", "stage.failed": "bad",
 	"stage.extracted": "warn", "stage.reviewing": "warn", "stage.published": "good",
 	"candidate.approved": "good", "candidate.rejected": "bad", "candidate.merged": "busy", "mention.invalid": "bad",
@@ -52,6 +53,7 @@ func (p *pages) functions() template.FuncMap {
 		"text":    text,
 		"size":    size,
 		"took":    took,
+		"seconds": func(s float64) string { return brief(time.Duration(s * float64(time.Second))) },
 		"json":    indented,
 		"path":    url.PathEscape,
 		"linkTo":  linkTo,
@@ -96,8 +98,9 @@ func text(value any) string {
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
 
-func took(from, to time.Time) string {
-	d := cmp.Or(to, time.Now()).Sub(from)
+func took(from, to time.Time) string { return brief(cmp.Or(to, time.Now()).Sub(from)) }
+
+func brief(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		return d.Round(time.Millisecond).String()
@@ -141,6 +144,8 @@ func linkTo(ref string) string {
 	switch kind, name, _ := strings.Cut(ref, "/"); kind {
 	case "audience":
 		return "/audiences/" + url.PathEscape(name)
+	case "pipeline":
+		return "/pipelines/" + url.PathEscape(name)
 	case "graph":
 		// The user, who is of the default tenant, has no page for another's graph.
 		if tenant, _, _ := strings.Cut(name, "/"); tenant == access.DefaultTenant {

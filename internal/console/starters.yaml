@@ -84,3 +84,11 @@ spec:
   secret: ${secret:EXTRACTOR}
   entityCodes: [company, job, skill]
   relationCodes: [posts, requires]
+---
+kind: Pipeline
+name: my-pipeline
+spec:
+  source: my-connection
+  tables:
+    - {from: leads}
+  schedule: {every: 1m}   # or {continuous: true}

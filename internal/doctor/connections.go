@@ -25,21 +25,31 @@ func (f *Findings) connections(ctx context.Context, db *bun.DB, d Doctor) error 
 		Spec connection.Spec `bun:"type:jsonb"`
 	}
 	err := db.NewRaw(`select name, spec from resource where kind = ? and delete_datetime is null order by lower(name)`, connection.KindName).Scan(ctx, &all)
-	checks := make([]Check, len(all))
-	var greetings errgroup.Group
-	greetings.SetLimit(greetedAtOnce)
-	for i, c := range all {
-		greetings.Go(func() error {
-			checks[i].Health, checks[i].Detail = d.greet(ctx, c.Spec)
+	f.together(ctx, d, len(all), func(ctx context.Context, i int) Check {
+		health, detail := d.greet(ctx, all[i].Spec)
+		return Check{"connection " + all[i].Name, health, detail}
+	})
+	return err
+}
+
+// together makes checks that each wait for another server.
+func (f *Findings) together(ctx context.Context, d Doctor, count int, check func(ctx context.Context, i int) Check) {
+	checks := make([]Check, count)
+	var all errgroup.Group
+	all.SetLimit(greetedAtOnce)
+	for i := range checks {
+		all.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+			defer cancel()
+			checks[i] = check(ctx, i)
 			return nil
 		})
 	}
-	_ = greetings.Wait() // none fails
+	_ = all.Wait() // none fails
 	redact := d.Secrets.Redactor()
-	for i, check := range checks {
-		f.add("connection "+all[i].Name, check.Health, "%s", redact(check.Detail))
+	for _, c := range checks {
+		f.add(c.Name, c.Health, "%s", redact(c.Detail))
 	}
-	return err
 }
 
 func (d Doctor) greet(ctx context.Context, spec connection.Spec) (Health, string) {
@@ -51,8 +61,6 @@ func (d Doctor) greet(ctx context.Context, spec connection.Spec) (Health, string
 	if greeter == nil {
 		return Warning, fmt.Sprintf("not checked: this binary lacks the driver %s", spec.Driver)
 	}
-	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
-	defer cancel()
 	server, err := greeter(ctx, url)
 	if err != nil {
 		return Failed, err.Error()

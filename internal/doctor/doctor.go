@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/secret"
 )
 
@@ -46,6 +47,7 @@ type Doctor struct {
 	DatabaseURL, RedisURL string
 	Secrets               secret.Store
 	Greeters              map[connection.Driver]Greeter
+	Sources               map[connection.Driver]pipeline.Opener
 }
 
 // Examine runs every check.

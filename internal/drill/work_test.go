@@ -33,12 +33,13 @@ type work struct {
 	rounds   int
 	crm      *crm
 	retrying *testbed.Process
+	replicas []replica
 }
 
 func startWork(w *world) *work {
 	k := &work{world: w, dir: w.t.TempDir(), crm: newCRM(w.t)}
 	file := filepath.Join(k.dir, "resources.yaml")
-	require.NoError(w.t, os.WriteFile(file, []byte(resources+"---"+k.crm.resources+"---"+diamond), 0o600))
+	require.NoError(w.t, os.WriteFile(file, []byte(resources+"---"+k.crm.resources+"---"+diamond+k.startReplicas()), 0o600))
 	require.NoError(w.t, os.Mkdir(filepath.Join(k.dir, "scheduled"), 0o700))
 	testbed.Exec(w.t, w.db, leadsTables+";"+diamondTables)
 	w.site.Run(0, "apply", "-f", file)
@@ -107,6 +108,7 @@ func (k *work) keepGoing() {
 
 // finish lets all the work end, with no further help.
 func (k *work) finish() {
+	k.finishReplicas()
 	since := time.Now()
 	until := func(query string, args ...any) {
 		testbed.Until(k.t, query, func() (done bool) {

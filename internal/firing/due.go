@@ -48,7 +48,8 @@ func (s *Service) FireDue(ctx context.Context, watch Watch) (started []*models.R
 			started = append(started, h.started...)
 		}
 	}
-	return started, err
+	restarted, failure := s.restart(ctx, watch.Now)
+	return append(started, restarted...), errors.Join(err, failure)
 }
 
 // fireFrom records all the firings from first on, and starts those that the policies let run.

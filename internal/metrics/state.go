@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/pipeline"
 )
 
 // Together they stay under the ten seconds that Prometheus gives a scrape.
@@ -29,8 +32,9 @@ const due = `(
 
 // gauge is a series that every process reads from the database, so they all agree: take the max, not the sum.
 type gauge struct {
-	name, help, label string
-	query             string // gives label and value
+	name, help string
+	// label may be several, a line each. The query gives theirs likewise, and a value.
+	label, query string
 }
 
 var gauges = []gauge{
@@ -48,9 +52,32 @@ var gauges = []gauge{
 		"sluice_schedule_delay_seconds", "How long the most overdue schedule has waited to fire.", "",
 		`select '', greatest(0, date_part('epoch', now() - min(next_datetime))) from schedule`,
 	},
-	{"sluice_resource_last_success_timestamp_seconds", "When a resource's last run that succeeded ended.", "resource", lastRun(`'succeeded'`)},
+	{"sluice_resource_last_success_timestamp_seconds", "When a resource's last run that succeeded ended.", "resource", lastSuccess},
 	{"sluice_resource_last_failure_timestamp_seconds", "When its last run that failed, or was partial, ended.", "resource", lastRun(`'failed', 'partial'`)},
+	{
+		"sluice_pipeline_rows_total", "Rows that a pipeline has read, and what became of them.", "pipeline\nresult\ntable",
+		`select concat_ws(E'\n', pipeline, result, target), sum(rows) from ` + pipeline.Reports + ` reports,
+			unnest('{read, inserted, updated, deleted, rejected}'::text[], array[read, inserted, updated, deleted, rejected]) counters (result, rows) group by 1`,
+	},
+	{"sluice_pipeline_bytes_total", "Bytes of the values that it has read.", "pipeline\ntable", byTable(`sum(bytes)`)},
+	{"sluice_pipeline_lag_seconds", "How far a table is behind its source.", "pipeline\ntable", byTable(`max(lag)`)},
+	{"sluice_pipeline_waiting_rows", "Rejected rows that wait for a replay.", "pipeline\ntable", byTable(`sum(waiting)`)},
+	{
+		"sluice_pipeline_stopped_tables", "Tables that wait for a resync.", "pipeline",
+		`select pipeline, count(*) filter (where state = 'stopped') from ` + pipeline.Reports + ` reports group by 1`,
+	},
 }
+
+func byTable(value string) string {
+	return `select concat_ws(E'\n', pipeline, target), ` + value + ` from ` + pipeline.Reports + ` reports group by 1 having ` + value + ` is not null`
+}
+
+// A continuous run does not end, so each of its reports counts, once it has outlasted a failing start.
+var lastSuccess = `select key, max(at) from (` + lastRun(`'succeeded'`) + ` union all
+	select key, date_part('epoch', report_datetime) from pipeline join resource on resource.id = resource_id
+	where not retired and not exists (select from pipeline_table where pipeline_id = pipeline.id and state = 'stopped') and exists (
+		select from run where lane = key and status = 'running' and spec @> '{"schedule": {"continuous": true}}'
+			and run.create_datetime < report_datetime - interval '1 minute')) successes (key, at) group by key`
 
 func lastRun(statuses string) string {
 	return `
@@ -81,7 +108,7 @@ func (g gauge) labels(value string) []string {
 	if g.label == "" {
 		return nil
 	}
-	return []string{value}
+	return strings.SplitN(value, "\n", strings.Count(g.label, "\n")+1)
 }
 
 func (s *state) Describe(descs chan<- *prometheus.Desc) {
@@ -113,8 +140,12 @@ func (s *state) read(ctx context.Context, metrics chan<- prometheus.Metric) erro
 		if err := s.db.NewRaw(`select label, value::float8 from (`+g.query+`) gauge (label, value)`).Scan(ctx, &labels, &values); err != nil {
 			return fmt.Errorf("%s: %w", g.name, err)
 		}
+		kind := prometheus.GaugeValue
+		if strings.HasSuffix(g.name, "_total") {
+			kind = prometheus.CounterValue
+		}
 		for j, label := range labels {
-			metrics <- prometheus.MustNewConstMetric(s.descs[i], prometheus.GaugeValue, values[j], g.labels(label)...)
+			metrics <- prometheus.MustNewConstMetric(s.descs[i], kind, values[j], g.labels(label)...)
 		}
 	}
 	return nil

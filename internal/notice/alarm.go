@@ -39,12 +39,9 @@ func Raise(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion mode
 	})
 }
 
-// Clear has the next such occasion told again.
+// Clear has the next such occasion told again. The end of a failure is told as a recovery.
 func Clear(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion) error {
-	return eachChannel(r, tx, "", func(a alarms) error {
-		_, err := a.clear(ctx, occasion)
-		return err
-	})
+	return eachChannel(r, tx, "", func(a alarms) error { return a.end(ctx, occasion) })
 }
 
 // alarms are those of one resource on one channel.
@@ -90,9 +87,7 @@ func (a alarms) follow(ctx context.Context, run *models.Run) error {
 				err = a.tell(ctx, state.occasion, state.what, "")
 			}
 		case state.over:
-			if changed, err = a.clear(ctx, state.occasion); changed && state.occasion == models.OnFailure {
-				err = a.tell(ctx, models.OnRecovery, "has recovered", "")
-			}
+			err = a.end(ctx, state.occasion)
 		}
 		if err != nil {
 			return err
@@ -105,8 +100,12 @@ func (a alarms) raise(ctx context.Context, occasion models.Occasion) (bool, erro
 	return a.change(ctx, `insert into alarm (resource_id, channel, occasion) values (?, ?, ?) on conflict do nothing`, occasion)
 }
 
-func (a alarms) clear(ctx context.Context, occasion models.Occasion) (bool, error) {
-	return a.change(ctx, `delete from alarm where resource_id = ? and channel = ? and occasion = ?`, occasion)
+func (a alarms) end(ctx context.Context, occasion models.Occasion) error {
+	ended, err := a.change(ctx, `delete from alarm where resource_id = ? and channel = ? and occasion = ?`, occasion)
+	if ended && occasion == models.OnFailure {
+		return a.tell(ctx, models.OnRecovery, "has recovered", "")
+	}
+	return err
 }
 
 func (a alarms) change(ctx context.Context, statement string, occasion models.Occasion) (bool, error) {

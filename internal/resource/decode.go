@@ -26,6 +26,25 @@ type budget struct {
 	over         Problems
 }
 
+// OneOrMore is a list whose only item may stand in its place.
+type OneOrMore []string
+
+// MarshalJSON writes it as people do.
+func (o OneOrMore) MarshalJSON() ([]byte, error) {
+	if len(o) == 1 {
+		return json.Marshal(o[0])
+	}
+	return json.Marshal([]string(o))
+}
+
+// UnmarshalJSON reads either form.
+func (o *OneOrMore) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]string)(o))
+}
+
 // decoder fills a spec from YAML by its fields' JSON names. The library's own decoding would need a second set of
 // tags, and cannot tell the line of a field that a later check finds wrong.
 type decoder struct {
@@ -44,6 +63,10 @@ func (d decoder) decode(node *yaml.Node, into reflect.Value, path string) {
 	case *yaml.Node:
 		*target = *node
 		return
+	case *OneOrMore:
+		if node.Kind == yaml.ScalarNode {
+			node = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}, Line: node.Line}
+		}
 	case *json.RawMessage:
 		*target = d.json(node, path)
 		return

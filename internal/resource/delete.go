@@ -16,10 +16,12 @@ func (s *Store) Delete(ctx context.Context, actor access.Actor, refs ...string) 
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	var deleted []Changed
-	err := s.change(ctx, func(ctx context.Context, tx *engine.Tx) error {
-		resources, err := s.findEach(ctx, tx, refs)
-		if err != nil {
+	var (
+		resources []*models.Resource
+		deleted   []Changed
+	)
+	err := s.change(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
+		if resources, err = s.findEach(ctx, tx, refs); err != nil {
 			return err
 		}
 		for _, resource := range resources {
@@ -45,7 +47,20 @@ func (s *Store) Delete(ctx context.Context, actor access.Actor, refs ...string) 
 	if err != nil {
 		return nil, err
 	}
+	for i, resource := range resources {
+		if err := s.gone(ctx, resource); err != nil {
+			deleted[i].Warnings = append(deleted[i].Warnings, s.engine.Redact(err.Error()))
+		}
+	}
 	return deleted, nil
+}
+
+func (s *Store) gone(ctx context.Context, resource *models.Resource) error {
+	b, err := s.bind(resource)
+	if err != nil || b.gone == nil {
+		return err
+	}
+	return b.gone(ctx, resource)
 }
 
 // findEach returns a resource once, however often it is named.

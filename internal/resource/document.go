@@ -107,7 +107,7 @@ func (d *document) check(timezone zone.Name) {
 	}
 	d.bound.check(d.checker)
 	runnable := d.bound.runnable()
-	runnable.check(d.checker)
+	runnable.check(d.checker, d.bound.takes)
 	if runnable.Schedule != nil && runnable.Schedule.Timezone == "" {
 		runnable.Schedule.Timezone = timezone // now, so that every scheduler agrees
 	}

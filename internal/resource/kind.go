@@ -31,6 +31,8 @@ type Kind[S any] struct {
 	// Saved and Deleted keep other tables in step, in the same transaction.
 	Saved   func(ctx context.Context, tx *engine.Tx, resource *models.Resource, spec *S) error
 	Deleted func(ctx context.Context, tx *engine.Tx, resource *models.Resource) error
+	// Gone does, once a delete has committed, what needs another server. Its error is only a warning.
+	Gone func(ctx context.Context, resource *models.Resource) error
 	// Start gives the tasks of a run, and its lane where that is not the resource's own.
 	// A kind that has it is runnable, and its spec embeds Runnable.
 	Start func(ctx context.Context, tx *engine.Tx, resource *models.Resource, spec *S, options RunOptions) (engine.RunRequest, error)
@@ -54,6 +56,7 @@ type bound struct {
 	verify  func(context.Context, bun.IDB, *models.Resource, *Checker) error
 	saved   func(context.Context, *engine.Tx, *models.Resource) error
 	deleted func(context.Context, *engine.Tx, *models.Resource) error
+	gone    func(context.Context, *models.Resource) error
 	start   func(context.Context, *engine.Tx, *models.Resource, RunOptions) (engine.RunRequest, error)
 }
 
@@ -62,7 +65,7 @@ func (k Kind[S]) writer() access.Role { return k.Writer }
 
 func (k Kind[S]) blank() bound {
 	spec := new(S)
-	b := bound{spec: spec, takes: k.Takes, deleted: k.Deleted, check: func(c *Checker) { k.Check(spec, c) }}
+	b := bound{spec: spec, takes: k.Takes, deleted: k.Deleted, gone: k.Gone, check: func(c *Checker) { k.Check(spec, c) }}
 	b.verify = func(ctx context.Context, tx bun.IDB, r *models.Resource, c *Checker) error {
 		if k.Verify == nil {
 			return nil

@@ -23,6 +23,8 @@ const (
 	Params
 	// Members marks a kind that only starts other runs. Its window is theirs, and does not hold up its own task.
 	Members
+	// Continuous marks a kind whose schedule may be that.
+	Continuous
 )
 
 // RunOptions are what may differ from one run of a resource to the next.
@@ -33,6 +35,10 @@ type RunOptions struct {
 	DryRun bool
 	// Params override parameters, by name.
 	Params map[string]string
+
+	// Resync names the tables that a pipeline is to copy anew, and Replay has it only offer its rejected rows again.
+	Resync []string
+	Replay bool
 
 	Trigger models.Trigger
 	// Fired is the time that the run stands for.

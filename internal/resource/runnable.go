@@ -76,12 +76,15 @@ func dropAlarms(ctx context.Context, tx *engine.Tx, r *models.Resource, kept []N
 
 func (r *Runnable) runnable() *Runnable { return r }
 
-func (r *Runnable) check(c *Checker) {
+func (r *Runnable) check(c *Checker, takes Option) {
 	r.Policy.check(c)
 	if r.Schedule == nil {
 		return
 	}
 	r.Schedule.Check(func(field, format string, args ...any) { c.Problem(join("schedule", field), format, args...) })
+	if r.Schedule.Continuous && takes&Continuous == 0 {
+		c.Problem("schedule.continuous", "only a pipeline can be that: give it every or cron")
+	}
 	if r.Schedule.Calendar != "" {
 		c.Refers("schedule.calendar", schedule.CalendarKind, r.Schedule.Calendar)
 	}

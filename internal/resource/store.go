@@ -172,6 +172,16 @@ func Load[S any](ctx context.Context, db bun.IDB, kind, name string) (*S, error)
 	return spec, json.Unmarshal(resource.Spec, spec)
 }
 
+// Last is Load for one that may have been deleted since.
+func Last[S any](ctx context.Context, db bun.IDB, kind, name string) (*S, error) {
+	var resource models.Resource
+	if err := db.NewSelect().Model(&resource).Where("key = ?", keyOf(kind, name)).Scan(ctx); err != nil {
+		return nil, err
+	}
+	spec := new(S)
+	return spec, json.Unmarshal(resource.Spec, spec)
+}
+
 // change runs fn while nobody else changes resources, so that what it checks of references stays true.
 func (s *Store) change(ctx context.Context, fn func(context.Context, *engine.Tx) error) error {
 	return s.engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {

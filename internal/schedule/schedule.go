@@ -20,6 +20,8 @@ type Rule struct {
 	Cron  Cron            `json:"cron,omitempty"`
 	Every timing.Duration `json:"every,omitempty"`
 	At    timing.Moment   `json:"at,omitempty"`
+	// Continuous has a run going at all times.
+	Continuous bool `json:"continuous,omitempty"`
 	// After are resources whose runs must have ended. Beside a time that is tested then, and alone their end fires it.
 	After  []string        `json:"after,omitempty"`
 	When   When            `json:"when,omitempty"`
@@ -49,6 +51,9 @@ func (r Rule) SameTimes(o Rule) bool {
 // String says it in a line, with what it leaves out left out.
 func (r Rule) String() string {
 	var parts []string
+	if r.Continuous {
+		parts = append(parts, "continuous")
+	}
 	for _, part := range [][2]string{
 		{"", string(r.Cron)},
 		{"every ", string(r.Every)},
@@ -80,7 +85,9 @@ func (r Rule) Check(problem func(field, format string, args ...any)) {
 	switch every := r.Every.Value(); {
 	case r.Cron != "" && r.Every != "", r.At != "" && (r.Cron != "" || r.Every != ""):
 		problem("", "choose one of cron, every and at")
-	case !r.Timed() && len(r.After) == 0 && r.Window == "":
+	case r.Continuous && (r.Timed() || len(r.After) > 0 || r.Overlap != "" || r.Missed != ""):
+		problem("", "one that is continuous has no firings, and takes only window, timezone and paused")
+	case !r.Timed() && len(r.After) == 0 && r.Window == "" && !r.Continuous:
 		problem("", "it would never fire: give it cron, every, at or after")
 	case !r.Timed() && len(r.After) == 0 && (r.Calendar != "" || r.Start != "" || r.End != ""):
 		problem("", "calendar, start and end are about firings, and it has none: a window holds on every day")
@@ -109,7 +116,7 @@ const (
 
 // UnmarshalText refuses any other.
 func (o *Overlap) UnmarshalText(text []byte) error {
-	return choose(o, text, SkipOverlap, Queue, Replace)
+	return Choose(o, text, SkipOverlap, Queue, Replace)
 }
 
 // Missed says which of the firings are made up for that no scheduler saw in time.
@@ -123,7 +130,7 @@ const (
 )
 
 // UnmarshalText refuses any other.
-func (m *Missed) UnmarshalText(text []byte) error { return choose(m, text, Latest, All, SkipMissed) }
+func (m *Missed) UnmarshalText(text []byte) error { return Choose(m, text, Latest, All, SkipMissed) }
 
 // When says how a run must have ended for what follows it to start.
 type When string
@@ -135,14 +142,15 @@ const (
 )
 
 // UnmarshalText refuses any other.
-func (w *When) UnmarshalText(text []byte) error { return choose(w, text, Success, Finished) }
+func (w *When) UnmarshalText(text []byte) error { return Choose(w, text, Success, Finished) }
 
 // Met reports whether a run that ended so will do. One that was cancelled has not finished.
 func (w When) Met(status models.RunStatus) bool {
 	return status == models.RunSucceeded || w == Finished && status.Ended() && status != models.RunCancelled
 }
 
-func choose[T ~string](into *T, text []byte, choices ...T) error {
+// Choose reads one of some words, in any letter case.
+func Choose[T ~string](into *T, text []byte, choices ...T) error {
 	if *into = T(strings.ToLower(string(text))); !slices.Contains(choices, *into) {
 		return fmt.Errorf("%q is not one of %s", text, strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", "))
 	}

@@ -21,6 +21,7 @@ func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 	s := newSite(t, "server")
 	root, op := s.as("admin"), s.as("operator")
 	kinds := map[string]bool{}
+	root.apply(`{kind: Connection, name: source, spec: {driver: mysql, url: "${secret:CRM}"}}`)
 	for ref, document := range map[string]string{
 		"plan/p":        `{kind: Plan, name: p, spec: {source: ` + t.TempDir() + `, as: example.com/a/b}}`,
 		"connection/c":  `{kind: Connection, name: c, spec: {driver: postgres, url: "${secret:CRM}"}}`,
@@ -29,6 +30,7 @@ func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 		"script/s":      `{kind: Script, name: s, spec: {sql: select 1, schedule: {every: 1d}}}`,
 		"channel/c":     `{kind: Channel, name: c, spec: {type: inbox}}`,
 		"extractor/e":   `{kind: Extractor, name: e, spec: {url: "${secret:URL}", secret: "${secret:KEY}", entityCodes: [job]}}`,
+		"pipeline/p":    `{kind: Pipeline, name: p, spec: {source: source, tables: [{from: leads}]}}`,
 		"limit/l":       `{kind: Limit, name: l, spec: {calls: 1, per: 1s}}`,
 	} {
 		path := "/api/resources/" + ref

@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/firing"
 	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/overview"
+	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/token"
@@ -47,6 +48,7 @@ type Services struct {
 	Extractions *extraction.Service
 	Reviews     *review.Service
 	Graphs      *graph.Service
+	Pipelines   *pipeline.Service
 	Overviews   *overview.Service
 	Jobs        browse.Table[models.Job]
 	Companies   browse.Table[models.Company]

@@ -23,6 +23,19 @@ const MySQLPassword = "tide-and-weir"
 // mariaDB is the one server of a test binary. The first test that needs it starts it.
 var mariaDB = sync.OnceValues(func() (string, error) { return StartMariaDB() })
 
+// binlogged is the one that writes a binlog. SLUICE_TEST_MYSQL_URL names another in its place, such as one of MySQL's.
+var binlogged = sync.OnceValues(func() (string, error) {
+	if url := os.Getenv("SLUICE_TEST_MYSQL_URL"); url != "" {
+		return url, nil
+	}
+	return StartMariaDB(BinlogArgs()...)
+})
+
+// BinlogArgs have a server write a binlog that can be followed.
+func BinlogArgs() []string {
+	return []string{"--log-bin=binlog", "--binlog-format=ROW", "--server-id=1"}
+}
+
 // StartMariaDB starts a server with further arguments, and returns its URL without a database.
 func StartMariaDB(args ...string) (string, error) {
 	ctx := context.Background()
@@ -76,9 +89,14 @@ func openMySQL(url string) (*sql.DB, error) {
 }
 
 // MySQLURL makes an empty database on a MariaDB server.
-func MySQLURL(t testing.TB) string {
+func MySQLURL(t testing.TB) string { return mysqlDatabase(t, mariaDB) }
+
+// BinlogURL makes one on a server whose binlog can be followed.
+func BinlogURL(t testing.TB) string { return mysqlDatabase(t, binlogged) }
+
+func mysqlDatabase(t testing.TB, start func() (string, error)) string {
 	t.Helper()
-	server, err := mariaDB()
+	server, err := start()
 	require.NoError(t, err)
 	name := "test_" + models.NewID()
 	_, err = OpenMySQL(t, server).ExecContext(t.Context(), "create database "+name)

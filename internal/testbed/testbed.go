@@ -60,6 +60,14 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
+// postgresArgs leaves benchmarks PostgreSQL's defaults.
+func postgresArgs() []string {
+	if flag.Lookup("test.bench").Value.String() != "" {
+		return nil
+	}
+	return []string{"-c", "fsync=off", "-c", "max_connections=400"}
+}
+
 func startCluster() (err error) {
 	ctx := context.Background()
 	if cluster.dir, err = os.MkdirTemp("", "sluice-test-"); err != nil {
@@ -68,9 +76,7 @@ func startCluster() (err error) {
 	if cluster.server, err = stack.NewPostgres(filepath.Join(cluster.dir, "postgres")); err != nil {
 		return err
 	}
-	if flag.Lookup("test.bench").Value.String() == "" { // benchmarks get PostgreSQL's defaults
-		cluster.server.Args = []string{"-c", "fsync=off", "-c", "max_connections=400"}
-	}
+	cluster.server.Args = postgresArgs()
 	if err = cluster.server.Start(ctx); err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ type attempt struct {
 	finished   atomic.Bool
 	next       atomic.Pointer[handOver]
 	vacated    atomic.Bool
+	settledIn  atomic.Bool
 }
 
 func (a *attempt) ID() string          { return a.task.ID }
@@ -69,6 +70,8 @@ func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *hand
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s", errTimeout, timeout))
 		defer cancel()
+	} else {
+		defer context.AfterFunc(r.staying, func() { stop(errShutdown) })() //nolint:contextcheck // see runner
 	}
 	a := &attempt{runner: r, task: task, started: time.Now(), stop: stop, handed: handed, slots: slots, journal: &journal{}}
 	a.checkpoint.Store(&task.Checkpoint)
@@ -80,6 +83,9 @@ func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *hand
 	defer r.leases.drop(a)
 
 	s, returned := a.await(ctx)
+	if a.settledIn.Swap(true) {
+		r.pace.widen(-1)
+	}
 	if returned { // or else calls may still be under way
 		a.gates.close(ctx)
 	}
@@ -91,6 +97,17 @@ func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *hand
 		r.settleOwn(a, s, !returned)
 	}
 	return a.next.Load(), a.vacated.Swap(true)
+}
+
+// settleIn frees the slots of a continuous task, which would keep them for ever.
+func (a *attempt) settleIn() {
+	if a.task.TimeoutMS > 0 || a.settledIn.Swap(true) {
+		return
+	}
+	a.runner.pace.widen(1)
+	if !a.vacated.Swap(true) {
+		a.runner.slots.Release(a.slots)
+	}
 }
 
 // await runs the handler until it returns, or has ignored the end of ctx for too long.

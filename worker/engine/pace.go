@@ -26,7 +26,9 @@ type pace struct {
 	now, before int // the tasks that ended in this span of a horizon, and in the last
 	// Messages that Redis has handed over, and those of them that have got to a handler and have left it.
 	fetched, arrived, left int
-	room                   Signal
+	// continuous are those of them that take no slot.
+	continuous int
+	room       Signal
 }
 
 // ahead is how many tasks the worker may hold beyond its slots.
@@ -57,7 +59,7 @@ func (p *pace) admit(ctx context.Context) int {
 	for ctx.Err() == nil {
 		most := p.slots + p.ahead()
 		p.mu.Lock()
-		held := p.fetched - p.left
+		held := p.fetched - p.left - p.continuous
 		p.mu.Unlock()
 		if held < most {
 			return most - held
@@ -74,6 +76,11 @@ func (p *pace) admit(ctx context.Context) int {
 
 func (p *pace) fetch(n int) { p.count(func() { p.fetched += n }) }
 func (p *pace) arrive()     { p.count(func() { p.arrived++; p.fetched = max(p.fetched, p.arrived) }) }
+
+func (p *pace) widen(by int) {
+	p.count(func() { p.continuous += by })
+	p.room.Raise()
+}
 
 func (p *pace) leave(worked bool) {
 	p.count(func() {

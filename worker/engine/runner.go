@@ -28,9 +28,12 @@ type runner struct {
 	due    Signal // a task may have come due
 
 	// A runner outlives its caller's context in two steps: its attempts get a grace, and then have to be recorded.
+	// Continuous ones get none.
+	staying     context.Context //nolint:containedctx // see above
 	working     context.Context //nolint:containedctx // see above
 	living      context.Context //nolint:containedctx // see above
 	stopWorking context.CancelCauseFunc
+	stopStaying context.CancelFunc
 	stopLiving  context.CancelFunc
 	loops       sync.WaitGroup
 }
@@ -45,6 +48,7 @@ func (e *Engine) newRunner(ctx context.Context, quiet bool) *runner {
 	}
 	r.living, r.stopLiving = context.WithCancel(context.WithoutCancel(ctx))
 	r.working, r.stopWorking = context.WithCancelCause(r.living)
+	r.staying, r.stopStaying = context.WithCancel(r.living)
 	r.claims.gather, r.ends.gather = r.pace.gather, r.pace.gather
 	// Whatever a batch fails to do, each of its callers then does alone.
 	r.claims.do = func(claims []*claim) { _ = r.claim(r.living, claims, claimInBatch, false) }
@@ -82,6 +86,7 @@ func (r *runner) bounded(ctx context.Context, ask func() error) error {
 // stop gives the running attempts a grace, hands back the tasks of those that need longer, and ends the loops. The
 // context under which tasks are taken must have ended.
 func (r *runner) stop(grace time.Duration) {
+	r.stopStaying()
 	interrupt := time.AfterFunc(grace, func() { r.stopWorking(errShutdown) })
 	defer interrupt.Stop()
 	giveUp := time.AfterFunc(grace+2*abandonAfter, r.stopLiving) // PostgreSQL is away, so the leases must do it

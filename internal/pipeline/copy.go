@@ -1,0 +1,183 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgerrcode"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	rangeRows  = 50_000
+	rangeBytes = 4 << 20
+)
+
+// keyRange is some rows of a snapshot, as lines for COPY.
+type keyRange struct {
+	lines []byte
+	rows  int
+	// last is where the last line begins.
+	last int
+}
+
+// copy reads, in one snapshot, all that is to be copied.
+func (a *attempt) copy(ctx context.Context) error {
+	var whole, ranged []*feed
+	for _, f := range a.feeds {
+		if f.live() && f.Copying {
+			ranged = append(ranged, f)
+		} else if !f.logged() && a.head.Copied != a.task.ID() {
+			whole = append(whole, f)
+		}
+	}
+	if whole == nil && ranged == nil {
+		return nil
+	}
+	var tables []*Shape
+	for _, f := range slices.Concat(ranged, whole) {
+		if f.from != "" {
+			tables = append(tables, f.Shape)
+		}
+	}
+	snapshot, err := a.source.Snapshot(ctx, tables, ranged != nil)
+	if err != nil {
+		return about("the source", err)
+	}
+	defer snapshot.Close(ctx)
+	for _, f := range ranged {
+		if err := a.copyRanges(ctx, snapshot, f); err != nil {
+			return about(f.String(), err)
+		}
+	}
+	// These take one transaction, so that readers see the last copy or this one, and a retry appends nothing twice.
+	if err := a.target.begin(ctx); err != nil {
+		return err
+	}
+	if err := a.target.empty(ctx, whole...); err != nil {
+		return err
+	}
+	for _, f := range whole {
+		f.changed = true
+		if err := a.read(ctx, snapshot, f, func(context.Context, keyRange) error { return nil }); err != nil {
+			return about(f.String(), err)
+		}
+	}
+	a.head.Copied = a.task.ID()
+	return a.commit(ctx)
+}
+
+func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) error {
+	if f.Mark == nil {
+		// A column that has come since it was described would have values that neither the copy nor the log brings.
+		now, err := a.source.Describe(ctx, f.from)
+		if err != nil {
+			return err
+		}
+		if added, broken := f.compare(now); added != nil || broken != "" {
+			return errAltered
+		}
+		f.Mark = new(snapshot.Mark())
+	}
+	err := a.read(ctx, snapshot, f, func(ctx context.Context, r keyRange) error {
+		last := Fields(r.lines[r.last:])
+		f.After = nil
+		for _, place := range f.key[:len(f.Shape.Key)] {
+			f.After = append(f.After, string(last[place]))
+		}
+		return a.commit(ctx)
+	})
+	if err != nil {
+		return a.blame(ctx, f, err)
+	}
+	f.Copying, f.After, f.Having, f.changed = false, nil, nil, true
+	a.task.Log().InfoContext(ctx, "copied "+f.String())
+	return a.commit(ctx)
+}
+
+// read loads one range while it reads the next, and calls loaded after each.
+func (a *attempt) read(ctx context.Context, snapshot Snapshot, f *feed, loaded func(context.Context, keyRange) error) error {
+	var suffix []byte
+	for _, value := range f.added {
+		suffix = AppendField(append(suffix, '\t'), value)
+	}
+	ranges, spare, after := make(chan keyRange), make(chan []byte, 2), f.After
+	spare <- nil
+	both, reading := errgroup.WithContext(ctx)
+	both.Go(func() error {
+		defer close(ranges)
+		var r keyRange
+		send := func() error {
+			select {
+			case ranges <- r:
+				r = keyRange{lines: <-spare}
+				return nil
+			case <-reading.Done():
+				return reading.Err()
+			}
+		}
+		err := snapshot.Read(reading, Selection{f.Shape, f.copied, f.Having}, f.logged(), after, func(line []byte) error {
+			r.last, r.rows = len(r.lines), r.rows+1
+			if r.lines = append(append(append(r.lines, line[:len(line)-1]...), suffix...), '\n'); r.rows < rangeRows && len(r.lines) < rangeBytes {
+				return nil
+			}
+			return send()
+		})
+		if err == nil && r.rows > 0 {
+			err = send()
+		}
+		return err
+	})
+	both.Go(func() error {
+		plain := len(f.rejected) == 0 && f.Having == nil && !slices.ContainsFunc(f.columns, func(c targetColumn) bool { return c.limit > 0 })
+		for r := range ranges { // under ctx, so that a failed read does not cut the target's connection
+			if err := a.load(ctx, f, r, &plain); err != nil {
+				return err
+			}
+			if err := loaded(ctx, r); err != nil {
+				return err
+			}
+			spare <- r.lines[:0]
+		}
+		return nil
+	})
+	return both.Wait()
+}
+
+// load tries COPY while plain is set, which is until it meets rows that are there already.
+func (a *attempt) load(ctx context.Context, f *feed, r keyRange, plain *bool) error {
+	if err := a.target.begin(ctx); err != nil {
+		return err
+	}
+	c, counted := &f.Counters, &f.Counters.Inserted
+	if f.Having != nil {
+		counted = &c.Updated
+	}
+	c.Read, *counted, c.Bytes, f.changed = c.Read+int64(r.rows), *counted+int64(r.rows), c.Bytes+int64(len(r.lines)), true
+	if *plain {
+		names := make([]string, len(f.columns))
+		for i, c := range f.columns {
+			names[i] = c.Name
+		}
+		refusal, err := a.target.try(ctx, func() error {
+			_, err := a.target.PgConn().CopyFrom(ctx, bytes.NewReader(r.lines), fmt.Sprintf(`copy %s (%s) from stdin`, a.target.name(f.to), quoted(names)))
+			return err
+		})
+		if err != nil || refusal == nil {
+			return err
+		}
+		*plain = refusal.Code != pgerrcode.UniqueViolation
+	}
+	rows, action := make([]*row, 0, r.rows), insert
+	if f.upserts() {
+		action = upsert
+	}
+	for line := range bytes.Lines(r.lines) {
+		values := Fields(line)
+		rows = append(rows, &row{feed: f, action: action, key: f.keyOf(values), values: values, counted: counted})
+	}
+	_, err := a.store(ctx, rows, a.MaxRejected)
+	return err
+}

@@ -1,0 +1,69 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/models"
+)
+
+// Examined is a route that the doctor looks at.
+type Examined struct {
+	Route
+	Name string `bun:"name"`
+	Spec Spec   `bun:"spec,type:jsonb"`
+	// Retired says that its slot should be gone.
+	Retired bool `bun:"retired"`
+}
+
+// Attended reports whether a schedule reads its slot.
+func (e *Examined) Attended() bool { return e.Spec.Schedule != nil && !e.Spec.Schedule.IsPaused() }
+
+// Routes lists those of all pipelines, and those that may have left a slot behind.
+func (s *Service) Routes(ctx context.Context) (routes []*Examined, err error) {
+	err = s.DB.NewRaw(`
+		select pipeline.id, resource_id, source, target, schema, slot, name, spec, retired from pipeline join resource on resource.id = resource_id
+		where not retired or begun and slot <> '' order by key`).Scan(ctx, &routes)
+	return routes, err
+}
+
+// Examine returns how many bytes of log the source keeps for a route, and what would stop its next run. It changes nothing.
+func (s *Service) Examine(ctx context.Context, e *Examined) (retained int64, err error) {
+	a := &attempt{Service: s, Args: Args{Route: e.Route, Spec: e.Spec}}
+	if a.source, err = s.openSource(ctx, e.Route); err != nil {
+		return 0, err
+	}
+	defer a.source.Close(ctx)
+	if e.Slot != "" {
+		if retained, err = a.source.Retained(ctx); err != nil || e.Retired {
+			return retained, err
+		}
+	}
+	if a.target, err = s.openTarget(ctx, e.Route); err != nil {
+		return retained, err
+	}
+	defer a.target.close(ctx)
+	return retained, a.rehearse(ctx, e.Name)
+}
+
+func (a *attempt) rehearse(ctx context.Context, name string) error {
+	head, saved, err := a.target.load(ctx)
+	if err != nil {
+		return err
+	}
+	a.head, a.feeds, a.Name = head, feedsOf(&a.Spec, saved), name
+	for _, f := range a.feeds {
+		if f.Shape == nil || f.state() == models.PipelineCopied {
+			if err := a.planFeed(ctx, f, first); err != nil {
+				return about(f.String(), err)
+			}
+		}
+	}
+	if a.Route.Slot != "" {
+		err = a.source.CheckLog(ctx, a.subscription())
+	}
+	if stopped := a.stopped(); err == nil && stopped != nil {
+		return fault.Conflict.New("%s", stopped[0])
+	}
+	return err
+}

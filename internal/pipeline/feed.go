@@ -1,0 +1,186 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/fault"
+)
+
+// The columns that a pipeline adds: to a group, the shard that a row is from, and under onDelete: mark, whether it is gone.
+const shardColumn, markColumn = "_source", "_deleted"
+
+// feedMark joins the names of a feed's two tables.
+const feedMark = " <- "
+
+// feed is one source table, or one query, on its way to a target table.
+type feed struct {
+	name     string // in the savepoint
+	from, to string // from is "" for a query
+	table    Table
+	spec     *Spec
+	progress
+	// changed says that progress is to be saved.
+	changed bool
+
+	// now is the source as this attempt found it.
+	now *Shape
+	layout
+	// rejected has the keys that may have a rejected row.
+	rejected map[string]bool
+}
+
+func feedsOf(spec *Spec, saved map[string]progress) (feeds []*feed) {
+	for _, t := range spec.Tables {
+		sources := t.From
+		if t.Query != "" {
+			sources = []string{""}
+		}
+		for _, from := range sources {
+			f := &feed{from: from, to: spec.TargetOf(t), table: t, spec: spec, rejected: map[string]bool{}}
+			f.name = f.to + feedMark + from
+			f.progress, feeds = saved[f.name], append(feeds, f)
+		}
+	}
+	return feeds
+}
+
+func (f *feed) String() string {
+	if f.from == "" {
+		return "the query for " + f.to
+	}
+	return f.from
+}
+
+// logged reports whether it follows the log. Any other is copied by each run.
+func (f *feed) logged() bool { return f.from != "" && f.spec.Mode != Full }
+
+func (f *feed) live() bool { return f.logged() && f.Stopped == "" }
+
+func (f *feed) grouped() bool { return len(f.table.From) > 1 }
+
+func (f *feed) marks() bool { return f.from != "" && f.spec.OnDelete == MarkRow }
+
+// keeps reports whether rows stay in the target that the source has lost.
+func (f *feed) keeps() bool {
+	if f.from == "" {
+		return f.table.Write == Append || f.table.Write != Replace && len(f.table.Key) > 0
+	}
+	return f.spec.OnDelete == MarkRow || f.spec.OnDelete == KeepRow
+}
+
+// upserts reports whether a row takes the place of one with its key. Where it does not, it is rejected.
+func (f *feed) upserts() bool { return f.logged() || f.keeps() && f.table.Write != Append }
+
+// terms is the part of the spec that decides what its rows look like.
+func (f *feed) terms() string {
+	terms, _ := json.Marshal([]any{f.table.Columns, f.spec.NameCase.of("Aa"), f.grouped(), f.marks()}) //nolint:errchkjson // plain values
+	return string(terms)
+}
+
+// adopt takes the source as it is now for the one to copy.
+func (f *feed) adopt() error {
+	shape := *f.now
+	if f.table.Key != nil {
+		shape.Key = f.table.Key
+	}
+	f.progress = progress{Shape: &shape, Terms: f.terms(), Counters: f.Counters}
+	f.Shape.Columns, f.changed = nil, true
+	for _, c := range f.now.Columns {
+		if err := f.addColumn(c); err != nil {
+			return err
+		}
+	}
+	for name := range f.table.Columns {
+		if shape.Index(name) < 0 && !f.grouped() {
+			return fault.Invalid.New("columns names %s, which it lacks: it has %s", name, names(shape.Columns))
+		}
+	}
+	for _, name := range shape.Key {
+		if i := shape.Index(name); i < 0 {
+			return fault.Invalid.New("key names %s, which it lacks: it has %s", name, names(shape.Columns))
+		} else if f.Names[i] == "" {
+			return fault.Invalid.New("the column %s is part of its key, and cannot be left out", name)
+		}
+	}
+	if len(shape.Key) == 0 && f.upserts() {
+		return fault.Invalid.New("it has no key, by which to find a row again: give it a primary key, or copy it in the mode full with onDelete: delete")
+	}
+	return nil
+}
+
+// addColumn gives one of the source's its name in the target.
+func (f *feed) addColumn(c Column) error {
+	name, mapped := f.table.Columns[c.Name]
+	if !mapped {
+		name = f.spec.NameCase.of(c.Name)
+	}
+	const remedy = "name it otherwise under columns"
+	switch problem := nameProblem(name); {
+	case name == "":
+	case c.Unfit != "":
+		return fault.Invalid.New("the column %s cannot be mapped: %s; leave it out with columns: {%[1]s: null}", c.Name, c.Unfit)
+	case problem != "":
+		return fault.Invalid.New("the column %s: %s", problem, remedy)
+	case slices.Contains(f.Names, name):
+		return fault.Invalid.New("two of its columns would become %s: %s, or set nameCase: keep", name, remedy)
+	}
+	f.Shape.Columns, f.Names, f.changed = append(f.Shape.Columns, c), append(f.Names, name), true
+	return nil
+}
+
+func names(columns []Column) string {
+	all := make([]string, len(columns))
+	for i, c := range columns {
+		all[i] = c.Name
+	}
+	return strings.Join(all, ", ")
+}
+
+// compare sets a later shape of the source against the known one. broken says what cannot be applied.
+func (f *feed) compare(later *Shape) (added []Column, broken string) {
+	if later.ID != "" && later.ID != f.Shape.ID {
+		return nil, "another table has taken its name"
+	}
+	if later.Key != nil && !slices.Equal(later.Key, f.Shape.Key) {
+		return nil, fmt.Sprintf("its key has changed from (%s) to (%s)", strings.Join(f.Shape.Key, ", "), strings.Join(later.Key, ", "))
+	}
+	for i, c := range f.Shape.Columns {
+		switch j := later.Index(c.Name); {
+		case f.Names[i] == "", j < 0 && c.Unlogged:
+		case j < 0, c.Number != 0 && later.Columns[j].Number != 0 && c.Number != later.Columns[j].Number:
+			return nil, "its column " + c.Name + " has been dropped or renamed"
+		case later.Columns[j].Native != c.Native:
+			return nil, fmt.Sprintf("the type of its column %s has changed from %s to %s", c.Name, c.Native, later.Columns[j].Native)
+		}
+	}
+	for _, c := range later.Columns {
+		if f.Shape.Index(c.Name) < 0 {
+			added = append(added, c)
+		}
+	}
+	return added, ""
+}
+
+// arrange puts its columns in the order of a later shape, and drops those that that has lost. MySQL's log has only places.
+func (f *feed) arrange(later *Shape) {
+	var (
+		columns []Column
+		names   []string
+	)
+	for _, c := range later.Columns {
+		i := f.Shape.Index(c.Name)
+		columns, names = append(columns, f.Shape.Columns[i]), append(names, f.Names[i])
+	}
+	for i, c := range f.Shape.Columns {
+		if c.Unlogged && later.Index(c.Name) < 0 {
+			columns, names = append(columns, c), append(names, f.Names[i])
+		}
+	}
+	f.Shape.Columns, f.Names, f.changed = columns, names, true
+}
+
+// stop has it take no more changes, until a resync.
+func (f *feed) stop(reason string) { f.Stopped, f.Copying, f.changed = reason, false, true }

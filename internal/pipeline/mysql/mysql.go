@@ -1,0 +1,134 @@
+// Package mysql is MySQL or MariaDB as the source of a pipeline: a consistent read for snapshots, and the binlog for the log.
+//
+// It keeps nothing on the server. The binlog names no columns unless the server is set up for it, so a table's shape is the
+// savepoint's, carried on by the statements that the binlog has.
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pipeline"
+)
+
+type source struct {
+	db     *sql.DB
+	config *mysql.Config
+	slot   string
+	maria  bool
+	// server tells it from another, whose positions would mean nothing.
+	server string
+	// folds says that the names of tables are not case-sensitive.
+	folds bool
+	// base is that of the binlog's files, once it is known.
+	base string
+}
+
+// Open is a pipeline.Opener.
+func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
+	config, err := connect.MySQLConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	// A snapshot is read only as fast as the target takes it. The modes that are taken off would change what is read.
+	config.Params = map[string]string{
+		"time_zone": "'+00:00'", "net_write_timeout": "3600", "sql_quote_show_create": "1",
+		"sql_mode": "replace(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '')",
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	s := &source{db: sql.OpenDB(connector), config: config, slot: slot}
+	err = s.db.QueryRowContext(ctx, `select version() like '%MariaDB%', concat('server ', @@server_id), @@lower_case_table_names <> 0`).
+		Scan(&s.maria, &s.server, &s.folds)
+	if err != nil {
+		s.Close(ctx)
+		return nil, connect.UnreachableMySQL(err)
+	}
+	return s, nil
+}
+
+func (s *source) Close(context.Context) { _ = s.db.Close() } // nothing was written
+
+// The binlog is kept for a time, whoever reads it.
+func (*source) Confirm(pipeline.Position)               {}
+func (*source) Retained(context.Context) (int64, error) { return 0, nil }
+func (*source) Release(context.Context) error           { return nil }
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// ask returns a result as text, with "" for NULL.
+func ask(ctx context.Context, db querier, query string) (all [][]string, err error) {
+	err = each(ctx, db, query, nil, func(cells []sql.RawBytes) error {
+		row := make([]string, len(cells))
+		for i, cell := range cells {
+			row[i] = string(cell)
+		}
+		all = append(all, row)
+		return nil
+	})
+	return all, err
+}
+
+func each(ctx context.Context, db querier, query string, args []any, fn func([]sql.RawBytes) error) error {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return blame(err)
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	cells, into := make([]sql.RawBytes, len(names)), make([]any, len(names))
+	for i := range cells {
+		into[i] = &cells[i]
+	}
+	for err == nil && rows.Next() {
+		for i := range cells {
+			cells[i] = nil // a number would be written over the driver's own buffer
+		}
+		if err = rows.Scan(into...); err == nil {
+			err = fn(cells)
+		}
+	}
+	return errors.Join(err, blame(rows.Err()))
+}
+
+// blame marks the errors that are the statement's own, and would come again.
+func blame(err error) error {
+	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok && slices.Contains([]string{"21", "22", "25", "3D", "42"}, string(answer.SQLState[:2])) {
+		return fault.Invalid.New("%w", err)
+	}
+	return err
+}
+
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// tableName is a table's as the server knows it.
+type tableName struct{ schema, table string }
+
+func (s *source) nameOf(schema, table string) tableName {
+	if s.folds {
+		return tableName{strings.ToLower(schema), strings.ToLower(table)}
+	}
+	return tableName{schema, table}
+}
+
+// resolve reads a name as a spec has it.
+func (s *source) resolve(name string) tableName {
+	if schema, table, found := strings.Cut(name, "."); found {
+		return s.nameOf(schema, table)
+	}
+	return s.nameOf(s.config.DBName, name)
+}
+
+func (n tableName) String() string { return fmt.Sprint(quote(n.schema), ".", quote(n.table)) }

@@ -1,0 +1,97 @@
+package mysql
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"hash/crc32"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pipeline"
+)
+
+const (
+	heartbeat = 10 * time.Second
+	// An event has 8 KB of rows, or one that is larger.
+	eventsAhead = 16
+)
+
+// stream gives the binlog's events from a position until handle is done. It decodes the rows only of the tables that are wanted.
+func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func(tableName) bool, handle func(*replication.BinlogEvent) (done bool, err error)) error {
+	config, err := s.replica(ctx)
+	if err != nil {
+		return err
+	}
+	if wanted == nil { // or it would put the pipeline's own reader off the server
+		config.ServerID ^= 1
+	}
+	config.RowsEventDecodeFunc = func(e *replication.RowsEvent, data []byte) error {
+		at, err := e.DecodeHeader(data)
+		if err != nil || wanted == nil || !wanted(s.nameOf(string(e.Table.Schema), string(e.Table.Table))) {
+			return err
+		}
+		return e.DecodeData(at, data)
+	}
+	syncer := replication.NewBinlogSyncer(config)
+	defer syncer.Close()
+	stream, err := syncer.StartSync(mysql.Position{Name: s.fileOf(from), Pos: offsetOf(from)})
+	for done := false; err == nil && !done; {
+		var e *replication.BinlogEvent
+		if e, err = stream.GetEvent(ctx); err == nil {
+			done, err = handle(e)
+		}
+	}
+	if answer, ok := errors.AsType[*mysql.MyError](err); ok && (answer.Code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || answer.Code == mysql.ER_ACCESS_DENIED_ERROR) {
+		return fault.Forbidden.New("its user may not read the binlog: grant it REPLICATION SLAVE on *.*")
+	}
+	return err
+}
+
+func (s *source) replica(ctx context.Context) (replication.BinlogSyncerConfig, error) {
+	config := replication.BinlogSyncerConfig{
+		ServerID: crc32.ChecksumIEEE([]byte(s.slot)) | 1<<31, Flavor: mysql.MySQLFlavor, Host: s.config.Addr, User: s.config.User, Password: s.config.Passwd,
+		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, VerifyChecksum: true, DiscardGTIDSet: true,
+		HeartbeatPeriod: heartbeat, ReadTimeout: 6 * heartbeat, DisableRetrySync: true, EventCacheCount: eventsAhead, Logger: slog.New(slog.DiscardHandler),
+	}
+	if s.maria {
+		config.Flavor = mysql.MariaDBFlavor
+	}
+	// With TLS where the other connections have it.
+	cipher, err := ask(ctx, s.db, `show session status like 'Ssl_cipher'`)
+	if len(cipher) > 0 && cipher[0][1] != "" {
+		host, _, _ := net.SplitHostPort(s.config.Addr)                                                     // it was joined from them
+		config.TLSConfig = &tls.Config{ServerName: host, InsecureSkipVerify: s.config.TLSConfig != "true"} //nolint:gosec // as the URL says
+	}
+	return config, err
+}
+
+// cursor is how far the binlog has been read. An event that is sent out of its place has no position, nor have those inside
+// a transaction since MariaDB 11.4.
+type cursor struct{ read pipeline.Position }
+
+func (c *cursor) pass(e *replication.BinlogEvent) error {
+	if rotation, ok := e.Event.(*replication.RotateEvent); ok {
+		file, err := numberOf(string(rotation.NextLogName))
+		c.read = max(c.read, place(file, uint32(rotation.Position))) //nolint:gosec // it was asked for in 32 bits
+		return err
+	}
+	if kind := e.Header.EventType; kind != replication.HEARTBEAT_EVENT && kind != replication.HEARTBEAT_LOG_EVENT_V2 && e.Header.Flags&replication.LOG_EVENT_ARTIFICIAL_F == 0 {
+		c.read = max(c.read, place(uint64(c.read>>32), e.Header.LogPos))
+	}
+	return nil
+}
+
+// begins reports whether an event is the first of a transaction, or of a statement that stands alone.
+func begins(e *replication.BinlogEvent) bool {
+	switch e.Event.(type) {
+	case *replication.MariadbGTIDEvent, *replication.GTIDEvent, *replication.GtidTaggedLogEvent:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,92 @@
+// Package postgres is PostgreSQL as the source of a pipeline: COPY for snapshots, and logical replication for the log.
+//
+// A pipeline has one slot and one publication there, of the same name. The publication never has a table without a replica
+// identity, since PostgreSQL would then refuse its owner's updates and deletes.
+package postgres
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/pipeline"
+)
+
+const (
+	// One for a snapshot or a fetch, one for the log's questions, and one for the rest.
+	poolSize     = 3
+	pollInterval = 20 * time.Millisecond
+)
+
+type source struct {
+	pool      *pgxpool.Pool
+	slot      string
+	confirmed atomic.Uint64
+	given     given
+}
+
+// Open is a pipeline.Opener.
+func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
+	config, err := pgxpool.ParseConfig("")
+	if err != nil {
+		return nil, err
+	}
+	if config.ConnConfig, err = pipeline.PostgresConfig(url); err != nil {
+		return nil, err
+	}
+	// Nothing that a pipeline writes there need wait for a standby.
+	config.MaxConns, config.ConnConfig.RuntimeParams["synchronous_commit"] = poolSize, "local"
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := pool.Ping(ctx); err != nil {
+		pool.Close()
+		return nil, connection.Unreachable(err)
+	}
+	return &source{pool: pool, slot: slot}, nil
+}
+
+func (s *source) Close(context.Context) { s.pool.Close() }
+
+func (*source) Format(position pipeline.Position) string { return pglogrepl.LSN(position).String() }
+
+func (s *source) exec(ctx context.Context, statement string, args ...any) error {
+	_, err := s.pool.Exec(ctx, statement, args...)
+	return connection.Blame(err)
+}
+
+func column[T any](ctx context.Context, s *source, query string, args ...any) ([]T, error) {
+	rows, _ := s.pool.Query(ctx, query, args...)
+	values, err := pgx.CollectRows(rows, pgx.RowTo[T])
+	return values, connection.Blame(err)
+}
+
+func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
+
+// until asks again while the answer is no. The server gives no signal for these.
+func until(ctx context.Context, done func() (bool, error)) error {
+	for {
+		if ok, err := done(); err != nil || ok {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+func idsOf(tables []*pipeline.Shape) []string {
+	ids := make([]string, len(tables))
+	for i, t := range tables {
+		ids[i] = t.ID
+	}
+	return ids
+}

@@ -1,0 +1,146 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pipeline"
+)
+
+type snapshot struct {
+	conn *pgxpool.Conn
+	mark pipeline.Mark
+}
+
+func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged bool) (_ pipeline.Snapshot, err error) {
+	if logged {
+		if err := errors.Join(s.evict(ctx), s.awaitWriters(ctx, tables)); err != nil {
+			return nil, err
+		}
+	}
+	// A table that was truncated or rewritten after the snapshot would look empty in it.
+	lockable, err := column[string](ctx, s, `
+		select oid::regclass::text from pg_class where oid = any ($1::text[]::oid[]) and relkind in ('r', 'p') and has_table_privilege(oid, 'select')`,
+		idsOf(tables))
+	if err != nil {
+		return nil, err
+	}
+	begin := `begin isolation level repeatable read read only`
+	if logged {
+		begin += `; set local application_name = ` + s.slot
+	}
+	if len(lockable) > 0 {
+		begin += `; lock table ` + strings.Join(lockable, ", ") + ` in access share mode`
+	}
+	snap := &snapshot{}
+	if snap.conn, err = s.pool.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	if _, err = snap.conn.Exec(ctx, begin); err == nil {
+		snap.mark, err = visible(ctx, snap.conn.Conn())
+	}
+	if err == nil && logged {
+		err = snap.conn.QueryRow(ctx, `select pg_current_wal_insert_lsn() - '0/0'`).Scan(&snap.mark.Before)
+	}
+	if err != nil {
+		snap.Close(ctx)
+		return nil, err
+	}
+	return snap, nil
+}
+
+// visible is a Mark but for its position.
+func visible(ctx context.Context, conn *pgx.Conn) (mark pipeline.Mark, err error) {
+	var (
+		horizon uint64
+		open    []uint64
+	)
+	err = conn.QueryRow(ctx, `select pg_snapshot_xmax(s)::text::int8, array(select pg_snapshot_xip(s)::text::int8) from pg_current_snapshot() s`).
+		Scan(&horizon, &open)
+	mark.Horizon = uint32(horizon) // the log has ids without their epoch
+	for _, id := range open {
+		mark.Open = append(mark.Open, uint32(id)) //nolint:gosec // as above
+	}
+	return mark, err
+}
+
+// awaitWriters waits for the transactions that are changing those tables. The log would not give what they wrote before
+// the table was published, nor one whose commit it has passed but that is not visible yet.
+func (s *source) awaitWriters(ctx context.Context, tables []*pipeline.Shape) error {
+	const writers = `
+		select distinct virtualtransaction from pg_locks
+		where database = (select oid from pg_database where datname = current_database()) and granted and mode = 'RowExclusiveLock' and relation in (
+			select oid from unnest($1::text[]::oid[]) oid union select relid from unnest($1::text[]::oid[]) oid, pg_partition_tree(oid))
+			and ($2::text[] is null or virtualtransaction = any ($2))`
+	var waited []string
+	err := until(ctx, func() (_ bool, err error) {
+		waited, err = column[string](ctx, s, writers, idsOf(tables), waited)
+		return len(waited) == 0, err
+	})
+	if err != nil {
+		return err
+	}
+	// Before 15.13, decoding one of those could leave a table cached as unpublished. Any change to the publication clears that.
+	if err := s.exec(ctx, `alter publication `+s.slot+` set (publish_via_partition_root = true)`); fault.Passing(err) {
+		return err
+	}
+	return nil // it is somebody else's
+}
+
+func (s *snapshot) Mark() pipeline.Mark { return s.mark }
+
+func (s *snapshot) Close(ctx context.Context) {
+	_, _ = s.conn.Exec(ctx, `rollback`) // the pool closes one that is still in a transaction
+	s.conn.Release()
+}
+
+func (s *snapshot) Read(ctx context.Context, from pipeline.Selection, ordered bool, after []string, each func([]byte) error) error {
+	where := "true"
+	if from.Having != nil {
+		where = "num_nonnulls(" + list(from.Having, quote) + ") > 0"
+	}
+	key := list(from.Shape.Key, quote)
+	if after != nil {
+		where += " and (" + key + ") > (" + list(after, pipeline.Literal) + ")"
+	}
+	if ordered {
+		where += " order by " + key
+	}
+	return copyOut(ctx, s.conn.Conn(), from, where, each)
+}
+
+func list[T any](items []T, spell func(T) string) string {
+	spelled := make([]string, len(items))
+	for i, item := range items {
+		spelled[i] = spell(item)
+	}
+	return strings.Join(spelled, ", ")
+}
+
+func copyOut(ctx context.Context, conn *pgx.Conn, from pipeline.Selection, where string, each func([]byte) error) error {
+	relation := subquery(from.Shape)
+	if from.Shape.Query == "" {
+		if err := conn.QueryRow(ctx, `select $1::text::oid::regclass::text`, from.Shape.ID).Scan(&relation); err != nil {
+			return err
+		}
+	}
+	columns := list(from.Columns, func(c pipeline.Column) string { return quote(c.Name) })
+	var own error
+	_, err := conn.PgConn().CopyTo(ctx, lines(func(line []byte) error { own = each(line); return own }),
+		`copy (select `+columns+` from `+relation+` where `+where+`) to stdout`)
+	if own != nil {
+		return own
+	}
+	return connection.Blame(err)
+}
+
+// lines is given a row a call: the protocol has a message for each.
+type lines func([]byte) error
+
+func (each lines) Write(line []byte) (int, error) { return len(line), each(line) }

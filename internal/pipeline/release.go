@@ -1,0 +1,105 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+const (
+	// By then a run that was under way has heeded its cancel, and makes no new slot.
+	releaseDelay = 5 * time.Second
+	// With the engine's backoff, a release waits a week for its source.
+	releaseRetries = 1000
+	// How long `delete` waits for the servers itself.
+	releasePatience = 15 * time.Second
+)
+
+// deleted retires a pipeline's route, and leaves a task to release it.
+func deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
+	route, err := routeOf(ctx, tx, r)
+	if err != nil {
+		return err
+	}
+	var open []string
+	err = tx.NewRaw(`
+		with retired as (update pipeline set retired = true where id = ?0), forgotten as (delete from pipeline_table where pipeline_id = ?0)
+		select id from run where lane = ?1 and status in ('queued', 'running')`, route.ID, r.Key).Scan(ctx, &open)
+	for _, id := range open {
+		if err == nil {
+			_, err = tx.CancelRun(ctx, id)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return tx.Enqueue(ctx, "", ReleaseTask.Request(route,
+		worker.WithSummary(r.Name), worker.WithDelay(releaseDelay), worker.WithRetry(worker.Retry{Max: releaseRetries})))
+}
+
+// releaseNow does not wait for a worker: there may be none, and a slot would fill the source's disk.
+func (s *Service) releaseNow(ctx context.Context, r *models.Resource) error {
+	ctx, cancel := context.WithTimeout(ctx, releasePatience)
+	defer cancel()
+	var routes []Route
+	err := s.DB.NewSelect().Model(&routes).Where("resource_id = ? and retired", r.ID).Scan(ctx)
+	for _, route := range routes {
+		err = errors.Join(err, s.release(ctx, route))
+	}
+	if err != nil {
+		return fmt.Errorf("a worker goes on trying to drop its slot and its savepoint: %w", err)
+	}
+	return nil
+}
+
+// Release drops the slot and the savepoint of a route that is retired. The target's tables stay.
+func (s *Service) Release(ctx context.Context, task worker.Task, route Route) error {
+	if err := s.release(ctx, route); err != nil {
+		return err
+	}
+	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
+		_, err := tx.NewDelete().Model(&route).WherePK().Exec(ctx)
+		return err
+	})
+}
+
+func (s *Service) release(ctx context.Context, route Route) error {
+	var begun bool
+	if err := s.DB.NewRaw(`select exists (select from pipeline where id = ? and begun)`, route.ID).Scan(ctx, &begun); err != nil || !begun {
+		return err
+	}
+	return errors.Join(s.releaseSource(ctx, route), s.releaseTarget(ctx, route))
+}
+
+func (s *Service) releaseSource(ctx context.Context, route Route) error {
+	if route.Slot == "" {
+		return nil
+	}
+	source, err := s.openSource(ctx, route)
+	if err != nil {
+		return about("the slot "+route.Slot, err)
+	}
+	defer source.Close(ctx)
+	return about("the slot "+route.Slot, source.Release(ctx))
+}
+
+func (s *Service) releaseTarget(ctx context.Context, route Route) error {
+	t, err := s.openTarget(ctx, route)
+	if err != nil {
+		return err
+	}
+	defer t.close(ctx)
+	if err := t.evict(ctx); err != nil {
+		return err
+	}
+	if there, err := t.hasSavepoints(ctx); err != nil || !there {
+		return err
+	}
+	return t.exec(ctx, `with rejected as (delete from `+t.name(rejectedTable)+` where pipeline = $1)
+		delete from `+t.name(savepointTable)+` where pipeline = $1`, route.ID)
+}

@@ -1,0 +1,200 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/fault"
+)
+
+// Opener connects to the source at a URL. slot is the pipeline's own name there: up to 63 of a-z, 0-9 and _.
+type Opener func(ctx context.Context, url, slot string) (Source, error)
+
+// Source is a server that has tables and a log of their changes.
+//
+// Values are text as PostgreSQL reads it for the column's Type, under [Session], and nil is NULL. A key is spelled the same
+// in a snapshot and in the log. An error that no retry can mend has a kind, and names the remedy. Only Follow runs beside
+// other methods.
+type Source interface {
+	// Describe returns a table or a view as it is now. Its error is fault.NotFound where there is none.
+	Describe(ctx context.Context, table string) (*Shape, error)
+	DescribeQuery(ctx context.Context, query string) (*Shape, error)
+	// Snapshot begins to read those tables, and any query, as of one moment. With logged it has a Mark, and holds every
+	// change of theirs that Follow will not give.
+	Snapshot(ctx context.Context, tables []*Shape, logged bool) (Snapshot, error)
+
+	// CheckLog changes nothing, and names what would keep Subscribe or Follow from working.
+	CheckLog(ctx context.Context, subscription Subscription) error
+	// Subscribe has the log hold the changes of just those tables, and returns where to follow it from.
+	Subscribe(ctx context.Context, subscription Subscription) (Position, error)
+	// End is past all that has been committed. Follow reaches it without a further write.
+	End(ctx context.Context) (Position, error)
+	// Follow gives the events of those tables, in order, until ctx ends or each fails. Events may be kept. Within a second
+	// of any other movement of the log, it gives a Commit too.
+	Follow(ctx context.Context, subscription Subscription, each func(Event) error) error
+	// Confirm says that the log is not needed up to there. Follow passes that on, at the latest when it ends.
+	Confirm(position Position)
+	// Retained is how many bytes of log the source keeps for this pipeline alone.
+	Retained(ctx context.Context) (int64, error)
+	// Release undoes Subscribe, if that was ever called.
+	Release(ctx context.Context) error
+
+	Format(position Position) string
+	Close(ctx context.Context)
+}
+
+// Fetcher is a Source whose events may lack values.
+type Fetcher interface {
+	// Fetch reads the rows with those keys, as they are now: no older than any event that Follow has given.
+	Fetch(ctx context.Context, from Selection, keys [][]string, each func(line []byte) error) error
+}
+
+// Session is the settings of PostgreSQL's under which values are spelled and read.
+func Session() map[string]string {
+	return map[string]string{
+		"client_encoding": "UTF8", "timezone": "UTC", "datestyle": "ISO, MDY", "intervalstyle": "postgres", "extra_float_digits": "3",
+		"bytea_output": "hex", "lc_monetary": "C", "standard_conforming_strings": "on", "jit": "off",
+		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0",
+	}
+}
+
+// Position is a place in a source's log. A later one is greater, and none is 0.
+type Position uint64
+
+// Now is the startAt that begins where the log ends.
+const Now = "now"
+
+// Lost is the error of a log that lacks changes.
+func Lost(format string, args ...any) error {
+	return fault.Conflict.New(format+", so changes are missing: `sluice pipeline resync` copies the tables anew", args...)
+}
+
+// Subscription is what a pipeline wants of the log.
+type Subscription struct {
+	Tables []Subscribed
+	// From is 0 for a new one, which begins at StartAt: the spec's, or "" for now.
+	From    Position
+	StartAt string
+}
+
+// Subscribed is a table as of the savepoint or, where that is later, as of Copied.
+type Subscribed struct {
+	*Shape
+	// Copied is the position of its snapshot, and 0 while it has had none.
+	Copied Position
+	// Copying says that it is to have one.
+	Copying bool
+}
+
+// Shape is a table or a query.
+type Shape struct {
+	// Name is a table's, as the spec has it.
+	Name  string `json:"name,omitempty"`
+	Query string `json:"-"`
+	// ID tells a table from the others. It differs for another table that has taken its name, where the source can tell.
+	ID      string   `json:"id,omitempty"`
+	Columns []Column `json:"columns"`
+	// Key tells one row from another, and is never NULL.
+	Key []string `json:"key,omitempty"`
+	// Unfit says why its changes cannot be followed, and the remedy.
+	Unfit string `json:"-"`
+}
+
+// Column is one of a Shape's.
+type Column struct {
+	Name string `json:"name"`
+	// Type is that of PostgreSQL's which holds all its values, as format_type spells it.
+	Type string `json:"type"`
+	// Native is the source's own. Where that differs, the column has changed.
+	Native string `json:"native"`
+	// Number, if the source has one, differs for another column that has taken its name. The log lacks it.
+	Number int `json:"number,omitempty"`
+	// Unlogged says that events lack it.
+	Unlogged bool `json:"unlogged,omitempty"`
+	// Unfit says why it has no Type.
+	Unfit string `json:"-"`
+}
+
+// Index is the place of a column, or -1.
+func (s *Shape) Index(column string) int {
+	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Name == column })
+}
+
+// Selection is some columns of a table or a query.
+type Selection struct {
+	Shape   *Shape
+	Columns []Column
+	// Having, if set, keeps to the rows in which one of those columns is not NULL.
+	Having []string
+}
+
+// Snapshot reads a source as of one moment.
+type Snapshot interface {
+	Mark() Mark
+	// Read gives rows as lines of COPY's text format, with their newline, each valid until the next. With ordered they come
+	// by the shape's key, and those up to after, if that is given, may be left out.
+	Read(ctx context.Context, from Selection, ordered bool, after []string, each func(line []byte) error) error
+	Close(ctx context.Context)
+}
+
+// Transaction is one of the source's.
+type Transaction struct {
+	Position Position
+	ID       uint32
+}
+
+// Mark tells which transactions a snapshot holds: those before a position, less any that it could not see yet.
+type Mark struct {
+	Before Position `json:"before"`
+	// Horizon, unless it is 0, is the first id that it could not see, and Open are the earlier ones.
+	Horizon uint32   `json:"horizon,omitempty"`
+	Open    []uint32 `json:"open,omitempty"`
+}
+
+// Covers reports whether the snapshot holds a transaction.
+func (m Mark) Covers(tx Transaction) bool {
+	return tx.Position < m.Before && (m.Horizon == 0 || tx.ID-m.Horizon >= 1<<31 && !slices.Contains(m.Open, tx.ID)) // ids wrap around
+}
+
+// EventKind is what has happened.
+type EventKind uint8
+
+// The kinds of event. Only those of committed transactions are given.
+const (
+	Insert EventKind = iota + 1
+	Update
+	Delete
+	Truncate
+	// Alter gives a table's new shape, where the log has that apart from rows.
+	Alter
+	// Break is a change to a table that cannot be followed.
+	Break
+	// Commit ends a transaction, or only says how far the log has been read.
+	Commit
+)
+
+// Event is an entry of the log.
+type Event struct {
+	Kind EventKind
+	// Tx is the transaction. For a Commit, its Position is where to go on from.
+	Tx Transaction
+	// Shape has the table's Name and, for a row, its Columns as of then. It is the same pointer while they are the same.
+	Shape *Shape
+	// Old has at least the key, and is nil where an update has left that as it was.
+	Old, New [][]byte
+	// Omitted, if set, marks the values that an update has left as they were, and that New lacks.
+	Omitted []bool
+	// Time is a Commit's, on the source's clock; zero where it ends no transaction.
+	Time time.Time
+	// Reason is a Break's.
+	Reason string
+}
+
+func about(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}

@@ -1,0 +1,91 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/worker"
+)
+
+// attempt is one try at a run.
+type attempt struct {
+	*Service
+	Args
+	task   worker.Task
+	source Source
+	target *target
+
+	head  head
+	feeds []*feed
+	batch batch
+	// current is the time up to which the target has all of the source.
+	current time.Time
+	reporter
+}
+
+// Sync copies what is to be copied, and follows the log.
+func (s *Service) Sync(ctx context.Context, task worker.Task, args Args) (err error) {
+	a := &attempt{Service: s, Args: args, task: task}
+	if a.source, err = s.openSource(ctx, args.Route); err != nil {
+		return err
+	}
+	defer a.source.Close(ctx)
+	if a.target, err = s.openTarget(ctx, args.Route); err != nil {
+		return err
+	}
+	defer a.target.close(ctx)
+	if err := a.prepare(ctx); err != nil {
+		return err
+	}
+	for done := false; !done; {
+		if err := a.subscribe(ctx); err != nil {
+			return err
+		}
+		began := time.Now()
+		if err := a.copy(ctx); err != nil {
+			return err
+		}
+		if a.Route.Slot == "" {
+			a.current = began
+			break
+		}
+		if done, err = a.follow(ctx); err != nil {
+			return err
+		}
+	}
+	return a.finish(ctx)
+}
+
+func (a *attempt) subscription() Subscription {
+	s := Subscription{From: a.head.Position, StartAt: a.Spec.StartAt}
+	for _, f := range a.live() {
+		shape := *f.Shape
+		shape.Columns = slices.Clone(shape.Columns) // Follow reads them while columns are added
+		s.Tables = append(s.Tables, Subscribed{&shape, cmp.Or(f.Mark, &Mark{}).Before, f.Copying})
+	}
+	if a.Resync != nil {
+		s.StartAt = ""
+	}
+	return s
+}
+
+func (a *attempt) subscribe(ctx context.Context) error {
+	if a.Route.Slot == "" {
+		return nil
+	}
+	position, err := a.source.Subscribe(ctx, a.subscription())
+	if err != nil || position == a.head.Position {
+		return about("the source", err)
+	}
+	a.head.Position = position
+	return a.commit(ctx)
+}
+
+func (a *attempt) commit(ctx context.Context) error {
+	if err := a.target.commit(ctx, a.head, a.feeds); err != nil {
+		return err
+	}
+	return a.reportSoon(ctx)
+}
