@@ -67,7 +67,9 @@ func (a *app) findRejected(ctx context.Context, filter archive.RejectedFilter) (
 		filter.RunID = report.ID
 	}
 	var names []string
-	if namesPipeline(filter.File) {
+	if namesPipeline(filter.File) && (filter.RunID != "" || filter.Type != nil) {
+		return nil, nil, fault.Usage.New("--run and --type do not narrow a pipeline's rows")
+	} else if namesPipeline(filter.File) {
 		names = []string{filter.File}
 	} else if ofFiles, err = a.Archives.Rejected(ctx, a.actor, filter); err == nil && filter.File == "" && filter.Type == nil {
 		names, err = a.Pipelines.Waiting(ctx, a.actor, filter.RunID)
@@ -77,7 +79,10 @@ func (a *app) findRejected(ctx context.Context, filter archive.RejectedFilter) (
 		if err == nil {
 			rows, err = a.Pipelines.Rejected(ctx, a.actor, name, filter.Request)
 		}
-		ofPipelines = append(ofPipelines, rows...)
+		if ofPipelines = append(ofPipelines, rows...); fault.KindOf(err) == fault.Unavailable && name != filter.File {
+			a.note("warning: those of pipeline/%s are left out: %s", name, a.Engine.Redact(err.Error()))
+			err = nil
+		}
 	}
 	if filter.Limit > 0 {
 		ofPipelines = ofPipelines[:min(len(ofPipelines), filter.Limit-len(ofFiles))]

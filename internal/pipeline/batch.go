@@ -29,6 +29,7 @@ func (b *batch) put(r row) {
 		r.after(earlier)
 	}
 	if b.bytes += size(r.values); earlier != nil {
+		r.fresh = earlier.fresh && r.action == upsert
 		*earlier = r
 		return
 	}
@@ -126,7 +127,9 @@ func (b *batch) add(f *feed, r reading, e *Event) {
 	switch {
 	case e.Kind == Insert:
 		c.Inserted++
-		b.put(r.row(f, upsert, e.New, nil, &c.Inserted))
+		inserted := r.row(f, upsert, e.New, nil, &c.Inserted)
+		inserted.fresh = true
+		b.put(inserted)
 	case e.Kind == Update:
 		c.Updated++
 		changed := r.row(f, upsert, e.New, e.Omitted, &c.Updated)

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgerrcode"
@@ -157,14 +156,7 @@ func (a *attempt) load(ctx context.Context, f *feed, r keyRange, plain *bool) er
 	}
 	c.Read, *counted, c.Bytes, f.changed = c.Read+int64(r.rows), *counted+int64(r.rows), c.Bytes+int64(len(r.lines)), true
 	if *plain {
-		names := make([]string, len(f.columns))
-		for i, c := range f.columns {
-			names[i] = c.Name
-		}
-		refusal, err := a.target.try(ctx, func() error {
-			_, err := a.target.PgConn().CopyFrom(ctx, bytes.NewReader(r.lines), fmt.Sprintf(`copy %s (%s) from stdin`, a.target.name(f.to), quoted(names)))
-			return err
-		})
+		refusal, err := a.target.copyIn(ctx, f, r.lines)
 		if err != nil || refusal == nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"math/rand/v2"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -57,6 +58,9 @@ func TestTheTargetEndsEqualThoughWorkersAreKilledAndFrozen(t *testing.T) {
 			_ = s.DB.NewRaw(`select max(revision) from p.sluice_savepoint`).Scan(t.Context(), &n) // it may not be there yet
 			return n
 		}
+		defer func() {
+			t.Log(strings.Join(pipelinetest.Rows(t, s.DB.DB, `select number, start_datetime, end_datetime, result, error, log from task_attempt`), "\n"))
+		}()
 		var frozen *testbed.Process
 		for round := range 6 {
 			// The first faults come in the snapshot, after a range or two.
@@ -163,4 +167,21 @@ func TestATransactionThatWasOpenWhenATableWasAddedIsNotLost(t *testing.T) {
 	s.source.Exec(`insert into late values (2)`)
 	s.run(0)
 	s.has(`table p.late`, "1", "2")
+}
+
+func TestManyInsertsArriveAlsoWhereTheTargetHasSomeOfThem(t *testing.T) {
+	onBoth(t, func(_ *testing.T, s *site) {
+		s.source.Exec(leads)
+		s.define(`tables: [{from: leads}]`)
+		s.run(0)
+		insert := func(from string) {
+			s.source.Exec(`insert into leads select seq + ` + from + `, 'a\tb' from ` + s.source.Series(200))
+		}
+		insert("100")
+		s.run(0)
+		s.exec(`insert into p.leads values (1050, 'in the way')`)
+		insert("1000")
+		s.run(0)
+		s.has(`select count(*), count(distinct name) from p.leads where id > 100`, "400|1")
+	})
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -14,7 +15,7 @@ func AppendField(line, value []byte) []byte {
 		return append(line, `\N`...)
 	}
 	for {
-		i := bytes.IndexAny(value, escaped[:4])
+		i := slices.IndexFunc(value, func(c byte) bool { return c == '\\' || c == '\t' || c == '\n' || c == '\r' })
 		if i < 0 {
 			return append(line, value...)
 		}

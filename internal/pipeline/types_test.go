@@ -151,7 +151,7 @@ func TestMySQLsTypesArriveExact(t *testing.T) {
 		return fmt.Sprintf(`set time_zone = '+08:00', sql_mode = ''; insert into every values (%d, %s), (-%[1]d%[3]s);`,
 			id, strings.Join(values, ", "), strings.Repeat(", null", len(values)))
 	}
-	s.source.Exec(`create table every (id int primary key, ` + strings.Join(definitions, ", ") + `);` + insert(1))
+	s.source.Exec(`create table every (id int primary key, ` + strings.Join(definitions, ", ") + `) charset utf8mb4;` + insert(1))
 	s.define(`tables: [{from: every}, {query: "select * from every;", to: queried}]`)
 	s.run(0)
 	s.source.Exec(insert(2))

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // action is what is to be done with a row. Rejected rows are stored with it.
@@ -23,6 +25,9 @@ const (
 	fetch action = "fetch"
 )
 
+// So many fresh rows are tried with COPY first, which takes half the time of an upsert.
+const copyFrom = 100
+
 // row is a change to one key, in its feed's layout.
 type row struct {
 	id     int64 // of a rejected row
@@ -32,6 +37,8 @@ type row struct {
 	values [][]byte
 	// omitted, if set, marks the values that it lacks.
 	omitted []bool
+	// fresh says that the source has inserted it, so that the target most likely lacks it.
+	fresh bool
 	// counted is the counter that has it.
 	counted *int64
 	// refusal is the target's.
@@ -42,7 +49,7 @@ func (r *row) has(place int) bool { return r.omitted == nil || !r.omitted[place]
 
 // like reports whether one statement can write both.
 func (r *row) like(other *row) bool {
-	return r.feed == other.feed && r.action == other.action && slices.Equal(r.omitted, other.omitted)
+	return r.feed == other.feed && r.action == other.action && r.fresh == other.fresh && slices.Equal(r.omitted, other.omitted)
 }
 
 // outcome is the rows that were not written.
@@ -60,6 +67,18 @@ func (t *target) write(ctx context.Context, rows []*row, o *outcome, most int) e
 	}
 	var found []int
 	reason := overlong(rows)
+	if reason == "" && rows[0].fresh && rows[0].action == upsert && rows[0].omitted == nil && len(rows) >= copyFrom {
+		var lines []byte
+		for _, r := range rows {
+			for _, value := range r.values {
+				lines = append(AppendField(lines, value), '\t')
+			}
+			lines[len(lines)-1], r.fresh = '\n', false
+		}
+		if refusal, err := t.copyIn(ctx, rows[0].feed, lines); err != nil || refusal == nil {
+			return err
+		}
+	}
 	if reason == "" {
 		statement, args := t.statement(rows)
 		refusal, err := t.try(ctx, func() (err error) {
@@ -92,6 +111,17 @@ func (t *target) write(ctx context.Context, rows []*row, o *outcome, most int) e
 		return t.write(ctx, rows[len(rows)/2:], o, most)
 	}
 	return nil
+}
+
+func (t *target) copyIn(ctx context.Context, f *feed, lines []byte) (refusal *pgconn.PgError, err error) {
+	names := make([]string, len(f.columns))
+	for i, c := range f.columns {
+		names[i] = c.Name
+	}
+	return t.try(ctx, func() error {
+		_, err := t.PgConn().CopyFrom(ctx, bytes.NewReader(lines), fmt.Sprintf(`copy %s (%s) from stdin`, t.name(f.to), quoted(names)))
+		return err
+	})
 }
 
 func overlong(rows []*row) string {
@@ -168,12 +198,13 @@ func sorted(rows []*row) (groups [][]*row) {
 	type likeness struct {
 		feed    *feed
 		action  action
+		fresh   bool
 		omitted string
 	}
 	places, last := map[likeness]int{}, -1
 	for _, r := range rows {
 		if last < 0 || !r.like(groups[last][0]) {
-			l := likeness{feed: r.feed, action: r.action}
+			l := likeness{feed: r.feed, action: r.action, fresh: r.fresh}
 			if r.omitted != nil {
 				l.omitted = fmt.Sprint(r.omitted)
 			}

@@ -48,6 +48,7 @@ func StartMariaDB(args ...string) (string, error) {
 		return "", err
 	}
 	common := []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=32M"}
+	common = append(common, "--tmpdir="+dir) // a server that starts deletes the temporary tables that it finds there
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"hash/crc32"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"time"
 
@@ -27,9 +27,6 @@ func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func
 	config, err := s.replica(ctx)
 	if err != nil {
 		return err
-	}
-	if wanted == nil { // or it would put the pipeline's own reader off the server
-		config.ServerID ^= 1
 	}
 	config.RowsEventDecodeFunc = func(e *replication.RowsEvent, data []byte) error {
 		at, err := e.DecodeHeader(data)
@@ -54,8 +51,10 @@ func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func
 }
 
 func (s *source) replica(ctx context.Context) (replication.BinlogSyncerConfig, error) {
+	// Each reader has an id of its own. MariaDB has one wait for the last of the same id, whose worker may be frozen.
+	id := rand.Uint32() | 1<<31 //nolint:gosec // no secret
 	config := replication.BinlogSyncerConfig{
-		ServerID: crc32.ChecksumIEEE([]byte(s.slot)) | 1<<31, Flavor: mysql.MySQLFlavor, Host: s.config.Addr, User: s.config.User, Password: s.config.Passwd,
+		ServerID: id, Flavor: mysql.MySQLFlavor, Host: s.config.Addr, User: s.config.User, Password: s.config.Passwd,
 		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, VerifyChecksum: true, DiscardGTIDSet: true,
 		HeartbeatPeriod: heartbeat, ReadTimeout: 6 * heartbeat, DisableRetrySync: true, EventCacheCount: eventsAhead, Logger: slog.New(slog.DiscardHandler),
 	}

@@ -63,7 +63,9 @@ func (s *Source) Pick(postgres, mysql string) string {
 
 // Series is a table of the numbers from 1, in its column seq.
 func (s *Source) Series(n int) string {
-	return fmt.Sprintf(s.Pick("generate_series(1, %d) seq", "seq_1_to_%d"), n)
+	const thousand = `(with recursive r (i) as (select 0 union all select i + 1 from r where i < 999) select i from r)`
+	return fmt.Sprintf(s.Pick("generate_series(1, %d) seq",
+		"(select a.i * 1000 + b.i + 1 as seq from "+thousand+" a, "+thousand+" b where a.i * 1000 < %d and a.i * 1000 + b.i < %[1]d) series"), n)
 }
 
 // Rows returns a result's rows, sorted, each as its values with | between them.
