@@ -27,12 +27,14 @@ import (
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/edit"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/export"
 	"github.com/sluice/sluice/internal/extraction"
 	"github.com/sluice/sluice/internal/firing"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/graph"
 	"github.com/sluice/sluice/internal/limit"
+	"github.com/sluice/sluice/internal/lineage"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/overview"
@@ -90,6 +92,7 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 	wired.Examine = newDoctor(s, servers).Examine
 	wired.Close = func() error {
 		connections.Close()
+		wired.Endpoints.Connections.Close()
 		return errors.Join(db.Close(), client.Close(), servers.Close())
 	}
 	if err == nil {
@@ -134,8 +137,14 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	operations := &work.Service{Engine: e}
 	resources := resource.NewStore(e, s.Timezone,
 		plan.Kind(), limit.Kind(), operations.Kind(), connection.Kind(), datasets.Kind(), audiences.Kind(), catalogue.Kind(), tag.Kind(),
-		script.Kind(), flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind(), extractions.Kind(), pipelines.Kind())
-	pipelines.Resources = resources
+		script.Kind(), flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind(), extractions.Kind(), pipelines.Kind(),
+		endpoint.Kind(), endpoint.AppKind())
+	lineages := &lineage.Service{DB: db, Resources: resources}
+	pipelines.Resources, resources.Breaks = resources, lineages.Breaks
+	location, zoneErr := s.Timezone.Load()
+	endpoints := &endpoint.Service{
+		DB: db, Connections: connections.Apart(location), Limiter: limiter, Log: log, Redact: e.Redact, Answered: series.Answered,
+	}
 	plans := &plan.Service{Archives: archives, Resources: resources}
 	firings := &firing.Service{Engine: e, Resources: resources}
 	notices := &notice.Service{
@@ -160,8 +169,8 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	return &services.Services{
 		Engine: e, Metrics: series, Work: operations, Resources: resources, Archives: archives, Plans: plans, Audiences: audiences,
 		Scheduler: ticker, Firings: firings, Calendars: &calendar.Service{Resources: resources}, Notices: notices, Overviews: &overview.Service{Work: operations},
-		Extractions: extractions, Reviews: &review.Service{Engine: e}, Graphs: graphs, Pipelines: pipelines,
+		Extractions: extractions, Reviews: &review.Service{Engine: e}, Graphs: graphs, Pipelines: pipelines, Endpoints: endpoints, Lineage: lineages,
 		Edits: &edit.Service{Engine: e, Timezone: s.Timezone}, Exports: &export.Service{DB: db, Datasets: datasets, Timezone: s.Timezone},
 		Jobs: browse.Jobs(db), Companies: browse.Companies(db), Tags: browse.Tags{DB: db}, Tokens: &token.Service{DB: db}, Audit: access.Log{DB: db},
-	}, errors.Join(err, e.HandleBuiltin(builtin...), e.Handle(o.Handlers...))
+	}, errors.Join(err, zoneErr, e.HandleBuiltin(builtin...), e.Handle(o.Handlers...))
 }

@@ -42,6 +42,10 @@ spec: {type: doomed, policy: {retry: {max: 1, delay: 10ms}}}
 {kind: Connection, name: own, spec: {driver: postgres, url: "${secret:OWN}"}}
 ---
 {kind: Pipeline, name: copy, spec: {source: own, mode: full, tables: [{from: company}]}}
+---
+{kind: Endpoint, name: one, spec: {path: /one, sql: select 1}}
+---
+{kind: App, name: public, spec: {auth: {type: none}, grants: [{endpoint: one}]}}
 `
 
 var (
@@ -61,7 +65,16 @@ func newScraped(t *testing.T) *scraped {
 	s := &scraped{Site: testbed.NewSite(t)}
 	s.Site = s.With("SLUICE_SECRET_OWN=" + s.DatabaseURL)
 	up := s.Start("up", "--listen", "127.0.0.1:0")
-	s.prometheus = startPrometheus(t, up.Logged("listening url=http://"))
+	address := up.Logged("listening url=http://")
+	s.prometheus = startPrometheus(t, address)
+	call := func() {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+"/data/one", nil)
+		require.NoError(t, err)
+		request.Close = true
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+	}
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if s.received.Add(1) == 1 {
 			w.WriteHeader(http.StatusBadRequest)
@@ -82,8 +95,10 @@ func newScraped(t *testing.T) *scraped {
 	s.Run(1, "run", "task/doomed")
 	s.Run(3, "run", "audience/everyone")
 	s.Run(0, "run", "pipeline/copy")
+	call()
 	s.awaitScrape() // a limit's series begin at its first wait, and a rate needs two samples
 	s.Run(0, "run", "audience/everyone")
+	call()
 	s.awaitScrape()
 	return s
 }
@@ -140,6 +155,7 @@ func TestPrometheusScrapesARunningSluice(t *testing.T) {
 	assert.Equal(t, s.counts(fmt.Sprintf(counters, `'delivered', 'failed'`)), s.by(`sluice_deliveries_total > 0`, "result"))
 	assert.Equal(t, s.counts(`select 'company ' || unnest('{read, inserted}'::text[]), count(*) from copy.company`),
 		s.by(`sluice_pipeline_rows_total{pipeline="copy"} > 0`, "table", "result"))
+	assert.Equal(t, map[string]int{"one public 200": 2}, s.by(`sluice_endpoint_requests_total`, "endpoint", "app", "status"))
 	assert.Equal(t, map[string]int{"http ok": int(s.received.Load()) - 1, "http failed": 1}, s.by(`sluice_calls_total > 0`, "action", "result"))
 	assert.Equal(t, s.counts(`select resource, floor(date_part('epoch', end_datetime))::int8 from run where status = 'succeeded'`),
 		s.by(`sluice_resource_last_success_timestamp_seconds`, "resource"))

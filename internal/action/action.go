@@ -58,6 +58,8 @@ type Traits struct {
 	// Local is set where it only writes tags: operators may use it, and it reads no record.
 	Local      bool
 	Connection string
+	// SQL is its statement, if it has one.
+	SQL string
 	// Names are the values that its body or its statement names, such as record.city.
 	Names []string
 }
@@ -203,6 +205,7 @@ func (c Catalogue) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: DestinationKind, Writer: access.Admin,
 		Check: func(spec *Spec, checker *resource.Checker) { c.Check(*spec, checker, "") },
+		Trace: func(_ *models.Resource, spec *Spec) resource.Trace { return c.Trace(*spec, nil) },
 		Verify: func(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, checker *resource.Checker) error {
 			if configured, err := c.Configure(*spec, nil); err == nil { // or else this binary lacks a user's action
 				return configured.Verify(ctx, tx, checker, "")

@@ -71,7 +71,7 @@ func TestPacingAndTraits(t *testing.T) {
 		{
 			"sql", `{"sql": "select", "connection": "crm"}`,
 			action.Pacing{Batch: 1, Concurrency: 8, Timeout: "10s"},
-			action.Traits{Target: "crm select", Connection: "crm"},
+			action.Traits{Target: "crm select", Connection: "crm", SQL: "select"},
 		},
 		{
 			"http", `{"url": "${secret:A}", "secret": "${secret:B}", "limit": "crm", "batch": 5, "concurrency": 2, "timeout": "1m"}`,

@@ -52,7 +52,7 @@ func Handler(s *services.Services) http.Handler {
 	a := &api{s, humago.New(mux, config), map[string]bool{}}
 	for _, add := range []func(){
 		a.tasks, a.runs, a.queues, a.resources, a.schedules, a.notices, a.files, a.records, a.exports, a.audiences,
-		a.extractions, a.callbacks, a.candidates, a.publications, a.graphs, a.pipelines, a.admin,
+		a.extractions, a.callbacks, a.candidates, a.publications, a.graphs, a.pipelines, a.endpoints, a.admin,
 	} {
 		add()
 	}
@@ -112,7 +112,7 @@ func unrouted(w http.ResponseWriter, r *http.Request, mux *http.ServeMux) {
 
 // WriteProblem answers with problem details.
 func WriteProblem(w http.ResponseWriter, status int, detail string) {
-	if status == http.StatusUnauthorized {
+	if status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "" {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.Header().Set("Content-Type", "application/problem+json")

@@ -30,7 +30,7 @@ const maxSteps = 50
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: KindName, Writer: access.Operator, Takes: resource.DryRun | resource.Params,
-		Check: s.check, Verify: s.verify, Saved: saved, Deleted: deleted, Start: s.start,
+		Check: s.check, Verify: s.verify, Saved: saved, Deleted: deleted, Start: s.start, Trace: s.trace,
 	}
 }
 

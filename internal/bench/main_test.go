@@ -18,8 +18,8 @@ const empty = worker.Type[int64]("empty")
 
 func TestMain(m *testing.M) {
 	testbed.MainOf(m, func() {
-		if os.Args[1] == "bare-asynq" {
-			bareAsynq()
+		if bare := map[string]func(){"bare-asynq": bareAsynq, "bare-endpoint": bareEndpoint}[os.Args[1]]; bare != nil {
+			bare()
 			return
 		}
 		sluice.Main(sluice.Options{Handlers: []worker.Handler{

@@ -38,11 +38,11 @@ type state string
 
 var colours = map[state]int{
 	"succeeded": green, "FINISHED": green, "merged": green, "ok": green, "created": green, "updated": green, "resumed": green, "finished": green, "delivered": green,
-	"following": green, "copied": green,
+	"following": green, "copied": green, "online": green,
 	"partial": yellow, "ERROR": yellow, "FINISHED_BUT_ERROR": yellow, "warning": yellow, "paused": yellow, "interrupted": yellow, "held": yellow, "attempted": yellow,
 	"failed": red, "stopped": red, "unreadable": red, "refused": red, "deleted": red,
 	"running": cyan, "copying": cyan, "RUNNING": cyan, "merging": cyan, "retracting": cyan,
-	"lost": faint, "replaced": faint, "retracted": faint,
+	"lost": faint, "replaced": faint, "retracted": faint, "offline": faint,
 }
 
 const faint, red, green, yellow, cyan = 2, 31, 32, 33, 36

@@ -29,11 +29,11 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but needs a look.`,
 		commands []*cobra.Command
 	}{
 		{"Bring data in:", []*cobra.Command{a.sync(), a.importFile(), a.merge(), a.file(), a.sample(), a.psql()}},
-		{"Explain, undo and take out:", []*cobra.Command{a.explain(), a.rejected(), a.retract(), a.export()}},
+		{"Explain, undo and take out:", []*cobra.Command{a.explain(), a.lineage(), a.rejected(), a.retract(), a.export()}},
 		{"Configure:", []*cobra.Command{a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run()}},
 		{"Schedule:", []*cobra.Command{a.next(), a.firings(), a.pause(), a.resume(), a.backfill(), a.calendar()}},
 		{"Act on audiences:", []*cobra.Command{a.preview(), a.approve(), a.reject(), a.deliveries()}},
-		{"Keep tables in step:", []*cobra.Command{a.pipeline()}},
+		{"Copy and serve tables:", []*cobra.Command{a.pipeline(), a.endpoint()}},
 		{"Build a knowledge graph:", []*cobra.Command{a.kg()}},
 		{"Watch and steer:", []*cobra.Command{a.runs(), a.task(), a.queue(), a.inbox(), a.channel(), a.doctor(), a.audit()}},
 		{"Keep running:", []*cobra.Command{a.up(), a.server(), a.worker(), a.scheduler(), a.token()}},

@@ -105,10 +105,17 @@ type Service struct {
 	Secrets secret.Store
 	// DatabaseURL is Sluice's own. UserSQLURL, if set, names the role for users' SQL there.
 	DatabaseURL, UserSQLURL string
+	// Zone is that of its sessions. Only Read needs one.
+	Zone *time.Location
 
 	mu     sync.Mutex
 	pools  map[string]*pgxpool.Pool
 	mysqls map[string]*mysqlDatabase
+}
+
+// Apart returns a service with pools of its own, and that Zone.
+func (s *Service) Apart(zone *time.Location) *Service {
+	return &Service{DB: s.DB, Secrets: s.Secrets, DatabaseURL: s.DatabaseURL, UserSQLURL: s.UserSQLURL, Zone: zone}
 }
 
 // Postgres returns the pool of a Connection or, for "", that of the users' role on Sluice's own database.
@@ -140,6 +147,11 @@ func (s *Service) URL(ctx context.Context, resources bun.IDB, name string, drive
 // Trusted returns a pool on Sluice's own database, with its full rights: only for SQL in which users name no table.
 func (s *Service) Trusted(ctx context.Context) (*pgxpool.Pool, error) {
 	return s.pool(ctx, "SLUICE_DATABASE_URL", s.DatabaseURL, nil)
+}
+
+// Own is Trusted, without the round trip that sees whether it answers.
+func (s *Service) Own(ctx context.Context) (*pgxpool.Pool, error) {
+	return s.cached(ctx, "SLUICE_DATABASE_URL", s.DatabaseURL, nil)
 }
 
 // GreetPostgres logs in at a URL, and returns the server's name and version.
@@ -190,6 +202,9 @@ func (s *Service) cached(ctx context.Context, what, url string, adjust func(*pgc
 	config.MaxConnIdleTime = time.Minute
 	conn := &config.ConnConfig.Config
 	conn.RuntimeParams["client_encoding"], conn.RuntimeParams["application_name"] = "UTF8", "sluice user SQL"
+	if s.Zone != nil {
+		conn.RuntimeParams["timezone"] = s.Zone.String()
+	}
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = dialTimeout
 	}

@@ -25,6 +25,7 @@ const (
 // mysqlDatabase connects only once a session is asked for.
 type mysqlDatabase struct {
 	what string // names it in errors
+	zone *time.Location
 	// single keeps no connection and has no limit, so a KILL never waits for the pool that it is to free.
 	pool, single *sql.DB
 }
@@ -48,7 +49,7 @@ func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Da
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
-	m := &mysqlDatabase{what, sql.OpenDB(mysqlConnector{connector}), sql.OpenDB(mysqlConnector{connector})}
+	m := &mysqlDatabase{what, s.Zone, sql.OpenDB(mysqlConnector{connector}), sql.OpenDB(mysqlConnector{connector})}
 	m.pool.SetMaxOpenConns(poolSize)
 	m.pool.SetMaxIdleConns(poolSize)
 	m.pool.SetConnMaxIdleTime(time.Minute)

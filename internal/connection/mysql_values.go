@@ -98,6 +98,10 @@ func newMySQLReader(rows *sql.Rows) (*mysqlReader, error) {
 			column.Type = placeholder.Date
 		case "DATETIME", "TIMESTAMP":
 			column.Timed = true
+		case "BINARY", "VARBINARY", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB", "GEOMETRY":
+			column.Binary = true
+		case "JSON":
+			column.JSON = true
 		}
 		r.row.Columns[i], r.into = column, append(r.into, &r.row.Cells[i])
 	}

@@ -21,6 +21,8 @@ type Database interface {
 	Borrow(ctx context.Context, zone *time.Location) (Session, error)
 	// Begin starts a transaction in a session that is used once, so that nothing which is set there reaches other work.
 	Begin(ctx context.Context, options Transaction) (Session, error)
+	// Read gives a page's rows, each as a JSON object, from a transaction that cannot write. Times are in the Service's Zone.
+	Read(ctx context.Context, page Page, each func(object []byte)) error
 }
 
 // Transaction says how one is to run.
@@ -72,6 +74,8 @@ type Column struct {
 	Type placeholder.Type
 	// Timed is set for a string that is a date with a time of day.
 	Timed bool
+	// Binary and JSON are set for MySQL's strings of those kinds.
+	Binary, JSON bool
 }
 
 // Result is what a statement did.

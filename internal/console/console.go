@@ -111,6 +111,10 @@ func routes() []route {
 		{"GET /pipelines/{name}", viewer, 0, pipelinePage},
 		{"GET /pipelines/{name}/rejected", viewer, 0, pipelineRejectedPage},
 		{"POST /pipelines/{name}/{verb}", operator, smallForm, steerPipeline},
+		{"GET /endpoints", viewer, 0, endpointsPage},
+		{"GET /endpoints/{name}", viewer, 0, endpointPage},
+		{"POST /endpoints/{name}", operator, largeForm, endpointPage},
+		{"GET /lineage", viewer, 0, lineagePage},
 
 		{"GET /graph", viewer, 0, extractionsPage},
 		{"GET /graph/new-task", operator, 0, newExtractionPage},

@@ -34,7 +34,7 @@ var tones = map[string]string{
 	"missed": "warn", "overlap": "warn", "occasion.rejected": "warn", "recovery": "good", "failure": "bad",
 	"failed": "bad", "unreadable": "bad", "refused": "bad",
 	"running": "busy", "RUNNING": "busy", "merging": "busy", "retracting": "busy",
-	"copying": "busy", "copied": "good", "following": "good", "stopped": "bad",
+	"copying": "busy", "copied": "good", "following": "good", "stopped": "bad", "online": "good", "expired": "bad",
 	"stage.starting": "busy", "stage.running": "busy", "stage.receiving": "busy", "stage.failed": "bad",
 	"stage.extracted": "warn", "stage.reviewing": "warn", "stage.published": "good",
 	"candidate.approved": "good", "candidate.rejected": "bad", "candidate.merged": "busy", "mention.invalid": "bad",

@@ -89,6 +89,8 @@ type editor struct {
 	Starter  string
 	Problems []string
 	Warnings []string
+	// Breaks is what a delete would, while that waits to be confirmed.
+	Breaks []string
 }
 
 func (v *visit) editorOf(ref string, version int) (e editor, err error) {
@@ -206,8 +208,7 @@ func (v *visit) applyUnlessChanged(ref string, seen int, file resource.File) ([]
 func steerResource(v *visit) (err error) {
 	switch v.r.PathValue("verb") {
 	case "delete":
-		_, err = v.Resources.Delete(v.ctx, v.actor, v.ref())
-		return v.then("/resources?deleted=1", err)
+		return deleteResource(v)
 	case "test":
 		return v.follow(v.Notices.Test(v.ctx, v.actor, v.r.PathValue("name")))
 	case "restore":
@@ -217,4 +218,20 @@ func steerResource(v *visit) (err error) {
 	default:
 		return errNoSuchVerb
 	}
+}
+
+// deleteResource first shows what is downstream.
+func deleteResource(v *visit) error {
+	e, err := v.editorOf(v.ref(), 0)
+	if err == nil && v.form("anyway") == "" && v.Resources.Writable(v.actor, e.Resource.Kind) {
+		var broken [][]string
+		if broken, err = v.Lineage.Breaks(v.ctx, v.actor, []string{v.ref()}); err == nil && broken[0] != nil {
+			e.Breaks = broken[0]
+			return v.showEditor(http.StatusConflict, e)
+		}
+	}
+	if err == nil {
+		_, err = v.Resources.Delete(v.ctx, v.actor, v.ref())
+	}
+	return v.then("/resources?deleted=1", err)
 }

@@ -26,7 +26,12 @@ const (
 
 // Kind is the kind Dataset.
 func (s *Service) Kind() resource.AnyKind {
-	return resource.Kind[Spec]{Name: KindName, Writer: access.Admin, Check: check, Verify: s.verify}
+	return resource.Kind[Spec]{
+		Name: KindName, Writer: access.Admin, Check: check, Verify: s.verify,
+		Trace: func(_ *models.Resource, spec *Spec) resource.Trace {
+			return resource.Trace{Moves: []resource.Move{{From: []resource.Place{resource.Table(spec.Connection, spec.Table)}}}}
+		},
+	}
 }
 
 func check(spec *Spec, c *resource.Checker) {

@@ -67,7 +67,16 @@ func (s *Spec) serves(tenant access.Tenant) bool {
 
 // Kind is the kind Extractor.
 func (s *Service) Kind() resource.AnyKind {
-	return resource.Kind[Spec]{Name: KindName, Writer: access.Admin, Check: check, Verify: s.verify}
+	return resource.Kind[Spec]{
+		Name: KindName, Writer: access.Admin, Check: check, Verify: s.verify,
+		Trace: func(_ *models.Resource, spec *Spec) resource.Trace {
+			filled := []resource.Place{resource.Table("", "graph_node"), resource.Table("", "graph_edge")}
+			if spec.Target != "" {
+				filled = []resource.Place{resource.Table(spec.Target, "graph")}
+			}
+			return resource.Trace{Moves: []resource.Move{{To: filled}}}
+		},
+	}
 }
 
 func check(spec *Spec, c *resource.Checker) {

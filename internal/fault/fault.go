@@ -21,6 +21,9 @@ const (
 	Forbidden                   // the actor's role does not allow it
 	Unavailable                 // a server does not answer
 	TooLarge                    // a body is past its limit
+	WrongMethod                 // a path is there, for another method
+	TooMany                     // a caller is over its rate
+	Timeout                     // a query took longer than it may
 )
 
 // New returns an error of kind k, formatted as by fmt.Errorf.

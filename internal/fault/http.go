@@ -8,5 +8,6 @@ func HTTPStatus(err error) int {
 		Internal: http.StatusInternalServerError, Usage: http.StatusBadRequest, Invalid: http.StatusUnprocessableEntity,
 		NotFound: http.StatusNotFound, Conflict: http.StatusConflict, Unauthenticated: http.StatusUnauthorized,
 		Forbidden: http.StatusForbidden, Unavailable: http.StatusServiceUnavailable, TooLarge: http.StatusRequestEntityTooLarge,
+		WrongMethod: http.StatusMethodNotAllowed, TooMany: http.StatusTooManyRequests, Timeout: http.StatusGatewayTimeout,
 	}[KindOf(err)]
 }

@@ -28,8 +28,8 @@ const (
 	boundStep = time.Second
 	// How long a write that tidies up may take once its caller's context has ended.
 	tidyTimeout = 2 * time.Second
-	// How long to wait while Redis is away.
-	outageWait = time.Second
+	// How long to wait while Redis is away. No wait of the log's, which are whole microseconds, is taken for it.
+	outageWait = time.Second + time.Nanosecond
 )
 
 // Gate is one task's use of a limit. It may be shared by goroutines, and must be closed.

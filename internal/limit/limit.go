@@ -31,27 +31,32 @@ const maxCalls = 1_000_000
 
 const hostPrefix = "host:"
 
-// Spec is the spec of a Limit.
-type Spec struct {
+// Rate is so many calls in any span of a length.
+type Rate struct {
 	Calls int             `json:"calls"`
 	Per   timing.Duration `json:"per"`
+}
+
+// Check reports what is wrong with it, in the fields under place.
+func (r Rate) Check(c *resource.Checker, place string) {
+	if r.Calls < 1 || r.Calls > maxCalls {
+		c.Problem(place+"calls", "it must be from 1 to %d", maxCalls)
+	}
+	if r.Per.Value() < time.Millisecond {
+		c.Problem(place+"per", "it needs a length of time of 1ms or more, such as 1m")
+	}
+}
+
+// Spec is the spec of a Limit.
+type Spec struct {
+	Rate
 	// Smooth spreads the calls evenly over the span.
 	Smooth bool `json:"smooth,omitempty"`
 }
 
 // Kind is the kind Limit.
 func Kind() resource.AnyKind {
-	return resource.Kind[Spec]{
-		Name: KindName, Writer: access.Admin,
-		Check: func(spec *Spec, c *resource.Checker) {
-			if spec.Calls < 1 || spec.Calls > maxCalls {
-				c.Problem("calls", "it must be from 1 to %d", maxCalls)
-			}
-			if spec.Per.Value() < time.Millisecond {
-				c.Problem("per", "it needs a length of time of 1ms or more, such as 1m")
-			}
-		},
-	}
+	return resource.Kind[Spec]{Name: KindName, Writer: access.Admin, Check: func(spec *Spec, c *resource.Checker) { spec.Check(c, "") }}
 }
 
 // Limiter opens gates.

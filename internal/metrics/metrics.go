@@ -3,9 +3,11 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,12 +27,14 @@ var rowResults = []string{"inserted", "updated", "unchanged", "duplicate", "reje
 type Metrics struct {
 	*prometheus.Registry
 
-	rows         *prometheus.CounterVec
-	deliveries   *prometheus.CounterVec
-	calls        *prometheus.CounterVec
-	callDuration *prometheus.HistogramVec
-	limitWaits   *prometheus.CounterVec
-	limitWaited  *prometheus.CounterVec
+	rows            *prometheus.CounterVec
+	deliveries      *prometheus.CounterVec
+	calls           *prometheus.CounterVec
+	callDuration    *prometheus.HistogramVec
+	limitWaits      *prometheus.CounterVec
+	limitWaited     *prometheus.CounterVec
+	requests        *prometheus.CounterVec
+	requestDuration *prometheus.HistogramVec
 }
 
 // New starts each series that is known at zero, so that its first count shows as an increase.
@@ -48,6 +52,10 @@ func New(db *bun.DB, client *redis.Client, log *slog.Logger) *Metrics {
 		calls:       counter("sluice_calls_total", "Calls of actions, by action and result.", "action", "result"),
 		limitWaits:  counter("sluice_limit_waits_total", "Times that a call had to wait for a limit.", "limit"),
 		limitWaited: counter("sluice_limit_wait_seconds_total", "How long limits held calls up, or put them off for.", "limit"),
+		requests:    counter("sluice_endpoint_requests_total", "Requests to data endpoints, by app and status.", "endpoint", "app", "status"),
+		requestDuration: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
+			Name: "sluice_endpoint_duration_seconds", Help: "How long they took.", Buckets: prometheus.ExponentialBuckets(0.001, 3, 10),
+		}, []string{"endpoint", "app"}),
 		callDuration: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 			Name: "sluice_call_duration_seconds", Help: "How long calls of actions took.", Buckets: prometheus.ExponentialBuckets(0.005, 3, 9),
 		}, []string{"action"}),
@@ -79,6 +87,13 @@ func (m *Metrics) Counted(taskType string, counters models.Counters) {
 func (m *Metrics) Waited(limit string, wait time.Duration) {
 	m.limitWaits.WithLabelValues(limit).Inc()
 	m.limitWaited.WithLabelValues(limit).Add(wait.Seconds())
+}
+
+// Answered takes a request to a data endpoint.
+func (m *Metrics) Answered(endpoint, app string, status int, took time.Duration) {
+	app = cmp.Or(app, "(unknown)")
+	m.requests.WithLabelValues(endpoint, app, strconv.Itoa(status)).Inc()
+	m.requestDuration.WithLabelValues(endpoint, app).Observe(took.Seconds())
 }
 
 // AnnounceAction starts an action's series at zero.

@@ -34,7 +34,14 @@ type Spec struct {
 
 // Kind is the kind Parameter.
 func Kind() resource.AnyKind {
-	return resource.Kind[Spec]{Name: placeholder.KindName, Writer: access.Operator, Check: check, Verify: verify}
+	return resource.Kind[Spec]{Name: placeholder.KindName, Writer: access.Operator, Check: check, Verify: verify, Trace: trace}
+}
+
+func trace(_ *models.Resource, spec *Spec) (t resource.Trace) {
+	if spec.Query != "" {
+		t.SQL = []resource.SQL{{Connection: spec.Connection, Text: spec.Query, Script: true}}
+	}
+	return t
 }
 
 func check(spec *Spec, c *resource.Checker) {

@@ -24,8 +24,23 @@ import (
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: KindName, Writer: access.Admin, Takes: resource.Continuous,
-		Check: check, Verify: s.verify, Saved: saved, Deleted: deleted, Gone: s.releaseNow, Start: start,
+		Check: check, Verify: s.verify, Saved: saved, Deleted: deleted, Gone: s.releaseNow, Start: start, Trace: trace,
 	}
+}
+
+func trace(r *models.Resource, spec *Spec) (t resource.Trace) {
+	for _, table := range spec.Tables {
+		move := resource.Move{To: []resource.Place{resource.Table(spec.Target, spec.SchemaOf(r.Name)+"."+spec.TargetOf(table))}}
+		for _, from := range table.From {
+			move.From = append(move.From, resource.Table(spec.Source, from))
+		}
+		if table.Query != "" {
+			t.SQL = append(t.SQL, resource.SQL{Connection: spec.Source, Text: table.Query, Script: true, Move: move})
+		} else {
+			t.Moves = append(t.Moves, move)
+		}
+	}
+	return t
 }
 
 func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, spec *Spec, c *resource.Checker) error {

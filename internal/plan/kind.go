@@ -59,7 +59,22 @@ const kindName = "Plan"
 func Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: kindName, Writer: access.Admin, Takes: resource.Days | resource.DryRun, Check: check, Saved: saved, Deleted: deleted, Start: start,
+		Trace: trace,
 	}
+}
+
+func trace(_ *models.Resource, spec *Spec) resource.Trace {
+	origin, _ := spec.origin() // it has been checked
+	move := resource.Move{From: []resource.Place{resource.Named(resource.RepositoryPlace, string(origin))}}
+	if spec.Parent != "" {
+		move.From = append(move.From, resource.Named(kindName, spec.Parent))
+	}
+	for _, t := range record.Types() {
+		if spec.Catalog == "" && !spec.Disabled && (spec.Types == nil || slices.Contains(spec.Types, t.Name)) {
+			move.To = append(move.To, resource.Table("", t.SourceTable()), resource.Table("", t.Name))
+		}
+	}
+	return resource.Trace{Moves: []resource.Move{move}}
 }
 
 func check(spec *Spec, c *resource.Checker) {

@@ -2,6 +2,7 @@ package resource
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/access"
@@ -20,7 +21,11 @@ func (s *Store) Delete(ctx context.Context, actor access.Actor, refs ...string) 
 		resources []*models.Resource
 		deleted   []Changed
 	)
-	err := s.change(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
+	broken, err := s.broken(ctx, actor, refs)
+	if err != nil {
+		return nil, err
+	}
+	err = s.change(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
 		if resources, err = s.findEach(ctx, tx, refs); err != nil {
 			return err
 		}
@@ -28,7 +33,11 @@ func (s *Store) Delete(ctx context.Context, actor access.Actor, refs ...string) 
 			if err := s.deleteOne(ctx, tx, actor, resource); err != nil {
 				return err
 			}
-			deleted = append(deleted, Changed{Resource: resource.Ref(), Change: Deleted, Version: resource.Version})
+			changed := Changed{Resource: resource.Ref(), Change: Deleted, Version: resource.Version}
+			if below := broken[resource.Key]; below != nil {
+				changed.Warnings = []string{"these are downstream of it, and get nothing more from it: " + strings.Join(below, ", ")}
+			}
+			deleted = append(deleted, changed)
 		}
 		for _, gone := range deleted {
 			var users []string
@@ -38,8 +47,8 @@ func (s *Store) Delete(ctx context.Context, actor access.Actor, refs ...string) 
 				return err
 			}
 			if len(users) > 0 {
-				return fault.Conflict.New("nothing was deleted: %s is used by %s: change or delete those first",
-					gone.Resource, strings.Join(users, ", "))
+				return fault.Conflict.New("nothing was deleted: %s is used by %s: change or delete those first%s",
+					gone.Resource, strings.Join(users, ", "), further(broken[strings.ToLower(gone.Resource)], users))
 			}
 		}
 		return nil
@@ -53,6 +62,30 @@ func (s *Store) Delete(ctx context.Context, actor access.Actor, refs ...string) 
 		}
 	}
 	return deleted, nil
+}
+
+// broken is by the resources' keys.
+func (s *Store) broken(ctx context.Context, actor access.Actor, refs []string) (map[string][]string, error) {
+	byKey := map[string][]string{}
+	if s.Breaks == nil {
+		return byKey, nil
+	}
+	keys := make([]string, len(refs))
+	for i, ref := range refs {
+		keys[i], _ = s.key(ref) // the delete names one that is wrong
+	}
+	lists, err := s.Breaks(ctx, actor, keys)
+	for i, list := range lists {
+		byKey[keys[i]] = list
+	}
+	return byKey, err
+}
+
+func further(broken, users []string) string {
+	if broken = slices.DeleteFunc(broken, func(ref string) bool { return slices.Contains(users, strings.ToLower(ref)) }); len(broken) == 0 {
+		return ""
+	}
+	return "; further downstream are " + strings.Join(broken, ", ")
 }
 
 func (s *Store) gone(ctx context.Context, resource *models.Resource) error {

@@ -36,6 +36,8 @@ type Kind[S any] struct {
 	// Start gives the tasks of a run, and its lane where that is not the resource's own.
 	// A kind that has it is runnable, and its spec embeds Runnable.
 	Start func(ctx context.Context, tx *engine.Tx, resource *models.Resource, spec *S, options RunOptions) (engine.RunRequest, error)
+	// Trace says what it does with data, for lineage. What it only refers to need not be there.
+	Trace func(resource *models.Resource, spec *S) Trace
 	// Takes says which of the RunOptions mean something to it.
 	Takes Option
 }
@@ -56,6 +58,7 @@ type bound struct {
 	verify  func(context.Context, bun.IDB, *models.Resource, *Checker) error
 	saved   func(context.Context, *engine.Tx, *models.Resource) error
 	deleted func(context.Context, *engine.Tx, *models.Resource) error
+	trace   func(*models.Resource) Trace
 	gone    func(context.Context, *models.Resource) error
 	start   func(context.Context, *engine.Tx, *models.Resource, RunOptions) (engine.RunRequest, error)
 }
@@ -74,6 +77,9 @@ func (k Kind[S]) blank() bound {
 	}
 	if k.Saved != nil {
 		b.saved = func(ctx context.Context, tx *engine.Tx, r *models.Resource) error { return k.Saved(ctx, tx, r, spec) }
+	}
+	if k.Trace != nil {
+		b.trace = func(r *models.Resource) Trace { return k.Trace(r, spec) }
 	}
 	if k.Start != nil {
 		b.start = func(ctx context.Context, tx *engine.Tx, r *models.Resource, o RunOptions) (engine.RunRequest, error) {

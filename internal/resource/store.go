@@ -20,6 +20,9 @@ import (
 
 // Store holds the resources of every kind.
 type Store struct {
+	// Breaks, if set, returns for each of some resources the others that are downstream of it.
+	Breaks func(ctx context.Context, actor access.Actor, refs []string) ([][]string, error)
+
 	engine   *engine.Engine
 	timezone zone.Name
 	kinds    []AnyKind
@@ -27,7 +30,7 @@ type Store struct {
 
 // NewStore returns a store of those kinds. A schedule that names no zone gets timezone.
 func NewStore(e *engine.Engine, timezone zone.Name, kinds ...AnyKind) *Store {
-	return &Store{e, timezone, kinds}
+	return &Store{engine: e, timezone: timezone, kinds: kinds}
 }
 
 // kind takes the plural too, as in `sluice get plans`.

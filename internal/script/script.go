@@ -48,7 +48,12 @@ type Args struct {
 
 // Kind is the kind Script.
 func Kind() resource.AnyKind {
-	return resource.Kind[Spec]{Name: KindName, Writer: access.Admin, Takes: resource.Params | resource.DryRun, Check: check, Verify: verify, Start: start}
+	return resource.Kind[Spec]{
+		Name: KindName, Writer: access.Admin, Takes: resource.Params | resource.DryRun, Check: check, Verify: verify, Start: start,
+		Trace: func(_ *models.Resource, spec *Spec) resource.Trace {
+			return resource.Trace{SQL: []resource.SQL{{Connection: spec.Connection, Text: spec.SQL, Script: true}}}
+		},
+	}
 }
 
 func check(spec *Spec, c *resource.Checker) {

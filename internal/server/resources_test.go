@@ -31,6 +31,8 @@ func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 		"channel/c":     `{kind: Channel, name: c, spec: {type: inbox}}`,
 		"extractor/e":   `{kind: Extractor, name: e, spec: {url: "${secret:URL}", secret: "${secret:KEY}", entityCodes: [job]}}`,
 		"pipeline/p":    `{kind: Pipeline, name: p, spec: {source: source, tables: [{from: leads}]}}`,
+		"endpoint/e":    `{kind: Endpoint, name: e, spec: {path: /e, sql: select 1}}`,
+		"app/a":         `{kind: App, name: a, spec: {auth: {type: none}}}`,
 		"limit/l":       `{kind: Limit, name: l, spec: {calls: 1, per: 1s}}`,
 	} {
 		path := "/api/resources/" + ref

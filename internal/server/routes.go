@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/console"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/services"
 )
 
@@ -46,6 +47,7 @@ func Monitoring(s *services.Services) *http.ServeMux {
 func All(s *services.Services) http.Handler {
 	mux := Monitoring(s)
 	mux.Handle("/api/", api.Handler(s))
+	mux.Handle(endpoint.Prefix+"/", api.Data(s))
 	mux.Handle("/queues/", queues(s))
 	mux.Handle("/", console.Handler(s))
 

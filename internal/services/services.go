@@ -17,8 +17,10 @@ import (
 	"github.com/sluice/sluice/internal/calendar"
 	"github.com/sluice/sluice/internal/doctor"
 	"github.com/sluice/sluice/internal/edit"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/export"
 	"github.com/sluice/sluice/internal/firing"
+	"github.com/sluice/sluice/internal/lineage"
 	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/overview"
 	"github.com/sluice/sluice/internal/pipeline"
@@ -49,6 +51,8 @@ type Services struct {
 	Reviews     *review.Service
 	Graphs      *graph.Service
 	Pipelines   *pipeline.Service
+	Endpoints   *endpoint.Service
+	Lineage     *lineage.Service
 	Overviews   *overview.Service
 	Jobs        browse.Table[models.Job]
 	Companies   browse.Table[models.Company]

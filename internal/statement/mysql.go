@@ -143,7 +143,7 @@ func (mysql) inScript(drafts []*draft) error {
 }
 
 func (mysql) describe(d *draft) {
-	d.Verb = verb(d.words)
+	d.Verb, d.Into = verb(d.words), slices.Contains(d.words, "into")
 	words := d.spelled()
 	d.Commits = !staysInTransaction.MatchString(words) || commitsThoughSet.MatchString(words)
 	writes := slices.Contains([]string{"insert", "update", "delete", "replace", "load"}, d.Verb)

@@ -22,6 +22,8 @@ type Statement struct {
 	Returns bool
 	// Commits is set where it may commit the transaction that it is in, as DDL does.
 	Commits bool
+	// Into is set where it has that word, as a SELECT that writes a file does.
+	Into bool
 	// Mentions has the words and names of one that writes rows, in lower case: its tables are among them.
 	Mentions []string
 	// Marks has each ?.

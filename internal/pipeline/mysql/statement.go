@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
-	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's values, without all of TiDB
+
+	"github.com/sluice/sluice/internal/statement/mysqlast"
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
@@ -40,7 +40,7 @@ func (f *follower) statement(ctx context.Context, schema, text string) error {
 		}
 		return f.table(f.nameOf(schema, t.Name.O))
 	}
-	node, err := parser.New().ParseOneStmt(text, "", "")
+	node, err := mysqlast.Parse(text)
 	affected := f.mentioned(schema, text)
 	if err == nil && !ignoring.MatchString(text) {
 		affected = slices.DeleteFunc(f.changedBy(node, named), func(t *followed) bool { return t == nil })
