@@ -101,7 +101,7 @@ func BenchmarkPipelineCatchUp(b *testing.B) {
 		_, native := bareTarget(b)
 		config, err := pgconn.ParseConfig(source.URL)
 		require.NoError(b, err)
-		require.NoError(b, os.Chmod(filepath.Dir(config.Host), 0o711)) //nolint:gosec // under root, the servers run as another user
+		require.NoError(b, os.Chmod(filepath.Dir(config.Host), 0o711)) // under root, the servers run as another user
 		testbed.Exec(b, native, `create subscription ? connection ? publication native`, bun.Ident(config.Database),
 			fmt.Sprintf("host=%s user=%s dbname=%s", config.Host, config.User, config.Database))
 		testbed.UntilSQL(b, native, `select bool_and(srsubstate = 'r') from pg_subscription_rel`)

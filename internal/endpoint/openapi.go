@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
@@ -112,7 +111,7 @@ func (p Param) schema() *huma.Schema {
 		schema.Type, schema.Format = huma.TypeString, format
 	}
 	if p.Default != nil {
-		schema.Default = json.RawMessage(p.Default)
+		schema.Default = p.Default
 	}
 	return schema
 }

@@ -62,7 +62,7 @@ func TestParametersAreTypedBoundAndPaged(t *testing.T) {
 		for route, detail := range map[string]string{
 			"GET /time": "the parameter at: it is required", "GET /time?at=noon": "the parameter at:", "GET /leads/1.5": "the parameter id:",
 			"GET /search?least=much": `the parameter least: "much" is not a number`, "GET /search?since=2026-02-30": "the parameter since:",
-			"GET /search?all=maybe": "the parameter all:", "GET /search?nmae=a": "the parameter nmae: this endpoint has none",
+			"GET /search?all=maybe": "the parameter all:", "GET /search?colour=a": "the parameter colour: this endpoint has none",
 			"GET /search?name=a&name=b": "the parameter name: it is given twice", "GET /search?limit=0": "the parameter limit:",
 			"GET /search?offset=-1": "the parameter offset:", "GET /leads/1?id=2": "the parameter id: it is given twice",
 		} {

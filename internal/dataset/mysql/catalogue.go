@@ -72,6 +72,7 @@ func (r *reader) attributes(ctx context.Context, database, table string) (attrib
 	if database != "" {
 		schema, args = "?", append(args, database)
 	}
+	//nolint:gosec // schema is one of two texts of ours
 	rows, err := r.conn.QueryContext(ctx, `
 		select column_name, data_type, column_type, coalesce(character_set_name, ''), coalesce(collation_name, ''),
 			coalesce(numeric_scale, 0), privileges like '%select%'

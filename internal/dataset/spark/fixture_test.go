@@ -33,9 +33,9 @@ func newLake(t testing.TB, statements ...string) *lake {
 	return l
 }
 
-func (l *lake) sql(statements ...string) []string {
+func (l *lake) sql(statements ...string) {
 	l.t.Helper()
-	return l.bound(nil, statements...)
+	l.bound(nil, statements...)
 }
 
 func (l *lake) bound(args []string, statements ...string) []string {

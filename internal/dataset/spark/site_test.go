@@ -61,9 +61,9 @@ func (s *site) fill(query string) {
 var upto = regexp.MustCompile(`upto\((\d+)\)`)
 
 // run waits for as long as a run takes, which must end with that exit status.
-func (s *site) run(status int, audience string, flags ...string) report {
+func (s *site) run(status int, audience string) report {
 	s.t.Helper()
-	return s.await(status, s.Start(append([]string{"run", "audience/" + audience, "--json"}, flags...)...))
+	return s.await(status, s.Start("run", "audience/"+audience, "--json"))
 }
 
 func (s *site) await(status int, run *testbed.Process) report {
