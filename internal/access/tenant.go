@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -14,7 +15,7 @@ type Tenant string
 // DefaultTenant is that of the command line, and of a token that names none.
 const DefaultTenant = "default"
 
-var tenantName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`)
+var tenantName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`) }) // which takes milliseconds
 
 func (t Tenant) String() string { return cmp.Or(string(t), DefaultTenant) }
 
@@ -24,7 +25,7 @@ func (t Tenant) Guest() bool { return t.String() != DefaultTenant }
 // UnmarshalText takes a name in any letter case.
 func (t *Tenant) UnmarshalText(text []byte) error {
 	name := strings.ToLower(strings.TrimSpace(string(text)))
-	if !tenantName.MatchString(name) {
+	if !tenantName().MatchString(name) {
 		return fault.Usage.New("%q is not a tenant's name: use up to 63 letters, digits, _, . and -", text)
 	}
 	*t = Tenant(name)

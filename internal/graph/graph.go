@@ -12,6 +12,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/uptrace/bun"
 
@@ -31,10 +32,10 @@ const SyncTask = worker.Type[string](models.GraphSync)
 // CodeRule says what IsCode takes.
 const CodeRule = "up to 64 letters, digits, _ and -, the first a letter"
 
-var code = regexp.MustCompile(`^\pL[\pL\pN_-]{0,63}$`)
+var code = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\pL[\pL\pN_-]{0,63}$`) }) // which takes milliseconds
 
 // IsCode reports whether a text may be the code of a node or an edge. A target may write such a one into a statement.
-func IsCode(text string) bool { return code.MatchString(text) }
+func IsCode(text string) bool { return code().MatchString(text) }
 
 // Service has the operations and the task of this package.
 type Service struct {

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -28,7 +29,7 @@ import (
 const maxCatalogueBytes, maxListed = 4 << 20, 1000
 
 // A catalogue is someone else's file, so its names must not be able to steer a path or a URL.
-var validSegment = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,99}$`)
+var validSegment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,99}$`) }) // which takes milliseconds
 
 // listed is a repository in a catalogue.
 type listed struct {
@@ -81,7 +82,7 @@ func (l listed) child(parent string, of Spec) (spec Spec, unknown []string, err 
 	switch {
 	case !strings.EqualFold(cmp.Or(l.RepoType, "GITHUB"), "GITHUB"):
 		return spec, nil, fmt.Errorf("the repoType %q is not known", l.RepoType)
-	case !validSegment.MatchString(l.Username) || !validSegment.MatchString(l.Reponame):
+	case !validSegment().MatchString(l.Username) || !validSegment().MatchString(l.Reponame):
 		return spec, nil, errors.New("its username and reponame must be of letters, digits, '-', '_' and '.'")
 	}
 	spec = of

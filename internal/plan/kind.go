@@ -118,7 +118,7 @@ func checkFiles(spec *Spec, c *resource.Checker) {
 		stem := cmp.Or(spec.Files[name].Name, name)
 		if t, err := record.Named(name); err != nil || t.Name != name {
 			c.Problem("files."+name, "choose job, company, job_tag or company_tag")
-		} else if !validSegment.MatchString(stem) || from.TypeOf("2025/03-01/"+stem+".zip") != t {
+		} else if !validSegment().MatchString(stem) || from.TypeOf("2025/03-01/"+stem+".zip") != t {
 			c.Problem("files."+name+".name", "it must be of letters, digits, '-', '_' and '.', not end in _NUMBER, and be no other type's")
 		}
 	}

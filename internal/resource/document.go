@@ -6,6 +6,7 @@ import (
 	"io"
 	"reflect"
 	"regexp"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -17,7 +18,7 @@ import (
 // MaxFileBytes is the most that a resource file may hold.
 const MaxFileBytes = 8 << 20
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM_.-]{0,99}$`)
+var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN\pM_.-]{0,99}$`) }) // which takes milliseconds
 
 // File is YAML or JSON that holds any number of resources.
 type File struct {
@@ -85,7 +86,7 @@ func (s *Store) parseDocument(node *yaml.Node, d decoder) *document {
 		doc.kind, _ = s.kind(doc.Kind) // if known, so that what refers to it is not reported too
 		return doc
 	}
-	if !validName.MatchString(doc.Name) {
+	if !validName().MatchString(doc.Name) {
 		d.problemAt("name", "a resource needs a name of up to 100 letters, digits, '-', '_' and '.'")
 	}
 	var err error
