@@ -12,13 +12,16 @@ ROUNDS ?= 5
 # The tests of OpenSearch and Spark skip unless they are told where those are installed.
 JAVA_SERVERS := SLUICE_TEST_OPENSEARCH="$(CURDIR)/.tools/opensearch-3.5.0" SLUICE_TEST_SPARK="$(CURDIR)/.tools/spark-4.1.2"
 
-.PHONY: demo build test test-all lint bench drill fuzz setup
+.PHONY: demo build dist test test-all lint bench drill fuzz setup
 
 demo: build
 	@scripts/demo
 
 build: setup
 	go build -o bin/sluice ./cmd/sluice
+
+dist:
+	@scripts/dist
 
 test:
 	@scripts/setup test

@@ -70,7 +70,7 @@ type Options struct {
 // Main runs the command in os.Args, and exits.
 func Main(options Options) {
 	connect.QuietRedis()
-	os.Exit(cli.Main(options.open, newDoctor))
+	os.Exit(cli.Main(cli.Wiring{Open: options.open, Doctor: newDoctor, Kinds: kinds(nil, nil, nil, nil, nil, nil)}))
 }
 
 // open connects to the servers, brings the schema up to date and wires the services.
@@ -104,7 +104,17 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 	return wired, nil
 }
 
-// wire is where each task type, each action and each kind is added.
+// kinds is where each kind is added.
+func kinds(tasks *work.Service, datasets *dataset.Service, audiences *audience.Service, actions action.Catalogue, extractions *extraction.Service,
+	pipelines *pipeline.Service,
+) []resource.AnyKind {
+	return []resource.AnyKind{
+		plan.Kind(), limit.Kind(), tasks.Kind(), connection.Kind(), datasets.Kind(), audiences.Kind(), actions.Kind(), tag.Kind(), script.Kind(),
+		flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind(), extractions.Kind(), pipelines.Kind(), endpoint.Kind(), endpoint.AppKind(),
+	}
+}
+
+// wire is where each task type and each action is added.
 func (o Options) wire(s settings.Settings, connections *connection.Service, client *redis.Client, log *slog.Logger) (*services.Services, error) {
 	db := connections.DB
 	series := metrics.New(db, client, log)
@@ -135,10 +145,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	extractions := &extraction.Service{Engine: e, Secrets: s.Secrets, Transport: transport, PublicURL: s.PublicURL, Targets: graphs.Drivers()}
 	pipelines := &pipeline.Service{DB: db, Engine: e, Connections: connections, Sources: pipelineSources()}
 	operations := &work.Service{Engine: e}
-	resources := resource.NewStore(e, s.Timezone,
-		plan.Kind(), limit.Kind(), operations.Kind(), connection.Kind(), datasets.Kind(), audiences.Kind(), catalogue.Kind(), tag.Kind(),
-		script.Kind(), flow.Kind(), parameter.Kind(), calendar.Kind(), channel.Kind(), extractions.Kind(), pipelines.Kind(),
-		endpoint.Kind(), endpoint.AppKind())
+	resources := resource.NewStore(e, s.Timezone, kinds(operations, datasets, audiences, catalogue, extractions, pipelines)...)
 	lineages := &lineage.Service{DB: db, Resources: resources}
 	pipelines.Resources, resources.Breaks = resources, lineages.Breaks
 	location, zoneErr := s.Timezone.Load()

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/services"
 	"github.com/sluice/sluice/internal/settings"
 	"github.com/sluice/sluice/internal/source"
@@ -25,11 +26,18 @@ import (
 // Opener connects to the servers and wires the services.
 type Opener func(context.Context, settings.Settings, *slog.Logger) (*services.Services, error)
 
+// Wiring is what the commands are given.
+type Wiring struct {
+	Open   Opener
+	Doctor Doctor
+	// Kinds are bound to no server, and serve only for their specs.
+	Kinds []resource.AnyKind
+}
+
 // app is one run of the command line.
 type app struct {
 	*services.Services // set while a command that is connected runs
-	open               Opener
-	examiner           Doctor
+	wiring             Wiring
 
 	settings settings.Settings
 	actor    access.Actor
@@ -43,7 +51,7 @@ type app struct {
 }
 
 // Main runs the command in os.Args, and returns its exit status.
-func Main(open Opener, doctor Doctor) int {
+func Main(wiring Wiring) int {
 	// A second signal is swallowed too: stopping takes a bounded time, and dying would leave our own servers running.
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
@@ -58,7 +66,7 @@ func Main(open Opener, doctor Doctor) int {
 	ballast := make([]byte, 16<<20)
 	defer runtime.KeepAlive(&ballast[0])
 
-	a := &app{open: open, examiner: doctor, actor: access.Actor{Name: source.Login(), Role: access.Admin}, stderr: &terminal{}}
+	a := &app{wiring: wiring, actor: access.Actor{Name: source.Login(), Role: access.Admin}, stderr: &terminal{}}
 	command, err := a.root().ExecuteContextC(ctx)
 	return a.exit(ctx, command, err)
 }
@@ -78,7 +86,7 @@ func (a *app) local(body func(ctx context.Context, args []string) error) func(*c
 // connected makes the body of a command that calls the services.
 func (a *app) connected(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return a.local(func(ctx context.Context, args []string) (err error) {
-		if a.Services, err = a.open(ctx, a.settings, a.log); err != nil {
+		if a.Services, err = a.wiring.Open(ctx, a.settings, a.log); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, a.Close()) }()

@@ -21,7 +21,7 @@ func (a *app) doctor() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			findings := a.examiner(a.settings, servers).Examine(ctx)
+			findings := a.wiring.Doctor(a.settings, servers).Examine(ctx)
 			err = errors.Join(servers.Close(), a.show(findings, func(p *page) {
 				rows := make([][]any, len(findings.Checks))
 				for i, check := range findings.Checks {

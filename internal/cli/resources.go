@@ -94,3 +94,13 @@ func (a *app) run() *cobra.Command {
 		return a.Resources.Run(ctx, a.actor, args[0], options)
 	})
 }
+
+func (a *app) schema() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of resource files, for editors", Args: takes(0, 0),
+		RunE: a.local(func(context.Context, []string) error {
+			a.json = true
+			return a.show(resource.SchemaOf(a.wiring.Kinds...), nil)
+		}),
+	}
+}

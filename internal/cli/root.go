@@ -2,11 +2,13 @@ package cli
 
 import (
 	"fmt"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 )
+
+// Commands returns the tree, for tests to walk.
+func Commands() *cobra.Command { return (&app{}).root() }
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
@@ -30,13 +32,13 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but needs a look.`,
 	}{
 		{"Bring data in:", []*cobra.Command{a.sync(), a.importFile(), a.merge(), a.file(), a.sample(), a.psql()}},
 		{"Explain, undo and take out:", []*cobra.Command{a.explain(), a.lineage(), a.rejected(), a.retract(), a.export()}},
-		{"Configure:", []*cobra.Command{a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run()}},
+		{"Configure:", []*cobra.Command{a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run(), a.schema()}},
 		{"Schedule:", []*cobra.Command{a.next(), a.firings(), a.pause(), a.resume(), a.backfill(), a.calendar()}},
 		{"Act on audiences:", []*cobra.Command{a.preview(), a.approve(), a.reject(), a.deliveries()}},
 		{"Copy and serve tables:", []*cobra.Command{a.pipeline(), a.endpoint()}},
 		{"Build a knowledge graph:", []*cobra.Command{a.kg()}},
 		{"Watch and steer:", []*cobra.Command{a.runs(), a.task(), a.queue(), a.inbox(), a.channel(), a.doctor(), a.audit()}},
-		{"Keep running:", []*cobra.Command{a.up(), a.server(), a.worker(), a.scheduler(), a.token()}},
+		{"Keep running:", []*cobra.Command{a.up(), a.server(), a.worker(), a.scheduler(), a.token(), a.version()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {
@@ -74,16 +76,4 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-func version() string {
-	const module = "github.com/sluice/sluice"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, m := range append(info.Deps, &info.Main) {
-			if m.Path == module && m.Version != "" {
-				return m.Version
-			}
-		}
-	}
-	return "(devel)"
 }

@@ -152,7 +152,17 @@ func (w When) Met(status models.RunStatus) bool {
 // Choose reads one of some words, in any letter case.
 func Choose[T ~string](into *T, text []byte, choices ...T) error {
 	if *into = T(strings.ToLower(string(text))); !slices.Contains(choices, *into) {
-		return fmt.Errorf("%q is not one of %s", text, strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", "))
+		return &ChoiceError{string(text), strings.Fields(strings.Trim(fmt.Sprint(choices), "[]"))}
 	}
 	return nil
+}
+
+// ChoiceError is that of a word which is none of them.
+type ChoiceError struct {
+	Given   string
+	Choices []string
+}
+
+func (e *ChoiceError) Error() string {
+	return fmt.Sprintf("%q is not one of %s", e.Given, strings.Join(e.Choices, ", "))
 }

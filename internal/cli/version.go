@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/migrations"
+)
+
+// stamped is set by `make dist`.
+var stamped string
+
+func version() string {
+	const module = "github.com/sluice/sluice"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(info.Deps, &info.Main) {
+			if m.Path == module && m.Version != "" {
+				return cmp.Or(stamped, m.Version)
+			}
+		}
+	}
+	return "(devel)"
+}
+
+func (a *app) version() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Show the version of this binary, and of the schema that it needs", Args: takes(0, 0),
+		RunE: a.local(func(context.Context, []string) error {
+			built := struct {
+				Version  string `json:"version"`
+				Schema   int    `json:"schema"`
+				Go       string `json:"go"`
+				Platform string `json:"platform"`
+			}{version(), migrations.Latest(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			return a.show(built, func(p *page) {
+				p.say("sluice", built.Version)
+				p.field("schema", built.Schema)
+				p.field("built", built.Go+", "+built.Platform)
+			})
+		}),
+	}
+}

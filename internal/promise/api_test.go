@@ -1,0 +1,103 @@
+package promise
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestGoAPI(t *testing.T) {
+	t.Parallel()
+	var names []string
+	for _, dir := range []string{"", "worker", "actions", "actions/actiontest"} {
+		paths, err := filepath.Glob(filepath.Join("../..", dir, "*.go"))
+		require.NoError(t, err)
+		for _, path := range paths {
+			if strings.HasSuffix(path, "_test.go") {
+				continue
+			}
+			file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+			require.NoError(t, err)
+			ast.FileExports(file)
+			for _, name := range declared(file) {
+				names = append(names, file.Name.Name+"."+name)
+				for _, imported := range file.Imports {
+					if own, found := strings.CutPrefix(strings.Trim(imported.Path.Value, `"`), "github.com/sluice/sluice/"); found && own != "worker" && own != "actions" {
+						assert.NotRegexp(t, `\b`+filepath.Base(own)+`\.`, name, "its type is not promised")
+					}
+				}
+			}
+		}
+	}
+	keep(t, "go.txt", names)
+}
+
+// declared lists a file's names with their types.
+func declared(file *ast.File) (names []string) {
+	ast.Inspect(file, func(node ast.Node) bool {
+		switch n := node.(type) {
+		case *ast.FuncDecl:
+			if n.Recv == nil {
+				names = append(names, n.Name.Name+" "+spelled(n.Type))
+			} else if receiver := strings.TrimPrefix(spelled(n.Recv.List[0].Type), "*"); ast.IsExported(receiver) {
+				names = append(names, receiver+"."+n.Name.Name+" "+spelled(n.Type))
+			}
+		case *ast.TypeSpec:
+			names = append(names, members(n)...)
+		case *ast.ValueSpec:
+			for _, name := range n.Names {
+				names = append(names, name.Name)
+			}
+		default:
+			return true
+		}
+		return false
+	})
+	return names
+}
+
+func members(spec *ast.TypeSpec) []string {
+	var list *ast.FieldList
+	switch t := spec.Type.(type) {
+	case *ast.StructType:
+		list = t.Fields
+	case *ast.InterfaceType:
+		list = t.Methods
+	default:
+		return []string{spec.Name.Name + " " + spelled(t)}
+	}
+	names := []string{spec.Name.Name}
+	for _, field := range list.List {
+		if field.Names == nil {
+			names = append(names, spec.Name.Name+" embeds "+spelled(field.Type))
+		}
+		for _, name := range field.Names {
+			names = append(names, spec.Name.Name+"."+name.Name+" "+spelled(field.Type))
+		}
+	}
+	return names
+}
+
+// spelled leaves out the names of parameters, which no caller depends on.
+func spelled(expression ast.Expr) string {
+	ast.Inspect(expression, func(node ast.Node) bool {
+		if list, ok := node.(*ast.FieldList); ok {
+			var bare []*ast.Field
+			for _, field := range list.List {
+				for range max(1, len(field.Names)) {
+					bare = append(bare, &ast.Field{Type: field.Type})
+				}
+			}
+			list.List = bare
+		}
+		return true
+	})
+	return types.ExprString(expression)
+}

@@ -1,0 +1,5 @@
+// Package promise has only tests: the guards of what a release promises to programs, and to stored data.
+//
+// The files in testdata list every promised name. A name that is gone fails its test, and must come back. A new one fails it
+// too, until `go test ./internal/promise -args -update` has added it; that never removes one.
+package promise
