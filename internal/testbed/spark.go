@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -106,6 +108,15 @@ func startSpark() (server sparkServer, err error) {
 		if err != nil {
 			return err
 		}
-		return conn.Close()
+		defer conn.Close()
+		// Its port takes connections before it answers them, so this waits for its side of HTTP/2's greeting.
+		if _, err := io.WriteString(conn, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"); err != nil {
+			return err
+		}
+		if err := conn.SetReadDeadline(time.Now().Add(Patience)); err != nil {
+			return err
+		}
+		_, err = conn.Read(make([]byte, 1))
+		return err
 	})
 }
