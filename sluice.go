@@ -11,8 +11,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/access"
@@ -79,7 +77,7 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 	if err != nil {
 		return nil, err
 	}
-	client, err := connect.Redis(servers.RedisURL)
+	client, err := connect.OpenRedis(servers.RedisURL)
 	if err != nil {
 		return nil, errors.Join(err, servers.Close())
 	}
@@ -115,7 +113,7 @@ func kinds(tasks *work.Service, datasets *dataset.Service, audiences *audience.S
 }
 
 // wire is where each task type and each action is added.
-func (o Options) wire(s settings.Settings, connections *connection.Service, client *redis.Client, log *slog.Logger) (*services.Services, error) {
+func (o Options) wire(s settings.Settings, connections *connection.Service, client connect.Redis, log *slog.Logger) (*services.Services, error) {
 	db := connections.DB
 	series := metrics.New(db, client, log)
 	limiter := &limit.Limiter{DB: db, Redis: client, Waited: series.Waited}

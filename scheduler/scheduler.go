@@ -7,13 +7,10 @@ package scheduler
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/hibiken/asynq"
 
 	"github.com/sluice/sluice/internal/firing"
 	"github.com/sluice/sluice/internal/prune"
@@ -21,8 +18,6 @@ import (
 )
 
 const (
-	tickTask = "SCHEDULER_TICK"
-	tickPoll = 200 * time.Millisecond
 	// Ticks travel through Redis. While that is away runs are still recorded, this much later.
 	withoutTicks = 5 * time.Second
 	// Time enough to make up for the longest outage of one resource, which is one transaction.
@@ -41,19 +36,11 @@ type Scheduler struct {
 // Run fires schedules until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) error {
 	e, since, tick := s.Firings.Engine, s.Now(), engine.NewSignal()
-	ticker := asynq.NewSchedulerFromRedisClient(e.Redis, &asynq.SchedulerOpts{Logger: engine.AsynqLogger{Log: e.Log}})
-	if _, err := ticker.Register("@every 1s", asynq.NewTask(tickTask, nil), asynq.Queue(engine.TickQueue), asynq.MaxRetry(0)); err != nil {
+	stopTicks, err := e.StartTicks(tick)
+	if err != nil {
 		return err
 	}
-	listener := e.NewServer(asynq.Config{Concurrency: 1, Queues: map[string]int{engine.TickQueue: 1}, TaskCheckInterval: tickPoll})
-	if err := listener.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { tick.Raise(); return nil })); err != nil {
-		return fmt.Errorf("listen for ticks: %w", err)
-	}
-	defer listener.Shutdown()
-	if err := ticker.Start(); err != nil {
-		return fmt.Errorf("start the tick: %w", err)
-	}
-	defer ticker.Shutdown()
+	defer stopTicks()
 
 	e.Log.InfoContext(ctx, "scheduler started")
 	var loops sync.WaitGroup

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/calendar"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/firing"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/stack"
@@ -156,7 +157,7 @@ func TestEachMissedPolicyUnderThreeSchedulers(t *testing.T) {
 			b.advance(day(4).Add(10 * time.Second))
 			assert.Equal(t, "4 running", b.firings()[3], "a scheduler that was running may be a little late")
 			testbed.Until(t, "ticks have gone through asynq", func() bool {
-				info, err := asynq.NewInspectorFromRedisClient(b.Engine.Redis).GetQueueInfo(engine.TickQueue)
+				info, err := asynq.NewInspectorFromRedisClient(connect.FullClient(b.Engine.Redis)).GetQueueInfo(engine.TickQueue)
 				return err == nil && info.ProcessedTotal > 0
 			})
 		})

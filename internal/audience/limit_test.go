@@ -55,7 +55,7 @@ func TestNoSpanHoldsMoreThanItsCallsThroughAKillAndAFlush(t *testing.T) {
 	s.untilCalled(150)
 	s.deliverer(workers).Signal(syscall.SIGKILL)
 	s.untilCalled(400)
-	require.NoError(t, testbed.OpenRedis(t, s.Redis.URL()).FlushAll(t.Context()).Err())
+	require.NoError(t, testbed.OpenRedis(t, s.Redis.URL()).Do(t.Context(), "flushall").Err())
 	s.untilIdle()
 
 	assert.Equal(t, movement{Selected: members, Entered: members, Delivered: members}, s.command(0, "runs", "show", id).movement)

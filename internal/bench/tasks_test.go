@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
@@ -102,11 +103,11 @@ type rates struct{ enqueued, done float64 }
 
 func (s site) bare() rates {
 	redis := testbed.OpenRedis(s.b, s.Redis.URL())
-	client := asynq.NewClientFromRedisClient(redis)
+	client := asynq.NewClientFromRedisClient(connect.FullClient(redis))
 	enqueued := s.fill(func() error { _, err := client.Enqueue(asynq.NewTask("empty", nil)); return err })
 	seconds, err := strconv.ParseFloat(s.Run(0, "bare-asynq", s.Redis.Socket()).Stdout, 64)
 	require.NoError(s.b, err)
-	require.NoError(s.b, redis.FlushAll(s.b.Context()).Err())
+	require.NoError(s.b, redis.Do(s.b.Context(), "flushall").Err())
 	return rates{enqueued, backlog / seconds}
 }
 

@@ -14,14 +14,32 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// Redis returns a client for one of these, without connecting:
+// Redis is the part of a client that most packages need. Types and signatures hold this and never *redis.Client: a
+// package that can reach that type, even through another package's unexported field or method, takes about four CPU
+// seconds longer to compile, because the compiler goes through its thousands of promoted methods.
+type Redis interface {
+	redis.Scripter
+	Del(ctx context.Context, keys ...string) *redis.IntCmd
+	Do(ctx context.Context, args ...any) *redis.Cmd
+	InfoMap(ctx context.Context, sections ...string) *redis.InfoCmd
+	Ping(ctx context.Context) *redis.StatusCmd
+	Close() error
+}
+
+// FullClient returns the client behind one that OpenRedis made. Call it inside a function, and keep the result out of
+// every type that another package can reach.
+func FullClient(client Redis) *redis.Client {
+	return client.(*redis.Client) //nolint:errcheck // OpenRedis makes no other type
+}
+
+// OpenRedis returns a client for one of these, without connecting:
 //
 //	redis://[user:password@]host:6379/0, rediss://... for TLS, unix:///path/redis.sock
 //	redis-sentinel://[user:password@]host:26379,host:26379/0?master=NAME, rediss-sentinel://... for TLS
 //
 // With TLS, ca=/path/ca.pem names the certificates to trust in place of the system's. With Sentinel, the user and the
 // password serve for the master too, unless username= and password= give it its own.
-func Redis(address string) (*redis.Client, error) {
+func OpenRedis(address string) (Redis, error) {
 	malformed := fault.Invalid.New("SLUICE_REDIS_URL is not of the form redis://user:password@host:6379/0, rediss://..., " +
 		"unix:///path or redis-sentinel://host:26379,host:26379/0?master=NAME")
 	address, ca := cutParameter(address, "ca")
@@ -95,7 +113,7 @@ func failoverURL(address string) string {
 }
 
 // PingRedis checks that the server answers.
-func PingRedis(ctx context.Context, client *redis.Client) error {
+func PingRedis(ctx context.Context, client Redis) error {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	err := client.Ping(ctx).Err()

@@ -39,7 +39,7 @@ func TestABadRedisURLIsRefusedWithoutItsPassword(t *testing.T) {
 		"rediss://:hunter2@host?ca=missing.pem":           "no such file",
 		"rediss-sentinel://a:1?master=m&ca=redis_test.go": "holds no certificate",
 	} {
-		_, err := connect.Redis(address)
+		_, err := connect.OpenRedis(address)
 		require.ErrorContains(t, err, problem, address)
 		assert.Equal(t, fault.Invalid, fault.KindOf(err))
 		assert.NotContains(t, err.Error(), "hunter2")
@@ -122,7 +122,7 @@ func TestAWorkerFollowsASentinelFailover(t *testing.T) {
 		require.NoError(t, testbed.OpenRedis(t, server.URL()).Do(t.Context(), "ACL", "SETUSER", "app", "on", ">hunter2", "~*", "&*", "+@all").Err())
 	}
 	testbed.Until(t, "the replica has caught up", func() bool {
-		return strings.Contains(testbed.OpenRedis(t, replica.URL()).Info(t.Context()).Val(), "master_link_status:up")
+		return strings.Contains(connect.FullClient(testbed.OpenRedis(t, replica.URL())).Info(t.Context()).Val(), "master_link_status:up")
 	})
 
 	port, dir := freePort(t), t.TempDir()
@@ -133,13 +133,13 @@ func TestAWorkerFollowsASentinelFailover(t *testing.T) {
 		slices.Concat([]string{config, "--sentinel", "--dir", dir}, tlsOnly(port, ca))...)
 	require.NoError(t, sentinel.Start())
 	t.Cleanup(func() { assert.NoError(t, sentinel.Process.Kill()); _ = sentinel.Wait() })
-	watcher := testbed.OpenRedis(t, "rediss://127.0.0.1:"+port+"?ca="+ca)
+	watcher := connect.FullClient(testbed.OpenRedis(t, "rediss://127.0.0.1:"+port+"?ca="+ca))
 	testbed.Until(t, "the sentinel knows the replica", func() bool {
 		return strings.Contains(watcher.Info(t.Context(), "sentinel").Val(), "slaves=1")
 	})
 
 	address := "rediss-sentinel://app:hunter2@127.0.0.1:" + port + ",127.0.0.1:" + port + "/0?master=main&ca=" + ca
-	assert.Equal(t, "app", testbed.OpenRedis(t, address).ACLWhoAmI(t.Context()).Val())
+	assert.Equal(t, "app", connect.FullClient(testbed.OpenRedis(t, address)).ACLWhoAmI(t.Context()).Val())
 	roundTrip := startWorker(t, address)
 	roundTrip()
 	require.NoError(t, master.Crash(t.Context()))

@@ -8,7 +8,7 @@ import (
 )
 
 func (f *Findings) redis(ctx context.Context, url string) error {
-	client, err := connect.Redis(url)
+	client, err := connect.OpenRedis(url)
 	if err != nil {
 		return err
 	}

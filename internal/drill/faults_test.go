@@ -108,7 +108,7 @@ func overtake(w *world, _ fault) string {
 
 func flushRedis(w *world, _ fault) string {
 	require.NoError(w.t, w.redis.Start(w.t.Context()))
-	require.NoError(w.t, testbed.OpenRedis(w.t, w.redis.URL()).FlushAll(w.t.Context()).Err())
+	require.NoError(w.t, testbed.OpenRedis(w.t, w.redis.URL()).Do(w.t.Context(), "flushall").Err())
 	return "FLUSHALL"
 }
 

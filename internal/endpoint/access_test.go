@@ -105,7 +105,7 @@ func TestASignedRequestIsTakenOnceAndAsItWasSigned(t *testing.T) {
 		assert.Contains(t, first.send(signature(route, body, time.Now().Add(off)), route, body).detail(), "stale")
 	}
 	assert.JSONEq(t, `{"items":[{"platform":"a","n":1}]}`, first.send(signed, route, body).body)
-	require.NoError(t, testbed.OpenRedis(t, s.Redis.URL()).FlushAll(t.Context()).Err())
+	require.NoError(t, testbed.OpenRedis(t, s.Redis.URL()).Do(t.Context(), "flushall").Err())
 	assert.Contains(t, first.send(strings.Replace(signed, "app=signer", "app=twin", 1), route, body).detail(), "replay")
 	replayed := second.send(signed, route, body)
 	assert.Equal(t, http.StatusUnauthorized, replayed.status)

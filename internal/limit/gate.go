@@ -182,7 +182,7 @@ func (s *Slot) Release(ctx context.Context) {
 func (s *Slot) Return(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
-	_ = s.gate.limiter.Redis.ZRem(ctx, s.gate.keys()[0], s.id).Err()
+	_ = s.gate.limiter.Redis.Do(ctx, "zrem", s.gate.keys()[0], s.id).Err()
 }
 
 // Close pulls the bound in to what the gate's calls, all released by now, really hold. Without that, a restart of

@@ -117,14 +117,14 @@ func TestCallThatIsCutShortCountsUntilItsDeadlineAndASpan(t *testing.T) {
 	assert.GreaterOrEqual(t, call(t, l.gate("short", 1, per)).Sub(deadline), per)
 
 	cutShort("long", time.Hour)
-	require.NoError(t, l.Redis.FlushAll(t.Context()).Err())
+	require.NoError(t, l.Redis.Do(t.Context(), "flushall").Err())
 	assert.InDelta(t, 60, snooze(t, l.gate("long", 1, per)).Minutes(), 5, "through a flush too")
 }
 
 func TestLostLogClosesTheLimitUntilItHasRunOut(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(context.Context, *Limiter, *stack.Redis) error{
-		"flushed": func(ctx context.Context, l *Limiter, _ *stack.Redis) error { return l.Redis.FlushAll(ctx).Err() },
+		"flushed": func(ctx context.Context, l *Limiter, _ *stack.Redis) error { return l.Redis.Do(ctx, "flushall").Err() },
 		"restarted": func(ctx context.Context, _ *Limiter, server *stack.Redis) error {
 			if err := server.Crash(ctx); err != nil {
 				return err
@@ -240,7 +240,7 @@ func TestOnlyAReceiversSnoozePausesTheLimit(t *testing.T) {
 	require.Error(t, outer.Call(t.Context(), time.Minute, func(context.Context) error { return worker.Snooze(10 * time.Minute) }))
 	outer.Close(t.Context())
 	assert.InDelta(t, 10, snooze(t, l.gate("outer", 9, time.Second)).Minutes(), 2)
-	require.NoError(t, l.Redis.FlushAll(t.Context()).Err())
+	require.NoError(t, l.Redis.Do(t.Context(), "flushall").Err())
 	assert.InDelta(t, 10, snooze(t, l.gate("outer", 9, time.Second)).Minutes(), 2, "the pause outlasts a flush")
 }
 

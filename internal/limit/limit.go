@@ -15,10 +15,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/timing"
 )
@@ -62,7 +62,7 @@ func Kind() resource.AnyKind {
 // Limiter opens gates.
 type Limiter struct {
 	DB    *bun.DB
-	Redis *redis.Client
+	Redis connect.Redis
 	// Waited, if set, is told of each call that a limit has held up or put off, and for how long.
 	Waited func(limit string, wait time.Duration)
 

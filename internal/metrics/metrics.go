@@ -13,9 +13,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/redis/go-redis/v9"
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -38,7 +38,7 @@ type Metrics struct {
 }
 
 // New starts each series that is known at zero, so that its first count shows as an increase.
-func New(db *bun.DB, client *redis.Client, log *slog.Logger) *Metrics {
+func New(db *bun.DB, client connect.Redis, log *slog.Logger) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(newState(db, log), redisUp(client))

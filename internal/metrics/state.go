@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/redis/go-redis/v9"
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/pipeline"
 )
 
@@ -151,7 +151,7 @@ func (s *state) read(ctx context.Context, metrics chan<- prometheus.Metric) erro
 	return nil
 }
 
-func redisUp(client *redis.Client) prometheus.Collector {
+func redisUp(client connect.Redis) prometheus.Collector {
 	opts := prometheus.GaugeOpts{Name: "sluice_redis_up", Help: "1 if Redis answered this process for this scrape."}
 	return prometheus.NewGaugeFunc(opts, func() float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), pingTimeout)

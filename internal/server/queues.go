@@ -6,19 +6,18 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/sluice/sluice/internal/access"
-
 	"github.com/hibiken/asynqmon"
-	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/services"
 	"github.com/sluice/sluice/internal/token"
 )
 
 // sharedClient hands asynqmon the process's own client, with its TLS and its sentinels.
-type sharedClient struct{ client *redis.Client }
+type sharedClient struct{ client connect.Redis }
 
 func (c sharedClient) MakeRedisClient() any { return c.client }
 

@@ -29,7 +29,7 @@ func TestServersLastWhileAnyoneNeedsThemAndKeepTheirData(t *testing.T) {
 	dir := filepath.Join(testbed.Dir(t), strings.Repeat("a long & winding+path ", 5))
 	first, second := open(t, dir), open(t, dir)
 	testbed.Exec(t, testbed.Open(t, first.Postgres.URL()), `create table kept as select 7 as n`)
-	require.NoError(t, testbed.OpenRedis(t, first.Redis.URL()).Set(t.Context(), "kept", "7", 0).Err())
+	require.NoError(t, testbed.OpenRedis(t, first.Redis.URL()).Do(t.Context(), "set", "kept", "7").Err())
 
 	require.NoError(t, first.Close())
 	assert.Equal(t, 7, testbed.Value[int](t, testbed.Open(t, second.Postgres.URL()), `select n from kept`))
@@ -41,7 +41,7 @@ func TestServersLastWhileAnyoneNeedsThemAndKeepTheirData(t *testing.T) {
 
 	third := open(t, dir)
 	assert.Equal(t, 7, testbed.Value[int](t, testbed.Open(t, third.Postgres.URL()), `select n from kept`))
-	assert.Equal(t, "7", testbed.OpenRedis(t, third.Redis.URL()).Get(t.Context(), "kept").Val())
+	assert.Equal(t, "7", testbed.OpenRedis(t, third.Redis.URL()).Do(t.Context(), "get", "kept").Val())
 }
 
 func TestServersAreTheOwnersAloneAndComeBackAfterACrash(t *testing.T) {
@@ -54,7 +54,7 @@ func TestServersAreTheOwnersAloneAndComeBackAfterACrash(t *testing.T) {
 	assert.Equal(t, os.FileMode(0o700), info.Mode().Perm())
 	assert.Empty(t, testbed.Value[string](t, db, `show listen_addresses`))
 	assert.Equal(t, "on", testbed.Value[string](t, db, `show fsync`))
-	assert.Equal(t, "0", cache.ConfigGet(t.Context(), "port").Val()["port"])
+	assert.Equal(t, "0", connect.FullClient(cache).ConfigGet(t.Context(), "port").Val()["port"])
 
 	require.NoError(t, s.Postgres.Crash(t.Context()))
 	require.NoError(t, s.Redis.Crash(t.Context()))

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 	"go.uber.org/goleak"
@@ -148,16 +147,16 @@ func RedisServer(t testing.TB, args ...string) *stack.Redis {
 }
 
 // OpenRedis returns a client that lasts until the test ends.
-func OpenRedis(t testing.TB, url string) *redis.Client {
+func OpenRedis(t testing.TB, url string) connect.Redis {
 	t.Helper()
-	client, err := connect.Redis(url)
+	client, err := connect.OpenRedis(url)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, client.Close()) })
 	return client
 }
 
 // Redis starts a Redis server and connects to it.
-func Redis(t testing.TB) *redis.Client {
+func Redis(t testing.TB) connect.Redis {
 	t.Helper()
 	return OpenRedis(t, RedisServer(t).URL())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
@@ -28,7 +29,7 @@ type bareAsynq struct {
 
 func newBareAsynq(t *testing.T) bareAsynq {
 	t.Parallel()
-	client := testbed.Redis(t)
+	client := connect.FullClient(testbed.Redis(t))
 	return bareAsynq{asynq.NewInspectorFromRedisClient(client), t, client, asynq.NewClientFromRedisClient(client)}
 }
 
@@ -41,7 +42,7 @@ func (a bareAsynq) serve(fn func(context.Context) error, options ...asynq.Option
 	_, err := a.enqueue(options...)
 	require.NoError(a.t, err)
 	server := asynq.NewServerFromRedisClient(a.redis, asynq.Config{
-		Concurrency: 2, Logger: AsynqLogger{testbed.Logger(a.t)},
+		Concurrency: 2, Logger: asynqLogger{testbed.Logger(a.t)},
 		TaskCheckInterval: pollInterval, DelayedTaskCheckInterval: pollInterval, ShutdownTimeout: time.Millisecond,
 		RetryDelayFunc: func(int, error, *asynq.Task) time.Duration { return 0 },
 		IsFailure:      func(err error) bool { return !errors.As(err, new(*worker.SnoozeError)) },
@@ -114,7 +115,7 @@ func TestAsynqDropsATimeoutUnderASecond(t *testing.T) {
 func TestAsynqDoesNotRegisterAQueueAgainAfterAFlush(t *testing.T) {
 	a := newBareAsynq(t)
 	for range 2 {
-		require.NoError(t, a.redis.FlushAll(t.Context()).Err())
+		require.NoError(t, a.redis.Do(t.Context(), "flushall").Err())
 		_, err := a.enqueue()
 		require.NoError(t, err)
 	}
@@ -135,7 +136,7 @@ func TestAsynqFiresATickOnceForEachScheduler(t *testing.T) {
 	var stops []func()
 	for i := range ticks {
 		scheduler := asynq.NewSchedulerFromRedisClient(a.redis, &asynq.SchedulerOpts{
-			Logger: AsynqLogger{testbed.Logger(t)}, PostEnqueueFunc: func(*asynq.TaskInfo, error) { ticks[i].Add(1) },
+			Logger: asynqLogger{testbed.Logger(t)}, PostEnqueueFunc: func(*asynq.TaskInfo, error) { ticks[i].Add(1) },
 		})
 		_, err := scheduler.Register("@every 1s", asynq.NewTask("tick", nil))
 		require.NoError(t, errors.Join(err, scheduler.Start()))

@@ -9,9 +9,11 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/stack"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
@@ -52,6 +54,8 @@ func newBedOn(t testing.TB, databaseURL string, fn handle) *bed {
 	b.exec(`create table effect (what text)`)
 	return b.peer(job.Handler(fn))
 }
+
+func (b *bed) client() *redis.Client { return connect.FullClient(b.Redis) }
 
 // peer is another process's engine on the same servers.
 func (b *bed) peer(handlers ...worker.Handler) *bed {
@@ -186,7 +190,7 @@ func (b *bed) dispatch() int {
 
 // pending lists the ids of the messages that wait in the queue of jobs, from its front.
 func (b *bed) pending() []string {
-	ids, err := b.Redis.LRange(b.t.Context(), redisKey("job", "pending"), 0, -1).Result()
+	ids, err := b.client().LRange(b.t.Context(), redisKey("job", "pending"), 0, -1).Result()
 	require.NoError(b.t, err)
 	slices.Reverse(ids)
 	return ids

@@ -61,7 +61,7 @@ func BenchmarkResumeAfterFLUSHALL(b *testing.B) {
 				bed := defaultBed(b, tasks, busy(nil))
 				stop := bed.work()
 				bed.until(`select count(*) >= 20 from task_attempt`)
-				require.NoError(b, bed.Redis.FlushAll(b.Context()).Err())
+				require.NoError(b, bed.Redis.Do(b.Context(), "flushall").Err())
 				b.StartTimer()
 				bed.until(`select exists (select from task_attempt where (select dispatch from task where id = task_id) > 1)`)
 				b.StopTimer()

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hibiken/asynq"
+
+	"github.com/sluice/sluice/internal/connect"
 )
 
 const (
@@ -49,7 +51,8 @@ func (d *draft) message() message {
 
 func (e *Engine) send(ctx context.Context, messages []message) error {
 	// A client registers each queue once in its life, and so would never do it again after a flush.
-	client := asynq.NewClientFromRedisClient(e.Redis)
+	server := connect.FullClient(e.Redis)
+	client := asynq.NewClientFromRedisClient(server)
 	var queues []string
 	for _, m := range messages {
 		body, err := json.Marshal(m.Payload)
@@ -66,7 +69,7 @@ func (e *Engine) send(ctx context.Context, messages []message) error {
 		}
 	}
 	if len(queues) > 0 {
-		ring(ctx, e.Redis, queues)
+		ring(ctx, server, queues)
 	}
 	return nil
 }

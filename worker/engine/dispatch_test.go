@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/hibiken/asynq"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -22,7 +23,7 @@ func TestAMessageNamesItsTask(t *testing.T) {
 	b.deliver(id)
 	require.Equal(t, 1, b.dispatch())
 
-	messages, err := b.inspector.ListPendingTasks("job")
+	messages, err := asynq.NewInspectorFromRedisClient(b.client()).ListPendingTasks("job")
 	require.NoError(t, err)
 	require.Len(t, messages, 2)
 	for i, m := range messages {
@@ -128,7 +129,7 @@ func TestAPausedQueueStartsNothing(t *testing.T) {
 
 			b.work()
 			testbed.Until(t, "asynq sees the pause", func() bool {
-				info, err := b.inspector.GetQueueInfo("job")
+				info, err := asynq.NewInspectorFromRedisClient(b.client()).GetQueueInfo("job")
 				return err == nil && info.Paused
 			})
 			assert.Empty(t, b.effects())

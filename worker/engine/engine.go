@@ -24,11 +24,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hibiken/asynq"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/redis/go-redis/v9"
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -41,7 +40,7 @@ const (
 // Config is what an Engine needs.
 type Config struct {
 	DB    *bun.DB
-	Redis *redis.Client
+	Redis connect.Redis
 	Log   *slog.Logger
 	// Metrics, if set, is where the engine's series are registered.
 	Metrics prometheus.Registerer
@@ -71,7 +70,6 @@ type Engine struct {
 
 	handlers    map[string]worker.Handler
 	builtin     map[string]bool
-	inspector   *asynq.Inspector
 	metrics     *metrics
 	sendTimeout time.Duration // for the messages of one transaction
 }
@@ -89,7 +87,6 @@ func New(config Config) *Engine {
 		Config:      config,
 		handlers:    map[string]worker.Handler{},
 		builtin:     map[string]bool{},
-		inspector:   asynq.NewInspectorFromRedisClient(config.Redis),
 		metrics:     newMetrics(config.Metrics),
 		sendTimeout: sendTimeout,
 	}

@@ -59,7 +59,7 @@ func TestADelayIsKeptInPostgreSQL(t *testing.T) {
 	assert.WithinDuration(t, task.Created.Add(time.Hour), task.Due, time.Minute)
 	assert.Zero(t, task.Attempts)
 	assert.Zero(t, b.dispatch())
-	assert.Zero(t, b.Redis.DBSize(t.Context()).Val())
+	assert.Zero(t, b.client().DBSize(t.Context()).Val())
 
 	b.work()
 	b.hasten(id)

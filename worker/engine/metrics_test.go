@@ -14,7 +14,7 @@ func TestMetricsCountWhatCommitted(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, acting)
 	run := b.start("", "ok", "partial", "error", "cancelled")
-	require.NoError(t, b.Redis.FlushAll(t.Context()).Err())
+	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
 	b.reconciler()()
 	b.claimAndDie(b.idOf("ok"))
 	b.expireAll()

@@ -47,7 +47,7 @@ func halfDone(t *testing.T, databaseURL string) (b *bed, g *gate, finish func())
 func TestWorkResumesAfterFLUSHALL(t *testing.T) {
 	t.Parallel()
 	b, _, finish := halfDone(t, testbed.DatabaseURL(t))
-	require.NoError(t, b.Redis.FlushAll(t.Context()).Err())
+	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
 	finish()
 	assert.Equal(t, 12, b.count(`task_attempt`))
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/sluice/sluice/internal/connect"
 )
 
 // How often a worker looks at its queues, for messages that no bell was heard for.
@@ -26,13 +28,9 @@ const staleAfter = time.Second
 
 var errAskAnew = errors.New("the worker has waited")
 
-// NewServer returns an asynq server on the engine's Redis, which costs little when idle and in an outage.
-func (e *Engine) NewServer(config asynq.Config) *asynq.Server {
-	return e.serverOn(newPoller(e.Redis, config, config.TaskCheckInterval), config)
-}
-
-func (e *Engine) serverOn(p *poller, config asynq.Config) *asynq.Server {
-	config.Logger = AsynqLogger{e.Log}
+// newServer returns an asynq server on a poller, so that it costs little when idle and in an outage.
+func newServer(p *poller, config asynq.Config, log *slog.Logger) *asynq.Server {
+	config.Logger = asynqLogger{log}
 	return asynq.NewServerFromRedisClient(p, config)
 }
 
@@ -61,9 +59,9 @@ type poller struct {
 }
 
 // newPoller is for a server that is to look at its queues once in each interval.
-func newPoller(client *redis.Client, config asynq.Config, interval time.Duration) *poller {
+func newPoller(client connect.Redis, config asynq.Config, interval time.Duration) *poller {
 	p := &poller{
-		Client: client, stocked: map[string]*atomic.Bool{}, fresh: interval / 4, rung: NewSignal(),
+		Client: connect.FullClient(client), stocked: map[string]*atomic.Bool{}, fresh: interval / 4, rung: NewSignal(),
 		admit: func() int { return 1 }, fetched: func(int) {},
 	}
 	for queue := range config.Queues {
@@ -200,12 +198,12 @@ func (p *poller) look(ctx context.Context) error {
 	return nil
 }
 
-// AsynqLogger takes asynq's log at the debug level. What it reports of an outage, many times over, the engine's own
+// asynqLogger takes asynq's log at the debug level. What it reports of an outage, many times over, the engine's own
 // loops report once.
-type AsynqLogger struct{ Log *slog.Logger }
+type asynqLogger struct{ Log *slog.Logger }
 
-func (l AsynqLogger) Debug(...any)      {}
-func (l AsynqLogger) Info(...any)       {}
-func (l AsynqLogger) Warn(args ...any)  { l.Log.Debug("asynq: " + fmt.Sprint(args...)) }
-func (l AsynqLogger) Error(args ...any) { l.Warn(args...) }
-func (l AsynqLogger) Fatal(args ...any) { l.Log.Error("asynq: " + fmt.Sprint(args...)) }
+func (l asynqLogger) Debug(...any)      {}
+func (l asynqLogger) Info(...any)       {}
+func (l asynqLogger) Warn(args ...any)  { l.Log.Debug("asynq: " + fmt.Sprint(args...)) }
+func (l asynqLogger) Error(args ...any) { l.Warn(args...) }
+func (l asynqLogger) Fatal(args ...any) { l.Log.Error("asynq: " + fmt.Sprint(args...)) }

@@ -50,7 +50,7 @@ func TestTheBellWakesAWorkerWhoseLooksFindNothing(t *testing.T) {
 	require.NoError(t, server.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { close(got); return nil })))
 	defer server.Shutdown()
 	defer stop()
-	testbed.Until(t, "it listens", func() bool { return b.Redis.PubSubNumSub(ctx, bell(b.Redis)).Val()[bell(b.Redis)] == 1 })
+	testbed.Until(t, "it listens", func() bool { return b.client().PubSubNumSub(ctx, bell(b.client())).Val()[bell(b.client())] == 1 })
 	b.enqueue("")
 	testbed.Until(t, "it has the message", func() bool {
 		select {
@@ -99,7 +99,7 @@ func TestAMessageThatWaitedForRoomHasAWholeLease(t *testing.T) {
 	defer server.Shutdown()
 	defer g.open()
 	g.await()
-	leases := b.Redis.ZRangeWithScores(t.Context(), redisKey("job", "lease"), 0, -1).Val()
+	leases := b.client().ZRangeWithScores(t.Context(), redisKey("job", "lease"), 0, -1).Val()
 	require.Len(t, leases, 1)
 	assert.GreaterOrEqual(t, int64(leases[0].Score), earliest)
 }

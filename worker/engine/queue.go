@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -98,7 +99,7 @@ func (e *Engine) mirrorPauses(ctx context.Context) error {
 	if err := e.DB.NewRaw(`select queue from queue_pause`).Scan(ctx, &paused); err != nil {
 		return err
 	}
-	_, err := e.Redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+	_, err := connect.FullClient(e.Redis).Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for _, queue := range e.queues() {
 			base, _, _ := strings.Cut(queue, labelMark)
 			for priority := MinPriority; priority <= MaxPriority; priority++ {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hibiken/asynq"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -28,7 +29,7 @@ func TestTheReconcilerAddsNoCopiesBehindABacklog(t *testing.T) {
 	reconcile := b.reconciler()
 	assert.Zero(t, reconcile()+reconcile()+reconcile())
 
-	require.NoError(t, b.Redis.FlushAll(t.Context()).Err())
+	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
 	var racers sync.WaitGroup
 	for range 3 {
 		racers.Go(func() { b.reconciler()() })
@@ -37,7 +38,7 @@ func TestTheReconcilerAddsNoCopiesBehindABacklog(t *testing.T) {
 	reconcile()
 	assert.Zero(t, reconcile())
 	assert.Equal(t, 2*dispatchBatch, b.count(`task where dispatch >= 2`))
-	queues, err := b.inspector.Queues()
+	queues, err := asynq.NewInspectorFromRedisClient(b.client()).Queues()
 	require.NoError(t, err)
 	assert.Equal(t, []string{"job"}, queues, "a flushed queue is registered again")
 }
@@ -57,7 +58,7 @@ func TestAMessageOnItsWayIsNotLost(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
 	b.enqueue("")
-	require.NoError(t, b.Redis.FlushAll(t.Context()).Err())
+	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
 	sent, err := (&reconciler{Engine: b.Engine, grace: time.Hour}).runOnce(t.Context())
 	require.NoError(t, err)
 	assert.Zero(t, sent)
@@ -87,6 +88,6 @@ func TestTheReconcilerFindsEveryKindOfLoss(t *testing.T) {
 		assert.Equal(t, 1, reconcile()+reconcile()+reconcile(), loss)
 		assert.Contains(t, b.pending(), id+"-2", loss)
 		b.deliver(id)
-		require.NoError(t, b.Redis.FlushAll(t.Context()).Err())
+		require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hibiken/asynq"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/connect"
@@ -124,7 +125,8 @@ func (s *standIn) start(m message) {
 	s.takers.Go(func() {
 		if m.Dispatch > 0 {
 			// Only tidiness: left there, the message would find nothing to claim.
-			s.takers.Go(func() { _ = s.inspector.DeleteTask(m.asynqQueue(), m.id()) })
+			inspector := asynq.NewInspectorFromRedisClient(connect.FullClient(s.Redis))
+			s.takers.Go(func() { _ = inspector.DeleteTask(m.asynqQueue(), m.id()) })
 		}
 		s.take(s.open, m.Payload.ID)
 		s.mu.Lock()

@@ -30,7 +30,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	fetcher := newPoller(e.Redis, config, pollInterval)
 	fetcher.admit, fetcher.fetched = func() int { return r.pace.admit(ctx) }, r.pace.fetch
 	fetcher.idleUntil = ctx.Done()
-	server := e.serverOn(fetcher, config)
+	server := newServer(fetcher, config, e.Log)
 	// asynq's retries, time-outs and cancels are not used, nor the context that carries them: the row has all that.
 	err := server.Start(asynq.HandlerFunc(func(_ context.Context, delivery *asynq.Task) error {
 		worked := false
