@@ -10,9 +10,10 @@ BENCH ?= .
 ROUNDS ?= 5
 
 # The tests of OpenSearch and Spark skip unless they are told where those are installed.
+JAVA_PACKAGES := ./internal/dataset/opensearch ./internal/dataset/spark
 JAVA_SERVERS := SLUICE_TEST_OPENSEARCH="$(CURDIR)/.tools/opensearch-3.5.0" SLUICE_TEST_SPARK="$(CURDIR)/.tools/spark-4.1.2"
 
-.PHONY: demo build dist test test-all lint bench drill fuzz setup
+.PHONY: demo build dist test test-java test-all lint bench drill fuzz setup
 
 demo: build
 	@scripts/demo
@@ -25,11 +26,13 @@ dist:
 
 test:
 	@scripts/setup test
-	go test $(TESTFLAGS) ./...
+	go test $(TESTFLAGS) $(filter-out $(shell go list $(JAVA_PACKAGES)),$(shell go list ./...))
 
-test-all:
+test-java:
 	@scripts/setup all
-	$(JAVA_SERVERS) go test $(TESTFLAGS) ./...
+	$(JAVA_SERVERS) go test $(TESTFLAGS) $(JAVA_PACKAGES)
+
+test-all: test test-java
 
 lint: $(LINTER)
 	go build ./...
