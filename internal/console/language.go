@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
+	"maps"
 	"net/http"
 	"sync"
 
@@ -15,9 +16,10 @@ import (
 var (
 	//go:embed templates
 	templateFiles embed.FS
-	// Each phrase is its own key in English. A code, such as a status, has an English phrase too.
-	//go:embed phrases.json
-	phrasesFile []byte
+	// Each file holds the phrases of one area, by language. A phrase is its own key in English. A code, such as a
+	// status, has an English phrase too.
+	//go:embed phrases
+	phraseFiles embed.FS
 )
 
 const english, chinese = "en", "zh-Hans"
@@ -32,9 +34,17 @@ type pages struct {
 type languages map[string]*pages
 
 func newLanguages() languages {
-	var phrases map[string]map[string]string
-	if err := json.Unmarshal(phrasesFile, &phrases); err != nil {
-		panic(err) // it is embedded, and tested
+	phrases := map[string]map[string]string{english: {}, chinese: {}}
+	files, _ := phraseFiles.ReadDir("phrases") // what is embedded always reads
+	for _, file := range files {
+		content, _ := phraseFiles.ReadFile("phrases/" + file.Name())
+		var area map[string]map[string]string
+		if err := json.Unmarshal(content, &area); err != nil {
+			panic(err) // it is embedded, and tested
+		}
+		for name := range area {
+			maps.Copy(phrases[name], area[name])
+		}
 	}
 	all := languages{}
 	for name := range phrases {
