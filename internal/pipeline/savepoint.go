@@ -30,6 +30,8 @@ var errOvertaken = errors.New("another attempt has moved the savepoint")
 type head struct {
 	// Position is 0 until the source has been subscribed to.
 	Position Position `json:"position,omitempty"`
+	// LogID identifies the log that Position is in, if the source is a LogIdentifier.
+	LogID string `json:"log_id,omitempty"`
 	// StartAt is the spec's, as it was when that was set.
 	StartAt string `json:"start_at,omitempty"`
 	// Resynced and Copied are the last tasks that have begun their resync, and made the copies that each run makes.

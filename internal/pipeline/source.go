@@ -51,6 +51,18 @@ type Fetcher interface {
 	Fetch(ctx context.Context, from Selection, keys [][]string, each func(line []byte) error) error
 }
 
+// LogIdentifier is a Source whose log can be replaced by another log with the same positions.
+type LogIdentifier interface {
+	// LogID identifies the log that a position was read from. It is saved with the position, and comes back in Subscription.
+	LogID(ctx context.Context, position Position) (string, error)
+}
+
+// Warner is a Source that can tell of settings which let a pipeline start, but put it at risk later.
+type Warner interface {
+	// Warnings returns one sentence for each such setting, with the remedy.
+	Warnings(ctx context.Context) ([]string, error)
+}
+
 // Position is a place in a source's log. A later one is greater, and none is 0.
 type Position uint64
 
@@ -68,6 +80,8 @@ type Subscription struct {
 	// From is 0 for a new one, which begins at StartAt: the spec's, or "" for now.
 	From    Position
 	StartAt string
+	// LogID is what a LogIdentifier said of From. It is "" if the savepoint has none.
+	LogID string
 }
 
 // Subscribed is a table as of the savepoint or, where that is later, as of Copied.
@@ -102,6 +116,8 @@ type Column struct {
 	Native string `json:"native"`
 	// Number, if the source has one, differs for another column that has taken its name. The log lacks it.
 	Number int `json:"number,omitempty"`
+	// Was is its name before the statement of an Alter event, if that statement renamed it. Other shapes leave it empty.
+	Was string `json:"-"`
 	// Unlogged says that events lack it.
 	Unlogged bool `json:"unlogged,omitempty"`
 	// Unfit says why it has no Type.

@@ -59,7 +59,7 @@ func (s *Service) Sync(ctx context.Context, task worker.Task, args Args) (err er
 }
 
 func (a *attempt) subscription() Subscription {
-	s := Subscription{From: a.head.Position, StartAt: a.Spec.StartAt}
+	s := Subscription{From: a.head.Position, StartAt: a.Spec.StartAt, LogID: a.head.LogID}
 	for _, f := range a.live() {
 		shape := *f.Shape
 		shape.Columns = slices.Clone(shape.Columns) // Follow reads them while columns are added
@@ -84,6 +84,13 @@ func (a *attempt) subscribe(ctx context.Context) error {
 }
 
 func (a *attempt) commit(ctx context.Context) error {
+	if source, ok := a.source.(LogIdentifier); ok && a.head.Position != 0 {
+		id, err := source.LogID(ctx, a.head.Position)
+		if err != nil {
+			return about("the source", err)
+		}
+		a.head.LogID = id
+	}
 	if err := a.target.commit(ctx, a.head, a.feeds); err != nil {
 		return err
 	}
