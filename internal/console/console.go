@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/services"
+	"github.com/sluice/sluice/internal/submission"
 	"github.com/sluice/sluice/internal/token"
 )
 
@@ -152,6 +153,8 @@ type visit struct {
 	r     *http.Request
 	actor access.Actor
 	pages *pages
+	// answer is what has been sent, or nil.
+	answer *submission.Answer
 }
 
 // Handler serves the console.
@@ -190,6 +193,9 @@ func (v *visit) serve(r route) (err error) {
 	if err := v.r.ParseForm(); err != nil {
 		return fault.Usage.New("the form does not read: %w", err)
 	}
+	if r.acts() {
+		return v.once(r.handle)
+	}
 	return r.handle(v)
 }
 
@@ -199,6 +205,9 @@ func (v *visit) fail(err error) {
 	switch {
 	case errors.Is(err, token.ErrUnknown) && v.r.Method == http.MethodGet:
 		v.goTo("/sign-in?next=" + url.QueryEscape(v.r.URL.RequestURI()))
+		return
+	case errors.Is(err, token.ErrUnknown) && v.r.URL.Path == "/sign-out" && len(v.r.CookiesNamed(token.Cookie)) > 0:
+		v.goTo("/sign-in") // an earlier submission has ended the session
 		return
 	case over:
 		status, message = http.StatusRequestEntityTooLarge, v.pages.say("What was sent is over the limit of %s.", size(tooLarge.Limit))
@@ -212,7 +221,18 @@ func (v *visit) fail(err error) {
 
 func (v *visit) form(name string) string { return v.r.Form.Get(name) }
 
-func (v *visit) goTo(path string) { http.Redirect(v.w, v.r, path, http.StatusSeeOther) }
+func (v *visit) goTo(path string) { v.send(&submission.Answer{Status: http.StatusSeeOther, Location: path}) }
+
+// send writes a redirect or a page.
+func (v *visit) send(answer *submission.Answer) {
+	if v.answer = answer; answer.Location != "" {
+		http.Redirect(v.w, v.r, answer.Location, answer.Status)
+		return
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(answer.Status)
+	_, _ = v.w.Write(answer.Page) //nolint:gosec // html/template wrote the page; an error means that the browser has gone
+}
 
 // then goes to a path, unless there is an error.
 func (v *visit) then(path string, err error) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/submission"
 )
 
 const pageRows = 50
@@ -102,9 +103,7 @@ func (v *visit) showAs(status int, page, title string, data any) error {
 	if err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(status)
-	_, _ = html.WriteTo(v.w) // the browser has gone
+	v.send(&submission.Answer{Status: status, Page: withPageID(html.Bytes())})
 	return nil
 }
 

@@ -19,6 +19,22 @@ function showTimes(root) {
   for (const title of root.querySelectorAll("[data-at]")) title.prepend(local(title.dataset.at).slice(0, 16), " · ");
 }
 
+// Every form carries its page's id, by which the server tells a repeated submission from a new one.
+const pageIDs = (root) => root.querySelectorAll("input[name=page-id]");
+function setPageID(root, id) {
+  for (const input of pageIDs(root)) input.value = id;
+}
+
+// A page that comes back from the browser's history is a new visit, whose forms act again.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) setPageID(document, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+});
+
+// The second click of a double click may land on the next page, on whatever button stands there.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")?.form) event.preventDefault();
+}, true);
+
 // load returns a page, or null once it has said that there is none.
 async function load(url, options) {
   try {
@@ -59,6 +75,7 @@ function keepLive(share = 1 / 4) {
     const fresh = document.hidden ? null : (await load(location.href))?.querySelector("[data-live]");
     if (fresh && !pressed && getSelection().isCollapsed) { // not from under a click, or a text that is being copied
       showTimes(fresh);
+      setPageID(fresh, pageIDs(document)[0].value);
       if (fresh.outerHTML !== live.outerHTML) replace(live, fresh);
     }
     keepLive(Math.min(1, 2 * share));
@@ -68,7 +85,11 @@ function keepLive(share = 1 / 4) {
 function runBuilder() {
   const form = () => document.getElementById("builder");
   if (!form()) return;
-  const values = (button) => new URLSearchParams(new FormData(form(), button));
+  function values(button) {
+    const fields = new URLSearchParams(new FormData(form(), button));
+    fields.delete("page-id"); // these requests save nothing, so the server need not remember them
+    return fields;
+  }
   let counting, timer, edits = 0;
 
   async function count() {

@@ -1,0 +1,119 @@
+package console_test
+
+import (
+	"bytes"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/testbed"
+)
+
+// post sends a body, and returns the status and the address of the redirect, which it does not follow.
+func (s *site) post(token, path, contentType string, body []byte) (status int, location string) {
+	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.url+path, bytes.NewReader(body))
+	require.NoError(s.t, err)
+	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {contentType}}
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	require.NoError(s.t, err)
+	require.NoError(s.t, response.Body.Close())
+	return response.StatusCode, response.Header.Get("Location")
+}
+
+// doubleClick submits a form twice at once, and once more afterwards. Each submission must lead to the page that it returns.
+func (s *site) doubleClick(token, path string, form url.Values) string {
+	s.t.Helper()
+	var statuses [3]int
+	var locations [3]string
+	submit := func(i int) {
+		statuses[i], locations[i] = s.post(token, path, "application/x-www-form-urlencoded", []byte(form.Encode()))
+	}
+	var both sync.WaitGroup
+	both.Go(func() { submit(0) })
+	submit(1)
+	both.Wait()
+	submit(2)
+	assert.Equal(s.t, [3]int{http.StatusSeeOther, http.StatusSeeOther, http.StatusSeeOther}, statuses, path)
+	assert.Equal(s.t, [3]string{locations[0], locations[0], locations[0]}, locations, path)
+	return locations[0]
+}
+
+func TestAFormThatIsSubmittedTwiceActsOnce(t *testing.T) {
+	t.Parallel()
+	s := graphSite(t)
+	token := s.token("admin")
+	count := func(rows string) int { return testbed.Value[int](t, s.DB, `select count(*) from `+rows) }
+	formAt := func(path string) url.Values {
+		_, shown := s.fetch(token, path, nil)
+		return formOf(shown)
+	}
+
+	created := formAt("/new-resource")
+	created.Set("document", `{kind: Script, name: s, spec: {sql: select 1}}`)
+	s.doubleClick(token, "/resources", created)
+
+	first := s.doubleClick(token, "/runs", formAt("/resources/script/s"))
+	assert.Equal(t, 1, count("run"))
+	assert.NotEqual(t, first, s.doubleClick(token, "/runs", formAt("/resources/script/s")), "a page that is loaded again acts again")
+	assert.Equal(t, 2, count("run"))
+
+	extraction := formAt("/graph/new-task")
+	extraction["entity"], extraction["relation"] = []string{"company", "job", "skill"}, []string{"posts"}
+	extraction.Set("start", "1")
+	s.doubleClick(token, "/graph/tasks", extraction)
+	assert.Equal(t, 1, count("kg_task"))
+
+	pageID := formAt("/files").Get("page-id")
+	upload := func(id string) string {
+		var body bytes.Buffer
+		parts := multipart.NewWriter(&body)
+		require.NoError(t, parts.WriteField("page-id", pageID))
+		require.NoError(t, parts.WriteField("type", "job"))
+		file, err := parts.CreateFormFile("file", "jobs.csv")
+		require.NoError(t, err)
+		_, err = io.WriteString(file, "job_id,name\n"+id+",Cook\n")
+		require.NoError(t, err)
+		require.NoError(t, parts.Close())
+		status, location := s.post(token, "/files", parts.FormDataContentType(), body.Bytes())
+		require.Equal(t, http.StatusSeeOther, status)
+		return location
+	}
+	uploaded := upload("a")
+	assert.Equal(t, uploaded, upload("a"))
+	assert.NotEqual(t, uploaded, upload("b"), "another file from the same page is another submission")
+
+	refused := formAt("/new-resource")
+	refused.Set("document", `{kind: Limit, name: l, spec: {password: hunter2}}`)
+	status, _ := s.fetch(token, "/resources", refused)
+	assert.Equal(t, http.StatusUnprocessableEntity, status)
+	assert.Zero(t, count(`form_submission where position('hunter2' in page) > 0`))
+}
+
+func TestSigningOutTwiceLeadsToTheSamePage(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	jar, err := cookiejar.New(nil)
+	require.NoError(t, err)
+	client := &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
+	visit := func(method, address string) *url.URL {
+		request, err := http.NewRequestWithContext(t.Context(), method, address, nil)
+		require.NoError(t, err)
+		response, err := client.Do(request)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		return response.Request.URL
+	}
+	home := visit(http.MethodGet, s.signIn)
+	session := jar.Cookies(home)
+	for range 2 {
+		jar.SetCookies(home, session)
+		assert.Equal(t, "/sign-in", visit(http.MethodPost, s.url+"/sign-out").Path)
+	}
+}
