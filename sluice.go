@@ -31,6 +31,7 @@ import (
 	"github.com/sluice/sluice/internal/firing"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/graph"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/lineage"
 	"github.com/sluice/sluice/internal/metrics"
@@ -86,15 +87,18 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 		return nil, errors.Join(err, client.Close(), servers.Close())
 	}
 	connections := &connection.Service{DB: db, Secrets: s.Secrets, DatabaseURL: servers.DatabaseURL, UserSQLURL: s.UserSQLURL}
-	wired, err := o.wire(s, connections, client, log)
+	if err = migrations.Apply(ctx, db); err == nil {
+		err = installation.InitTimezone(ctx, db, s.Timezone)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close(), client.Close(), servers.Close())
+	}
+	wired, err := o.wire(ctx, s, connections, client, log)
 	wired.Examine = newDoctor(s, servers).Examine
 	wired.Close = func() error {
 		connections.Close()
 		wired.Endpoints.Connections.Close()
 		return errors.Join(db.Close(), client.Close(), servers.Close())
-	}
-	if err == nil {
-		err = migrations.Apply(ctx, db)
 	}
 	if err != nil {
 		return nil, errors.Join(err, wired.Close())
@@ -113,7 +117,7 @@ func kinds(tasks *work.Service, datasets *dataset.Service, audiences *audience.S
 }
 
 // wire is where each task type and each action is added.
-func (o Options) wire(s settings.Settings, connections *connection.Service, client connect.Redis, log *slog.Logger) (*services.Services, error) {
+func (o Options) wire(ctx context.Context, s settings.Settings, connections *connection.Service, client connect.Redis, log *slog.Logger) (*services.Services, error) {
 	db := connections.DB
 	series := metrics.New(db, client, log)
 	limiter := &limit.Limiter{DB: db, Redis: client, Waited: series.Waited}
@@ -133,6 +137,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 
 	archives := &archive.Service{
 		Engine: e, Sources: &source.Opener{Limiter: limiter, Secrets: s.Secrets, CacheDir: s.CacheDir()}, Budget: int64(s.FileBudget),
+		Timezone: s.Timezone,
 	}
 	datasets := &dataset.Service{Connections: connections, Drivers: datasetDrivers()}
 	parameters := &parameter.Service{Connections: connections}
@@ -146,7 +151,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	resources := resource.NewStore(e, s.Timezone, kinds(operations, datasets, audiences, catalogue, extractions, pipelines)...)
 	lineages := &lineage.Service{DB: db, Resources: resources}
 	pipelines.Resources, resources.Breaks = resources, lineages.Breaks
-	location, zoneErr := s.Timezone.Load()
+	location, zoneErr := installation.Location(ctx, db, s.Timezone)
 	endpoints := &endpoint.Service{
 		DB: db, Connections: connections.Apart(location), Limiter: limiter, Log: log, Redact: e.Redact, Answered: series.Answered,
 	}
@@ -172,7 +177,8 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 		builtin = append(builtin, handlers.Download(archives, t), handlers.Merge(archives, t))
 	}
 	return &services.Services{
-		Engine: e, Metrics: series, Work: operations, Resources: resources, Archives: archives, Plans: plans, Audiences: audiences,
+		Installation: &installation.Service{DB: db, Override: s.Timezone},
+		Engine:       e, Metrics: series, Work: operations, Resources: resources, Archives: archives, Plans: plans, Audiences: audiences,
 		Scheduler: ticker, Firings: firings, Calendars: &calendar.Service{Resources: resources}, Notices: notices, Overviews: &overview.Service{Work: operations},
 		Extractions: extractions, Reviews: &review.Service{Engine: e}, Graphs: graphs, Pipelines: pipelines, Endpoints: endpoints, Lineage: lineages,
 		Edits: &edit.Service{Engine: e, Timezone: s.Timezone}, Exports: &export.Service{DB: db, Datasets: datasets, Timezone: s.Timezone},

@@ -33,7 +33,8 @@ func Version(ctx context.Context, db bun.IDB) (int, error) {
 	return version, err
 }
 
-// Apply runs the migrations that db lacks. Any number of processes may call it at once.
+// Apply runs the migrations that db lacks, all in one transaction: an upgrade that fails leaves a database that the
+// earlier release still opens. Any number of processes may call it at once.
 //
 // bun's migrator takes no lock and records a migration before running it, so it is not used.
 func Apply(ctx context.Context, db *bun.DB) error {
@@ -53,35 +54,38 @@ func apply(ctx context.Context, db *bun.DB, scripts fs.FS) error {
 		return fmt.Errorf("the database has schema version %d, newer than this binary's %d: upgrade Sluice",
 			version, len(names))
 	}
-	for i := version; i < len(names); i++ {
-		script, err := fs.ReadFile(scripts, names[i])
-		if err != nil {
-			return err
-		}
-		if err := applyOne(ctx, db, i+1, string(script)); err != nil {
-			return fmt.Errorf("migration %s: %w", names[i], err)
-		}
+	if version == len(names) {
+		return nil
 	}
-	return nil
-}
-
-func applyOne(ctx context.Context, db *bun.DB, version int, script string) error {
 	return db.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		_, err := tx.ExecContext(ctx, `
 			select pg_advisory_xact_lock(hashtext('sluice migrate'));
 			create table if not exists schema_migration (
 				version int4 primary key, create_datetime timestamptz not null default now())`)
 		if err != nil {
-			return err
+			return fmt.Errorf("begin to migrate: %w", err)
 		}
-		result, err := tx.ExecContext(ctx, `insert into schema_migration values (?) on conflict do nothing`, version)
-		if err != nil {
-			return err
+		for i := version; i < len(names); i++ {
+			script, err := fs.ReadFile(scripts, names[i])
+			if err != nil {
+				return err
+			}
+			if err := applyOne(ctx, tx, i+1, string(script)); err != nil {
+				return fmt.Errorf("migration %s: %w", names[i], err)
+			}
 		}
-		if inserted, err := result.RowsAffected(); err != nil || inserted == 0 {
-			return err // another process applied it while this one waited
-		}
-		_, err = tx.Tx.ExecContext(ctx, script) // past bun, which would read each ? as a placeholder
-		return err
+		return nil
 	})
+}
+
+func applyOne(ctx context.Context, tx bun.Tx, version int, script string) error {
+	result, err := tx.ExecContext(ctx, `insert into schema_migration values (?) on conflict do nothing`, version)
+	if err != nil {
+		return err
+	}
+	if inserted, err := result.RowsAffected(); err != nil || inserted == 0 {
+		return err // another process applied it while this one waited
+	}
+	_, err = tx.Tx.ExecContext(ctx, script) // past bun, which would read each ? as a placeholder
+	return err
 }

@@ -35,8 +35,8 @@ func TestAFailedMigrationLeavesNoTrace(t *testing.T) {
 
 	version, err := migrations.Version(t.Context(), db)
 	require.NoError(t, err)
-	assert.Equal(t, 1, version)
-	assert.True(t, testbed.Value[bool](t, db, `select to_regclass('half') is null`))
+	assert.Zero(t, version)
+	assert.True(t, testbed.Value[bool](t, db, `select to_regclass('half') is null and to_regclass('good') is null`))
 }
 
 func TestANewerSchemaIsRefused(t *testing.T) {

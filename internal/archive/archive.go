@@ -47,6 +47,8 @@ type Service struct {
 	Sources *source.Opener
 	// Budget is how many bytes of files to keep stored. 0 keeps all.
 	Budget int64
+	// Timezone, if set, overrides the installation's zone, which is that of an import's dates.
+	Timezone zone.Name
 
 	room *semaphore.Weighted // for the pages in memory
 	// More than these at once would only fight for the cores and for a type's lock, each on a connection of its own.
@@ -68,6 +70,7 @@ func (s *Service) makeSemaphores() {
 
 // Options say how a file is read.
 type Options struct {
+	// Timezone is that of dates that name none. Left out, it is the installation's for an import, and the format's for dated archives.
 	Timezone    zone.Name `json:"timezone,omitempty"`
 	PageSize    int       `json:"page_size"`
 	MaxRejected int       `json:"max_rejected"`
@@ -77,7 +80,7 @@ type Options struct {
 
 // DefaultOptions are those of a command that was given none.
 func DefaultOptions() Options {
-	return Options{Timezone: zone.Default, PageSize: DefaultPageSize, MaxRejected: resource.DefaultMaxRejected}
+	return Options{PageSize: DefaultPageSize, MaxRejected: resource.DefaultMaxRejected}
 }
 
 // Check refuses options that a user got wrong.

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/internal/source"
@@ -43,7 +45,12 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 		return nil, fault.Usage.New("the user's name is empty or too long")
 	}
 	name := connect.Text(path.Base(request.Name))
-	t, err := request.Type, error(nil)
+	timezone, err := installation.Timezone(ctx, s.Engine.DB, cmp.Or(request.Timezone, s.Timezone))
+	if err != nil {
+		return nil, err
+	}
+	request.Timezone = timezone
+	t := request.Type
 	if t == nil {
 		if t, err = detect(request.Content, name, request.Encoding); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

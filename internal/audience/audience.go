@@ -50,7 +50,7 @@ type Service struct {
 	Parameters *parameter.Service
 	Actions    action.Catalogue
 	Limiter    *limit.Limiter
-	// Timezone is that of an audience whose schedule names none.
+	// Timezone, if set, overrides the installation's zone, which is that of an audience without a schedule.
 	Timezone zone.Name
 	// Called, if set, is told of each call of an action.
 	Called func(action string, took time.Duration, err error)

@@ -101,7 +101,11 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 	if fields, err = s.Datasets.MarkInexact(ctx, tx, d, fields); err != nil {
 		c.Warn("its rule could not be checked against the mapping: %s", err)
 	}
-	clock, err := clockAt(time.Now(), s.zoneOf(spec))
+	timezone, err := s.zoneOf(ctx, tx, spec)
+	if err != nil {
+		return err
+	}
+	clock, err := clockAt(time.Now(), timezone)
 	if err != nil {
 		return err
 	}

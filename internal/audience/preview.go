@@ -64,7 +64,10 @@ func (s *Service) Fields(ctx context.Context, actor access.Actor, datasetName st
 }
 
 func (s *Service) evaluate(ctx context.Context, spec *Spec) (_ *Preview, err error) {
-	snapshot := Snapshot{Fired: time.Now(), Setting: resource.Setting{Zone: s.zoneOf(spec)}}
+	snapshot := Snapshot{Fired: time.Now()}
+	if snapshot.Zone, err = s.zoneOf(ctx, s.Engine.DB, spec); err != nil {
+		return nil, err
+	}
 	if snapshot.Rule, _, err = s.peek(ctx, s.Engine.DB, spec); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/action"
 	"github.com/sluice/sluice/internal/dataset"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/parameter"
 	"github.com/sluice/sluice/internal/placeholder"
 	"github.com/sluice/sluice/internal/record"
@@ -104,7 +105,11 @@ func filled(tree rule.Node, values placeholder.Values) rule.Node {
 // peek returns a spec's rule with the values that a run would have now.
 func (s *Service) peek(ctx context.Context, db bun.IDB, spec *Spec) (rule.Node, placeholder.Values, error) {
 	names := (&Snapshot{Rule: spec.Rule}).placeholders()
-	set, err := parameter.Gather(ctx, db, names, resource.RunOptions{Fired: time.Now(), Setting: resource.Setting{Zone: s.zoneOf(spec)}})
+	timezone, err := s.zoneOf(ctx, db, spec)
+	if err != nil {
+		return spec.Rule, nil, err
+	}
+	set, err := parameter.Gather(ctx, db, names, resource.RunOptions{Fired: time.Now(), Setting: resource.Setting{Zone: timezone}})
 	if err != nil {
 		return spec.Rule, nil, err
 	}
@@ -112,11 +117,11 @@ func (s *Service) peek(ctx context.Context, db bun.IDB, spec *Spec) (rule.Node, 
 	return filled(spec.Rule, values), values, err
 }
 
-func (s *Service) zoneOf(spec *Spec) zone.Name {
-	if spec.Schedule != nil {
-		return cmp.Or(spec.Schedule.Timezone, s.Timezone)
+func (s *Service) zoneOf(ctx context.Context, db bun.IDB, spec *Spec) (zone.Name, error) {
+	if spec.Schedule != nil && spec.Schedule.Timezone != "" {
+		return spec.Schedule.Timezone, nil
 	}
-	return s.Timezone
+	return installation.Timezone(ctx, db, s.Timezone)
 }
 
 func (s *Service) resolve(ctx context.Context, db bun.IDB, event actions.Event, step Step) (resolvedStep, error) {

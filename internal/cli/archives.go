@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 )
 
@@ -43,7 +44,7 @@ func (a *app) sync() *cobra.Command {
 	flags.StringVar(&as, "as", "", "whose repository it is, as `HOST/USER/REPO` (default: from the URL; for a folder, localhost/LOGIN/FOLDER)")
 	flags.StringVar(&tokenSecret, "token-secret", "", "read the remote's token from SLUICE_SECRET_`NAME`")
 	dayFlags(command, "", &request.From, &request.To, &request.Force)
-	readingFlags(command, &request.Options)
+	readingFlags(command, &request.Options, zone.Default)
 	return a.starts(command, func(ctx context.Context, args []string) (run *models.Run, err error) {
 		if flags.Changed("as") {
 			if err := request.Origin.UnmarshalText([]byte(as)); err != nil {
@@ -73,7 +74,7 @@ func (a *app) importFile() *cobra.Command {
 	}
 	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+anyOf(recordTypes())+" (default: by its headers)")
 	command.Flags().StringVar(&request.Contributor, "user", a.actor.Name, "the contributor's `NAME` in the file's URI")
-	readingFlags(command, &request.Options)
+	readingFlags(command, &request.Options, "the installation's")
 	return a.starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		content, err := source.ReadFile(args[0])
 		if err != nil {

@@ -11,11 +11,14 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/caarlos0/env/v11"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/services"
 	"github.com/sluice/sluice/internal/settings"
@@ -44,6 +47,9 @@ type app struct {
 	log      *slog.Logger
 	stderr   *terminal
 	awaiter  *engine.Awaiter // once the command has waited for a run
+
+	location *time.Location               // of the times that it shows and reads, once it is connected
+	zoned    []func(*time.Location) error // finish reading the flags that hold times
 
 	json, detach bool
 	started      bool // the command line was understood, so an error is no longer one of usage
@@ -97,6 +103,14 @@ func (a *app) connected(body func(ctx context.Context, args []string) error) fun
 			return err
 		}
 		defer func() { err = errors.Join(err, a.Close()) }()
+		if a.location, err = installation.Location(ctx, a.Installation.DB, a.settings.Timezone); err != nil {
+			return err
+		}
+		for _, read := range a.zoned {
+			if err := read(a.location); err != nil {
+				return fault.Usage.New("%w", err)
+			}
+		}
 		return body(ctx, args)
 	})
 }

@@ -79,4 +79,10 @@ func rankOf(rank int) string {
 	return fmt.Sprint("#", rank)
 }
 
-func claimed(c merge.Claim) string { return cmp.Or(clip(line(c.Text()), valueWidth), "NULL") }
+// claimed is the cell that shows a claim's value.
+func claimed(c merge.Claim) any {
+	if !c.Time.IsZero() {
+		return c.Time
+	}
+	return cmp.Or(clip(line(c.Text()), valueWidth), "NULL")
+}

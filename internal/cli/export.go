@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/export"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/sheet"
+	"github.com/sluice/sluice/internal/zone"
 )
 
 // output is where an export goes: standard output, a file, or a folder.
@@ -48,7 +49,7 @@ func (a *app) sink(o *output) (export.Sink, error) {
 		a.shown = true
 		return export.To(cmp.Or(o.format, sheet.CSV), func(string) (io.Writer, error) { return os.Stdout, nil }), nil
 	case o.isFolder() && cmp.Or(o.format, sheet.Archive) == sheet.Archive:
-		location, err := a.settings.Timezone.Load()
+		location, err := zone.Name(zone.Default).Load() // in which a sync reads the folder's day
 		return o.disk.Repository(o.path, time.Now().In(cmp.Or(location, time.UTC))), err
 	case o.isFolder():
 		return export.To(o.format, func(name string) (io.Writer, error) { return o.disk.Create(filepath.Join(o.path, name)) }),

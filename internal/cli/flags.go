@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -78,24 +77,10 @@ func recordType(into **record.Type) parsed {
 	}, choices: recordTypes()}
 }
 
-// moment takes a time by this machine's clock, as lists show it, or how long ago it was.
-func moment(into *time.Time) parsed {
-	return parsed{placeholder: "TIME", set: func(value string) error {
-		if ago := timing.Duration(value).Value(); ago > 0 {
-			*into = time.Now().Add(-ago)
-			return nil
-		}
-		if *into, _ = timing.Moment(value).In(time.Local); !into.IsZero() {
-			return nil
-		}
-		return fmt.Errorf("write how long ago, such as 90m or 7d, or a time such as %s or %q", time.DateOnly, time.DateTime)
-	}}
-}
-
-func readingFlags(command *cobra.Command, options *archive.Options) {
+func readingFlags(command *cobra.Command, options *archive.Options, defaultZone string) {
 	*options = archive.DefaultOptions()
 	flags := command.Flags()
-	flags.Var(text("ZONE", &options.Timezone), "timezone", "the zone of dates that name none (default "+string(options.Timezone)+")")
+	flags.Var(text("ZONE", &options.Timezone), "timezone", "the zone of dates that name none (default "+defaultZone+")")
 	flags.Var(text("NAME", &options.Encoding), "encoding", encodingUsage)
 	flags.IntVar(&options.PageSize, "page-size", options.PageSize, "merge `N` rows in each task")
 	flags.IntVar(&options.MaxRejected, "max-rejected", options.MaxRejected, "merge nothing of a file with more than `N` rejected rows")
@@ -125,8 +110,8 @@ func paramFlag(command *cobra.Command, into *map[string]string) {
 func (a *app) filterFlags(command *cobra.Command, filter *work.Filter) {
 	flags := command.Flags()
 	flags.StringVar(&filter.Resource, "resource", "", "only those of this `KIND/NAME`")
-	flags.Var(moment(&filter.Since), "since", "only those created since then: how long ago (90m, 7d), or a local day or time")
-	flags.Var(moment(&filter.Until), "until", "only those created before then")
+	flags.Var(a.moment(&filter.Since), "since", "only those created since then: how long ago (90m, 7d), or a day or time in the installation's zone")
+	flags.Var(a.moment(&filter.Until), "until", "only those created before then")
 	a.limitFlag(command, &filter.Limit)
 }
 

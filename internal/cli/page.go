@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
+
+	"github.com/sluice/sluice/internal/zone"
 )
 
 // show prints a command's result: value with --json, and otherwise what draw puts on a page.
@@ -22,15 +25,16 @@ func (a *app) show(value any, draw func(*page)) error {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(value)
 	}
-	p := &page{out: bufio.NewWriter(os.Stdout), colours: colourful(os.Stdout)}
+	p := &page{out: bufio.NewWriter(os.Stdout), colours: colourful(os.Stdout), location: a.location}
 	draw(p)
 	return p.out.Flush()
 }
 
 // page is a result as people read it. Text from users passes through printable, so it cannot steer the terminal.
 type page struct {
-	out     *bufio.Writer
-	colours bool
+	out      *bufio.Writer
+	colours  bool
+	location *time.Location // of its times
 }
 
 // state is a cell that has a colour of its own, such as a status.
@@ -68,7 +72,7 @@ func (p *page) text(indent, text string) {
 func (p *page) say(cells ...any) {
 	words := make([]string, len(cells))
 	for i, value := range cells {
-		text, colour, _ := cell(value)
+		text, colour, _ := p.cell(value)
 		words[i] = p.paint(colour, text)
 	}
 	fmt.Fprintln(p.out, strings.Join(words, " "))
@@ -76,7 +80,7 @@ func (p *page) say(cells ...any) {
 
 // field prints a label and its value, unless that is empty.
 func (p *page) field(label string, value any) {
-	if text, colour, _ := cell(value); text != "" {
+	if text, colour, _ := p.cell(value); text != "" {
 		fmt.Fprintf(p.out, "  %s %s\n", p.paint(faint, runewidth.FillRight(label, 9)), p.paint(colour, text))
 	}
 }
@@ -94,7 +98,7 @@ func (p *page) columns(titles []string, rows [][]any) {
 	}
 	for _, row := range rows {
 		for i, value := range row {
-			text, _, number := cell(value)
+			text, _, number := p.cell(value)
 			widths[i], numeric[i] = max(widths[i], runewidth.StringWidth(text)), number
 		}
 	}
@@ -116,13 +120,13 @@ func (p *page) columns(titles []string, rows [][]any) {
 	}
 	for _, row := range rows {
 		draw(func(i int) (string, int) {
-			text, colour, _ := cell(row[i])
+			text, colour, _ := p.cell(row[i])
 			return text, colour
 		})
 	}
 }
 
-func cell(value any) (text string, colour int, number bool) {
+func (p *page) cell(value any) (text string, colour int, number bool) {
 	switch v := value.(type) {
 	case state:
 		return string(v), colours[v], false
@@ -136,7 +140,7 @@ func cell(value any) (text string, colour int, number bool) {
 		if v.IsZero() {
 			return "", 0, false
 		}
-		return v.Local().Format(time.DateTime), 0, false
+		return v.In(cmp.Or(p.location, time.UTC)).Format(zone.Layout), 0, false
 	default:
 		return line(fmt.Sprint(v)), 0, false
 	}

@@ -35,7 +35,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but needs a look.`,
 	}{
 		{"Bring data in:", []*cobra.Command{a.sync(), a.importFile(), a.merge(), a.file(), a.sample(), a.psql()}},
 		{"Explain, undo and take out:", []*cobra.Command{a.explain(), a.lineage(), a.rejected(), a.retract(), a.export()}},
-		{"Configure:", []*cobra.Command{a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run(), a.schema()}},
+		{"Configure:", []*cobra.Command{a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run(), a.timezone(), a.schema()}},
 		{"Schedule:", []*cobra.Command{a.next(), a.firings(), a.pause(), a.resume(), a.backfill(), a.calendar()}},
 		{"Act on audiences:", []*cobra.Command{a.preview(), a.approve(), a.reject(), a.deliveries()}},
 		{"Copy and serve tables:", []*cobra.Command{a.pipeline(), a.endpoint()}},

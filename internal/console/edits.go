@@ -46,7 +46,7 @@ func (v *visit) recordForm(t *record.Type) (f *recordForm, err error) {
 	for i, column := range edit.Columns(t) {
 		f.Fields = append(f.Fields, recordField{Column: column, IsKey: i == 0})
 	}
-	f.Zone, err = v.Edits.Timezone.Load()
+	f.Zone, err = v.Edits.Location(v.ctx)
 	return f, err
 }
 

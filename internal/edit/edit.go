@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun"
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/zone"
@@ -28,8 +30,13 @@ const published = "publish_datetime"
 // Service has the operations of this package.
 type Service struct {
 	Engine *engine.Engine
-	// Timezone is that of dates that name none.
+	// Timezone, if set, overrides the installation's zone.
 	Timezone zone.Name
+}
+
+// Location returns the zone of an edit's dates that name none.
+func (s *Service) Location(ctx context.Context) (*time.Location, error) {
+	return installation.Location(ctx, s.Engine.DB, s.Timezone)
 }
 
 // Values are cells by their columns' names, written as in a file. A blank one is NULL.
@@ -146,7 +153,7 @@ func (s *Service) change(ctx context.Context, actor access.Actor, t *record.Type
 	if err := actor.Require(access.Operator); err != nil {
 		return err
 	}
-	location, err := s.Timezone.Load()
+	location, err := s.Location(ctx)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/audience"
 	"github.com/sluice/sluice/internal/dataset"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/rule"
 	"github.com/sluice/sluice/internal/sheet"
 )
@@ -26,7 +27,7 @@ func (s *Service) members(ctx context.Context, snap *snapshot, name string) erro
 	if err != nil {
 		return err
 	}
-	location, err := s.Timezone.Load()
+	location, err := installation.Location(ctx, snap, s.Timezone)
 	if err != nil {
 		return err
 	}

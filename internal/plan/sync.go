@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/spool"
+	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -53,6 +54,7 @@ func (a *Args) complete() (err error) {
 	if err != nil {
 		return fault.Usage.New("%w", err)
 	}
+	a.Timezone = cmp.Or(a.Timezone, zone.Default)
 	a.Types = slices.Clone(a.Types) // the caller's stay as they are
 	for i, name := range a.Types {
 		t, err := record.Named(name)

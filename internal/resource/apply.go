@@ -109,7 +109,7 @@ func (s *Store) checkEach(actor access.Actor, files ...File) ([]*document, error
 			return nil, fmt.Errorf("%s: %w", doc.key(), err)
 		}
 		doc.checker.role = actor.Role
-		doc.check(s.timezone)
+		doc.check()
 	}
 	return documents, nil
 }
@@ -119,10 +119,17 @@ func (s *Store) saveAll(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 		return nil, err
 	}
 	for _, doc := range documents {
+		named, err := s.settleTimezone(ctx, tx, doc)
+		if err != nil {
+			return nil, err
+		}
 		if err := doc.compareSchedule(ctx, tx); err != nil {
 			return nil, err
 		}
 		changed, err := save(ctx, tx, actor, action, doc.resource(), doc.bound)
+		if err == nil {
+			err = markTimezoneNamed(ctx, tx, doc.key(), named)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", doc.key(), err)
 		}

@@ -11,7 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 )
 
@@ -101,17 +100,13 @@ func (s *Store) parseDocument(node *yaml.Node, d decoder) *document {
 	return doc
 }
 
-// check has the kind check the spec. A schedule that names no zone gets timezone.
-func (d *document) check(timezone zone.Name) {
+// check has the kind check the spec.
+func (d *document) check() {
 	if len(d.checker.problems) > 0 {
 		return // a field that did not decode would be reported again, as missing
 	}
 	d.bound.check(d.checker)
-	runnable := d.bound.runnable()
-	runnable.check(d.checker, d.bound.takes)
-	if runnable.Schedule != nil && runnable.Schedule.Timezone == "" {
-		runnable.Schedule.Timezone = timezone // now, so that every scheduler agrees
-	}
+	d.bound.runnable().check(d.checker, d.bound.takes)
 }
 
 func (d *document) resource() *models.Resource {

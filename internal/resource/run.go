@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
@@ -110,7 +111,11 @@ func (s *Store) Start(ctx context.Context, tx *engine.Tx, actor string, resource
 	case len(options.Params) > 0 && b.takes&Params == 0:
 		return nil, fault.Usage.New("%s takes no parameters", resource.Ref())
 	}
-	if options.Setting = b.runnable().setting(options.Setting, s.timezone); options.DryRun {
+	timezone, err := installation.Timezone(ctx, tx, s.timezone)
+	if err != nil {
+		return nil, err
+	}
+	if options.Setting = b.runnable().setting(options.Setting, timezone); options.DryRun {
 		options.Window = "" // it calls nobody
 	}
 	request, err := b.start(ctx, tx, resource, options)

@@ -28,7 +28,7 @@ type Store struct {
 	kinds    []AnyKind
 }
 
-// NewStore returns a store of those kinds. A schedule that names no zone gets timezone.
+// NewStore returns a store of those kinds. timezone, if set, overrides the installation's zone.
 func NewStore(e *engine.Engine, timezone zone.Name, kinds ...AnyKind) *Store {
 	return &Store{engine: e, timezone: timezone, kinds: kinds}
 }

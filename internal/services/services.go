@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/extraction"
 	"github.com/sluice/sluice/internal/graph"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/review"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -39,28 +40,29 @@ type Services struct {
 	Scheduler *scheduler.Scheduler
 	Metrics   prometheus.Gatherer
 
-	Work        *work.Service
-	Resources   *resource.Store
-	Firings     *firing.Service
-	Calendars   *calendar.Service
-	Notices     *notice.Service
-	Archives    *archive.Service
-	Plans       *plan.Service
-	Audiences   *audience.Service
-	Extractions *extraction.Service
-	Reviews     *review.Service
-	Graphs      *graph.Service
-	Pipelines   *pipeline.Service
-	Endpoints   *endpoint.Service
-	Lineage     *lineage.Service
-	Overviews   *overview.Service
-	Jobs        browse.Table[models.Job]
-	Companies   browse.Table[models.Company]
-	Tags        browse.Tags
-	Edits       *edit.Service
-	Exports     *export.Service
-	Tokens      *token.Service
-	Audit       access.Log
+	Installation *installation.Service
+	Work         *work.Service
+	Resources    *resource.Store
+	Firings      *firing.Service
+	Calendars    *calendar.Service
+	Notices      *notice.Service
+	Archives     *archive.Service
+	Plans        *plan.Service
+	Audiences    *audience.Service
+	Extractions  *extraction.Service
+	Reviews      *review.Service
+	Graphs       *graph.Service
+	Pipelines    *pipeline.Service
+	Endpoints    *endpoint.Service
+	Lineage      *lineage.Service
+	Overviews    *overview.Service
+	Jobs         browse.Table[models.Job]
+	Companies    browse.Table[models.Company]
+	Tags         browse.Tags
+	Edits        *edit.Service
+	Exports      *export.Service
+	Tokens       *token.Service
+	Audit        access.Log
 
 	// Examine runs the doctor's checks on this process's servers.
 	Examine func(context.Context) doctor.Findings

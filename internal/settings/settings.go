@@ -31,8 +31,9 @@ type Settings struct {
 	// UserSQLURL names the role for users' tables and SQL in that database, where Sluice may not create one.
 	UserSQLURL string `env:"SLUICE_USER_SQL_URL"`
 	// DataDir holds Sluice's own servers, where no URL names others, and the copies of git remotes.
-	DataDir  string    `env:"SLUICE_DATA_DIR"`
-	Timezone zone.Name `env:"SLUICE_TIMEZONE" envDefault:"Asia/Shanghai"`
+	DataDir string `env:"SLUICE_DATA_DIR"`
+	// Timezone, if set, overrides the installation's zone in this process.
+	Timezone zone.Name `env:"SLUICE_TIMEZONE"`
 	// FileBudget is how much of the files that have merged stays stored. 0 keeps all.
 	FileBudget Bytes `env:"SLUICE_FILE_BUDGET" envDefault:"10GiB"`
 	// Retention is how long runs, tasks and deliveries are kept once they have ended.

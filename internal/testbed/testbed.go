@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/stack"
 	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
@@ -90,7 +91,8 @@ func startCluster() (err error) {
 	if err != nil {
 		return err
 	}
-	return errors.Join(migrations.Apply(ctx, template), template.Close())
+	// The zone is one that is never UTC, so that a test shows where a zone is left out.
+	return errors.Join(migrations.Apply(ctx, template), installation.InitTimezone(ctx, template, "Asia/Shanghai"), template.Close())
 }
 
 func stopCluster() error {

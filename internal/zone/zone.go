@@ -10,6 +10,9 @@ import (
 // Default is the zone of the first users' archives and schedules.
 const Default = "Asia/Shanghai"
 
+// Layout is how a time is shown to people: with the abbreviation of its zone.
+const Layout = "2006-01-02 15:04:05 MST"
+
 // Name is the IANA name of a zone. The empty name stands for the default.
 type Name string
 

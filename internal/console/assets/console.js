@@ -4,9 +4,12 @@
 const language = document.documentElement.lang;
 const units = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 const relative = new Intl.RelativeTimeFormat(language, { numeric: "always" });
+const zoned = new Intl.DateTimeFormat(language, { timeZoneName: "short" });
+const zoneAt = (date) => zoned.formatToParts(date).find(({ type }) => type === "timeZoneName").value;
 
 function showTimes(root) {
-  const local = (iso) => new Date(iso).toLocaleString("sv"); // which is written as ISO 8601 is
+  // Swedish writes a time as ISO 8601 does.
+  const local = (iso, length) => `${new Date(iso).toLocaleString("sv").slice(0, length)} ${zoneAt(new Date(iso))}`;
   for (const time of root.querySelectorAll("time")) {
     time.textContent = local(time.dateTime);
     if ("ago" in time.dataset) {
@@ -16,7 +19,7 @@ function showTimes(root) {
       time.textContent = relative.format(Math.round(seconds / length), unit);
     }
   }
-  for (const title of root.querySelectorAll("[data-at]")) title.prepend(local(title.dataset.at).slice(0, 16), " · ");
+  for (const title of root.querySelectorAll("[data-at]")) title.prepend(local(title.dataset.at, 16), " · ");
 }
 
 // Every form carries its page's id, by which the server tells a repeated submission from a new one.

@@ -1,0 +1,99 @@
+package cli_test
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/testbed"
+)
+
+// unstartedSite has a database that no process has opened.
+func unstartedSite(t *testing.T) *testbed.Site {
+	url := testbed.EmptyDatabaseURL(t)
+	site := testbed.BareSite(t).With("SLUICE_DATABASE_URL="+url, "SLUICE_REDIS_URL="+testbed.RedisServer(t).URL())
+	site.DB = testbed.Open(t, url)
+	return site
+}
+
+func TestTheFirstStartSettlesTheZone(t *testing.T) {
+	t.Parallel()
+	site := unstartedSite(t)
+	assert.Contains(t, site.With("TZ=Nowhere").Run(2, "timezone").Stderr, "name the installation's zone in SLUICE_TIMEZONE")
+	assert.Equal(t, "America/New_York\n", site.With("TZ=America/New_York").Run(0, "timezone").Stdout)
+	elsewhere := site.With("TZ=Asia/Tokyo", "SLUICE_TIMEZONE=Europe/Oslo").Run(0, "timezone")
+	assert.Equal(t, "America/New_York\n", elsewhere.Stdout)
+	assert.Contains(t, elsewhere.Stderr, "use Europe/Oslo instead")
+
+	assert.Contains(t, site.Run(2, "timezone", "Mars/Olympus").Stderr, "is not a time zone")
+	site.Run(0, "timezone", "Europe/Berlin")
+	assert.Equal(t, "Europe/Berlin\n", site.Run(0, "timezone").Stdout)
+	assert.Contains(t, site.Run(0, "audit").Stdout, "it was America/New_York")
+
+	named := unstartedSite(t)
+	named.With("TZ=Asia/Tokyo", "SLUICE_TIMEZONE=Europe/Oslo").Run(0, "get")
+	assert.Equal(t, "Europe/Oslo\n", named.Run(0, "timezone").Stdout)
+}
+
+func TestApplyingAnUnchangedFileNeverMovesASchedule(t *testing.T) {
+	t.Parallel()
+	site := testbed.NewSite(t)
+	script := func(name, more string) string {
+		return `{kind: Script, name: ` + name + `, spec: {sql: select 1, schedule: {cron: "0 9 * * *"` + more + `}}}`
+	}
+	first := func(name string) string {
+		return testbed.JSON[[]string](t, site.Run(0, "next", "script/"+name, "--from", "2037-01-04", "--count", "1", "--json"))[0]
+	}
+	site.Run(0, "timezone", "Europe/Berlin")
+	site.Apply(0, script("a", ""))
+	require.Equal(t, "2037-01-04T09:00:00+01:00", first("a"))
+
+	tokyo := site.With("SLUICE_TIMEZONE=Asia/Tokyo")
+	assert.Contains(t, tokyo.Apply(0, script("a", ""), script("b", "")).Stdout, "unchanged")
+	assert.Equal(t, "2037-01-04T09:00:00+01:00", first("a"))
+	assert.Equal(t, "2037-01-04T09:00:00+09:00", first("b"), "a new schedule is in the zone of the process")
+
+	assert.Regexp(t, `script/a +Europe/Berlin`, site.Run(0, "timezone", "UTC").Stderr)
+	site.Apply(0, site.Run(0, "get", "script/a", "--json").Stdout)
+	site.Apply(0, script("a", ""))
+	assert.Equal(t, "2037-01-04T09:00:00+01:00", first("a"))
+
+	site.Apply(0, script("a", ", timezone: America/New_York"))
+	assert.Equal(t, "2037-01-04T09:00:00-05:00", first("a"))
+	site.Apply(0, script("a", ""))
+	assert.Equal(t, "2037-01-04T09:00:00Z", first("a"), "a zone that is taken out of the file gives way to the installation's")
+}
+
+func TestAnImportsDatesAreInTheInstallationsZone(t *testing.T) {
+	t.Parallel()
+	site := testbed.NewSite(t)
+	site.Run(0, "timezone", "Europe/Berlin")
+	imported := func(site *testbed.Site, id string, flags ...string) string {
+		site.Run(0, append([]string{"import", site.File("jobs.csv", "job_id,first_publish_datetime\n"+id+",2025-03-01 12:00:00\n"), "--type", "job"}, flags...)...)
+		return testbed.Value[string](t, site.DB, `select to_char(first_publish_datetime at time zone 'UTC', 'HH24:MI') from job where id = ?`, id)
+	}
+	assert.Equal(t, "11:00", imported(site, "a"))
+	assert.Equal(t, "03:00", imported(site.With("SLUICE_TIMEZONE=Asia/Tokyo"), "b"))
+	assert.Equal(t, "12:00", imported(site.With("SLUICE_TIMEZONE=Asia/Tokyo"), "c", "--timezone", "UTC"))
+	assert.Contains(t, site.Run(0, "explain", "job", "a").Stdout, "2025-03-01 12:00:00 CET")
+}
+
+func TestAShownTimeNamesItsZoneAndCanBeTypedBack(t *testing.T) {
+	t.Parallel()
+	site := testbed.NewSite(t).With("TZ=America/New_York")
+	site.Run(0, "timezone", "Europe/Berlin")
+	testbed.Exec(t, site.DB, `update audit_log set create_datetime = '2025-10-26 01:30:00Z'`) // in the hour that the clocks repeat
+	for name, want := range map[string]string{"Europe/Berlin": "02:30:00 CET", "UTC": "01:30:00 UTC", "Asia/Dubai": "05:30:00 +04"} {
+		in := site.With("SLUICE_TIMEZONE=" + name)
+		shown := regexp.MustCompile(`2025-10-26 \S+ \S+`).FindString(in.Run(0, "audit").Stdout)
+		require.Equal(t, "2025-10-26 "+want, shown)
+		assert.Contains(t, in.Run(0, "audit", "--since", shown).Stdout, "timezone.set", name)
+		assert.Empty(t, in.Run(0, "audit", "--until", shown).Stdout, name)
+		assert.Empty(t, in.Run(0, "audit", "--since", "2025-10-26 "+want[:4]+"1"+want[5:]).Stdout, name)
+	}
+	assert.Empty(t, site.Run(0, "audit", "--since", "2025-10-26 03:00").Stdout)
+	assert.NotEmpty(t, site.Run(0, "audit", "--since", "2025-10-26 02:00").Stdout)
+	assert.Contains(t, site.Run(2, "audit", "--since", "2025-10-26 02:00:00 PST").Stderr, "is not a time in Europe/Berlin")
+}
