@@ -19,7 +19,7 @@ func dateAt(t *testing.T, name zone.Name, now, value string) string {
 	require.NoError(t, err)
 	fired, err := time.Parse(time.RFC3339, now)
 	require.NoError(t, err)
-	condition, err := rule.Resolve(tree(t, leaf("seen", ">", value)), fields, rule.Clock{Now: fired, Zone: location})
+	condition, err := rule.Resolve(tree(t, leaf("seen", ">=", value)), fields, rule.Clock{Now: fired, Zone: location})
 	require.NoError(t, err)
 	return condition.Values[0]
 }

@@ -46,7 +46,8 @@ func (r *resolver) resolve(tree Node) (Condition, error) {
 	condition := r.node(tree, "", 1)
 	switch {
 	case r.nodes > MaxNodes || r.values > MaxValues:
-		r.problems = Problems{{Message: fmt.Sprintf("it is over the limit of %d groups and rules, or of %d values", MaxNodes, MaxValues)}}
+		r.problems = Problems{{Message: fmt.Sprintf(
+			"it is over the limit of %d groups, rules and separate days in lists, or of %d values", MaxNodes, MaxValues)}}
 	case tree.Muted:
 		r.problem("muted", "with the whole rule muted, it would select everybody")
 	}
@@ -140,32 +141,44 @@ func (r *resolver) test(field *Field, op operator, value json.RawMessage, place 
 	if r.values += len(given); r.values > MaxValues {
 		return test
 	}
+	var operands []operand
 	for _, each := range given {
 		coerced, err := field.coerce(each, r.clock)
 		if err != nil {
 			r.problem(place, "%s", err)
 			return test
 		}
-		test.Values = append(test.Values, coerced)
+		operands = append(operands, coerced)
 	}
 	switch {
 	case op.arity == Two && len(given) != 2:
 		r.problem(place, "a range needs two values, such as [10, 20]")
 	case op.arity == Two:
-		if strategies[field.Type].compare(test.Values[0], test.Values[1]) > 0 {
+		first, last := operands[0].first, operands[1].last
+		if strategies[field.Type].compare(first, last) > 0 {
 			r.doubts = append(r.doubts, Problem{place, "nothing is in this range: write its lower end first"})
 		}
-		return Condition{Op: All, Parts: []Condition{
-			{Op: AtLeast, Field: field, Values: test.Values[:1]}, {Op: AtMost, Field: field, Values: test.Values[1:]},
-		}}
+		return between(field, first, last)
 	case len(given) == 0:
 		r.problem(place, "the list is empty: give at least one value")
-	case field.Type == List:
-		test.Op = OneOf
-	case test.Values[0] == "" && slices.Contains([]Op{Contains, BeginsWith, EndsWith}, op.test):
-		r.doubts = append(r.doubts, Problem{place, "it is blank, and so part of every text"})
+	case field.Type == List || op.test == OneOf:
+		return r.anyOf(alternatives(field, operands))
+	default:
+		test.Values = []string{operands[0].bound(op.test)}
+		if test.Values[0] == "" && slices.Contains([]Op{Contains, BeginsWith, EndsWith}, op.test) {
+			r.doubts = append(r.doubts, Problem{place, "it is blank, and so part of every text"})
+		}
 	}
 	return test
+}
+
+// anyOf joins the alternatives of one rule. Each is a test of its own on the server, so each counts towards MaxNodes.
+func (r *resolver) anyOf(parts []Condition) Condition {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	r.nodes += len(parts) - 1
+	return Condition{Op: Any, Parts: parts}
 }
 
 // Split takes several values as a list or, as the builder writes them, as text with commas.
@@ -192,9 +205,9 @@ func (n Arity) Split(value json.RawMessage) []json.RawMessage {
 }
 
 // coerce takes a word of the field's dictionary, or what such a word stands for.
-func (f *Field) coerce(value json.RawMessage, clock Clock) (string, error) {
+func (f *Field) coerce(value json.RawMessage, clock Clock) (operand, error) {
 	if len(value) == 0 || string(value) == "null" {
-		return "", fmt.Errorf("it needs a value: the operator null finds where %s has none", f.Name)
+		return operand{}, fmt.Errorf("it needs a value: the operator null finds where %s has none", f.Name)
 	}
 	coerce := strategies[f.Type].coerce
 	if len(f.Values) == 0 {
@@ -206,7 +219,7 @@ func (f *Field) coerce(value json.RawMessage, clock Clock) (string, error) {
 	}
 	coerced, err := coerce(value, clock)
 	if err != nil {
-		return "", fmt.Errorf("%w, nor in the dictionary of %s, which has %s", err, f.Name, some(slices.Sorted(maps.Keys(f.Values))))
+		return operand{}, fmt.Errorf("%w, nor in the dictionary of %s, which has %s", err, f.Name, some(slices.Sorted(maps.Keys(f.Values))))
 	}
 	return coerced, nil
 }

@@ -45,7 +45,10 @@ func (prose) All(parts []string) string { return "all(" + strings.Join(parts, ",
 func (prose) Any(parts []string) string { return "any(" + strings.Join(parts, ", ") + ")" }
 func (prose) Not(part string) string    { return "not " + part }
 func (prose) Test(test rule.Condition) string {
-	signs := map[rule.Op]string{rule.Present: "?", rule.OneOf: "=", rule.AtLeast: ">=", rule.AtMost: "<=", rule.BeginsWith: "^"}
+	signs := map[rule.Op]string{
+		rule.Present: "?", rule.OneOf: "=", rule.AtLeast: ">=", rule.AtMost: "<=",
+		rule.Less: "<", rule.Greater: ">", rule.BeginsWith: "^",
+	}
 	return test.Field.Name + signs[test.Op] + strings.Join(test.Values, "|")
 }
 
@@ -137,6 +140,8 @@ func TestARefusalNamesItsPlace(t *testing.T) {
 		leaf("seen", ">", `{"anchor": "endOfTime"}`):     `.value: "endOfTime" is not an anchor`,
 
 		leaf("seen", ">", `{"offset": -5000, "unit": "year"}`): ".value: the date is not in the years",
+
+		leaf("seen", ">", `{"anchor": "today", "offset": 1, "unit": "hour"}`): ".value: today is a whole day",
 	} {
 		_, err := rule.Resolve(tree(t, and(sound, and(`{"muted": true}`, sound, node))), fields, clock)
 		require.ErrorContains(t, err, "rule.rules[1].rules[2]"+want, node)
@@ -184,7 +189,8 @@ func TestRulesThatSelectEverybodyOrNobodyAreDoubted(t *testing.T) {
 		leaf("name", "doesNotEndWith", `""`): 1,
 		leaf("name", "=", `""`):              0,
 
-		leaf("seen", "between", `["2025-03-01 00:00:00.5", "2025-03-01"]`): 1,
+		leaf("seen", "between", `["2025-03-01 00:00:00.5", "2025-03-01"]`): 0,
+		leaf("seen", "between", `["2025-03-02", "2025-03-01"]`):            1,
 		leaf("seen", "between", `["2025-03-01", "2025-03-01 00:00:00.5"]`): 0,
 	} {
 		resolved(t, and(text))

@@ -39,7 +39,7 @@ func (t Type) Operators() []string { return strategies[t].operators }
 // strategy says which operators a type has, and how a value becomes one of the type.
 type strategy struct {
 	operators []string
-	coerce    func(value json.RawMessage, clock Clock) (string, error)
+	coerce    coercion
 	compare   func(a, b string) int // of coerced values, where the type has an order
 }
 
@@ -51,11 +51,11 @@ var (
 	presence   = []string{"null", "notNull"}
 
 	strategies = map[Type]strategy{
-		String:   {slices.Concat(equality, substring, membership, order, presence), asText, strings.Compare},
-		Number:   {slices.Concat(equality, order, membership, presence), asNumber, compareNumbers},
-		Boolean:  {slices.Concat(equality, presence), asFlag, nil},
+		String:   {slices.Concat(equality, substring, membership, order, presence), exactly(asText), strings.Compare},
+		Number:   {slices.Concat(equality, order, membership, presence), exactly(asNumber), compareNumbers},
+		Boolean:  {slices.Concat(equality, presence), exactly(asFlag), nil},
 		Datetime: {slices.Concat(order, equality, membership, presence), asTime, compareTimes},
-		List:     {slices.Concat([]string{"contains", "doesNotContain"}, membership, presence), asText, nil},
+		List:     {slices.Concat([]string{"contains", "doesNotContain"}, membership, presence), exactly(asText), nil},
 	}
 )
 

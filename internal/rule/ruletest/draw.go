@@ -126,6 +126,8 @@ func written(field rule.Field) *rapid.Generator[any] {
 			return fractions.Draw(t, "number")
 		case field.Type == rule.Datetime && oneIn(t, 3):
 			return instants.Draw(t, "instant").Round(time.Hour).Format(rapid.SampledFrom([]string{time.DateOnly, time.DateTime}).Draw(t, "layout"))
+		case field.Type == rule.Datetime && oneIn(t, 5):
+			return map[string]any{"mode": "relative", "anchor": "today", "offset": rapid.IntRange(-2, 2).Draw(t, "offset"), "unit": "day"}
 		case field.Type == rule.Datetime && oneIn(t, 2):
 			return map[string]any{
 				"mode": "relative", "anchor": rapid.SampledFrom([]string{"startOfDay", "endOfDay", "now"}).Draw(t, "anchor"),

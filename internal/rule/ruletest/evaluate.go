@@ -105,22 +105,36 @@ func compare(held any, value string, clock rule.Clock) int {
 		b, _ := new(big.Rat).SetString(value)
 		return a.Cmp(b)
 	case time.Time:
+		if day, alone := dayOf(value, clock); alone {
+			return strings.Compare(held.In(clock.Zone).Format(time.DateOnly), day)
+		}
 		return held.Compare(instant(value, clock))
 	default:
 		return strings.Compare(fmt.Sprint(held), value)
 	}
 }
 
+type relativeDate struct {
+	Anchor, Unit string
+	Offset       int
+}
+
+// dayOf returns the day that a value names, if it names no time of that day.
+func dayOf(value string, clock rule.Clock) (day string, alone bool) {
+	var date relativeDate
+	if json.Unmarshal([]byte(value), &date) == nil {
+		return clock.Now.In(clock.Zone).AddDate(0, 0, date.Offset).Format(time.DateOnly), date.Anchor == "today"
+	}
+	return value, len(value) == len(time.DateOnly)
+}
+
 func instant(value string, clock rule.Clock) time.Time {
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, time.DateTime} {
 		if t, err := time.ParseInLocation(layout, value, clock.Zone); err == nil {
 			return t
 		}
 	}
-	var date struct {
-		Anchor, Unit string
-		Offset       int
-	}
+	var date relativeDate
 	if err := json.Unmarshal([]byte(value), &date); err != nil {
 		panic(err)
 	}

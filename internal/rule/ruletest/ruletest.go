@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/internal/rule"
+	"github.com/sluice/sluice/internal/zone"
 )
 
 // Tags is the list field that Sluice adds to every dataset.
@@ -89,6 +90,16 @@ func Check(t *testing.T, rows []Row, selected func(tree rule.Node, clock rule.Cl
 			raw, _ := json.Marshal(value) // text always encodes
 			agree(t, rule.Node{Field: "name", Operator: operator, Value: raw}, rule.Clock{Zone: time.UTC})
 		}
+	}
+	// Nor may it pair each operator with a day alone. New York's 9th has only 23 hours.
+	newYork, err := zone.Name("America/New_York").Load()
+	require.NoError(t, err)
+	for _, operator := range rule.Datetime.Operators() {
+		value := json.RawMessage(`"2025-03-09"`)
+		if arity := rule.ArityOf(operator); arity == rule.Two || arity == rule.Many {
+			value = json.RawMessage(`["2025-03-07", "2025-03-09"]`)
+		}
+		agree(t, rule.Node{Field: "seen", Operator: operator, Value: value}, rule.Clock{Zone: newYork})
 	}
 	var checks, telling int
 	rapid.Check(t, func(t *rapid.T) {
