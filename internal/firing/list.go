@@ -64,7 +64,11 @@ func outlookOf(ctx context.Context, db bun.IDB, r *models.Resource, from timing.
 	after, _ := from.In(times.Zone)
 	after = cmp.Or(after, time.Now())
 	coming := times.On(days).Coming(after, count)
-	return &Outlook{r.Ref(), rule, coming, days.Unpublished(after, coming...)}, nil
+	warnings := days.Unpublished(after, coming...)
+	if err := rule.Cron.CheckDialect(); err != nil {
+		warnings = append(warnings, "it fires at the times shown, but cannot be applied again: "+err.Error())
+	}
+	return &Outlook{r.Ref(), rule, coming, warnings}, nil
 }
 
 // Overview is a schedule, its next fire time and its last firing.

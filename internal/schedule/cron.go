@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -18,7 +19,7 @@ type Cron string
 // UnmarshalText refuses an expression that is malformed, or that never fires.
 func (c *Cron) UnmarshalText(text []byte) error {
 	if _, err := Cron(text).parse(); err != nil {
-		return err
+		return cmp.Or(Cron(text).CheckDialect(), err)
 	}
 	*c = Cron(text)
 	return nil
@@ -82,13 +83,43 @@ func sundayAsZero(expression string) string {
 	return strings.Join(fields, " ")
 }
 
+// everyHour is the library's set of all 24 hours.
+const everyHour = 1<<24 - 1
+
 // nextByCron asks the library about the wall clock alone, since it skips a time that the clocks jump over and gives
-// one that they repeat twice. A skipped time then fires at the end of the gap, and a repeated one once.
+// one that they repeat twice. A skipped time then fires at the end of the gap. A repeated time fires once, unless the
+// expression is for every hour: then the repeated hour is an hour like any other.
 func nextByCron(spec *cron.SpecSchedule, location *time.Location, t time.Time) time.Time {
+	next := nextFirstShowing(spec, location, t)
+	if spec.Hour&everyHour != everyHour {
+		return next
+	}
+	// A time that a later change of the clocks repeats has its first showing after t too, which comes earlier.
+	lastChange, nextChange := t.In(location).ZoneBounds()
+	for _, change := range []time.Time{lastChange, nextChange} {
+		if again, found := nextSecondShowing(spec, change, t); found && again.Before(next) {
+			return again
+		}
+	}
+	return next
+}
+
+// nextFirstShowing returns the first instant after t at which the clocks reach a matching time that they have not shown yet.
+func nextFirstShowing(spec *cron.SpecSchedule, location *time.Location, t time.Time) time.Time {
 	for wall := spec.Next(zone.Wall(t, location)); !wall.IsZero(); wall = spec.Next(wall) {
 		if next := zone.Reached(wall, location); next.After(t) {
 			return next
 		}
 	}
 	return time.Time{}
+}
+
+// nextSecondShowing returns the first instant after t at which the clocks repeat a matching time because of that change.
+func nextSecondShowing(spec *cron.SpecSchedule, change, t time.Time) (next time.Time, found bool) {
+	from, last := zone.Wall(change, change.Location()), zone.Wall(change.Add(-time.Second), change.Location())
+	if change.IsZero() || last.Before(from) || t.Sub(change) >= last.Sub(from) {
+		return next, false
+	}
+	wall := spec.Next(from.Add(max(t.Sub(change), -time.Second)))
+	return change.Add(wall.Sub(from)), !wall.IsZero() && !wall.After(last)
 }

@@ -51,7 +51,16 @@ func TestNext(t *testing.T) {
 		"a repeated time fires once": {
 			"30 1 * * *", newYork, "2027-11-06T12:00:00Z", []string{"2027-11-07T01:30:00-04:00", "2027-11-08T01:30:00-05:00"},
 		},
-		"asked during the repeat": {"30 * * * *", newYork, "2027-11-07T01:10:00-05:00", []string{"2027-11-07T02:30:00-05:00"}},
+		"asked during the repeat": {"30 1,2 * * *", newYork, "2027-11-07T01:10:00-05:00", []string{"2027-11-07T02:30:00-05:00"}},
+		"every hour goes on through the repeated one": {
+			"@hourly", newYork, "2027-11-07T00:10:00-04:00", []string{"2027-11-07T01:00:00-04:00", "2027-11-07T01:00:00-05:00", "2027-11-07T02:00:00-05:00"},
+		},
+		"every hour, spelled as a range": {"30 0-23 * * 0", newYork, "2027-11-07T01:10:00-05:00", []string{"2027-11-07T01:30:00-05:00"}},
+		"every second, to the end of the repeat": {
+			"* * * * * *", newYork, "2027-11-07T01:59:58.5-05:00", []string{"2027-11-07T01:59:59-05:00", "2027-11-07T02:00:00-05:00"},
+		},
+		"every hour of another day": {"0 * * * 1", newYork, "2027-11-07T00:10:00-04:00", []string{"2027-11-08T00:00:00-05:00"}},
+		"a repeat past the tables":  {"0 * * * *", newYork, "2050-11-06T01:10:00-04:00", []string{"2050-11-06T01:00:00-05:00"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -19,14 +19,14 @@ func written(times []time.Time) (texts []string) {
 }
 
 // byTheClock is what somebody does who watches the wall clock each minute: they fire when it first gets to a wanted
-// time, or jumps past one.
-func byTheClock(from, to time.Time, wanted func(wall time.Time) bool) (times []time.Time) {
+// time, or jumps past one. With again, they also fire when it shows a wanted time once more.
+func byTheClock(from, to time.Time, again bool, wanted func(wall time.Time) bool) (times []time.Time) {
 	wallOf := func(t time.Time) time.Time {
 		return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), 0, 0, time.UTC)
 	}
 	seen := wallOf(from.Add(-time.Minute))
 	for t := from; t.Before(to); t = t.Add(time.Minute) {
-		due := false
+		due := again && wanted(wallOf(t))
 		for wall := wallOf(t); seen.Before(wall); due = due || wanted(seen) {
 			seen = seen.Add(time.Minute)
 		}
@@ -51,7 +51,8 @@ func TestAYearOfTimesIsWhatTheWallClockShows(t *testing.T) {
 		} {
 			times, err := schedule.Rule{Cron: cron, Timezone: name}.Times()
 			require.NoError(t, err)
-			assert.Equal(t, written(byTheClock(from, to, wanted)), written(times.Between(from, to.Add(-time.Second), 1e6)), "%s in %s", cron, name)
+			everyHour := cron == "*/10 * * * *"
+			assert.Equal(t, written(byTheClock(from, to, everyHour, wanted)), written(times.Between(from, to.Add(-time.Second), 1e6)), "%s in %s", cron, name)
 		}
 	}
 }
