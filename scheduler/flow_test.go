@@ -60,14 +60,15 @@ func TestAFlowWithinAFlowGoesOnFromWhatFailedToo(t *testing.T) {
 func TestAFlowHandsDownWhatItsMembersLeaveOut(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.Apply(0, document("Parameter", "who", "value: nobody"), marker("plain", ""),
+	s.Apply(0, document("Parameter", "who", "value: nobody"), marker("plain", ""), marker("zero", "policy: {priority: 0}"),
 		document("Script", "own", `sql: "insert into mark (what) values (${param:who})", policy: {priority: -1}`),
-		document("Flow", "inner", `groups: [{name: all, run: [script/own, script/plain]}]`),
+		document("Flow", "inner", `groups: [{name: all, run: [script/own, script/plain, script/zero]}]`),
 		document("Flow", "outer", `groups: [{name: all, run: [flow/inner]}], policy: {priority: 2}, schedule: {window: "00:00-24:00", timezone: UTC}`))
 	s.command(0, "run", "flow/outer", "--param", "who=me")
-	assert.ElementsMatch(t, []string{"me", "plain"}, s.marks())
-	assert.Equal(t, []string{"flow/inner 2", "flow/outer 2", "script/own -1 00:00-24:00 UTC", "script/plain 2 00:00-24:00 UTC"},
-		s.texts(`select concat_ws(' ', resource, priority, time_window) from task order by 1`))
+	assert.ElementsMatch(t, []string{"me", "plain", "zero"}, s.marks())
+	assert.Equal(t, []string{
+		"flow/inner 2", "flow/outer 2", "script/own -1 00:00-24:00 UTC", "script/plain 2 00:00-24:00 UTC", "script/zero 0 00:00-24:00 UTC",
+	}, s.texts(`select concat_ws(' ', resource, priority, time_window) from task order by 1`))
 	assert.Len(t, s.texts(`select distinct fire_datetime::text from run`), 1)
 }
 

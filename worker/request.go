@@ -13,7 +13,8 @@ type Request struct {
 
 	// Delay is how long the task waits before it may start.
 	Delay time.Duration
-	// Priority runs from -2 to 2. Each step up gets twice the share of a busy worker.
+	// Priority runs from -2 to 2. Each step up gets twice the share of a busy worker. Left at zero, a spawned
+	// task takes its parent's; [WithPriority] gives it a priority of zero itself.
 	Priority int
 	// UniqueKey drops the request while a task of the same type and key has not ended.
 	UniqueKey string
@@ -21,7 +22,13 @@ type Request struct {
 	Timeout time.Duration
 	// Retry says what follows a failed attempt. The default is three retries, after 1, 2 and 4 seconds.
 	Retry *Retry
+
+	// priorityGiven tells a priority of zero that was asked for from one that was left out.
+	priorityGiven bool
 }
+
+// HasPriority reports whether the request sets a priority of its own.
+func (r Request) HasPriority() bool { return r.priorityGiven || r.Priority != 0 }
 
 // Retry says how often, and how soon, a failed task is tried again. There may be more fields later.
 type Retry struct {
@@ -40,8 +47,10 @@ func WithSummary(summary string) Option { return func(r *Request) { r.Summary = 
 // WithDelay sets [Request.Delay].
 func WithDelay(delay time.Duration) Option { return func(r *Request) { r.Delay = delay } }
 
-// WithPriority sets [Request.Priority].
-func WithPriority(priority int) Option { return func(r *Request) { r.Priority = priority } }
+// WithPriority sets [Request.Priority], also to zero.
+func WithPriority(priority int) Option {
+	return func(r *Request) { r.Priority, r.priorityGiven = priority, true }
+}
 
 // WithUniqueKey sets [Request.UniqueKey].
 func WithUniqueKey(key string) Option { return func(r *Request) { r.UniqueKey = key } }

@@ -70,7 +70,7 @@ func (s Setting) Apply(request *engine.RunRequest) {
 	request.Terms = engine.Terms{Label: p.Workers, LogLevel: p.LogLevel.Value(), Window: s.Window}
 	for i := range request.Tasks {
 		task := &request.Tasks[i]
-		task.Timeout, task.Priority, task.Retry = p.Timeout.Value(), p.Priority, new(p.Retries())
+		task.Timeout, task.Priority, task.Retry = p.Timeout.Value(), p.priority(), new(p.Retries())
 	}
 }
 

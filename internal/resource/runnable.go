@@ -40,7 +40,7 @@ func RunnableOf(r *models.Resource) (runnable Runnable, err error) {
 type Policy struct {
 	Timeout     timing.Duration `json:"timeout,omitempty"`
 	Retry       *Retry          `json:"retry,omitempty"`
-	Priority    int             `json:"priority,omitempty"`
+	Priority    *int            `json:"priority,omitempty"`
 	MaxRejected *int            `json:"maxRejected,omitempty"`
 	Workers     engine.Label    `json:"workers,omitempty"`
 	LogLevel    LogLevel        `json:"logLevel,omitempty"`
@@ -98,7 +98,7 @@ func (r *Runnable) check(c *Checker, takes Option) {
 }
 
 func (p Policy) check(c *Checker) {
-	if p.Priority < engine.MinPriority || p.Priority > engine.MaxPriority {
+	if p.priority() < engine.MinPriority || p.priority() > engine.MaxPriority {
 		c.Problem("policy.priority", "it must be from %d to %d", engine.MinPriority, engine.MaxPriority)
 	}
 	if p.MaxRejected != nil && *p.MaxRejected < 0 {
@@ -142,6 +142,9 @@ func (p Policy) over(outer Policy) Policy {
 		LogLevel: cmp.Or(p.LogLevel, outer.LogLevel),
 	}
 }
+
+// priority is the policy's, or 0.
+func (p Policy) priority() int { return *cmp.Or(p.Priority, new(0)) }
 
 // Rejectable is the policy's maxRejected, or the default.
 func (p Policy) Rejectable() int {

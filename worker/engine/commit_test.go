@@ -103,6 +103,7 @@ func TestASpawnInheritsWhatItLeavesOut(t *testing.T) {
 	b := newBed(t, func(ctx context.Context, task worker.Task, _ string) error {
 		return task.Finish(ctx, func(_ context.Context, tx worker.Tx) error {
 			tx.Spawn(job.Request("heir"), job.Request("own", worker.WithPriority(-1), worker.WithTimeout(time.Second), noRetry))
+			tx.Spawn(job.Request("ordinary", worker.WithPriority(0)))
 			return nil
 		})
 	})
@@ -115,6 +116,7 @@ func TestASpawnInheritsWhatItLeavesOut(t *testing.T) {
 	}
 	assert.Equal(t, "2 60000 7 1000", settings("heir"))
 	assert.Equal(t, "-1 1000 0 0", settings("own"))
+	assert.Equal(t, "0 60000 7 1000", settings("ordinary"))
 }
 
 func TestProgressIsResumedAndGivesTheRetriesBack(t *testing.T) {

@@ -76,7 +76,7 @@ func (e *Engine) newDraft(request worker.Request, parent *models.Task) (draft, e
 	d := draft{
 		ID: models.NewID(), Type: request.Type, Args: string(args), Summary: clip(request.Summary, maxSummary),
 		UniqueKey: request.UniqueKey, Queue: e.queueOf(request.Type),
-		Priority:   cmp.Or(request.Priority, parent.Priority),
+		Priority:   parent.Priority,
 		TimeoutMS:  cmp.Or(milliseconds(request.Timeout), timeoutFrom(parent)),
 		MaxRetries: parent.MaxRetries, RetryDelayMS: parent.RetryDelayMS,
 		RunID: parent.RunID, ParentID: parent.ID, PlanID: parent.PlanID, Resource: parent.Resource,
@@ -85,6 +85,9 @@ func (e *Engine) newDraft(request worker.Request, parent *models.Task) (draft, e
 	d.keepTo(termsOf(parent))
 	if args, ok := request.Args.(interface{ detail() string }); ok {
 		d.DataID = args.detail()
+	}
+	if request.HasPriority() {
+		d.Priority = request.Priority
 	}
 	if request.Retry != nil {
 		d.MaxRetries, d.RetryDelayMS = request.Retry.Max, milliseconds(request.Retry.Delay)
