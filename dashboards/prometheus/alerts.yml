@@ -80,3 +80,9 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "A table has stopped: see `sluice pipeline show {{ $labels.pipeline }}`."}
+
+      - alert: SluiceSlotHoldsWAL
+        expr: max by (pipeline) (sluice_pipeline_retained_wal_bytes) >= 2 ^ 30
+        for: 15m
+        labels: {severity: critical}
+        annotations: {summary: "The slot of {{ $labels.pipeline }} is filling its source's disk: run the pipeline, or delete it."}

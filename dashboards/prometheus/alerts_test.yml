@@ -145,3 +145,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pipeline: leads}
             exp_annotations: {summary: "A table has stopped: see `sluice pipeline show leads`."}
+
+  - name: a slot keeps a gibibyte of WAL, and another lets go of it
+    interval: 1m
+    input_series:
+      - {series: 'sluice_pipeline_retained_wal_bytes{pipeline="paused"}', values: 1073741824+1000x20}
+      - {series: 'sluice_pipeline_retained_wal_bytes{pipeline="busy"}', values: 2000000000x9 5000000x10}
+    alert_rule_test:
+      - {alertname: SluiceSlotHoldsWAL, eval_time: 14m}
+      - alertname: SluiceSlotHoldsWAL
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: paused}
+            exp_annotations: {summary: "The slot of paused is filling its source's disk: run the pipeline, or delete it."}

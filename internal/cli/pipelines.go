@@ -71,6 +71,9 @@ func (p *page) pipeline(s pipeline.Status) {
 	if s.LastRun != nil {
 		p.field("last run", string(s.LastRun.Status)+", "+s.LastRun.ID)
 	}
+	for _, warning := range s.Warnings {
+		p.field("warning", warning)
+	}
 	var rows [][]any
 	for _, t := range s.Tables {
 		rows = append(rows, []any{

@@ -105,6 +105,7 @@ func (a *app) play(ctx context.Context, r *roles) error {
 	}
 	if r.work {
 		all.Go(func() error { return a.Engine.Work(ctx) })
+		all.Go(func() error { a.Pipelines.Monitor(ctx); return nil })
 	}
 	return all.Wait()
 }

@@ -66,6 +66,10 @@ var gauges = []gauge{
 		"sluice_pipeline_stopped_tables", "Tables that wait for a resync.", "pipeline",
 		`select pipeline, count(*) filter (where state = 'stopped') from ` + pipeline.Reports + ` reports group by 1`,
 	},
+	{
+		"sluice_pipeline_retained_wal_bytes", "WAL that a pipeline's slots hold back on its source.", "pipeline",
+		`select name, sum(retained_bytes) from pipeline join resource on resource.id = resource_id group by 1`,
+	},
 }
 
 func byTable(value string) string {

@@ -32,6 +32,12 @@ func Raise(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion mode
 	return eachChannel(r, tx, "", func(a alarms) error { return a.raise(ctx, occasion, what, detail) })
 }
 
+// Tell sends a resource's channels a notice without raising an alarm, for a state that no run ends. The caller sees to it that
+// they are told once.
+func Tell(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion, what, detail string) error {
+	return eachChannel(r, tx, "", func(a alarms) error { return a.tell(ctx, occasion, what, detail) })
+}
+
 // Clear has the next such occasion told again. The end of a failure is told as a recovery.
 func Clear(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion) error {
 	return eachChannel(r, tx, "", func(a alarms) error { return a.end(ctx, occasion) })

@@ -18,8 +18,12 @@ func (w *follower) heed(ctx context.Context, l *look) error {
 		switch shape := l.shapes[f]; {
 		case l.lost[f] != "":
 			err = w.halt(ctx, f, l.lost[f])
-		case w.altered[f].Before(l.taken): // or else the log has brought a later shape
-			err = w.alter(ctx, f, shape)
+		case !w.altered[f].Before(l.taken): // the log has brought a later shape, so it takes another look
+			w.again = true
+		default:
+			if err = w.alter(ctx, f, shape); err == nil {
+				err = w.reconcile(ctx, f, shape.Storage)
+			}
 		}
 		if err != nil {
 			return err
@@ -49,7 +53,11 @@ func (w *follower) alter(ctx context.Context, f *feed, shape *Shape) error {
 	if broken != "" {
 		return w.halt(ctx, f, broken)
 	}
-	if added == nil && !slices.ContainsFunc(f.Shape.Columns, func(c Column) bool { return !c.Unlogged && shape.Index(c.Name) < 0 }) {
+	if f.followRenames(shape) {
+		w.unsaved, w.altered[f] = true, time.Now()
+		delete(w.readings, f)
+	}
+	if len(added) == 0 && !slices.ContainsFunc(f.Shape.Columns, func(c Column) bool { return !c.Unlogged && shape.Index(c.Name) < 0 }) {
 		return nil
 	}
 	if err := w.flush(ctx); err != nil || f.Stopped != "" {
@@ -93,7 +101,7 @@ func (w *follower) addColumns(ctx context.Context, f *feed, added []Column) erro
 			w.task.Log().InfoContext(ctx, "added the column "+c.Name+" of "+f.String())
 		}
 		// The log does not have the values that a default gave the rows, so those are read again.
-		if *name != "" && f.Mark != nil {
+		if *name != "" {
 			f.Copying, f.After, f.Having, w.again = true, nil, append(f.Having, c.Name), true
 		}
 	}

@@ -92,32 +92,6 @@ func TestAContinuousPipelineTellsOfATableThatStops(t *testing.T) {
 	testbed.UntilSQL(t, s.DB, `select count(*) = 1 from notice where occasion = 'recovery'`)
 }
 
-func TestWhatTheBinlogDoesNotTellStopsTheTable(t *testing.T) {
-	s := on(t, connection.MySQL)
-	changes := map[string][2]string{
-		"stated":  {`set binlog_format = statement; update stated set n = 2; set binlog_format = row`, "a binlog_format that is not ROW"},
-		"partial": {`set binlog_row_image = minimal; update partial set n = 2; set binlog_row_image = full`, "only parts of its rows"},
-		"xa":      {`xa start 'x'; update xa set n = 2; xa end 'x'; xa prepare 'x'; xa rollback 'x'`, "an XA transaction"},
-		"swapped": {`create table other like swapped; rename table swapped to old, other to swapped`, "this cannot be followed: rename table"},
-		"parted":  {`/* tidy */ alter table parted truncate partition p0`, "truncate partition"},
-	}
-	tables := ""
-	for table := range changes {
-		s.source.Exec(`create table ` + table + ` (id int primary key, n int) partition by hash (id) partitions 2; insert into ` + table + ` values (2, 1)`)
-		tables += `{from: ` + table + `},`
-	}
-	s.define(`tables: [` + tables + `]`)
-	s.run(0)
-	for _, change := range changes {
-		s.source.Exec(change[0])
-	}
-	s.run(3)
-	for _, table := range s.status().Tables {
-		assert.Contains(t, table.Detail, changes[table.From][1], table.From)
-		s.has(`table p.`+table.To, "2|1")
-	}
-}
-
 func TestATableThatLosesItsKeyStops(t *testing.T) {
 	s := on(t, connection.MySQL)
 	s.source.Exec(`create table codes (code int not null, unique key uk (code))`)

@@ -41,6 +41,9 @@ func (a *attempt) copy(ctx context.Context) error {
 			tables = append(tables, f.Shape)
 		}
 	}
+	if err := a.noteStorage(ctx, ranged); err != nil {
+		return err
+	}
 	snapshot, err := a.source.Snapshot(ctx, tables, ranged != nil)
 	if err != nil {
 		return about("the source", err)
@@ -60,7 +63,7 @@ func (a *attempt) copy(ctx context.Context) error {
 	}
 	for _, f := range whole {
 		f.changed = true
-		if err := a.read(ctx, snapshot, f, func(context.Context, keyRange) error { return nil }); err != nil {
+		if err := a.read(ctx, snapshot, f, Subset{}, func(context.Context, keyRange) error { return nil }); err != nil {
 			return about(f.String(), err)
 		}
 	}
@@ -68,36 +71,82 @@ func (a *attempt) copy(ctx context.Context) error {
 	return a.commit(ctx)
 }
 
-func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) error {
-	if f.Mark == nil {
-		// A column that has come since it was described would have values that neither the copy nor the log brings.
-		now, err := a.source.Describe(ctx, f.from)
+// noteStorage reads the Storage of the feeds that begin a copy. It comes before the snapshot, so that a change in between is
+// found later, and not taken for one that the copy has.
+func (a *attempt) noteStorage(ctx context.Context, feeds []*feed) error {
+	for _, f := range feeds {
+		if f.Mark != nil || f.Partial() || !f.Shape.numbered() {
+			continue
+		}
+		now, _, err := a.describe(ctx, f)
 		if err != nil {
 			return err
 		}
-		if added, broken := f.compare(now); added != nil || broken != "" {
+		if now != nil {
+			f.Storage, f.Seen = now.Storage, nil
+		}
+	}
+	return nil
+}
+
+// checkSnapshot looks at a feed's table once the snapshot holds it, and stops the feed if the table cannot be copied.
+func (a *attempt) checkSnapshot(ctx context.Context, mark Mark, f *feed) error {
+	now, lost, err := a.describe(ctx, f)
+	switch {
+	case err != nil:
+		return err
+	case lost != "":
+		a.stop(ctx, f, lost)
+		return nil
+	case f.Mark == nil && !f.Partial():
+		// A column that has come since it was described would have values that neither the copy nor the log brings.
+		if added, broken := f.compare(now); len(added) > 0 || broken != "" || f.exposes(now) {
 			return errAltered
 		}
-		f.Mark = new(snapshot.Mark())
+		f.Mark = &mark
+	case f.exposes(now):
+		a.stop(ctx, f, "an excluded column has been dropped or renamed while the table was being copied")
 	}
-	err := a.read(ctx, snapshot, f, func(ctx context.Context, r keyRange) error {
-		last := fieldsOf(r.lines[r.last:])
-		f.After = nil
-		for _, place := range f.key[:len(f.Shape.Key)] {
-			f.After = append(f.After, string(last[place]))
+	if now.Storage != nil {
+		for id := range now.Storage.Parts {
+			f.notePart(id, Transaction{Position: mark.Before, ID: mark.Horizon})
 		}
-		return a.commit(ctx)
-	})
-	if err != nil {
-		return a.blame(ctx, f, err)
 	}
-	f.Copying, f.After, f.Having, f.changed = false, nil, nil, true
-	a.task.Log().InfoContext(ctx, "copied "+f.String())
+	return nil
+}
+
+func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) error {
+	if err := a.checkSnapshot(ctx, snapshot.Mark(), f); err != nil {
+		return err
+	}
+	for f.Copying {
+		// A feed that has had no copy takes a new partition whole. Of other rows it only updates those that it has.
+		subset, rest := f.Subset, Subset{}
+		if f.Mark == nil && len(f.Parts) > 0 {
+			subset, rest = Subset{Parts: f.Parts}, Subset{Having: f.Having, Labels: f.Labels}
+		}
+		err := a.read(ctx, snapshot, f, subset, func(ctx context.Context, r keyRange) error {
+			last := fieldsOf(r.lines[r.last:])
+			f.After = nil
+			for _, place := range f.key[:len(f.Shape.Key)] {
+				f.After = append(f.After, string(last[place]))
+			}
+			return a.commit(ctx)
+		})
+		if err != nil {
+			if err := a.blame(ctx, f, err); err != nil {
+				return err
+			}
+			break
+		}
+		f.Copying, f.After, f.Subset, f.changed = rest.Partial(), nil, rest, true
+		a.task.Log().InfoContext(ctx, "copied "+f.String())
+	}
 	return a.commit(ctx)
 }
 
 // read loads one range while it reads the next, and calls loaded after each.
-func (a *attempt) read(ctx context.Context, snapshot Snapshot, f *feed, loaded func(context.Context, keyRange) error) error {
+func (a *attempt) read(ctx context.Context, snapshot Snapshot, f *feed, subset Subset, loaded func(context.Context, keyRange) error) error {
 	var suffix []byte
 	for _, value := range f.added {
 		suffix = AppendField(append(suffix, '\t'), value)
@@ -117,7 +166,7 @@ func (a *attempt) read(ctx context.Context, snapshot Snapshot, f *feed, loaded f
 				return reading.Err()
 			}
 		}
-		err := snapshot.Read(reading, Selection{f.Shape, f.copied, f.Having}, f.logged(), after, func(line []byte) error {
+		err := snapshot.Read(reading, Selection{f.Shape, f.copied, subset}, f.logged(), after, func(line []byte) error {
 			r.last, r.rows = len(r.lines), r.rows+1
 			if r.lines = append(append(append(r.lines, line[:len(line)-1]...), suffix...), '\n'); r.rows < rangeRows && len(r.lines) < rangeBytes {
 				return nil
@@ -130,7 +179,7 @@ func (a *attempt) read(ctx context.Context, snapshot Snapshot, f *feed, loaded f
 		return err
 	})
 	both.Go(func() error {
-		plain := len(f.rejected) == 0 && f.Having == nil && !slices.ContainsFunc(f.columns, func(c targetColumn) bool { return c.limit > 0 })
+		plain := len(f.rejected) == 0 && !f.Partial() && !slices.ContainsFunc(f.columns, func(c targetColumn) bool { return c.limit > 0 })
 		for r := range ranges { // under ctx, so that a failed read does not cut the target's connection
 			if err := a.load(ctx, f, r, &plain); err != nil {
 				return err
@@ -151,7 +200,7 @@ func (a *attempt) load(ctx context.Context, f *feed, r keyRange, plain *bool) er
 		return err
 	}
 	c, counted := &f.Counters, &f.Counters.Inserted
-	if f.Having != nil {
+	if f.Partial() {
 		counted = &c.Updated
 	}
 	c.Read, *counted, c.Bytes, f.changed = c.Read+int64(r.rows), *counted+int64(r.rows), c.Bytes+int64(len(r.lines)), true
@@ -168,8 +217,13 @@ func (a *attempt) load(ctx context.Context, f *feed, r keyRange, plain *bool) er
 	}
 	for line := range bytes.Lines(r.lines) {
 		values := fieldsOf(line)
-		rows = append(rows, &row{feed: f, action: action, key: f.keyOf(values), values: values, counted: counted})
+		r := &row{feed: f, action: action, key: f.keyOf(values), values: values, counted: counted}
+		if f.logged() && f.Mark == nil && len(f.Parts) == 0 && !f.rejected[r.key] { // see copyRanges
+			r.action = patch
+		}
+		rows = append(rows, r)
 	}
-	_, err := a.store(ctx, rows, a.MaxRejected)
+	missing, err := a.store(ctx, rows, a.MaxRejected)
+	*counted -= int64(len(missing))
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// Examined is a route that the doctor looks at.
+// Examined is a route that the doctor or the monitor looks at.
 type Examined struct {
 	Route
 	Name string `bun:"name"`
@@ -16,34 +16,32 @@ type Examined struct {
 	Retired bool `bun:"retired"`
 }
 
-// Attended reports whether a schedule reads its slot.
-func (e *Examined) Attended() bool { return e.Spec.Schedule != nil && !e.Spec.Schedule.IsPaused() }
+const examinedRoutes = `
+	select pipeline.id, resource_id, source, target, schema, slot, name, spec, retired from pipeline join resource on resource.id = resource_id`
 
 // Routes lists those of all pipelines, and those that may have left a slot behind.
 func (s *Service) Routes(ctx context.Context) (routes []*Examined, err error) {
-	err = s.DB.NewRaw(`
-		select pipeline.id, resource_id, source, target, schema, slot, name, spec, retired from pipeline join resource on resource.id = resource_id
-		where not retired or begun and slot <> '' order by key`).Scan(ctx, &routes)
+	err = s.DB.NewRaw(examinedRoutes+` where not retired or begun and slot <> '' order by key`).Scan(ctx, &routes)
 	return routes, err
 }
 
-// Examine returns how many bytes of log the source keeps for a route, and what would stop its next run. It changes nothing.
-func (s *Service) Examine(ctx context.Context, e *Examined) (retained int64, err error) {
+// Examine returns what a route costs its source, and what would stop its next run. It changes nothing.
+func (s *Service) Examine(ctx context.Context, e *Examined) (cost Cost, err error) {
 	a := &attempt{Service: s, Args: Args{Route: e.Route, Spec: e.Spec}}
 	if a.source, err = s.openSource(ctx, e.Route); err != nil {
-		return 0, err
+		return cost, err
 	}
 	defer a.source.Close(ctx)
 	if e.Slot != "" {
-		if retained, err = a.source.Retained(ctx); err != nil || e.Retired {
-			return retained, err
+		if cost, err = costOf(ctx, a.source); err != nil || e.Retired {
+			return cost, err
 		}
 	}
 	if a.target, err = s.openTarget(ctx, e.Route); err != nil {
-		return retained, err
+		return cost, err
 	}
 	defer a.target.close(ctx)
-	return retained, a.rehearse(ctx, e.Name)
+	return cost, a.rehearse(ctx, e.Name)
 }
 
 func (a *attempt) rehearse(ctx context.Context, name string) error {

@@ -59,6 +59,9 @@ func (f *feed) logged() bool { return f.from != "" && f.spec.Mode != Full }
 
 func (f *feed) live() bool { return f.logged() && f.Stopped == "" }
 
+// copyingAll reports whether all its rows are to be copied, and not only a subset.
+func (f *feed) copyingAll() bool { return f.Copying && !f.Partial() }
+
 func (f *feed) grouped() bool { return len(f.table.From) > 1 }
 
 func (f *feed) marks() bool { return f.from != "" && f.spec.OnDelete == MarkRow }
@@ -82,11 +85,15 @@ func (f *feed) terms() string {
 
 // adopt takes the source as it is now for the one to copy.
 func (f *feed) adopt() error {
+	renamed, err := f.exclusionsIn(f.now)
+	if err != nil {
+		return err
+	}
 	shape := *f.now
 	if f.table.Key != nil {
 		shape.Key = f.table.Key
 	}
-	f.progress = progress{Shape: &shape, Terms: f.terms(), Counters: f.Counters}
+	f.progress = progress{Shape: &shape, Renamed: renamed, Terms: f.terms(), Counters: f.Counters}
 	f.Shape.Columns, f.changed = nil, true
 	for _, c := range f.now.Columns {
 		if err := f.addColumn(c); err != nil {
@@ -110,7 +117,10 @@ func (f *feed) adopt() error {
 // but not have it in another letter case.
 func (f *feed) checkColumns(feeds []*feed) error {
 	for name := range f.table.Columns {
-		has := func(other *feed) bool { return other.to == f.to && other.Shape != nil && other.Shape.Index(name) >= 0 }
+		has := func(other *feed) bool {
+			return other.to == f.to && other.Shape != nil &&
+				slices.ContainsFunc(other.Shape.Columns, func(c Column) bool { return c.Name == name || other.Renamed[c.Name] == name })
+		}
 		alike := func(c Column) bool {
 			_, named := f.table.Columns[c.Name]
 			return !named && strings.EqualFold(c.Name, name)
@@ -125,7 +135,9 @@ func (f *feed) checkColumns(feeds []*feed) error {
 // addColumn gives one of the source's its name in the target.
 func (f *feed) addColumn(c Column) error {
 	name, mapped := f.table.Columns[c.Name]
-	if !mapped {
+	if f.excludedAs(c.Name) != "" {
+		name = ""
+	} else if !mapped {
 		name = f.spec.NameCase.of(c.Name)
 	}
 	const remedy = "name it otherwise under columns"
@@ -158,21 +170,46 @@ func (f *feed) compare(later *Shape) (added []Column, broken string) {
 	if later.Key != nil && !slices.Equal(later.Key, f.Shape.Key) {
 		return nil, fmt.Sprintf("its key has changed from (%s) to (%s)", strings.Join(f.Shape.Key, ", "), strings.Join(later.Key, ", "))
 	}
+	known := map[int]bool{}
 	for i, c := range f.Shape.Columns {
-		switch j := later.Index(c.Name); {
-		case f.Names[i] == "", j < 0 && c.Unlogged:
-		case j < 0, c.Number != 0 && later.Columns[j].Number != 0 && c.Number != later.Columns[j].Number:
+		j := successor(c, later)
+		known[j] = true
+		switch {
+		case f.Names[i] == "", j < 0 && c.Unlogged && later.ID == "":
+		case j < 0, later.Columns[j].Name != c.Name:
 			return nil, "its column " + c.Name + " has been dropped or renamed"
 		case later.Columns[j].Native != c.Native:
 			return nil, fmt.Sprintf("the type of its column %s has changed from %s to %s", c.Name, c.Native, later.Columns[j].Native)
 		}
 	}
-	for _, c := range later.Columns {
-		if f.Shape.Index(c.Name) < 0 {
+	for j, c := range later.Columns {
+		if !known[j] {
 			added = append(added, c)
 		}
 	}
+	// PostgreSQL's log has only names, but lists columns in the order in which they were added.
+	last := len(later.Columns) - len(added)
+	if later.ID == "" && f.Shape.numbered() && (f.reordered(later) || !slices.Equal(added, later.Columns[last:])) {
+		return nil, "one of its columns has been renamed, or dropped and added again"
+	}
+	if lost := f.lostExcluded(later); lost != "" {
+		// A column that has taken the excluded one's name is excluded too.
+		if added = slices.DeleteFunc(added, func(c Column) bool { return c.Name == lost }); len(added) > 0 {
+			return nil, fmt.Sprintf("its new column %s may be the excluded column %s under another name", added[0].Name, lost)
+		}
+	}
 	return added, ""
+}
+
+// reordered reports whether the feed's columns have changed places in a later shape.
+func (f *feed) reordered(later *Shape) bool {
+	var places []int
+	for _, c := range f.Shape.Columns {
+		if j := successor(c, later); j >= 0 && !c.Unlogged {
+			places = append(places, j)
+		}
+	}
+	return !slices.IsSorted(places)
 }
 
 // arrange puts its columns in the order of a later shape, and drops those that that has lost. MySQL's log has only places.

@@ -46,6 +46,8 @@ func (a *attempt) describe(ctx context.Context, f *feed) (shape *Shape, lost str
 		return nil, "", about(f.String(), err)
 	case shape.ID != f.Shape.ID:
 		return shape, "another table has taken its name", nil
+	case shape.Unfit == "" && (a.subscribed || f.Storage != nil):
+		return shape, shape.Unsubscribed, nil
 	}
 	return shape, shape.Unfit, nil
 }
@@ -137,7 +139,13 @@ func (w *follower) runOnce(ctx context.Context, events []Event) error {
 
 func (w *follower) apply(ctx context.Context, e *Event) error {
 	f := w.feeds[e.Shape.Name]
-	if f == nil || f.Stopped != "" || f.Mark != nil && f.Mark.Covers(e.Tx) {
+	if f == nil || f.Stopped != "" {
+		return nil
+	}
+	if e.Part != "" {
+		f.notePart(e.Part, e.Tx)
+	}
+	if f.Mark != nil && f.Mark.Covers(e.Tx) {
 		return nil
 	}
 	w.unsaved = true
@@ -148,7 +156,14 @@ func (w *follower) apply(ctx context.Context, e *Event) error {
 		return w.truncate(ctx, f)
 	}
 	if w.readings[f].shape != e.Shape {
-		if err := w.alter(ctx, f, e.Shape); err != nil || f.Stopped != "" {
+		shape, broken, err := w.identify(ctx, f, e.Shape)
+		if broken != "" {
+			return w.halt(ctx, f, broken)
+		}
+		if err == nil {
+			err = w.alter(ctx, f, shape)
+		}
+		if err != nil || f.Stopped != "" {
 			return err
 		}
 		w.readings[f] = f.readingOf(e.Shape)
@@ -173,6 +188,20 @@ func (w *follower) truncate(ctx context.Context, f *feed) error {
 		if err := w.flush(ctx); err != nil {
 			return err
 		}
+	}
+	table, err := w.target.inspect(ctx, f.to)
+	if err != nil {
+		return err
+	}
+	obstacle, err := w.obstacleToEmptying(ctx, f, table, w.attempt.feeds)
+	if err != nil {
+		return err
+	}
+	if obstacle != "" {
+		return w.halt(ctx, f, "it has been truncated, and "+obstacle)
+	}
+	if f.Mark == nil { // from here on the target has all its rows, as after a copy
+		f.Mark = &Mark{}
 	}
 	if f.changed = true; !slices.Contains(w.batch.emptied, f) {
 		w.batch.emptied = append(w.batch.emptied, f)

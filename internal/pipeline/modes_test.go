@@ -178,13 +178,14 @@ func TestTablesThatReferToEachOtherAreEmptiedTogether(t *testing.T) {
 	const rows = `insert into parent values (1); insert into child values (1);`
 	s.source.Exec(tables + rows)
 	s.exec(`begin; create schema p; set local search_path = p; ` + tables + `commit`)
-	s.define(`tables: [{from: parent}, {from: child}]`)
+	const both = `tables: [{from: parent, write: replace}, {from: child, write: replace}]`
+	s.define(both)
 	s.run(0)
 	s.Run(0, "pipeline", "resync", "p")
 	s.source.Exec(`truncate parent, child; insert into parent values (2); insert into child values (2)`)
 	s.run(0)
 	s.has(`table p.child`, "2")
-	s.define(`mode: full, tables: [{from: parent}, {from: child}]`)
+	s.define(`mode: full, ` + both)
 	s.run(0)
 	s.has(`table p.child`, "2")
 }

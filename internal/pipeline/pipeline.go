@@ -9,6 +9,8 @@
 //   - A transaction of the source's is never split over two of the target's.
 //   - The source is told only of positions that the target has committed.
 //   - Applying a change twice does no harm. That is what mends a copy that went on under a later snapshot.
+//   - What the log does not tell is found in the source's catalogue (storage.go). The table is then copied again, or stops.
+//   - A pipeline writes to no table that it reads (overlap.go), and empties none that is not its own (ownership.go).
 //   - A key has at most one rejected row, and a later change of that key removes it. So a replay overwrites nothing newer.
 package pipeline
 

@@ -35,6 +35,13 @@ func (a *attempt) prepare(ctx context.Context) error {
 		if err := a.source.CheckLog(ctx, a.subscription()); err != nil {
 			return about("the source", err)
 		}
+		cost, err := costOf(ctx, a.source)
+		if err != nil {
+			return err
+		}
+		for _, warning := range cost.Warnings {
+			a.task.Log().WarnContext(ctx, warning)
+		}
 	}
 	if err := a.target.establish(ctx); err != nil {
 		return a.lackingRights(err)
@@ -42,8 +49,9 @@ func (a *attempt) prepare(ctx context.Context) error {
 	if err := a.dropOthers(ctx); err != nil {
 		return err
 	}
+	replaced := slices.DeleteFunc(slices.Clone(a.feeds), func(f *feed) bool { return f.keeps() || f.logged() && (fresh[f] == 0 || !f.Copying) })
 	for _, f := range a.feeds {
-		if err := a.shape(ctx, f, fresh[f]); err != nil {
+		if err := a.shape(ctx, f, fresh[f], replaced); err != nil {
 			return about(f.String(), err)
 		}
 	}
@@ -70,7 +78,7 @@ func (a *attempt) lackingRights(err error) error {
 type beginning int
 
 const (
-	// first leaves them, unless this pipeline has made the table.
+	// first leaves them, unless the pipeline owns the table.
 	first beginning = iota + 1
 	// anew takes them all as deleted.
 	anew
@@ -84,14 +92,15 @@ func (a *attempt) plan(ctx context.Context) (fresh map[*feed]beginning, err erro
 	if a.head.StartAt = a.Spec.StartAt; restarted {
 		a.head.Position = 0
 	}
+	tables := map[*feed]*targetTable{}
 	for _, f := range a.feeds {
 		table, err := a.target.inspect(ctx, f.to)
-		switch {
+		switch tables[f] = table; {
 		case err != nil:
 			return nil, err
 		case resyncing && slices.Contains(a.Resync, f.to), f.Shape != nil && f.logged() && f.Terms != f.terms() && a.Spec.Mode != Incremental:
 			fresh[f] = anew
-		case f.Shape == nil, !f.logged(), f.Terms != f.terms(), table == nil && f.Stopped == "", f.Mark == nil && (f.Copying || a.Spec.Mode != Incremental) && f.Stopped == "", restarted:
+		case f.Shape == nil, !f.logged(), f.Terms != f.terms(), table == nil && f.Stopped == "", f.Mark == nil && (f.copyingAll() || a.Spec.Mode != Incremental) && f.Stopped == "", restarted:
 			fresh[f] = first
 		}
 		if err := a.planFeed(ctx, f, fresh[f]); err != nil {
@@ -112,7 +121,10 @@ func (a *attempt) plan(ctx context.Context) (fresh map[*feed]beginning, err erro
 			a.head.Position = 0 // nothing needs the old log, which may be lost
 		}
 	}
-	return fresh, a.checkDistinct()
+	if err := a.checkDistinct(); err != nil {
+		return nil, err
+	}
+	return fresh, a.checkApart(ctx, tables)
 }
 
 // checkDistinct refuses one table under two names: the log gives each change once.
@@ -148,14 +160,14 @@ func (a *attempt) planFeed(ctx context.Context, f *feed, b beginning) (err error
 	if f.logged() && f.now.Unfit != "" {
 		return fault.Invalid.New("%s", f.now.Unfit)
 	}
-	copying := f.Copying || b == anew || a.Spec.Mode != Incremental
+	copying := f.copyingAll() || b == anew || a.Spec.Mode != Incremental
 	err = f.adopt()
 	f.Copying = f.logged() && copying
 	return err
 }
 
-// shape readies a feed's table.
-func (a *attempt) shape(ctx context.Context, f *feed, b beginning) error {
+// shape readies a feed's table. replaced are the feeds whose rows this run replaces.
+func (a *attempt) shape(ctx context.Context, f *feed, b beginning, replaced []*feed) error {
 	if f.Stopped != "" {
 		return nil
 	}
@@ -165,7 +177,14 @@ func (a *attempt) shape(ctx context.Context, f *feed, b beginning) error {
 		return err
 	}
 	// The table may be of an earlier life of this pipeline, and have rows that were deleted since.
-	emptied := table != nil && f.Copying && (b == anew || b == first && table.note == note)
+	emptied := table != nil && f.Copying && (b == anew || b == first && a.owns(f, table))
+	if emptied || !f.logged() {
+		if obstacle, err := a.obstacleToEmptying(ctx, f, table, replaced); err != nil {
+			return err
+		} else if obstacle != "" {
+			return fault.Conflict.New("%s", obstacle)
+		}
+	}
 	retype := emptied && table.note == note && !f.keeps() && !f.grouped()
 	if retype {
 		err = a.target.empty(ctx, f)

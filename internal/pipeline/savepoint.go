@@ -44,15 +44,21 @@ type progress struct {
 	// Shape is the source as of the savepoint, and Names has each column's in the target, or "" for one that is left out.
 	Shape *Shape   `json:"shape,omitempty"`
 	Names []string `json:"names,omitempty"`
+	// Renamed has the excluded columns that the source has renamed: the name in the spec, by the name in Shape.
+	Renamed map[string]string `json:"renamed,omitempty"`
 	// Terms is the part of the spec that it was copied under.
 	Terms string `json:"terms,omitempty"`
 	// Copying says that rows are still to be copied: those after a key, if one is given.
 	Copying bool     `json:"copying,omitempty"`
 	After   []string `json:"after,omitempty"`
-	// Having, if set, are added columns: the copy is only of the rows that have a value there.
-	Having []string `json:"having,omitempty"`
+	// Subset, if it is Partial, has the only rows that are to be copied.
+	Subset
 	// Mark is that of the first snapshot that it was read in.
 	Mark *Mark `json:"mark,omitempty"`
+	// Storage is the source's as of the last time that the target was known to have all its unlogged changes.
+	Storage *Storage `json:"storage,omitempty"`
+	// Seen has the partitions that Storage lacks and that rows have come from, with the transaction of the first row.
+	Seen map[string]Transaction `json:"seen,omitempty"`
 	// Stopped says why it takes no more changes.
 	Stopped  string                  `json:"stopped,omitempty"`
 	Counters models.PipelineCounters `json:"counters"`

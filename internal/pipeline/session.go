@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -26,9 +27,19 @@ func PostgresConfig(url string) (*pgxpool.Config, error) {
 	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{
 		"timezone": "UTC", "datestyle": "ISO, MDY", "intervalstyle": "postgres", "extra_float_digits": "3", "bytea_output": "hex",
 		"lc_monetary": "C", "standard_conforming_strings": "on", "jit": "off", "statement_timeout": "0", "idle_in_transaction_session_timeout": "0",
+		"row_security": "off", // a statement then fails where a policy would have hidden rows from it
 	})
 	config.ConnConfig.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, liftTimeouts).Close() }
 	return config, nil
+}
+
+// Blame is connection.Blame for a session under PostgresConfig. It names the remedy where row security has refused a statement.
+func Blame(err error) error {
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Routine == "check_enable_rls" {
+		return fault.Forbidden.New("row security would hide rows from the pipeline (%s): give BYPASSRLS to the connection's user, or to the owner "+
+			"of the view that reads the table", answer.Message)
+	}
+	return connection.Blame(err)
 }
 
 // CheckVersion refuses a server_version of PostgreSQL's that lacks what pipelines use.

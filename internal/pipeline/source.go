@@ -51,6 +51,12 @@ type Fetcher interface {
 	Fetch(ctx context.Context, from Selection, keys [][]string, each func(line []byte) error) error
 }
 
+// Publisher is a Source in which a subscription can make the writes of a table's owner fail.
+type Publisher interface {
+	// Protect unsubscribes from the tables that have come to that, or would with their next partition.
+	Protect(ctx context.Context) error
+}
+
 // LogIdentifier is a Source whose log can be replaced by another log with the same positions.
 type LogIdentifier interface {
 	// LogID identifies the log that a position was read from. It is saved with the position, and comes back in Subscription.
@@ -105,6 +111,10 @@ type Shape struct {
 	Key []string `json:"key,omitempty"`
 	// Unfit says why its changes cannot be followed, and the remedy.
 	Unfit string `json:"-"`
+	// Unsubscribed says why the log does not give its changes. That is no fault before Subscribe has been called for it.
+	Unsubscribed string `json:"-"`
+	// Storage is given for a table that can be followed, by a source whose log lacks DDL.
+	Storage *Storage `json:"-"`
 }
 
 // Column is one of a Shape's.
@@ -129,12 +139,17 @@ func (s *Shape) Index(column string) int {
 	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Name == column })
 }
 
+// numbered reports whether the source gives its columns a Number.
+func (s *Shape) numbered() bool {
+	return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Number != 0 })
+}
+
 // Selection is some columns of a table or a query.
 type Selection struct {
 	Shape   *Shape
 	Columns []Column
-	// Having, if set, keeps to the rows in which one of those columns is not NULL.
-	Having []string
+	// Subset has Parts and Labels only for a source that gives a Storage.
+	Subset
 }
 
 // Snapshot reads a source as of one moment.
@@ -148,8 +163,8 @@ type Snapshot interface {
 
 // Transaction is one of the source's.
 type Transaction struct {
-	Position Position
-	ID       uint32
+	Position Position `json:"position"`
+	ID       uint32   `json:"id"`
 }
 
 // Mark tells which transactions a snapshot holds: those before a position, less any that it could not see yet.
@@ -162,7 +177,7 @@ type Mark struct {
 
 // Covers reports whether the snapshot holds a transaction.
 func (m Mark) Covers(tx Transaction) bool {
-	return tx.Position < m.Before && (m.Horizon == 0 || tx.ID-m.Horizon >= 1<<31 && !slices.Contains(m.Open, tx.ID)) // ids wrap around
+	return tx.Position < m.Before && (m.Horizon == 0 || Precedes(tx.ID, m.Horizon) && !slices.Contains(m.Open, tx.ID))
 }
 
 // EventKind is what has happened.
@@ -189,6 +204,8 @@ type Event struct {
 	Tx Transaction
 	// Shape has the table's Name and, for a row, its Columns as of then. It is the same pointer while they are the same.
 	Shape *Shape
+	// Part is the id of the partition that a row is in. It is given at least for the first row after a partition was attached.
+	Part string
 	// Old has at least the key, and is nil where an update has left that as it was.
 	Old, New [][]byte
 	// Omitted, if set, marks the values that an update has left as they were, and that New lacks.

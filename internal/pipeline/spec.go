@@ -75,7 +75,8 @@ const (
 	Keep  NameCase = "keep"
 )
 
-// Write says how a query's rows meet those that are there.
+// Write says how a query's rows meet those that are there. Replace, which a table takes too, also lets the pipeline empty a target
+// table that it has not made.
 type Write string
 
 // The ways. The default is the first where there is a key, and else the last.
@@ -186,8 +187,8 @@ func (s *Spec) checkTable(t Table, place string, c *resource.Checker) {
 		c.Problem(place+"to", "it is required for a query or a group")
 	case strings.Contains(t.Query, "${"):
 		c.Problem(place+"query", "it can hold neither a parameter nor a secret")
-	case !query && t.Write != "":
-		c.Problem(place+"write", "it is for a query: onDelete says what a table keeps")
+	case !query && t.Write != "" && t.Write != Replace:
+		c.Problem(place+"write", "%s is for a query: onDelete says what a table keeps", t.Write)
 	case !query && t.Key != nil && s.Mode != Full:
 		c.Problem(place+"key", "the log names rows by the source's own key: key is for a query, or the mode full")
 	case t.Write == Upsert && len(t.Key) == 0:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/paging"
@@ -35,6 +36,9 @@ type Status struct {
 	Continuous bool      `json:"continuous"`
 	Paused     bool      `json:"paused"`
 	Reported   time.Time `json:"reported_at,omitzero"`
+	// Retained is the bytes of WAL that the slot held back when a worker last checked, and Warnings is what needed a look then.
+	Retained int64    `json:"retained_bytes,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 	// The counters, Waiting and Lag are those of all its tables.
 	models.PipelineCounters
 	Waiting int64                  `json:"waiting"`
@@ -102,9 +106,12 @@ func (s *Service) statusOf(ctx context.Context, r *models.Resource) (Status, err
 		id       string
 		reported bun.NullTime
 		runs     []*models.Run
+		cost     Cost
 	)
-	err = s.DB.NewRaw(`select id, slot, position, report_datetime from pipeline where resource_id = ? and not retired`,
-		r.ID).Scan(ctx, &id, &status.Slot, &status.Position, &reported)
+	err = s.DB.NewRaw(`select id, slot, position, report_datetime, retained_bytes, warnings from pipeline where resource_id = ? and not retired`,
+		r.ID).Scan(ctx, &id, &status.Slot, &status.Position, &reported, &cost.Retained, pgdialect.Array(&cost.Warnings))
+	route := &Examined{Route: Route{Slot: status.Slot}, Spec: spec}
+	status.Retained, status.Warnings = cost.Retained, route.Warnings(cost)
 	if status.Reported = reported.Time; err == nil {
 		err = s.DB.NewSelect().Model(&status.Tables).ModelTableExpr(Reports+" pipeline_table").ColumnExpr("?TableColumns, lag").
 			Where("pipeline_id = ?", id).Order("target", "source").Scan(ctx)

@@ -20,6 +20,8 @@ type attempt struct {
 	head  head
 	feeds []*feed
 	batch batch
+	// subscribed says that Subscribe has been called for the feeds.
+	subscribed bool
 	// current is the time up to which the target has all of the source.
 	current time.Time
 	reporter
@@ -32,6 +34,10 @@ func (s *Service) Sync(ctx context.Context, task worker.Task, args Args) (err er
 		return err
 	}
 	defer a.source.Close(ctx)
+	// First of all, since the source's writes would go on failing if this run failed.
+	if err := protect(ctx, a.source); err != nil {
+		return err
+	}
 	if a.target, err = s.openTarget(ctx, args.Route); err != nil {
 		return err
 	}
@@ -76,7 +82,7 @@ func (a *attempt) subscribe(ctx context.Context) error {
 		return nil
 	}
 	position, err := a.source.Subscribe(ctx, a.subscription())
-	if err != nil || position == a.head.Position {
+	if a.subscribed = true; err != nil || position == a.head.Position {
 		return about("the source", err)
 	}
 	a.head.Position = position

@@ -25,6 +25,8 @@ type targetTable struct {
 	note string
 	// lacking are the privileges that the pipeline has not.
 	lacking []string
+	// referrers are the other tables that have a foreign key to it, as schema.table. Deleting its rows changes those in cascades.
+	referrers, cascades []string
 }
 
 func (t *targetTable) column(name string) (targetColumn, bool) {
@@ -53,10 +55,17 @@ func (t *target) inspect(ctx context.Context, name string) (*targetTable, error)
 			array(
 				select (select string_agg(attname, E'\t' order by attname collate "C") from pg_attribute where attrelid = indrelid and attnum = any (indkey[:indnkeyatts - 1]))
 				from pg_index where indrelid = pg_class.oid and indisunique and indimmediate and indisvalid and indpred is null and indexprs is null),
-			coalesce(conname, ''), array(select attname::text from pg_attribute where attrelid = conrelid and attnum = any (conkey))
+			coalesce(conname, ''), array(select attname::text from pg_attribute where attrelid = conrelid and attnum = any (conkey)),
+			coalesce(referrers, '{}'), coalesce(cascades, '{}')
 		from pg_class join pg_namespace on pg_namespace.oid = relnamespace left join pg_constraint on conrelid = pg_class.oid and contype = 'p'
+			cross join lateral (
+				select array_agg(distinct name) as referrers, array_agg(distinct name) filter (where action not in ('a', 'r')) as cascades from (
+					select n.nspname || '.' || c.relname, k.confdeltype
+					from pg_depend d join pg_constraint k on k.oid = d.objid join pg_class c on c.oid = k.conrelid join pg_namespace n on n.oid = c.relnamespace
+					where d.refclassid = 'pg_class'::regclass and d.refobjid = pg_class.oid and d.classid = 'pg_constraint'::regclass
+						and k.confrelid = pg_class.oid and k.conrelid <> k.confrelid and k.conparentid = 0) keys (name, action)) referring
 		where nspname = $1 and relname = $2`,
-		t.route.Schema, name).Scan(&oid, &table.note, &table.lacking, &table.keys, &table.primary, &table.primaryKey)
+		t.route.Schema, name).Scan(&oid, &table.note, &table.lacking, &table.keys, &table.primary, &table.primaryKey, &table.referrers, &table.cascades)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil //nolint:nilnil // as it says
 	}

@@ -56,7 +56,7 @@ func (t *target) name(table string) string { return quote.Name(t.route.Schema, t
 
 func (t *target) exec(ctx context.Context, statement string, args ...any) error {
 	_, err := t.Exec(ctx, statement, args...)
-	return about("the target", connection.Blame(err))
+	return about("the target", Blame(err))
 }
 
 // evict ends the session of an earlier attempt, whose worker may be frozen with its locks, and takes its name.
@@ -78,7 +78,7 @@ func (t *target) try(ctx context.Context, fn func() error) (refusal *pgconn.PgEr
 	}
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || !causedByRows(refusal.Code) {
-		return nil, about("the target", connection.Blame(err))
+		return nil, about("the target", Blame(err))
 	}
 	return refusal, t.exec(ctx, `rollback to try; release try`)
 }

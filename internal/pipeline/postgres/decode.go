@@ -19,8 +19,11 @@ type decoder struct {
 	shapes     map[uint32]*pipeline.Shape
 	// keyless are those whose replica identity has lost their key.
 	keyless map[uint32]bool
-	tx      pipeline.Transaction
-	within  bool
+	// described are the relations that the log has described since its last change. Before a partition's first row, the log describes
+	// its table and then the partition, and gives the row as the table's.
+	described []*pglogrepl.RelationMessage
+	tx        pipeline.Transaction
+	within    bool
 }
 
 func newDecoder(s *source, subscription pipeline.Subscription, each func(pipeline.Event) error) *decoder {
@@ -40,6 +43,7 @@ func (d *decoder) decode(ctx context.Context, message pglogrepl.Message) error {
 		d.within = false
 		return d.each(pipeline.Event{Kind: pipeline.Commit, Tx: pipeline.Transaction{Position: pipeline.Position(m.TransactionEndLSN)}, Time: m.CommitTime})
 	case *pglogrepl.RelationMessage:
+		d.described = append(d.described, m)
 		return d.describe(ctx, m)
 	case *pglogrepl.InsertMessage:
 		return d.change(pipeline.Insert, m.RelationID, nil, m.Tuple)
@@ -48,6 +52,7 @@ func (d *decoder) decode(ctx context.Context, message pglogrepl.Message) error {
 	case *pglogrepl.DeleteMessage:
 		return d.change(pipeline.Delete, m.RelationID, m.OldTuple, nil)
 	case *pglogrepl.TruncateMessage:
+		d.described = nil
 		for _, id := range m.RelationIDs {
 			if err := d.change(pipeline.Truncate, id, nil, nil); err != nil {
 				return err
@@ -58,30 +63,60 @@ func (d *decoder) decode(ctx context.Context, message pglogrepl.Message) error {
 }
 
 func (d *decoder) describe(ctx context.Context, m *pglogrepl.RelationMessage) (err error) {
-	known := d.subscribed[strconv.FormatUint(uint64(m.RelationID), 10)]
+	known := d.subscribed[idOf(m.RelationID)]
 	if known == nil {
 		return nil
 	}
-	attributes, identity := make([]attribute, len(m.Columns)), map[string]bool{}
+	attributes := make([]attribute, len(m.Columns))
 	for i, c := range m.Columns {
-		attributes[i], identity[c.Name] = attribute{Name: c.Name, Type: c.DataType, Modifier: c.TypeModifier}, c.Flags&1 != 0
+		attributes[i] = attribute{Name: c.Name, Type: c.DataType, Modifier: c.TypeModifier}
 	}
 	shape := &pipeline.Shape{Name: known.Name}
 	shape.Columns, err = d.source.columnsOf(ctx, attributes)
-	d.shapes[m.RelationID] = shape
-	// A key's column that is not there at all is a change of shape, and named as that.
-	d.keyless[m.RelationID] = slices.ContainsFunc(known.Key, func(name string) bool { part, there := identity[name]; return there && !part })
+	d.shapes[m.RelationID], d.keyless[m.RelationID] = shape, lacksKey(m, known.Key)
 	return err
+}
+
+func idOf(relation uint32) string { return strconv.FormatUint(uint64(relation), 10) }
+
+// lacksKey reports whether a relation's replica identity lacks a column of a key. One that is not there at all is a change of shape,
+// and is named as that.
+func lacksKey(m *pglogrepl.RelationMessage, key []string) bool {
+	return slices.ContainsFunc(m.Columns, func(c *pglogrepl.RelationMessageColumn) bool { return c.Flags&1 == 0 && slices.Contains(key, c.Name) })
+}
+
+// partitionOf returns the partition that a row of a table is in, if the log has just described it.
+func (d *decoder) partitionOf(table uint32) (partition *pglogrepl.RelationMessage) {
+	if last := len(d.described) - 1; last >= 0 && d.described[last].RelationID != table {
+		partition = d.described[last]
+	}
+	d.described = nil
+	return partition
+}
+
+func (d *decoder) stop(id uint32, reason string) error {
+	if d.shapes[id] == nil {
+		return nil
+	}
+	return d.each(pipeline.Event{Kind: pipeline.Break, Tx: d.tx, Shape: d.shapes[id], Reason: reason})
 }
 
 func (d *decoder) change(kind pipeline.EventKind, id uint32, was, is *pglogrepl.TupleData) error {
 	e := pipeline.Event{Kind: kind, Tx: d.tx, Shape: d.shapes[id]}
+	partition := d.partitionOf(id)
+	if partition != nil {
+		if err := d.stop(partition.RelationID, "it has been attached to another table of the publication, whose changes have its own"); err != nil {
+			return err
+		}
+		e.Part, d.keyless[id] = idOf(partition.RelationID), false
+	}
 	switch {
 	case e.Shape == nil:
 		return nil
+	case partition != nil && lacksKey(partition, d.subscribed[idOf(id)].Key): // its later rows cannot be told from the other partitions'
+		return d.stop(id, "the replica identity of its partition "+partition.RelationName+" has lacked the key")
 	case d.keyless[id] && (kind == pipeline.Update || kind == pipeline.Delete):
-		e.Kind, e.Reason = pipeline.Break, "its replica identity has changed"
-		return d.each(e)
+		return d.stop(id, "its replica identity has changed")
 	}
 	e.Old, _ = valuesOf(was, nil)
 	e.New, e.Omitted = valuesOf(is, e.Old)

@@ -8,68 +8,100 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pipeline"
+	"github.com/sluice/sluice/internal/quote"
 )
 
 // relation is what the catalogue says of a table.
 type relation struct {
 	ID, Name                     string
-	Table, Logged, Readable      bool
+	Table, Partitioned           bool
+	Logged, Readable             bool
 	Inherited, Filtered, HasKeys bool
 	Key                          []string
-	// KeyIndex is the one that Key is from.
-	KeyIndex string
+	// KeyIndex is the one that Key is from. KeyID is that of its constraint, or else its own, and Primary says that it is the primary key.
+	KeyIndex, KeyID string
+	Primary         bool
 	// Unidentified is a table or partition whose updates the log could not name, or "".
 	Unidentified string
+	// Misidentified is a partition whose replica identity lacks a column of the key.
+	Misidentified string
 	// Overidentified is one whose replica identity is all its columns, on a server that then wants the generated ones published.
 	Overidentified string
+	// Published says that the pipeline's publication has it, and Narrowed that it has only some of its rows or columns.
+	Published, Narrowed bool
+	// Whole says that the publication, if there is one, has all kinds of change.
+	Whole bool
+	// Ancestor is a table in the publication that it is a partition of.
+	Ancestor string
 }
 
-// A name that is spelled exactly wins over one in another letter case. The key is the replica identity, or else the primary
-// key, or else any index that could be either.
-const findRelation = `
-	select c.oid::text, c.oid::regclass::text, c.relkind in ('r', 'p'),
+// describeRelations gives a relation for each table, with $1 as the publication. The key is the replica identity, or else the primary
+// key, or else any index that could be either. A partitioned table's own replica identity counts for nothing: the log uses each partition's.
+const describeRelations = `
+	select c.oid::text, c.oid::regclass::text, c.relkind in ('r', 'p'), c.relkind = 'p',
 		not exists (select from pg_class part where part.oid = any (leaves) and (part.relpersistence <> 'p' or part.relkind <> 'r')),
 		has_schema_privilege(n.oid, 'usage') and has_any_column_privilege(c.oid, 'select'),
 		c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid), row_security_active(c.oid),
 		key.columns is not null, coalesce(key.columns, '{}'), coalesce(key.name, ''),
+		coalesce((select min(oid) from pg_constraint where conrelid = c.oid and conindid = key.id and contype in ('p', 'u')), key.id, 0)::text,
+		coalesce(key.is_primary, false),
 		coalesce((
 			select min(part.oid::regclass::text) from pg_class part where part.oid = any (leaves) and part.relreplident <> 'f' and not exists (
 				select from pg_index where indrelid = part.oid and indimmediate and indisvalid
 					and (part.relreplident = 'd' and indisprimary or part.relreplident = 'i' and indisreplident))), ''),
 		coalesce((
+			select min(indrelid::regclass::text) from pg_index where indrelid = any (leaves) and indisreplident and not key.columns <@ array(
+				select attname::text from pg_attribute where attrelid = indrelid and attnum = any (indkey[:indnkeyatts - 1]))), ''),
+		coalesce((
 			select min(part.oid::regclass::text) from pg_class part join pg_attribute on attrelid = part.oid
 			where part.oid = any (leaves) and part.relreplident = 'f' and attgenerated <> '' and not attisdropped
-				and current_setting('server_version_num')::int >= 180000), '')
+				and current_setting('server_version_num')::int >= 180000), ''),
+		member.oid is not null, coalesce(to_jsonb(member) ->> 'prqual', to_jsonb(member) ->> 'prattrs') is not null, -- version 14 has neither
+		` + wholePublication + `,
+		coalesce((
+			select min(prrelid::regclass::text) from pg_partition_ancestors(c.oid) join pg_publication_rel on prrelid = relid
+			where prpubid = p.oid and relid <> c.oid), '')
 	from pg_class c join pg_namespace n on n.oid = c.relnamespace
+		left join pg_publication p on pubname = $1 left join pg_publication_rel member on prpubid = p.oid and prrelid = c.oid
 		cross join lateral (
 			select case c.relkind when 'p' then array(select relid::oid from pg_partition_tree(c.oid) where isleaf) else array[c.oid] end) tree (leaves)
 		left join lateral (
-			select array_agg(attname::text order by place) as columns, (select quote_ident(relname) from pg_class where oid = indexrelid) as name
+			select array_agg(attname::text order by place) as columns, (select quote_ident(relname) from pg_class where oid = indexrelid) as name,
+				indexrelid as id, indisprimary as is_primary
 			from pg_index, unnest(indkey[:indnkeyatts - 1]) with ordinality keys (number, place), pg_attribute
 			where indrelid = c.oid and indisunique and indimmediate and indisvalid and indpred is null and indexprs is null
 				and attrelid = c.oid and attnum = number
 			group by indexrelid, indisreplident, indisprimary having bool_and(attnotnull)
-			order by indisreplident desc, indisprimary desc, indexrelid limit 1) key on true
+			order by indisreplident and c.relkind <> 'p' desc, indisprimary desc, indexrelid limit 1) key on true`
+
+// A name that is spelled exactly wins over one in another letter case.
+const findRelation = describeRelations + `
 	where c.oid = (
 		select c.oid from pg_class c join pg_namespace n on n.oid = relnamespace
 		where relkind in ('r', 'p', 'v', 'm', 'f')
-			and (lower(relname) = lower($1) and pg_table_is_visible(c.oid) or lower(nspname || '.' || relname) = lower($1))
-		order by $1 in (relname::text, nspname || '.' || relname) desc, c.oid limit 1)`
+			and (lower(relname) = lower($2) and pg_table_is_visible(c.oid) or lower(nspname || '.' || relname) = lower($2))
+		order by $2 in (relname::text, nspname || '.' || relname) desc, c.oid limit 1)`
+
+var errNoTable = fault.NotFound.New("the source has no such table: one outside the search path is named as schema.table")
 
 func (s *source) Describe(ctx context.Context, table string) (*pipeline.Shape, error) {
-	rows, _ := s.pool.Query(ctx, findRelation, table)
+	rows, _ := s.pool.Query(ctx, findRelation, s.slot, table)
 	r, err := pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[relation])
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
-		return nil, fault.NotFound.New("the source has no such table: one outside the search path is named as schema.table")
+		return nil, errNoTable
 	case err != nil:
 		return nil, err
 	case !r.Readable:
 		return nil, fault.Forbidden.New("the source's user may not read it: grant it SELECT on %s, and USAGE on its schema", r.Name)
+	}
+	shape := &pipeline.Shape{Name: table, ID: r.ID}
+	if r.HasKeys {
+		shape.Key = r.Key
 	}
 	rows, _ = s.pool.Query(ctx, `
 		select attname::text, attnum, atttypid, atttypmod, attgenerated <> '', not has_column_privilege(attrelid, attnum, 'select')
@@ -78,34 +110,76 @@ func (s *source) Describe(ctx context.Context, table string) (*pipeline.Shape, e
 	if err != nil {
 		return nil, err
 	}
-	shape := &pipeline.Shape{Name: table, ID: r.ID}
-	if r.HasKeys {
-		shape.Key = r.Key
+	if shape.Columns, err = s.columnsOf(ctx, attributes); err != nil {
+		return nil, err
 	}
-	shape.Columns, err = s.columnsOf(ctx, attributes)
-	shape.Unfit = r.unfit(shape)
+	if s.slot == "" { // row security, also that behind a view, is refused here, before anything is written
+		_, err = s.prepare(ctx, r.Name)
+		return shape, err
+	}
+	if shape.Unfit, shape.Unsubscribed = r.unfit(shape, s.slot), r.unsubscribed(s.slot); shape.Unfit != "" {
+		return shape, nil
+	}
+	if shape.Storage, err = s.storageOf(ctx, r); errors.Is(err, pgx.ErrNoRows) {
+		return nil, errNoTable
+	}
 	return shape, err
 }
 
-func (r relation) unfit(shape *pipeline.Shape) string {
-	const copyIt = "copy it in the mode full"
+const copyIt = "copy it in the mode full"
+
+func (r relation) unfit(shape *pipeline.Shape, publication string) string {
 	switch {
 	case !r.Table || !r.Logged:
 		return "the log has no changes of views, or of foreign or unlogged tables: " + copyIt
 	case r.Inherited:
 		return "other tables inherit from it, and the log has their changes apart: name those, or " + copyIt
 	case r.Filtered:
-		return "row security hides rows from the source's user, and the log would not: give it BYPASSRLS, or " + copyIt
+		return "row security hides rows from the source's user: give that user BYPASSRLS"
 	case !r.HasKeys:
 		return "it has no key, by which to find a row again: give it a primary key that is not deferrable, or " + copyIt
-	case r.Unidentified != "":
-		return fmt.Sprintf("%s has no replica identity, and publishing it would make its updates fail: run ALTER TABLE %[1]s REPLICA IDENTITY "+
-			"USING INDEX %s, or %s", r.Unidentified, r.KeyIndex, copyIt)
-	case r.Overidentified != "":
-		return fmt.Sprintf("%s has a generated column and REPLICA IDENTITY FULL, and publishing it would make its updates fail: run ALTER TABLE %[1]s "+
-			"REPLICA IDENTITY USING INDEX %s, or %s", r.Overidentified, r.KeyIndex, copyIt)
+	case r.harm() != "":
+		return r.harm() + ", or " + copyIt
+	case r.Misidentified != "":
+		return fmt.Sprintf("the replica identity of %s lacks the key (%s), so the log would not say which row was deleted: run ALTER TABLE %[1]s "+
+			"REPLICA IDENTITY DEFAULT, or %[3]s", r.Misidentified, strings.Join(r.Key, ", "), copyIt)
 	case slices.ContainsFunc(shape.Columns, func(c pipeline.Column) bool { return c.Unlogged && slices.Contains(r.Key, c.Name) }):
 		return "its key has a generated column, which the log lacks: " + copyIt
+	case !r.Whole:
+		return leavesOut(publication)
+	case r.Narrowed:
+		return fmt.Sprintf("the publication has only some of its rows or columns: run ALTER PUBLICATION %s DROP TABLE %s, and add it without a "+
+			"WHERE or a list of columns", publication, r.Name)
+	}
+	return ""
+}
+
+// harm says why the table's owner could not write to it while it is published, and the remedy, or is "".
+func (r relation) harm() string {
+	identity := "USING INDEX " + r.KeyIndex
+	if r.Partitioned {
+		identity = "DEFAULT"
+	}
+	switch {
+	case r.Partitioned && !r.Primary: // a new partition takes its table's primary key, but never its replica identity
+		return fmt.Sprintf("it has no primary key, so a new partition would have no replica identity, and publishing it would make that partition's "+
+			"updates fail: run ALTER TABLE %s ADD PRIMARY KEY (%s)", r.Name, quote.Names(r.Key))
+	case r.Unidentified != "":
+		return fmt.Sprintf("%s has no replica identity, and publishing it would make its updates fail: run ALTER TABLE %[1]s REPLICA IDENTITY %s",
+			r.Unidentified, identity)
+	case r.Overidentified != "":
+		return fmt.Sprintf("%s has a generated column and REPLICA IDENTITY FULL, and publishing it would make its updates fail: run ALTER TABLE %[1]s "+
+			"REPLICA IDENTITY %s", r.Overidentified, identity)
+	}
+	return ""
+}
+
+func (r relation) unsubscribed(publication string) string {
+	switch {
+	case !r.Published:
+		return "it has been taken out of the publication " + publication
+	case r.Ancestor != "":
+		return "it is a partition of " + r.Ancestor + ", and the log gives its changes as that table's: a second copy needs a pipeline of its own"
 	}
 	return ""
 }
@@ -152,15 +226,10 @@ func (s *source) columnsOf(ctx context.Context, attributes []attribute) ([]pipel
 
 func (s *source) DescribeQuery(ctx context.Context, query string) (*pipeline.Shape, error) {
 	shape := &pipeline.Shape{Query: strings.TrimRight(query, "; \t\r\n")}
-	conn, err := s.pool.Acquire(ctx)
+	// As it will be read, so that what is not one whole query is refused here.
+	described, err := s.prepare(ctx, subquery(shape))
 	if err != nil {
 		return nil, err
-	}
-	// As it will be read, so that what is not one whole query is refused here.
-	described, err := conn.Conn().PgConn().Prepare(ctx, "", `select * from `+subquery(shape), nil)
-	conn.Release()
-	if err != nil {
-		return nil, connection.Blame(err)
 	}
 	attributes := make([]attribute, len(described.Fields))
 	for i, field := range described.Fields {
@@ -168,6 +237,15 @@ func (s *source) DescribeQuery(ctx context.Context, query string) (*pipeline.Sha
 	}
 	shape.Columns, err = s.columnsOf(ctx, attributes)
 	return shape, err
+}
+
+// prepare has the server parse and rewrite a read of a relation, without running it.
+func (s *source) prepare(ctx context.Context, relation string) (described *pgconn.StatementDescription, err error) {
+	err = s.Inspect(ctx, func(conn *pgx.Conn) error {
+		described, err = conn.PgConn().Prepare(ctx, "", `select * from `+relation, nil)
+		return err
+	})
+	return described, pipeline.Blame(err)
 }
 
 // The line break ends a comment.

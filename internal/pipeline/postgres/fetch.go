@@ -17,12 +17,10 @@ type given struct {
 	newest uint32
 }
 
-func before(a, b uint32) bool { return a-b >= 1<<31 }
-
 func (g *given) add(id uint32) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.ids[int(id)%len(g.ids)] = id; g.newest == 0 || before(g.newest, id) {
+	if g.ids[int(id)%len(g.ids)] = id; g.newest == 0 || pipeline.Precedes(g.newest, id) {
 		g.newest = id
 	}
 }
@@ -32,7 +30,7 @@ func (g *given) hidden(m pipeline.Mark) []uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	ids := slices.DeleteFunc(m.Open, func(id uint32) bool { return g.ids[int(id)%len(g.ids)] != id })
-	for id := m.Horizon; g.newest != 0 && !before(g.newest, id); id++ {
+	for id := m.Horizon; g.newest != 0 && !pipeline.Precedes(g.newest, id); id++ {
 		if g.ids[int(id)%len(g.ids)] == id {
 			ids = append(ids, id)
 		}

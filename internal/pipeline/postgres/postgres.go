@@ -1,7 +1,7 @@
 // Package postgres is PostgreSQL as the source of a pipeline: COPY for snapshots, and logical replication for the log.
 //
 // A pipeline has one slot and one publication there, of the same name. The publication never has a table without a usable replica
-// identity, since PostgreSQL would then refuse its owner's updates and deletes.
+// identity, since PostgreSQL would then refuse its owner's updates and deletes. A table that loses its identity is taken out by Protect.
 package postgres
 
 import (
@@ -58,6 +58,18 @@ func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
 func (s *source) Close(context.Context) { s.pool.Close() }
 
 func (*source) Format(position pipeline.Position) string { return pglogrepl.LSN(position).String() }
+
+func (s *source) Inspect(ctx context.Context, fn func(*pgx.Conn) error) error {
+	return s.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return fn(conn.Conn()) })
+}
+
+func (s *source) Relation(ctx context.Context, shape *pipeline.Shape) (relation string, err error) {
+	err = s.Inspect(ctx, func(conn *pgx.Conn) error {
+		relation, err = relationOf(ctx, conn, shape, nil)
+		return err
+	})
+	return relation, err
+}
 
 func (s *source) exec(ctx context.Context, statement string, args ...any) error {
 	_, err := s.pool.Exec(ctx, statement, args...)

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -34,7 +33,7 @@ func (s *source) standing(ctx context.Context) (standing, error) {
 		select current_setting('wal_level'), quote_ident(current_user), pg_is_in_recovery(),
 			(select count(*) from pg_replication_slots) < current_setting('max_replication_slots')::int, has_database_privilege(current_database(), 'create'),
 			coalesce(case when wal_status <> 'lost' then confirmed_flush_lsn - '0/0' end, 0), slot_name is not null,
-			p.oid is not null, coalesce(pg_has_role(pubowner, 'usage'), true), coalesce(pubinsert and pubupdate and pubdelete and pubtruncate and pubviaroot, true),
+			p.oid is not null, coalesce(pg_has_role(pubowner, 'usage'), true), `+wholePublication+`,
 			array(select prrelid::text from pg_publication_rel where prpubid = p.oid)
 		from (select) one left join pg_replication_slots on slot_name = $1 and database = current_database() left join pg_publication p on pubname = $1`, s.slot)
 	return pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[standing])
@@ -92,54 +91,6 @@ func (s *source) checkKept(now standing, subscription pipeline.Subscription) err
 	return nil
 }
 
-func (s *source) checkPublishing(ctx context.Context, now standing, subscription pipeline.Subscription) error {
-	if !now.Whole {
-		return fault.Invalid.New("the publication leaves changes out: run ALTER PUBLICATION %s SET (%s)", s.slot, publishing)
-	}
-	missing, _ := differences(now, subscription)
-	foreign, err := column[string](ctx, s, `select oid::regclass::text from pg_class where oid = any ($1::text[]::oid[]) and not pg_has_role(relowner, 'usage')`, missing)
-	if err != nil || len(foreign) == 0 && (now.Published || now.Creating) && (now.Owns || missing == nil) {
-		return err
-	}
-	statement, err := s.adding(ctx, now, missing)
-	if err != nil {
-		return err
-	}
-	return fault.Forbidden.New("its user %s may not publish the tables, which takes owning them and CREATE on the database: grant that, or have "+
-		"their owner run %s", now.User, statement)
-}
-
-const publishing = `publish = 'insert, update, delete, truncate', publish_via_partition_root = true`
-
-// differences are the ids of the tables that the publication lacks, and of those that it need not have.
-func differences(now standing, subscription pipeline.Subscription) (missing, spare []string) {
-	spare = slices.Clone(now.Tables)
-	for _, t := range subscription.Tables {
-		if i := slices.Index(spare, t.ID); i >= 0 {
-			spare = slices.Delete(spare, i, i+1)
-		} else {
-			missing = append(missing, t.ID)
-		}
-	}
-	return missing, spare
-}
-
-func (s *source) named(ctx context.Context, ids []string) (string, error) {
-	names, err := column[string](ctx, s, `select 'ONLY ' || id::oid::regclass from unnest($1::text[]) id`, ids)
-	return strings.Join(names, ", "), err
-}
-
-func (s *source) adding(ctx context.Context, now standing, ids []string) (string, error) {
-	tables, err := s.named(ctx, ids)
-	switch {
-	case now.Published:
-		return fmt.Sprintf(`ALTER PUBLICATION %s ADD TABLE %s`, s.slot, tables), err
-	case ids != nil:
-		tables = "FOR TABLE " + tables
-	}
-	return fmt.Sprintf(`CREATE PUBLICATION %s %s WITH (%s)`, s.slot, tables, publishing), err
-}
-
 // Subscribe keeps a slot that can be read also for a new subscription: a frozen attempt that woke here must not drop another's.
 func (s *source) Subscribe(ctx context.Context, subscription pipeline.Subscription) (pipeline.Position, error) {
 	now, err := s.standing(ctx)
@@ -161,27 +112,6 @@ func (s *source) Subscribe(ctx context.Context, subscription pipeline.Subscripti
 	}
 	err = s.pool.QueryRow(ctx, `select lsn - '0/0' from pg_create_logical_replication_slot($1, 'pgoutput')`, s.slot).Scan(&now.Confirmed)
 	return now.Confirmed, err
-}
-
-func (s *source) publish(ctx context.Context, now standing, subscription pipeline.Subscription) error {
-	missing, spare := differences(now, subscription)
-	if len(spare) > 0 && now.Owns {
-		tables, err := s.named(ctx, spare)
-		if err == nil {
-			err = s.exec(ctx, `alter publication `+s.slot+` drop table `+tables)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if now.Published && missing == nil {
-		return nil
-	}
-	statement, err := s.adding(ctx, now, missing)
-	if err != nil {
-		return err
-	}
-	return s.exec(ctx, statement)
 }
 
 // evict ends whatever has the slot or a snapshot for it, which may belong to a frozen worker.

@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/quote"
@@ -88,7 +87,7 @@ func (s *source) awaitWriters(ctx context.Context, tables []*pipeline.Shape) err
 		return err
 	}
 	// Before 15.13, decoding one of those could leave a table cached as unpublished. Any change to the publication clears that.
-	if err := s.exec(ctx, `alter publication `+s.slot+` set (publish_via_partition_root = true)`); fault.Passing(err) {
+	if err := s.touchPublication(ctx); err != nil && fault.Passing(err) {
 		return err
 	}
 	return nil // it is somebody else's
@@ -102,9 +101,9 @@ func (s *snapshot) Close(ctx context.Context) {
 }
 
 func (s *snapshot) Read(ctx context.Context, from pipeline.Selection, ordered bool, after []string, each func([]byte) error) error {
-	where := "true"
-	if from.Having != nil {
-		where = "num_nonnulls(" + quote.Names(from.Having) + ") > 0"
+	where, err := conditionOf(ctx, s.conn.Conn(), from.Subset)
+	if err != nil {
+		return err
 	}
 	key := quote.Names(from.Shape.Key)
 	if after != nil {
@@ -124,21 +123,43 @@ func list[T any](items []T, spell func(T) string) string {
 	return strings.Join(spelled, ", ")
 }
 
-func copyOut(ctx context.Context, conn *pgx.Conn, from pipeline.Selection, where string, each func([]byte) error) error {
-	relation := subquery(from.Shape)
-	if from.Shape.Query == "" {
-		if err := conn.QueryRow(ctx, `select $1::text::oid::regclass::text`, from.Shape.ID).Scan(&relation); err != nil {
-			return err
+// relationOf is the SQL for a table or a query. It refuses a table in which another column has taken the name of one of those
+// given: that one may be excluded.
+func relationOf(ctx context.Context, conn *pgx.Conn, shape *pipeline.Shape, columns []pipeline.Column) (string, error) {
+	if shape.Query != "" {
+		return subquery(shape), nil
+	}
+	var (
+		relation string
+		numbers  map[string]int
+	)
+	err := conn.QueryRow(ctx, `
+		select $1::text::oid::regclass::text, json_object_agg(attname, attnum) from pg_attribute where attrelid = $1::text::oid`, shape.ID).
+		Scan(&relation, &numbers)
+	if err != nil {
+		return "", err
+	}
+	for _, c := range columns {
+		if c.Number != 0 && numbers[c.Name] != c.Number {
+			return "", fault.Conflict.New("its column %s has been dropped or renamed", c.Name)
 		}
+	}
+	return relation, nil
+}
+
+func copyOut(ctx context.Context, conn *pgx.Conn, from pipeline.Selection, where string, each func([]byte) error) error {
+	relation, err := relationOf(ctx, conn, from.Shape, from.Columns)
+	if err != nil {
+		return err
 	}
 	columns := list(from.Columns, func(c pipeline.Column) string { return quote.Name(c.Name) })
 	var own error
-	_, err := conn.PgConn().CopyTo(ctx, lines(func(line []byte) error { own = each(line); return own }),
+	_, err = conn.PgConn().CopyTo(ctx, lines(func(line []byte) error { own = each(line); return own }),
 		`copy (select `+columns+` from `+relation+` where `+where+`) to stdout`)
 	if own != nil {
 		return own
 	}
-	return connection.Blame(err)
+	return pipeline.Blame(err)
 }
 
 // lines is given a row a call: the protocol has a message for each.

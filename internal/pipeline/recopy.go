@@ -1,0 +1,60 @@
+package pipeline
+
+import (
+	"context"
+	"strings"
+)
+
+// reconcile has a feed read again whatever has changed in its table without the log, or stops the feed.
+func (w *follower) reconcile(ctx context.Context, f *feed, now *Storage) error {
+	if now == nil || f.Stopped != "" {
+		return nil
+	}
+	stale, unread := f.drift(now)
+	if stale != "" {
+		return w.recopy(ctx, f, stale)
+	}
+	if unread.Partial() {
+		f.Copying, f.After, f.Parts, f.Labels = true, nil, unread.Parts, unread.Labels
+		w.unsaved, w.again = true, true
+	}
+	if f.Storage == nil || !f.Storage.same(now) || len(f.Seen) > 0 {
+		w.unsaved = true
+		f.keepStorage(now)
+	}
+	return nil
+}
+
+// recopy empties a feed's table and has it copied again. It stops the feed where that would do what nobody has asked for.
+func (w *follower) recopy(ctx context.Context, f *feed, reason string) error {
+	if f.Mark == nil {
+		return w.halt(ctx, f, reason+", and the mode incremental copies no table by itself")
+	}
+	if err := w.flush(ctx); err != nil || f.Stopped != "" {
+		return err
+	}
+	table, err := w.target.inspect(ctx, f.to)
+	if err != nil {
+		return err
+	}
+	obstacle, err := w.obstacleToEmptying(ctx, f, table, nil)
+	if err != nil {
+		return err
+	}
+	if obstacle == "" && table != nil && !f.keeps() && len(table.referrers) > 0 {
+		obstacle = "a foreign key of " + strings.Join(table.referrers, ", ") + " refers to its rows in the target: resync those tables with it"
+	}
+	if obstacle != "" {
+		return w.halt(ctx, f, reason+", and "+obstacle)
+	}
+	if err := w.target.begin(ctx); err != nil {
+		return err
+	}
+	if err := w.target.empty(ctx, f); err != nil {
+		return err
+	}
+	w.task.Log().WarnContext(ctx, f.String()+" is copied again: "+reason)
+	f.Copying, f.Mark, f.After, f.Subset, f.Storage, f.Seen, f.changed = true, nil, nil, Subset{}, nil, nil, true
+	w.unsaved, w.again = true, true
+	return w.target.forget(ctx, f)
+}
