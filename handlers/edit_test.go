@@ -3,6 +3,7 @@ package handlers_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -70,7 +71,7 @@ func TestAnEditThatWouldNotShowIsRefused(t *testing.T) {
 	s := newSite(t)
 	s.write(sample.Repository{day1: zipOf(t, record.Job,
 		sample.Row{"job_id": "a", "company_name": "Quay Ltd", "is_full_company_name": "1", "first_scan_datetime": "2024-01-01"},
-		sample.Row{"job_id": "future", "publish_datetime": "2999-01-01"})})
+		sample.Row{"job_id": "future", "publish_datetime": time.Now().AddDate(0, 0, 3).Format(time.DateOnly)})})
 	s.sync()
 	before := s.records()
 	change := func(id string, values edit.Values) error {

@@ -67,7 +67,7 @@ func TestMergeReadsStoredBytesAgain(t *testing.T) {
 	s.sync(func(a *plan.Args) { a.MaxRejected = 0 })
 	id := s.file(day1).FileID
 	assert.Equal(t, models.RunFailed, s.await(s.archives.Merge(t.Context(), admin, id, nil)).Status)
-	assert.Equal(t, models.Books{Read: 2, Inserted: 1, Rejected: 1}, books(s.await(s.archives.Merge(t.Context(), admin, id[:8], new(1)))))
+	assert.Equal(t, models.Books{Read: 2, Inserted: 1, Rejected: 1}, books(s.await(s.archives.Merge(t.Context(), admin, id[:8], &archive.Changes{MaxRejected: new(1)}))))
 	assert.Equal(t, models.Books{Read: 2, Unchanged: 1, Rejected: 1}, books(s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), nil))))
 
 	testbed.Exec(t, s.db, `update file set content = null, is_delete = true`)
@@ -95,7 +95,7 @@ func TestOperationsRefuse(t *testing.T) {
 		{refusal(s.archives.Merge(t.Context(), viewer, id, nil)), fault.Forbidden, "operator"},
 		{refusal(s.archives.Merge(t.Context(), admin, id[:7], nil)), fault.NotFound, "sluice file list"},
 		{refusal(s.archives.Merge(t.Context(), admin, id, nil)), fault.Conflict, "name the URI"},
-		{refusal(s.archives.Merge(t.Context(), admin, alpha.URI(day1), new(-1))), fault.Usage, "negative"},
+		{refusal(s.archives.Merge(t.Context(), admin, alpha.URI(day1), &archive.Changes{MaxRejected: new(-1)})), fault.Usage, "negative"},
 		{refusal(s.archives.List(t.Context(), access.Actor{}, archive.Filter{})), fault.Forbidden, "viewer"},
 	} {
 		require.ErrorContains(t, test.err, test.want)

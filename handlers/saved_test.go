@@ -152,7 +152,11 @@ func TestWhatIsNoRecordDoesNotPassForOne(t *testing.T) {
 		{"id,name,year\na,name,1\nid,cook,2\n", "", []string{"a", "id"}},
 		{"id,name,year\na,cook,1\n合计：,,1\n", `"合计：": a row of totals`, []string{"a"}},
 		{"公司,法人,社保人数\nTotal,Ada,1\nGrand Total,,1\n", "row 3.*a row of totals", []string{"Total"}},
-		{"id,name\na\nb,cook\nSource: HR\n", "row 4 has only a key", []string{"Source: HR", "a", "b"}},
+		{"id,name\na\nb,cook\nc\n", "row 4 has only a key", []string{"a", "b", "c"}},
+		{"id,name\na,cook\n---\nb,driver\n(2 rows)\n", "rejected 2 rows.*row 3.*a note, not a record", []string{"a", "b"}},
+		{"公司,法人\nQuay Ltd\nDock,Ada\nSource: HR\n", "row 4.*a note, not a record", []string{"Quay Ltd", "Dock"}},
+		{"```csv\nid,name\na,cook\n```\n", "", []string{"a"}},
+		{"Here it is:\n~~~\nid,name\na,\"```\n```\"\n~~~\nSure,thing\n", "row 6.*outside the Markdown fence", []string{"a"}},
 	} {
 		s.forget()
 		said := append(s.problems(s.await(s.importFile("file.csv", []byte(test.file)))), s.lines(`select warning from archive where warning <> ''`)...)
@@ -165,9 +169,10 @@ func TestATableOnALaterSheetIsPointedOut(t *testing.T) {
 	t.Parallel()
 	book := excelize.NewFile()
 	_, err := book.NewSheet("Jobs")
-	require.NoError(t, errors.Join(err, book.SetCellStr("Sheet1", "A1", "Notes"), book.SetSheetRow("Jobs", "A1", &[]string{"id", "name"})))
+	require.NoError(t, errors.Join(err, book.SetCellStr("Sheet1", "A1", "Notes"), book.SetSheetRow("Jobs", "A1", &[]string{"id", "name"}),
+		book.SetSheetRow("Jobs", "A2", &[]string{"a", "cook"})))
 	content, err := book.WriteToBuffer()
 	require.NoError(t, err)
 	_, err = newSite(t).importFile("book.xlsx", content.Bytes())
-	require.ErrorContains(t, err, "the first of its 2 sheets has no known header")
+	require.ErrorContains(t, err, `the sheet "Sheet1" has no known header: name one that holds records with --sheet: "Jobs"`)
 }

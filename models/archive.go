@@ -89,6 +89,9 @@ type Archive struct {
 	Fingerprint string       `bun:"fingerprint" json:"-"`
 	Timezone    string       `bun:"timezone" json:"timezone"`
 	Encoding    string       `bun:"encoding" json:"encoding,omitempty"`
+	Sheet       string       `bun:"sheet" json:"sheet,omitempty"`
+	Dates       string       `bun:"dates" json:"dates,omitempty"`
+	Decimal     string       `bun:"decimal_mark" json:"decimal,omitempty"`
 	PageSize    int          `bun:"page_size" json:"-"`
 	MaxRejected int          `bun:"max_rejected" json:"-"`
 	Published   time.Time    `bun:"publish_datetime" json:"-"`
@@ -97,6 +100,9 @@ type Archive struct {
 	Pages       int          `bun:"pages" json:"pages"`
 	PagesMerged int          `bun:"pages_merged" json:"pages_merged"`
 	Books
+	// IgnoredHeaders are those that name no column, as the file spells them.
+	IgnoredHeaders []string `bun:"ignored_headers,array" json:"ignored_headers,omitempty"`
+
 	Error   string    `bun:"error,nullzero" json:"error,omitempty"`
 	Warning string    `bun:"warning,nullzero" json:"warning,omitempty"`
 	Created time.Time `bun:"create_datetime,nullzero" json:"created_at"`
@@ -114,6 +120,24 @@ type RejectedRow struct {
 	Value  string            `bun:"value" json:"value"`
 	Reason string            `bun:"reason" json:"reason"`
 	Cells  map[string]string `bun:"cells,type:jsonb" json:"cells"`
+	// BadCells are all the cells at fault. Column, Value and Reason are those of the first.
+	BadCells []BadCell `bun:"bad_cells,type:jsonb" json:"bad_cells,omitempty"`
+}
+
+// BadCell is a cell that had its row rejected.
+type BadCell struct {
+	Header string `json:"header"` // as the file spells it
+	Column string `json:"column"`
+	Value  string `json:"value"` // its first 200 characters
+	Reason string `json:"reason"`
+}
+
+// Causes are the row's bad cells or, where it lists none, its one reason.
+func (r RejectedRow) Causes() []BadCell {
+	if len(r.BadCells) > 0 {
+		return r.BadCells
+	}
+	return []BadCell{{Header: r.Column, Column: r.Column, Value: r.Value, Reason: r.Reason}}
 }
 
 // DataDownload is the detail of a *_DATA_DOWNLOAD task.

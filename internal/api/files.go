@@ -10,7 +10,6 @@ import (
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/secret"
-	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
@@ -27,12 +26,14 @@ type SyncRequest struct {
 	From     timing.Date   `json:"from,omitempty" format:"date"`
 	To       timing.Date   `json:"to,omitempty" format:"date"`
 	Force    bool          `json:"force,omitempty"`
+	record.ReadOptions
 }
 
 // MergeRequest asks for a stored file to be merged again.
 type MergeRequest struct {
 	File        string `json:"file" doc:"Its id or its URI."`
 	MaxRejected *int   `json:"max_rejected,omitempty" minimum:"0" maximum:"999999999"`
+	record.ReadOptions
 }
 
 // Typed is the parameter that names a record type.
@@ -45,9 +46,10 @@ func (t Typed) recordType() *record.Type {
 	return named
 }
 
-func optionsIn(timezone zone.Name) archive.Options {
+func optionsIn(timezone zone.Name, read record.ReadOptions) archive.Options {
 	options := archive.DefaultOptions()
 	options.Timezone = cmp.Or(timezone, options.Timezone)
+	options.ReadOptions = read
 	return options
 }
 
@@ -74,15 +76,15 @@ func (a *api) files() {
 		if err != nil {
 			return nil, err
 		}
-		options := optionsIn(zone.Name(in.Timezone))
-		options.Encoding = sheet.Encoding(in.Encoding)
+		options := optionsIn(zone.Name(in.Timezone), in.readOptions())
+		options.Decimal = record.DecimalMark(in.Decimal)
 		return a.Archives.Import(ctx, actor, archive.Import{
 			Name: name, Content: bytes.NewReader(content), Type: in.recordType(), Contributor: actor.Name, Options: options,
 		})
 	})
 	starts(a, route{id: "merge-file", pattern: "POST /files/merge", summary: "Merge a stored file again", role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *struct{ Body MergeRequest }) (*models.Run, error) {
-			return a.Archives.Merge(ctx, actor, in.Body.File, in.Body.MaxRejected)
+			return a.Archives.Merge(ctx, actor, in.Body.File, &archive.Changes{MaxRejected: in.Body.MaxRejected, ReadOptions: in.Body.ReadOptions})
 		})
 	add(a, route{id: "retraction-impact", pattern: "GET /files/impact", summary: "Find what a retraction would take out", role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *prefix) (*archive.Impact, error) {
@@ -97,7 +99,7 @@ func (a *api) files() {
 			b := in.Body
 			return a.Plans.Sync(ctx, actor, plan.Args{
 				Source: source.Spec{Location: b.Source, Token: b.Token}, Origin: b.As, Types: b.Types,
-				From: b.From, To: b.To, Force: b.Force, Options: optionsIn(b.Timezone),
+				From: b.From, To: b.To, Force: b.Force, Options: optionsIn(b.Timezone, b.ReadOptions),
 			})
 		})
 }

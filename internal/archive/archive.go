@@ -29,6 +29,7 @@ import (
 	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/zone"
+	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -74,8 +75,14 @@ type Options struct {
 	Timezone    zone.Name `json:"timezone,omitempty"`
 	PageSize    int       `json:"page_size"`
 	MaxRejected int       `json:"max_rejected"`
-	// Encoding is that of a file of text.
-	Encoding sheet.Encoding `json:"encoding,omitempty"`
+	record.ReadOptions
+}
+
+// ReadOptionsOf returns those that a file was last read with.
+func ReadOptionsOf(a *models.Archive) record.ReadOptions {
+	return record.ReadOptions{
+		Encoding: sheet.Encoding(a.Encoding), Sheet: a.Sheet, Dates: record.DateOrder(a.Dates), Decimal: record.DecimalMark(a.Decimal),
+	}
 }
 
 // DefaultOptions are those of a command that was given none.
@@ -94,10 +101,7 @@ func (o Options) Check() error {
 	if _, err := o.Timezone.Load(); err != nil {
 		return fault.Usage.New("%w", err)
 	}
-	if err := o.Encoding.Check(); err != nil {
-		return fault.Usage.New("%w", err)
-	}
-	return nil
+	return o.ReadOptions.Check()
 }
 
 // Download is the arguments of a *_DATA_DOWNLOAD task.

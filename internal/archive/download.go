@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun"
@@ -121,7 +122,7 @@ func fingerprinted(content *spool.Buffer, err error) (*spool.Buffer, string, err
 
 // read stages a file's pages, and sets the archive's state. Only an error that is not the file's fault is returned.
 func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Archive, content spool.File) (_ *stager, err error) {
-	s := &stager{tx: tx, archive: archive}
+	s := &stager{tx: tx, archive: archive, now: time.Now()}
 	err = s.stage(ctx, t, content)
 	switch {
 	case fault.KindOf(err) == fault.Invalid:
@@ -130,7 +131,7 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 	case err == nil && s.rejected > archive.MaxRejected:
 		archive.State, archive.Read, archive.Rejected = models.Refused, int64(s.rejected), int64(s.rejected)
 		archive.Error = fmt.Sprintf("%d of its %d rows were rejected, more than maxRejected (%d), so nothing was merged; the first: %s",
-			s.rejected, s.rows, archive.MaxRejected, t.Describe(s.firstRejected))
+			s.rejected, s.rows, archive.MaxRejected, record.Describe(s.firstRejected))
 	default:
 		archive.Pages = len(s.sizes)
 		return s, err
@@ -144,14 +145,16 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 func endReading(tx worker.Tx, t *record.Type, download Download, archive *models.Archive, pages *stager) error {
 	a := archive
 	engine.AtEnd(tx, `
-		with detail as (update task_data_download set data_id = $3::text, update_datetime = now() where id = $2)
+		with detail as (
+			update task_data_download set data_id = $3::text, warning = nullif($20, ''), ignored_headers = $24::text[], update_datetime = now() where id = $2)
 		update archive set (file_id, origin, name, type, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime,
-				state, generation, replaces, pages, read, rejected, error, warning)
-			= ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, nullif($19, ''), nullif($20, '')),
+				state, generation, replaces, pages, read, rejected, error, warning, sheet, dates, decimal_mark, ignored_headers)
+			= ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, nullif($19, ''), nullif($20, ''), $21, $22, $23, $24::text[]),
 			(pages_merged, inserted, updated, unchanged, duplicate, update_datetime) = (0, 0, 0, 0, 0, now())
 		where uri = $1`,
 		a.URI, download.DetailID, a.FileID, a.Origin, a.Name, a.Type, a.Fingerprint, a.Timezone, a.Encoding, a.PageSize, a.MaxRejected, a.Published,
-		a.State, a.Generation, a.Replaces, a.Pages, a.Read, a.Rejected, connect.Text(a.Error), connect.Text(a.Warning))
+		a.State, a.Generation, a.Replaces, a.Pages, a.Read, a.Rejected, connect.Text(a.Error), connect.Text(a.Warning),
+		a.Sheet, a.Dates, a.Decimal, a.IgnoredHeaders)
 	tx.Count("files", 1)
 	if archive.State != models.Merging {
 		count(tx, archive.Books)

@@ -13,7 +13,6 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/spool"
 	"github.com/sluice/sluice/internal/zone"
@@ -32,7 +31,8 @@ type Import struct {
 	Options
 }
 
-// Import stores a file and starts the run that merges it. The same bytes from the same contributor have the same URI.
+// Import stores a file and starts the run that merges it. The same bytes from the same contributor have the same URI,
+// and each further sheet of a workbook has one below that, so that importing it does not replace another sheet's rows.
 func (s *Service) Import(ctx context.Context, actor access.Actor, request Import) (*models.Run, error) {
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err
@@ -40,41 +40,56 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	if err := request.Check(); err != nil {
 		return nil, err
 	}
-	prefix := record.URI(request.Contributor, "system", "/")
-	if strings.TrimSpace(request.Contributor) == "" || len(prefix) > record.MaxURIBytes-2*sha256.Size {
-		return nil, fault.Usage.New("the user's name is empty or too long")
-	}
 	name := connect.Text(path.Base(request.Name))
 	timezone, err := installation.Timezone(ctx, s.Engine.DB, cmp.Or(request.Timezone, s.Timezone))
 	if err != nil {
 		return nil, err
 	}
 	request.Timezone = timezone
-	t := request.Type
-	if t == nil {
-		if t, err = detect(request.Content, name, request.Encoding); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
+	t, position, err := request.inspect(name)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	var below string
+	if position > 0 {
+		below = fmt.Sprintf("/sheet/%d/", position) // the last slash keeps the URI of sheet 2 from being a prefix of sheet 20's
+	}
+	prefix := record.URI(request.Contributor, "system", "/")
+	if strings.TrimSpace(request.Contributor) == "" || len(prefix)+2*sha256.Size+len(below) > record.MaxURIBytes {
+		return nil, fault.Usage.New("the user's name is empty or too long")
 	}
 	id, err := s.Store(ctx, name, request.Content)
 	if err != nil {
 		return nil, err
 	}
-	return s.start(ctx, actor, "import/"+name, t, Download{URI: prefix + id, Name: name, FileID: id, Options: request.Options})
+	return s.start(ctx, actor, "import/"+name, t, Download{URI: prefix + id + below, Name: name, FileID: id, Options: request.Options})
 }
 
-func detect(content spool.File, name string, encoding sheet.Encoding) (*record.Type, error) {
-	rows, header, _, err := openSheet(content, name, encoding)
+// inspect returns the file's type, and the position of its sheet if that is not the one which is read by default.
+func (i Import) inspect(name string) (t *record.Type, position int, err error) {
+	if i.Type != nil && i.Sheet == "" {
+		return i.Type, 0, nil
+	}
+	rows, header, _, err := openSheet(i.Content, name, i.ReadOptions)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer rows.Close()
-	return record.Detect(header)
+	if t = i.Type; t == nil {
+		t, err = record.Detect(header)
+	}
+	return t, rows.SheetPosition(), err
 }
 
-// Merge starts a run that reads a stored file again, as it was last read. ref is a URI, a file's id or the start of
-// one. maxRejected, if set, replaces the limit that it was read under.
-func (s *Service) Merge(ctx context.Context, actor access.Actor, ref string, maxRejected *int) (*models.Run, error) {
+// Changes are the options that a merge sets anew. Those that are left out stay as they were.
+type Changes struct {
+	MaxRejected *int
+	record.ReadOptions
+}
+
+// Merge starts a run that reads a stored file again, as it was last read but for the changes, which may be nil. ref is
+// a URI, a file's id or the start of one.
+func (s *Service) Merge(ctx context.Context, actor access.Actor, ref string, changes *Changes) (*models.Run, error) {
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err
 	}
@@ -86,13 +101,14 @@ func (s *Service) Merge(ctx context.Context, actor access.Actor, ref string, max
 	if err != nil {
 		return nil, err
 	}
+	changes = cmp.Or(changes, &Changes{})
 	download := Download{
 		URI: archive.URI, Origin: source.Origin(archive.Origin), FileID: archive.FileID, Published: archive.Published,
 		Generation: archive.Generation + 1, Name: archive.Name,
-		Options: Options{zone.Name(archive.Timezone), archive.PageSize, archive.MaxRejected, sheet.Encoding(archive.Encoding)},
+		Options: Options{zone.Name(archive.Timezone), archive.PageSize, archive.MaxRejected, changes.Or(ReadOptionsOf(archive))},
 	}
-	if maxRejected != nil {
-		download.MaxRejected = *maxRejected
+	if changes.MaxRejected != nil {
+		download.MaxRejected = *changes.MaxRejected
 	}
 	if err := download.Check(); err != nil {
 		return nil, err

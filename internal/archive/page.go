@@ -98,8 +98,11 @@ func (m *merging) load(ctx context.Context, conn *pgx.Conn, page Page) error {
 
 func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) (*staged, error) {
 	archive := &models.Archive{URI: uri}
-	err := conn.QueryRow(ctx, `select file_id, name, timezone, encoding, max_rejected, publish_datetime from archive where uri = $1`, uri).
-		Scan(&archive.FileID, &archive.Name, &archive.Timezone, &archive.Encoding, &archive.MaxRejected, &archive.Published)
+	err := conn.QueryRow(ctx, `
+		select file_id, name, timezone, encoding, sheet, dates, decimal_mark, max_rejected, publish_datetime, update_datetime
+		from archive where uri = $1`, uri).
+		Scan(&archive.FileID, &archive.Name, &archive.Timezone, &archive.Encoding, &archive.Sheet, &archive.Dates, &archive.Decimal,
+			&archive.MaxRejected, &archive.Published, &archive.Changed)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +111,7 @@ func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) 
 		return nil, err
 	}
 	defer content.Close()
-	reading := &stager{archive: archive, again: true}
+	reading := &stager{archive: archive, again: true, now: archive.Changed}
 	if err := reading.stage(ctx, t, content); err != nil || reading.whole != nil {
 		return reading.whole, err
 	}
@@ -160,9 +163,9 @@ func (m *merging) noteRejections(ctx context.Context, tx worker.Tx) error {
 		return err
 	}
 	if m.books.Rejected == 1 {
-		tx.Partial("rejected " + m.Type.Describe(first))
+		tx.Partial("rejected " + record.Describe(first))
 	} else {
-		tx.Partial(fmt.Sprintf("rejected %d rows; the first: %s", m.books.Rejected, m.Type.Describe(first)))
+		tx.Partial(fmt.Sprintf("rejected %d rows; the first: %s", m.books.Rejected, record.Describe(first)))
 	}
 	return nil
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun/dialect/pgdialect"
@@ -31,6 +31,7 @@ const maxWholeBytes = 8 << 20
 type stager struct {
 	tx      worker.Tx
 	archive *models.Archive
+	now     time.Time // when the file was first read in this generation
 	// again is set where a file of one page is read once more, which writes nothing.
 	again bool
 	// whole is the file's page, if it has only one and that is small.
@@ -60,7 +61,8 @@ type place struct {
 }
 
 func (s *stager) stage(ctx context.Context, t *record.Type, content spool.File) error {
-	rows, header, above, err := openSheet(content, s.archive.Name, sheet.Encoding(s.archive.Encoding))
+	options := ReadOptionsOf(s.archive)
+	rows, header, above, err := openSheet(content, s.archive.Name, options)
 	if err != nil {
 		return err
 	}
@@ -73,17 +75,18 @@ func (s *stager) stage(ctx context.Context, t *record.Type, content spool.File) 
 	if err != nil {
 		return err
 	}
-	s.archive.Warning = cmp.Or(layout.Warning, warnOfRowsAbove(header, above))
 	s.best, s.duplicates = map[keyHash]place{}, map[int32][]int32{}
-	meant := record.Conventions{Zone: location, Date1904: rows.Date1904, Delimiter: rows.Delimiter}
+	meant := options.Conventions(rows, location)
+	meant.Now = s.now
 	parser := layout.Parser(s.archive.URI, meant, s.archive.Published)
 	for {
 		row, err := rows.Next()
 		if errors.Is(err, io.EOF) {
+			s.noteUnread(rows, parser, header, above)
 			return s.finish(ctx)
 		}
 		if err == nil {
-			err = s.take(ctx, parser, row)
+			err = cmp.Or(s.take(ctx, parser, row), meant.Err())
 		}
 		if err != nil {
 			return err
@@ -105,24 +108,17 @@ func (s *stager) take(ctx context.Context, parser *record.Parser, row sheet.Row)
 }
 
 // openSheet returns a file's rows below its header.
-func openSheet(content spool.File, name string, encoding sheet.Encoding) (rows *sheet.Reader, header sheet.Row, above []sheet.Row, err error) {
-	if rows, err = sheet.Open(content, sheet.Options{Name: name, Encoding: encoding, IsHeader: record.IsHeader}); err != nil {
+func openSheet(content spool.File, name string, options record.ReadOptions) (rows *sheet.Reader, header sheet.Row, above []sheet.Row, err error) {
+	rows, err = sheet.Open(content, sheet.Options{
+		Name: name, Encoding: options.Encoding, Sheet: options.Sheet, IsHeader: record.IsHeader, MinHeaders: record.MinHeaders,
+	})
+	if err != nil {
 		return nil, header, nil, err
 	}
 	if header, above, err = rows.Header(); err != nil {
 		return nil, header, nil, errors.Join(err, rows.Close())
 	}
 	return rows, header, above, nil
-}
-
-// warnOfRowsAbove tells a row that may be a record, which a sort has moved, from a title.
-func warnOfRowsAbove(header sheet.Row, above []sheet.Row) string {
-	for _, row := range above {
-		if len(row.Cells) > 2 || len(row.Cells) == 2 && len(header.Cells) <= 4 {
-			return fmt.Sprintf("row %d is above the header in row %d, and was not read", row.Number, header.Number)
-		}
-	}
-	return ""
 }
 
 func (s *stager) add(parser *record.Parser, row sheet.Row) {
@@ -138,6 +134,9 @@ func (s *stager) add(parser *record.Parser, row sheet.Row) {
 			s.rejectedBytes += len(rejection.Value)
 			for _, cell := range rejection.Cells {
 				s.rejectedBytes += len(cell)
+			}
+			for _, bad := range rejection.BadCells {
+				s.rejectedBytes += len(bad.Header) + len(bad.Value) + len(bad.Reason)
 			}
 		}
 		return
@@ -188,9 +187,6 @@ func (s *stager) flush(ctx context.Context, whole bool) error {
 
 // finish writes the last page even if it is empty: merging that is what removes the rows of an earlier file.
 func (s *stager) finish(ctx context.Context) error {
-	if s.note > 0 && s.archive.Warning == "" {
-		s.archive.Warning = fmt.Sprintf("row %d has only a key, and was read as a record: if it is a note, retract the file and delete the row", s.note)
-	}
 	if err := s.flush(ctx, s.again || len(s.sizes) == 0 && s.content.size <= maxWholeBytes); err != nil || s.whole != nil {
 		return err
 	}

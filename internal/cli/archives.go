@@ -70,7 +70,7 @@ func (a *app) importFile() *cobra.Command {
 	var request archive.Import
 	command := &cobra.Command{
 		Use: "import FILE", Short: "Merge one .zip, .xlsx or .csv file", Args: takes(1, 1),
-		Example: "  sluice import jobs.xlsx --type job --user alice\n  sluice import jobs.csv --encoding gbk",
+		Example: "  sluice import jobs.xlsx --type job --user alice\n  sluice import jobs.csv --encoding gbk --dates dmy\n  sluice import year.xlsx --sheet March",
 	}
 	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+anyOf(recordTypes())+" (default: by its headers)")
 	command.Flags().StringVar(&request.Contributor, "user", a.actor.Name, "the contributor's `NAME` in the file's URI")
@@ -87,13 +87,18 @@ func (a *app) importFile() *cobra.Command {
 }
 
 func (a *app) merge() *cobra.Command {
-	command := &cobra.Command{Use: "merge FILE_ID|URI", Short: "Merge a stored file again; the first 8 characters of its id are enough", Args: takes(1, 1)}
-	given := command.Flags().Int("max-rejected", 0, "allow `N` rejected rows (default: as when it was last read)")
+	var changes archive.Changes
+	command := &cobra.Command{
+		Use: "merge FILE_ID|URI", Short: "Merge a stored file again; the first 8 characters of its id are enough", Args: takes(1, 1),
+		Example: "  sluice merge 3f2a9c1e --dates dmy   # other options stay as when it was last read",
+	}
+	maxRejected := command.Flags().Int("max-rejected", 0, "allow `N` rejected rows (default: as when it was last read)")
+	readFlags(command, &changes.ReadOptions)
 	return a.starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
-		if !command.Flags().Changed("max-rejected") {
-			given = nil
+		if command.Flags().Changed("max-rejected") {
+			changes.MaxRejected = maxRejected
 		}
-		return a.Archives.Merge(ctx, a.actor, args[0], given)
+		return a.Archives.Merge(ctx, a.actor, args[0], &changes)
 	})
 }
 

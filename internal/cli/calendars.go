@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/calendar"
+	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/schedule"
-	"github.com/sluice/sluice/internal/sheet"
 )
 
 func (a *app) calendar() *cobra.Command {
-	var encoding sheet.Encoding
+	var options record.ReadOptions
 	command := &cobra.Command{
 		Use: "import CALENDAR FILE...", Short: "Add holiday-cn's yearly JSON, or a sheet of dates, to a calendar, which need not exist", Args: takes(2, math.MaxInt),
 		Example: "  sluice calendar import cn 2026.json 2027.json",
@@ -29,7 +29,7 @@ func (a *app) calendar() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				files[i] = calendar.File{Name: file.Name, Content: file.Content, Encoding: encoding}
+				files[i] = calendar.File{Name: file.Name, Content: file.Content, Encoding: options.Encoding}
 			}
 			imported, err := a.Calendars.Import(ctx, a.actor, name, files...)
 			if err != nil {
@@ -43,6 +43,6 @@ func (a *app) calendar() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(text("NAME", &encoding), "encoding", encodingUsage)
+	command.Flags().Var(text("NAME", &options.Encoding), "encoding", "the encoding of a .csv that is not UTF-8 or UTF-16, such as gbk")
 	return family("calendar", "Fill calendars of working days", command)
 }

@@ -20,7 +20,7 @@ func TestRowsAreExplainedMendedExportedAndRetracted(t *testing.T) {
 		return filepath.Join(dir, name)
 	}
 	old := file("old.csv", "z,above,2025/3/1\nid,name,publish_datetime\na,cook,2025/3/1\n")
-	assert.Contains(t, s.Run(0, "import", old, "--user", "al").Stderr, "1 of the files were read with a warning")
+	assert.Contains(t, s.Run(0, "import", old, "--user", "al").Stderr, "warning: old.csv: row 1 is above the header")
 	assert.Contains(t, s.Run(3, "import", file("new.CSV", "id,name,year\na,chef,\nb,driver,many\n"), "--user", "bo").Stderr, "sluice rejected list --run")
 	assert.Regexp(t, `name +chef +#1 +the latest publish_datetime\n +cook +#2 +lost`, s.Run(0, "explain", "job", "a").Stdout)
 	assert.Regexp(t, `3 +year +many +not a number`, s.Run(0, "rejected", "list").Stdout)

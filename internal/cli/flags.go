@@ -17,8 +17,6 @@ import (
 // A table shows this many of the newest rows. With --json a script gets all of them.
 const tableRows = 50
 
-const encodingUsage = "the encoding of a .csv that is not UTF-8 or UTF-16, such as gbk"
-
 // parsed is a flag that is checked as it is read.
 type parsed struct {
 	placeholder string
@@ -81,9 +79,26 @@ func readingFlags(command *cobra.Command, options *archive.Options, defaultZone 
 	*options = archive.DefaultOptions()
 	flags := command.Flags()
 	flags.Var(text("ZONE", &options.Timezone), "timezone", "the zone of dates that name none (default "+defaultZone+")")
-	flags.Var(text("NAME", &options.Encoding), "encoding", encodingUsage)
+	readFlags(command, &options.ReadOptions)
 	flags.IntVar(&options.PageSize, "page-size", options.PageSize, "merge `N` rows in each task")
 	flags.IntVar(&options.MaxRejected, "max-rejected", options.MaxRejected, "merge nothing of a file with more than `N` rejected rows")
+}
+
+// readFlags say what a file does not say about itself.
+func readFlags(command *cobra.Command, options *record.ReadOptions) {
+	sheetFlags(command, options)
+	mark := text("MARK", &options.Decimal)
+	mark.choices = texts([]record.DecimalMark{record.Point, record.Comma})
+	command.Flags().Var(mark, "decimal", `the decimal mark, "." or ",", of columns whose values do not show it`)
+}
+
+// sheetFlags are those of readFlags that apply to a table without numbers.
+func sheetFlags(command *cobra.Command, options *record.ReadOptions) {
+	flags := command.Flags()
+	flags.Var(text("NAME", &options.Encoding), "encoding", "the encoding of a .csv that is not UTF-8 or UTF-16, such as gbk")
+	flags.StringVar(&options.Sheet, "sheet", "", "read the workbook's sheet of this `NAME`, not its first visible one")
+	flags.Var(oneOf("ORDER", &options.Dates, []record.DateOrder{record.DayFirst, record.MonthFirst}), "dates",
+		"the order of dates such as 03/04/2025, dmy or mdy, in columns whose values do not show it")
 }
 
 // dayFlags begin their help with scope.

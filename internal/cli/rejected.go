@@ -41,7 +41,10 @@ func (a *app) rejectedList() *cobra.Command {
 			all := []any{} // of two shapes
 			var files, pipelines [][]any
 			for _, r := range ofFiles {
-				all, files = append(all, r), append(files, []any{r.URI, r.Row, r.Column, clip(line(r.Value), valueWidth), r.Reason})
+				all = append(all, r)
+				for _, bad := range r.Causes() {
+					files = append(files, []any{r.URI, r.Row, line(bad.Header), clip(line(bad.Value), valueWidth), bad.Reason})
+				}
 			}
 			for _, r := range ofPipelines {
 				all, pipelines = append(all, r), append(pipelines, []any{r.Pipeline, r.Table, clip(line(r.Key), valueWidth), r.Action, r.Reason})

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/readable"
@@ -71,6 +73,7 @@ func (p *page) report(r *work.Report) {
 		p.field("rows", fmt.Sprintf("%s = %s + %s + %s + %s + %s", amount{r.Read, "read"}, amount{r.Inserted, "inserted"},
 			amount{r.Updated, "updated"}, amount{r.Unchanged, "unchanged"}, amount{r.Duplicate, "duplicate"}, amount{r.Rejected, "rejected"}))
 		p.field("removed", amounts(amount{c["removed"], "that changed files no longer have"}))
+		p.field("ignored", headerList(r.IgnoredHeaders))
 	case r.Movement != nil:
 		p.movement(r)
 	case strings.HasPrefix(r.Resource, "retract/"):
@@ -95,6 +98,17 @@ func (p *page) report(r *work.Report) {
 	if len(r.Problems) > problemsShown {
 		p.text("  ", "and more: sluice task list --status FINISHED_BUT_ERROR --run "+r.ID)
 	}
+}
+
+func headerList(headers []string) string {
+	if len(headers) == 0 {
+		return ""
+	}
+	quoted := make([]string, len(headers))
+	for i, header := range headers {
+		quoted[i] = strconv.Quote(header)
+	}
+	return "the " + english.PluralWord(len(headers), "column", "") + " " + strings.Join(quoted, ", ")
 }
 
 func (p *page) groups(g flow.Graph) {
@@ -143,7 +157,11 @@ func (a *app) advise(r *work.Report) {
 	if r.Books != nil && r.Rejected > 0 {
 		a.note("`sluice rejected list --run %s` shows the rejected rows, and `rejected export` writes them out to mend.", r.ID)
 	}
-	if warned := r.Run.Counters["warnings"]; r.Books != nil && warned > 0 {
+	shown := r.Warnings[:min(len(r.Warnings), problemsShown)]
+	for _, warning := range shown {
+		a.note("warning: %s: %s", line(warning.File), line(warning.Warning))
+	}
+	if warned := r.Run.Counters["warnings"]; r.Books != nil && warned > int64(len(shown)) {
 		a.note("warning: %d of the files were read with a warning: `sluice file list` shows it", warned)
 	}
 	if r.Groups != nil && r.Status == models.RunFailed {

@@ -50,14 +50,20 @@ func readUpload(v *visit, into *archive.Import) error {
 			return err
 		}
 		content, err := io.ReadAll(part)
-		switch {
+		switch field := string(content[:min(len(content), smallForm)]); {
 		case err != nil:
 		case part.FormName() == "file":
 			into.Name, into.Content = part.FileName(), bytes.NewReader(content)
 		case part.FormName() == "encoding":
-			into.Encoding = sheet.Encoding(content[:min(len(content), smallForm)])
+			into.Encoding = sheet.Encoding(field)
+		case part.FormName() == "sheet":
+			into.Sheet = field
+		case part.FormName() == "dates":
+			into.Dates = record.DateOrder(field)
+		case part.FormName() == "decimal":
+			into.Decimal = record.DecimalMark(field)
 		case part.FormName() == "type" && len(content) > 0:
-			into.Type, err = record.Named(string(content[:min(len(content), smallForm)]))
+			into.Type, err = record.Named(field)
 		}
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package console_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
@@ -14,7 +15,7 @@ import (
 )
 
 func (s *site) workbook() string {
-	rows := []sample.Row{{"job_id": "odd/one?", "name": markup, "publish_datetime": "2030-01-01"}}
+	rows := []sample.Row{{"job_id": "odd/one?", "name": markup, "publish_datetime": time.Now().AddDate(0, 0, 3).Format(time.DateOnly)}}
 	for i := range 20 {
 		rows = append(rows, sample.Row{
 			"job_id": fmt.Sprint("job-", i), "name": []string{"厨师", "Go"}[i%2], "salary_min": fmt.Sprint(1000 * i),

@@ -36,7 +36,7 @@ func (s *Service) Rejected(ctx context.Context, actor access.Actor, sink Sink, f
 			}
 		}
 		query := filter.Pick(snap.NewSelect().Table("rejected_row")).
-			Column("uri", "row_number", "column_name", "value", "reason", "cells", "publish_datetime").Order("uri", "row_number")
+			Column("uri", "row_number", "column_name", "value", "reason", "cells", "bad_cells", "publish_datetime").Order("uri", "row_number")
 		header := slices.Concat(t.Headers()[:len(t.Columns)], []string{"rejected_column", "rejected_value", "rejected_reason", "rejected_uri", "rejected_row"})
 		snap.sink = sink
 		defer func() { exported = Exported{t.Name, snap.rows} }()
@@ -46,7 +46,7 @@ func (s *Service) Rejected(ctx context.Context, actor access.Actor, sink Sink, f
 					r       models.RejectedRow
 					undated time.Time
 				)
-				if err := row.Scan(&r.URI, &r.Row, &r.Column, &r.Value, &r.Reason, &r.Cells, &undated); err != nil {
+				if err := row.Scan(&r.URI, &r.Row, &r.Column, &r.Value, &r.Reason, &r.Cells, &r.BadCells, &undated); err != nil {
 					return err
 				}
 				return put(rejectedCells(t, r, undated))
@@ -67,7 +67,13 @@ func rejectedCells(t *record.Type, r models.RejectedRow, undated time.Time) (cel
 	for _, column := range t.Columns {
 		texts = append(texts, r.Cells[column.Name])
 	}
-	for column, text := range append(texts, r.Column, r.Value, r.Reason, r.URI, strconv.Itoa(r.Row)) {
+	var columns, values, reasons []string
+	for _, bad := range r.Causes() {
+		columns, values, reasons = append(columns, bad.Column), append(values, bad.Value), append(reasons, bad.Reason)
+	}
+	const between = " | "
+	texts = append(texts, strings.Join(columns, between), strings.TrimSpace(strings.Join(values, between)), strings.Join(reasons, between))
+	for column, text := range append(texts, r.URI, strconv.Itoa(r.Row)) {
 		if text != "" {
 			cells = append(cells, sheet.Cell{Column: column, Value: []byte(text)})
 		}

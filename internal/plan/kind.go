@@ -34,12 +34,13 @@ type Spec struct {
 	Token  secret.Ref    `json:"token,omitempty"`
 	Types  []string      `json:"types,omitempty"`
 	// Catalog is the path of a file in the source that lists other repositories, in place of Types.
-	Catalog  string           `json:"catalog,omitempty"`
-	History  timing.Duration  `json:"history,omitempty"`
-	Files    map[string]Files `json:"files,omitempty"`
-	Timezone zone.Name        `json:"timezone,omitempty"`
-	PageSize *int             `json:"pageSize,omitempty"`
-	Limit    string           `json:"limit,omitempty"`
+	Catalog  string             `json:"catalog,omitempty"`
+	History  timing.Duration    `json:"history,omitempty"`
+	Files    map[string]Files   `json:"files,omitempty"`
+	Timezone zone.Name          `json:"timezone,omitempty"`
+	Read     record.ReadOptions `json:"read,omitzero"`
+	PageSize *int               `json:"pageSize,omitempty"`
+	Limit    string             `json:"limit,omitempty"`
 	// Parent is the catalogue plan that keeps this one, and that sets Disabled once it no longer lists it.
 	Parent   string `json:"parent,omitempty"`
 	Disabled bool   `json:"disabled,omitempty"`
@@ -93,6 +94,9 @@ func check(spec *Spec, c *resource.Checker) {
 	}
 	if spec.PageSize != nil && (*spec.PageSize < 1 || *spec.PageSize > archive.MaxPageSize) {
 		c.Problem("pageSize", "it must be from 1 to %d", archive.MaxPageSize)
+	}
+	if err := spec.Read.Check(); err != nil {
+		c.Problem("read", "%s", err)
 	}
 	if spec.Limit != "" {
 		c.Refers("limit", limit.KindName, spec.Limit)
@@ -172,6 +176,7 @@ func start(_ context.Context, _ *engine.Tx, plan *models.Resource, spec *Spec, o
 		Origin: origin, Types: spec.Types, From: options.From, To: options.To, Force: options.Force, DryRun: options.DryRun,
 		Options: archive.Options{
 			Timezone: cmp.Or(spec.Timezone, zone.Default), PageSize: archive.DefaultPageSize, MaxRejected: options.Policy.Rejectable(),
+			ReadOptions: spec.Read,
 		},
 	}
 	if spec.PageSize != nil {

@@ -119,6 +119,7 @@ type wanted struct {
 	source.Entry
 	generation int
 	changed    bool // it replaces other bytes
+	read       record.ReadOptions
 }
 
 type selection struct {
@@ -130,7 +131,8 @@ type selection struct {
 
 func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
 	var archives []models.Archive
-	err := db.NewSelect().Model(&archives).Column("uri", "fingerprint", "state", "rejected", "generation", "timezone", "encoding").
+	err := db.NewSelect().Model(&archives).
+		Column("uri", "fingerprint", "state", "rejected", "generation", "timezone", "encoding", "sheet", "dates", "decimal_mark").
 		Where("origin = ?", a.Origin).Scan(ctx)
 	if err != nil {
 		return selection{}, err
@@ -148,14 +150,18 @@ func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
 		}
 		picked.listed++
 		last, seen := known[a.Origin.URI(entry.Path)]
+		read := a.ReadOptions
+		if last.Fingerprint == entry.Fingerprint && !a.Force { // so that the next sync does not undo a `merge --dates`
+			read = read.Or(archive.ReadOptionsOf(&last))
+		}
 		switch {
 		case last.State.Withdrawn() && !a.Force:
 			picked.retracted++
 		case a.Force, !seen, last.Fingerprint != entry.Fingerprint,
-			last.Timezone != string(cmp.Or(a.Timezone, zone.Default)), last.Encoding != string(a.Encoding),
+			last.Timezone != string(cmp.Or(a.Timezone, zone.Default)), read != archive.ReadOptionsOf(&last),
 			last.State == models.Merging, // its run failed or was cancelled, since only a dry run overlaps another of its origin
 			last.State == models.Refused && last.Rejected <= int64(a.MaxRejected):
-			picked.entries = append(picked.entries, wanted{entry, last.Generation + 1, seen && last.Fingerprint != entry.Fingerprint})
+			picked.entries = append(picked.entries, wanted{entry, last.Generation + 1, seen && last.Fingerprint != entry.Fingerprint, read})
 		case last.State != models.Merged:
 			picked.knownBad++
 		}
@@ -175,10 +181,11 @@ func (a Args) spawn(ctx context.Context, tx worker.Tx, entries []wanted) error {
 		if err != nil {
 			return err
 		}
-		t := a.Source.TypeOf(entry.Path)
+		t, options := a.Source.TypeOf(entry.Path), a.Options
+		options.ReadOptions = entry.read
 		byType[t] = append(byType[t], archive.Download{
 			URI: a.Origin.URI(entry.Path), Origin: a.Origin, Name: entry.Path, Published: zone.At(day, location),
-			Options: a.Options, FileID: a.Stored[entry.Path], Source: a.Source, Fingerprint: entry.Fingerprint,
+			Options: options, FileID: a.Stored[entry.Path], Source: a.Source, Fingerprint: entry.Fingerprint,
 			Generation: entry.generation, Revives: a.Force,
 		})
 	}

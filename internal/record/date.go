@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,11 +16,7 @@ import (
 )
 
 const (
-	secondsPerDay = 24 * 60 * 60
-	lastSerial    = 2958466 // 10000-01-01
-	firstSerial   = -693593 // 0001-01-01
-	days1904      = 1462    // from the one system's day 0 to the other's
-	unixSerial    = 25569   // 1970-01-01
+	lastSerial = 2958466 // 10000-01-01
 
 	postgresEpochMicros = 946_684_800_000_000 // 2000-01-01
 )
@@ -34,7 +31,7 @@ func (moment) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) 
 	if isDash(cell.Value) {
 		return to, nil
 	}
-	t, err := c.Date(string(cell.Value))
+	t, err := c.DateOf(cell)
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +43,19 @@ func (moment) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) 
 
 func appendTime(to []byte, t time.Time) []byte {
 	return binary.BigEndian.AppendUint64(to, uint64(t.UnixMicro()-postgresEpochMicros)) //nolint:gosec // two's complement is the format
+}
+
+// DateOf reads a cell of a column of dates.
+func (c Conventions) DateOf(cell sheet.Cell) (time.Time, error) {
+	switch {
+	case cell.Kind == sheet.Problem:
+		return time.Time{}, cell.Err()
+	case cell.IsAmount():
+		return time.Time{}, errors.New("not a date: the cell is formatted as an amount")
+	case cell.Kind == sheet.Date && !bytes.ContainsRune(cell.Value, ' '):
+		return time.Time{}, errors.New("not a date: the cell holds a time without a day")
+	}
+	return c.In(cell.Column).Date(string(cell.Value))
 }
 
 // Date tries the forms that exporters write, and only then those that people do.
@@ -63,16 +73,14 @@ func (c Conventions) Date(value string) (time.Time, error) {
 	return c.written(value)
 }
 
-// isCalendarNumber reports whether a number is a date or a part of one in digits, such as 3.15, 2025, 2025.3, 202503,
+// isCalendarNumber reports whether a number is a date or a part of one in digits, such as 0, 3.15, 2025, 2025.3, 202503,
 // 250301, 1032025 or 20250301, and not a day in 1900, 1905 or some century to come.
 func isCalendarNumber(n float64) bool {
 	const first, last, sixDigits, longestMonth = 1900, 2100, 100_000, 31
 	switch {
-	case n >= first && n < last, n >= lastSerial:
+	case n >= 0 && n < longestMonth+1, n >= first && n < last, n >= lastSerial:
 		return true
-	case n != math.Trunc(n):
-		return n > 0 && n < longestMonth+1
-	case n < sixDigits:
+	case n != math.Trunc(n), n < sixDigits:
 		return false
 	}
 	return n >= first*100 && n < last*100 || slices.ContainsFunc([]string{"060102", "020106", "010206", "02012006", "01022006"}, func(layout string) bool {
@@ -81,14 +89,11 @@ func isCalendarNumber(n float64) bool {
 	})
 }
 
-// serial reads a spreadsheet's count of days, which is a time on the wall and carries the error of a float.
+// serial reads a spreadsheet's count of days.
 func (c Conventions) serial(days float64) (time.Time, error) {
-	if c.Date1904 {
-		days += days1904
-	}
-	if !(days >= firstSerial && days < lastSerial) { // NaN too
+	wall, ok := sheet.SerialTime(days, c.Date1904)
+	if !ok {
 		return time.Time{}, errNotADate
 	}
-	seconds := int64(math.Round(days*secondsPerDay)) - unixSerial*secondsPerDay
-	return zone.At(time.Unix(seconds, 0).UTC(), c.Zone), nil
+	return zone.At(wall, c.Zone), nil
 }

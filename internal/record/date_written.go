@@ -18,7 +18,7 @@ import (
 var (
 	yearFirst  = regexp.MustCompile(`^(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?: ?[日号]|$|([ t,].*))(.*)$`)
 	compact    = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)()([ t].*)?$`)
-	yearLast   = regexp.MustCompile(`^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d?)([ ,].*)?$`)
+	yearLast   = regexp.MustCompile(`^(\d\d?)([-/]|\. ?)(\d\d?)(?:[-/]|\. ?)(\d{4}|\d\d?)\.?([ ,].*)?$`)
 	dayThenAny = regexp.MustCompile(`^(?:[a-z]+, )?(\d\d?)[ -]([a-z]{3,9})[.,]?[ -](\d{4}|\d\d)([ ,].*)?$`)
 	anyThenDay = regexp.MustCompile(`^(?:[a-z]+, )?([a-z]{3,9})\.? (\d\d?),? (\d{4}|\d\d)([ ,].*)?$`)
 
@@ -29,11 +29,10 @@ var (
 
 // written reads a date as people type it, or as a spreadsheet shows it.
 func (c Conventions) written(value string) (time.Time, error) {
-	const longest = 100
-	if len(value) > longest {
+	if len(value) > longestValue {
 		return time.Time{}, errNotADate
 	}
-	day, rest, err := splitDay(strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(value)), " ")))
+	day, rest, err := c.splitDay(tidyDate(value))
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -53,8 +52,52 @@ func (c Conventions) written(value string) (time.Time, error) {
 	return t, nil
 }
 
+func tidyDate(value string) string {
+	return strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(value)), " "))
+}
+
+// dateOrderOf returns the order that a value shows, as 13/03/2025 does, or "". A date with dots shows nothing about
+// those with slashes.
+func dateOrderOf(value string) DateOrder {
+	if !strings.ContainsAny(value, "/-／－") {
+		return ""
+	}
+	m := yearLast.FindStringSubmatch(tidyDate(value))
+	if m == nil || m[2][0] == '.' || len(m[4]) < 4 {
+		return ""
+	}
+	for order, layout := range map[DateOrder]string{DayFirst: "2-1-2006", MonthFirst: "1-2-2006"} {
+		if day, err := time.Parse(layout, m[1]+"-"+m[3]+"-"+m[4]); err == nil && day.Day() > 12 {
+			return order
+		}
+	}
+	return ""
+}
+
+// orderOf says how to read a date that ends with its year, given its first two numbers and the mark between them.
+func (c Conventions) orderOf(first int, mark byte, second int, year string) (DateOrder, error) {
+	switch {
+	case len(year) < 4:
+		return "", errShortYear
+	case mark == '.' && second > 12:
+		return "", errors.New("not a date: one with dots has its day first")
+	case mark == '.', first > 12, first == second, first*second == 0:
+		return DayFirst, nil
+	case second > 12:
+		return MonthFirst, nil
+	}
+	if order := c.dateOrder(); order != "" {
+		return order, nil
+	}
+	advice := fmt.Sprintf("write it as %[1]s-%02[2]d-%02[3]d or %[1]s-%02[3]d-%02[2]d", year, first, second)
+	if c.survey == nil {
+		return "", errors.New("ambiguous: " + advice)
+	}
+	return "", errors.New("ambiguous, and its column does not settle the order: give --dates dmy or --dates mdy, or " + advice)
+}
+
 // splitDay returns the day that a text begins with, as year-month-day.
-func splitDay(value string) (day, rest string, err error) {
+func (c Conventions) splitDay(value string) (day, rest string, err error) {
 	var year, month string
 	if m := yearFirst.FindStringSubmatch(value); m != nil {
 		year, month, day, rest = m[1], m[2], m[3], m[4]+m[5]
@@ -65,12 +108,13 @@ func splitDay(value string) (day, rest string, err error) {
 	} else if m := anyThenDay.FindStringSubmatch(value); m != nil {
 		year, month, day, rest = m[3], monthNumber(m[1]), m[2], m[4]
 	} else if m := yearLast.FindStringSubmatch(value); m != nil {
-		year, month, day, rest = m[3], m[1], m[2], m[4]
-		switch first, second := digits(m[1]), digits(m[2]); {
-		case first > 12:
+		year, month, day, rest = m[4], m[1], m[3], m[5]
+		order, err := c.orderOf(digits(m[1]), m[2][0], digits(m[3]), year)
+		if err != nil {
+			return "", "", err
+		}
+		if order == DayFirst {
 			month, day = day, month
-		case second <= 12 && first != second && first*second > 0 && len(year) == 4:
-			return "", "", fmt.Errorf("ambiguous: write it as %[1]s-%02[2]d-%02[3]d or %[1]s-%02[3]d-%02[2]d", year, first, second)
 		}
 	} else {
 		return "", "", errNotADate

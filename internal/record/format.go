@@ -5,21 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/sheet"
 )
 
-// Conventions say how a file's values are meant.
-type Conventions struct {
-	Zone     *time.Location // of dates that name none
-	Date1904 bool
-	// Delimiter is 0 for a workbook.
-	Delimiter byte
-}
+// longestValue is the most bytes that a date or a number is written in.
+const longestValue = 100
 
 // format checks a cell's value and appends it in PostgreSQL's binary form. For NULL it appends nothing.
 type format interface {
@@ -29,11 +22,11 @@ type format interface {
 func (c Column) encode(to []byte, cell sheet.Cell, meant Conventions) ([]byte, error) {
 	switch {
 	case cell.Kind == sheet.Problem:
-		return nil, errors.New("the cell holds an error, or a formula that was saved without its value")
+		return nil, cell.Err()
 	case bytes.HasPrefix(cell.Value, []byte(mendMark)):
 		return nil, errors.New("it was rejected before and has not been mended: write the right value, without " + strings.TrimSpace(mendMark))
 	}
-	return c.format.encode(to, cell, meant)
+	return c.format.encode(to, cell, meant.In(cell.Column))
 }
 
 // isDash reports whether a value is the mark for "none", which is text in a text column.
@@ -44,7 +37,10 @@ type text struct{ max int } // in characters; 0 for any
 var varchar = text{255}
 
 func (f text) encode(to []byte, cell sheet.Cell, _ Conventions) ([]byte, error) {
-	value := shown(cell)
+	return f.append(to, cell.Shown())
+}
+
+func (f text) append(to, value []byte) ([]byte, error) {
 	if !utf8.Valid(value) {
 		return nil, errors.New("not valid UTF-8")
 	}
@@ -54,16 +50,6 @@ func (f text) encode(to []byte, cell sheet.Cell, _ Conventions) ([]byte, error) 
 		}
 	}
 	return append(to, value...), nil
-}
-
-// shown is a cell as it was typed. Programs store 12345678 as 1.2345678E7, and 0.1 as 0.10000000000000001.
-func shown(cell sheet.Cell) []byte {
-	if cell.Kind == sheet.Number && bytes.ContainsAny(cell.Value, ".eE") {
-		if number, err := strconv.ParseFloat(string(cell.Value), 64); err == nil {
-			return strconv.AppendFloat(nil, number, 'f', -1, 64)
-		}
-	}
-	return cell.Value
 }
 
 // identifier is text that a spreadsheet may have taken for a number, of which it keeps 15 digits.
@@ -83,9 +69,13 @@ func isScientific(value []byte) bool {
 }
 
 func (f identifier) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
-	if cell.Kind == sheet.Number && len(shown(cell)) > sheet.KeptDigits || isScientific(shown(cell)) ||
+	plain := cell.Unformatted()
+	if cell.Kind == sheet.Number && len(plain) > sheet.KeptDigits || isScientific(plain) ||
 		f.isKey && c.Delimiter != 0 && zeroPadded.Match(cell.Value) {
 		return nil, errRounded
+	}
+	if cell.IsAmount() { // 12,345.00 is the id 12345 in a column that was formatted with its neighbours
+		return varchar.append(to, plain)
 	}
 	return varchar.encode(to, cell, c)
 }

@@ -22,9 +22,12 @@ type Layout struct {
 	Type *Type
 	// Warning is set for a layout newer than is known.
 	Warning string
+	// Ignored are the headers that name no column of the type, as the file spells them.
+	Ignored []string
 
 	columns map[int]int // from the sheet's column to the type's
-	row     int         // the header's
+	header  sheet.Row
+	row     int // the header's
 	twice   error
 }
 
@@ -84,22 +87,27 @@ func (t *Type) heads(text []byte) bool {
 	return known
 }
 
+// MinHeaders is how many known headers a file has at least: its key and one more.
+const MinHeaders = 2
+
 // IsHeader reports whether a text heads a column of any type.
 func IsHeader(text []byte) bool {
 	return slices.ContainsFunc(Types(), func(t *Type) bool { return t.heads(text) })
 }
 
 func (t *Type) layout(header sheet.Row) *Layout {
-	l, seen := &Layout{Type: t, row: header.Number, columns: map[int]int{}}, map[int]int{}
+	l, seen := &Layout{Type: t, header: header, row: header.Number, columns: map[int]int{}}, map[int]int{}
 	for _, cell := range header.Cells {
 		if number, ok := strings.CutPrefix(string(cell.Value), versionMark); ok {
 			if version, err := strconv.Atoi(number); err == nil && version > t.Version {
 				l.Warning = fmt.Sprintf("its layout is version %d, and the newest known is %d: unknown columns were ignored",
 					version, t.Version)
 			}
+			continue
 		}
 		index, known := headers[t][fold(cell.Value)]
 		if !known {
+			l.Ignored = append(l.Ignored, excerpt(cell.Shown()))
 			continue
 		}
 		if first, ok := seen[index]; ok {
@@ -130,7 +138,7 @@ func (l *Layout) lack() error {
 	case t.IsTag() && !l.has(t.index(tagList)):
 		// Read as it is, it would clear every list.
 		return fault.Invalid.New("row %d lacks the header 标签 (tags), which a %s file needs", l.row, t.Name)
-	case len(l.columns) < 2:
+	case len(l.columns) < MinHeaders:
 		return fault.Invalid.New("row %d has no header of a %s file but its key", l.row, t.Name)
 	}
 	return nil

@@ -7,24 +7,36 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/shopspring/decimal"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/sluice/sluice/internal/sheet"
 )
 
 var errNotANumber = errors.New("not a number")
 
+// checkNumberKind refuses a cell that a spreadsheet stores as a number and shows as something else.
+func checkNumberKind(cell sheet.Cell) error {
+	switch cell.Kind { //nolint:exhaustive // the other kinds may be numbers
+	case sheet.Date:
+		return errors.New("not a number: the cell is formatted as a date or a time")
+	case sheet.Bool:
+		return errNotANumber
+	}
+	return nil
+}
+
 type integer struct{ bits int }
 
 func (f integer) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
 	if isDash(cell.Value) {
 		return to, nil
+	}
+	if err := checkNumberKind(cell); err != nil {
+		return nil, err
 	}
 	n, err := strconv.ParseInt(string(cell.Value), 10, f.bits)
 	if err != nil {
@@ -48,12 +60,12 @@ func (f numeric) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, erro
 	if isDash(cell.Value) {
 		return to, nil
 	}
-	n, fits := int64(0), c.Delimiter != ';'
-	if fits {
-		n, fits = plainScaled(cell.Value, f.scale)
+	if err := checkNumberKind(cell); err != nil {
+		return nil, err
 	}
-	if !fits {
-		scaled, err := c.scaled(cell, f.scale, f.precision-f.scale > 3)
+	n, fits := plainScaled(cell.Value, f.scale)
+	if !fits || mayGroupThousands(cell) {
+		scaled, err := c.scaled(cell, f.scale, f.holdsThousands())
 		if err != nil {
 			return nil, err
 		}
@@ -63,6 +75,14 @@ func (f numeric) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, erro
 		return nil, fmt.Errorf("out of range: the column holds %d digits before the point", f.precision-f.scale)
 	}
 	return appendNumeric(to, n, f.scale), nil
+}
+
+func (f numeric) holdsThousands() bool { return f.precision-f.scale > 3 }
+
+// mayGroupThousands reports whether a cell is text whose last three digits follow a point.
+func mayGroupThousands(cell sheet.Cell) bool {
+	point := len(cell.Value) - len(".000")
+	return cell.Kind == sheet.Text && point > 0 && cell.Value[point] == '.'
 }
 
 func powerOfTen(n int32) int64 { return int64(math.Pow10(int(n))) } // exact up to 10^22
@@ -114,12 +134,12 @@ func appendNumeric(to []byte, n int64, scale int32) []byte {
 
 // scaled returns a cell's number times 10^scale, rounded half away from zero. thousands says that the column holds such.
 func (c Conventions) scaled(cell sheet.Cell, scale int32, thousands bool) (*big.Int, error) {
-	const longest, largestExponent = 100, 400 // past any double; beyond them, rounding takes time without bound
-	if len(cell.Value) > longest {
+	const largestExponent = 400 // past any double; beyond it, rounding takes time without bound
+	if len(cell.Value) > longestValue {
 		return nil, errNotANumber
 	}
 	value, err := string(cell.Value), error(nil)
-	if cell.Kind == sheet.Text && (c.Delimiter == ';' || strings.Trim(value, "0123456789.") != "" || strings.Count(value, ".") > 1) {
+	if cell.Kind == sheet.Text {
 		if value, err = c.plain(value, thousands); err != nil {
 			return nil, err
 		}
@@ -132,38 +152,4 @@ func (c Conventions) scaled(cell sheet.Cell, scale int32, thousands bool) (*big.
 		return nil, errors.New("out of range")
 	}
 	return d.Round(scale).Coefficient(), nil
-}
-
-var (
-	signs = strings.NewReplacer("−", "-", "’", "'", "¥ ", "", "¥", "")
-
-	eitherWay       = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}[.,]\d{3}$`)
-	groupedForPoint = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}((,\d{3})+|([ ']\d{3})+)(\.\d*)?$`)
-	groupedForComma = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(([. ']\d{3})+,\d+|(\.\d{3}){2,})$`)
-	decimalComma    = regexp.MustCompile(`^[+-]?\d+,\d+([eE][+-]?\d+)?$`)
-	// Excel saves a number of 12 digits or more as it shows it, in six.
-	shortened = regexp.MustCompile(`^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$`)
-
-	forPoint = strings.NewReplacer(",", "", " ", "", "'", "")
-	forComma = strings.NewReplacer(".", "", " ", "", "'", "", ",", ".")
-)
-
-// plain takes the separators out of a number as people write it. A spreadsheet puts semicolons between cells where
-// the comma is the decimal mark, so only there may a lone comma be one.
-func (c Conventions) plain(value string, thousands bool) (string, error) {
-	value, semicolons := signs.Replace(norm.NFKC.String(value)), c.Delimiter == ';'
-	switch {
-	case c.Delimiter != 0 && shortened.MatchString(value):
-		return "", errors.New("a spreadsheet has rounded this number: format the column as a number, and save the file again")
-	case semicolons && eitherWay.MatchString(value) && thousands:
-		return "", fmt.Errorf("ambiguous in a file with semicolons: write %s, or give another number of decimals than three",
-			strings.NewReplacer(",", "", ".", "").Replace(value))
-	case semicolons && decimalComma.MatchString(value), groupedForComma.MatchString(value):
-		return forComma.Replace(value), nil
-	case groupedForPoint.MatchString(value):
-		return forPoint.Replace(value), nil
-	case decimalComma.MatchString(value):
-		return "", errors.New("not a number: a decimal comma is read only in a file with semicolons, so write a point")
-	}
-	return value, nil
 }

@@ -15,6 +15,11 @@ import (
 // MaxTags is the most tags that one list may hold.
 const MaxTags = 10_000
 
+// maxDaysAhead is how far past the present a date that ranks a row may lie. It allows for wrong zones and clocks.
+const maxDaysAhead = 7
+
+var errFarAhead = fmt.Errorf("it is more than %d days ahead, and would outrank every correction until then: write the right date", maxDaysAhead)
+
 // Record is a row of a file that can be stored.
 type Record struct {
 	Key  string
@@ -42,7 +47,16 @@ type Parser struct {
 	freshness int
 	tags      int
 
+	// under has the type's column for each of the sheet's. A merged header heads all the columns that it covers.
+	under   []int
+	spelled []string // each of the type's columns as the file's header spells it
+	// unheaded is the first column that has a value and no header, or -1.
+	unheaded int
+	latest   int64 // the last time that may rank a row
+
 	values  [][]byte // by the type's column; empty for NULL
+	filled  []bool   // by the type's column
+	bad     []badCell
 	scratch []byte
 	tuples  []byte
 }
@@ -50,12 +64,17 @@ type Parser struct {
 // Parser returns a parser for the file at uri. Rows without a date of their own were published at undated.
 func (l *Layout) Parser(uri string, meant Conventions, undated time.Time) *Parser {
 	t := l.Type
-	return &Parser{
+	p := &Parser{
 		Layout: l, uri: uri, meant: meant, undated: appendTime(nil, undated),
 		fields:    uint16(len(t.SourceColumns())), //nolint:gosec // a few dozen
 		published: t.index(published), freshness: t.index(t.Freshness), tags: t.index(tagList),
-		values: make([][]byte, len(t.Columns)),
+		values: make([][]byte, len(t.Columns)), filled: make([]bool, len(t.Columns)), unheaded: -1, latest: math.MaxInt64,
 	}
+	p.under, p.spelled = l.placeColumns()
+	if !meant.Now.IsZero() {
+		p.latest = meant.Now.AddDate(0, 0, maxDaysAhead).UnixMicro() - postgresEpochMicros
+	}
+	return p
 }
 
 // Parse returns a row as a record, or else why it cannot be stored.
@@ -64,23 +83,22 @@ func (p *Parser) Parse(row sheet.Row) (Record, *models.RejectedRow) {
 		return Record{}, p.rejectWhole(row)
 	}
 	clear(p.values)
-	p.scratch, p.tuples = p.scratch[:0], p.tuples[:0]
+	clear(p.filled)
+	p.scratch, p.tuples, p.bad = p.scratch[:0], p.tuples[:0], p.bad[:0]
 	for _, cell := range row.Cells {
-		index, known := p.columns[cell.Column]
-		if !known {
+		index, err := p.place(cell)
+		if index < 0 {
 			continue
 		}
-		encoded, err := p.Type.Columns[index].encode(p.scratch, cell, p.meant)
-		if err != nil {
-			return Record{}, p.reject(row, index, err)
+		if p.filled[index] = true; err == nil {
+			err = p.encode(index, cell)
 		}
-		p.values[index], p.scratch = encoded[len(p.scratch):], encoded
+		if err != nil {
+			p.bad = append(p.bad, badCell{index, cell, err})
+		}
 	}
-	if len(p.values[0]) == 0 {
-		return Record{}, p.reject(row, 0, errors.New("no key: the cell is blank"))
-	}
-	if p.isTotal(row) {
-		return Record{}, p.reject(row, 0, errors.New("a row of totals, not a record: delete it"))
+	if p.checkRow(row); len(p.bad) > 0 {
+		return Record{}, p.reject(row)
 	}
 	if len(p.values[p.published]) == 0 {
 		p.values[p.published] = p.undated
@@ -89,9 +107,37 @@ func (p *Parser) Parse(row sheet.Row) (Record, *models.RejectedRow) {
 	if p.tags < 0 {
 		p.appendTuple(Hash(key+"_"+p.uri), key)
 	} else if err := p.appendTags(key); err != nil {
-		return Record{}, p.reject(row, p.tags, err)
+		p.blame(row, p.tags, err)
+		return Record{}, p.reject(row)
 	}
 	return Record{key, Rank{p.micros(p.freshness), p.micros(p.published)}, p.tuples}, nil
+}
+
+func (p *Parser) encode(index int, cell sheet.Cell) error {
+	encoded, err := p.Type.Columns[index].encode(p.scratch, cell, p.meant)
+	if err != nil {
+		return err
+	}
+	p.values[index], p.scratch = encoded[len(p.scratch):], encoded
+	if (index == p.published || index == p.freshness) && p.micros(index) > p.latest {
+		return errFarAhead
+	}
+	return nil
+}
+
+// checkRow finds what is wrong with a row whose cells have been read.
+func (p *Parser) checkRow(row sheet.Row) {
+	switch {
+	case !p.filled[0]:
+		p.blame(row, 0, errors.New("no key: the cell is blank"))
+	case len(p.bad) > 0:
+	case p.isTotal(row):
+		p.blame(row, 0, errors.New("a row of totals, not a record: delete it"))
+	case p.isNote(row):
+		p.blame(row, 0, errors.New("a note, not a record: delete it, or fill in another of its cells"))
+	case len(p.values[p.published]) == 0 && microsOf(p.undated) > p.latest:
+		p.blame(row, p.published, fmt.Errorf("it has no date, and its folder's is more than %d days ahead: move the file to the right day", maxDaysAhead))
+	}
 }
 
 // micros is the time in a column, with NULL below every time.
@@ -99,7 +145,11 @@ func (p *Parser) micros(index int) int64 {
 	if index < 0 || len(p.values[index]) == 0 {
 		return math.MinInt64
 	}
-	return int64(binary.BigEndian.Uint64(p.values[index])) //nolint:gosec // two's complement is the format
+	return microsOf(p.values[index])
+}
+
+func microsOf(encoded []byte) int64 {
+	return int64(binary.BigEndian.Uint64(encoded)) //nolint:gosec // two's complement is the format
 }
 
 func (p *Parser) appendTuple(id, key string) {

@@ -81,18 +81,22 @@ func TestARejectedRowSaysWhereAndWhy(t *testing.T) {
 	assert.Equal(t, &models.RejectedRow{
 		URI: uri, Row: 7, Column: "salary_min", Value: "面议", Reason: "not a number",
 		Cells: map[string]string{"job_id": "j", "salary_min": "面议", "name": "#MEND a\ufffd"},
+		BadCells: []models.BadCell{
+			{Header: "最低薪资", Column: "salary_min", Value: "面议", Reason: "not a number"},
+			{Header: "职位", Column: "name", Value: "a\ufffd", Reason: "not valid UTF-8"},
+		},
 	}, rejected)
 
 	broken := row("j", "", "#REF!")
 	broken.Cells[1].Kind = sheet.Problem
 	for want, r := range map[string]sheet.Row{
-		`row 7, 职位自编号 (job_id): no key: the cell is blank`:                                                 row("", "1"),
-		`row 7, 职位 (name) "#REF!": the cell holds an error, or a formula that was saved without its value`: broken,
-		`row 7, 最低薪资 (salary_min) "` + strings.Repeat("长", 40) + `…": not a number`:                        row("j", strings.Repeat("长", 41)),
+		`row 7, 职位自编号 (job_id): no key: the cell is blank`:                          row("", "1"),
+		`row 7, 职位 (name) "#REF!": the cell holds an error, not a value`:            broken,
+		`row 7, 最低薪资 (salary_min) "` + strings.Repeat("长", 40) + `…": not a number`: row("j", strings.Repeat("长", 41)),
 	} {
 		_, rejected := p.Parse(r)
 		require.NotNil(t, rejected, want)
-		assert.Equal(t, want, record.Job.Describe(rejected))
+		assert.Equal(t, want, record.Describe(rejected))
 	}
 
 	aside := row("j", "", "", "#REF!")

@@ -2,6 +2,8 @@ package record
 
 import (
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/sheet"
@@ -51,4 +53,16 @@ func (p *Parser) isTotal(row sheet.Row) bool {
 		}
 	}
 	return len(row.Cells) > 1 && slices.Contains(totalWords, fold(p.values[0]))
+}
+
+// isNote reports whether a row has only a key, and that reads as a remark or a rule, as "Source: HR" and "---" do.
+func (p *Parser) isNote(row sheet.Row) bool {
+	if len(row.Cells) > 1 || p.Type.IsTag() { // an empty list is only a key
+		return false
+	}
+	key := string(p.values[0])
+	_, isID := p.Type.Columns[0].format.(identifier)
+	return row.Cells[0].Span > 0 || strings.HasPrefix(key, "# ") || strings.Contains(key, ": ") || strings.Contains(key, "：") ||
+		isID && strings.ContainsFunc(key, unicode.IsSpace) ||
+		!strings.ContainsFunc(key, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) })
 }

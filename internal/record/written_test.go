@@ -29,8 +29,8 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 			"2025/3/1 上午9:05", "1 Mar 2025 9:05", "01-Mar-2025 09:05", "March 1, 2025 9:05\u202fAM", "Sat, 01 Mar 2025 01:05:00 GMT",
 			"2025-03-01 09:05:00+08", "2025-03-01 09:05:00 +0800", "2025-03-01 01:05:00 UTC", "20250301 09:05",
 		}},
-		{',', "first_publish_datetime", "2025-03-01 16:00:00+00", []string{"2025年3月2日", "2025 年 3 月 2 日", "2025/3/2", "20250302", "2025/3/2 12:00 AM"}},
-		{',', "first_publish_datetime", "2025-03-13 04:30:00+00", []string{"13/03/2025 12:30", "3/13/2025 12:30 PM", "13.3.2025, 12:30", "2025/3/13 下午12:30"}},
+		{',', "first_publish_datetime", "2025-03-01 16:00:00+00", []string{"2025年3月2日", "2025 年 3 月 2 日", "2025/3/2", "02.03.2025", "20250302", "2025/3/2 12:00 AM"}},
+		{',', "first_publish_datetime", "2025-03-13 04:30:00+00", []string{"13/03/2025 12:30", "3/13/2025 12:30 PM", "13.3.2025, 12:30", "13. 3. 2025 12:30", "2025/3/13 下午12:30"}},
 		{',', "first_publish_datetime", "2025-03-03 13:00:00+00", []string{"03/03/2025 9:00 pm"}},
 		{',', "salary_min", "15000.00", []string{"15,000", "15,000.00", "15 000", "15\u00a0000", "15'000", "15.000,00", "¥15,000", "￥ 15000", "１５０００", "1.5E+04"}},
 		{',', "salary_min", "-1234567.00", []string{"-1,234,567", "−1.234.567"}},
@@ -54,10 +54,10 @@ func TestWhatIsAmbiguousIsRefusedWithItsCause(t *testing.T) {
 		column, why string
 		values      []string
 	}{
-		{',', "publish_datetime", "ambiguous: write it as 2025-03-04 or 2025-04-03", []string{"03/04/2025", "3-4-2025 9:05", "03.04.2025"}},
+		{',', "publish_datetime", "ambiguous: write it as 2025-03-04 or 2025-04-03", []string{"03/04/2025", "3-4-2025 9:05"}},
+		{',', "publish_datetime", "one with dots has its day first", []string{"12.30.2025"}},
 		{',', "publish_datetime", "its year has two digits", []string{"25/3/1", "3/13/25 9:05", "1-Mar-25"}},
 		{',', "publish_datetime", "not a date", []string{"13/13/2025", "2025/2/30", "1 Mai 2025", "2025/3/1 13:00 AM", "2025/3/112", "2025/3/1 9"}},
-		{';', "salary_min", "ambiguous in a file with semicolons: write 15000", []string{"15,000", "15.000"}},
 		{'\t', "salary_min", "a decimal comma", []string{"12,5", "0,125"}},
 		{',', "salary_min", "has rounded this number", []string{"1.23457E+11"}},
 	} {
@@ -109,10 +109,10 @@ func TestARejectedRowIsKeptSoThatItMeansTheSameInAnotherFile(t *testing.T) {
 	t.Parallel()
 	meant := delimitedBy(t, ';')
 	meant.Date1904 = true
-	_, rejected := parser(t, record.Job, meant, "job_id", "year", "salary_min", "salary_max", "publish_datetime").Parse(row("j", "x", "1.000,5", "1,000", "44255.5"))
+	_, rejected := parser(t, record.Job, meant, "job_id", "year", "salary_min", "salary_max", "publish_datetime").Parse(row("j", "x", "1.000,5", "1,234", "44255.5"))
 	require.NotNil(t, rejected)
 	assert.Equal(t, map[string]string{
-		"job_id": "j", "year": "x", "salary_min": "1000.5", "salary_max": "#MEND 1,000", "publish_datetime": "2025-03-01T04:00:00Z",
+		"job_id": "j", "year": "x", "salary_min": "1000.5", "salary_max": "1234", "publish_datetime": "2025-03-01T04:00:00Z",
 	}, rejected.Cells)
 }
 
@@ -130,7 +130,7 @@ func FuzzCells(f *testing.F) {
 		} {
 			for _, column := range columns {
 				r := row("j", value)
-				r.Cells[len(r.Cells)-1].Kind = sheet.Kind(kind % 4)
+				r.Cells[len(r.Cells)-1].Kind = sheet.Kind(kind % 5)
 				p := parser(t, of, meant, "job_id", column)
 				if _, err := p.Repeats(row(value, column)); err != nil {
 					require.ErrorContains(t, err, "another header")
@@ -138,7 +138,7 @@ func FuzzCells(f *testing.F) {
 				if parsed, rejected := p.Parse(r); rejected == nil {
 					require.NotEmpty(t, parsed.Tuples)
 				} else {
-					require.Contains(t, of.Describe(rejected), rejected.Reason)
+					require.Contains(t, record.Describe(rejected), rejected.Reason)
 				}
 			}
 		}

@@ -82,7 +82,7 @@ func TestWhatIsNoWorkbookIsRefusedWithItsCause(t *testing.T) {
 		"over the limit of 4 GiB":          claiming(t, zip.FileHeader{Name: "job.xlsx", UncompressedSize64: sheet.MaxInflatedBytes + 1}),
 		"save it as one":                   plain.with("_rels/.rels", relations("officeDocument", "xl/workbook.bin")).stored(t),
 		"has no sheet":                     plain.with(indexPart, "<document/>").stored(t),
-		"first sheet is not a table":       plain.with(relationPart, relations("chartsheet", "chart.xml")).stored(t),
+		"has no sheet of cells":            plain.with(relationPart, relations("chartsheet", "chart.xml")).stored(t),
 		"lacks its part " + sheetPart:      plain.without(sheetPart).stored(t),
 		"a text that the workbook lacks":   plain.without(sharedPart).stored(t),
 	} {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding"
 )
@@ -20,6 +21,11 @@ type delimited struct {
 	source    *bufio.Reader
 	delimiter byte
 	lossy     Encoding // set where U+FFFD shows that the text is not in it
+
+	// backslashes is set once a cell has shown that the file writes a quote inside a quoted cell as \".
+	backslashes bool
+	// misquoted is set where the quotes of the current cell can be read in more than one way.
+	misquoted bool
 
 	whole int
 	cells []Cell
@@ -55,6 +61,8 @@ func (r *Reader) openDelimited(source io.Reader) error {
 }
 
 func (d *delimited) last() int { return d.whole }
+
+func (d *delimited) hidden() int { return 0 }
 
 func (d *delimited) next() (Row, error) {
 	for {
@@ -92,6 +100,8 @@ func (d *delimited) row() (Row, error) {
 			return Row{}, errLongCell
 		case len(d.text) > maxRowBytes:
 			return Row{}, errLongRow
+		case len(value) > 0 && d.misquoted:
+			d.cells = append(d.cells, Cell{Column: column, Kind: Problem, problem: misquoted, Value: value})
 		case len(value) > 0:
 			d.cells = append(d.cells, Cell{Column: column, Value: value})
 		}
@@ -108,21 +118,14 @@ func (d *delimited) row() (Row, error) {
 // cell appends a cell to the text, and returns the byte that ended it.
 func (d *delimited) cell() (end byte, err error) {
 	start, ends := len(d.text), string(d.delimiter)+"\r\n"
+	d.misquoted = false
 	for d.skip(' ') {
 	}
 	if !d.skip('"') {
 		return d.upTo(ends, start)
 	}
-	for {
-		if _, err := d.upTo(`"`, start); errors.Is(err, io.EOF) || errors.Is(err, errLongCell) && bytes.ContainsAny(d.text[start:], "\r\n") {
-			return 0, errOpenQuote
-		} else if err != nil {
-			return 0, err
-		}
-		if !d.skip('"') {
-			break
-		}
-		d.text = append(d.text, '"')
+	if err := d.quoted(start, ends); err != nil {
+		return 0, err
 	}
 	closed := len(d.text)
 	end, err = d.upTo(ends, start)
@@ -130,9 +133,47 @@ func (d *delimited) cell() (end byte, err error) {
 		if bytes.ContainsAny(quoted, ends) {
 			return 0, errOpenQuote
 		}
-		d.text = append(d.text[:start], fmt.Sprintf(`"%s"%s`, quoted, rest)...) // typed by hand, as in: "Go" engineer
+		// A text such as `"Go" engineer` was typed by hand. In `"say "hi" now"`, the outer quotes may or may not be text.
+		d.misquoted = d.misquoted || bytes.HasSuffix(bytes.TrimSpace(rest), []byte(`"`))
+		d.text = append(d.text[:start], fmt.Sprintf(`"%s"%s`, quoted, rest)...)
 	}
 	return end, err
+}
+
+// quoted appends the text up to a cell's closing quote, which it reads too.
+//
+// A backslash before a quote is text in standard CSV, as in "C:\". It is taken for an escape once a file has one where
+// the standard has no reading. Programs that escape so differ on other backslashes, so a cell with one is misquoted.
+func (d *delimited) quoted(start int, ends string) error {
+	for {
+		from := len(d.text)
+		if _, err := d.upTo(`"`, start); errors.Is(err, io.EOF) || errors.Is(err, errLongCell) && bytes.ContainsAny(d.text[start:], "\r\n") {
+			return errOpenQuote
+		} else if err != nil {
+			return err
+		}
+		escaped := (len(d.text)-from-len(bytes.TrimRight(d.text[from:], `\`)))%2 == 1
+		if escaped && !d.backslashes {
+			d.backslashes = d.textFollows(ends)
+		}
+		switch {
+		case escaped && d.backslashes:
+			d.text[len(d.text)-1] = '"'
+		case d.skip('"'):
+			d.text = append(d.text, '"')
+		default:
+			d.misquoted = d.backslashes && bytes.IndexByte(d.text[start:], '\\') >= 0
+			return nil
+		}
+	}
+}
+
+// textFollows reports whether what comes after a quote neither doubles that quote nor ends the cell.
+func (d *delimited) textFollows(ends string) bool {
+	const lookAhead = 64
+	next, _ := d.source.Peek(lookAhead) // an error shows again at the next read
+	rest := bytes.TrimLeft(next, " ")
+	return len(rest) > 0 && next[0] != '"' && strings.IndexByte(ends, rest[0]) < 0
 }
 
 // upTo appends bytes to the cell that began at start, up to one of ends, which it reads too and returns.

@@ -147,3 +147,18 @@ func TestARowThatDoesNotFitItsHeaderIsFlawed(t *testing.T) {
 		assert.Equal(t, want, table(t, file)[1:], file)
 	}
 }
+
+func TestQuotesThatBackslashesEscape(t *testing.T) {
+	t.Parallel()
+	for file, want := range map[string][]string{
+		`"say \"hi\" now",b`:              {`A1=say "hi" now`, "B1=b"},
+		`"a \"b\", c \"d\"","27\""`:       {`A1=a "b", c "d"`, `B1=27"`},
+		`"C:\","{\""a\"":1}","D:\" ,"\n"`: {`A1=C:\`, `B1={\"a\":1}`, `C1=D:\`, `D1=\n`},
+		`"\"a\"\n","C:\\",b`:              {`A1!"a"\n`, `B1!C:\\`, "C1=b"},
+		`"say "hi" now",b`:                {`A1!"say "hi" now"`, "B1=b"},
+	} {
+		cells, err := readAs(file, asText(""))
+		require.NoError(t, err, file)
+		assert.Equal(t, want, cells, file)
+	}
+}

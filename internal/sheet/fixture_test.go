@@ -107,7 +107,7 @@ func open(t *testing.T, file string) *sheet.Reader {
 	return rows
 }
 
-// read lists a file's cells, as A1=text, A1#number, A1?flag or A1!problem.
+// read lists a file's cells, as A1=text, A1#number, A1?flag, A1@date or A1!problem.
 func read(file string) ([]string, error) { return readAs(file, asWorkbook) }
 
 func readAs(file string, options sheet.Options) ([]string, error) {
@@ -116,7 +116,7 @@ func readAs(file string, options sheet.Options) ([]string, error) {
 		return nil, err
 	}
 	defer rows.Close()
-	marks := map[sheet.Kind]string{sheet.Text: "=", sheet.Number: "#", sheet.Bool: "?", sheet.Problem: "!"}
+	marks := map[sheet.Kind]string{sheet.Text: "=", sheet.Number: "#", sheet.Bool: "?", sheet.Problem: "!", sheet.Date: "@"}
 	var cells []string
 	for {
 		row, err := rows.Next()

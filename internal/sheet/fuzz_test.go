@@ -30,6 +30,7 @@ func requireSound(t *testing.T, file string, options sheet.Options) {
 		last = row.Number
 		for _, cell := range row.Cells {
 			require.NotEmpty(t, cell.Value)
+			require.NotEmpty(t, cell.Shown())
 			require.Equal(t, bytes.TrimSpace(cell.Value), cell.Value)
 			require.NotContains(t, string(cell.Value), "\x00")
 		}

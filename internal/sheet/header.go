@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/sluice/sluice/internal/fault"
@@ -13,7 +12,8 @@ import (
 // The header is looked for in this many rows that are not blank, or in this many bytes of them.
 const headRows, headBytes = 50, 256 << 10
 
-// A row with this many known headers is the header, whatever follows. Looking on took a twentieth of a sync.
+// A row with this many known headers is the header, unless merged cells may continue it below. Looking on took a
+// twentieth of a sync.
 const surelyHeader = 12
 
 var errRowCutOff = errors.New("the file ends in the middle of this row: if it is whole, end it with a line break")
@@ -22,21 +22,29 @@ var errRowCutOff = errors.New("the file ends in the middle of this row: if it is
 // leaves out repeats of it, which files have that were joined.
 func (r *Reader) Header() (header Row, above []Row, err error) {
 	head, best := r.head()
-	switch {
-	case len(head) == 0 && errors.Is(r.err, io.EOF):
-		return Row{}, nil, fault.Invalid.New("the file is empty, or its first sheet is")
-	case r.err != nil && !errors.Is(r.err, io.EOF):
+	if r.failed() {
 		return Row{}, nil, r.err
-	case r.sheets > 1 && r.known(head[best]) < 2:
-		return Row{}, nil, fault.Invalid.New("the first of its %d sheets has no known header, and no other is read: move the table's sheet to the front", r.sheets)
 	}
-	r.ahead, r.shape = head[best+1:], &shape{header: head[best], delimiter: r.Delimiter}
-	return head[best], head[:best], nil
+	if len(head) == 0 || r.known(head[best]) < r.options.MinHeaders {
+		if others := r.OtherSheets(); others != "" {
+			return Row{}, nil, fault.Invalid.New("the sheet %s has no known header: name one that holds records with --sheet: %s", r.sheet, others)
+		}
+	}
+	switch {
+	case len(head) == 0 && r.book != nil:
+		return Row{}, nil, fault.Invalid.New("the sheet %s is empty", r.sheet)
+	case len(head) == 0:
+		return Row{}, nil, fault.Invalid.New("the file is empty")
+	}
+	header = head[best]
+	r.ahead, r.shape = head[best+1:], &shape{header: header, delimiter: r.Delimiter}
+	// Rows that merged cells join to the header are a part of it.
+	return header, slices.DeleteFunc(head[:best], func(row Row) bool { return header.mergedFrom > 0 && row.Number >= header.mergedFrom }), nil
 }
 
 // head reads the first rows, and says which of them has the most known headers.
 func (r *Reader) head() (head []Row, best int) {
-	for size, most := 0, 0; len(head) < headRows && size < headBytes && most < surelyHeader; {
+	for size, most := 0, 0; len(head) < headRows && size < headBytes && (most < surelyHeader || r.hasMerged); {
 		row, err := r.read()
 		if err != nil {
 			break // read keeps it
@@ -81,7 +89,7 @@ func (s *shape) admit(row *Row) bool {
 	}) {
 		return false
 	}
-	if s.delimiter == 0 {
+	if s.delimiter == 0 || row.Flaw != nil {
 		return true
 	}
 	overflows := row.Cells[len(row.Cells)-1].Column >= s.header.width

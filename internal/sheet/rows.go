@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"unicode"
 
 	"github.com/tdewolff/parse/v2/xml"
 )
@@ -15,18 +14,27 @@ import (
 // rowReader reads the <row> elements of a worksheet.
 type rowReader struct {
 	tokens *tokens
-	shared *sharedStrings
+	book   *workbook
+	merger merger
+	// uncalculated says that a spreadsheet would calculate the formulas anew, so their saved values mean nothing.
+	uncalculated bool
+	// trailerErr is reported at the end, since the rows usually meet the same damage and can say where it is.
+	trailerErr error
 
-	whole  int   // the number of the last row that was read to its end
-	width  int   // of the widest row
-	closed bool  // </worksheet> has been seen
-	total  int64 // the bytes of all values, in which a shared text counts each time
+	whole      int // the number of the last row that was read to its end
+	width      int // of the widest row
+	hiddenRows int
+	closed     bool  // </worksheet> has been seen
+	total      int64 // the bytes of all values, in which a shared text counts each time
 
-	cells []Cell
-	text  []byte // holds the values of the current row
+	cells  []Cell
+	arrays []area // of the current row's array formulas that have no value
+	text   []byte // holds the values of the current row
 }
 
 func (r *rowReader) last() int { return r.whole }
+
+func (r *rowReader) hidden() int { return r.hiddenRows }
 
 func (r *rowReader) next() (Row, error) {
 	for {
@@ -34,6 +42,8 @@ func (r *rowReader) next() (Row, error) {
 		switch {
 		case errors.Is(err, io.EOF) && !r.closed:
 			return Row{}, errCutOff
+		case errors.Is(err, io.EOF):
+			return Row{}, cmp.Or(r.trailerErr, err)
 		case err != nil:
 			return Row{}, err
 		case kind == xml.EndTagToken && string(r.tokens.name()) == "worksheet":
@@ -55,8 +65,7 @@ func (r *rowReader) dimension() error {
 	var rows, columns int
 	_, err := r.tokens.tag(func(name, value []byte) {
 		if _, corner, _ := bytes.Cut(value, []byte(":")); string(name) == "ref" {
-			rows, _ = strconv.Atoi(string(bytes.TrimLeftFunc(corner, unicode.IsUpper))) // what does not read claims nothing
-			columns = columnOf(corner) + 1
+			rows, columns = rowOf(corner), columnOf(corner)+1 // what does not read claims nothing
 		}
 	})
 	return cmp.Or(err, checkExtent(rows, columns))
@@ -70,10 +79,13 @@ func checkExtent(rows, columns int) error {
 }
 
 func (r *rowReader) row() (Row, error) {
-	number := r.whole + 1
+	number, hidden := r.whole+1, false
 	open, err := r.tokens.tag(func(name, value []byte) {
-		if string(name) == "r" {
+		switch string(name) {
+		case "r":
 			number, _ = strconv.Atoi(string(value)) // 0 is refused below
+		case "hidden":
+			hidden = isTrue(string(value))
 		}
 	})
 	switch {
@@ -84,7 +96,7 @@ func (r *rowReader) row() (Row, error) {
 	case number <= r.whole:
 		return Row{}, errors.New("its rows are out of order")
 	}
-	r.cells, r.text = r.cells[:0], r.text[:0]
+	r.cells, r.text, r.arrays = r.cells[:0], r.text[:0], r.arrays[:0]
 	for column := -1; open; r.width = max(r.width, column+1) {
 		head := cellHead{Cell: Cell{Column: column + 1, Kind: Number}}
 		if raw, plain := r.tokens.plainCell(head.set); plain {
@@ -110,23 +122,44 @@ func (r *rowReader) row() (Row, error) {
 			return Row{}, err
 		}
 	}
-	if err := checkExtent(number, r.width); err != nil {
+	return r.finish(Row{Number: number, Cells: r.cells}, hidden)
+}
+
+// finish fills in a row's merged cells, and holds it to the limits.
+func (r *rowReader) finish(row Row, hidden bool) (Row, error) {
+	row, err := r.merger.apply(row, r.arrays)
+	if err = cmp.Or(err, checkExtent(row.Number, r.width)); err != nil {
 		return Row{}, err
 	}
-	r.whole = number
-	return Row{Number: number, Cells: r.cells}, nil
+	size := 0
+	for i := range row.Cells {
+		size += len(row.Cells[i].Value)
+	}
+	switch r.total += int64(size); {
+	case size > maxRowBytes:
+		return Row{}, errLongRow
+	case r.total > MaxInflatedBytes:
+		return Row{}, errors.New("its cells are over the limit of 4 GiB")
+	case hidden && size > 0:
+		r.hiddenRows++
+	}
+	r.whole = row.Number
+	return row, nil
 }
 
 // cellHead is what a cell's start tag says.
 type cellHead struct {
 	Cell
 	shared bool
+	style  int
 }
 
 func (h *cellHead) set(name, value []byte) {
 	switch string(name) {
 	case "r":
 		h.Column = columnOf(value)
+	case "s":
+		h.style, _ = strconv.Atoi(string(value)) // what does not read is the default style
 	case "t":
 		h.Kind, h.shared = kindOf(value), string(value) == "s"
 	}
@@ -158,7 +191,7 @@ func (r *rowReader) cell(head cellHead, last int) (int, error) {
 // add takes a cell whose content has been appended to the row's text.
 func (r *rowReader) add(head cellHead, c content) (err error) {
 	if index := c.text[len(r.text):]; head.shared && len(index) > 0 {
-		if c.text, err = r.shared.appendAt(c.text[:len(r.text)], index); err != nil {
+		if c.text, err = r.book.shared.appendAt(c.text[:len(r.text)], index); err != nil {
 			return err
 		}
 	}
@@ -167,16 +200,31 @@ func (r *rowReader) add(head cellHead, c content) (err error) {
 	switch {
 	case len(r.text) > maxRowBytes:
 		return errLongRow
-	case c.formula && len(cell.Value) == 0 && (!c.value || cell.Kind == Number):
-		cell.Kind, cell.Value = Problem, []byte("a formula without a saved value")
-	}
-	if r.total += int64(len(cell.Value)); r.total > MaxInflatedBytes {
-		return errors.New("its cells are over the limit of 4 GiB")
+	case c.formula && (r.uncalculated || len(cell.Value) == 0 && (!c.value || cell.Kind == Number)):
+		cell.Kind, cell.problem, cell.Value = Problem, uncalculated, []byte("a formula without a saved value")
+		if c.array != (area{}) {
+			r.arrays = append(r.arrays, c.array)
+		}
+	case cell.Kind == Number:
+		if cell.format = r.book.styles.format(head.style); cell.format != nil && (*cell.format)[0].isDate() {
+			r.readDate(&cell)
+		}
 	}
 	if len(cell.Value) > 0 {
 		r.cells = append(r.cells, cell)
 	}
 	return nil
+}
+
+// readDate turns a number that is formatted as a date into that date.
+func (r *rowReader) readDate(cell *Cell) {
+	days, err := strconv.ParseFloat(string(cell.Value), 64)
+	if err != nil {
+		return
+	}
+	if text, ok := (*cell.format)[0].appendDate(r.text, days, r.book); ok {
+		cell.Kind, cell.Value, r.text = Date, text[len(r.text):], text
+	}
 }
 
 func kindOf(attribute []byte) Kind {

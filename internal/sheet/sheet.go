@@ -1,4 +1,4 @@
-// Package sheet reads and writes tables as streams: a workbook's first sheet, or delimited text. Either may be in a zip.
+// Package sheet reads and writes tables as streams: one sheet of a workbook, or delimited text. Either may be in a zip.
 //
 // Workbooks are read with a lexer and not with a conforming XML parser, which stops at characters that real files
 // hold, such as U+FFFE. It is strict where data could be lost: a sheet that is cut off or fails its checksum is an
@@ -32,27 +32,6 @@ var (
 	errLongRow     = errors.New("a row is over the limit of 16 MiB")
 )
 
-// KeptDigits is how many of a number's digits a spreadsheet keeps.
-const KeptDigits = 15
-
-// Kind is what a cell says that it holds.
-type Kind uint8
-
-// The kinds of cell. Delimited text has only the first.
-const (
-	Text Kind = iota
-	Number
-	Bool    // its value is 0 or 1
-	Problem // an error such as #N/A, or a formula that was saved without its value
-)
-
-// Cell is a cell that is not blank. Its value is trimmed, and holds no NUL.
-type Cell struct {
-	Column int // from 0
-	Kind   Kind
-	Value  []byte
-}
-
 // Row is a row that is not blank. It is valid until the next one is read.
 type Row struct {
 	Number int // from 1, as a spreadsheet shows it
@@ -62,6 +41,8 @@ type Row struct {
 
 	width   int  // of a row of delimited text, its blank cells too
 	unended bool // no line end follows it
+	// mergedFrom is the first row of the merged cells that reach into this one from above, or 0.
+	mergedFrom int
 }
 
 // Options say how a file is read.
@@ -70,8 +51,12 @@ type Options struct {
 	Name string
 	// Encoding is that of text without a byte-order mark.
 	Encoding Encoding
+	// Sheet names the sheet of a workbook to read. Left out, it is the first that is visible.
+	Sheet string
 	// IsHeader knows the texts that head a column. They settle the delimiter, and which row is the header.
 	IsHeader func([]byte) bool
+	// MinHeaders is how many known headers a sheet needs to count as a table.
+	MinHeaders int
 }
 
 // Reader reads the rows of a table.
@@ -81,9 +66,13 @@ type Reader struct {
 	// Delimiter is 0 for a workbook.
 	Delimiter byte
 
+	file      spool.File
 	options   Options
 	rows      rows
-	sheets    int  // of a workbook
+	book      *workbook // nil for text
+	sheet     worksheet
+	hasMerged bool
+	fences    fences
 	leftovers bool // LibreOffice may have saved it
 	closers   []io.Closer
 	err       error // kept, so that reading on cannot make a broken file look whole
@@ -97,11 +86,13 @@ type rows interface {
 	next() (Row, error)
 	// last is the number of the last row that was read to its end.
 	last() int
+	// hidden counts the rows so far that are not blank and that a spreadsheet does not show.
+	hidden() int
 }
 
 // Open opens an .xlsx workbook, delimited text, or a zip that holds one of those.
 func Open(file spool.File, options Options) (*Reader, error) {
-	r := &Reader{options: options}
+	r := &Reader{file: file, options: options}
 	if options.IsHeader == nil {
 		r.options.IsHeader = func([]byte) bool { return false }
 	}
@@ -110,6 +101,12 @@ func Open(file spool.File, options Options) (*Reader, error) {
 	}
 	return r, nil
 }
+
+// Reopen returns another reader of the same table, at its start.
+func (r *Reader) Reopen() (*Reader, error) { return Open(r.file, r.options) }
+
+// HiddenRows counts the rows read so far that are hidden or filtered out. They are read like any other.
+func (r *Reader) HiddenRows() int { return r.rows.hidden() }
 
 // Next returns the next row, or io.EOF once the file has proved whole.
 func (r *Reader) Next() (Row, error) {
@@ -130,8 +127,11 @@ func (r *Reader) read() (Row, error) {
 		return Row{}, r.err
 	}
 	row, err := r.rows.next()
-	for ; err == nil && r.leftovers; row, err = r.rows.next() {
-		if row.Cells = decodeLeftovers(row.Cells); len(row.Cells) > 0 {
+	for ; err == nil; row, err = r.rows.next() {
+		if r.leftovers {
+			row.Cells = decodeLeftovers(row.Cells)
+		}
+		if len(row.Cells) > 0 && r.fences.admit(&row) {
 			break
 		}
 	}
@@ -142,6 +142,8 @@ func (r *Reader) read() (Row, error) {
 	}
 	return row, r.err
 }
+
+func (r *Reader) failed() bool { return r.err != nil && !errors.Is(r.err, io.EOF) }
 
 // invalid blames the file for err, unless it is this machine's fault.
 func invalid(err error, format string, args ...any) error {

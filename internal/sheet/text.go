@@ -11,6 +11,7 @@ type content struct {
 	text    []byte
 	value   bool // it has a <v> or a <t>
 	formula bool
+	array   area // the cells that the formula fills, if they are more than its own
 }
 
 // content appends to text the text of a cell or a shared string whose start tag has been read: that of its <v> or its
@@ -27,8 +28,14 @@ func (t *tokens) content(text []byte) (content, error) {
 			name := t.name()
 			holdsText := len(name) == 1 && (name[0] == 'v' || name[0] == 't') && !guide
 			isGuide := string(name) == "rPh"
-			c.value, c.formula = c.value || holdsText, c.formula || string(name) == "f"
-			open, err := t.tag(nil)
+			c.value = c.value || holdsText
+			var open bool
+			if string(name) == "f" {
+				c.formula = true
+				c.array, open, err = t.formula()
+			} else {
+				open, err = t.tag(nil)
+			}
 			if err != nil {
 				return c, err
 			}
@@ -47,6 +54,23 @@ func (t *tokens) content(text []byte) (content, error) {
 		}
 	}
 	return c.tidied(start)
+}
+
+// formula reads the rest of a formula's start tag. A shared formula has a range too, but each of its cells says so.
+func (t *tokens) formula() (array area, open bool, err error) {
+	var isArray, isRange bool
+	open, err = t.tag(func(name, value []byte) {
+		switch string(name) {
+		case "t":
+			isArray = string(value) != "shared"
+		case "ref":
+			array, isRange = parseArea(value)
+		}
+	})
+	if !isArray || !isRange {
+		array = area{}
+	}
+	return array, open, err
 }
 
 // tidied decodes and trims the text from start on.

@@ -25,6 +25,8 @@ type tokens struct {
 	buffer []byte
 	window int // the length of the part of buffer that the lexer has
 	eof    bool
+	// skips, if set, picks windows that need not be lexed.
+	skips func(window []byte) bool
 
 	input *parse.Input
 	*xml.Lexer
@@ -70,8 +72,11 @@ func (t *tokens) slide(lexed int) error {
 		if t.window = bytes.LastIndexByte(t.buffer, '<'); t.eof {
 			t.window = len(t.buffer)
 		}
-		if t.eof || t.window > again {
+		if t.eof || t.window > again && (t.skips == nil || !t.skips(t.buffer[:t.window])) {
 			break
+		}
+		if t.window > again {
+			t.buffer, again = t.buffer[:copy(t.buffer, t.buffer[t.window:])], 0
 		}
 	}
 	t.input = parse.NewInputBytes(t.buffer[:t.window])

@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"io"
@@ -16,96 +17,135 @@ const (
 	maxIndexBytes = 16 << 20
 )
 
-// workbook says where a workbook's contents are.
+// workbook is what the sheets of a workbook share.
 type workbook struct {
-	firstSheet    string
-	sharedStrings string // "" where it has none
+	parts  parts
+	sheets []worksheet
+	shared sharedStrings
+	styles styles
+
 	date1904      bool
 	byLibreOffice bool
-	sheets        int
+	// uncalculated is set by programs that write formulas and cannot calculate them.
+	uncalculated bool
 }
 
 type relations struct {
-	List []struct {
-		ID     string `xml:"Id,attr"`
-		Type   string `xml:"Type,attr"`
-		Target string `xml:"Target,attr"`
-	} `xml:"Relationship"`
+	List []relation `xml:"Relationship"`
 }
 
-// target returns the part of that type and, if one is given, that id, for relations of a part in dir.
-func (r relations) target(dir, kind, id string) string {
+type relation struct {
+	ID     string `xml:"Id,attr"`
+	Type   string `xml:"Type,attr"`
+	Target string `xml:"Target,attr"`
+}
+
+// part is the name of the target, for a relation of a part in dir.
+func (r relation) part(dir string) string {
+	if absolute, ok := strings.CutPrefix(r.Target, "/"); ok {
+		return absolute
+	}
+	return path.Join(dir, r.Target)
+}
+
+// first returns the first part of a type, or "".
+func (r relations) first(dir, kind string) string {
 	for _, relation := range r.List {
-		if path.Base(relation.Type) == kind && (id == "" || relation.ID == id) {
-			if absolute, ok := strings.CutPrefix(relation.Target, "/"); ok {
-				return absolute
-			}
-			return path.Join(dir, relation.Target)
+		if path.Base(relation.Type) == kind {
+			return relation.part(dir)
 		}
 	}
 	return ""
 }
 
-func (r *Reader) openWorkbook(p parts) error {
-	book, err := readWorkbook(p)
+// workbookIndex is the part that lists a workbook's sheets.
+type workbookIndex struct {
+	Version struct {
+		Program string `xml:"appName,attr"`
+	} `xml:"fileVersion"`
+	Properties struct {
+		Date1904 string `xml:"date1904,attr"`
+	} `xml:"workbookPr"`
+	Calculation struct {
+		OnLoad    string `xml:"fullCalcOnLoad,attr"`
+		Completed string `xml:"calcCompleted,attr"`
+	} `xml:"calcPr"`
+	Sheets []struct {
+		ID    string `xml:"id,attr"`
+		Name  string `xml:"name,attr"`
+		State string `xml:"state,attr"`
+	} `xml:"sheets>sheet"`
+}
+
+func isTrue(attribute string) bool { return attribute == "1" || attribute == "true" }
+
+func (r *Reader) openWorkbook(p parts) (err error) {
+	r.book = &workbook{parts: p}
+	r.closers = append(r.closers, &r.book.shared.text)
+	if err := r.book.load(); err != nil {
+		return err
+	}
+	if r.sheet, err = r.book.choose(r.options.Sheet); err != nil {
+		return err
+	}
+	content, err := p.open(r.sheet.part)
 	if err != nil {
 		return err
 	}
-	shared := &sharedStrings{}
-	r.closers = append(r.closers, &shared.text)
-	if err := shared.load(p, book.sharedStrings); err != nil {
+	trailer, trailerErr := readTrailer(content)
+	_ = content.Close() // it was only read
+	if content, err = p.open(r.sheet.part); err != nil {
 		return err
 	}
-	content, err := p.open(book.firstSheet)
-	if err != nil {
-		return err
+	r.closers = append(r.closers, content)
+	r.Date1904, r.leftovers, r.hasMerged = r.book.date1904, r.book.byLibreOffice, len(trailer.merged) > 0
+	r.rows = &rowReader{
+		tokens: newTokens(content), book: r.book, merger: merger{below: trailer.merged},
+		uncalculated: r.book.uncalculated || trailer.uncalculated, trailerErr: trailerErr,
 	}
-	r.closers, r.sheets = append(r.closers, content), book.sheets
-	r.Date1904, r.leftovers, r.rows = book.date1904, book.byLibreOffice, &rowReader{tokens: newTokens(content), shared: shared}
 	return nil
 }
 
-func readWorkbook(p parts) (workbook, error) {
+// load reads all that is not in a sheet.
+func (b *workbook) load() (err error) {
 	var root, own relations
-	if err := p.decode(rootRelations, &root); err != nil {
-		return workbook{}, err
+	if err := b.parts.decode(rootRelations, &root); err != nil {
+		return err
 	}
-	name := root.target("", "officeDocument", "")
+	name := root.first("", "officeDocument")
 	if path.Ext(name) != ".xml" {
-		return workbook{}, fault.Invalid.New("the file is not an .xlsx workbook: save it as one")
+		return fault.Invalid.New("the file is not an .xlsx workbook: save it as one")
 	}
-	var index struct {
-		Version struct {
-			Program string `xml:"appName,attr"`
-		} `xml:"fileVersion"`
-		Properties struct {
-			Date1904 string `xml:"date1904,attr"`
-		} `xml:"workbookPr"`
-		Sheets []struct {
-			ID string `xml:"id,attr"`
-		} `xml:"sheets>sheet"`
-	}
-	if err := p.decode(name, &index); err != nil {
-		return workbook{}, err
+	var index workbookIndex
+	if err := b.parts.decode(name, &index); err != nil {
+		return err
 	}
 	if len(index.Sheets) == 0 {
-		return workbook{}, fault.Invalid.New("the file has no sheet: it is not an .xlsx workbook")
+		return fault.Invalid.New("the file has no sheet: it is not an .xlsx workbook")
 	}
 	dir, base := path.Split(name)
-	if err := p.decode(path.Join(dir, "_rels", base+".rels"), &own); err != nil {
-		return workbook{}, err
+	if err := b.parts.decode(path.Join(dir, "_rels", base+".rels"), &own); err != nil {
+		return err
 	}
-	book := workbook{
-		firstSheet:    own.target(dir, "worksheet", index.Sheets[0].ID),
-		sharedStrings: own.target(dir, "sharedStrings", ""),
-		date1904:      index.Properties.Date1904 == "1" || index.Properties.Date1904 == "true",
-		sheets:        len(index.Sheets),
-		byLibreOffice: index.Version.Program == "Calc",
+	byID := map[string]relation{}
+	for _, relation := range own.List {
+		byID[relation.ID] = relation
 	}
-	if book.firstSheet == "" {
-		return workbook{}, fault.Invalid.New("the workbook's first sheet is not a table: move the data to the first sheet")
+	for i, sheet := range index.Sheets {
+		switch relation, found := byID[sheet.ID]; {
+		case !found:
+			return fault.Invalid.New("the workbook is damaged: it lacks its sheet %q", sheet.Name)
+		case path.Base(relation.Type) == "worksheet":
+			hidden := sheet.State == "hidden" || sheet.State == "veryHidden"
+			b.sheets = append(b.sheets, worksheet{name: sheet.Name, part: relation.part(dir), position: i + 1, hidden: hidden})
+		}
 	}
-	return book, nil
+	b.date1904, b.byLibreOffice = isTrue(index.Properties.Date1904), index.Version.Program == "Calc"
+	b.uncalculated = isTrue(index.Calculation.OnLoad) || !isTrue(cmp.Or(index.Calculation.Completed, "true"))
+	if b.styles, err = loadStyles(b.parts, own.first(dir, "styles")); err != nil {
+		return err
+	}
+	return b.shared.load(b.parts, own.first(dir, "sharedStrings"))
 }
 
 func (p parts) decode(name string, into any) error {

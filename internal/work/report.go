@@ -16,6 +16,10 @@ type Report struct {
 	*models.Run
 	// Books are there for a run that reads files.
 	*models.Books
+	// IgnoredHeaders are the first hundred headers of its files that name no column, once it has ended.
+	IgnoredHeaders []string `json:"ignored_headers,omitempty"`
+	// Warnings are those of the first hundred files that were read with one, once it has ended.
+	Warnings []FileWarning `json:"warnings,omitempty"`
 	// Movement is there for the run of an audience, and Selection once it has selected.
 	*models.Movement
 	Selection *models.Selection `json:"selection,omitempty"`
@@ -23,6 +27,12 @@ type Report struct {
 	Groups flow.Graph `json:"groups,omitempty"`
 	// Problems are the first hundred tasks that failed, are partial, or wait for a retry.
 	Problems []Problem `json:"problems"`
+}
+
+// FileWarning says what a file holds that was not read, or that may not have been meant to be.
+type FileWarning struct {
+	File    string `bun:"file" json:"file"`
+	Warning string `bun:"warning" json:"warning"`
 }
 
 // Problem is a task that needs a look.
@@ -44,6 +54,11 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) 
 		return nil, err
 	}
 	report := &Report{Run: run, Books: models.BooksOf(run.Counters), Problems: []Problem{}}
+	if report.Books != nil && run.Status.Ended() {
+		if err := s.reportUnread(ctx, report); err != nil {
+			return nil, err
+		}
+	}
 	if strings.HasPrefix(run.Resource, "audience/") {
 		report.Movement = models.MovementOf(run)
 		var selections []*models.Selection
@@ -63,4 +78,16 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) 
 		select id, type, status, summary, error_reason from task where run_id = ? and status in ('ERROR', 'FINISHED_BUT_ERROR')
 		order by outcome = 'partial', summary, id limit ?`, run.ID, maxProblems).Scan(ctx, &report.Problems)
 	return report, err
+}
+
+// reportUnread adds what the run's downloads found in their files and did not read.
+func (s *Service) reportUnread(ctx context.Context, report *Report) error {
+	const downloads = ` from task join task_data_download download on download.id = task.data_id`
+	err := s.Engine.DB.NewRaw(`select header`+downloads+`, unnest(ignored_headers) with ordinality as ignored (header, place)
+		where run_id = ? group by header order by min(place), header limit ?`, report.Run.ID, maxProblems).Scan(ctx, &report.IgnoredHeaders)
+	if err != nil {
+		return err
+	}
+	return s.Engine.DB.NewRaw(`select summary as file, warning`+downloads+`
+		where run_id = ? and warning is not null order by summary limit ?`, report.Run.ID, maxProblems).Scan(ctx, &report.Warnings)
 }

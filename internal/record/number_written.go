@@ -1,0 +1,83 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+var (
+	signs = strings.NewReplacer("−", "-", "’", "'", "¥ ", "", "¥", "")
+
+	eitherWay = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}[.,]\d{3}$`)
+	withPoint = regexp.MustCompile(`^[+-]?(\d*\.\d+([eE][+-]?\d+)?|[1-9]\d{0,2}((,\d{3})+(\.\d*)?|([ ']\d{3})+\.\d*))$`)
+	withComma = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(([. ']\d{3})+,\d+|(\.\d{3}){2,})$`)
+	loneComma = regexp.MustCompile(`^[+-]?\d+,\d+([eE][+-]?\d+)?$`)
+	spaced    = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([ ']\d{3})+$`)
+	// Excel saves a number of 12 digits or more as it shows it, in six.
+	shortened = regexp.MustCompile(`^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$`)
+
+	toPlain = map[DecimalMark]*strings.Replacer{
+		Point: strings.NewReplacer(",", "", " ", "", "'", ""),
+		Comma: strings.NewReplacer(".", "", " ", "", "'", "", ",", "."),
+	}
+)
+
+func tidyNumber(value string) string { return signs.Replace(norm.NFKC.String(value)) }
+
+// decimalMarkOf returns the mark that a value shows, as 12,5 and 1,234,567 do, or "".
+func decimalMarkOf(value string) DecimalMark {
+	if !strings.ContainsAny(value, ".,．，") {
+		return ""
+	}
+	switch value = tidyNumber(value); {
+	case eitherWay.MatchString(value):
+		return ""
+	case withPoint.MatchString(value):
+		return Point
+	case withComma.MatchString(value), loneComma.MatchString(value):
+		return Comma
+	}
+	return ""
+}
+
+// plain takes the separators out of a number as people write it. thousands says that its column can hold such.
+func (c Conventions) plain(value string, thousands bool) (string, error) {
+	value = tidyNumber(value)
+	mark := decimalMarkOf(value)
+	switch {
+	case c.Delimiter != 0 && shortened.MatchString(value):
+		return "", errors.New("a spreadsheet has rounded this number: format the column as a number, and save the file again")
+	case eitherWay.MatchString(value) && !thousands:
+		return strings.Replace(value, ",", ".", 1), nil
+	case eitherWay.MatchString(value):
+		if mark = c.markOfEither(value); mark == "" {
+			return "", fmt.Errorf(`ambiguous, and its column does not settle the decimal mark: give --decimal "." or --decimal ",", or write %s or %s0`,
+				toPlain[Point].Replace(strings.Replace(value, ".", "", 1)), strings.Replace(value, ",", ".", 1))
+		}
+	case loneComma.MatchString(value) && c.Delimiter != ';' && c.decimalMark() != Comma:
+		// Among numbers with a decimal point, 15,00 may be a slip for 15,000. Files with semicolons come from where it is not.
+		if c.survey == nil {
+			return "", errors.New("not a number: write a point in place of a decimal comma")
+		}
+		return "", errors.New(`it has a decimal comma, and others in its column have a point: write a point, or give --decimal ","`)
+	case spaced.MatchString(value):
+		mark = Point
+	case mark == "":
+		return value, nil
+	}
+	return toPlain[mark].Replace(value), nil
+}
+
+// markOfEither settles a value such as 15,000 or 15.000, or returns "". A spreadsheet puts commas between cells only
+// where the comma is no decimal mark.
+func (c Conventions) markOfEither(value string) DecimalMark {
+	mark := c.decimalMark()
+	if mark == "" && c.Delimiter == ',' && strings.Contains(value, ",") && !c.survey.of(c.column).decimal.mixed {
+		return Point
+	}
+	return mark
+}

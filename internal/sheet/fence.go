@@ -1,0 +1,27 @@
+package sheet
+
+import (
+	"errors"
+	"regexp"
+)
+
+var (
+	fenceLine = regexp.MustCompile("^(```+|~~~+) ?[\\w-]*$")
+
+	errOutsideFence = errors.New("it is outside the Markdown fence that holds the table: delete it, or move it inside")
+)
+
+// fences follows the Markdown fences round a table that was copied from a chat or a page.
+type fences struct{ seen int }
+
+// admit reports false for a line of a fence, and notes the flaw of a row that follows a closing one.
+func (f *fences) admit(row *Row) bool {
+	if first := row.Cells[0].Value; len(row.Cells) == 1 && (first[0] == '`' || first[0] == '~') && fenceLine.Match(first) {
+		f.seen++
+		return false
+	}
+	if f.seen > 0 && f.seen%2 == 0 {
+		row.Flaw = errOutsideFence
+	}
+	return true
+}

@@ -1,0 +1,140 @@
+package sheet
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// numberFormat is a parsed format code, such as #,##0.00;(#,##0.00). It has from one to three sections.
+//
+// excelize formats only the cells of a workbook that it has loaded, and rounds them. Its tokenizer, nfp, takes a digit
+// inside quotes for a placeholder.
+type numberFormat []section
+
+// section is the part of a format code between two semicolons.
+type section struct {
+	// whole and fraction are what stands before and after the decimal point.
+	whole, fraction []formatItem
+	condition       func(float64) bool // nil unless it has one, such as [<=9999999]
+
+	grouped  bool
+	percents int
+	// inexact is set for exponents, fractions and scaling by thousands, which cannot show every digit.
+	inexact bool
+
+	day, clock, seconds, elapsed bool // which parts of a date it shows
+}
+
+// formatItem is either a digit's placeholder (0, # or ?) or literal text.
+type formatItem struct {
+	placeholder byte
+	literal     string
+}
+
+var (
+	formatToken = regexp.MustCompile(`(?is)"[^"]*"?|[\\_*].|\[[^\]]*\]?|general|g/通用格式|am/pm|a/p|s\.0+|e[+-]|.`)
+	elapsedUnit = regexp.MustCompile(`^\[(h+|m+|s+)\]$`)
+	comparison  = regexp.MustCompile(`^\[([<>=]{1,2})(-?[\d.]+)\]$`)
+)
+
+// parseNumberFormat returns nil for a code that leaves numbers as they are.
+func parseNumberFormat(code string) *numberFormat {
+	const longest, numberSections = 1024, 3 // Excel allows 255 characters, and a fourth section is for text
+	if code == "" || code == "@" || len(code) > longest || strings.EqualFold(code, "general") {
+		return nil
+	}
+	var format numberFormat
+	var tokens []string
+	for _, token := range append(formatToken.FindAllString(code, -1), ";") {
+		if token != ";" {
+			tokens = append(tokens, token)
+		} else if len(format) < numberSections && (len(format) == 0 || len(tokens) == 0 || tokens[len(tokens)-1] != "@") {
+			format, tokens = append(format, parseSection(tokens)), nil
+		}
+	}
+	return &format
+}
+
+func parseSection(tokens []string) section {
+	var s section
+	items, digits := &s.whole, false
+	for i, token := range tokens {
+		switch lower := strings.ToLower(token); {
+		case token == "0" || token == "#" || token == "?":
+			*items, digits = append(*items, formatItem{placeholder: token[0]}), true
+		case lower == "general" || lower == "g/通用格式" || token == "@":
+			*items, digits = append(*items, formatItem{placeholder: '0'}), true
+		case token == "." && items == &s.whole:
+			items = &s.fraction
+		case token == "," && digits:
+			between := i+1 < len(tokens) && strings.Contains("0#?", tokens[i+1])
+			s.grouped, s.inexact = s.grouped || between, s.inexact || !between
+		case lower == "e+" || lower == "e-" || token == "/" && digits:
+			s.inexact = true
+		case token[0] == '[':
+			*items = append(*items, formatItem{literal: s.readBracket(token)})
+		case token[0] == '_' || token[0] == '*': // padding
+		case token[0] == '"':
+			*items = append(*items, formatItem{literal: strings.Trim(token, `"`)})
+		case token[0] == '\\':
+			*items = append(*items, formatItem{literal: token[1:]})
+		default:
+			if token == "%" {
+				s.percents++
+			}
+			*items = append(*items, formatItem{literal: token})
+		}
+	}
+	if !digits {
+		s.readDateParts(tokens)
+	}
+	return s
+}
+
+// readBracket takes in a condition, and returns the sign of a currency such as [$€-407]. Colours and locales show nothing.
+func (s *section) readBracket(token string) (literal string) {
+	if currency, ok := strings.CutPrefix(strings.TrimSuffix(token, "]"), "[$"); ok {
+		literal, _, _ = strings.Cut(currency, "-")
+	} else if m := comparison.FindStringSubmatch(token); m != nil {
+		bound, _ := strconv.ParseFloat(m[2], 64) // a bound that does not read is 0
+		s.condition = func(n float64) bool {
+			return n < bound && strings.Contains(m[1], "<") || n == bound && strings.Contains(m[1], "=") || n > bound && strings.Contains(m[1], ">")
+		}
+	}
+	return literal
+}
+
+func (s *section) readDateParts(tokens []string) {
+	monthOrMinute := false
+	for _, token := range tokens {
+		switch lower := strings.ToLower(token); {
+		case len(lower) == 1 && strings.Contains("ydeba", lower): // the last three are eras and weekdays in Asia
+			s.day = true
+		case lower == "m":
+			monthOrMinute = true
+		case lower == "h":
+			s.clock = true
+		case lower[0] == 's':
+			s.clock, s.seconds = true, true
+		case elapsedUnit.MatchString(lower):
+			s.clock, s.elapsed = true, true
+		}
+	}
+	s.day = s.day || monthOrMinute && !s.clock
+}
+
+func (s *section) isDate() bool { return s.day || s.clock }
+
+func (s *section) isAmount() bool {
+	return s.grouped || s.percents > 0 || s.inexact || placeholders(s.fraction) > 0
+}
+
+func placeholders(items []formatItem) (n int) {
+	for _, item := range items {
+		if item.placeholder != 0 {
+			n++
+		}
+	}
+	return n
+}
