@@ -57,6 +57,8 @@ type Extraction struct {
 	Created         time.Time        `bun:"create_datetime,nullzero" json:"created_at"`
 	Grouped         time.Time        `bun:"group_datetime,nullzero" json:"grouped_at,omitzero"`
 	Published       time.Time        `bun:"publish_datetime,nullzero" json:"published_at,omitzero"`
+	// Revision counts the decisions on its candidates.
+	Revision int64 `bun:"revision" json:"revision"`
 }
 
 // Starting reports whether it has been started, and the extractor has yet to answer.
@@ -156,6 +158,8 @@ type Candidate struct {
 	MergedInto string            `bun:"merged_into" json:"merged_into,omitempty"`
 	MergedName string            `bun:"merged_name" json:"merged_name,omitempty"`
 	ReviewedBy string            `bun:"reviewed_by" json:"reviewed_by,omitempty"`
+	// Revision is that of its extraction after the last decision that changed this candidate.
+	Revision int64 `bun:"revision" json:"revision"`
 }
 
 // Cursor is where a list goes on from after this row.

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/review"
@@ -28,6 +30,24 @@ type Merging struct {
 	Into string `json:"into"`
 }
 
+// Seen is the query of a decision on one candidate.
+type Seen struct {
+	Revision int64 `query:"revision" minimum:"0" doc:"The candidate's revision when you read it. If it has been decided on since, nothing changes."`
+	given    bool
+}
+
+// Resolve tells a revision of 0 from none, since huma takes no pointer for a parameter.
+func (s *Seen) Resolve(ctx huma.Context) []error {
+	s.given = ctx.Query("revision") != ""
+	return nil
+}
+
+// Previewing is the query of a publish, a rollback or a revoke.
+type Previewing struct {
+	DryRun bool   `query:"dry_run" doc:"Only give the impact."`
+	Digest string `query:"digest" doc:"That of a dry run. If the impact has changed since, nothing changes."`
+}
+
 func (a *api) candidates() {
 	type filter struct {
 		ID     string                 `query:"task_id" required:"true"`
@@ -38,16 +58,25 @@ func (a *api) candidates() {
 		After  string                 `query:"after"`
 		Limit  int                    `query:"limit" default:"1000" minimum:"1" maximum:"1000"`
 	}
+	type deciding struct {
+		ByID
+		Seen
+	}
 	type merging struct {
 		ByID
+		Seen
 		Body Merging
 	}
 	page := func(ctx context.Context, actor access.Actor, id string, filter review.Filter) (Page[models.Candidate], error) {
 		found, err := a.Reviews.Candidates(ctx, actor, id, filter)
 		return Page[models.Candidate]{found, paging.Next(filter.Request, found)}, err
 	}
-	decide := func(ctx context.Context, actor access.Actor, verb review.Verb, id, into string) (*models.Candidate, error) {
-		if _, err := a.Reviews.Decide(ctx, actor, verb, review.Decision{IDs: []string{id}, Into: into}); err != nil {
+	decide := func(ctx context.Context, actor access.Actor, verb review.Verb, id, into string, seen Seen) (*models.Candidate, error) {
+		decision := review.Decision{IDs: []string{id}, Into: into}
+		if seen.given {
+			decision.Revision = &seen.Revision
+		}
+		if _, err := a.Reviews.Decide(ctx, actor, verb, decision); err != nil {
 			return nil, err
 		}
 		return a.Reviews.Candidate(ctx, actor, id)
@@ -75,11 +104,11 @@ func (a *api) candidates() {
 		one := tenants(name+"-candidate", "POST /candidates/{id}/"+name, summary+" a candidate", access.Operator)
 		if verb == review.Merge {
 			add(a, one, func(ctx context.Context, actor access.Actor, in *merging) (*models.Candidate, error) {
-				return decide(ctx, actor, verb, in.ID, in.Body.Into)
+				return decide(ctx, actor, verb, in.ID, in.Body.Into, in.Seen)
 			})
 		} else {
-			add(a, one, func(ctx context.Context, actor access.Actor, in *ByID) (*models.Candidate, error) {
-				return decide(ctx, actor, verb, in.ID, "")
+			add(a, one, func(ctx context.Context, actor access.Actor, in *deciding) (*models.Candidate, error) {
+				return decide(ctx, actor, verb, in.ID, "", in.Seen)
 			})
 		}
 	}
@@ -87,23 +116,23 @@ func (a *api) candidates() {
 
 func (a *api) publications() {
 	type onTask struct {
-		ID     string `query:"task_id" required:"true"`
-		DryRun bool   `query:"dry_run" doc:"Only give the impact."`
+		ID string `query:"task_id" required:"true"`
+		Previewing
 	}
 	type revoking struct {
 		ByID
-		DryRun bool `query:"dry_run" doc:"Only give the impact."`
+		Previewing
 	}
 	add(a, tenants("publish", "POST /publish", "Put what is approved of a graph task into the graph", access.Operator),
 		func(ctx context.Context, actor access.Actor, in *onTask) (*review.Impact, error) {
-			return a.Reviews.Publish(ctx, actor, in.ID, in.DryRun)
+			return a.Reviews.Publish(ctx, actor, in.ID, review.Options(in.Previewing))
 		})
 	add(a, tenants("rollback", "POST /rollback", "Take a graph task out of the graph", access.Operator),
 		func(ctx context.Context, actor access.Actor, in *onTask) (*review.Impact, error) {
-			return a.Reviews.Rollback(ctx, actor, in.ID, in.DryRun)
+			return a.Reviews.Rollback(ctx, actor, in.ID, review.Options(in.Previewing))
 		})
 	add(a, tenants("revoke-kg-task", "POST /kg/tasks/{id}/revoke", "Take a graph task out for good", access.Operator),
 		func(ctx context.Context, actor access.Actor, in *revoking) (*review.Impact, error) {
-			return a.Reviews.Revoke(ctx, actor, in.ID, in.DryRun)
+			return a.Reviews.Revoke(ctx, actor, in.ID, review.Options(in.Previewing))
 		})
 }

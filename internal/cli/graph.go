@@ -56,9 +56,9 @@ func (a *app) kgCandidates() *cobra.Command {
 			return a.show(found, func(p *page) {
 				rows := make([][]any, len(found))
 				for i, c := range found {
-					rows[i] = []any{c.ID, state(c.Status), c.Code, c.Mentions, c.Title()}
+					rows[i] = []any{c.ID, state(c.Status), c.Code, c.Mentions, c.Revision, c.Title()}
 				}
-				p.table("ID STATUS CODE MENTIONS NAME", rows)
+				p.table("ID STATUS CODE MENTIONS REVISION NAME", rows)
 			})
 		}),
 	}
@@ -70,17 +70,19 @@ func (a *app) kgCandidates() *cobra.Command {
 
 func (a *app) kgDecide(verb review.Verb, short string) *cobra.Command {
 	var decision review.Decision
-	command := &cobra.Command{
-		Use: string(verb) + " CANDIDATE_ID...", Short: short, Args: takes(1, math.MaxInt),
-		RunE: a.connected(func(ctx context.Context, args []string) error {
-			decision.IDs = append(decision.IDs, args...)
-			decided, err := a.Reviews.Decide(ctx, a.actor, verb, decision)
-			if err != nil {
-				return err
-			}
-			return a.show(decided, func(p *page) { p.say(decided.Changed, "became", state(decided.Status)) })
-		}),
-	}
+	command := &cobra.Command{Use: string(verb) + " CANDIDATE_ID...", Short: short, Args: takes(1, math.MaxInt)}
+	revision := command.Flags().Int64("revision", 0, "change nothing if one of them has been decided on since revision `N`, the highest that you saw listed")
+	command.RunE = a.connected(func(ctx context.Context, args []string) error {
+		decision.IDs = append(decision.IDs, args...)
+		if command.Flags().Changed("revision") {
+			decision.Revision = revision
+		}
+		decided, err := a.Reviews.Decide(ctx, a.actor, verb, decision)
+		if err != nil {
+			return err
+		}
+		return a.show(decided, func(p *page) { p.say(decided.Changed, "became", state(decided.Status)) })
+	})
 	switch verb {
 	case review.Approve, review.Reject:
 		command.Flags().StringVar(&decision.ExtractionID, "task", "", "in place of ids, all that are pending in `GRAPH_TASK_ID` and pass --kind, --code and --name")
@@ -99,11 +101,13 @@ func (a *app) kgDecide(verb review.Verb, short string) *cobra.Command {
 	return command
 }
 
-func (a *app) kgMove(name, short string, move func(*review.Service, context.Context, access.Actor, string, bool) (*review.Impact, error)) *cobra.Command {
+func (a *app) kgMove(name, short string, move func(*review.Service, context.Context, access.Actor, string, review.Options) (*review.Impact, error)) *cobra.Command {
 	command := &cobra.Command{Use: name + " GRAPH_TASK_ID", Short: short, Args: takes(1, 1)}
-	dryRun := command.Flags().Bool("dry-run", false, "only show the impact, and change nothing")
+	var options review.Options
+	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "only show the impact, and change nothing")
+	command.Flags().StringVar(&options.Digest, "digest", "", "change nothing unless the impact is that of the dry run with this `DIGEST`")
 	return a.enqueues(command, func(ctx context.Context, args []string) error {
-		impact, err := move(a.Reviews, ctx, a.actor, args[0], *dryRun)
+		impact, err := move(a.Reviews, ctx, a.actor, args[0], options)
 		if err != nil {
 			return err
 		}
@@ -114,6 +118,9 @@ func (a *app) kgMove(name, short string, move func(*review.Service, context.Cont
 			p.field("nodes", impact.Nodes.String())
 			p.field("edges", impact.Edges.String())
 			p.field("left out", amounts(amount{impact.Pending, "pending"}))
+			if impact.DryRun {
+				p.field("digest", impact.Digest)
+			}
 			for _, reason := range impact.Reasons {
 				p.field("blocked", reason.Message)
 			}

@@ -45,8 +45,11 @@ func TestAFileBecomesAGraphByCommandsAlone(t *testing.T) {
 	assert.Contains(t, site.Run(1, "kg", "publish", task).Stderr, "Chef")
 
 	site.Run(0, "kg", "merge", ids["Chef"], "--into", ids["Cook"])
+	assert.Contains(t, site.Run(1, "kg", "reject", ids["Chef"], "--revision", "1").Stderr, "has merged")
 	site.Run(0, "kg", "approve", "--task", task)
-	impact := testbed.JSON[review.Impact](t, site.Run(0, "kg", "publish", task, "--json"))
+	assert.Contains(t, site.Run(1, "kg", "publish", task, "--digest", "other").Stderr, "differs from that of the dry run")
+	preview := testbed.JSON[review.Impact](t, site.Run(0, "kg", "publish", task, "--dry-run", "--json"))
+	impact := testbed.JSON[review.Impact](t, site.Run(0, "kg", "publish", task, "--digest", preview.Digest, "--json"))
 	assert.Equal(t, []review.Changes{{Added: 2}, {Added: 1}}, []review.Changes{impact.Nodes, impact.Edges})
 	published := []string{`Cook{"pay": 10}`, "posts", "星河 O'Neil{}"}
 	assert.ElementsMatch(t, published, graph())

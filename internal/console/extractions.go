@@ -146,7 +146,7 @@ func steerExtraction(v *visit) (err error) {
 		_, err = v.Reviews.Group(v.ctx, v.actor, id)
 		return v.then(extractionPath(id)+"/review?status=pending", err)
 	default:
-		_, err = v.publication(false)
+		return confirmPublication(v)
 	}
 	return v.then(extractionPath(id), err)
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/review"
@@ -16,8 +17,10 @@ type queue struct {
 	Codes  []string
 	// Decided are the candidates of the last decision, so that it can be taken back.
 	Decided []string
-	Outcome string
-	Refusal string
+	// Revision is the one that the last decision made, if it changed every candidate that it named.
+	Revision int64
+	Outcome  string
+	Refusal  string
 }
 
 func (v *visit) selection() review.Selection {
@@ -27,6 +30,7 @@ func (v *visit) selection() review.Selection {
 func reviewPage(v *visit) error { return v.showQueue(http.StatusOK, queue{}) }
 
 func (v *visit) showQueue(status int, q queue) (err error) {
+	// The report is read first, so that the page shows every decision up to the report's revision.
 	if q.Report, err = v.report(); err != nil {
 		return err
 	}
@@ -40,10 +44,19 @@ func (v *visit) showQueue(status int, q queue) (err error) {
 	return v.showAs(status, "review", v.pages.say("Review the candidates"), q)
 }
 
+// revision is that of the page from which a decision was sent. Without one, only candidates that were never decided on can change.
+func (v *visit) revision() *int64 {
+	revision, err := strconv.ParseInt(v.r.PostForm.Get("revision"), 10, 64)
+	if err != nil {
+		revision = 0
+	}
+	return &revision
+}
+
 // decision reads the button that was pressed. One in a row is named after its verb, and has the candidate for its value;
 // "verb" is for the ticked rows, and "all" for all that are pending and pass the filters.
 func (v *visit) decision() (review.Verb, review.Decision) {
-	d := review.Decision{ExtractionID: v.r.PathValue("id")}
+	d := review.Decision{ExtractionID: v.r.PathValue("id"), Revision: v.revision()}
 	for _, verb := range []review.Verb{review.Approve, review.Reject, review.Reopen} {
 		if d.IDs = v.r.PostForm[string(verb)]; d.IDs != nil {
 			return verb, d
@@ -81,6 +94,9 @@ func decide(v *visit) error {
 		what = c.Title()
 	}
 	q := queue{Outcome: v.pages.say("candidate."+string(decided.Status)) + " · " + what}
+	if decided.Changed == int64(len(d.IDs)) {
+		q.Revision = decided.Revision
+	}
 	// Reopening them all would otherwise take back earlier decisions too.
 	if verb != review.Reopen && decided.Changed == int64(len(d.IDs)) {
 		q.Decided = d.IDs

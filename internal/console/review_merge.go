@@ -105,6 +105,6 @@ func mergeCandidates(v *visit) error {
 		}
 		into = node.Supports[0].CandidateID
 	}
-	_, err = v.Reviews.Decide(v.ctx, v.actor, review.Merge, review.Decision{ExtractionID: report.ID, IDs: v.r.Form["ids"], Into: into})
+	_, err = v.Reviews.Decide(v.ctx, v.actor, review.Merge, review.Decision{ExtractionID: report.ID, IDs: v.r.Form["ids"], Into: into, Revision: v.revision()})
 	return v.then(v.next(), err)
 }

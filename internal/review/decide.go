@@ -1,12 +1,14 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/extraction"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/models"
 )
@@ -42,6 +44,8 @@ type Decision struct {
 	ExtractionID string   `json:"task_id,omitempty" doc:"Without ids: its pending candidates, of that kind, code and name."`
 	Selection
 	Into string `json:"into,omitempty" doc:"For a merge: the candidate that they mean."`
+	// Revision is nil for a decision that holds whatever was decided before.
+	Revision *int64 `json:"revision,omitempty" minimum:"0" doc:"The task's revision when you read the candidates. If one has been decided on since, nothing changes."`
 }
 
 // Decided is what a decision has done.
@@ -50,6 +54,8 @@ type Decided struct {
 	Status       models.CandidateStatus `json:"status"`
 	// Changed leaves out those that had that status already.
 	Changed int64 `json:"changed"`
+	// Revision is the task's, after the decision.
+	Revision int64 `json:"revision"`
 }
 
 // Decide decides on all of the candidates, or on none.
@@ -63,20 +69,53 @@ func (s *Service) Decide(ctx context.Context, actor access.Actor, verb Verb, d D
 		if err := in.reviewable(ctx); err != nil {
 			return err
 		}
+		decided.Revision = in.extraction.Revision
+		in.extraction.Revision++ // It is saved only if a candidate changes.
 		detail := "all that were pending" + d.String()
 		if len(numbers) == 0 {
-			decided.Changed, err = in.set(ctx, decided.Status, func(t tables) *bun.RawQuery {
-				return in.NewRaw(`status = 'pending' and ?`, d.condition(in, t))
-			})
+			decided.Changed, err = in.decidePending(ctx, verb, d)
 		} else {
-			decided.Changed, detail, err = in.decideNamed(ctx, verb, numbers, d.Into)
+			decided.Changed, detail, err = in.decideNamed(ctx, verb, numbers, d)
 		}
 		if err != nil || decided.Changed == 0 {
+			return err
+		}
+		decided.Revision = in.extraction.Revision
+		if err := extraction.Save(ctx, in, in.extraction); err != nil {
 			return err
 		}
 		return in.audit(ctx, verbs[verb].action, "%d: %s", decided.Changed, detail)
 	})
 	return decided, err
+}
+
+// decidePending decides on the selected candidates that are pending. With a revision, it refuses if one of them has been
+// reopened since, because the caller did not count that one.
+func (in *session) decidePending(ctx context.Context, verb Verb, d Decision) (int64, error) {
+	pending := func(t tables) *bun.RawQuery { return in.NewRaw(`status = 'pending' and ?`, d.condition(in, t)) }
+	if d.Revision != nil {
+		reopened, err := in.candidates(ctx, 1, func(t tables) *bun.RawQuery { return in.NewRaw(`revision > ? and ?`, *d.Revision, pending(t)) })
+		if err != nil {
+			return 0, err
+		}
+		if len(reopened) > 0 {
+			return 0, d.requireCurrent(reopened[0])
+		}
+	}
+	return in.set(ctx, verbs[verb].status, pending)
+}
+
+// requireCurrent refuses a candidate that has been decided on since the caller read it.
+func (d *Decision) requireCurrent(c models.Candidate) error {
+	if d.Revision == nil || c.Revision <= *d.Revision {
+		return nil
+	}
+	done := string(c.Status)
+	if c.Status == models.CandidatePending {
+		done = "reopened"
+	}
+	return fault.Conflict.New("nothing was changed, because %s has %s %s (%s) since you read it: look at it again, and then decide",
+		c.ReviewedBy, done, c.ID, c.Title())
 }
 
 func (s Selection) String() (text string) {
@@ -115,14 +154,14 @@ func (d *Decision) check(verb Verb) (numbers []int64, err error) {
 	return numbers, nil
 }
 
-func (in *session) decideNamed(ctx context.Context, verb Verb, numbers []int64, intoID string) (changed int64, detail string, err error) {
+func (in *session) decideNamed(ctx context.Context, verb Verb, numbers []int64, d Decision) (changed int64, detail string, err error) {
 	named, err := in.numbered(ctx, numbers)
 	if err != nil {
 		return 0, "", err
 	}
 	var into *models.Candidate
 	if verb == Merge {
-		if into, err = in.mergeTarget(ctx, intoID); err != nil {
+		if into, err = in.mergeTarget(ctx, d); err != nil {
 			return 0, "", err
 		}
 	}
@@ -132,7 +171,7 @@ func (in *session) decideNamed(ctx context.Context, verb Verb, numbers []int64, 
 		if c.Status == verbs[verb].status && (into == nil || c.MergedInto == into.ID) {
 			continue
 		}
-		if err := allow(verb, c, into); err != nil {
+		if err := cmp.Or(allow(verb, c, into), d.requireCurrent(c)); err != nil {
 			return 0, "", err
 		}
 		if ids, changing = append(ids, c.ID), append(changing, c.Number); verb == Merge || c.Status == models.CandidateMerged {
@@ -172,8 +211,8 @@ func allow(verb Verb, c models.Candidate, into *models.Candidate) error {
 // set gives candidates a status, and those that it approves their confirm rows.
 func (in *session) set(ctx context.Context, status models.CandidateStatus, where func(tables) *bun.RawQuery) (total int64, err error) {
 	for _, t := range bothKinds {
-		changed, err := in.confirm(ctx, t, in.sql(`update ?1 set status = ?2, reviewed_by = ?3 where task_id = ?0 and ?4 returning *`,
-			t.candidate, status, in.actor.Name, where(t)))
+		changed, err := in.confirm(ctx, t, in.sql(`update ?1 set status = ?2, reviewed_by = ?3, revision = ?4 where task_id = ?0 and ?5 returning *`,
+			t.candidate, status, in.actor.Name, in.extraction.Revision, where(t)))
 		if err != nil {
 			return 0, err
 		}

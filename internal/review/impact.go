@@ -25,6 +25,8 @@ type Impact struct {
 	Blocked bool     `json:"blocked"`
 	Blocks  int64    `json:"blocks"`
 	Reasons []Reason `json:"reasons"`
+	// Digest identifies all that a dry run would change.
+	Digest string `json:"digest,omitempty"`
 	// RunID is the run that takes the changes to the target.
 	RunID string `json:"run_id,omitempty"`
 }
@@ -161,6 +163,18 @@ func (in *session) impact(ctx context.Context, d direction) (*Impact, error) {
 			Scan(ctx, &impact.Sample)
 	}
 	return impact, err
+}
+
+// digest sums up the plan. A revocation also withdraws the approvals that are not published, so its digest covers the decisions.
+func (in *session) digest(ctx context.Context, action string) (digest string, err error) {
+	if action == "revoke" {
+		action = fmt.Sprint(action, in.extraction.Revision)
+	}
+	err = in.sql(`
+		select md5(concat_ws(' ', ?0, ?1,
+			(select coalesce(sum(hashtextextended(planned_node::text, 0)), 0) from planned_node),
+			(select coalesce(sum(hashtextextended(planned_edge::text, 0)), 0) from planned_edge)))`, action).Scan(ctx, &digest)
+	return digest, err
 }
 
 // findBlocks needs the plan for publishing.

@@ -21,7 +21,7 @@ const (
 	entityElement   = `'entity' as kind, code, properties, name, null::json as "from", null::json as "to"`
 	relationElement = `'relation' as kind, code, properties, null as name,
 		json_build_object('code', from_code, 'name', from_name) as "from", json_build_object('code', to_code, 'name', to_name) as "to"`
-	candidateColumns = `id, task_id, number, status, locked_by_confirm, publish_datetime is not null as published, key, uid, mentions, reviewed_by`
+	candidateColumns = `id, task_id, number, status, locked_by_confirm, publish_datetime is not null as published, key, uid, mentions, reviewed_by, revision`
 	evidenceIn       = `(select json_agg((select evidence from ?4 where task_id = ?0 and number = given)) from unnest(sample) given) as evidence`
 )
 

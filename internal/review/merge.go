@@ -13,9 +13,12 @@ import (
 )
 
 // mergeTarget returns the candidate to merge into, which may be of another extraction in the same graph. For one that is
-// merged itself, it is what that one means.
-func (in *session) mergeTarget(ctx context.Context, id string) (*models.Candidate, error) {
-	into, err := in.inGraph(ctx, id)
+// merged itself, it is what that one means, provided that the caller has seen that merge.
+func (in *session) mergeTarget(ctx context.Context, d Decision) (*models.Candidate, error) {
+	into, err := in.inGraph(ctx, d.Into)
+	if err == nil && into.Status == models.CandidateMerged && into.ExtractionID == in.extraction.ID {
+		err = d.requireCurrent(*into)
+	}
 	if err == nil && into.Status == models.CandidateMerged {
 		into, err = in.inGraph(ctx, into.MergedInto)
 	}
@@ -77,9 +80,10 @@ func (in *session) redirect(ctx context.Context, numbers []int64, into *models.C
 		returning number, false as published`, bun.List(numbers))
 	if into != nil {
 		statement = in.sql(`
-			update kg_entity_candidate set uid = ?2, merged_into = ?3, merged_name = ?4
+			update kg_entity_candidate set uid = ?2, merged_into = ?3, merged_name = ?4, reviewed_by = ?5, revision = ?6
 			where task_id = ?0 and (number in (?1) or merged_into in (select ?0 || '-' || number from unnest(array[?1]) number))
-			returning number, publish_datetime is not null as published`, bun.List(numbers), into.UID, into.ID, into.Name)
+			returning number, publish_datetime is not null as published`,
+			bun.List(numbers), into.UID, into.ID, into.Name, in.actor.Name, in.extraction.Revision)
 	}
 	if err := statement.Scan(ctx, &moved); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package review_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -89,9 +90,14 @@ func (w *world) step() {
 		decided, err := w.reviews.Decide(ctx, reviewer, verb, d)
 		return string(verb), err == nil && decided.Changed > 0, err
 	}
-	move := func(name string, operation func(dryRun bool) (*review.Impact, error)) (string, bool, error) {
-		foreseen, _ := operation(true)
-		impact, err := operation(false)
+	move := func(name string, operation func(context.Context, access.Actor, string, review.Options) (*review.Impact, error)) (string, bool, error) {
+		foreseen, _ := operation(ctx, reviewer, task, review.Options{DryRun: true})
+		var options review.Options
+		if foreseen != nil {
+			options.Digest = foreseen.Digest
+		}
+		impact, err := operation(ctx, reviewer, task, options)
+		require.NotErrorIs(w.t, err, review.ErrImpactChanged)
 		if err == nil {
 			require.Equal(w.t, []review.Changes{foreseen.Nodes, foreseen.Edges}, []review.Changes{impact.Nodes, impact.Edges}, "the dry run of a %s", name)
 		}
@@ -113,12 +119,12 @@ func (w *world) step() {
 		case n < 64:
 			return decide(review.Merge, review.Decision{IDs: []string{some(task, 4)}, Into: some([]string{task, w.task()}[w.IntN(2)], 4)})
 		case n < 86:
-			return move("publish", func(dry bool) (*review.Impact, error) { return w.reviews.Publish(ctx, reviewer, task, dry) })
+			return move("publish", w.reviews.Publish)
 		case n < 95:
-			return move("rollback", func(dry bool) (*review.Impact, error) { return w.reviews.Rollback(ctx, reviewer, task, dry) })
+			return move("rollback", w.reviews.Rollback)
 		default:
 			task = w.tasks[w.IntN(len(w.tasks))]
-			return move("revoke", func(dry bool) (*review.Impact, error) { return w.reviews.Revoke(ctx, reviewer, task, dry) })
+			return move("revoke", w.reviews.Revoke)
 		}
 	}()
 	if err != nil {

@@ -12,13 +12,24 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
+// Options are those of Publish, Rollback and Revoke.
+type Options struct {
+	// DryRun only works out the impact.
+	DryRun bool
+	// Digest, if set, is that of an earlier dry run. The change is refused unless it is the one that the dry run showed.
+	Digest string
+}
+
+// ErrImpactChanged is the error of a change whose impact is not that of its dry run.
+var ErrImpactChanged = fault.Conflict.New("nothing was changed, because the impact differs from that of the dry run: make a new dry run, and give its digest")
+
 // Publish puts what is approved of an extraction into its graph. It may be called again after more has been approved.
-func (s *Service) Publish(ctx context.Context, actor access.Actor, id string, dryRun bool) (impact *Impact, err error) {
-	err = s.changeUnless(ctx, dryRun, actor, id, func(ctx context.Context, in *session) error {
+func (s *Service) Publish(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
+	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
 		if err := in.reviewable(ctx); err != nil {
 			return err
 		}
-		if impact, err = in.impact(ctx, publishing); err != nil {
+		if impact, err = in.preview(ctx, "publish", publishing, o); err != nil {
 			return err
 		}
 		tally, err := in.tally(ctx)
@@ -26,12 +37,14 @@ func (s *Service) Publish(ctx context.Context, actor access.Actor, id string, dr
 			err = in.findBlocks(ctx, impact)
 		}
 		switch {
-		case err != nil || dryRun:
+		case err != nil || o.DryRun:
 			return err
 		case impact.Blocked:
 			return impact.refusal()
 		case impact.Nodes == Changes{} && impact.Edges == Changes{}:
 			return nil
+		case impact.Digest != o.Digest:
+			return ErrImpactChanged
 		}
 		// The time is read under the lock, so that it orders a graph's publications.
 		if err := in.NewRaw(`select clock_timestamp()`).Scan(ctx, &in.extraction.Published); err != nil {
@@ -61,10 +74,13 @@ func (i *Impact) refusal() error {
 }
 
 // Rollback takes out of the graph what no other published extraction supports. The approvals stay, and can be published again.
-func (s *Service) Rollback(ctx context.Context, actor access.Actor, id string, dryRun bool) (impact *Impact, err error) {
-	err = s.changeUnless(ctx, dryRun, actor, id, func(ctx context.Context, in *session) error {
-		if impact, err = in.impact(ctx, undoing); err != nil || dryRun || in.extraction.Published.IsZero() {
+func (s *Service) Rollback(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
+	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
+		if impact, err = in.preview(ctx, "rollback", undoing, o); err != nil || o.DryRun || in.extraction.Published.IsZero() {
 			return err
+		}
+		if impact.Digest != o.Digest {
+			return ErrImpactChanged
 		}
 		return in.undo(ctx, "rollback", impact)
 	})
@@ -72,10 +88,13 @@ func (s *Service) Rollback(ctx context.Context, actor access.Actor, id string, d
 }
 
 // Revoke is a rollback for good, at any stage: the approvals are withdrawn, and the extraction takes nothing more.
-func (s *Service) Revoke(ctx context.Context, actor access.Actor, id string, dryRun bool) (impact *Impact, err error) {
-	err = s.changeUnless(ctx, dryRun, actor, id, func(ctx context.Context, in *session) error {
-		if impact, err = in.impact(ctx, undoing); err != nil || dryRun || in.extraction.Status == models.ExtractionRevoked {
+func (s *Service) Revoke(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
+	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
+		if impact, err = in.preview(ctx, "revoke", undoing, o); err != nil || o.DryRun || in.extraction.Status == models.ExtractionRevoked {
 			return err
+		}
+		if impact.Digest != o.Digest {
+			return ErrImpactChanged
 		}
 		in.extraction.Status, in.extraction.Deadline = models.ExtractionRevoked, time.Time{}
 		err := in.undo(ctx, "revoke", impact)
@@ -89,6 +108,15 @@ func (s *Service) Revoke(ctx context.Context, actor access.Actor, id string, dry
 		}
 		return err
 	})
+	return impact, err
+}
+
+// preview returns the impact of an action. It has a digest only in a dry run, or if the caller has one to compare.
+func (in *session) preview(ctx context.Context, action string, d direction, o Options) (*Impact, error) {
+	impact, err := in.impact(ctx, d)
+	if err == nil && (o.DryRun || o.Digest != "") {
+		impact.Digest, err = in.digest(ctx, action)
+	}
 	return impact, err
 }
 

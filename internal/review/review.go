@@ -3,6 +3,9 @@
 // A node or an edge has one confirm row, however many extractions have found it. That row is PUBLISHED exactly while a
 // published candidate stands for it or, for a node, while a published edge ends there. Its name and properties come from
 // published candidates alone. Every change holds the graph's lock.
+//
+// A caller can say what it has seen: the revision at which it read the candidates, or the digest of a dry run. Under that
+// lock, a change that is based on something out of date is refused.
 package review
 
 import (

@@ -39,20 +39,30 @@ function redraw(page, at = cursor()?.id) {
 
 let sent = Promise.resolve(), unanswered = 0;
 const refusals = [];
+// ownRevisions has, by candidate, the revision of the last decision that this page has made on it.
+const ownRevisions = new Map();
 
 // send posts a decision after those before it. The list is redrawn only by the last answer, with the refusals of all.
-function send(fields, at) {
+// ids, if given, are the candidates of a typed decision. The reviewer knows what was typed about them before, even if the
+// list does not show it yet.
+function send(fields, { at, ids } = {}) {
+  const body = new URLSearchParams(fields);
+  // The same button may be pressed again on purpose before a redraw. The revision already makes a repeat harmless.
+  body.delete("page-id");
   unanswered++;
   queue().setAttribute("aria-busy", "true");
   sent = sent.then(async () => {
     let page;
+    if (ids) body.set("revision", Math.max(body.get("revision"), Math.min(...ids.map((id) => ownRevisions.get(id) ?? 0))));
     try {
-      const response = await fetch(queue().getAttribute("action"), { method: "POST", body: new URLSearchParams(fields) });
+      const response = await fetch(queue().getAttribute("action"), { method: "POST", body });
       if (response.status === 401) location.reload(); // the session has ended
       page = new DOMParser().parseFromString(await response.text(), "text/html");
     } catch {
       page = null;
     }
+    const made = page?.querySelector("#outcome [name=revision]");
+    for (const id of (made && ids) ?? []) ownRevisions.set(id, Number(made.value));
     const refusal = page ? page.querySelector("#outcome .error, .cause") : document.getElementById("offline").cloneNode(true);
     if (refusal) refusals.push(Object.assign(refusal, { id: "", hidden: false, className: "error" }));
     if (--unanswered > 0) return;
@@ -69,7 +79,7 @@ function decide(verb) {
   const ids = chosen.length ? chosen.map((box) => box.value) : [cursor().dataset.id];
   for (const box of chosen) box.checked = false;
   if (!chosen.length && verb !== "reopen") move(1);
-  send(ids.map((id) => [verb, id]));
+  send([["revision", queue().elements.revision.value], ...ids.map((id) => [verb, id])], { ids });
 }
 
 // click waits for the decisions under way, which leaving the page would drop.
@@ -102,6 +112,8 @@ document.addEventListener("keydown", (event) => {
   // Enter on a box would press the form's first button, which approves.
   else if (event.key === "Enter" && event.target.matches("[type=checkbox]")) act = () => event.target.click();
   else if (event.key === "Enter" && event.target === cursor()) act = () => cursor().querySelector("button[data-merge]")?.click();
+  // A key that is held down on a button would press it again, and then whatever takes its place.
+  if (!act && event.repeat && event.target.matches("button, a") && event.key === "Enter") event.preventDefault();
   if (!act) return;
   event.preventDefault();
   if (!event.repeat || "jkx".includes(event.key)) act(); // a key that is held down decides once
@@ -116,7 +128,7 @@ document.addEventListener("submit", (event) => {
   if (button.dataset.ask && !confirm(button.dataset.ask)) return;
   const fields = new FormData(form, button);
   if (button.name === "verb") for (const box of ticked()) box.checked = false;
-  send(fields, form === queue() ? undefined : fields.get("reopen"));
+  send(fields, { at: form === queue() ? undefined : fields.get("reopen") });
 });
 
 addEventListener("beforeunload", (event) => { if (unanswered) event.preventDefault(); });
