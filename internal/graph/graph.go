@@ -54,6 +54,8 @@ type Graph struct {
 	Target      string `bun:"target" json:"target,omitempty"`
 	Stamp       int64  `bun:"stamp" json:"-"`
 	SweepBefore int64  `bun:"sweep_before,nullzero" json:"-"`
+	// Installation tells this graph from one with the same ID in a target that installations share. Only the syncer sets it.
+	Installation string `bun:"-" json:"-"`
 }
 
 // Ensure returns the id of a tenant's graph in a target.

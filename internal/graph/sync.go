@@ -10,6 +10,7 @@ import (
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -93,6 +94,9 @@ func (y *syncer) reach(ctx context.Context, g Graph, call func(context.Context) 
 func (y *syncer) claim(ctx context.Context) (batch Batch, err error) {
 	err = y.task.Checkpoint(ctx, y.synced, func(ctx context.Context, tx worker.Tx) error {
 		err := tx.NewRaw(`update kg_graph set stamp = `+nextStamp+` where id = ? returning *`, y.id).Scan(ctx, &batch.Graph)
+		if err == nil {
+			batch.Graph.Installation, err = installation.ID(ctx, tx)
+		}
 		if err == nil {
 			err = ByIndex(ctx, tx)
 		}

@@ -14,7 +14,7 @@ import (
 type Target interface {
 	// Write applies all of a batch or none, and may be repeated.
 	Write(ctx context.Context, batch Batch) error
-	// Sweep deletes what no batch with a stamp of at least before has written.
+	// Sweep deletes what the graph's batches have written, unless one with a stamp of at least before has written it again.
 	Sweep(ctx context.Context, graph Graph, before int64) error
 	Close(ctx context.Context) error
 }

@@ -45,7 +45,7 @@ func newTenant(t *testing.T, subject Subject) *tenant {
 }
 
 func (g *tenant) at(stamp int64) graph.Graph {
-	return graph.Graph{ID: g.name, Tenant: g.name, Stamp: stamp}
+	return graph.Graph{ID: g.name, Tenant: g.name, Stamp: stamp, Installation: "test"}
 }
 
 func (g *tenant) try(stamp int64, n nodes, e edges) error {

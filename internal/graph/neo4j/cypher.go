@@ -9,18 +9,22 @@ import (
 
 // A constraint brings the index that MERGE and MATCH seek by.
 const (
-	uniqueStamps = `CREATE CONSTRAINT sluice_stamp IF NOT EXISTS FOR (g:_SluiceStamp) REQUIRE g.sluice_tenant IS UNIQUE`
+	uniqueStamps = `CREATE CONSTRAINT sluice_graph IF NOT EXISTS FOR (g:_SluiceStamp) REQUIRE g.sluice_graph IS UNIQUE`
 	uniqueNodes  = `CREATE CONSTRAINT sluice_node IF NOT EXISTS FOR (n:_Sluice) REQUIRE (n.sluice_tenant, n.sluice_uid) IS UNIQUE`
 )
 
+// lockStamp gives a graph to the first installation that writes it, and counts 0 for any other installation.
 // A read takes no lock in Neo4j. A write takes one until the transaction ends, even if it is undone.
 const lockStamp = `
-	MERGE (g:_SluiceStamp {sluice_tenant: $tenant})
+	MERGE (g:_SluiceStamp {sluice_graph: $graph})
+	ON CREATE SET g.sluice_installation = $installation
 	SET g.sluice_lock = true
-	REMOVE g.sluice_lock`
+	REMOVE g.sluice_lock
+	WITH g WHERE g.sluice_installation = $installation
+	RETURN count(*)`
 
 const raiseStamp = `
-	MATCH (g:_SluiceStamp {sluice_tenant: $tenant})
+	MATCH (g:_SluiceStamp {sluice_graph: $graph})
 	WHERE coalesce(g.sluice_stamp, 0) <= $stamp
 	SET g.sluice_stamp = $stamp
 	RETURN count(*)`
@@ -51,16 +55,17 @@ const mergeEdges = matchEnds + `
 	SET r = row.properties
 	RETURN count(DISTINCT row.uid)`
 
+// A sweep deletes only what is marked as its graph's. What has no mark may be another installation's.
 // The index serves only a statement that has a condition on both of its properties.
 const sweepEdges = `
-	MATCH (n:_Sluice {sluice_tenant: $tenant})-[r {sluice_tenant: $tenant}]->()
+	MATCH (n:_Sluice {sluice_tenant: $tenant})-[r {sluice_graph: $graph}]->()
 	WHERE n.sluice_uid IS NOT NULL AND coalesce(r.sluice_stamp, 0) < $before
 	WITH r LIMIT $limit
 	DELETE r
 	RETURN count(*)`
 
 const sweepNodes = `
-	MATCH (n:_Sluice {sluice_tenant: $tenant})
+	MATCH (n:_Sluice {sluice_tenant: $tenant, sluice_graph: $graph})
 	WHERE n.sluice_uid IS NOT NULL AND coalesce(n.sluice_stamp, 0) < $before
 	WITH n LIMIT $limit
 	DETACH DELETE n

@@ -20,11 +20,16 @@ const (
 	readEdges = `MATCH (a:_Sluice {sluice_tenant: $tenant})-[r]->(b) RETURN r, a.sluice_uid AS start, b.sluice_uid AS finish`
 )
 
-func TestNeo4jConforms(t *testing.T) {
+func liveURL(t *testing.T) string {
 	url := os.Getenv("SLUICE_TEST_NEO4J_URL")
 	if url == "" {
 		t.Skip("set SLUICE_TEST_NEO4J_URL to run the suite on a Neo4j server")
 	}
+	return url
+}
+
+func TestNeo4jConforms(t *testing.T) {
+	url := liveURL(t)
 	opened, err := Open(t.Context(), url)
 	require.NoError(t, err)
 	reader, err := dial(t.Context(), url)

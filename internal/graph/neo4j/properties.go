@@ -26,7 +26,7 @@ func propertiesOf(g graph.Graph, uid, code string, object json.RawMessage) (map[
 	if err := json.Unmarshal(object, &given); err != nil {
 		return nil, fmt.Errorf("its properties: %w", err)
 	}
-	stored := map[string]any{"sluice_tenant": g.Tenant, "sluice_uid": uid, "sluice_code": code, "sluice_stamp": g.Stamp}
+	stored := map[string]any{"sluice_tenant": g.Tenant, "sluice_graph": g.ID, "sluice_uid": uid, "sluice_code": code, "sluice_stamp": g.Stamp}
 	long := map[string]json.RawMessage{}
 	for key, raw := range given {
 		if len(key) > longestKey {

@@ -29,7 +29,7 @@ func TestKeys(t *testing.T) {
 		`{"Name": "a", "name": "b", "sluice_uid": "c", "sluice_property_name": "d", "": "e", "absent": null, "`+long+`": 1}`))
 	require.NoError(t, err)
 	assert.Equal(t, map[string]any{
-		"sluice_tenant": "north", "sluice_uid": "u", "sluice_code": "job", "sluice_stamp": int64(7),
+		"sluice_tenant": "north", "sluice_graph": "north/kg", "sluice_uid": "u", "sluice_code": "job", "sluice_stamp": int64(7),
 		"Name": "a", "sluice_property_name": "b", "sluice_property_sluice_uid": "c", "sluice_property_sluice_property_name": "d",
 		"sluice_property_": "e", "sluice_long_keys": `{"` + long + `":1}`,
 	}, stored)

@@ -1,12 +1,17 @@
 // Package neo4j is the target that keeps graphs in Neo4j.
 //
-// Each transaction first locks its tenant's stamp node, so a tenant's writes run one at a time. Only a code is ever written
+// Several graphs can share a database, also those of different installations. A uid is derived from its graph's id, so
+// two graphs never write the same node, and a sweep deletes only what carries its graph's id. Two installations can have
+// graphs with the same id, so the graph's stamp node names the one installation that may write it.
+//
+// Each transaction first locks that stamp node, so a graph's writes run one at a time. Only a code is ever written
 // into a statement; all else is a parameter. Sluice's own labels begin with _, which no code can.
 package neo4j
 
 import (
 	"context"
 
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/graph"
 )
 
@@ -38,10 +43,17 @@ func (t target) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (t target) locked(ctx context.Context, tenant string, work func(runner) error) error {
+// locked runs work under the graph's lock, unless the graph belongs to another installation.
+func (t target) locked(ctx context.Context, g graph.Graph, work func(runner) error) error {
 	return t.transact(ctx, func(run runner) error {
-		if _, err := run(lockStamp, map[string]any{"tenant": tenant}); err != nil {
+		owned, err := run(lockStamp, map[string]any{"graph": g.ID, "installation": g.Installation})
+		if err != nil {
 			return err
+		}
+		if owned == 0 {
+			return fault.Conflict.New("another installation of Sluice keeps its graph %[1]s in this database, so nothing was written: "+
+				"point this Connection at another database or, if that installation is gone for good, run "+
+				"MATCH (g:_SluiceStamp {sluice_graph: '%[1]s'}) DELETE g in Neo4j. Then run `sluice kg rebuild`", g.ID)
 		}
 		return work(run)
 	})
@@ -53,8 +65,8 @@ func (t target) Write(ctx context.Context, batch graph.Batch) error {
 		return err
 	}
 	g := batch.Graph
-	return t.locked(ctx, g.Tenant, func(run runner) error {
-		raised, err := run(raiseStamp, map[string]any{"tenant": g.Tenant, "stamp": g.Stamp})
+	return t.locked(ctx, g, func(run runner) error {
+		raised, err := run(raiseStamp, map[string]any{"graph": g.ID, "stamp": g.Stamp})
 		if err != nil {
 			return err
 		}
@@ -78,8 +90,8 @@ func (t target) Write(ctx context.Context, batch graph.Batch) error {
 func (t target) Sweep(ctx context.Context, g graph.Graph, before int64) error {
 	for _, statement := range []string{sweepEdges, sweepNodes} {
 		for deleted := int64(sweepRows); deleted == sweepRows; {
-			err := t.locked(ctx, g.Tenant, func(run runner) (err error) {
-				deleted, err = run(statement, map[string]any{"tenant": g.Tenant, "before": before, "limit": sweepRows})
+			err := t.locked(ctx, g, func(run runner) (err error) {
+				deleted, err = run(statement, map[string]any{"tenant": g.Tenant, "graph": g.ID, "before": before, "limit": sweepRows})
 				return err
 			})
 			if err != nil {

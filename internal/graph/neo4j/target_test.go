@@ -9,11 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/graph"
 )
 
 var (
-	north = graph.Graph{Tenant: "north", Stamp: 7}
+	north = graph.Graph{ID: "north/kg", Tenant: "north", Stamp: 7, Installation: "ours"}
 	none  = json.RawMessage(`{}`)
 )
 
@@ -73,13 +74,36 @@ func TestWrite(t *testing.T) {
 	rows := as[[]map[string]any](t, db.committed[0][2].Parameters["rows"])
 	require.Len(t, rows, 2)
 	assert.Equal(t, map[string]any{"uid": "a", "properties": map[string]any{
-		"name": "`'", "sluice_tenant": "north", "sluice_uid": "a", "sluice_code": "job", "sluice_stamp": int64(7),
+		"name": "`'", "sluice_tenant": "north", "sluice_graph": "north/kg", "sluice_uid": "a", "sluice_code": "job", "sluice_stamp": int64(7),
 	}}, rows[0])
 
 	for statement, want := range map[string]error{raiseStamp: graph.ErrOvertaken, merge: graph.ErrMissingEnd} {
 		db := &recorder{counts: map[string][]int64{statement: {0}}}
 		require.ErrorIs(t, target{db}.Write(t.Context(), batch), want)
 		assert.Empty(t, db.committed)
+	}
+}
+
+func TestAGraphOfAnotherInstallationIsNeitherWrittenNorSwept(t *testing.T) {
+	db := &recorder{counts: map[string][]int64{lockStamp: {0, 0}}}
+	for _, err := range []error{
+		target{db}.Write(t.Context(), graph.Batch{Graph: north, Nodes: []graph.Node{{UID: "a", Gone: true}}}),
+		target{db}.Sweep(t.Context(), north, 7),
+	} {
+		require.ErrorContains(t, err, "another installation of Sluice keeps its graph north/kg")
+		assert.False(t, fault.Passing(err), "a retry would not help")
+	}
+	assert.Empty(t, db.committed)
+}
+
+func TestASweepIsConfinedToItsGraph(t *testing.T) {
+	db := &recorder{}
+	require.NoError(t, target{db}.Sweep(t.Context(), north, 7))
+	require.Len(t, db.committed, 2)
+	for _, calls := range db.committed {
+		assert.Equal(t, map[string]any{"graph": "north/kg", "installation": "ours"}, calls[0].Parameters)
+		assert.Contains(t, calls[1].Statement, "sluice_graph: $graph")
+		assert.Equal(t, "north/kg", calls[1].Parameters["graph"])
 	}
 }
 
