@@ -38,7 +38,7 @@ func TestAnEditIsASourceRowLikeAnyOther(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "b", id)
 	assert.Equal(t, []string{"a chef 9000.50 1000", "b new"}, s.lines(`select concat_ws(' ', id, name, salary_min, year) from job`))
-	assert.Equal(t, []string{"码头（上海） t"}, s.lines(`select concat_ws(' ', name, status, source_refresh_datetime = publish_datetime) from company`))
+	assert.Equal(t, []string{"码头（上海） t"}, s.lines(`select concat_ws(' ', name, status, source_refresh_datetime < publish_datetime) from company`))
 	assert.Regexp(t, `^data://ada@system-ui/1/[0-9a-f]{64}/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+00:00$`, s.lines(`select uri from company`)[0])
 
 	for _, tags := range [][]string{{"first"}, {"mine", " ", "mine"}} {
@@ -66,7 +66,7 @@ func TestEditsOfOneRowAtOnceKeepEachOther(t *testing.T) {
 	assert.Equal(t, []string{"xxxxxx"}, s.lines(`select concat(name, platform, url, address, degree_name, boss_name) from job`))
 }
 
-func TestAnEditThatWouldNotShowIsRefused(t *testing.T) {
+func TestABadEditIsRefusedAndAGoodOneShows(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.write(sample.Repository{day1: zipOf(t, record.Job,
@@ -89,9 +89,6 @@ func TestAnEditThatWouldNotShowIsRefused(t *testing.T) {
 		"there is no company with the id z":       s.edits().Tag(t.Context(), admin, record.Company, "z", nil),
 		"job_id makes the id":                     change("a", edit.Values{"job_id": "b"}),
 		"first_publish_datetime: ambiguous":       change("a", edit.Values{"first_publish_datetime": "03/04/2025"}),
-		"job.zip is dated in the future":          change("future", edit.Values{"name": "x"}),
-		merge.RuleFirstScan:                       change("a", edit.Values{"first_scan_datetime": "2025-01-01"}),
-		merge.RuleFullName:                        change("a", edit.Values{"company_name": ""}),
 		"has a comma":                             s.edits().Tag(t.Context(), admin, record.Job, "a", []string{"x,y"}),
 		"needs the operator role":                 s.edits().Tag(t.Context(), access.Actor{Role: access.Viewer}, record.Job, "a", nil),
 	} {
@@ -99,7 +96,12 @@ func TestAnEditThatWouldNotShowIsRefused(t *testing.T) {
 		assert.NotEqual(t, fault.Internal, fault.KindOf(err), want)
 	}
 	assert.Equal(t, before, s.records())
-	require.NoError(t, change("a", edit.Values{"company_name": "Quay Limited", "first_scan_datetime": "2023-01-01"}))
+	require.NoError(t, change("a", edit.Values{"company_name": "Quay Ltd"}))
+	assert.Equal(t, before, s.records(), "a value that is typed again is no edit")
+	require.NoError(t, change("a", edit.Values{"company_name": "", "first_scan_datetime": "2025-06-01"}))
+	require.NoError(t, change("future", edit.Values{"company_name": "Weir"}))
+	assert.Equal(t, []string{"2025", "Weir"}, s.lines(`select concat(company_name, extract(year from first_scan_datetime)) from job`),
+		"a correction stands over the columns' own rules, and over the row that it corrects")
 }
 
 func TestExplainNamesTheWinnerTheLosersAndTheRule(t *testing.T) {

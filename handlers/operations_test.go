@@ -71,7 +71,7 @@ func TestMergeReadsStoredBytesAgain(t *testing.T) {
 	assert.Equal(t, models.Books{Read: 2, Unchanged: 1, Rejected: 1}, books(s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), nil))))
 
 	testbed.Exec(t, s.db, `update file set content = null, is_delete = true`)
-	assert.Regexp(t, "dropped to keep within SLUICE_FILE_BUDGET: sync it with --force", s.problems(s.await(s.archives.Merge(t.Context(), admin, id, nil))))
+	assert.Regexp(t, "to keep within SLUICE_FILE_BUDGET: sync it with --force", s.problems(s.await(s.archives.Merge(t.Context(), admin, id, nil))))
 	s.sync(force)
 	assert.EqualValues(t, 2, books(s.await(s.archives.Merge(t.Context(), admin, id, nil))).Read)
 }

@@ -113,8 +113,6 @@ func TestWhatIsRetractedComesBackOnlyWhenAsked(t *testing.T) {
 	assert.EqualValues(t, 1, run.Counters["retracted"])
 	assert.Equal(t, []string{"b|two", "c|new"}, s.jobs())
 
-	s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), nil))
-	assert.Equal(t, []string{"a|one", "b|two", "c|new"}, s.jobs())
 	s.retract(ofAlpha)
 	assert.Zero(t, s.retract(ofAlpha).Counters["files"])
 	s.sync(force)

@@ -166,7 +166,7 @@ func recordTables() []string {
 
 // forget empties the database of records and files, which is quicker than making another.
 func (s *site) forget() {
-	tables := append(recordTables(), "archive_page", "rejected_row", "archive", "retraction", "file", "task_attempt", "task", "run")
+	tables := append(recordTables(), "archive_page", "rejected_row", "archive", "source_detail", "retraction", "file", "task_attempt", "task", "run")
 	testbed.Exec(s.t, s.db, "delete from "+strings.Join(tables, "; delete from "))
 }
 

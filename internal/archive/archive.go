@@ -111,8 +111,10 @@ type Download struct {
 	Origin source.Origin `json:"origin,omitempty"`
 	// Name is the file's path in its repository, or the name that it was imported under.
 	Name string `json:"name"`
-	// Published is the date of rows that have none. Left out, it is when the URI was first read.
+	// Published is the date of rows that have none. Left out, it is the time of the upload.
 	Published time.Time `json:"published,omitzero"`
+	// Uploaded is when an import was asked for, by the database's clock. A merge of a stored file has none.
+	Uploaded time.Time `json:"uploaded,omitzero"`
 	Options
 
 	// FileID is that of the bytes, if they are stored already. Otherwise they are read from Source.
@@ -120,7 +122,7 @@ type Download struct {
 	Source      source.Spec `json:"source,omitzero"`
 	Fingerprint string      `json:"fingerprint,omitempty"`
 
-	// Revives lets it read a file that was retracted before its run began.
+	// Revives lets it read a file that was retracted before its run began, unless that run is a retry. Only an admin may ask for it.
 	Revives bool `json:"revives,omitempty"`
 	// Generation is the reading that this one is to be. If other bytes have had it since, this download does nothing:
 	// it is a late retry, or was queued behind a sync, and must not bring older bytes back.

@@ -70,6 +70,7 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 		if errors.Is(err, errOvertaken) || errors.Is(err, errRetracted) {
 			if task.Log().InfoContext(ctx, err.Error()); errors.Is(err, errRetracted) {
 				tx.Count("retracted", 1)
+				return dropRetracted(ctx, tx, download.URI, task.ID())
 			}
 			return nil
 		}
@@ -77,6 +78,9 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 			return err
 		}
 		pages, err := read(ctx, tx, t, archive, content)
+		if err == nil {
+			err = describeImport(ctx, tx, archive, pages.columns, download.Uploaded)
+		}
 		if err != nil {
 			return err
 		}
@@ -139,7 +143,7 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 	if err == nil {
 		_, err = tx.ExecContext(ctx, `delete from archive_page where uri = ?`, archive.URI)
 	}
-	return nil, err
+	return s, err
 }
 
 func endReading(tx worker.Tx, t *record.Type, download Download, archive *models.Archive, pages *stager) error {

@@ -128,7 +128,7 @@ func loadFile(ctx context.Context, conn *pgx.Conn, id string) (*spool.Buffer, er
 }
 
 func errDropped(id string) error {
-	return fault.NotFound.New("the bytes of the file %s were dropped to keep within SLUICE_FILE_BUDGET: sync it with --force, or import it again", id)
+	return fault.NotFound.New("the bytes of the file %s were dropped, by a retraction or to keep within SLUICE_FILE_BUDGET: sync it with --force, or import it again", id)
 }
 
 func (s *Service) withPgx(ctx context.Context, fn func(*pgx.Conn) error) error {

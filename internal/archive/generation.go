@@ -30,7 +30,7 @@ func (d Download) archive(t *record.Type, fingerprint string) *models.Archive {
 		Published: d.Published, State: models.Merging, Generation: 1,
 	}
 	if archive.Published.IsZero() {
-		archive.Published = time.Now()
+		archive.Published = cmp.Or(d.Uploaded, time.Now())
 	}
 	return archive
 }
@@ -68,19 +68,35 @@ func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *
 	if err := tx.NewSelect().Model(&last).Where("uri = ?", archive.URI).For("update").Scan(ctx); err != nil {
 		return nil, false, err
 	}
-	switch {
-	case last.State.Withdrawn() && !download.Revives:
-		return nil, false, errRetracted
-	case last.Generation >= download.Generation && last.Fingerprint != archive.Fingerprint && !last.State.Withdrawn():
+	if last.State.Withdrawn() {
+		if err := mayRevive(ctx, tx, task, download); err != nil {
+			return nil, false, err
+		}
+	} else if last.Generation >= download.Generation && last.Fingerprint != archive.Fingerprint {
 		return nil, false, errOvertaken
 	}
 	archive.Generation, archive.Replaces = last.Generation+1, last.Replaces || last.PagesMerged > 0
 	if download.Published.IsZero() {
-		archive.Published = last.Published
+		if archive.Published, err = republished(ctx, tx, &last, download.Uploaded); err != nil {
+			return nil, false, err
+		}
 	}
 	if last.Type != archive.Type && archive.Replaces {
 		return nil, false, fault.Conflict.New("this file is already merged as a %s file: retract it first", last.Type)
 	}
 	_, err = tx.ExecContext(ctx, `delete from archive_page where uri = ?0; delete from rejected_row where uri = ?0`, archive.URI)
 	return archive, last.State == models.Retracting, err
+}
+
+// mayRevive returns errRetracted unless the download may read a retracted file. A retry has the arguments of a task
+// that was asked for before the retraction, and any operator can start one.
+func mayRevive(ctx context.Context, tx worker.Tx, task worker.Task, download Download) error {
+	var trigger models.Trigger
+	if err := tx.NewRaw(`select trigger from run where id = (select run_id from task where id = ?)`, task.ID()).Scan(ctx, &trigger); err != nil {
+		return err
+	}
+	if !download.Revives || trigger == models.Retry {
+		return errRetracted
+	}
+	return nil
 }

@@ -86,10 +86,7 @@ func findSources(ctx context.Context, db bun.IDB, typed string) (prefix string, 
 }
 
 func findPending(ctx context.Context, db bun.IDB, prefix string) (uris []string, err error) {
-	types := []string{models.DataDownloadPlan}
-	for _, t := range record.Types() {
-		types = append(types, t.DownloadTask)
-	}
+	types := append(downloadTasks(), models.DataDownloadPlan)
 	var open []struct{ URI, Origin string }
 	err = db.NewRaw(`
 		select coalesce(args ->> 'uri', '') as uri, coalesce(args ->> 'origin', '') as origin from task

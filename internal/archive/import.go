@@ -58,11 +58,27 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	if strings.TrimSpace(request.Contributor) == "" || len(prefix)+2*sha256.Size+len(below) > record.MaxURIBytes {
 		return nil, fault.Usage.New("the user's name is empty or too long")
 	}
-	id, err := s.Store(ctx, name, request.Content)
+	id, err := idOf(request.Content)
 	if err != nil {
 		return nil, err
 	}
-	return s.start(ctx, actor, "import/"+name, t, Download{URI: prefix + id + below, Name: name, FileID: id, Options: request.Options})
+	download := Download{URI: prefix + id + below, Name: name, FileID: id, Options: request.Options}
+	var state models.ArchiveState
+	err = s.Engine.DB.NewRaw(`select now(), coalesce((select state from archive where uri = ?), '')`, download.URI).Scan(ctx, &download.Uploaded, &state)
+	if err = cmp.Or(err, refuseRetracted(actor, download.URI, state)); err != nil {
+		return nil, err
+	}
+	if _, err := s.Store(ctx, name, request.Content); err != nil {
+		return nil, err
+	}
+	return s.start(ctx, actor, "import/"+name, t, download)
+}
+
+func refuseRetracted(actor access.Actor, uri string, state models.ArchiveState) error {
+	if state.Withdrawn() && actor.Role < access.Admin {
+		return fault.Forbidden.New("%s has been retracted, and only an admin may bring it back", uri)
+	}
+	return nil
 }
 
 // inspect returns the file's type, and the position of its sheet if that is not the one which is read by default.
@@ -95,6 +111,9 @@ func (s *Service) Merge(ctx context.Context, actor access.Actor, ref string, cha
 	}
 	archive, err := s.find(ctx, ref)
 	if err != nil {
+		return nil, err
+	}
+	if err := refuseRetracted(actor, archive.URI, archive.State); err != nil {
 		return nil, err
 	}
 	t, err := record.Named(archive.Type)
@@ -133,7 +152,7 @@ func (s *Service) find(ctx context.Context, ref string) (*models.Archive, error)
 
 func (s *Service) start(ctx context.Context, actor access.Actor, resource string, t *record.Type, download Download) (*models.Run, error) {
 	var run *models.Run
-	download.Revives = true
+	download.Revives = actor.Role >= access.Admin
 	err := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		requests, err := Requests(ctx, tx, t, download)
 		if err != nil {

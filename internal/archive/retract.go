@@ -67,7 +67,8 @@ func (s *Service) Retract(ctx context.Context, actor access.Actor, prefix string
 	return run, err
 }
 
-// PlanRetraction ends the generation of each file, so that its queued pages write nothing, and spawns the removals.
+// PlanRetraction ends the generation of each file, so that its queued pages write nothing, drops their bytes, and spawns
+// the removals.
 func PlanRetraction(ctx context.Context, task worker.Task, retraction Retraction) error {
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		_, err := tx.ExecContext(ctx, `
@@ -81,7 +82,8 @@ func PlanRetraction(ctx context.Context, task worker.Task, retraction Retraction
 		var removals []Removal
 		err = tx.NewRaw(`
 			update archive set state = 'retracting', generation = generation + 1, replaces = replaces or pages_merged > 0, update_datetime = now(),
-				(pages, pages_merged, read, inserted, updated, unchanged, duplicate, rejected, error, warning) = (0, 0, 0, 0, 0, 0, 0, 0, null, null)
+				(pages, pages_merged, read, inserted, updated, unchanged, duplicate, rejected, error, warning, ignored_headers)
+					= (0, 0, 0, 0, 0, 0, 0, 0, null, null, null)
 			where starts_with(uri, ?) and state <> 'retracted' returning uri, type, generation`, retraction.Prefix).Scan(ctx, &removals)
 		if err != nil {
 			return err
@@ -99,7 +101,7 @@ func PlanRetraction(ctx context.Context, task worker.Task, retraction Retraction
 		for _, removal := range removals {
 			tx.Spawn(removal.request())
 		}
-		return nil
+		return dropRetracted(ctx, tx, retraction.Prefix, task.ID())
 	})
 }
 
@@ -117,6 +119,9 @@ func Remove(ctx context.Context, task worker.Task, removal Removal) error {
 			}
 			if err == nil {
 				removed, err = merge.RemoveSome(ctx, conn, t, removal.URI, DefaultPageSize)
+			}
+			if err == nil && removed < DefaultPageSize {
+				err = merge.ForgetDetail(ctx, conn, removal.URI)
 			}
 			return err
 		})

@@ -37,6 +37,7 @@ type stager struct {
 	// whole is the file's page, if it has only one and that is small.
 	whole *staged
 
+	columns        []string // those of its type that the file has
 	rows, rejected int
 	sizes          []int64 // of the pages that are full
 	firstRejected  *models.RejectedRow
@@ -75,6 +76,7 @@ func (s *stager) stage(ctx context.Context, t *record.Type, content spool.File) 
 	if err != nil {
 		return err
 	}
+	s.columns = layout.Columns()
 	s.best, s.duplicates = map[keyHash]place{}, map[int32][]int32{}
 	meant := options.Conventions(rows, location)
 	meant.Now = s.now

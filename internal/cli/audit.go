@@ -35,8 +35,8 @@ func (a *app) audit() *cobra.Command {
 	flags.StringVar(&filter.Actor, "actor", "", "only what `NAME` did")
 	flags.StringVar(&filter.Action, "action", "", "only this `ACTION`, such as resource.apply, or all of a kind, such as run")
 	flags.StringVar(&filter.Target, "target", "", "only what was done to this `TARGET`: a resource, or the id of a run, a task or a token")
-	flags.Var(a.moment(&filter.Since), "since", "only what was done since then: how long ago (90m, 7d), or a day or time in the installation's zone")
-	flags.Var(a.moment(&filter.Until), "until", "only what was done before then")
+	flags.Var(a.moment(&filter.Since, dayStart), "since", "only what was done since then: how long ago (90m, 7d), or a day or time in the installation's zone")
+	flags.Var(a.moment(&filter.Until, dayEnd), "until", "only what was done before that time, or up to the end of that day")
 	a.tenantFlag(command, "show the trail of this tenant's knowledge graph instead")
 	a.limitFlag(command, &filter.Limit)
 	return command

@@ -125,8 +125,8 @@ func paramFlag(command *cobra.Command, into *map[string]string) {
 func (a *app) filterFlags(command *cobra.Command, filter *work.Filter) {
 	flags := command.Flags()
 	flags.StringVar(&filter.Resource, "resource", "", "only those of this `KIND/NAME`")
-	flags.Var(a.moment(&filter.Since), "since", "only those created since then: how long ago (90m, 7d), or a day or time in the installation's zone")
-	flags.Var(a.moment(&filter.Until), "until", "only those created before then")
+	flags.Var(a.moment(&filter.Since, dayStart), "since", "only those created since then: how long ago (90m, 7d), or a day or time in the installation's zone")
+	flags.Var(a.moment(&filter.Until, dayEnd), "until", "only those created before that time, or up to the end of that day")
 	a.limitFlag(command, &filter.Limit)
 }
 

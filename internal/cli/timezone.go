@@ -45,19 +45,27 @@ func (a *app) noteOtherZones(zones *installation.Zones) {
 	}
 }
 
+// edge says which instant a day alone stands for.
+type edge int
+
+const (
+	dayStart edge = iota
+	dayEnd        // the start of the next day
+)
+
 // moment is a flag that takes how long ago something was, or a day or a time. A time that names no zone is in the
 // installation's, which is known only once the command has connected.
-func (a *app) moment(into *time.Time) parsed {
+func (a *app) moment(into *time.Time, at edge) parsed {
 	return parsed{placeholder: "TIME", set: func(value string) error {
 		if ago := timing.Duration(value).Value(); ago > 0 {
 			*into = time.Now().Add(-ago)
 			return nil
 		}
-		if parseTime(value, time.UTC).IsZero() && !shownWithZone(value) {
+		if parseTime(value, time.UTC, at).IsZero() && !shownWithZone(value) {
 			return fmt.Errorf("write how long ago, such as 90m or 7d, or a time such as %s or %q", time.DateOnly, time.DateTime)
 		}
 		a.zoned = append(a.zoned, func(location *time.Location) error {
-			if *into = parseTime(value, location); into.IsZero() {
+			if *into = parseTime(value, location, at); into.IsZero() {
 				return fmt.Errorf("%q is not a time in %s: give its offset, as in 2027-01-04T09:00:00+08:00", value, location)
 			}
 			return nil
@@ -72,11 +80,14 @@ func shownWithZone(value string) bool {
 }
 
 // parseTime also takes a time as lists show it. It returns zero for anything else.
-func parseTime(value string, location *time.Location) time.Time {
+func parseTime(value string, location *time.Location, at edge) time.Time {
 	// The parser takes an abbreviation that the zone does not have for UTC, so the time must also read back the same.
 	if t, err := time.ParseInLocation(zone.Layout, value, location); err == nil && t.In(location).Format(zone.Layout) == value {
 		return t
 	}
-	first, _ := timing.Moment(strings.Replace(value, " UTC", "Z", 1)).In(location)
+	first, last := timing.Moment(strings.Replace(value, " UTC", "Z", 1)).In(location)
+	if at == dayEnd && last.After(first) {
+		return last.Add(time.Microsecond)
+	}
 	return first
 }

@@ -95,5 +95,6 @@ func TestAShownTimeNamesItsZoneAndCanBeTypedBack(t *testing.T) {
 	}
 	assert.Empty(t, site.Run(0, "audit", "--since", "2025-10-26 03:00").Stdout)
 	assert.NotEmpty(t, site.Run(0, "audit", "--since", "2025-10-26 02:00").Stdout)
+	assert.NotEmpty(t, site.Run(0, "audit", "--since", "2025-10-26", "--until", "2025-10-26").Stdout, "a day alone is that whole day")
 	assert.Contains(t, site.Run(2, "audit", "--since", "2025-10-26 02:00:00 PST").Stderr, "is not a time in Europe/Berlin")
 }

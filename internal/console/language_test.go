@@ -54,7 +54,7 @@ func TestEveryPhraseIsTranslated(t *testing.T) {
 		}
 	}
 	require.Contains(t, used, "Save and run")
-	used = append(used, merge.RuleOnly, merge.RuleRefreshed, merge.RulePublished, merge.RuleURI, merge.RuleFullName, merge.RuleNoFullName, merge.RuleFirstScan)
+	used = append(used, merge.Rules()...)
 	for _, each := range used {
 		translated, ok := all[chinese].phrases[each]
 		assert.True(t, ok, "%q has no Chinese", each)

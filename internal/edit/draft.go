@@ -24,9 +24,11 @@ type draft struct {
 	zone   *time.Location
 	now    time.Time
 	values Values
+	given  []string // the columns that the editor gave values
 
 	uri    string
 	record record.Record
+	saved  bool // it changed something
 }
 
 func (d *draft) set(values Values) error {
@@ -48,12 +50,10 @@ func (d *draft) set(values Values) error {
 		if len(values[given]) > sheet.MaxCellBytes {
 			return fault.Invalid.New("%s is over the limit of 1 MiB", name)
 		}
+		d.given = append(d.given, name)
 		d.values[name] = strings.TrimSpace(strings.ReplaceAll(values[given], "\x00", ""))
 	}
 	d.values[published] = d.now.UTC().Format(time.RFC3339Nano)
-	if d.t.Freshness != "" {
-		d.values[d.t.Freshness] = d.values[published]
-	}
 	return nil
 }
 
@@ -83,21 +83,13 @@ func (d *draft) parse() (string, error) {
 	return parsed.Key, nil
 }
 
-// save merges the draft, and refuses it if the merge rules would hide a value that was asked for.
-func (d *draft) save(ctx context.Context, asked Values) error {
-	if _, err := merge.Add(ctx, d.conn, merge.Page{Type: d.t, URI: d.uri, Records: []record.Record{d.record}}); err != nil {
-		return err
+// save merges the draft, and refuses it if it would not show.
+func (d *draft) save(ctx context.Context) (err error) {
+	page := merge.Page{Type: d.t, URI: d.uri, Records: []record.Record{d.record}}
+	if d.t.IsTag() {
+		d.saved = true
+		return merge.ReplaceList(ctx, d.conn, page)
 	}
-	rival, column, err := merge.Overruled(ctx, d.conn, d.t, d.record.Key, d.uri, slices.Sorted(maps.Keys(asked)))
-	switch {
-	case err != nil:
-		return err
-	case rival != "":
-		return fault.Conflict.New("nothing was changed: %s is dated in the future, and would outrank this edit: mend or retract that source", rival)
-	case column == "first_scan_datetime":
-		return fault.Conflict.New("nothing was changed: first_scan_datetime is always %s of any source", merge.RuleFirstScan)
-	case column != "":
-		return fault.Conflict.New("nothing was changed: the company's name is always from %s: give the name, and set is_full_company_name", merge.RuleFullName)
-	}
-	return nil
+	d.saved, err = merge.Correct(ctx, d.conn, page, d.given)
+	return err
 }

@@ -1,7 +1,8 @@
 // Package edit adds and changes jobs, companies and their tags by hand.
 //
-// An edit writes no main row. It is a source row like any other, published now, under a URI of its own: so it is
-// explained and retracted as a file's rows are, and a file that is published later outranks it.
+// An edit writes no main row. It is a source row with only the values that it changes, published now, under a URI of its
+// own. So it is explained and retracted as a file's rows are. Each of its values stands until a later source gives the
+// column a value other than the one that was corrected.
 package edit
 
 import (
@@ -73,17 +74,20 @@ func (s *Service) Add(ctx context.Context, actor access.Actor, t *record.Type, v
 		if existing, err := read(ctx, d.conn, t, id); err != nil || existing != nil {
 			return cmp.Or(err, fault.Conflict.New("there is a %s with the id %s already: edit that one", t.Name, id))
 		}
-		return d.save(ctx, values)
+		return d.save(ctx)
 	})
 	return id, err
 }
 
 // Change changes some columns of a job or a company.
 func (s *Service) Change(ctx context.Context, actor access.Actor, t *record.Type, id string, values Values) error {
-	return s.change(ctx, actor, t, func(d *draft) (err error) {
-		if d.values, err = mustRead(ctx, d.conn, t, id); err != nil {
+	return s.change(ctx, actor, t, func(d *draft) error {
+		current, err := mustRead(ctx, d.conn, t, id)
+		if err != nil {
 			return err
 		}
+		first := t.Columns[0].Name
+		d.values[first] = current[first]
 		if len(values) == 0 {
 			return fault.Usage.New("nothing was changed: give a column and its new value")
 		}
@@ -93,7 +97,7 @@ func (s *Service) Change(ctx context.Context, actor access.Actor, t *record.Type
 		if key, err := d.parse(); err != nil || key != id {
 			return cmp.Or(err, fault.Invalid.New("%s makes the id, so it cannot change: add another %s", t.Columns[0].Name, t.Name))
 		}
-		return d.save(ctx, values)
+		return d.save(ctx)
 	})
 }
 
@@ -114,7 +118,7 @@ func (s *Service) Tag(ctx context.Context, actor access.Actor, t *record.Type, i
 		if err != nil {
 			return err
 		}
-		return d.save(ctx, nil)
+		return d.save(ctx)
 	})
 }
 
@@ -169,7 +173,7 @@ func (s *Service) change(ctx context.Context, actor access.Actor, t *record.Type
 			}
 			return fn(d)
 		})
-		if err != nil {
+		if err != nil || !d.saved {
 			return err
 		}
 		return actor.Audit(ctx, tx, t.Name+".edit", d.record.Key)

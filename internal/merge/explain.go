@@ -1,7 +1,7 @@
 package merge
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -19,11 +19,24 @@ const (
 	RuleOnly       = "the only source"
 	RuleRefreshed  = "the latest source_refresh_datetime"
 	RulePublished  = "the latest publish_datetime"
+	RuleUploaded   = "the same dates, so the later upload"
 	RuleURI        = "the same dates, so the greatest URI"
 	RuleFullName   = "the highest-ranked source with a full company name"
 	RuleNoFullName = "no source has a full company name, so the highest-ranked"
 	RuleFirstScan  = "the earliest scan from the year 2000 on"
+	RuleHasColumn  = "the highest-ranked file that has the column"
+	RuleNoColumn   = "no source has the column"
+	RuleCorrection = "an edit, which stands until a later source gives another value"
+	RuleKey        = "the id is made from it"
 )
+
+// Rules lists the rules, for translators.
+func Rules() []string {
+	return []string{
+		RuleOnly, RuleRefreshed, RulePublished, RuleUploaded, RuleURI, RuleFullName, RuleNoFullName, RuleFirstScan,
+		RuleHasColumn, RuleNoColumn, RuleCorrection, RuleKey,
+	}
+}
 
 // Explanation says where each value of a job or a company came from.
 type Explanation struct {
@@ -41,6 +54,8 @@ type Source struct {
 	URI       string     `json:"uri"`
 	Published time.Time  `json:"publish_datetime"`
 	Refreshed *time.Time `json:"source_refresh_datetime,omitempty"`
+	// Columns are those that an import has, or an edit changed. A dated archive says something of all, and lists none.
+	Columns []string `json:"columns,omitempty"`
 	// LostBy is the rule by which the first outranks it.
 	LostBy string `json:"lost_by,omitempty"`
 }
@@ -50,7 +65,8 @@ type Decision struct {
 	Column string `json:"column"`
 	// Claim has no URI where no source's value would do.
 	Claim
-	Rule string  `json:"rule"`
+	Rule string `json:"rule"`
+	// Lost are the claims of the other sources that have the column.
 	Lost []Claim `json:"lost"`
 }
 
@@ -93,19 +109,14 @@ type TagList struct {
 	Counts bool `json:"counts"`
 }
 
-// values are those of a row, by column.
-type values map[string]json.RawMessage
-
-func isNull(value json.RawMessage) bool { return string(value) == "null" }
-
-// Explain reads how the rules made a key's main row. tx must be a snapshot.
+// Explain reads how the rules made a key's main row. tx must be a snapshot, in UTC.
 func Explain(ctx context.Context, tx bun.IDB, t *record.Type, key string) (*Explanation, error) {
 	e := &Explanation{Type: t.Name, ID: key, Sources: []Source{}, Columns: []Decision{}, Tags: []TagList{}}
 	var main, sources sql.NullString
-	err := tx.NewRaw(`select (select to_json(main) from ?0 main where id = ?1), (select json_agg(source order by ?4) from ?2 source where ?3 = ?1)`,
-		bun.Ident(t.Name), key, bun.Ident(t.SourceTable()), bun.Ident(t.Key), bun.Safe(rank(t))).Scan(ctx, &main, &sources)
+	err := tx.NewRaw(`select (select to_json(main) from ?0 main where id = ?1), (`+rankedRows(t, "?1")+`)`, bun.Ident(t.Name), key).
+		Scan(ctx, &main, &sources)
 	if err == nil && main.Valid {
-		err = e.decide(t, []byte(main.String), []byte(sources.String))
+		err = e.describe(t, []byte(main.String), []byte(sources.String))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("explain the %s: %w", t.Name, err)
@@ -113,42 +124,44 @@ func Explain(ctx context.Context, tx bun.IDB, t *record.Type, key string) (*Expl
 	err = tx.NewRaw(`
 		select uri, publish_datetime as published, array_remove(array_agg(tag_name order by seq), null) as tags,
 			rank() over (partition by split_part(uri, '@', 1) order by ?0) = 1 as counts
-		from ?1 where ?2 = ?3 group by uri, publish_datetime order by ?0`,
-		bun.Safe(rank(t.Tags())), bun.Ident(t.Tags().SourceTable()), bun.Ident(t.Key), key).Scan(ctx, &e.Tags)
+		from ?1 left join source_detail using (uri) where ?2 = ?3 group by uri, publish_datetime, upload_datetime order by ?0`,
+		bun.Safe(detailedRank(t.Tags())), bun.Ident(t.Tags().SourceTable()), bun.Ident(t.Key), key).Scan(ctx, &e.Tags)
 	for i := range e.Tags {
 		e.Tags[i].Contributor = record.Contributor(e.Tags[i].URI)
 	}
 	return e, err
 }
 
-func (e *Explanation) decide(t *record.Type, mainRow, sourceRows json.RawMessage) error {
+func (e *Explanation) describe(t *record.Type, mainRow, sourceRows json.RawMessage) error {
 	var (
 		main   values
-		ranked []values
+		ranked []*sourceRow
 	)
-	if err := errors.Join(json.Unmarshal(mainRow, &main), json.Unmarshal(sourceRows, &ranked), json.Unmarshal(sourceRows, &e.Sources)); err != nil {
+	if err := errors.Join(json.Unmarshal(mainRow, &main), json.Unmarshal(sourceRows, &ranked)); err != nil {
 		return err
 	}
 	overall := RuleOnly
-	for i := range e.Sources {
-		if e.Sources[i].Rank = i + 1; i > 0 {
-			e.Sources[i].LostBy = outranks(t, ranked[0], ranked[i])
-			overall = e.Sources[1].LostBy
+	for i, row := range ranked {
+		source := Source{Rank: i + 1, URI: row.URI, Published: row.Published, Columns: row.Columns}
+		if err := json.Unmarshal(row.Values.get(t.Freshness), &source.Refreshed); err != nil {
+			return err
 		}
+		if i > 0 {
+			source.LostBy, overall = outranks(t, ranked[0], row), outranks(t, ranked[0], ranked[1])
+		}
+		e.Sources = append(e.Sources, source)
 	}
 	for _, column := range t.Columns {
 		if column.Name == t.Key {
 			continue
 		}
-		d, won := Decision{Column: column.Name, Claim: claimOf(column, main, Source{}), Rule: overall, Lost: []Claim{}}, 0
-		if explain := exceptions[t].explain[column.Name]; explain != nil {
-			won, d.Rule = explain(d.Value, ranked)
-		}
-		for i, source := range e.Sources {
-			if i == won {
-				d.URI, d.Rank = source.URI, source.Rank
-			} else {
-				d.Lost = append(d.Lost, claimOf(column, ranked[i], source))
+		chosen := decide(t, e.ID, column, ranked)
+		d := Decision{Column: column.Name, Claim: claimOf(column, main, Source{}), Rule: cmp.Or(chosen.rule, overall), Lost: []Claim{}}
+		for i, row := range ranked {
+			if row == chosen.row {
+				d.URI, d.Rank = row.URI, i+1
+			} else if row.has(column.Name) {
+				d.Lost = append(d.Lost, claimOf(column, row.Values, e.Sources[i]))
 			}
 		}
 		e.Columns = append(e.Columns, d)
@@ -157,20 +170,9 @@ func (e *Explanation) decide(t *record.Type, mainRow, sourceRows json.RawMessage
 }
 
 func claimOf(column record.Column, row values, source Source) Claim {
-	claim := Claim{Value: row[column.Name], URI: source.URI, Rank: source.Rank}
+	claim := Claim{Value: row.get(column.Name), URI: source.URI, Rank: source.Rank}
 	if column.IsTime() {
 		_ = json.Unmarshal(claim.Value, &claim.Time) // one before the year 1 is shown as its text
 	}
 	return claim
-}
-
-// outranks names the first part of rank in which two rows differ.
-func outranks(t *record.Type, winner, loser values) string {
-	switch {
-	case !bytes.Equal(winner[t.Freshness], loser[t.Freshness]):
-		return RuleRefreshed
-	case !bytes.Equal(winner["publish_datetime"], loser["publish_datetime"]):
-		return RulePublished
-	}
-	return RuleURI
 }

@@ -5,6 +5,10 @@
 // before it committed, so the order of files, pages, workers and retries does not matter. Row locks would not do,
 // since a main row may not exist yet, and a lock for each key overflows PostgreSQL's lock table.
 //
+// A dated archive says something of every column, so its keys get their highest-ranked row whole, in SQL (rules.go). An
+// import says something only of the columns that it has, and an edit of those that it changed. A key with such a source
+// gets its row column by column, in Go (decide.go), which is also how any row is explained.
+//
 // The caller holds the URI's row in archive, at least FOR KEY SHARE.
 package merge
 
@@ -162,7 +166,7 @@ func deleteSources(ctx context.Context, conn *pgx.Conn, t *record.Type, uri stri
 }
 
 // Lock keeps others from changing a type's rows until the transaction ends. It also keeps the planner to index lookups:
-// it has no statistics yet for tables that are just being filled.
+// it has no statistics yet for tables that are just being filled. And it has times written in UTC, as decide compares them.
 func Lock(ctx context.Context, conn *pgx.Conn, t *record.Type) error {
 	var batch pgx.Batch
 	queueLock(&batch, t)
@@ -177,7 +181,7 @@ func queueLock(batch *pgx.Batch, t *record.Type) {
 	batch.Queue(`
 		select pg_advisory_xact_lock(hashtext('sluice merge'), hashtext($1)),
 			set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-			set_config('plan_cache_mode', $2, true)`, name, planning)
+			set_config('plan_cache_mode', $2, true), set_config('timezone', 'UTC', true)`, name, planning)
 }
 
 func (p Page) copyTo(ctx context.Context, conn *pgx.Conn, table string) error {

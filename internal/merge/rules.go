@@ -1,12 +1,9 @@
 package merge
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -20,8 +17,8 @@ type exception struct {
 	overall string            // aggregates over all of a key's source rows
 	alone   string            // the same for a key whose only source row is the winner, which needs no sorting
 	columns map[string]string // expressions over winner and overall
-	// explain says for each of those columns which of the source rows, ranked, gave the value, or -1, and why.
-	explain map[string]func(value json.RawMessage, ranked []values) (source int, rule string)
+	// decide is the same rule for each of those columns, in Go.
+	decide map[string]func(column string, ranked []*sourceRow) choice
 }
 
 var exceptions = map[*record.Type]exception{
@@ -39,29 +36,15 @@ var exceptions = map[*record.Type]exception{
 			"is_full_company_name": `overall.full_name is not null`,
 			"first_scan_datetime":  `overall.first_scan`,
 		},
-		explain: map[string]func(json.RawMessage, []values) (int, string){
-			"company_name":         explainFullName,
-			"is_full_company_name": explainFullName,
-			"first_scan_datetime":  explainFirstScan,
+		decide: map[string]func(string, []*sourceRow) choice{
+			"company_name":         decideFullName,
+			"is_full_company_name": decideFullName,
+			"first_scan_datetime":  decideFirstScan,
 		},
 	},
 }
 
-func explainFullName(_ json.RawMessage, ranked []values) (int, string) {
-	source := slices.IndexFunc(ranked, func(row values) bool {
-		return string(row["is_full_company_name"]) == "true" && !isNull(row["company_name"])
-	})
-	if source < 0 {
-		return 0, RuleNoFullName
-	}
-	return source, RuleFullName
-}
-
-func explainFirstScan(value json.RawMessage, ranked []values) (int, string) {
-	return slices.IndexFunc(ranked, func(row values) bool { return !isNull(value) && bytes.Equal(row["first_scan_datetime"], value) }), RuleFirstScan
-}
-
-// rank orders source rows from the highest. The column uri compares by bytes.
+// rank orders the source rows of dated archives from the highest. The column uri compares by bytes.
 func rank(t *record.Type) string {
 	if t.Freshness != "" {
 		return t.Freshness + ` desc nulls last, publish_datetime desc, uri desc`
@@ -69,20 +52,35 @@ func rank(t *record.Type) string {
 	return `publish_datetime desc, uri desc`
 }
 
+// detailedRank is rank for any source rows, joined with source_detail. A source without the type's freshness column is
+// as fresh as its publish_datetime. Of two rows with the same dates, the later upload wins.
+func detailedRank(t *record.Type) string {
+	const rest = `publish_datetime desc, upload_datetime desc nulls last, uri desc`
+	if t.Freshness != "" {
+		return fmt.Sprintf(`case when '%[1]s' <> all (columns) then publish_datetime else %[1]s end desc nulls last, `, t.Freshness) + rest
+	}
+	return rest
+}
+
 // recompute writes the main rows of those keys that have source rows.
 func recompute(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []string) (Changes, error) {
 	if len(keys) == 0 {
 		return Changes{}, nil
 	}
-	statement := winners
+	var (
+		changes, composed Changes
+		detailed          []string
+		err               error
+	)
 	if t.IsTag() {
-		statement = unitedLists
+		err = conn.QueryRow(ctx, unitedLists(t), connect.Prepared, keys).Scan(&changes.Inserted, &changes.Updated)
+	} else if err = conn.QueryRow(ctx, winners(t), connect.Prepared, keys).Scan(&changes.Inserted, &changes.Updated, &detailed); err == nil {
+		composed, err = compose(ctx, conn, t, detailed)
 	}
-	var changes Changes
-	if err := conn.QueryRow(ctx, statement(t), connect.Prepared, keys).Scan(&changes.Inserted, &changes.Updated); err != nil {
+	if err != nil {
 		return Changes{}, fmt.Errorf("merge into %s: %w", t.Name, err)
 	}
-	return changes, nil
+	return Changes{changes.Inserted + composed.Inserted, changes.Updated + composed.Updated}, nil
 }
 
 // chosen returns the columns of a main row but its id, and their values as expressions over winner and overall.
@@ -96,7 +94,8 @@ func chosen(t *record.Type) (columns []string, values string) {
 }
 
 // winners is the rule for jobs and companies: the highest-ranked row, whole, but for the type's exceptions. It is no
-// upsert, which would lock, and so write to, each row that stays as it is.
+// upsert, which would lock, and so write to, each row that stays as it is. It leaves out the keys that have an import or
+// an edit among their sources, and returns those for compose.
 func winners(t *record.Type) string {
 	columns, values := chosen(t)
 	sources, overall := fmt.Sprintf(`from %s where %s = key`, t.SourceTable(), t.Key), exceptions[t].overall
@@ -107,13 +106,17 @@ func winners(t *record.Type) string {
 	from := fmt.Sprintf(`lateral (select * from %s where ctid = (select ctid %s order by %s limit 1) offset 0) winner, lateral (select %s) overall`,
 		t.SourceTable(), sources, rank(t), overall)
 	return fmt.Sprintf(`
-		with asked as materialized (select key, (select ctid from %[1]s where id = key) as place from unnest($1::text[]) key),
+		with detailed as materialized (
+			select key from unnest($1::text[]) key where exists (table source_detail)
+				and (select true from %[6]s source where %[7]s = key and (select true from source_detail where uri = source.uri) limit 1)),
+		asked as materialized (
+			select key, (select ctid from %[1]s where id = key) as place from unnest($1::text[]) key where key not in (table detailed)),
 		inserted as (insert into %[1]s (id, %[2]s) select key, %[3]s from (select key from asked where place is null) keys, %[4]s returning true),
 		updated as (
 			update %[1]s old set (%[2]s, update_datetime) = (%[3]s, now()) from (select * from asked where place is not null) keys, %[4]s
 			where old.ctid = place and (%[5]s) is distinct from (%[3]s) returning true)
-		select (select count(*) from inserted), (select count(*) from updated)`,
-		t.Name, list("", columns), values, from, list("old.", columns))
+		select (select count(*) from inserted), (select count(*) from updated), array(table detailed)`,
+		t.Name, list("", columns), values, from, list("old.", columns), t.SourceTable(), t.Key)
 }
 
 // firstOfTheirKeys is winners for most rows: those that this transaction has just added to a URI, and whose keys have no
@@ -140,7 +143,7 @@ func unitedLists(t *record.Type) string {
 	return fmt.Sprintf(`
 		with sources as (
 			select *, rank() over (partition by %[3]s, split_part(uri, '@', 1) order by %[4]s) as place
-			from %[2]s where %[3]s = any ($1::text[])
+			from %[2]s left join source_detail using (uri) where %[3]s = any ($1::text[])
 		), named as (
 			insert into tag (id, name) select distinct tag_id, tag_name from sources where tag_id is not null
 			on conflict (id) do nothing
@@ -155,7 +158,7 @@ func unitedLists(t *record.Type) string {
 		select count(*) filter (where not tagged), count(*) filter (where tagged)
 		from (select key from deleted union select key from written) changed,
 			lateral (select exists (select from %[1]s where %[3]s = changed.key) as tagged) before`,
-		t.Name, t.SourceTable(), t.Key, rank(t), id, list("", columns[1:]), upsert(t.Name, columns, `select * from wanted`))
+		t.Name, t.SourceTable(), t.Key, detailedRank(t), id, list("", columns[1:]), upsert(t.Name, columns, `select * from wanted`))
 }
 
 // forgetTags deletes those of the tags that no source row names any more.

@@ -3,6 +3,7 @@ package merge_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -96,11 +97,15 @@ func TestRules(t *testing.T) {
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			for range 2 {
+			for round := range 4 {
 				tx, err := conn.Begin(t.Context())
 				require.NoError(t, err)
 				for _, f := range test.files {
-					_, err := merge.Add(t.Context(), conn, f.page(t, test.kind, test.header))
+					page := f.page(t, test.kind, test.header)
+					if round >= 2 { // an import that has every column follows the same rules, which then run in Go
+						require.NoError(t, merge.DescribeImport(t.Context(), conn, page.URI, test.kind.Stored(), time.Time{}))
+					}
+					_, err := merge.Add(t.Context(), conn, page)
 					require.NoError(t, err)
 				}
 				assert.Equal(t, test.want, table(t, conn, test.columns, test.kind.Name+" "+test.join))

@@ -174,6 +174,7 @@ func start(_ context.Context, _ *engine.Tx, plan *models.Resource, spec *Spec, o
 	args := Args{
 		Source: spec.source(),
 		Origin: origin, Types: spec.Types, From: options.From, To: options.To, Force: options.Force, DryRun: options.DryRun,
+		KeepRetracted: options.Force && !options.ByAdmin,
 		Options: archive.Options{
 			Timezone: cmp.Or(spec.Timezone, zone.Default), PageSize: archive.DefaultPageSize, MaxRejected: options.Policy.Rejectable(),
 			ReadOptions: spec.Read,

@@ -47,6 +47,8 @@ type Args struct {
 	FromByType map[string]timing.Date `json:"from_by_type,omitempty"`
 	// Force reads files again although they have not changed, or have been retracted.
 	Force bool `json:"force,omitempty"`
+	// KeepRetracted has Force leave the retracted files out, as it does for an operator.
+	KeepRetracted bool `json:"keep_retracted,omitempty"`
 	// DryRun only counts and logs the files that would be read.
 	DryRun bool `json:"dry_run,omitempty"`
 	archive.Options
@@ -56,6 +58,8 @@ type Args struct {
 	Stored  map[string]string `json:"stored,omitempty"` // file ids by path
 	Listed  time.Time         `json:"listed,omitzero"`  // by the database's clock
 }
+
+func (a Args) revives() bool { return a.Force && !a.KeepRetracted }
 
 func (a Args) checkDays() error {
 	if a.To != "" && a.From > a.To {
@@ -155,7 +159,7 @@ func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
 			read = read.Or(archive.ReadOptionsOf(&last))
 		}
 		switch {
-		case last.State.Withdrawn() && !a.Force:
+		case last.State.Withdrawn() && !a.revives():
 			picked.retracted++
 		case a.Force, !seen, last.Fingerprint != entry.Fingerprint,
 			last.Timezone != string(cmp.Or(a.Timezone, zone.Default)), read != archive.ReadOptionsOf(&last),
@@ -186,7 +190,7 @@ func (a Args) spawn(ctx context.Context, tx worker.Tx, entries []wanted) error {
 		byType[t] = append(byType[t], archive.Download{
 			URI: a.Origin.URI(entry.Path), Origin: a.Origin, Name: entry.Path, Published: zone.At(day, location),
 			Options: options, FileID: a.Stored[entry.Path], Source: a.Source, Fingerprint: entry.Fingerprint,
-			Generation: entry.generation, Revives: a.Force,
+			Generation: entry.generation, Revives: a.revives(),
 		})
 	}
 	var all []worker.Request

@@ -120,6 +120,16 @@ func (t *Type) layout(header sheet.Row) *Layout {
 	return l
 }
 
+// Columns lists the names of the type's columns that the file has.
+func (l *Layout) Columns() (names []string) {
+	for index, column := range l.Type.Columns {
+		if l.has(index) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
+
 func (l *Layout) has(index int) bool {
 	for _, found := range l.columns {
 		if found == index {

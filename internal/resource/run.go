@@ -45,6 +45,8 @@ type RunOptions struct {
 	// Fired is the time that the run stands for.
 	Fired   time.Time
 	CauseID string
+	// ByAdmin says that an admin has started it by hand.
+	ByAdmin bool `json:"-"`
 	// Setting is that of the flow that starts it. A kind's Start is given that of the run itself.
 	Setting
 }
@@ -79,7 +81,7 @@ func (s *Store) Run(ctx context.Context, actor access.Actor, ref string, options
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err
 	}
-	options.Trigger, options.Fired = models.Manual, time.Now()
+	options.Trigger, options.Fired, options.ByAdmin = models.Manual, time.Now(), actor.Role >= access.Admin
 	var run *models.Run
 	err := s.engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		resource, err := s.Find(ctx, tx, ref)

@@ -46,7 +46,7 @@ func TestTheBellWakesAWorkerWhoseLooksFindNothing(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	p.idleUntil, p.looked, p.fresh = ctx.Done(), time.Now(), time.Hour
 	go p.listen(ctx)
-	server := b.serverOn(p, config)
+	server := newServer(p, config, b.Log)
 	require.NoError(t, server.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { close(got); return nil })))
 	defer server.Shutdown()
 	defer stop()
@@ -94,7 +94,7 @@ func TestAMessageThatWaitedForRoomHasAWholeLease(t *testing.T) {
 	p := newPoller(b.Redis, config, pollInterval)
 	earliest := time.Now().Add(wait + asynqLease).Unix()
 	p.admit = sync.OnceValue(func() int { sleep(t.Context(), wait); return 1 })
-	server := b.serverOn(p, config)
+	server := newServer(p, config, b.Log)
 	require.NoError(t, server.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { g.pass(); return nil })))
 	defer server.Shutdown()
 	defer g.open()
