@@ -67,12 +67,12 @@ func (a *api) schedules() {
 		id: "import-calendar", pattern: "POST /calendars/{name}/import", summary: "Add a year of holiday-cn, or a sheet of dates, to a calendar",
 		role: access.Operator, bodyBytes: resource.MaxFileBytes,
 	}, func(ctx context.Context, actor access.Actor, in *days) (_ *calendar.Imported, err error) {
-		var file calendar.File
+		file := calendar.File{ReadOptions: in.readOptions()}
 		if file.Name, file.Content, err = in.file(); err != nil {
 			return nil, err
 		}
-		if err := file.Encoding.UnmarshalText([]byte(in.Encoding)); err != nil {
-			return nil, fault.Usage.New("encoding: %w", err)
+		if err := file.Check(); err != nil {
+			return nil, err
 		}
 		return a.Calendars.Import(ctx, actor, in.Calendar, file)
 	})

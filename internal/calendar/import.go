@@ -16,9 +16,9 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/schedule"
-	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/models"
 )
@@ -30,8 +30,8 @@ type Service struct{ Resources *resource.Store }
 type File struct {
 	Name    string
 	Content []byte
-	// Encoding is that of a sheet that is text, and not in UTF-8 or UTF-16.
-	Encoding sheet.Encoding
+	// ReadOptions are those of a sheet.
+	record.ReadOptions
 }
 
 // Imported is a calendar after an import.
@@ -48,6 +48,8 @@ type Imported struct {
 type year struct {
 	Year int            `json:"year"`
 	Days []schedule.Day `json:"days"`
+
+	otherSheets string // those of a workbook that are not empty, and were not read
 }
 
 // Import adds the files' days to a calendar, which it creates if need be. A date that is there already is replaced.
@@ -90,6 +92,9 @@ func readAll(files []File) (days map[timing.Date]schedule.Day, warnings []string
 		if years[i], err = read(file); err != nil {
 			return nil, nil, fault.Invalid.New("nothing was imported: %s: %w", file.Name, err)
 		}
+		if others := years[i].otherSheets; others != "" {
+			warnings = append(warnings, file.Name+" has other sheets, and each needs an import of its own with --sheet: "+others)
+		}
 		if len(years[i].Days) == 0 {
 			warnings = append(warnings, file.Name+" has no days: its year is not published yet")
 		}
@@ -110,8 +115,7 @@ func read(file File) (y year, err error) {
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file.Content)
 	if err != nil || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && !strings.HasSuffix(strings.ToLower(file.Name), ".json") {
-		y.Days, err = readSheet(file)
-		return y, err
+		return readSheet(file)
 	}
 	if err := json.Unmarshal(text, &y); err != nil {
 		return y, fmt.Errorf("it is not a year of holiday-cn: %w", err)

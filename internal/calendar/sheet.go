@@ -38,25 +38,36 @@ func columnOf(header []byte) column {
 }
 
 // readSheet reads a table with a column of dates or, where no cell heads one, a bare list of days off.
-func readSheet(file File) (days []schedule.Day, err error) {
+func readSheet(file File) (y year, err error) {
 	reader, err := sheet.Open(bytes.NewReader(file.Content), sheet.Options{
-		Name: file.Name, Encoding: file.Encoding, IsHeader: func(cell []byte) bool { return columnOf(cell) != 0 },
+		Name: file.Name, Encoding: file.Encoding, Sheet: file.Sheet, IsHeader: func(cell []byte) bool { return columnOf(cell) != 0 },
 	})
 	if err != nil {
-		return nil, err
+		return y, err
 	}
 	defer reader.Close()
+	y.Days, err = readDays(reader, file.Conventions(reader, time.UTC))
+	if y.otherSheets = reader.OtherSheets(); err != nil && y.otherSheets != "" {
+		err = fmt.Errorf("%w; --sheet reads another of its sheets: %s", err, y.otherSheets)
+	}
+	return y, err
+}
+
+func readDays(reader *sheet.Reader, meant record.Conventions) (days []schedule.Day, err error) {
 	row, _, err := reader.Header()
 	if err != nil {
 		return nil, err
 	}
-	t := table{meant: record.Conventions{Zone: time.UTC, Date1904: reader.Date1904, Delimiter: reader.Delimiter}, off: map[timing.Date]bool{}}
+	t := table{meant: meant, off: map[timing.Date]bool{}}
 	headed, err := t.head(row)
 	if headed && err == nil {
 		row, err = reader.Next()
 	}
 	for ; err == nil; row, err = reader.Next() {
 		day, err := t.day(row)
+		if err := meant.Err(); err != nil {
+			return nil, err
+		}
 		if err != nil {
 			return nil, fmt.Errorf("row %d: %w", row.Number, err)
 		}
@@ -108,15 +119,19 @@ func (t *table) day(row sheet.Row) (day schedule.Day, err error) {
 		return day, row.Flaw
 	}
 	for _, cell := range row.Cells {
-		switch text := string(cell.Value); t.columns[cell.Column] {
+		text := string(cell.Shown())
+		if cell.Kind == sheet.Problem && t.columns[cell.Column] != 0 {
+			return day, fmt.Errorf("%q: %w", text, cell.Err())
+		}
+		switch t.columns[cell.Column] {
 		case dateColumn:
-			date, err := t.meant.Date(text)
+			date, err := t.meant.DateOf(cell)
 			if err != nil {
 				return day, fmt.Errorf("%q: %w", text, err)
 			}
 			day.Date = timing.DateOf(date)
 		case offColumn:
-			off, known := offWords[strings.ToLower(text)]
+			off, known := offWords[strings.ToLower(string(cell.Unformatted()))]
 			if !known {
 				return day, fmt.Errorf("%q is not true or false", text)
 			}

@@ -29,7 +29,7 @@ func (a *app) calendar() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				files[i] = calendar.File{Name: file.Name, Content: file.Content, Encoding: options.Encoding}
+				files[i] = calendar.File{Name: file.Name, Content: file.Content, ReadOptions: options}
 			}
 			imported, err := a.Calendars.Import(ctx, a.actor, name, files...)
 			if err != nil {
@@ -43,6 +43,6 @@ func (a *app) calendar() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(text("NAME", &options.Encoding), "encoding", "the encoding of a .csv that is not UTF-8 or UTF-16, such as gbk")
+	sheetFlags(command, &options)
 	return family("calendar", "Fill calendars of working days", command)
 }
