@@ -149,7 +149,7 @@ func (o Options) wire(ctx context.Context, s settings.Settings, connections *con
 	pipelines := &pipeline.Service{DB: db, Engine: e, Connections: connections, Sources: pipelineSources()}
 	operations := &work.Service{Engine: e}
 	resources := resource.NewStore(e, s.Timezone, kinds(operations, datasets, audiences, catalogue, extractions, pipelines)...)
-	lineages := &lineage.Service{DB: db, Resources: resources}
+	lineages := &lineage.Service{DB: db, Resources: resources, Connections: connections}
 	pipelines.Resources, resources.Breaks = resources, lineages.Breaks
 	location, zoneErr := installation.Location(ctx, db, s.Timezone)
 	endpoints := &endpoint.Service{

@@ -11,6 +11,8 @@ import (
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/statement"
+	"github.com/sluice/sluice/migrations"
 )
 
 // The two ends of an arc, and the two ways to walk.
@@ -34,23 +36,17 @@ type arc struct {
 }
 
 type graph struct {
-	nodes    map[string]*node // by their ids, in lower case
+	names    *names
+	nodes    map[string]*node // all but the tables, by their ids in lower case
+	tables   map[tableKey]*node
 	unparsed []Unparsed
 }
 
-func idOf(p resource.Place) string {
-	if p.Kind != resource.TablePlace {
-		return p.Kind + "/" + p.Name
-	}
-	name := strings.TrimPrefix(p.Name, "public.")
-	if p.Connection == "" { // scripts find those without their schema too
-		return strings.TrimPrefix(name, connection.Workspace+".")
-	}
-	return p.Connection + ":" + name
-}
-
 func (g *graph) node(p resource.Place) *node {
-	id := idOf(p)
+	if p.Kind == resource.TablePlace {
+		return g.table(p)
+	}
+	id := p.Kind + "/" + p.Name
 	n := g.nodes[strings.ToLower(id)]
 	if n == nil {
 		n = &node{Node: Node{ID: id, Kind: p.Kind}}
@@ -62,13 +58,32 @@ func (g *graph) node(p resource.Place) *node {
 	return n
 }
 
+// table gives a table that is reached through several Connections the shortest of its ids.
+func (g *graph) table(p resource.Place) *node {
+	key, id := g.names.identify(p)
+	if p.Connection != "" {
+		id = p.Connection + ":" + id
+	}
+	n := g.tables[key]
+	if n == nil {
+		n = &node{Node: Node{ID: id, Kind: p.Kind}}
+		g.tables[key] = n
+	}
+	if cmp.Or(cmp.Compare(len(id), len(n.ID)), cmp.Compare(strings.ToLower(id), strings.ToLower(n.ID))) < 0 {
+		n.ID = id
+	}
+	return n
+}
+
+// find takes any spelling of a table.
 func (g *graph) find(name string) *node {
 	name = strings.ToLower(strings.TrimSpace(name))
 	on, table, found := strings.Cut(name, ":")
 	if !found {
 		on, table = "", name
 	}
-	return cmp.Or(g.nodes[name], g.nodes[idOf(resource.Table(on, table))], g.nodes[idOf(resource.Named(resource.RepositoryPlace, name))])
+	key, _ := g.names.identify(resource.Table(on, table))
+	return cmp.Or(g.nodes[name], g.tables[key], g.tables[g.names.key("", connection.Workspace, name)], g.nodes[resource.RepositoryPlace+"/"+name])
 }
 
 func (*graph) join(from, to *node, link Link, fromMove, toMove int) {
@@ -76,46 +91,71 @@ func (*graph) join(from, to *node, link Link, fromMove, toMove int) {
 	from.out, to.in = append(from.out, a), append(to.in, a)
 }
 
-// build leaves SQL out unless it is to parse. A process takes two seconds to ready PostgreSQL's parser.
-func (s *Service) build(ctx context.Context, actor access.Actor, parse bool) (*graph, error) {
+// build leaves SQL out unless withSQL is set. A process takes two seconds to ready PostgreSQL's parser.
+func (s *Service) build(ctx context.Context, actor access.Actor, withSQL bool) (*graph, error) {
 	traces, err := s.Resources.Traces(ctx, actor)
 	if err != nil {
 		return nil, err
 	}
-	g := &graph{nodes: map[string]*node{}, unparsed: []Unparsed{}}
-	for _, t := range traces { // first, so that each is spelled as it was applied
-		g.node(resource.Named(t.Kind, t.Name)).Resource = true
+	locations, err := s.locations(ctx, traces)
+	if err != nil {
+		return nil, err
 	}
-	for _, t := range traces {
-		if !parse {
-			g.node(resource.Named(t.Kind, t.Name)).unread, t.SQL = t.SQL != nil, nil
+	g := &graph{names: &names{locations, map[tableKey]bool{}}, nodes: map[string]*node{}, tables: map[tableKey]*node{}, unparsed: []Unparsed{}}
+	for _, t := range traces { // first, so that each is spelled as it was applied
+		own := g.node(resource.Named(t.Kind, t.Name))
+		own.Resource, own.unread = true, !withSQL && t.SQL != nil
+	}
+	for _, table := range migrations.Tables() {
+		g.names.learn(resource.Table("", table))
+	}
+	queries := make([][]parsed, len(traces))
+	for i, t := range traces {
+		for _, move := range t.Moves {
+			g.names.learn(slices.Concat(move.From, move.To)...)
 		}
-		for _, sql := range t.SQL {
-			dialect, err := connection.DialectOf(ctx, s.DB, sql.Connection)
-			if err != nil {
-				return nil, err
-			}
-			moves, unparsed := read(dialect, sql)
-			for _, u := range unparsed {
-				u.Resource = t.Ref()
-				g.unparsed = append(g.unparsed, u)
-			}
+		if withSQL {
+			queries[i] = g.read(t)
+		}
+	}
+	for i, t := range traces {
+		for _, query := range queries[i] {
+			moves := query.moves(g.names)
 			if moves == nil {
 				moves = []resource.Move{{}}
 			}
 			for _, move := range moves {
-				t.Moves = append(t.Moves, resource.Move{From: slices.Concat(move.From, sql.From), To: slices.Concat(move.To, sql.To)})
+				t.Moves = append(t.Moves, resource.Move{From: slices.Concat(move.From, query.From), To: slices.Concat(move.To, query.To)})
 			}
 		}
 		g.add(t)
 	}
+	g.unparsed = append(g.unparsed, g.names.undecided()...)
 	return g, s.addSynced(ctx, g)
+}
+
+// read parses a resource's SQL, and learns the names in it.
+func (g *graph) read(t resource.Traced) (queries []parsed) {
+	for _, sql := range t.SQL {
+		dialect := statement.Postgres
+		if g.names.locations[strings.ToLower(sql.Connection)].driver == connection.MySQL {
+			dialect = statement.MySQL
+		}
+		query, unparsed := parse(dialect, sql)
+		for _, u := range unparsed {
+			u.Resource = t.Ref()
+			g.unparsed = append(g.unparsed, u)
+		}
+		g.names.learn(query.spellings()...)
+		queries = append(queries, query)
+	}
+	return queries
 }
 
 func (g *graph) add(t resource.Traced) {
 	own, moved := g.node(resource.Named(t.Kind, t.Name)), map[*node]bool{}
 	for i, move := range t.Moves {
-		for _, place := range move.From {
+		for _, place := range g.names.several(move.From) {
 			moved[g.node(place)] = true
 			g.join(g.node(place), own, Data, 0, i+1)
 		}

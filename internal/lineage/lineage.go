@@ -5,12 +5,14 @@ package lineage
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/migrations"
@@ -20,6 +22,8 @@ import (
 type Service struct {
 	DB        *bun.DB
 	Resources *resource.Store
+	// Connections gives the URLs, which say what a table's name means. No Connection is opened.
+	Connections *connection.Service
 }
 
 // Node is a resource, a table or a repository.
@@ -78,7 +82,7 @@ func (s *Service) Of(ctx context.Context, actor access.Actor, name string) (*Lin
 	}
 	l := &Lineage{Upstream: []Node{}, Downstream: []Node{}, Nodes: []Node{}, Edges: []Edge{}, Unparsed: g.unparsed}
 	if name == "" {
-		for _, n := range g.nodes {
+		for _, n := range slices.Concat(slices.Collect(maps.Values(g.nodes)), slices.Collect(maps.Values(g.tables))) {
 			l.Nodes = append(l.Nodes, n.Node)
 			l.Edges = appendEdges(l.Edges, n.out)
 		}

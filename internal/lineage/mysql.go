@@ -17,6 +17,8 @@ func parseMySQL(sql string) (found tables, err error) {
 	switch n := node.(type) {
 	case *ast.CallStmt, *ast.ExecuteStmt:
 		return found, errOpaque
+	case *ast.UseStmt:
+		return tables{setsSearchPath: true, searchPath: []string{n.DBName}}, nil
 	case *ast.InsertStmt:
 		written = sourcesOf(n.Table.TableRefs, nil)
 	case *ast.UpdateStmt:

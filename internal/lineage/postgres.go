@@ -36,6 +36,13 @@ func parsePostgres(sql string) (found tables, err error) {
 			switch {
 			case kind == "DoStmt" || kind == "CallStmt" || kind == "ExecuteStmt":
 				return found, errOpaque
+			case kind == "VariableSetStmt" && fields["name"] == "search_path":
+				found.setsSearchPath, found.searchPath = true, texts(fields["args"], "A_Const", "sval", "sval")
+			case kind == "AlterObjectSchemaStmt" && slices.Contains(relationKinds, fields["objectType"]):
+				schema, _ := fields["newschema"].(string)
+				name, _ := field(fields, "relation", "relname").(string)
+				found.visit("", fields["relation"], nil, false)
+				found.writes(qualified(schema, name))
 			case kind == "DropStmt":
 				found.drops(fields)
 			case kind == "RenameStmt" && slices.Contains(relationKinds, fields["renameType"]):
@@ -83,7 +90,7 @@ func (t *tables) relation(fields object, name string, ctes []string, writing boo
 	switch {
 	case writing:
 		if t.writes(qualified(schema, name)); fields["relpersistence"] == "t" {
-			t.temporary = name
+			t.temporary = qualified(schema, name)
 		}
 	case schema != "" || !slices.Contains(ctes, name):
 		t.reads(qualified(schema, name))
@@ -119,17 +126,23 @@ func field(value any, names ...string) any {
 	return value
 }
 
+// texts returns a field of each item of a list.
+func texts(list any, names ...string) (found []string) {
+	items, _ := list.([]any)
+	for _, item := range items {
+		text, _ := field(item, names...).(string)
+		found = append(found, text)
+	}
+	return found
+}
+
 func (t *tables) drops(fields object) {
 	if !slices.Contains(relationKinds, fields["removeType"]) {
 		return
 	}
 	objects, _ := fields["objects"].([]any)
 	for _, each := range objects {
-		items, _ := field(each, "List", "items").([]any)
-		parts := make([]string, len(items))
-		for i, item := range items {
-			parts[i], _ = field(item, "String", "sval").(string)
-		}
-		t.writes(strings.Join(parts, "."))
+		parts := texts(field(each, "List", "items"), "String", "sval")
+		t.writes(strings.Join(parts[max(0, len(parts)-2):], ".")) // A third part can only name the present database.
 	}
 }

@@ -7,11 +7,15 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
+	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/statement"
 )
 
-const quotedWidth = 200
+const (
+	quotedWidth     = 200
+	temporarySchema = "pg_temp."
+)
 
 var errOpaque = errors.New("what it runs is not read")
 
@@ -20,6 +24,9 @@ type tables struct {
 	read, written []string
 	// temporary is one that it makes for its session.
 	temporary string
+	// setsSearchPath says that later statements look for their tables in searchPath or, if that is nil, as at first.
+	setsSearchPath bool
+	searchPath     []string
 }
 
 func (t *tables) reads(name string)  { t.read = append(t.read, name) }
@@ -27,41 +34,86 @@ func (t *tables) writes(name string) { t.written = append(t.written, name) }
 
 func qualified(schema, table string) string { return strings.TrimPrefix(schema+"."+table, ".") }
 
-// read returns a move for each statement. A temporary table is no place: it stands for those that have filled it.
-func read(dialect statement.Dialect, sql resource.SQL) (moves []resource.Move, unparsed []Unparsed) {
+// parsed is a user's SQL, with the tables of each statement as they are spelled there.
+type parsed struct {
+	resource.SQL
+	statements []tables
+}
+
+func parse(dialect statement.Dialect, sql resource.SQL) (p parsed, unparsed []Unparsed) {
+	p.SQL = sql
 	statements, err := split(dialect, sql)
 	if err != nil {
-		return nil, []Unparsed{{Line: 1, SQL: quoted(sql.Text), Reason: err.Error()}}
+		return p, []Unparsed{{Line: 1, SQL: quoted(sql.Text), Reason: err.Error()}}
 	}
-	parse, filled := parsePostgres, map[string][]resource.Place{}
+	parseOne := parsePostgres
 	if dialect == statement.MySQL {
-		parse = parseMySQL
+		parseOne = parseMySQL
 	}
 	for _, s := range statements {
-		found, err := parse(s.SQL)
+		found, err := parseOne(s.SQL)
 		if err != nil {
 			unparsed = append(unparsed, Unparsed{Line: max(s.Line, 1), SQL: quoted(s.SQL), Reason: quoted(err.Error())})
 			continue
 		}
+		p.statements = append(p.statements, found)
+	}
+	return p, unparsed
+}
+
+// spellings returns every table that the SQL names.
+func (p parsed) spellings() (places []resource.Place) {
+	for _, found := range p.statements {
+		for _, name := range slices.Concat(found.read, found.written) {
+			places = append(places, resource.Table(p.Connection, name))
+		}
+	}
+	return slices.Concat(places, p.From, p.To)
+}
+
+// moves returns a move for each statement. A temporary table is no place: it stands for those that have filled it.
+func (p parsed) moves(n *names) (moves []resource.Move) {
+	on, filled := strings.ToLower(p.Connection), map[string][]resource.Place{}
+	var searchPath []string
+	place := func(name string) resource.Place {
+		return resource.Table(on, qualified(n.resolve(on, searchPath, name)))
+	}
+	// A temporary table is in a database on MySQL, and in a schema of its own on PostgreSQL.
+	temporaryKey := func(name string) string {
+		if n.locations[on].driver == connection.MySQL {
+			name = place(name).Name
+		}
+		return strings.TrimPrefix(strings.ToLower(name), temporarySchema)
+	}
+	for _, found := range p.statements {
+		if found.setsSearchPath {
+			searchPath = found.searchPath
+		}
 		var move resource.Move
-		found.written = slices.Compact(slices.Sorted(slices.Values(found.written)))
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(found.read))) {
-			if sources, temporary := filled[name]; temporary {
+		for _, name := range slices.Sorted(slices.Values(found.read)) {
+			changed := func(written string) bool { return strings.EqualFold(place(written).Name, place(name).Name) }
+			if sources, temporary := filled[temporaryKey(name)]; temporary {
 				move.From = append(move.From, sources...)
-			} else if !slices.Equal(found.written, []string{name}) { // or else it is only changed in place
-				move.From = append(move.From, resource.Table(sql.Connection, name))
+			} else if inPlace := found.temporary == "" && every(found.written, changed); !inPlace {
+				move.From = append(move.From, place(name))
 			}
 		}
 		for _, name := range found.written {
-			if sources, temporary := filled[name]; temporary || name == found.temporary {
-				filled[name] = distinct(slices.Concat(sources, move.From))
+			key := temporaryKey(name)
+			if sources, temporary := filled[key]; temporary || name == found.temporary || strings.HasPrefix(name, temporarySchema) {
+				filled[key] = distinct(slices.Concat(sources, move.From))
 			} else {
-				move.To = append(move.To, resource.Table(sql.Connection, name))
+				move.To = append(move.To, place(name))
 			}
 		}
-		moves = append(moves, move)
+		moves = append(moves, resource.Move{From: distinct(move.From), To: distinct(move.To)})
 	}
-	return moves, unparsed
+	return moves
+}
+
+// every reports whether there are spellings, and each passes the test.
+func every(spellings []string, test func(string) bool) bool {
+	return len(spellings) > 0 && !slices.ContainsFunc(spellings, func(name string) bool { return !test(name) })
 }
 
 func distinct(places []resource.Place) []resource.Place {

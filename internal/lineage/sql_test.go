@@ -12,9 +12,9 @@ import (
 
 // spelled is each move as "read, read > written", with "; " between them.
 func spelled(dialect statement.Dialect, sql string) string {
-	moves, unparsed := read(dialect, resource.SQL{Text: sql, Script: true})
+	query, unparsed := parse(dialect, resource.SQL{Text: sql, Script: true})
 	var all []string
-	for _, move := range moves {
+	for _, move := range query.moves(&names{}) {
 		var sides []string
 		for _, places := range [][]resource.Place{move.From, move.To} {
 			var names []string
@@ -49,7 +49,7 @@ func TestBothDialectsFindTheTables(t *testing.T) {
 		`create table t (id int, foreign key (id) references a (id)); drop table s.u`:      "> t; > s.u",
 		`alter table a rename to b`:                                                        "a > b",
 		`truncate table t; create index i on a (x)`:                                        "> t; >",
-		`create temporary table w as select * from a; insert into t select * from w, b`:    "a >; b, a > t",
+		`create temporary table w as select * from a; insert into t select * from w, b`:    "a >; a, b > t",
 		`select from where; call p(); select 1 from a`:                                     "a >; unparsed: select from where; unparsed: call p()",
 	} {
 		for _, dialect := range []statement.Dialect{statement.Postgres, statement.MySQL} {
