@@ -155,6 +155,7 @@ func (o Options) wire(ctx context.Context, s settings.Settings, connections *con
 	endpoints := &endpoint.Service{
 		DB: db, Connections: connections.Apart(location), Limiter: limiter, Log: log, Redact: e.Redact, Answered: series.Answered,
 	}
+	resources.Changed = endpoints.AwaitServers
 	plans := &plan.Service{Archives: archives, Resources: resources}
 	firings := &firing.Service{Engine: e, Resources: resources}
 	notices := &notice.Service{

@@ -36,6 +36,9 @@ func (e *ValueError) Error() string { return e.Err.Error() }
 // A connection that has prepared this many is closed, which forgets those of queries that are gone.
 const maxPrepared = 500
 
+// pageColumn names the one column of a page's rows.
+const pageColumn = "object"
+
 var parameterNumber = regexp.MustCompile(`\$(\d+)`)
 
 // numberedIn is the index of the Arg that a message of the server's names, or -1.
@@ -48,11 +51,17 @@ func (p Page) numberedIn(message string) int {
 	return -1
 }
 
-// Read takes one round trip. Its transaction is rolled back, so that no setting that a function has changed stays.
 func (p postgresDatabase) Read(ctx context.Context, page Page, each func([]byte)) error {
+	_, err := p.readThen(ctx, page, each, "")
+	return err
+}
+
+// readThen reads a page and then, in the same transaction, the one value of the query last, unless that is "". It takes one
+// round trip. The transaction is rolled back, so that no setting that a function has changed stays.
+func (p postgresDatabase) readThen(ctx context.Context, page Page, each func([]byte), last string) (value string, err error) {
 	pooled, err := p.pool.Acquire(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer pooled.Release()
 	conn, texts := pooled.Conn().PgConn(), make([][]byte, len(page.Args), len(page.Args)+2)
@@ -63,16 +72,27 @@ func (p postgresDatabase) Read(ctx context.Context, page Page, each func([]byte)
 	}
 	name, err := prepare(ctx, conn, page)
 	if err != nil {
-		return err
+		return "", err
 	}
 	batch := &pgconn.Batch{}
 	batch.ExecParams(`begin read only`, nil, nil, nil, nil)
 	batch.ExecPrepared(name, append(texts, strconv.AppendInt(nil, int64(page.Limit), 10), strconv.AppendInt(nil, int64(page.Offset), 10)), nil, nil)
+	if last != "" {
+		prepared, err := pooled.Conn().Prepare(ctx, "after_page", last) // pgx prepares it once for each connection.
+		if err != nil {
+			return "", err
+		}
+		batch.ExecPrepared(prepared.Name, nil, nil, nil)
+	}
 	batch.ExecParams(`rollback`, nil, nil, nil, nil)
 	results := conn.ExecBatch(ctx, batch)
 	for results.NextResult() {
 		for result := results.ResultReader(); result.NextRow(); {
-			each(result.Values()[0])
+			if result.FieldDescriptions()[0].Name == pageColumn {
+				each(result.Values()[0])
+			} else {
+				value = string(result.Values()[0])
+			}
 		}
 	}
 	err = results.Close()
@@ -80,13 +100,13 @@ func (p postgresDatabase) Read(ctx context.Context, page Page, each func([]byte)
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && postgresCause(answer) == Data {
 		_ = conn.Exec(ctx, `rollback`).Close()
 		if i := page.numberedIn(answer.Where); i >= 0 && pgerrcode.IsDataException(answer.Code) && !strings.Contains(answer.Where, "\n") {
-			return &ValueError{i, err}
+			return "", &ValueError{i, err}
 		}
 	}
 	if len(conn.CustomData()) > maxPrepared {
 		_ = conn.Close(ctx) // it has answered
 	}
-	return err
+	return value, err
 }
 
 // prepare leaves a string's type to its place. Where that has none, as in `:city is null`, it is text.
@@ -104,7 +124,7 @@ func prepare(ctx context.Context, conn *pgconn.PgConn, page Page) (name string, 
 		return name, nil
 	}
 	name = fmt.Sprint("page", len(conn.CustomData()))
-	query := fmt.Sprintf("select row_to_json(page.*) from (%s\n) page limit $%d offset $%d", page.SQL, len(types)+1, len(types)+2)
+	query := fmt.Sprintf("select row_to_json(page.*) as %s from (%s\n) page limit $%d offset $%d", pageColumn, page.SQL, len(types)+1, len(types)+2)
 	for {
 		if _, err = conn.Prepare(ctx, name, query, types); err == nil {
 			conn.CustomData()[string(key)] = name

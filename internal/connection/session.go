@@ -22,6 +22,7 @@ type Database interface {
 	// Begin starts a transaction in a session that is used once, so that nothing which is set there reaches other work.
 	Begin(ctx context.Context, options Transaction) (Session, error)
 	// Read gives a page's rows, each as a JSON object, from a transaction that cannot write. Times are in the Service's Zone.
+	// After an error, the rows that it has given must be discarded.
 	Read(ctx context.Context, page Page, each func(object []byte)) error
 }
 
@@ -155,6 +156,9 @@ func (s *Service) Database(ctx context.Context, resources bun.IDB, name string) 
 	pool, err := s.Postgres(ctx, resources, name)
 	if err != nil {
 		return nil, err
+	}
+	if name == "" {
+		return s.ownDatabase(pool), nil
 	}
 	return postgresDatabase{pool}, nil
 }

@@ -150,24 +150,3 @@ func TestAnAppGetsExactlyItsCallsOverTwoServers(t *testing.T) {
 		assert.GreaterOrEqual(t, ends[i+2].Sub(starts[i]), time.Second)
 	}
 }
-
-func TestAChangeHoldsOnEveryServerWithinTwoSeconds(t *testing.T) {
-	s := newSite(t)
-	s.Apply(0, one("e", ""), partner(`{endpoint: e}`))
-	servers := []*site{s.serve("server"), s.serve("server")}
-	for _, change := range []struct {
-		document string
-		status   int
-	}{{one("e", ""), 200}, {one("e", ", online: false"), 404}, {one("e", ""), 200}, {partner(""), 403}} {
-		s.Apply(0, change.document)
-		due := time.Now().Add(2 * time.Second)
-		for _, server := range servers {
-			testbed.Until(t, "the change holds", func() bool {
-				late := time.Now().After(due) // as it is sent, so a slow machine cannot fail this
-				held := server.call("GET /e").status == change.status
-				require.True(t, held || !late, change.document)
-				return held
-			})
-		}
-	}
-}

@@ -27,6 +27,11 @@ const (
 // Answer answers a request under Prefix, and may set headers. Its errors are fit for the caller to see.
 func (s *Service) Answer(header http.Header, r *http.Request) (page Page, err error) {
 	began, ctx := time.Now(), r.Context()
+	// The body is read first, or a caller could keep a revoked grant by sending the body slowly.
+	body, err := bodyOf(r)
+	if err != nil {
+		return page, err
+	}
 	c, err := s.current(ctx)
 	if err != nil {
 		return page, err
@@ -40,7 +45,7 @@ func (s *Service) Answer(header http.Header, r *http.Request) (page Page, err er
 	}
 	call := &call{Service: s, endpoint: e, values: values, header: header}
 	status := http.StatusOK
-	if page, err = call.answer(ctx, c, r); err != nil && ctx.Err() != nil {
+	if page, err = call.answer(ctx, c, r, body); err != nil && ctx.Err() != nil {
 		status, err = statusLeft, ctx.Err()
 	} else if err != nil {
 		err = call.conceal(ctx, err)
@@ -69,11 +74,7 @@ type call struct {
 	queried bool
 }
 
-func (c *call) answer(ctx context.Context, catalogue *catalogue, r *http.Request) (Page, error) {
-	body, err := bodyOf(r)
-	if err != nil {
-		return Page{}, err
-	}
+func (c *call) answer(ctx context.Context, catalogue *catalogue, r *http.Request, body []byte) (Page, error) {
 	apps, err := c.identify(ctx, catalogue, r, body)
 	if err != nil {
 		return Page{}, err

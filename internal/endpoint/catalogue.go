@@ -18,7 +18,11 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-const maxAge, refreshTimeout = time.Second, 3 * time.Second
+const (
+	// maxAge is how long a server uses a catalogue, from just before it read it.
+	maxAge         = 100 * time.Millisecond
+	refreshTimeout = 3 * time.Second
+)
 
 // catalogue is the endpoints and the apps, as of a moment.
 type catalogue struct {
@@ -46,6 +50,16 @@ type grant struct {
 }
 
 func (g *grant) holds() bool { return g != nil && (g.expires.IsZero() || time.Now().Before(g.expires)) }
+
+// AwaitServers returns once no server can answer a new request from a catalogue that it read before this call. It does not
+// wait in an installation that has never had an endpoint.
+func (s *Service) AwaitServers(ctx context.Context) {
+	expired := time.After(maxAge)
+	var served bool
+	if err := s.DB.NewRaw(`select exists (select from resource where kind = ?)`, KindName).Scan(ctx, &served); err != nil || served {
+		<-expired
+	}
+}
 
 // current fails while PostgreSQL does not answer, since a grant may have been taken away.
 func (s *Service) current(ctx context.Context) (*catalogue, error) {

@@ -1,7 +1,10 @@
 // Package endpoint serves users' queries over HTTP, to the apps that have a grant.
 //
-// A request asks Sluice's own tables nothing: each server keeps a catalogue, which is never more than a second old when it is
-// used. Queries have pools of their own, so slow ones starve neither the engine nor scripts. A caller is told nothing that a
+// A request asks Sluice's own tables nothing: each server keeps a catalogue, which it uses only for a short time after it
+// has read it. A change of resources waits out that time before it returns, so the next request sees the change on every
+// server.
+//
+// Queries have pools of their own, so slow ones starve neither the engine nor scripts. A caller is told nothing that a
 // database has said.
 package endpoint
 

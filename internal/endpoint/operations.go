@@ -103,7 +103,9 @@ func (s *Service) Try(ctx context.Context, actor access.Actor, name string, para
 	if err != nil {
 		return Page{}, err
 	}
-	page, err := e.read(ctx, s, wanted)
+	// A database's error can quote a value, so the role's rights are checked now, and not taken from an earlier request.
+	unopened := &served{Spec: e.Spec, statement: e.statement, running: e.running}
+	page, err := unopened.read(ctx, s, wanted)
 	if err != nil && fault.KindOf(err) == fault.Internal {
 		err = fault.Invalid.New("%w", err)
 	}

@@ -20,7 +20,7 @@ import (
 const (
 	// Of a pool's eight, so that one slow endpoint leaves some to the others.
 	maxRunning = 6
-	// How often the rights of the users' role are looked at again: a view may have been replaced by one of Sluice's own tables.
+	// recheckAfter is how often the users' role is checked for too many rights, even if no page has given a reason to.
 	recheckAfter = 2 * time.Second
 	// A page ends with the row that takes it past this.
 	maxPageBytes = 16 << 20
@@ -121,6 +121,9 @@ func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (
 	page, err := e.query(ctx, s, wanted, false)
 	if e.Connection == "" && connection.CauseOf(err) == connection.Rights { // a table that is newer than the role's grants
 		page, err = e.query(ctx, s, wanted, true)
+	}
+	for errors.Is(err, connection.ErrViewsChanged) && ctx.Err() == nil {
+		page, err = e.query(ctx, s, wanted, false)
 	}
 	if value, ok := errors.AsType[*connection.ValueError](err); ok {
 		return Page{}, wrong(wanted.Names[value.Index], errors.New("it is not of the form that this endpoint needs"))

@@ -22,6 +22,8 @@ import (
 type Store struct {
 	// Breaks, if set, returns for each of some resources the others that are downstream of it.
 	Breaks func(ctx context.Context, actor access.Actor, refs []string) ([][]string, error)
+	// Changed, if set, is called once a change has committed, and before the change returns.
+	Changed func(ctx context.Context)
 
 	engine   *engine.Engine
 	timezone zone.Name
@@ -199,10 +201,14 @@ func Last[S any](ctx context.Context, db bun.IDB, kind, name string) (*S, error)
 
 // change runs fn while nobody else changes resources, so that what it checks of references stays true.
 func (s *Store) change(ctx context.Context, fn func(context.Context, *engine.Tx) error) error {
-	return s.engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+	err := s.engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		if _, err := tx.ExecContext(ctx, `select pg_advisory_xact_lock(hashtext('sluice resources'))`); err != nil {
 			return err
 		}
 		return fn(ctx, tx)
 	})
+	if err == nil && s.Changed != nil {
+		s.Changed(ctx)
+	}
+	return err
 }
