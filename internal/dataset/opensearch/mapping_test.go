@@ -65,6 +65,15 @@ func TestIndicesThatDisagreeAreEachAskedInTheirOwnWay(t *testing.T) {
 	assert.Equal(t, []string{"A a", "B b"}, s.Scan(r, s.Where(r, "mixed", "between", []int{9, 10})))
 }
 
+func TestALongValueBesideAShortOneIsMatched(t *testing.T) {
+	t.Parallel()
+	i := newIndex(t, "", "", `{"notes": ["short", "`+strings.Repeat("z", 300)+` refund"]}`, `{"notes": "short"}`)
+	s, r := newSite(t, i.server), open(t, i.server, i.name, "_id")
+	for operator, value := range map[string]string{"contains": "refund", "beginsWith": "z", "endsWith": "refund", ">": "y"} {
+		assert.Equal(t, []string{"1"}, s.Scan(r, s.Where(r, "notes", operator, value)), operator)
+	}
+}
+
 func TestAnAliasKeepsItsFilter(t *testing.T) {
 	t.Parallel()
 	i := numbered(t, 5)

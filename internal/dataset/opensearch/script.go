@@ -54,7 +54,8 @@ func scripted(among object, params scriptParams, tests []rule.Condition) object 
 	return object{"script_score": object{"query": among, "min_score": 1, "script": object{"source": script, "params": params}}}
 }
 
-// orIgnored adds to what the index finds the values that were too long for it.
+// orIgnored adds to what the index finds the values that were too long for it. A document that has an indexed value may
+// have a long one beside it, and nothing but its _source says so.
 func (c column) orIgnored(indexed object, as reading, tests []rule.Condition) object {
 	if c.ignoreAbove == 0 {
 		return indexed
@@ -64,9 +65,9 @@ func (c column) orIgnored(indexed object, as reading, tests []rule.Condition) ob
 		among = append(among, exists(c.text))
 	}
 	switch test := tests[0]; {
-	case test.Op != rule.OneOf || as != asText:
+	case test.Op == rule.Present:
 		among = append(among, not(exists(c.path)))
-	case !slices.ContainsFunc(test.Values, c.ignores):
+	case test.Op == rule.OneOf && as == asText && !slices.ContainsFunc(test.Values, c.ignores):
 		return indexed
 	}
 	return anyOf(indexed, scripted(allOf(among...), scriptParams{Field: c.source, InSource: true, As: as}, tests))
