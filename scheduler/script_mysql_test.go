@@ -103,7 +103,7 @@ func TestAScriptOnMySQLIsTriedAgainOnlyWhileNothingStays(t *testing.T) {
 		{mark + "set names gbk", "^1 line 2: the client's character set cannot be gbk", ""},
 		{mark + "delete from nope", "^3 line 2: .*nope' doesn't exist; nothing was committed", ""},
 		{mark + "insert into `old` values ('a');\n" + deadlock, "^1 line 3: .*from line 2 on MySQL may have committed a part", ""},
-		{"insert into masked values ('a');\n" + deadlock, "^1 line 2: .*could not be rolled back, so it is not tried again", ""},
+		{"insert into masked values ('a');\n" + deadlock, "^1 line 2: .*from line 1 on MySQL may have committed a part", ""},
 		{mark + "create table made (n int);\n" + mark + deadlock, "^1 line 4: .*from line 2 on MySQL may have committed a part", "a"},
 	} {
 		s.script(test[0])
@@ -115,9 +115,9 @@ func TestAScriptOnMySQLIsTriedAgainOnlyWhileNothingStays(t *testing.T) {
 func TestADryRunOnMySQLIsRefusedWhereItWouldLeaveRows(t *testing.T) {
 	t.Parallel()
 	s := newMySQLSite(t)
-	for _, table := range []string{"old", "aria"} {
+	for _, table := range []string{"old", "aria", "masked"} {
 		s.script("select * from old;\ninsert into " + table + " values ('a')")
-		assert.Contains(t, s.failure("--dry-run"), "line 2 names "+table+", a table without transactions, so the script can have no dry run")
+		assert.Regexp(t, "line 2 may write .*, a table without transactions .*, so the script can have no dry run", s.failure("--dry-run"))
 		assert.Equal(t, "0", s.value("select count(*) from "+table))
 	}
 	s.script(`create temporary table t (what text); insert into t values ('old'); insert into mark (what) select what from t`)

@@ -21,6 +21,7 @@ type mysqlDatabase struct {
 	zone *time.Location
 	// single keeps no connection and has no limit, so a KILL never waits for the pool that it is to free.
 	pool, single *sql.DB
+	passed       passed
 }
 
 func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Database, error) {
@@ -42,7 +43,10 @@ func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Da
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
-	m := &mysqlDatabase{what, s.Zone, sql.OpenDB(mysqlConnector{connector}), sql.OpenDB(mysqlConnector{connector})}
+	m := &mysqlDatabase{
+		what: what, zone: s.Zone, pool: sql.OpenDB(mysqlConnector{connector}), single: sql.OpenDB(mysqlConnector{connector}),
+		passed: passed{at: map[string]time.Time{}},
+	}
 	m.pool.SetMaxOpenConns(poolSize)
 	m.pool.SetMaxIdleConns(poolSize)
 	m.pool.SetConnMaxIdleTime(time.Minute)
@@ -75,6 +79,11 @@ func (m *mysqlDatabase) Begin(ctx context.Context, options Transaction) (Session
 	if err != nil {
 		return nil, err
 	}
+	if err := session.checkZone(ctx, options.Statements...); err != nil {
+		session.End(ctx)
+		return nil, Blame(err)
+	}
+	session.checked = true
 	var setup []string
 	if options.ReadOnly { // unlike START TRANSACTION READ ONLY, this still holds after a statement that commits
 		setup = append(setup, `set session transaction read only`)
@@ -118,6 +127,8 @@ type thread struct {
 	// ready says that its session has been set up, and zone is the one that it was last given.
 	ready bool
 	zone  string
+	// offset is what the session has in place of that zone, where the server does not know it.
+	offset *time.Location
 }
 
 // mysqlConnector makes connections that remember their thread, which spares each call the round trips to set it up.

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-const incorrectValue, unknownTimeZone = 1292, 1298
+const incompleteRollback, incorrectValue, unknownTimeZone = 1196, 1292, 1298
 
 // mysqlCauses has the errors whose SQLSTATE does not tell their cause.
 var mysqlCauses = map[uint16]Cause{
@@ -75,6 +75,12 @@ func mysqlCause(answer *mysql.MySQLError) (cause Cause, known bool) {
 		return Data, true
 	}
 	return Data, false
+}
+
+// IsUnknownZone reports whether an error is MySQL's for a zone that it does not know.
+func IsUnknownZone(err error) bool {
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && answer.Number == unknownTimeZone
 }
 
 // BlameMySQL is Blame for a read that is made without a Session. Since that is safe to repeat, an error that is not known

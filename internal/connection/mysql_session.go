@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/statement"
@@ -23,6 +21,8 @@ type mysqlSession struct {
 	thread   *thread
 	zone     *time.Location
 	borrowed bool
+	// checked is set where Begin has checked all its statements, so that no query comes between two of them.
+	checked bool
 	// spoilt keeps the connection from going back to the pool.
 	spoilt bool
 	// unsettled has the next to borrow the connection set it up again: a procedure may have changed its settings.
@@ -55,17 +55,20 @@ func (m *mysqlSession) setUp(ctx context.Context) (err error) {
 		}
 		m.thread.ready = true
 	}
-	offset := time.Now().In(m.zone).Format("-07:00")
+	now := time.Now().In(m.zone)
+	offset := now.Format("-07:00")
 	if m.thread.zone == m.zone.String()+offset {
 		return nil
 	}
-	// Few servers have their zone tables loaded. The others get the zone's present offset.
-	for _, zone := range []string{m.zone.String(), offset} {
-		_, err := m.conn.ExecContext(ctx, `set time_zone = ?`, zone)
-		if answer, ok := errors.AsType[*mysql.MySQLError](err); !ok || answer.Number != unknownTimeZone {
-			m.thread.zone = m.zone.String() + offset
-			return err
-		}
+	m.thread.zone, m.thread.offset = m.zone.String()+offset, nil
+	if _, err = m.conn.ExecContext(ctx, `set time_zone = ?`, m.zone.String()); !IsUnknownZone(err) {
+		return err
+	}
+	// Few servers have their zone tables loaded. The others get the zone's present offset, and checkZone refuses what needs more.
+	_, seconds := now.Zone()
+	m.thread.offset = time.FixedZone(offset, seconds)
+	if _, err = m.conn.ExecContext(ctx, `set time_zone = ?`, offset); !IsUnknownZone(err) {
+		return err
 	}
 	return fault.Invalid.New("the server knows neither the zone %s nor its offset %s: load its time zone tables", m.zone, offset)
 }
@@ -86,6 +89,10 @@ func (m *mysqlSession) Run(ctx context.Context, s statement.Statement, args []Ar
 	}
 	if m.spoilt { // what it has left uncommitted must not go with this statement's commit
 		return Result{}, mysqlFailure(driver.ErrBadConn)
+	}
+	if err := m.check(ctx, s); err != nil {
+		m.spoilt = true // a new connection finds zone tables that have been loaded since
+		return Result{}, err
 	}
 	text, values, err := bindMySQL(s, args, m.zone)
 	if err != nil {
@@ -140,7 +147,7 @@ func (m *mysqlSession) query(ctx context.Context, giveUp func(), s statement.Sta
 				continue
 			}
 			if reader == nil {
-				reader, err = newMySQLReader(rows)
+				reader, err = newMySQLReader(rows, m.thread.offset, m.zone)
 			}
 			if err == nil {
 				err = reader.read(rows, each)
@@ -166,7 +173,9 @@ func (m *mysqlSession) tidy(ctx context.Context, s statement.Statement, failed e
 	switch {
 	case m.borrowed && failed != nil:
 		_, err := m.conn.ExecContext(ctx, `rollback`)
-		m.spoilt = m.spoilt || err != nil
+		if m.spoilt = m.spoilt || err != nil; !m.spoilt && LeftWrites(ctx, m) {
+			return &StatementError{Cause: Data, Err: fmt.Errorf("%w; what it wrote to a table without transactions, such as MyISAM's, could not be rolled back", failed)}
+		}
 	case m.borrowed:
 		_, err := m.conn.ExecContext(ctx, `commit`)
 		m.spoilt = m.spoilt || err != nil
@@ -175,6 +184,9 @@ func (m *mysqlSession) tidy(ctx context.Context, s statement.Statement, failed e
 		var modes, charset string
 		if err := m.conn.QueryRowContext(ctx, `select @@sql_mode, @@character_set_client`).Scan(&modes, &charset); err != nil {
 			return mysqlFailure(err)
+		}
+		if outline := statement.OutlineOf(s.SQL); outline.SetsZone && outline.OwnZone {
+			m.thread.offset = nil
 		}
 		if slices.ContainsFunc(strings.Split(modes, ","), quotesOtherwise) {
 			return &StatementError{Cause: Syntax, Err: errors.New("sql_mode cannot have ANSI_QUOTES or NO_BACKSLASH_ESCAPES: the SQL was split without them")}

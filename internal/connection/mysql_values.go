@@ -82,11 +82,15 @@ type mysqlReader struct {
 	row  Row
 	into []any
 	bits []int // the columns that come as big-endian bytes
+	// instants are the TIMESTAMP columns, where they come at a fixed offset and are wanted in zone.
+	instants     []int
+	offset, zone *time.Location
 }
 
-func newMySQLReader(rows *sql.Rows) (*mysqlReader, error) {
+// newMySQLReader takes the offset that the session has in place of zone, or nil.
+func newMySQLReader(rows *sql.Rows, offset, zone *time.Location) (*mysqlReader, error) {
 	types, err := rows.ColumnTypes()
-	r := &mysqlReader{row: Row{make([]Column, len(types)), make([][]byte, len(types))}}
+	r := &mysqlReader{row: Row{make([]Column, len(types)), make([][]byte, len(types))}, offset: offset, zone: zone}
 	for i, of := range types {
 		column := Column{Name: of.Name(), Type: placeholder.String}
 		switch strings.TrimPrefix(of.DatabaseTypeName(), "UNSIGNED ") {
@@ -97,7 +101,9 @@ func newMySQLReader(rows *sql.Rows) (*mysqlReader, error) {
 		case "DATE":
 			column.Type = placeholder.Date
 		case "DATETIME", "TIMESTAMP":
-			column.Timed = true
+			if column.Timed = true; offset != nil && of.DatabaseTypeName() == "TIMESTAMP" {
+				r.instants = append(r.instants, i)
+			}
 		case "BINARY", "VARBINARY", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB", "GEOMETRY":
 			column.Binary = true
 		case "JSON":
@@ -115,6 +121,13 @@ func (r *mysqlReader) read(rows *sql.Rows, each func(Row) error) error {
 	for _, i := range r.bits {
 		if cell := r.row.Cells[i]; cell != nil {
 			r.row.Cells[i] = new(big.Int).SetBytes(cell).Append(nil, 10)
+		}
+	}
+	for _, i := range r.instants {
+		cell := r.row.Cells[i]
+		seconds := min(len(cell), len(time.DateTime))
+		if instant, err := time.ParseInLocation(time.DateTime, string(cell[:seconds]), r.offset); err == nil { // it may be NULL or zero
+			r.row.Cells[i] = append(instant.In(r.zone).AppendFormat(nil, time.DateTime), cell[seconds:]...)
 		}
 	}
 	return each(r.row)

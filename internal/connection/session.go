@@ -30,6 +30,8 @@ type Database interface {
 type Transaction struct {
 	Zone     *time.Location
 	ReadOnly bool
+	// Statements are those that it will run. Begin refuses them where the server could not run them rightly in Zone.
+	Statements []statement.Statement
 	// Idle, if set, is how long the server waits for the next statement before it rolls back.
 	Idle time.Duration
 	// Notice, if set, gets what PostgreSQL says besides its answers.

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/placeholder"
+	"github.com/sluice/sluice/internal/statement"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -80,7 +81,7 @@ func (s *Service) queryOne(ctx context.Context, resources bun.IDB, spec Spec, se
 	if err = errors.Join(err, zoneErr); err != nil {
 		return value, fault.Invalid.New("%w", err)
 	}
-	session, err := database.Begin(ctx, connection.Transaction{Zone: zone, ReadOnly: true})
+	session, err := database.Begin(ctx, connection.Transaction{Zone: zone, ReadOnly: true, Statements: []statement.Statement{query}})
 	if err != nil {
 		return value, err
 	}

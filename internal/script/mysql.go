@@ -3,8 +3,6 @@ package script
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/connection"
@@ -18,44 +16,22 @@ type mysqlGuard struct{ *attempt }
 
 const (
 	lookFirst = "so it is not tried again: look what took effect before you start another run"
-	// The warning that a rollback has left changes in place.
-	incompleteRollback = "1196"
-	// How long to wait for that. The server goes on rolling back without its client.
+	// How long to wait for a rollback. The server goes on rolling back without its client.
 	undoTimeout = 5 * time.Second
 )
 
+// admit marks only the first statement that may commit, since the script is not tried again from there on.
 func (g mysqlGuard) admit(ctx context.Context, statements []statement.Statement) error {
-	lasting, err := g.tablesWithoutTransactions(ctx)
-	if err != nil {
+	first, why, err := connection.FirstLasting(ctx, g.database, statements)
+	if err != nil || why == "" {
 		return err
 	}
-	for i, s := range statements {
-		why := "may commit by itself on MySQL"
-		if at := slices.IndexFunc(s.Mentions, func(name string) bool { return lasting[name] }); at >= 0 {
-			statements[i].Commits, why = true, "names "+s.Mentions[at]+", a table without transactions"
-		}
-		if g.DryRun && statements[i].Commits {
-			return fault.Invalid.New("line %d %s, so the script can have no dry run; nothing was run", s.Line, why)
-		}
+	if g.DryRun {
+		return fault.Invalid.New("line %d %s, so the script can have no dry run; nothing was run. A rollback might not undo that line: "+
+			"try the script on a copy of the database", statements[first].Line, why)
 	}
+	statements[first].Commits = true
 	return nil
-}
-
-// tablesWithoutTransactions are those of the Connection's database in which a write stays at once, such as MyISAM's.
-func (g mysqlGuard) tablesWithoutTransactions(ctx context.Context) (map[string]bool, error) {
-	session, err := g.database.Borrow(ctx, time.UTC)
-	if err != nil {
-		return nil, err
-	}
-	defer session.End(ctx)
-	rows, err := connection.Ask(ctx, session, `
-		select table_name from information_schema.tables
-		where table_schema = database() and engine in (select engine from information_schema.engines where transactions <> 'YES')`)
-	names := map[string]bool{}
-	for _, row := range rows {
-		names[strings.ToLower(row[0])] = true
-	}
-	return names, err
 }
 
 func (g mysqlGuard) committedBefore(context.Context) (bool, error) {
@@ -99,11 +75,11 @@ func (g mysqlGuard) undo(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
 	defer cancel()
-	for _, sql := range []string{`show warnings`, `rollback`, `show warnings`} { // a deadlock has rolled back already
-		warnings, _ := connection.Ask(ctx, g.session, sql) // a session that is lost is rolled back too
-		if slices.ContainsFunc(warnings, func(warning []string) bool { return warning[1] == incompleteRollback }) {
-			return fault.Conflict.New("what it wrote to tables without transactions, such as MyISAM's, could not be rolled back, %s", lookFirst)
-		}
+	// The warning catches what admit could not see. After a deadlock it has come already.
+	left := connection.LeftWrites(ctx, g.session)
+	_, _ = connection.Ask(ctx, g.session, `rollback`) // a session that is lost is rolled back too
+	if left || connection.LeftWrites(ctx, g.session) {
+		return fault.Conflict.New("what it wrote to tables without transactions, such as MyISAM's, could not be rolled back, %s", lookFirst)
 	}
 	return nil
 }

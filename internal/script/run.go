@@ -87,7 +87,7 @@ func (a *attempt) transact(ctx context.Context, statements []statement.Statement
 	if err != nil {
 		return fault.Invalid.New("%w", err)
 	}
-	a.session, err = a.database.Begin(ctx, connection.Transaction{Zone: zone, Idle: a.Lease, Notice: func(text string, warning bool) {
+	a.session, err = a.database.Begin(ctx, connection.Transaction{Zone: zone, Statements: statements, Idle: a.Lease, Notice: func(text string, warning bool) {
 		level := slog.LevelInfo
 		if warning {
 			level = slog.LevelWarn

@@ -7,15 +7,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
 
 // mysql reads what is inside /*! */ as SQL, as the server does. A draft's depth is 1 there.
 type mysql struct{}
 
 var (
-	mysqlToken = tokens(`'(?:[^'\\]|\\.|'')*'`, `"(?:[^"\\]|\\.|"")*"`, "`[^`]*`", `#[^\n]*`, `--(?:[\x00-\x09\x0b-\x20][^\n]*|\n|$)`,
+	mysqlToken = tokens(`'(?:[^'\\]|\\.|'')*'`, `"(?:[^"\\]|\\.|"")*"`, "`(?:[^`]|``)*`", `#[^\n]*`, `--(?:[\x00-\x09\x0b-\x20][^\n]*|\n|$)`,
 		sandboxLine, `/\*M?!\d*`, `/\*.*?\*/`, `/\*`, `\\N`, `[\pL\pN_]+`)
 	opensVersioned = regexp.MustCompile(`^/\*M?!\d*$`)
 	delimiterLine  = regexp.MustCompile(`^(?i:delimiter)(?:[ \t]+(\S*)[^\n]*|\r?\n|$)`)
@@ -30,6 +28,8 @@ var (
 	staysInTransaction = regexp.MustCompile(`^(\(|(select|insert|update|delete|replace|with|values|table|do|set|show|explain|describe|desc|` +
 		`use|savepoint|release|rollback|prepare|deallocate|signal|(create|create or replace|drop) temporary table)\b)`)
 	commitsThoughSet = regexp.MustCompile(`^set (password|default role|statement)\b`)
+	// A rollback leaves a server's settings and files as they are, so these count as commits.
+	outlastsRollback = regexp.MustCompile(`^set (.* , )?(@ @ )?(global|persist|persist_only)\b|\binto (outfile|dumpfile)\b`)
 	setsAutocommit   = regexp.MustCompile("^set (.* , )?(@ @ )?((session|local) (\\. )?)?`?autocommit`? (: )?=")
 	setsSession      = regexp.MustCompile(`^(set|use|lock)\b`)
 	loadsFromClient  = regexp.MustCompile(`^(source\b|load (data|xml) (\w+ )?local\b)`)
@@ -94,9 +94,6 @@ func (m mysql) take(d *draft, token string) error {
 	if found != "" && slices.Contains(timeWords, d.previous()) {
 		return fmt.Errorf("a parameter is bound as a value, so no type comes before it: write %s(%s)", d.previous(), found)
 	}
-	if first, _ := utf8.DecodeRuneInString(token); first == '`' || first == '_' || unicode.IsLetter(first) || unicode.IsDigit(first) {
-		d.Mentions = append(d.Mentions, strings.ToLower(strings.Trim(token, "`")))
-	}
 	return d.value(m, token, found)
 }
 
@@ -145,12 +142,9 @@ func (mysql) inScript(drafts []*draft) error {
 func (mysql) describe(d *draft) {
 	d.Verb, d.Into = verb(d.words), slices.Contains(d.words, "into")
 	words := d.spelled()
-	d.Commits = !staysInTransaction.MatchString(words) || commitsThoughSet.MatchString(words)
+	d.Commits = !staysInTransaction.MatchString(words) || commitsThoughSet.MatchString(words) || outlastsRollback.MatchString(words)
 	writes := slices.Contains([]string{"insert", "update", "delete", "replace", "load"}, d.Verb)
 	d.Returns = !writes && d.Verb != "create" || writes && slices.Contains(d.words, "returning")
-	if !writes {
-		d.Mentions = nil
-	}
 	marks := d.Marks
 	for i, word := range d.words {
 		if word == "?" {

@@ -24,8 +24,6 @@ type Statement struct {
 	Commits bool
 	// Into is set where it has that word, as a SELECT that writes a file does.
 	Into bool
-	// Mentions has the words and names of one that writes rows, in lower case: its tables are among them.
-	Mentions []string
 	// Marks has each ?.
 	Marks []Mark
 }

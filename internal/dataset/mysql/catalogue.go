@@ -27,6 +27,9 @@ func (r *reader) describe(ctx context.Context, d dataset.Dataset) error {
 	if err != nil {
 		return err
 	}
+	if err := r.useZoneIfNeeded(ctx); err != nil {
+		return err
+	}
 	a, found := find(attributes, d.Key)
 	if !found {
 		return noColumn("key", d.Key, d.Table, attributes)

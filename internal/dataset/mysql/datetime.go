@@ -32,12 +32,12 @@ type reading struct {
 }
 
 func (s *session) datetimeOf(a attribute) datetime {
-	clock := s.zone
+	r := reading{a.sql(), s.zone}
 	if a.is("timestamp") {
-		clock = s.fixed
+		r = s.instant(a)
 	}
 	valid := fmt.Sprintf("(year(%s) > 0 and month(%[1]s) > 0 and day(%[1]s) between 1 and day(last_day(%[1]s)))", a.sql())
-	return datetime{[]reading{{a.sql(), clock}}, valid, fmt.Sprintf("if(%s, cast(%s as char), null)", valid, a.sql()), s.zone}
+	return datetime{[]reading{r}, valid, fmt.Sprintf("if(%s, cast(%s as char), null)", valid, r.value), s.zone}
 }
 
 func (c datetime) test(d *dialect, test rule.Condition) string {

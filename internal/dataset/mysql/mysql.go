@@ -1,7 +1,7 @@
 // Package mysql reads datasets on MySQL and MariaDB.
 //
-// A reader is one connection in one read-only snapshot. Nothing that it selects depends on a collation, on the server's
-// sql_mode or on its zone tables: text is compared as UTF-8 bytes, and zones are worked out here.
+// A reader is one connection in one read-only snapshot. Nothing that it selects depends on a collation or on the server's
+// sql_mode: text is compared as UTF-8 bytes. Zones are worked out here, so only a view that converts times needs zone tables.
 package mysql
 
 import (

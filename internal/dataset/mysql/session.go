@@ -33,7 +33,7 @@ type session struct {
 	conn    *sql.Conn
 	thread  connect.Thread
 	version string
-	// zone is the run's. fixed is the session's, in which the server shows a TIMESTAMP.
+	// zone is the run's. fixed is the session's, in which the server shows a TIMESTAMP; it is nil where the session has zone itself.
 	zone, fixed *time.Location
 }
 
@@ -91,15 +91,6 @@ func (s *session) begin(ctx context.Context, zone *time.Location) error {
 		}
 	}
 	return nil
-}
-
-// presentOffset is the zone as a server without zone tables can take it, so that now() in a view is the run's time of day.
-func presentOffset(zone *time.Location) *time.Location {
-	now := time.Now().In(zone)
-	if _, seconds := now.Zone(); seconds > -13*3600 && seconds <= 13*3600 { // MariaDB takes no other
-		return time.FixedZone(now.Format("-07:00"), seconds)
-	}
-	return time.FixedZone("+00:00", 0)
 }
 
 // stream gives a query's rows as they arrive. Their bytes are valid until the next.

@@ -26,7 +26,8 @@ func (s *session) textOf(a attribute) text {
 	case a.isBinary():
 		return text{utf8Of("lower(hex(" + a.sql() + "))"), a.sql(), "unhex(?)"}
 	case a.is("timestamp"): // the same in every zone
-		c.value = utf8Of(fmt.Sprintf("convert_tz(%s, '%s', '+00:00')", a.sql(), s.fixed))
+		r := s.instant(a)
+		c.value = utf8Of(fmt.Sprintf("convert_tz(%s, '%s', '+00:00')", r.value, r.zone))
 	case a.isInteger(), a.is("decimal"):
 		n := numberOf(a)
 		return text{utf8Of(n.value), n.value, n.form}

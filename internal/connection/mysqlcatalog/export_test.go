@@ -1,0 +1,3 @@
+package mysqlcatalog
+
+var GrantsTrigger = grantsTrigger

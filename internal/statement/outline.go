@@ -1,0 +1,113 @@
+package statement
+
+import "slices"
+
+// Outline is what some SQL of MySQL's may touch, as far as its text says. It is read from the words alone, since no
+// parser takes both servers' stored programs. So it errs towards too much: a name in it may be an alias or a keyword.
+type Outline struct {
+	// Names has every name. The tables and views that it uses are among them.
+	Names []Name
+	// Functions has the names that come before a parenthesis, and Procedures those that it CALLs.
+	Functions, Procedures []Name
+	Writes                []Write
+	// Dynamic is set where it runs SQL that it makes at run time.
+	Dynamic bool
+	// Uses is the database that it makes the default one.
+	Uses string
+	Times
+}
+
+// Name is that of a table or a routine, in lower case.
+type Name struct{ Database, Name string }
+
+// Write is an INSERT, REPLACE, LOAD, UPDATE, DELETE or TRUNCATE.
+type Write struct {
+	// Events are those of the triggers that it may fire.
+	Events []string
+	// Targets has the tables that it writes, among other names.
+	Targets []Name
+	// AllColumns is set for an insert that lists no columns.
+	AllColumns bool
+}
+
+// OutlineOf reads a statement, or the definition of a view, a trigger or a routine.
+func OutlineOf(sql string) Outline {
+	o := Outline{Times: Times{Converted: map[string]bool{}}}
+	for _, l := range lex(sql) {
+		o.Names = append(o.Names, l.names()...)
+		for i, x := range l {
+			switch {
+			case x.parts == nil:
+			case l.is(i-1, "call"):
+				o.Procedures = append(o.Procedures, x.name())
+			case l.is(i+1, "("):
+				o.Functions = append(o.Functions, x.name())
+			case i == 1 && l.is(0, "use"):
+				o.Uses = x.parts[0]
+			}
+			if write, ok := l.writeAt(i); ok {
+				o.Writes = append(o.Writes, write)
+			}
+		}
+		o.Dynamic = o.Dynamic || l.has("execute")
+		o.Times.read(l)
+	}
+	return o
+}
+
+// name takes a.b for a database and a table, as a.b.c is. Where it is a table and a column, no such database is found.
+func (x lexeme) name() Name {
+	if len(x.parts) == 1 {
+		return Name{Name: x.parts[0]}
+	}
+	return Name{x.parts[0], x.parts[1]}
+}
+
+func (l lexemes) names() (names []Name) {
+	seen := map[Name]bool{}
+	for _, x := range l {
+		if x.parts != nil && !seen[x.name()] {
+			names, seen[x.name()] = append(names, x.name()), true
+		}
+	}
+	return names
+}
+
+func (l lexemes) writeAt(i int) (Write, bool) {
+	switch {
+	case l.is(i-1, "for", "key", "on", "before", "after", "or"): // as in FOR UPDATE, and CREATE OR REPLACE
+		return Write{}, false
+	case l.is(i, "update"):
+		return Write{Events: []string{"UPDATE"}, Targets: l[i:l.until(i, "set")].names()}, true
+	case l.is(i, "delete"):
+		return Write{Events: []string{"DELETE"}, Targets: l[i:l.until(i, "where")].names()}, true
+	case l.is(i+1, "("): // the functions INSERT, REPLACE and TRUNCATE
+		return Write{}, false
+	case l.is(i, "truncate"):
+		return Write{Targets: l[i:].names()}, true
+	case l.is(i, "insert", "replace"), l.is(i, "load") && l.is(i+1, "data", "xml"):
+		end := l.insertTargetEnd(i)
+		write := Write{Events: []string{"INSERT"}, Targets: l[i:end].names()}
+		write.AllColumns = !l.is(end, "set") && (!l.is(end, "(") || l.is(end+1, "select", "with", "("))
+		if l.is(i, "replace", "load") {
+			write.Events = append(write.Events, "DELETE")
+		}
+		if slices.ContainsFunc(l[end:], func(x lexeme) bool { return x.word == "duplicate" }) {
+			write.Events = append(write.Events, "UPDATE")
+		}
+		return write, true
+	}
+	return Write{}, false
+}
+
+// insertTargetEnd returns the place of what follows the table of the insert at i.
+func (l lexemes) insertTargetEnd(i int) int {
+	end := l.until(i, "(", "values", "set", "select", "with")
+	if l.is(end-1, "partition") {
+		_, end = l.items(end)
+	}
+	if l.is(end-1, "value") && !l.is(end-2, "into") { // VALUE is not reserved
+		end--
+	}
+	return min(end, len(l))
+}
