@@ -61,14 +61,16 @@ type Batch struct {
 
 // Delivery is one step for one member. There may be more fields later.
 type Delivery struct {
-	// ID is the same on every retry: give it to the receiver as an idempotency key.
+	// ID is the same on every retry: give it to the receiver as an idempotency key. A retry with a corrected record, or
+	// by a step that has been changed, is a new delivery with a new ID.
 	ID  string
 	Key string
 	// Sequence rises with each delivery for a member, so that a receiver can drop one that arrives late.
 	Sequence int64
 	// Time is when the run that found the change was fired.
 	Time time.Time
-	// Record is the member's fields, as a JSON object. For a member that has left, it is as it was when it entered.
+	// Record is the member's fields, as a JSON object. An enter that has failed is tried again with the present ones. For
+	// a member that has left, it is the record of its enter.
 	Record json.RawMessage
 
 	// Reply, if the action sets it, is kept with the delivery, up to 1,000 bytes.

@@ -87,7 +87,7 @@ const (
 	Attempted DeliveryStatus = "attempted" // it may have arrived, and will be sent again
 	Delivered DeliveryStatus = "delivered"
 	GivenUp   DeliveryStatus = "failed"  // until the next run
-	Dropped   DeliveryStatus = "dropped" // the member moved again, or the step was removed
+	Dropped   DeliveryStatus = "dropped" // the member moved again, the step was removed, or a new delivery has replaced it
 )
 
 // DeliveryStatuses lists every status of a delivery.

@@ -48,7 +48,15 @@ type Traits struct {
 	SQL string
 	// Names are the values that its body or its statement names, such as record.city.
 	Names []string
+	// OnlyNames is set where it reads no other value. The standard body and a user's action get them all.
+	OnlyNames bool
 }
+
+// ReadsWholeRecord reports whether its calls may depend on any field of a member's record.
+func (t Traits) ReadsWholeRecord() bool { return !t.OnlyNames || slices.Contains(t.Names, "record") }
+
+// ReadsRecord reports whether its calls may depend on a member's record at all.
+func (t Traits) ReadsRecord() bool { return t.ReadsWholeRecord() || len(t.NamesIn("record")) > 0 }
 
 // NamesIn lists the fields of record, or of ext, that it names.
 func (t Traits) NamesIn(object string) []string {
@@ -137,10 +145,26 @@ func configure(action actions.Action, with json.RawMessage, params placeholder.V
 }
 
 // Target is the Traits.Target of a user's action: all of its `with` but the pacing. It needs no catalogue.
-func Target(spec Spec) string {
+func Target(spec Spec) string { return withoutPacing(spec) }
+
+// Content is the part of `with` that decides what a call says, with the parameters' values in it.
+func Content(spec Spec, params placeholder.Values) string {
+	var credentials []string
+	if spec.Action == httpName {
+		credentials = []string{"headers", "secret"}
+	}
+	content := withoutPacing(spec, credentials...)
+	for _, name := range placeholder.Names(content) {
+		content += string(params[name].JSON())
+	}
+	return content
+}
+
+// withoutPacing returns `with`, less the pacing and any other keys.
+func withoutPacing(spec Spec, others ...string) string {
 	with := map[string]json.RawMessage{}
 	_ = json.Unmarshal(spec.With, &with) // what is no object is refused by Configure
-	for _, key := range []string{"limit", "batch", "concurrency", "timeout"} {
+	for _, key := range append([]string{"limit", "batch", "concurrency", "timeout"}, others...) {
 		delete(with, key)
 	}
 	own, _ := json.Marshal(with) // it was JSON

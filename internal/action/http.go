@@ -20,6 +20,8 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
+const httpName = "http"
+
 // The transport goes on connecting after the call that asked for it has timed out.
 const connectTimeout = 30 * time.Second
 
@@ -45,7 +47,7 @@ func NewTransport() *http.Transport {
 
 // HTTP is the action http. It calls the transport itself, so it follows no redirect.
 func HTTP(transport http.RoundTripper, secrets secret.Store) actions.Action {
-	return builtin[httpConfig]{"http", func(config httpConfig, params placeholder.Values) (actions.Caller, error) {
+	return builtin[httpConfig]{httpName, func(config httpConfig, params placeholder.Values) (actions.Caller, error) {
 		config.Method = cmp.Or(strings.ToUpper(config.Method), http.MethodPost)
 		if err := config.check(); err != nil {
 			return nil, err
@@ -93,7 +95,7 @@ type httpCaller struct {
 func (h *httpCaller) traits() Traits {
 	traits := Traits{Target: h.Method + " " + string(h.URL)}
 	if h.template != nil {
-		traits.Names = h.template.names
+		traits.Names, traits.OnlyNames = h.template.names, true
 	}
 	return traits
 }

@@ -58,7 +58,7 @@ type sqlCaller struct {
 }
 
 func (s *sqlCaller) traits() Traits {
-	return Traits{Target: s.Connection + " " + s.SQL, Connection: s.Connection, SQL: s.SQL, Names: s.named}
+	return Traits{Target: s.Connection + " " + s.SQL, Connection: s.Connection, SQL: s.SQL, Names: s.named, OnlyNames: true}
 }
 
 // connect finds the database, and reads the statement in its dialect, once.

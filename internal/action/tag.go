@@ -33,7 +33,7 @@ func tagging(name string, change func(tag.Giver, context.Context, *pgx.Conn, str
 	}}
 }
 
-func (t tagger) traits() Traits { return Traits{Target: t.Tag, Local: true} }
+func (t tagger) traits() Traits { return Traits{Target: t.Tag, Local: true, OnlyNames: true} }
 
 func (t tagger) Call(ctx context.Context, batch *actions.Batch) error {
 	keys := make([]string, len(batch.Deliveries))

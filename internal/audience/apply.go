@@ -43,9 +43,10 @@ const applying = `
 
 	-- What earlier runs left undone is this run's now, unless the member has moved again or the step is gone. A match
 	-- is kept only if another of its steps was done: that may be what ended it, so that no run would find it again.
-	update delivery set (due, status, run_id, failures) = (
+	-- An enter gets the present record, unless it is still waiting for its call to be repeated as it was.
+	update delivery set (due, status, run_id, failures, stale) = (
 		select kept, case when not kept then 'dropped' when attempts > 0 then 'attempted' else 'pending' end,
-			case when kept then ?2 else run_id end, 0
+			case when kept then ?2 else run_id end, 0, event = 'audience.entered' and (stale or status <> 'attempted')
 		from (select (select move from selection_member where selection_id = ?1 and key = delivery.key) offset 0) moved (move), lateral (
 			select case when step <> all (?5::text[]) then step = any (?3::text[] || ?4::text[]) and coalesce(move, 'stay') in ('stay', 'repeat')
 				else move is null and (
@@ -104,6 +105,9 @@ func apply(ctx context.Context, tx worker.Tx, sel, last *selection, runID string
 	_, err := tx.ExecContext(ctx, `set local enable_nestloop = on; set local jit = off;`+applying, sel.AudienceID, sel.ID, runID,
 		steps(actions.Left), steps(actions.Entered), steps(actions.Matched), added(actions.Entered),
 		now.keepsMembers(), now.readsRecords() && !last.snapshot.readsRecords(), added(actions.Left))
+	if err == nil {
+		err = reissueChangedSteps(ctx, tx, sel, last)
+	}
 	if err != nil {
 		return fmt.Errorf("apply the diff: %w", err)
 	}

@@ -5,11 +5,13 @@
 //	└──────────────────── one transaction ───────────────────────────────────┘
 //
 // A delivery task turns pages: page.go marks one as attempted, send.go makes its calls, and settle.go records them.
+// Before it tries an enter again, refresh.go reads the member's present record.
 //
 // The invariants:
 //   - member and the deliveries that are due change together, so a step is owed until it has been done.
 //   - A member has due deliveries for one move only: a later move drops them. Runs share a lane, so they keep their order.
-//   - A delivery is recorded as attempted before it is sent.
+//   - A delivery is recorded as attempted before it is sent, and its answer is recorded even after a cancel.
+//   - Every call with one id says the same. Where the record or the step has changed, a new delivery replaces the old.
 //   - Every transaction first holds off a delete, which waits for it, and makes the later ones stale.
 package audience
 

@@ -13,13 +13,14 @@ import (
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/dataset"
+	"github.com/sluice/sluice/worker"
 )
 
 // reading is a read of the dataset that has yet to begin.
 type reading func(ctx context.Context, each func(dataset.Row) error) error
 
-func (s *selector) scan(query dataset.Query) reading {
-	return func(ctx context.Context, each func(dataset.Row) error) error { return s.reader.Scan(ctx, query, each) }
+func scan(reader dataset.Reader, query dataset.Query) reading {
+	return func(ctx context.Context, each func(dataset.Row) error) error { return reader.Scan(ctx, query, each) }
 }
 
 func isKeyless(row dataset.Row) bool {
@@ -27,8 +28,8 @@ func isKeyless(row dataset.Row) bool {
 }
 
 // copyRows streams rows into a table, less those without a key that can be kept.
-func (s *selector) copyRows(ctx context.Context, table string, read reading, withRecords bool) (rows, keyless int64, err error) {
-	err = s.copy(ctx, table, func(to *tuples) error {
+func copyRows(ctx context.Context, tx worker.Tx, table string, read reading, withRecords bool) (rows, keyless int64, err error) {
+	err = copyInto(ctx, tx, table, func(to *tuples) error {
 		return read(ctx, func(row dataset.Row) error {
 			if isKeyless(row) {
 				keyless++
@@ -43,8 +44,8 @@ func (s *selector) copyRows(ctx context.Context, table string, read reading, wit
 	return rows, keyless, err
 }
 
-// copy streams what fill writes into a table.
-func (s *selector) copy(ctx context.Context, table string, fill func(*tuples) error) error {
+// copyInto streams what fill writes into a table.
+func copyInto(ctx context.Context, tx worker.Tx, table string, fill func(*tuples) error) error {
 	from, to := io.Pipe()
 	var (
 		both    errgroup.Group
@@ -59,7 +60,7 @@ func (s *selector) copy(ctx context.Context, table string, fill func(*tuples) er
 		}
 		return to.CloseWithError(readErr)
 	})
-	err := s.tx.Pgx(func(conn *pgx.Conn) error {
+	err := tx.Pgx(func(conn *pgx.Conn) error {
 		_, err := conn.PgConn().CopyFrom(ctx, from, `copy `+table+` from stdin (format binary)`)
 		return err
 	})

@@ -18,8 +18,6 @@ const (
 	turn = 20 * time.Second
 	// No call starts this close to the window's end, so that none arrives after it.
 	lastCall = 2 * time.Second
-	// How long results have to be recorded once the attempt has been told to stop.
-	recordTimeout = time.Second
 
 	// So many failed calls in a row count as a time-out does: as a sign that the receiver is down.
 	maxUnanswered = 100
@@ -64,6 +62,7 @@ type courier struct {
 	Range
 	progress
 	task  worker.Task
+	until engine.WindDown
 	began time.Time
 	// closes is when the window does that this attempt began in, or zero.
 	closes time.Time
@@ -89,6 +88,9 @@ func (s *Service) Deliver(ctx context.Context, task worker.Task, keys Range) (er
 	if err := task.Resume(&c.progress); err != nil {
 		return err
 	}
+	var release func()
+	c.until, release = engine.WindDownOf(ctx, task)
+	defer release()
 	for c.Step < len(c.snapshot.Steps) {
 		if err := c.deliverStep(ctx); err != nil {
 			return err
@@ -109,13 +111,16 @@ func (c *courier) deliverStep(ctx context.Context) (err error) {
 	if c.action, err = c.Actions.Configure(c.step.Spec, c.snapshot.Params.Values); err != nil {
 		return fault.Unavailable.New("%s: %w", c.step.Label, err) // another worker may have the action
 	}
+	if err := c.refresh(ctx); err != nil {
+		return err
+	}
 	if c.action.Limit != "" {
 		if c.gate, err = c.Limiter.Open(ctx, c.action.Limit); err != nil {
 			return err
 		}
 		defer c.gate.Close(ctx)
 	}
-	for p := (&page{}); ; c.send(ctx, p) {
+	for p := (&page{}); ; c.send(p) {
 		var wait time.Duration
 		if p, wait, err = c.turnPage(ctx, p); err != nil || c.Step != step {
 			return err
@@ -129,13 +134,7 @@ func (c *courier) deliverStep(ctx context.Context) (err error) {
 // turnPage records what a page's calls came to and, in the same transaction, that the next is about to be sent. It
 // returns no page where the step is done, or has to wait.
 func (c *courier) turnPage(ctx context.Context, sent *page) (next *page, wait time.Duration, err error) {
-	stopping := ctx.Err()
-	if stopping != nil { // what has succeeded should not be sent again
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
-		defer cancel()
-	}
-	err = c.task.Checkpoint(ctx, &c.progress, func(ctx context.Context, tx worker.Tx) error {
+	err = engine.Record(c.until.Recording, c.task, &c.progress, func(ctx context.Context, tx worker.Tx) error {
 		if err := holdOffDelete(ctx, tx, c.AudienceID); err != nil {
 			return err
 		}
@@ -157,8 +156,8 @@ func (c *courier) turnPage(ctx context.Context, sent *page) (next *page, wait ti
 				return err
 			}
 		}
-		if wait > 0 || stopping != nil || time.Since(c.began) > turn {
-			return nil //nolint:nilerr // what was sent is recorded first, and stopping is returned after that
+		if wait > 0 || c.until.Starting.Err() != nil || time.Since(c.began) > turn {
+			return nil //nolint:nilerr // what was sent is recorded first
 		}
 		if next, err = c.load(ctx, tx, sent.served); err != nil || next != nil {
 			return err
@@ -174,8 +173,8 @@ func (c *courier) turnPage(ctx context.Context, sent *page) (next *page, wait ti
 		}
 		return err
 	})
-	if err == nil {
-		err = stopping
+	if err == nil && next == nil { // a page that has been marked comes back here, whether or not it is sent
+		err = ctx.Err()
 	}
 	return next, wait, err
 }

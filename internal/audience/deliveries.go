@@ -59,7 +59,7 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 	db := s.Engine.DB
 	query := db.NewSelect().Table("delivery").OrderExpr("id desc").Limit(int64(filter.Limit)).ColumnExpr(`
 		id, key, event, step, status, attempts, sent_datetime, reply, run_id, selection_id,
-		(select record from selection_member where selection_id = record_id and key = delivery.key)`)
+		coalesce(record, (select record from selection_member where selection_id = record_id and key = delivery.key)) as record`)
 	if filter.Audience != "" {
 		var ids []int32
 		if err := db.NewRaw(`select id from audience where lower(name) = lower(?)`, connect.Text(filter.Audience)).Scan(ctx, &ids); err != nil {

@@ -80,7 +80,7 @@ func (s *selector) diffHere(ctx context.Context, d *diff) (rows int64, err error
 	if _, err = s.tx.ExecContext(ctx, `create temporary table selected (key text collate "C") on commit drop`); err != nil {
 		return 0, err
 	}
-	if rows, d.keyless, err = s.copyRows(ctx, "selected", s.scan(dataset.Query{Where: s.where}), false); err != nil {
+	if rows, d.keyless, err = copyRows(ctx, s.tx, "selected", scan(s.reader, dataset.Query{Where: s.where}), false); err != nil {
 		return 0, err
 	}
 	if err := s.compare(ctx, rows); err != nil {
@@ -159,11 +159,11 @@ func (s *selector) fetchRecords(ctx context.Context, d diff, wanted int64) error
 			return err
 		}
 	}
-	read := s.scan(query)
+	read := scan(s.reader, query)
 	if d.remote != nil && query.Keys == nil {
 		read = d.remote.Newcomers
 	}
-	if _, _, err := s.copyRows(ctx, "records", read, true); err != nil || s.snapshot.Dataset.Connection == "" {
+	if _, _, err := copyRows(ctx, s.tx, "records", read, true); err != nil || s.snapshot.Dataset.Connection == "" {
 		return err
 	}
 	return s.requireRecords(ctx, wanted)

@@ -23,7 +23,7 @@ func (s *selector) diffThere(ctx context.Context, differ dataset.Differ, d *diff
 		return 0, err
 	}
 	var returned int64
-	err = s.copy(ctx, "changes", func(to *tuples) error {
+	err = copyInto(ctx, s.tx, "changes", func(to *tuples) error {
 		return d.remote.Changes(ctx, func(change dataset.Change) error {
 			if returned++; change.Key == nil {
 				d.keyless = change.Rows

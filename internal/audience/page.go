@@ -46,6 +46,7 @@ type item struct {
 	attempts, failures int32
 	status             models.DeliveryStatus
 	sent               *time.Time // nil if it was not
+	stale              bool       // its record is to be read again before its next call
 }
 
 // open picks the step's deliveries in the range that are still to be tried, with the arguments of bounds. Rows that a
@@ -78,7 +79,7 @@ func byIndex(ctx context.Context, tx worker.Tx, fn func(*pgx.Conn) error) error 
 
 // load marks the next page as attempted, and returns nil if there is none. Pages grow to what is answered in a moment.
 func (c *courier) load(ctx context.Context, tx worker.Tx, lastServed int) (*page, error) {
-	const candidates = `select ctid, id, key, attempts, failures, selection_id, record_id from delivery where ` + open
+	const candidates = `select ctid, id, key, attempts, failures, selection_id, record_id, record::text as sent_with from delivery where ` + open
 	p, least := &page{marked: time.Now(), probe: c.Outages > 0}, c.action.Batch*c.action.Concurrency
 	from, size, round := c.Next, min(max(2*least, 4*lastServed), maxPage), c.Round
 	picked, order := candidates+` and failures <= $8 order by key limit $6`, `key`
@@ -98,8 +99,8 @@ func (c *courier) load(ctx context.Context, tx worker.Tx, lastServed int) (*page
 						select record from selection_member where selection_id = record_id and key = picked.key offset 0) frozen on true) sized
 				where coalesce(before, 0) < $7
 			), marked as (
-				update delivery set status = 'attempted', attempts = attempts + 1 where ctid = any (array(select ctid from page)))
-			select id, key, attempts + 1, failures, selection_id, record_id, coalesce(record::text, '{}') from page order by `+order, c.bounds(from, size, maxPageBytes, round)...)
+				update delivery set status = 'attempted', attempts = attempts + 1, stale = false where ctid = any (array(select ctid from page)))
+			select id, key, attempts + 1, failures, selection_id, record_id, coalesce(sent_with, record::text, '{}') from page order by `+order, c.bounds(from, size, maxPageBytes, round)...)
 		if err != nil {
 			return err
 		}

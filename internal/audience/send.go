@@ -44,7 +44,8 @@ func (b *batch) failure() error {
 }
 
 // send makes a page's calls, several at once, until they are done, the page's time is up, or something says to stop.
-func (c *courier) send(ctx context.Context, p *page) {
+// It waits for the calls that have started.
+func (c *courier) send(p *page) {
 	c.fillIn(p.items)
 	for items := range slices.Chunk(p.items, c.action.Batch) {
 		b := &batch{items: items, Batch: actions.Batch{
@@ -60,7 +61,7 @@ func (c *courier) send(ctx context.Context, p *page) {
 	if last := c.closes.Add(-lastCall); !c.closes.IsZero() && last.Before(fresh) {
 		fresh = last
 	}
-	admitting, stop := context.WithDeadline(ctx, fresh)
+	admitting, stop := context.WithDeadline(c.until.Starting, fresh)
 	defer stop()
 	var (
 		callers sync.WaitGroup
@@ -70,7 +71,7 @@ func (c *courier) send(ctx context.Context, p *page) {
 	for range min(c.action.Concurrency, len(p.batches)) {
 		callers.Go(func() {
 			for next := int(taken.Add(1)) - 1; next < len(p.batches) && time.Since(began) < pageTime; next = int(taken.Add(1)) - 1 {
-				if !c.call(ctx, admitting, p.batches[next]) {
+				if !c.call(c.until.Calling, admitting, p.batches[next]) {
 					stop()
 					return
 				}
@@ -96,7 +97,7 @@ func (c *courier) call(ctx, admitting context.Context, b *batch) bool {
 	}
 	// A slot is used even if the page has stopped meanwhile, as it does when that was the limit's last. The clock is
 	// asked too, since after a freeze the context's timer may not have fired yet.
-	if fresh, _ := admitting.Deadline(); time.Now().After(fresh) || ctx.Err() != nil || slot == nil && admitting.Err() != nil {
+	if fresh, _ := admitting.Deadline(); time.Now().After(fresh) || c.until.Starting.Err() != nil || slot == nil && admitting.Err() != nil {
 		if slot != nil {
 			slot.Return(ctx)
 		}

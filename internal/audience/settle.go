@@ -9,20 +9,32 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/hook"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
 const maxReplyBytes = 1000
 
+var errDeleted = errors.New("the audience was deleted")
+
 // record writes what became of a page's deliveries, and moves the cursor up to the first that was not sent.
 func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 	if len(p.items) == 0 {
 		return nil
 	}
+	var deleted bool // then its tags are gone and its deliveries dropped, and neither may come back
+	if err := tx.NewRaw(`select applied_id is null from audience where id = ?`, c.AudienceID).Scan(ctx, &deleted); err != nil {
+		return err
+	}
 	for _, b := range p.batches {
-		if b.Commit != nil && b.called && b.err == nil {
+		switch {
+		case b.Commit == nil || !b.called || b.err != nil:
+		case deleted:
+			b.err, b.interrupted = errDeleted, true
+		default:
 			if err := c.commit(ctx, tx, b); err != nil {
 				return err
 			}
@@ -35,6 +47,7 @@ func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 		statuses           []string
 		replies            []*string
 		sent               []*time.Time
+		stale              []bool
 		whole              = !p.probe
 	)
 	for _, it := range p.items {
@@ -49,15 +62,17 @@ func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 		c.tally(tx, it)
 		ids, attempts, failures = append(ids, it.Sequence), append(attempts, it.attempts), append(failures, it.failures)
 		statuses, replies, sent = append(statuses, string(it.status)), append(replies, reply), append(sent, it.sent)
+		stale = append(stale, it.stale)
 	}
 	return byIndex(ctx, tx, func(conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `
-			update delivery set (attempts, failures, status, due, reply, sent_datetime) = (
-				done.attempts, done.failures, done.status, done.status <> 'delivered',
+			update delivery set (attempts, failures, status, due, stale, reply, sent_datetime) = (
+				done.attempts, done.failures, case when due or done.status = 'delivered' then done.status else delivery.status end,
+				due and done.status <> 'delivered', done.stale,
 				coalesce(done.reply, delivery.reply), coalesce(done.sent, sent_datetime))
-			from unnest($1::int8[], $2::int4[], $3::int4[], $4::text[], $5::text[], $6::timestamptz[])
-				done (id, attempts, failures, status, reply, sent)
-			where delivery.id = done.id`, pgx.QueryExecModeDescribeExec, ids, attempts, failures, statuses, replies, sent)
+			from unnest($1::int8[], $2::int4[], $3::int4[], $4::text[], $5::text[], $6::timestamptz[], $7::bool[])
+				done (id, attempts, failures, status, reply, sent, stale)
+			where delivery.id = done.id`, pgx.QueryExecModeDescribeExec, ids, attempts, failures, statuses, replies, sent, stale)
 		return err
 	})
 }
@@ -98,6 +113,9 @@ func (c *courier) settleOne(p *page, b *batch, it *item) (answered bool) {
 	}
 	pause, paused := errors.AsType[*worker.SnoozeError](err)
 	_, permanent := errors.AsType[*worker.PermanentError](err)
+	// A call that may have taken effect is repeated as it was, so that its receiver can tell by the id.
+	_, unsure := errors.AsType[hook.GatewayError](err)
+	it.stale = c.step.Event == actions.Entered && (permanent || paused || it.Reply != "" && !unsure)
 	switch {
 	case b.timedOut && it.Reply == "":
 		it.Reply = fmt.Sprintf("no answer within %s", c.action.Timeout)

@@ -88,7 +88,7 @@ func TestOwnActionThatGoesWrongFailsOnlyItsBatch(t *testing.T) {
 	assert.Contains(t, s.Run(0, "runs", "logs", r.ID).Stdout, "main_test.go", "the stack of a panic")
 
 	s.exec(`update leads set name = 'mended'`)
-	assert.Equal(t, 6, s.run(3).Failed, "a delivery keeps its record")
+	assert.Equal(t, 6, s.run(0).Delivered, "each is tried again with its present record")
 }
 
 func TestMatchThatOneStepEndedStillGetsItsOtherSteps(t *testing.T) {

@@ -16,12 +16,14 @@ func TestDeleteCallsNobodyCancelsAndRemovesItsOwnTags(t *testing.T) {
 	spec := []string{`onEnter: [{action: tag, with: {tag: hot}}, {action: http, with: {url: $URL, timeout: 1h}}]`, hookLeave}
 	s.define(spec...)
 	s.exec(`insert into member_tag values ('leads', '1', 'kept', 'another')`)
-	s.answers(hanging)
+	deleted := make(chan struct{})
+	s.answers(func(context.Context, http.ResponseWriter, call) { <-deleted; panic(http.ErrAbortHandler) })
 	running := s.Start("run", "audience/hot", "--json")
 	s.untilCalled(2)
 	s.run(0, "--detach")
 
 	s.Run(0, "delete", "audience/hot")
+	close(deleted)
 	cancelled := testbed.JSON[report](t, running.Wait())
 	assert.Equal(t, []string{"cancelled", "cancelled"}, s.texts(`select status from run`))
 	assert.Zero(t, s.command(0, "runs", "retry", cancelled.ID).Delivered)
@@ -64,10 +66,10 @@ func TestRetryGoesOnFromACancel(t *testing.T) {
 	assert.Equal(t, 1, running.Wait().Status)
 	s.take()
 
+	s.correct(3)
 	s.command(0, "runs", "retry", id)
 	calls := s.take()
-	assert.Contains(t, names(calls), "entered 3")
-	assert.NotContains(t, names(calls), "entered 1")
+	assert.Equal(t, []string{"entered 3"}, names(calls))
 	for _, c := range calls {
 		assert.Equal(t, 1, c.earlier, "it has the id of the first call")
 	}

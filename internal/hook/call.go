@@ -66,9 +66,16 @@ func (r Reply) Passing() bool {
 	return r.Status == http.StatusRequestTimeout || r.Status == http.StatusTooManyRequests || r.Status >= 500
 }
 
-// Err judges by the status alone: nil for 2xx, and permanent unless it is passing.
+// GatewayError is the failure of a gateway that got no answer, so the receiver behind it may have acted on the call.
+type GatewayError struct{ error }
+
+// Err judges by the status alone. It is nil for a 2xx that means done, and permanent unless the status is passing.
 func (r Reply) Err() error {
 	switch {
+	case r.Status == http.StatusMultiStatus || r.Status == http.StatusPartialContent:
+		return worker.Permanent(errors.New("the receiver may have taken only a part, so read its reply: " + r.Text))
+	case r.Status == http.StatusBadGateway || r.Status == http.StatusGatewayTimeout:
+		return GatewayError{errors.New(r.Text)}
 	case r.Status >= 200 && r.Status < 300:
 		return nil
 	case r.Passing():

@@ -48,6 +48,7 @@ type attempt struct {
 	next       atomic.Pointer[handOver]
 	vacated    atomic.Bool // its slots have been released
 	aside      atomic.Bool // see standAside
+	windsDown  atomic.Bool // see WindDown
 }
 
 func (a *attempt) ID() string          { return a.task.ID }
@@ -119,7 +120,7 @@ func (a *attempt) await(ctx context.Context) (s setback, returned bool) {
 	select {
 	case s := <-done:
 		return s, true
-	case <-time.After(abandonAfter):
+	case <-time.After(a.patience(ctx)):
 		a.Log().WarnContext(ctx, "the handler ignores the end of its context, and is left behind")
 		return setbackFor(ctx, context.Cause(ctx)), false
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,9 +65,16 @@ func (a *attempt) Finish(ctx context.Context, fn func(context.Context, worker.Tx
 }
 
 func (a *attempt) Checkpoint(ctx context.Context, state any, fn func(context.Context, worker.Tx) error) error {
+	return a.saveCheckpoint(ctx, state, fn, false)
+}
+
+func (a *attempt) saveCheckpoint(ctx context.Context, state any, fn func(context.Context, worker.Tx) error, despiteCancel bool) error {
 	a.committing.Lock()
 	defer a.committing.Unlock()
-	var encoded json.RawMessage
+	var (
+		encoded   json.RawMessage
+		cancelled bool
+	)
 	previous := *a.checkpoint.Load()
 	err := a.commit(ctx, false, fn, func(ctx context.Context, tx *attemptTx, by advance) (err error) {
 		if tx.outcome != models.OK {
@@ -80,13 +88,23 @@ func (a *attempt) Checkpoint(ctx context.Context, state any, fn func(context.Con
 		if err := tx.flush(ctx); err != nil {
 			return err
 		}
-		return oneRow(tx.ExecContext(ctx, `
+		err = tx.NewRaw(`
 			update task set checkpoint = ?0, counters = add_counters(counters, ?1), update_datetime = now(),
 				retry_count = case when ?2 then 0 else retry_count end,
 				interruptions = case when ?2 then 0 else interruptions end
-			where id = ?3 and token = ?4 and not cancel_requested`,
-			string(encoded), jsonOf(tx.counters), !bytes.Equal(encoded, previous), a.task.ID, a.task.Token))
+			where id = ?3 and token = ?4 and (?5 or not cancel_requested) returning cancel_requested`,
+			string(encoded), jsonOf(tx.counters), !bytes.Equal(encoded, previous), a.task.ID, a.task.Token, despiteCancel).Scan(ctx, &cancelled)
+		if errors.Is(err, sql.ErrNoRows) {
+			return worker.ErrStale
+		}
+		if err == nil && cancelled && len(tx.spawned) > 0 {
+			_, err = tx.CancelTask(ctx, a.task)
+		}
+		return err
 	})
+	if err == nil && cancelled {
+		a.stop(errCancelled)
+	}
 	if err == nil && !bytes.Equal(encoded, previous) {
 		a.checkpoint.Store(&encoded)
 		a.task.RetryCount, a.task.Interruptions = 0, 0
