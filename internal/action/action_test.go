@@ -67,11 +67,11 @@ func TestPacingAndTraits(t *testing.T) {
 		pacing     action.Pacing
 		traits     action.Traits
 	}{
-		{"tag", `{"tag": "a"}`, action.Pacing{Batch: 1000, Concurrency: 1, Timeout: "10s"}, action.Traits{Target: "a", Local: true}},
+		{"tag", `{"tag": "a"}`, action.Pacing{Batch: 1000, Concurrency: 1, Timeout: "10s"}, action.Traits{Target: "a", Local: true, OnlyNames: true}},
 		{
 			"sql", `{"sql": "select", "connection": "crm"}`,
 			action.Pacing{Batch: 1, Concurrency: 8, Timeout: "10s"},
-			action.Traits{Target: "crm select", Connection: "crm", SQL: "select"},
+			action.Traits{Target: "crm select", Connection: "crm", SQL: "select", OnlyNames: true},
 		},
 		{
 			"http", `{"url": "${secret:A}", "secret": "${secret:B}", "limit": "crm", "batch": 5, "concurrency": 2, "timeout": "1m"}`,
