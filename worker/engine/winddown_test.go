@@ -1,0 +1,35 @@
+package engine
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+func TestRecordCommitsAfterACancelAndStartsNoTask(t *testing.T) {
+	t.Parallel()
+	g := newGate(t)
+	b := newBed(t, func(ctx context.Context, task worker.Task, _ string) error {
+		until, release := WindDownOf(ctx, task)
+		defer release()
+		g.pass()
+		assert.NoError(t, Record(until.Recording, task, 1, write("answered", "child")))
+		assert.ErrorIs(t, context.Cause(ctx), errCancelled)
+		assert.Error(t, until.Starting.Err())
+		assert.NoError(t, until.Calling.Err())
+		return ctx.Err()
+	})
+	run := b.start("", "caller")
+	done := b.deliverAside(b.idOf("caller"))
+	g.await()
+	b.cancelRun(run)
+	g.open()
+	<-done
+	assert.Equal(t, []string{"answered"}, b.effects())
+	assert.Equal(t, models.Tally{Total: 2, Cancelled: 2}, b.run(run).Tasks)
+	assert.Equal(t, models.RunCancelled, b.run(run).Status)
+}
