@@ -93,11 +93,10 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 	if err != nil {
 		return nil, errors.Join(err, db.Close(), client.Close(), servers.Close())
 	}
-	wired, err := o.wire(ctx, s, connections, client, log)
+	wired, err := o.wire(s, connections, client, log)
 	wired.Examine = newDoctor(s, servers).Examine
 	wired.Close = func() error {
 		connections.Close()
-		wired.Endpoints.Connections.Close()
 		return errors.Join(db.Close(), client.Close(), servers.Close())
 	}
 	if err != nil {
@@ -117,7 +116,7 @@ func kinds(tasks *work.Service, datasets *dataset.Service, audiences *audience.S
 }
 
 // wire is where each task type and each action is added.
-func (o Options) wire(ctx context.Context, s settings.Settings, connections *connection.Service, client connect.Redis, log *slog.Logger) (*services.Services, error) {
+func (o Options) wire(s settings.Settings, connections *connection.Service, client connect.Redis, log *slog.Logger) (*services.Services, error) {
 	db := connections.DB
 	series := metrics.New(db, client, log)
 	limiter := &limit.Limiter{DB: db, Redis: client, Waited: series.Waited}
@@ -151,9 +150,8 @@ func (o Options) wire(ctx context.Context, s settings.Settings, connections *con
 	resources := resource.NewStore(e, s.Timezone, kinds(operations, datasets, audiences, catalogue, extractions, pipelines)...)
 	lineages := &lineage.Service{DB: db, Resources: resources, Connections: connections}
 	pipelines.Resources, resources.Breaks = resources, lineages.Breaks
-	location, zoneErr := installation.Location(ctx, db, s.Timezone)
 	endpoints := &endpoint.Service{
-		DB: db, Connections: connections.Apart(location), Limiter: limiter, Log: log, Redact: e.Redact, Answered: series.Answered,
+		DB: db, Connections: connections, Timezone: s.Timezone, Limiter: limiter, Log: log, Redact: e.Redact, Answered: series.Answered,
 	}
 	resources.Changed = endpoints.AwaitServers
 	plans := &plan.Service{Archives: archives, Resources: resources}
@@ -178,11 +176,11 @@ func (o Options) wire(ctx context.Context, s settings.Settings, connections *con
 		builtin = append(builtin, handlers.Download(archives, t), handlers.Merge(archives, t))
 	}
 	return &services.Services{
-		Installation: &installation.Service{DB: db, Override: s.Timezone},
+		Installation: &installation.Service{DB: db, Override: s.Timezone, Changed: endpoints.AwaitServers},
 		Engine:       e, Metrics: series, Work: operations, Resources: resources, Archives: archives, Plans: plans, Audiences: audiences,
 		Scheduler: ticker, Firings: firings, Calendars: &calendar.Service{Resources: resources}, Notices: notices, Overviews: &overview.Service{Work: operations},
 		Extractions: extractions, Reviews: &review.Service{Engine: e}, Graphs: graphs, Pipelines: pipelines, Endpoints: endpoints, Lineage: lineages,
 		Edits: &edit.Service{Engine: e, Timezone: s.Timezone}, Exports: &export.Service{DB: db, Datasets: datasets, Timezone: s.Timezone},
 		Jobs: browse.Jobs(db), Companies: browse.Companies(db), Tags: browse.Tags{DB: db}, Tokens: &token.Service{DB: db}, Audit: access.Log{DB: db},
-	}, errors.Join(err, zoneErr, e.HandleBuiltin(builtin...), e.Handle(o.Handlers...))
+	}, errors.Join(err, e.HandleBuiltin(builtin...), e.Handle(o.Handlers...))
 }

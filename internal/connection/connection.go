@@ -100,11 +100,20 @@ type Service struct {
 	mu     sync.Mutex
 	pools  map[string]*pgxpool.Pool
 	mysqls map[string]*mysqlDatabase
+	apart  map[string]*Service
 }
 
-// Apart returns a service with pools of its own, and that Zone.
+// Apart returns the service that has pools of its own for that Zone. It is closed with this one.
 func (s *Service) Apart(zone *time.Location) *Service {
-	return &Service{DB: s.DB, Secrets: s.Secrets, DatabaseURL: s.DatabaseURL, UserSQLURL: s.UserSQLURL, Zone: zone}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.apart[zone.String()] == nil {
+		if s.apart == nil {
+			s.apart = map[string]*Service{}
+		}
+		s.apart[zone.String()] = &Service{DB: s.DB, Secrets: s.Secrets, DatabaseURL: s.DatabaseURL, UserSQLURL: s.UserSQLURL, Zone: zone}
+	}
+	return s.apart[zone.String()]
 }
 
 // Postgres returns the pool of a Connection or, for "", that of the users' role on Sluice's own database.
@@ -148,6 +157,9 @@ func (s *Service) Close() {
 	}
 	for _, m := range s.mysqls {
 		m.close()
+	}
+	for _, other := range s.apart {
+		other.Close()
 	}
 	s.pools, s.mysqls = nil, nil
 }

@@ -129,7 +129,7 @@ func (c *call) bind(r *http.Request, body []byte) (wanted connection.Page, err e
 	if err != nil {
 		return wanted, err
 	}
-	return c.values.bind(c.endpoint, c.Connections.Zone)
+	return c.values.bind(c.endpoint, c.endpoint.connections.Zone)
 }
 
 func (c *call) admit(ctx context.Context, g *grant) error {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -71,14 +72,14 @@ func (s *Service) checkSignature(ctx context.Context, c *catalogue, r *http.Requ
 	// Under the secret, not the app's name, which is not signed: apps may share a secret.
 	mac.Reset()
 	mac.Write([]byte(nonce))
-	return a, s.spend(ctx, mac.Sum(nil), at)
+	return a, s.spend(ctx, c.connections, mac.Sum(nil), at)
 }
 
 // spend keeps a nonce for twice as long as its request is fresh, for servers whose clocks differ.
-func (s *Service) spend(ctx context.Context, nonce []byte, at time.Time) error {
+func (s *Service) spend(ctx context.Context, connections *connection.Service, nonce []byte, at time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
-	pool, err := s.Connections.Trusted(ctx)
+	pool, err := connections.Trusted(ctx)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/models"
 )
@@ -28,6 +29,8 @@ const (
 type catalogue struct {
 	read        time.Time
 	fingerprint string
+	// connections have their sessions in the zone of calls.
+	connections *connection.Service
 	// endpoints are in the order in which paths are tried: a word before a {name}.
 	endpoints []*served
 	byName    map[string]*served
@@ -95,12 +98,21 @@ func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, er
 		if err != nil {
 			return err
 		}
-		if old != nil && old.fingerprint == fingerprint {
+		timezone, err := installation.Timezone(ctx, tx, s.Timezone)
+		if err != nil {
+			return err
+		}
+		if fingerprint += string(timezone); old != nil && old.fingerprint == fingerprint {
 			c = new(*old)
 			c.read = read
 			return nil
 		}
 		c = &catalogue{read: read, fingerprint: fingerprint, byName: map[string]*served{}, apps: map[string]*app{}, codes: map[[sha256.Size]byte][]*app{}}
+		location, err := timezone.Load()
+		if err != nil {
+			return err
+		}
+		c.connections = s.Connections.Apart(location)
 		var resources []*models.Resource
 		if err := tx.NewSelect().Model(&resources).Where(relevant, kinds).Order("kind desc", "key").Scan(ctx); err != nil { // apps last
 			return err
@@ -127,6 +139,7 @@ func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, er
 func (s *Service) addEndpoint(ctx context.Context, tx bun.IDB, c *catalogue, r *models.Resource) error {
 	e, err := s.newServed(ctx, tx, r)
 	if err == nil {
+		e.connections = c.connections
 		c.endpoints, c.byName[strings.ToLower(r.Name)] = append(c.endpoints, e), e
 	}
 	return err
@@ -140,7 +153,7 @@ func (s *Service) addApp(ctx context.Context, c *catalogue, r *models.Resource) 
 	a := &app{name: r.Name, auth: spec.Auth, grants: map[*served]*grant{}}
 	for _, g := range spec.Grants {
 		granted := &grant{Grant: g}
-		granted.expires, _ = g.Expires.In(s.Connections.Zone)
+		granted.expires, _ = g.Expires.In(c.connections.Zone)
 		if g.Rate != nil {
 			granted.gate = s.Limiter.OpenRate(r.Key+"/"+strings.ToLower(g.Endpoint), *g.Rate)
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/limit"
+	"github.com/sluice/sluice/internal/zone"
 )
 
 // Prefix is where endpoints are served.
@@ -26,11 +27,13 @@ const Prefix = "/data"
 // Service has the operations of this package.
 type Service struct {
 	DB *bun.DB
-	// Connections must be no other service's.
+	// Connections lends it pools that are apart from every other service's.
 	Connections *connection.Service
-	Limiter     *limit.Limiter
-	Log         *slog.Logger
-	Redact      func(string) string
+	// Timezone, if set, overrides the installation's zone.
+	Timezone zone.Name
+	Limiter  *limit.Limiter
+	Log      *slog.Logger
+	Redact   func(string) string
 	// Answered is told of each request that has named an endpoint. app is "" where it had none.
 	Answered func(endpoint, app string, status int, took time.Duration)
 

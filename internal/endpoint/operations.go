@@ -99,7 +99,7 @@ func (s *Service) Try(ctx context.Context, actor access.Actor, name string, para
 		}
 		values[name] = text
 	}
-	wanted, err := values.bind(e, s.Connections.Zone)
+	wanted, err := values.bind(e, e.connections.Zone)
 	if err != nil {
 		return Page{}, err
 	}

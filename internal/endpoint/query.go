@@ -33,6 +33,7 @@ type served struct {
 	segments          []string
 	statement         statement.Statement
 	running           chan struct{}
+	connections       *connection.Service
 
 	mu       sync.Mutex
 	database connection.Database
@@ -81,7 +82,7 @@ func (e *served) open(ctx context.Context, s *Service, again bool) (connection.D
 	defer e.mu.Unlock()
 	age := time.Since(e.opened)
 	if ((again || e.database == nil) && age >= time.Second || e.Connection == "" && age >= recheckAfter) && ctx.Err() == nil {
-		if e.database, e.failure = s.Connections.Database(ctx, s.DB, e.Connection); ctx.Err() == nil {
+		if e.database, e.failure = e.connections.Database(ctx, s.DB, e.Connection); ctx.Err() == nil {
 			e.opened = time.Now()
 		}
 	}

@@ -60,6 +60,8 @@ type Service struct {
 	DB *bun.DB
 	// Override is this process's SLUICE_TIMEZONE, or empty.
 	Override zone.Name
+	// Changed is called once a change has committed, and before the change returns.
+	Changed func(context.Context)
 }
 
 // Zones is the installation's time zone, and what does not follow it.
@@ -120,5 +122,6 @@ func (s *Service) SetTimezone(ctx context.Context, actor access.Actor, name zone
 	if err != nil {
 		return nil, err
 	}
+	s.Changed(ctx)
 	return s.Zones(ctx, actor)
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,13 +25,16 @@ import (
 	"github.com/sluice/sluice/migrations"
 )
 
-// keepFiles holds files to their checksums.
+// keepFiles holds the files of releases to their checksums. One that no release has had may still change.
 func keepFiles(t *testing.T, list, pattern string) (paths []string) {
 	paths, err := filepath.Glob(pattern)
 	require.NoError(t, err)
 	var sums []string
 	for _, path := range paths {
 		sums = append(sums, fmt.Sprintf("%s %x", filepath.Base(path), sha256.Sum256([]byte(read(t, path)))))
+	}
+	if released := read(t, "testdata/"+list); !*release {
+		sums = slices.DeleteFunc(sums, func(sum string) bool { return !strings.Contains(released, sum) })
 	}
 	keep(t, list, sums)
 	return paths
@@ -70,11 +74,10 @@ func TestARestoredDumpResumesUnfinishedWorkWithAnEmptyRedis(t *testing.T) {
 	keepJSON(t, append(old.keys, restored.keys...))
 }
 
-// keepDump sees that testdata has one of this schema version. It is SQL, which an older PostgreSQL reads too.
+// keepDump writes one of this schema version to testdata, for a release. It is SQL, which an older PostgreSQL reads too.
 func keepDump(t *testing.T, dump string) {
 	path := fmt.Sprintf("testdata/dumps/%03d.sql.gz", migrations.Latest())
-	if _, err := os.Stat(path); err == nil || !*update {
-		assert.NoError(t, err, "-args -update writes it")
+	if _, err := os.Stat(path); err == nil || !*release {
 		return
 	}
 	var packed bytes.Buffer

@@ -24,7 +24,10 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-var update = flag.Bool("update", false, "add the new names to the files, and write what is generated anew")
+var (
+	update  = flag.Bool("update", false, "add the new names to the files, and write what is generated anew")
+	release = flag.Bool("release", false, "with -update: also keep the migrations as they are, and a dump of this schema version")
+)
 
 func TestMain(m *testing.M) { testbed.MainOf(m, func() { sluice.Main(sluice.Options{}) }) }
 
