@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/uptrace/bun"
+
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/models"
@@ -39,7 +41,7 @@ type Changed struct {
 
 // Apply creates or updates every resource in the files, or none.
 func (s *Store) Apply(ctx context.Context, actor access.Actor, files ...File) ([]Changed, error) {
-	return s.apply(ctx, actor, "resource.apply", files...)
+	return s.apply(ctx, actor, "resource.apply", nil, files...)
 }
 
 // Amend applies a resource as edit leaves it, with no other change in between. A new one comes with an empty spec.
@@ -71,13 +73,24 @@ func (s *Store) Amend(ctx context.Context, actor access.Actor, kind, name string
 	return changed, err
 }
 
-// apply writes action to the audit log for each resource that changes.
-func (s *Store) apply(ctx context.Context, actor access.Actor, action string, files ...File) (applied []Changed, err error) {
+// beforeSave may refuse or adjust a document that has no problems of its own, while nobody else changes resources.
+type beforeSave func(context.Context, bun.IDB, *document) error
+
+// apply writes action to the audit log for each resource that changes. before may be nil.
+func (s *Store) apply(ctx context.Context, actor access.Actor, action string, before beforeSave, files ...File) (applied []Changed, err error) {
 	documents, err := s.checkEach(actor, files...)
 	if err != nil {
 		return nil, err
 	}
 	err = s.change(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
+		for _, doc := range documents {
+			if before == nil || len(doc.checker.problems) > 0 {
+				continue
+			}
+			if err := before(ctx, tx, doc); err != nil {
+				return err
+			}
+		}
 		applied, err = s.saveAll(ctx, tx, actor, action, documents)
 		return err
 	})

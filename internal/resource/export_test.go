@@ -5,7 +5,7 @@ func (s *Store) Check(file File) (problems Problems, err error) {
 	documents, err := s.parse(file)
 	for _, doc := range documents {
 		if doc.kind != nil {
-			doc.check(s.timezone)
+			doc.check()
 		}
 		problems = append(problems, doc.checker.problems...)
 	}

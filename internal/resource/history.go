@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/uptrace/bun"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice/sluice/internal/access"
@@ -58,6 +59,7 @@ func (h *History) At(version models.ResourceVersion) *models.Resource {
 }
 
 // Restore applies an earlier version again, as a new one. For version 0 it takes a resource out of the recycle bin.
+// It neither pauses nor resumes a schedule.
 func (s *Store) Restore(ctx context.Context, actor access.Actor, ref string, version int) ([]Changed, error) {
 	h, err := s.History(ctx, actor, ref)
 	if err != nil {
@@ -72,10 +74,23 @@ func (s *Store) Restore(ctx context.Context, actor access.Actor, ref string, ver
 			if err != nil {
 				return nil, err
 			}
-			return s.apply(ctx, actor, "resource.restore", File{Name: h.Resource.Ref(), Content: []byte(document)})
+			return s.apply(ctx, actor, "resource.restore", keepPause, File{Name: h.Resource.Ref(), Content: []byte(document)})
 		}
 	}
 	return nil, fault.NotFound.New("%s has no version %d: they run from 1 to %d", h.Resource.Ref(), version, h.Resource.Version)
+}
+
+// keepPause gives a restored version's schedule the pause of the stored schedule, if there is one.
+func keepPause(ctx context.Context, tx bun.IDB, doc *document) error {
+	stored := &models.Resource{}
+	if err := tx.NewSelect().Model(stored).Where("key = ?", doc.key()).Scan(ctx); err != nil {
+		return err
+	}
+	current, err := RunnableOf(stored)
+	if restored := doc.bound.runnable().Schedule; restored != nil && current.Schedule != nil {
+		restored.Paused = current.Schedule.Paused
+	}
+	return err
 }
 
 // YAML writes a resource as Apply reads it.
