@@ -19,7 +19,7 @@ import (
 const (
 	maxTroubles = 8
 	maxComing   = 5
-	// A run that went wrong stays in view this long, unless a later one of its resource has put it right.
+	// troubleLasts is how long a trouble stays in view if nothing is expected to put it right.
 	troubleLasts = 7 * 24 * time.Hour
 	pingTimeout  = time.Second
 	// Failing tasks are looked for among the newest of their status, so that a flood of them does not slow the page.
@@ -42,6 +42,12 @@ type Overview struct {
 	Queues     []work.Queue `json:"queues"`
 	// Troubles are the runs that wait for approval, and those that failed or are partial and have not been put right.
 	Troubles []*work.Report `json:"troubles"`
+	// MoreTroubles counts those that Troubles has no room for.
+	MoreTroubles int `json:"more_troubles"`
+	// Conditions are what is wrong with pipelines, files, deliveries, schedules and graph tasks.
+	Conditions []Condition `json:"conditions"`
+	// RejectedRows counts all the rejected rows of files, also those that are too old to be a condition.
+	RejectedRows int64 `json:"rejected_rows"`
 	// Failing are the tasks that no trouble accounts for: of each type, the newest that waits for a retry, and the newest
 	// that failed outside any run and has not been retried.
 	Failing []models.Task `json:"failing"`
@@ -66,15 +72,20 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	db := s.Work.Engine.DB
 	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Work.Engine.Redis) == nil}
 	err = db.NewRaw(`
-		select count(*) filter (where role = ?), count(*) filter (where role = ?), (select count(*) from schedule where next_datetime is not null)
-		from process where lease_datetime > now()`, models.WorkerRole, models.SchedulerRole).Scan(ctx, &o.Workers, &o.Schedulers, &o.Schedules)
+		select count(*) filter (where role = ?), count(*) filter (where role = ?),
+			(select count(*) from schedule where (next_datetime is not null or rule @> '{"continuous": true}') and rule -> 'paused' is null),
+			(select coalesce(sum(rejected), 0)::int8 from archive)
+		from process where lease_datetime > now()`, models.WorkerRole, models.SchedulerRole).Scan(ctx, &o.Workers, &o.Schedulers, &o.Schedules, &o.RejectedRows)
 	if err != nil {
 		return nil, err
 	}
 	if o.Coming, err = coming(ctx, db); err != nil {
 		return nil, err
 	}
-	if o.Troubles, err = s.troubles(ctx, actor); err != nil {
+	if o.Conditions, err = conditions(ctx, db); err != nil {
+		return nil, err
+	}
+	if o.Troubles, o.MoreTroubles, err = s.troubles(ctx, actor); err != nil {
 		return nil, err
 	}
 	o.Failing, err = s.failing(ctx)
@@ -108,46 +119,8 @@ func coming(ctx context.Context, db bun.IDB) ([]Coming, error) {
 	return all[:min(len(all), maxComing)], err
 }
 
-func (s *Service) troubles(ctx context.Context, actor access.Actor) ([]*work.Report, error) {
-	var troubled []string
-	reports := []*work.Report{}
-	err := s.Work.Engine.DB.NewRaw(`
-		select id from (
-			select run.id, create_datetime, true as held from run join (select run_id from selection where state = 'held') held on run_id = run.id
-			union all
-			select id, create_datetime, false from (
-				select distinct on (lower(resource)) * from run where status in ('failed', 'partial') and create_datetime > ?
-				order by lower(resource), create_datetime desc) last
-			where not exists (
-				select from run where lower(resource) = lower(last.resource) and create_datetime > last.create_datetime and status = 'succeeded'
-					and not dry_run)
-				and not exists (select from resource where lower(kind || '/' || name) = lower(last.resource) and delete_datetime is not null)) troubles
-		order by held desc, create_datetime desc limit ?`, time.Now().Add(-troubleLasts), maxTroubles).Scan(ctx, &troubled)
-	for _, id := range troubled {
-		report, err := s.Work.Report(ctx, actor, id)
-		if err != nil {
-			return nil, err
-		}
-		reports = append(reports, report)
-	}
-	return reports, err
-}
-
-func (s *Service) failing(ctx context.Context) ([]models.Task, error) {
-	db, tasks := s.Work.Engine.DB, []models.Task{}
-	// work.Filter.page says why it takes an array, and orders by the status.
-	newest := func(status models.Status) *bun.RawQuery {
-		return db.NewRaw(`
-			select id, type, status, outcome, run_id, retried_as, create_datetime from task
-			where status = any (array[?]) order by status desc, create_datetime desc limit ?`, status, maxFailures)
-	}
-	err := db.NewSelect().Model(&tasks).ExcludeColumn("args", "checkpoint").Where(`id = any (array(
-			select distinct on (type, status) id from ((?) union all (?)) newest
-			where status = 'ERROR' or outcome = 'failed' and run_id is null and retried_as is null and create_datetime > ?
-			order by type, status, create_datetime desc))`, newest(models.Error), newest(models.FinishedButError), time.Now().Add(-troubleLasts)).
-		OrderExpr("create_datetime desc").Limit(maxTroubles).Scan(ctx)
-	return tasks, err
-}
+// NeedsALook reports whether anything has gone wrong, and has not been put right.
+func (o *Overview) NeedsALook() bool { return len(o.Conditions)+len(o.Troubles)+len(o.Failing) > 0 }
 
 // Waiting is the number of tasks that have not started.
 func (o *Overview) Waiting() (tasks int) {
