@@ -15,31 +15,45 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/rule"
+	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 )
 
-// draft is an audience as it is being built. The form carries it whole in a hidden field, and its inputs are laid over
-// that, so whatever the builder has no input for is kept.
-type draft struct {
+// document is an audience as it is applied.
+type document struct {
 	Kind        string        `json:"kind"`
 	Name        string        `json:"name"`
 	Folder      string        `json:"folder,omitempty"`
 	Description string        `json:"description,omitempty"`
 	Spec        audience.Spec `json:"spec"`
+}
+
+// draft is an audience as it is being built. The form carries it whole in a hidden field, and only the inputs that the user
+// has changed are laid over that, so everything else is saved as it was.
+type draft struct {
+	document
 	// Version is the one that it was opened at, and 0 for a new audience.
 	Version int `json:"version"`
+	// Wrapped says that the audience's rule is a single test, which the builder has put in a group to show it.
+	Wrapped bool `json:"wrapped,omitempty"`
+	// ByHand says that the schedule's firings are to be removed. They stay until the save, in case the user changes their mind.
+	ByHand bool `json:"byHand,omitempty"`
 }
 
 // builder is the page on which a draft is edited.
 type builder struct {
 	draft
+	pages    *pages
 	form     url.Values
 	fields   []rule.Field
 	problems map[string]string // by the path of a rule's inputs
 
 	Datasets, Destinations []string
-	Runs                   []models.Run
+	Runs                   []listedRun
+	Saved                  bool
 	Problems, Warnings     []string
+	// DefaultZone is what a blank time zone stands for.
+	DefaultZone zone.Name
 	// Focus is the input to go to.
 	Focus string
 }
@@ -59,22 +73,32 @@ func (b *builder) Encoded() (string, error) {
 }
 
 func builderPage(v *visit) error {
-	b := &builder{draft: draft{Kind: audience.KindName, Spec: audience.Spec{Dataset: "jobs"}}}
-	if name := v.r.PathValue("name"); name != "" {
+	name := v.r.PathValue("name")
+	b, err := v.openBuilder(name)
+	if fault.KindOf(err) == fault.NotFound {
+		return v.then("/resources/audience/"+url.PathEscape(name), nil) // it may be in the recycle bin
+	} else if err != nil {
+		return err
+	}
+	return b.show(v, http.StatusOK)
+}
+
+// openBuilder starts a draft of an audience or, given no name, of a new one.
+func (v *visit) openBuilder(name string) (*builder, error) {
+	b := &builder{pages: v.pages}
+	b.Kind, b.Spec.Dataset = audience.KindName, "jobs"
+	if name != "" {
 		r, err := v.Resources.Get(v.ctx, v.actor, "audience/"+name)
-		if fault.KindOf(err) == fault.NotFound {
-			return v.then("/resources/audience/"+url.PathEscape(name), nil) // it may be in the recycle bin
-		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		b.Name, b.Folder, b.Description, b.Version = r.Name, r.Folder, r.Description, r.Version
 		if err := json.Unmarshal(r.Spec, &b.Spec); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	b.loadFields(v)
-	return b.show(v, http.StatusOK)
+	return b, nil
 }
 
 // loadFields also gives the rule a group at its top, and a new one its first row.
@@ -88,7 +112,7 @@ func (b *builder) loadFields(v *visit) {
 	case top.Field == "":
 		*top = b.newGroup("and")
 	default:
-		*top = rule.Node{Combinator: "and", Rules: []rule.Node{*top}}
+		*top, b.Wrapped = rule.Node{Combinator: "and", Rules: []rule.Node{*top}}, true
 	}
 }
 
@@ -102,10 +126,13 @@ func (b *builder) show(v *visit, status int) (err error) {
 		return names
 	}
 	b.Datasets, b.Destinations = append([]string{"jobs", "companies"}, names(dataset.KindName)...), names(action.DestinationKind)
+	if err == nil {
+		b.DefaultZone, err = v.defaultZone()
+	}
 	title := v.pages.say("New audience")
 	if err == nil && b.Version > 0 {
 		title = b.Name
-		b.Runs, err = v.recentRuns(&models.Resource{Kind: audience.KindName, Name: b.Name}, 5)
+		b.Runs, err = v.recentRuns(&models.Resource{Kind: audience.KindName, Name: b.Name})
 	}
 	if err != nil {
 		return err
@@ -115,14 +142,16 @@ func (b *builder) show(v *visit, status int) (err error) {
 
 // readBuilder returns the draft as the form has it now.
 func readBuilder(v *visit) (*builder, error) {
-	b := &builder{form: v.r.PostForm}
+	b := &builder{pages: v.pages, form: v.r.PostForm}
 	if err := json.Unmarshal([]byte(b.form.Get("draft")), &b.draft); err != nil {
 		return nil, fault.Usage.New("the form holds no draft: %w", err)
 	}
 	b.Kind = audience.KindName
-	for name, into := range map[string]*string{"name": &b.Name, "folder": &b.Folder, "description": &b.Description} {
-		b.take(name, into)
+	if b.Version == 0 {
+		b.take("name", &b.Name)
 	}
+	b.take("folder", &b.Folder)
+	b.take("description", &b.Description)
 	if chosen := b.form.Get("dataset"); chosen != "" && !strings.EqualFold(chosen, b.Spec.Dataset) {
 		b.Spec.Dataset, b.Spec.Rule = chosen, rule.Node{}
 		b.loadFields(v)
@@ -132,16 +161,20 @@ func readBuilder(v *visit) (*builder, error) {
 	}
 	b.readSteps()
 	b.readSchedule()
+	b.readHold()
 	return b, nil
 }
 
-// take sets a text from its input, if the form has that and the user changed it. An input cannot hold a line break.
+// take sets a text from its input, if the form has that and the user changed it.
 func (b *builder) take(name string, into *string) (changed bool) {
-	if changed = b.form.Has(name) && b.form.Get(name) != strings.NewReplacer("\r", "", "\n", "").Replace(*into); changed {
+	if changed = b.form.Has(name) && withoutLineBreaks(b.form.Get(name)) != withoutLineBreaks(*into); changed {
 		*into = strings.TrimSpace(b.form.Get(name))
 	}
 	return changed
 }
+
+// withoutLineBreaks is a text as an input shows it. A browser drops line breaks there, and rewrites those in a menu's value.
+var withoutLineBreaks = strings.NewReplacer("\r", "", "\n", "").Replace
 
 func build(v *visit) error {
 	b, err := readBuilder(v)
@@ -157,38 +190,6 @@ func build(v *visit) error {
 		b.editSteps(verb, path)
 	}
 	return b.show(v, http.StatusOK)
-}
-
-func (b *builder) save(v *visit, run bool) error {
-	if len(b.Problems) > 0 {
-		return b.show(v, http.StatusUnprocessableEntity)
-	}
-	ref := "audience/" + b.Name
-	document, err := b.Encoded()
-	if err != nil {
-		return err
-	}
-	_, err = v.applyUnlessChanged(ref, b.Version, resource.File{Name: ref, Content: []byte(document)})
-	switch problems, listed := errors.AsType[resource.Problems](err); {
-	case err == nil && run:
-		return v.follow(v.Resources.Run(v.ctx, v.actor, ref, resource.RunOptions{}))
-	case err == nil:
-		return v.then(linkTo(ref)+"?saved=1", nil)
-	case listed:
-		b.problems = map[string]string{}
-		for _, p := range problems {
-			b.Problems = append(b.Problems, strings.TrimPrefix(p.Field, "spec.")+": "+p.Message)
-			if place, inRule := strings.CutPrefix(p.Field, "spec.rule"); inRule {
-				b.problems[pathOf(place)] = p.Message
-			}
-		}
-	default:
-		b.Problems = []string{v.Engine.Redact(err.Error())}
-		if current, err := v.Resources.Get(v.ctx, v.actor, ref); err == nil && b.Version > 0 {
-			b.Version = current.Version // the user has been told
-		}
-	}
-	return b.show(v, fault.HTTPStatus(err))
 }
 
 const sampleColumns = 3

@@ -45,9 +45,7 @@ func (b *builder) Tree() row { return b.row(b.Spec.Rule, topPath, 1) }
 func (b *builder) row(n rule.Node, path string, depth int) row {
 	r := row{Node: n, Dataset: b.Spec.Dataset, Path: path, Problem: b.problems[path], Top: depth == 1, Deepest: depth >= rule.MaxDepth}
 	if n.IsGroup() {
-		if r.Match = strings.ToLower(n.Combinator); n.Not {
-			r.Match = "not " + r.Match
-		}
+		r.Match = matchOf(n)
 		for i, child := range n.Rules[:min(len(n.Rules), rule.MaxNodes)] {
 			r.Rows = append(r.Rows, b.row(child, fmt.Sprint(path, ".", i), depth+1))
 		}
@@ -60,6 +58,17 @@ func (b *builder) row(n rule.Node, path string, depth int) row {
 	r.Date = field.Type == rule.Datetime
 	r.Fields, r.Operators, r.Inputs = including(r.Fields, n.Field), including(field.Type.Operators(), n.Operator), inputs(n, field, path)
 	return r
+}
+
+func matchOf(group rule.Node) string {
+	match := "and" // also for what only a muted group may have
+	if strings.EqualFold(group.Combinator, "or") {
+		match = "or"
+	}
+	if group.Not {
+		return "not " + match
+	}
+	return match
 }
 
 // including keeps a choice that is no longer offered from being changed unseen.
@@ -102,7 +111,7 @@ func (b *builder) newGroup(combinator string) rule.Node {
 // readNode lays the form's inputs over a node. The values are read first, since they are those of its old operator.
 func (b *builder) readNode(n *rule.Node, path string, depth int) {
 	if n.IsGroup() {
-		if match := b.form.Get(path + ".match"); match != "" {
+		if match := matchOf(*n); b.take(path+".match", &match) {
 			n.Combinator, n.Not = strings.TrimPrefix(match, "not "), strings.HasPrefix(match, "not ")
 		}
 		if depth > rule.MaxDepth || len(n.Rules) > rule.MaxNodes {
@@ -139,7 +148,7 @@ func (b *builder) editTree(verb, path string) {
 		node.Rules = append(node.Rules, b.newRule())
 	case verb == "add-group" && node.IsGroup():
 		b.Focus = fmt.Sprint(path, ".", len(node.Rules), ".0.field")
-		node.Rules = append(node.Rules, b.newGroup(map[bool]string{true: "and", false: "or"}[node.Combinator == "or"]))
+		node.Rules = append(node.Rules, b.newGroup(map[bool]string{true: "and", false: "or"}[strings.EqualFold(node.Combinator, "or")]))
 	}
 }
 

@@ -8,41 +8,61 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/audience"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/schedule"
+	"github.com/sluice/sluice/internal/zone"
 )
+
+const defaultCron = "0 9 * * *"
 
 var simpleCron = regexp.MustCompile(`^(\d\d?) (\d\d?|\*) \* \* (\*|1-5|[0-6])$`)
 
-// repeat is a schedule as people say it.
+// repeat is a schedule's fire times as people say them.
 type repeat struct {
-	// Every is one of Choices.
-	Every, Time, Weekday string
-	Cron, Zone           string
-	// Rest is what the schedule says that the builder has no control for, and keeps.
-	Rest string
+	// Every is one of RepeatChoices.
+	Every, Time, Weekday, Cron string
 }
 
-// Choices has other only for a schedule that has no cron.
-func (r repeat) Choices() []string {
-	return including([]string{"never", "hour", "day", "weekday", "week", "cron"}, r.Every)
+func (r repeat) cron() string {
+	at, _ := time.Parse("15:04", r.Time) // the input takes only times, and blank is midnight
+	daily := fmt.Sprintf("%d %d * * ", at.Minute(), at.Hour())
+	return map[string]string{"hour": "0 * * * *", "day": daily + "*", "weekday": daily + "1-5", "week": daily + r.Weekday, "cron": r.Cron}[r.Every]
 }
+
+func fires(s *schedule.Rule) bool { return s != nil && (s.Timed() || len(s.After) > 0) }
 
 // Scheduled reports whether the audience has a page of firings, as far as the draft shows.
 func (b *builder) Scheduled() bool { return b.Version > 0 && b.Spec.Schedule != nil }
 
-// Repeat is the draft's schedule.
-func (b *builder) Repeat() repeat {
-	r := repeat{Every: "never", Time: "09:00", Weekday: "1", Cron: "0 9 * * *"}
-	if b.Spec.Schedule == nil {
-		return r
+// Rest is what the schedule says that the builder has no input for, and keeps.
+func (b *builder) Rest() string {
+	if b.Spec.Schedule == nil || b.ByHand {
+		return ""
 	}
-	r.Every, r.Cron, r.Zone = "cron", string(b.Spec.Schedule.Cron), string(b.Spec.Schedule.Timezone)
 	rest := *b.Spec.Schedule
-	rest.Cron = ""
-	if r.Rest = rest.String(); r.Cron == "" {
-		r.Every, r.Cron = "other", "0 9 * * *"
+	rest.Cron, rest.Window = "", ""
+	return rest.String()
+}
+
+// Repeat is when the draft fires.
+func (b *builder) Repeat() repeat {
+	r := b.scheduledRepeat()
+	if b.ByHand {
+		r.Every = "never"
+	}
+	return r
+}
+
+func (b *builder) scheduledRepeat() repeat {
+	r := repeat{Every: "never", Time: "09:00", Weekday: "1", Cron: defaultCron}
+	if !fires(b.Spec.Schedule) {
 		return r
 	}
+	if b.Spec.Schedule.Cron == "" {
+		r.Every = "other"
+		return r
+	}
+	r.Every, r.Cron = "cron", string(b.Spec.Schedule.Cron)
 	parts := simpleCron.FindStringSubmatch(r.Cron)
 	if parts == nil || b.form.Get("every") == "cron" || parts[2] == "*" && r.Cron != "0 * * * *" {
 		return r
@@ -60,32 +80,72 @@ func (b *builder) Repeat() repeat {
 	return r
 }
 
-// readSchedule reads the holds too. What is not valid stays as it was, with a problem.
+// RepeatChoices has "other" only for a schedule that fires without a cron.
+func (b *builder) RepeatChoices() []string {
+	return including([]string{"never", "hour", "day", "weekday", "week", "cron"}, b.scheduledRepeat().Every)
+}
+
+// readSchedule changes only the fields whose inputs were changed. What is not valid stays as it was, with a problem.
 func (b *builder) readSchedule() {
-	r := b.Repeat()
-	before := r
-	for name, into := range map[string]*string{"every": &r.Every, "time": &r.Time, "weekday": &r.Weekday, "cron": &r.Cron, "zone": &r.Zone} {
+	before, r := b.scheduledRepeat(), b.Repeat()
+	for name, into := range map[string]*string{"every": &r.Every, "time": &r.Time, "weekday": &r.Weekday, "cron": &r.Cron} {
 		b.take(name, into)
 	}
-	at, _ := time.Parse("15:04", r.Time) // the input takes only times, and blank is midnight
-	daily := fmt.Sprintf("%d %d * * ", at.Minute(), at.Hour())
-	cron := map[string]string{"hour": "0 * * * *", "day": daily + "*", "weekday": daily + "1-5", "week": daily + r.Weekday, "cron": r.Cron}[r.Every]
-	if r.Every == "never" {
-		b.Spec.Schedule = nil
-	} else if r != before {
-		b.Spec.Schedule = cmp.Or(b.Spec.Schedule, &schedule.Rule{Cron: "0 9 * * *"})
-		if r.Every != "other" {
-			b.Spec.Schedule.Every, b.Spec.Schedule.At = "", ""
-			b.check(b.Spec.Schedule.Cron.UnmarshalText([]byte(cron)))
-		}
-		b.check(b.Spec.Schedule.Timezone.UnmarshalText([]byte(r.Zone)))
+	b.ByHand = r.Every == "never" && fires(b.Spec.Schedule)
+	if cron := r.cron(); cron != "" && r != before {
+		b.Spec.Schedule = cmp.Or(b.Spec.Schedule, &schedule.Rule{})
+		b.Spec.Schedule.Every, b.Spec.Schedule.At, b.Spec.Schedule.Cron = "", "", cmp.Or(b.Spec.Schedule.Cron, defaultCron)
+		b.check(b.Spec.Schedule.Cron.UnmarshalText([]byte(cron)))
 	}
-	for name, into := range map[string]*audience.Threshold{"maxLeft": &b.Spec.Hold.MaxLeft, "maxEntered": &b.Spec.Hold.MaxEntered} {
-		if given := string(*into); b.take(name, &given) && given == "" {
-			*into = ""
-		} else if given != "" {
-			b.check(into.UnmarshalText([]byte(given)))
+	if s := b.Spec.Schedule; s != nil {
+		takeChecked(b, "zone", &s.Timezone)
+		takeChecked(b, "window", &s.Window)
+		if paused := strconv.FormatBool(s.IsPaused()); b.take("paused", &paused) {
+			s.Paused = new(paused == "true")
 		}
+	}
+}
+
+func (b *builder) readHold() {
+	for name, into := range map[string]*audience.Threshold{"maxLeft": &b.Spec.Hold.MaxLeft, "maxEntered": &b.Spec.Hold.MaxEntered} {
+		takeChecked(b, name, into)
+	}
+}
+
+func (v *visit) defaultZone() (zone.Name, error) {
+	return installation.Timezone(v.ctx, v.Engine.DB, v.Audiences.Timezone)
+}
+
+// scheduleToSave is the draft's schedule, without its firings if it is to run only by hand. A window, and with it the zone and
+// the pause, still holds then. Without a window there can be no schedule, so it reports a zone that would be lost.
+func (b *builder) scheduleToSave(defaultZone zone.Name) (_ *schedule.Rule, lost zone.Name) {
+	if b.Spec.Schedule == nil {
+		return nil, ""
+	}
+	s := *b.Spec.Schedule
+	if s.Timezone = cmp.Or(s.Timezone, defaultZone); b.ByHand {
+		s = schedule.Rule{Window: s.Window, Timezone: s.Timezone, Paused: s.Paused}
+	}
+	switch {
+	case fires(&s) || s.Window != "":
+		return &s, ""
+	case s.Timezone == defaultZone:
+		return nil, ""
+	default:
+		return nil, s.Timezone
+	}
+}
+
+// takeChecked is take for a text that checks itself. A blank input leaves the field out.
+func takeChecked[T ~string, P interface {
+	*T
+	UnmarshalText([]byte) error
+}](b *builder, name string, into P) {
+	given := string(*into)
+	if changed := b.take(name, &given); changed && given == "" {
+		*into = ""
+	} else if changed {
+		b.check(into.UnmarshalText([]byte(given)))
 	}
 }
 

@@ -3,7 +3,6 @@ package console
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,9 +22,10 @@ type stepList struct {
 type stepRow struct {
 	Path string
 	// Does is tag, untag or destination/NAME. It is empty for any other step, which can only be removed.
-	Does     string
-	Tag, Ext string
-	Action   string
+	Does   string
+	Tag    string
+	Ext    []extraValue
+	Action string
 }
 
 var stepLists = []string{"onEnter", "onLeave", "onEach"}
@@ -46,12 +46,7 @@ func rowOf(step audience.Step, path string) stepRow {
 	r := stepRow{Path: path, Action: step.Action}
 	switch {
 	case step.Destination != "":
-		ext := members(step.Ext)
-		var pairs []string
-		for _, name := range slices.Sorted(maps.Keys(ext)) {
-			pairs = append(pairs, name+"="+plain(ext[name]))
-		}
-		r.Does, r.Ext = toDestination+step.Destination, strings.Join(pairs, ", ")
+		r.Does, r.Ext = toDestination+step.Destination, extraValues(step.Ext, path)
 	case step.Action == "tag" || step.Action == "untag":
 		r.Does, r.Tag = step.Action, plain(members(step.With)["tag"])
 	}
@@ -93,23 +88,16 @@ func (b *builder) readStep(step *audience.Step, path string) {
 		with["tag"] = encode(r.Tag)
 		step.With = encode(with)
 	}
-	if b.take(path+".ext", &r.Ext) {
-		ext := map[string]string{}
-		for pair := range strings.FieldsFuncSeq(r.Ext, func(r rune) bool { return r == ',' || r == '，' }) {
-			if name, value, _ := strings.Cut(pair, "="); strings.TrimSpace(name) != "" {
-				ext[strings.TrimSpace(name)] = strings.TrimSpace(value)
-			}
-		}
-		if step.Ext = nil; len(ext) > 0 {
-			step.Ext = encode(ext)
-		}
-	}
+	step.Ext = b.readExt(step.Ext, path)
+	// The step's name and extra values outlast a change of what it does.
 	switch does := b.form.Get(path + ".does"); {
 	case does == "" || strings.EqualFold(does, r.Does):
 	case strings.HasPrefix(does, toDestination):
-		*step = audience.Step{Destination: strings.TrimPrefix(does, toDestination), Ext: step.Ext}
+		step.Destination, step.Spec = strings.TrimPrefix(does, toDestination), action.Spec{}
+	case step.Destination == "": // from tag to untag, or back
+		step.Action = does
 	default:
-		*step = tagStep(does, r.Tag)
+		step.Destination, step.Spec = "", tagStep(does, "").Spec
 	}
 }
 

@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,14 +9,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/rule"
 )
 
-var (
-	dayOnly = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)?$`)
-	numeral = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
-)
+var numeral = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 
 // input is one of a rule's values, or all of a list of them.
 type input struct {
@@ -31,13 +28,26 @@ type input struct {
 }
 
 // Day reports whether a date picker can hold the text.
-func (i input) Day() bool { return i.Date && dayOnly.MatchString(i.Text) }
+func (i input) Day() bool {
+	day, err := time.Parse(time.DateOnly, i.Text)
+	return i.Date && (i.Text == "" || err == nil && day.Year() > 0)
+}
 
 type relative struct {
 	Mode   string      `json:"mode"`
 	Anchor string      `json:"anchor"`
 	Offset json.Number `json:"offset"`
 	Unit   string      `json:"unit"`
+}
+
+// Anchors are the choices of what the date counts from.
+func (r relative) Anchors() []string {
+	return including([]string{"now", "startOfDay", "endOfDay", "startOfWeek", "endOfWeek", "startOfMonth", "endOfMonth", "startOfYear", "endOfYear"}, r.Anchor)
+}
+
+// Units are the choices of what it counts.
+func (r relative) Units() []string {
+	return including([]string{"second", "minute", "hour", "day", "week", "month", "year"}, r.Unit)
 }
 
 var lastWeek = relative{"relative", "startOfDay", "-7", "day"}
@@ -61,11 +71,7 @@ func inputs(n rule.Node, field rule.Field, path string) []input {
 	arity := rule.ArityOf(n.Operator)
 	values := arity.Split(n.Value)
 	if arity == rule.Many {
-		texts := make([]string, len(values))
-		for i, value := range values {
-			texts[i] = plain(value)
-		}
-		return []input{{Name: path + ".v0", Text: strings.Join(texts, ", "), Several: true, value: n.Value}}
+		return []input{{Name: path + ".v0", Text: listText(values), Several: true, value: n.Value}}
 	}
 	all := make([]input, map[rule.Arity]int{rule.One: 1, rule.Two: 2}[arity])
 	for i := range all {
@@ -121,9 +127,13 @@ func (b *builder) readInput(in input, field rule.Field) json.RawMessage {
 	case mode == "relative" && in.Relative == nil:
 		return lastWeek.encode()
 	case mode == "relative":
-		offset, _ := strconv.Atoi(b.form.Get(in.Name + ".offset")) // the input takes only numbers, and blank is 0
-		date := relative{mode, cmp.Or(b.form.Get(in.Name+".anchor"), "now"), json.Number(strconv.Itoa(offset)), b.form.Get(in.Name + ".unit")}
-		if date != *in.Relative {
+		date, offset := *in.Relative, in.Relative.Offset.String()
+		if b.take(in.Name+".offset", &offset) {
+			whole, _ := strconv.Atoi(offset) // the input takes only numbers, and blank is 0
+			date.Offset = json.Number(strconv.Itoa(whole))
+		}
+		b.take(in.Name+".anchor", &date.Anchor)
+		if b.take(in.Name+".unit", &date.Unit); date != *in.Relative {
 			return date.encode()
 		}
 	case mode != "" && in.Relative != nil:
@@ -135,16 +145,7 @@ func (b *builder) readInput(in input, field rule.Field) json.RawMessage {
 	if !in.Several {
 		return typed(in.Text, field)
 	}
-	var items []json.RawMessage
-	for item := range strings.FieldsFuncSeq(in.Text, func(r rune) bool { return r == ',' || r == '，' }) {
-		if value := typed(strings.TrimSpace(item), field); value != nil {
-			items = append(items, value)
-		}
-	}
-	if items == nil {
-		return nil
-	}
-	return encode(items)
+	return readList(in.Text, rule.Many.Split(in.value), field)
 }
 
 // typed keeps a number or a flag unquoted, for those who read the audience as YAML.

@@ -221,7 +221,9 @@ func (v *visit) fail(err error) {
 
 func (v *visit) form(name string) string { return v.r.Form.Get(name) }
 
-func (v *visit) goTo(path string) { v.send(&submission.Answer{Status: http.StatusSeeOther, Location: path}) }
+func (v *visit) goTo(path string) {
+	v.send(&submission.Answer{Status: http.StatusSeeOther, Location: path})
+}
 
 // send writes a redirect or a page.
 func (v *visit) send(answer *submission.Answer) {

@@ -50,7 +50,8 @@ func newLanguages() languages {
 	for name := range phrases {
 		p := &pages{language: name, phrases: phrases[name]}
 		p.templates = sync.OnceValue(func() *template.Template {
-			return template.Must(template.New("").Funcs(p.functions()).ParseFS(templateFiles, "templates/*.html"))
+			// A run has only the counters that its tasks have counted, and the others must read as 0.
+			return template.Must(template.New("").Option("missingkey=zero").Funcs(p.functions()).ParseFS(templateFiles, "templates/*.html"))
 		})
 		all[name] = p
 	}

@@ -41,6 +41,7 @@ type site struct {
 	*testbed.Site
 	t           *testing.T
 	url, signIn string
+	up          *testbed.Process
 }
 
 func newSite(t *testing.T, env ...string) *site {
@@ -49,6 +50,7 @@ func newSite(t *testing.T, env ...string) *site {
 	s.url = up.Logged("listening url=")
 	s.signIn = s.url + "/sign-in?code=" + up.Logged("/sign-in?code=")
 	up.Logged("worker started")
+	s.up = up
 	return s
 }
 

@@ -117,3 +117,13 @@ func TestSigningOutTwiceLeadsToTheSamePage(t *testing.T) {
 		assert.Equal(t, "/sign-in", visit(http.MethodPost, s.url+"/sign-out").Path)
 	}
 }
+
+func TestTheSecondClickOfADoubleClickPressesNothingOnTheNextPage(t *testing.T) {
+	t.Parallel()
+	s, b := newSite(t), newBrowser(t)
+	b.open(s.signIn)
+	b.press(`[action="/queue/pause"] button`)
+	b.until(`document.querySelector('[action="/queue/resume"] button')
+		?.dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true})) === false`)
+	assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select count(*) from queue_pause`))
+}

@@ -2,12 +2,14 @@ package console
 
 import (
 	"cmp"
+	"net/url"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/overview"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/work"
-	"github.com/sluice/sluice/models"
 )
 
 // alarm is something wrong with the whole, and what to do about it.
@@ -19,11 +21,12 @@ func overviewPage(v *visit) error {
 	}
 	data := struct {
 		*overview.Overview
-		Alarms []alarm
-		Span   overview.Span
-		Spans  []overview.Span
-		Charts []chart
-		Runs   []models.Run
+		Alarms   []alarm
+		Span     overview.Span
+		Spans    []overview.Span
+		Charts   []chart
+		Runs     []listedRun
+		Findings []finding
 	}{Span: overview.Span(cmp.Or(v.form("span"), "24h")), Spans: overview.Spans()}
 	steps, err := v.Overviews.Activity(v.ctx, v.actor, data.Span)
 	if err != nil {
@@ -32,10 +35,13 @@ func overviewPage(v *visit) error {
 	if data.Overview, err = v.Overviews.Overview(v.ctx, v.actor); err != nil {
 		return err
 	}
-	if data.Runs, err = v.Work.Runs(v.ctx, v.actor, work.RunFilter{Filter: work.Filter{Request: paging.Request{Limit: 8}}}); err != nil {
+	if data.Runs, err = v.listRuns(work.RunFilter{Filter: work.Filter{Request: paging.Request{Limit: 8}}}); err != nil {
 		return err
 	}
 	data.Alarms, data.Charts = alarms(v.pages, data.Overview), charts(v.pages, steps)
+	for _, condition := range data.Conditions {
+		data.Findings = append(data.Findings, findingOf(v.pages, condition))
+	}
 	return v.show("overview", v.pages.say("Overview"), data)
 }
 
@@ -57,6 +63,39 @@ func alarms(p *pages, o *overview.Overview) (found []alarm) {
 		}
 	}
 	return found
+}
+
+// finding is a condition as a row of the overview.
+type finding struct{ Tone, Badge, Title, Link, Summary, Detail string }
+
+func findingOf(p *pages, c overview.Condition) finding {
+	count, pipeline, audience := humanize.Comma(c.Count), "pipeline/"+c.Subject, "audience/"+c.Subject
+	switch c.Kind {
+	case overview.StoppedTables:
+		return finding{"bad", "stopped", pipeline, linkTo(pipeline), p.say("tables stopped: %d", c.Count), c.Detail}
+	case overview.RowsToReplay:
+		return finding{"warn", "rows.rejected", pipeline, linkTo(pipeline) + "/rejected", p.say("rejected rows to replay: %s", count), ""}
+	case overview.RetainedWAL:
+		return finding{"warn", "Warning", pipeline, linkTo(pipeline), p.say("its slot holds back %s of its source's WAL", size(c.Count)), ""}
+	case overview.SourceWarnings:
+		return finding{"warn", "Warning", pipeline, linkTo(pipeline), p.say("warnings about its source: %s", count), c.Detail}
+	case overview.UnreadableFiles:
+		return finding{"bad", "unreadable", p.say("Files"), "/files?state=unreadable", p.say("unreadable files: %s", count), c.Detail}
+	case overview.RefusedFiles:
+		return finding{"bad", "refused", p.say("Files"), "/files?state=refused", p.say("files with too many rejected rows: %s", count), c.Detail}
+	case overview.UnfinishedFiles:
+		return finding{"warn", "interrupted", p.say("Files"), "/files?prefix=" + url.QueryEscape(c.Subject), p.say("files left half done: %s", count), c.Detail}
+	case overview.RejectedRows:
+		return finding{"warn", "rows.rejected", p.say("Files"), "/rejected", p.say("rows rejected in the last 7 days: %s", count), c.Detail}
+	case overview.UndeliveredSteps:
+		return finding{"warn", "partial", audience, "/deliveries?audience=" + url.QueryEscape(c.Subject), p.say("steps that wait for its next run: %s", count), ""}
+	case overview.SkippedFiring:
+		return finding{"warn", "missed", c.Subject, "/schedules/" + refPath(c.Subject), p.say("its last firing started no run"), c.Detail}
+	case overview.FailedExtractions:
+		return finding{"bad", "failed", p.say("Graph tasks"), "/graph?status=failed", p.say("graph tasks failed: %s", count), c.Detail}
+	default:
+		return finding{"warn", "partial", c.Subject, "/", string(c.Kind), c.Detail}
+	}
 }
 
 func steerQueue(v *visit) (err error) {

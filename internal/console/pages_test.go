@@ -89,17 +89,29 @@ var nightly = fmt.Sprintf(`
       - {name: right, run: [task/fragile], after: [top]}
       - {name: bottom, run: [script/fine], after: [top, right, %[1]q]}`, markup)
 
+// rendered returns a page, which must show without a fault of a template.
+func (s *site) rendered(token, path string) string {
+	s.t.Helper()
+	status, page := s.fetch(token, path, nil)
+	require.Equal(s.t, http.StatusOK, status, "%s\n%s", path, page)
+	for _, fault := range []string{markup, "%!", "ZgotmplZ", "&lt;nil&gt;"} {
+		assert.NotContains(s.t, page, fault, path)
+	}
+	return page
+}
+
 // crawl opens every page that links lead to, in either language, and counts them.
-func (s *site) crawl(token string) int {
+func (s *site) crawl(token string) int { return len(s.linkedPages(token)) }
+
+// linkedPages is crawl, and returns the pages' addresses.
+func (s *site) linkedPages(token string) (opened []string) {
 	t := s.t
 	queue, seen := []string{"/"}, map[string]bool{"/": true, "/queues/": true}
 	for ; len(queue) > 0; queue = queue[1:] {
 		from, err := url.Parse(queue[0])
 		require.NoError(t, err)
-		status, page := s.fetch(token, queue[0], nil)
-		require.Equal(t, http.StatusOK, status, "%s\n%s", queue[0], page)
-		assert.NotContains(t, page, markup)
-		assert.NotRegexp(t, `%!|ZgotmplZ|&lt;nil&gt;`, page, queue[0])
+		page := s.rendered(token, queue[0])
+		opened = append(opened, queue[0])
 		for _, found := range link.FindAllStringSubmatch(page, -1) {
 			to, err := from.Parse(html.UnescapeString(found[1]))
 			require.NoError(t, err)
@@ -108,11 +120,9 @@ func (s *site) crawl(token string) int {
 			}
 		}
 		from.RawQuery += "&language=zh-Hans"
-		status, page = s.fetch(token, from.String(), nil)
-		assert.Equal(t, http.StatusOK, status, from.String())
-		assert.NotContains(t, page, "%!", from.String())
+		s.rendered(token, from.String())
 	}
-	return len(seen)
+	return opened
 }
 
 func TestEveryLinkLeadsToAPageInEitherLanguage(t *testing.T) {

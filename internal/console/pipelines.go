@@ -1,6 +1,9 @@
 package console
 
 import (
+	"net/url"
+
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/work"
 )
@@ -19,7 +22,9 @@ func pipelinePage(v *visit) (err error) {
 	if page.Status, err = v.Pipelines.Show(v.ctx, v.actor, v.r.PathValue("name")); err == nil && page.LastRun != nil {
 		page.Report, err = v.Work.Report(v.ctx, v.actor, page.LastRun.ID)
 	}
-	if err != nil {
+	if fault.KindOf(err) == fault.NotFound { // its runs link here, and it may be in the recycle bin
+		return v.then("/resources/pipeline/"+url.PathEscape(v.r.PathValue("name")), nil)
+	} else if err != nil {
 		return err
 	}
 	return v.show("pipeline", page.Name, page)

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/flow"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/resource"
@@ -28,28 +27,22 @@ var starters string
 type listed struct {
 	*models.Resource
 	Runnable bool
-	Last     *models.Run
-}
-
-func (v *visit) recentRuns(r *models.Resource, most int) ([]models.Run, error) {
-	return v.Work.Runs(v.ctx, v.actor, work.RunFilter{Filter: work.Filter{Resource: r.Ref(), Request: paging.Request{Limit: most}}})
+	Last     *listedRun
 }
 
 func (v *visit) listResources(filter resource.Filter) (list[listed], error) {
 	filter.Request = v.page()
 	resources, err := v.Resources.List(v.ctx, v.actor, filter)
 	rows := make([]listed, len(resources))
-	for i, r := range resources {
+	for i := 0; err == nil && i < len(resources); i++ {
+		r := resources[i]
 		rows[i] = listed{Resource: r, Runnable: v.Resources.Runnable(r.Kind)}
-		runs, err := v.recentRuns(r, 1)
-		if err != nil {
-			return list[listed]{}, err
-		}
-		if len(runs) > 0 {
-			rows[i].Last = &runs[0]
-		}
+		rows[i].Last, err = v.lastRun(r)
 	}
-	return listOf(v, rows), err
+	if err != nil {
+		return list[listed]{}, err
+	}
+	return listOf(v, rows), nil
 }
 
 func resourcesPage(v *visit) error {
@@ -76,10 +69,12 @@ func resourcesPage(v *visit) error {
 type editor struct {
 	*resource.History
 	Document string
+	// Opened is what a save may replace.
+	Opened resource.Opened
 	// Shown is the version in the editor.
 	Shown     int
 	Runnable  bool
-	Runs      []models.Run
+	Runs      []listedRun
 	Scheduled bool
 	// Drawing is there for a flow, and Log for a script that has run.
 	Drawing *drawing
@@ -87,6 +82,7 @@ type editor struct {
 	// Kinds are those to start a new one from, and Starter the one in the editor.
 	Kinds    []string
 	Starter  string
+	Saved    bool
 	Problems []string
 	Warnings []string
 	// Breaks is what a delete would, while that waits to be confirmed.
@@ -100,12 +96,13 @@ func (v *visit) editorOf(ref string, version int) (e editor, err error) {
 	if e.History, err = v.Resources.History(v.ctx, v.actor, ref); err != nil {
 		return e, err
 	}
+	e.Opened = resource.OpenedAt(e.Resource)
 	at := max(0, slices.IndexFunc(e.Versions, func(each models.ResourceVersion) bool { return each.Version == version }))
 	e.Shown, e.Runnable = e.Versions[at].Version, v.Resources.Runnable(e.Resource.Kind)
 	if e.Document, err = resource.YAML(e.At(e.Versions[at])); err != nil {
 		return e, err
 	}
-	if e.Runs, err = v.recentRuns(e.Resource, 5); err != nil {
+	if e.Runs, err = v.recentRuns(e.Resource); err != nil {
 		return e, err
 	}
 	runnable, err := resource.RunnableOf(e.Resource)
@@ -120,7 +117,7 @@ func (v *visit) editorOf(ref string, version int) (e editor, err error) {
 }
 
 // drawingOf draws a version of a flow as its last run left it, or else at rest.
-func (v *visit) drawingOf(r *models.Resource, runs []models.Run) (*drawing, error) {
+func (v *visit) drawingOf(r *models.Resource, runs []listedRun) (*drawing, error) {
 	var spec flow.Spec
 	if err := json.Unmarshal(r.Spec, &spec); err != nil {
 		return nil, err
@@ -165,44 +162,6 @@ func newResourcePage(v *visit) error {
 		}
 	}
 	return errors.Join(err, v.showEditor(http.StatusOK, e))
-}
-
-func applyResource(v *visit) error {
-	document, ref := v.form("document"), v.form("resource")
-	seen, _ := strconv.Atoi(v.form("version")) // 0 for a new one
-	changes, refusal := v.applyUnlessChanged(ref, seen, resource.File{Name: "editor", Content: []byte(document)})
-	var warnings []string
-	for _, changed := range changes {
-		ref, warnings = changed.Resource, append(warnings, changed.Warnings...)
-	}
-	if refusal == nil && warnings == nil {
-		return v.then("/resources/"+refPath(ref)+"?saved=1", nil)
-	}
-	e, err := v.editorOf(ref, 0)
-	if err != nil {
-		return err
-	}
-	if e.Warnings = warnings; refusal == nil {
-		return v.showEditor(http.StatusOK, e)
-	}
-	e.Document, e.Problems = document, []string{v.Engine.Redact(refusal.Error())}
-	if problems, ok := errors.AsType[resource.Problems](refusal); ok {
-		e.Problems = nil
-		for _, p := range problems {
-			e.Problems = append(e.Problems, v.pages.say("Line %d", p.Line)+" · "+strings.TrimPrefix(p.Field+": ", ": ")+v.Engine.Redact(p.Message))
-		}
-	}
-	return v.showEditor(fault.HTTPStatus(refusal), e)
-}
-
-// applyUnlessChanged keeps a save from undoing another that was made while the page was open.
-func (v *visit) applyUnlessChanged(ref string, seen int, file resource.File) ([]resource.Changed, error) {
-	if current, err := v.Resources.Get(v.ctx, v.actor, ref); err == nil && seen == 0 {
-		return nil, fault.Conflict.New("%s", v.pages.say("%s exists already: choose another name.", current.Ref()))
-	} else if err == nil && current.Version != seen {
-		return nil, fault.Conflict.New("%s", v.pages.say("Somebody has saved version %d meanwhile. Saving again replaces it.", current.Version))
-	}
-	return v.Resources.Apply(v.ctx, v.actor, file)
 }
 
 func steerResource(v *visit) (err error) {

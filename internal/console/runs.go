@@ -20,12 +20,12 @@ func (v *visit) filter() work.Filter {
 }
 
 func runsPage(v *visit) error {
-	runs, err := v.Work.Runs(v.ctx, v.actor, work.RunFilter{Filter: v.filter(), Status: models.RunStatus(v.form("status"))})
+	runs, err := v.listRuns(work.RunFilter{Filter: v.filter(), Status: models.RunStatus(v.form("status"))})
 	if err != nil {
 		return err
 	}
 	return v.show("runs", v.pages.say("Runs"), struct {
-		list[models.Run]
+		list[listedRun]
 		Statuses []models.RunStatus
 	}{listOf(v, runs), models.RunStatuses()})
 }

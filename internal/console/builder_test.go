@@ -1,0 +1,134 @@
+package console_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/testbed"
+)
+
+// build sets inputs on a page of the builder and presses a button. It returns the page that follows.
+func (s *site) build(token, page, button string, typed url.Values) (status int, next string) {
+	form := formOf(page)
+	for name := range typed {
+		form[name] = typed[name]
+	}
+	form.Set("do", button)
+	return s.fetch(token, "/builder", form)
+}
+
+func (s *site) saveAudience(token, name string, typed url.Values) {
+	s.t.Helper()
+	status, shown := s.build(token, s.rendered(token, "/audiences/"+name), "save", typed)
+	require.Equal(s.t, http.StatusOK, status, shown)
+}
+
+func (s *site) specOf(audience, field string) string {
+	return testbed.Value[string](s.t, s.DB, `select coalesce(spec -> ?, 'null')::text from resource where key = ?`, field, "audience/"+audience)
+}
+
+const leaf = `{field: name, operator: notNull}`
+
+func TestOpeningAnAudienceInTheBuilderAndSavingItChangesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	token := s.token("admin")
+	since := func(value string) string {
+		return `rule: {field: publish_datetime, operator: ">", value: ` + value + `}`
+	}
+	specs := []string{
+		`rule: ` + leaf,
+		`rule: {field: name, operator: "=", value: " two\r\nlines ", not: true}`,
+		`rule: {combinator: OR, rules: [` + leaf + `, {combinator: And, not: true, rules: [` + leaf + `]}]}`,
+		`rule: {combinator: and, rules: [` + leaf + `, {rules: [` + leaf + `], muted: true}, {field: name, muted: true}]}`,
+		`rule: {field: name, operator: in, value: ["a, b", "", "\"c\"", 1, "甲，乙"]}`,
+		`rule: {field: name, operator: notIn, value: 'a\, b,c'}`,
+		`rule: {field: salary_min, operator: between, value: [1.50, "2e3"]}`,
+		since(`{mode: relative, anchor: startOfDay, offset: -2, unit: Days}`),
+		`rule: {combinator: or, rules: [` + leaf + `, {field: publish_datetime, operator: ">", muted: true, value: {mode: relative, anchor: soon, unit: quarter}}]}`,
+		since(`2025-03-01`),
+		`rule: ` + leaf + `, onEach: [{name: n, destination: HOOK, ext: {"a b": " x, y=z ", "": null, n: 1.0, list: [1, 2]}}, {action: untag, with: {tag: t}, ext: {a: 1}}]`,
+		`rule: ` + leaf + `, hold: {maxLeft: 4.1%}, policy: {retry: {max: 0}, timeout: 1m}`,
+	}
+	for _, schedule := range []string{
+		`{window: "09:00-18:00", timezone: Europe/Berlin, paused: true, overlap: queue}`,
+		`{cron: "05 09 * * 0", timezone: America/Lima, start: 2026-01-01, missed: skip, paused: true}`,
+		`{cron: "0 * * * *", window: "22:00-06:00"}`,
+		`{cron: "15 * * * *"}`,
+		`{every: 90m}`,
+		`{at: "2999-01-01 09:00"}`,
+		`{after: [audience/a0], within: 1h}`,
+	} {
+		specs = append(specs, `rule: `+leaf+`, schedule: `+schedule)
+	}
+	documents := []string{`{kind: Destination, name: Hook, spec: {action: tag, with: {tag: sent}}}`}
+	for i, spec := range specs {
+		documents = append(documents, fmt.Sprintf(`{kind: Audience, name: a%d, folder: x/y, description: " d ", spec: {dataset: jobs, %s}}`, i, spec))
+	}
+	s.Apply(0, documents...)
+
+	for i, spec := range specs {
+		name := fmt.Sprint("a", i)
+		s.saveAudience(token, name, nil)
+		_, refreshed := s.build(token, s.rendered(token, "/audiences/"+name), "refresh", nil)
+		status, shown := s.build(token, refreshed, "save", nil)
+		require.Equal(t, http.StatusOK, status, shown)
+		assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select version from resource where name = ?`, name), spec)
+	}
+}
+
+func TestOnlyByHandRemovesTheFiringsAndNothingElse(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "SLUICE_TIMEZONE=UTC")
+	token := s.token("operator")
+	audience := func(name, schedule string) string {
+		return `{kind: Audience, name: ` + name + `, spec: {dataset: jobs, rule: ` + leaf + `, schedule: {cron: "05 9 * * *", ` + schedule + `}}}`
+	}
+	const kept = `"window": "09:00-18:00", "timezone": "Europe/Berlin", "paused": true`
+	s.Apply(0, audience("a", kept+`, "missed": "skip"`), audience("zoned", `timezone: Europe/Berlin`), audience("plain", ""))
+	byHand := url.Values{"every": {"never"}}
+
+	_, shown := s.build(token, s.rendered(token, "/audiences/a"), "refresh", byHand)
+	_, shown = s.build(token, shown, "refresh", url.Values{"every": {"day"}})
+	s.build(token, shown, "save", nil)
+	assert.JSONEq(t, `{"cron": "05 9 * * *", "missed": "skip", `+kept+`}`, s.specOf("a", "schedule"), "after a change of mind")
+
+	s.saveAudience(token, "a", byHand)
+	assert.JSONEq(t, `{`+kept+`}`, s.specOf("a", "schedule"))
+	s.saveAudience(token, "a", url.Values{"every": {"hour"}, "window": {""}, "paused": {"false"}})
+	assert.JSONEq(t, `{"cron": "0 * * * *", "timezone": "Europe/Berlin"}`, s.specOf("a", "schedule"))
+
+	status, shown := s.build(token, s.rendered(token, "/audiences/zoned"), "save", byHand)
+	assert.Equal(t, http.StatusUnprocessableEntity, status, "the zone gives the rule's dates their meaning")
+	s.build(token, shown, "save", url.Values{"zone": {""}})
+	assert.Equal(t, "null", s.specOf("zoned", "schedule"))
+	s.saveAudience(token, "plain", byHand)
+	assert.Equal(t, "null", s.specOf("plain", "schedule"))
+}
+
+func TestEditingOneValueKeepsItsNeighbours(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	token := s.token("operator")
+	s.Apply(0, `{kind: Destination, name: hook, spec: {action: tag, with: {tag: sent}}}`, `{kind: Audience, name: a, spec: {dataset: jobs,
+		rule: {field: name, operator: in, value: ["Smith, John", " x", 7]},
+		onEnter: [{destination: hook, ext: {gone: 1, n: 1, note: "a, b=c", pool: {id: 2}}}, {name: mark, action: tag, with: {tag: t, batch: 5}}]}}`)
+	s.saveAudience(token, "a", url.Values{
+		"r.0.v0":               {formOf(s.rendered(token, "/audiences/a")).Get("r.0.v0") + `，"Doe, ""J""", plain`},
+		"onEnter.0.ext.0.name": {""}, "onEnter.0.ext.1.value": {"2"},
+		"onEnter.0.ext.4.name": {"city"}, "onEnter.0.ext.4.value": {"Paris, Texas"},
+		"onEnter.1.does": {"untag"},
+	})
+	assert.JSONEq(t, `{"field": "name", "operator": "in", "value": ["Smith, John", " x", 7, "Doe, \"J\"", "plain"]}`, s.specOf("a", "rule"))
+	assert.JSONEq(t, `[{"destination": "hook", "ext": {"n": 2, "note": "a, b=c", "pool": {"id": 2}, "city": "Paris, Texas"}},
+		{"name": "mark", "action": "untag", "with": {"tag": "t", "batch": 5}}]`, s.specOf("a", "onEnter"))
+
+	status, shown := s.build(token, s.rendered(token, "/audiences/a"), "save", url.Values{"onEnter.0.ext.0.name": {"note"}})
+	assert.Equal(t, http.StatusUnprocessableEntity, status)
+	assert.Contains(t, shown, "Each extra value needs a name of its own.")
+}
