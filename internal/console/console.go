@@ -174,6 +174,7 @@ func Handler(s *services.Services) http.Handler {
 }
 
 func (v *visit) serve(r route) (err error) {
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, r.bodyBytes)
 	if r.role != anybody {
 		if v.actor, err = v.Tokens.Actor(v.r); err != nil {
 			return err
@@ -189,7 +190,6 @@ func (v *visit) serve(r route) (err error) {
 	if v.r.ContentLength > r.bodyBytes {
 		return &http.MaxBytesError{Limit: r.bodyBytes}
 	}
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, r.bodyBytes)
 	if err := v.r.ParseForm(); err != nil {
 		return fault.Usage.New("the form does not read: %w", err)
 	}
@@ -206,7 +206,7 @@ func (v *visit) fail(err error) {
 	case errors.Is(err, token.ErrUnknown) && v.r.Method == http.MethodGet:
 		v.goTo("/sign-in?next=" + url.QueryEscape(v.r.URL.RequestURI()))
 		return
-	case errors.Is(err, token.ErrUnknown) && v.r.URL.Path == "/sign-out" && len(v.r.CookiesNamed(token.Cookie)) > 0:
+	case errors.Is(err, token.ErrUnknown) && v.r.URL.Path == "/sign-out" && v.r.PostFormValue(pageIDField) != "":
 		v.goTo("/sign-in") // an earlier submission has ended the session
 		return
 	case over:

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"strings"
 	"sync"
 	"testing"
 
@@ -102,19 +103,20 @@ func TestSigningOutTwiceLeadsToTheSamePage(t *testing.T) {
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	client := &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
-	visit := func(method, address string) *url.URL {
-		request, err := http.NewRequestWithContext(t.Context(), method, address, nil)
+	visit := func(method, address, form string) *url.URL {
+		request, err := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(form))
 		require.NoError(t, err)
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		response, err := client.Do(request)
 		require.NoError(t, err)
 		require.NoError(t, response.Body.Close())
 		return response.Request.URL
 	}
-	home := visit(http.MethodGet, s.signIn)
+	home := visit(http.MethodGet, s.signIn, "")
 	session := jar.Cookies(home)
 	for range 2 {
 		jar.SetCookies(home, session)
-		assert.Equal(t, "/sign-in", visit(http.MethodPost, s.url+"/sign-out").Path)
+		assert.Equal(t, "/sign-in", visit(http.MethodPost, s.url+"/sign-out", "page-id=1").Path)
 	}
 }
 

@@ -206,9 +206,12 @@ func TestEachRoleIsOfferedJustTheKindsThatItMayWrite(t *testing.T) {
 	require.NotEmpty(t, offered)
 	for _, page := range all {
 		_, shown := s.fetch(admin, page, nil)
-		status, _ := s.fetch(operator, "/resources", formOf(shown))
-		assert.Equal(t, slices.Contains(offered, page), status != http.StatusForbidden, page)
-		status, shown = s.fetch(admin, "/resources", formOf(shown))
+		form := formOf(shown)
+		status, shown := s.fetch(operator, "/resources", form)
+		if !slices.Contains(offered, page) {
+			assert.Equal(t, http.StatusForbidden, status, page)
+			status, shown = s.fetch(admin, "/resources", form)
+		}
 		assert.Equal(t, http.StatusOK, status, "%s\n%s", page, shown)
 	}
 	assert.Len(t, testbed.Value[[]string](t, s.DB, `select distinct kind from resource`), len(all))

@@ -1,8 +1,6 @@
 package console
 
 import (
-	"net/url"
-
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/work"
@@ -22,9 +20,12 @@ func pipelinePage(v *visit) (err error) {
 	if page.Status, err = v.Pipelines.Show(v.ctx, v.actor, v.r.PathValue("name")); err == nil && page.LastRun != nil {
 		page.Report, err = v.Work.Report(v.ctx, v.actor, page.LastRun.ID)
 	}
-	if fault.KindOf(err) == fault.NotFound { // its runs link here, and it may be in the recycle bin
-		return v.then("/resources/pipeline/"+url.PathEscape(v.r.PathValue("name")), nil)
-	} else if err != nil {
+	if fault.KindOf(err) == fault.NotFound { // the runs of one that is in the recycle bin still link here
+		if h, missing := v.Resources.History(v.ctx, v.actor, "pipeline/"+v.r.PathValue("name")); missing == nil {
+			return v.then("/resources/"+refPath(h.Resource.Ref()), nil)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	return v.show("pipeline", page.Name, page)
