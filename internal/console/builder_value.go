@@ -42,7 +42,7 @@ type relative struct {
 
 // Anchors are the choices of what the date counts from.
 func (r relative) Anchors() []string {
-	return including([]string{"now", "startOfDay", "endOfDay", "startOfWeek", "endOfWeek", "startOfMonth", "endOfMonth", "startOfYear", "endOfYear"}, r.Anchor)
+	return including([]string{"now", "today", "startOfDay", "endOfDay", "startOfWeek", "endOfWeek", "startOfMonth", "endOfMonth", "startOfYear", "endOfYear"}, r.Anchor)
 }
 
 // Units are the choices of what it counts.
