@@ -16,7 +16,7 @@ import (
 
 const envPrefix = "SLUICE_SECRET_"
 
-// Shorter values are not redacted: they would match ordinary words and numbers.
+// minRedacted is the length from which a value is hidden even inside a word. A shorter one would garble ordinary text.
 const minRedacted = 6
 
 var reference = regexp.MustCompile(`^\$\{secret:([A-Za-z_][A-Za-z0-9_]{0,63})\}$`)
@@ -81,8 +81,7 @@ func (s Store) Redactor() func(string) string {
 	var values, pairs []string
 	hide := func(value string) {
 		if len(value) >= minRedacted {
-			quoted := strconv.Quote(value)
-			values = append(values, value, quoted[1:len(quoted)-1], url.QueryEscape(value), url.User(value).String(), EscapeInURL(value))
+			values = append(values, spellings(value)...)
 		}
 	}
 	for _, value := range s {
@@ -96,5 +95,44 @@ func (s Store) Redactor() func(string) string {
 	for _, value := range values {
 		pairs = append(pairs, value, "[secret]")
 	}
-	return strings.NewReplacer(pairs...).Replace
+	long, short := strings.NewReplacer(pairs...), s.shortSecrets()
+	if short == nil {
+		return long.Replace
+	}
+	return func(text string) string { return short.ReplaceAllLiteralString(long.Replace(text), "[secret]") }
+}
+
+var startsWord, endsWord = regexp.MustCompile(`^\w`), regexp.MustCompile(`\w$`)
+
+// shortSecrets matches the secrets below minRedacted where they are not part of a longer word, or is nil if there are none.
+// It leaves out what callers derive from secrets, such as a URL's path.
+func (s Store) shortSecrets() *regexp.Regexp {
+	var patterns []string
+	for name, value := range s {
+		if value == "" || len(value) >= minRedacted || !strings.HasPrefix(name, envPrefix) {
+			continue
+		}
+		for _, form := range spellings(value) {
+			pattern := regexp.QuoteMeta(strings.ToValidUTF8(form, "\uFFFD"))
+			if startsWord.MatchString(form) {
+				pattern = `\b` + pattern
+			}
+			if endsWord.MatchString(form) {
+				pattern += `\b`
+			}
+			patterns = append(patterns, pattern)
+		}
+	}
+	if patterns == nil {
+		return nil
+	}
+	short := regexp.MustCompile(strings.Join(patterns, "|"))
+	short.Longest()
+	return short
+}
+
+// spellings are a value as it is, as errors quote it, and as URLs escape it.
+func spellings(value string) []string {
+	quoted := strconv.Quote(value)
+	return []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), url.User(value).String(), EscapeInURL(value)}
 }

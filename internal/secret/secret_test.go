@@ -45,11 +45,12 @@ func TestAValueInPlaceOfAReferenceIsRefusedAndNotRepeated(t *testing.T) {
 
 func TestRedactor(t *testing.T) {
 	t.Parallel()
-	redact := secret.Store{"A": "walnut", "B": "walnut-tree", "C": "pin", "D": "", "E": `p@ss "w/rd"`, "F": "ada:hazelnut"}.Redactor()
+	redact := secret.Store{"A": "walnut", "B": "walnut-tree", "SLUICE_SECRET_C": "pin", "SLUICE_SECRET_G": "a@b!", "path": "/", "D": "", "E": `p@ss "w/rd"`, "F": "ada:hazelnut"}.Redactor()
 	for text, want := range map[string]string{
 		"ada:hazelnut, ada, hazelnut": "[secret], ada, [secret]",
 		"walnut, walnut-tree, walnut": "[secret], [secret], [secret]",
-		"a pin stays":                 "a pin stays",
+		"key=pin, a spin/pinned":      "key=[secret], a spin/pinned",
+		"a@b!c a%40b%21":              "[secret]c [secret]",
 		`raw p@ss "w/rd"`:             "raw [secret]",
 		`quoted "p@ss \"w/rd\""`:      `quoted "[secret]"`,
 		"?key=p%40ss+%22w%2Frd%22":    "?key=[secret]",
