@@ -12,7 +12,6 @@ import (
 
 	mysqlerr "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pipeline"
@@ -42,6 +41,10 @@ func (s *source) fileOf(position pipeline.Position) string {
 
 func offsetOf(position pipeline.Position) uint32 { return uint32(position) } //nolint:gosec // its lower half
 
+func startOfFile(position pipeline.Position) pipeline.Position {
+	return place(uint64(position>>32), firstOffset)
+}
+
 func (s *source) Format(position pipeline.Position) string {
 	return fmt.Sprint(s.fileOf(position), ":", offsetOf(position))
 }
@@ -49,11 +52,11 @@ func (s *source) Format(position pipeline.Position) string {
 // status is the file, the offset, and the only databases that are logged and those that are not.
 func (s *source) status(ctx context.Context) ([]string, error) {
 	rows, err := ask(ctx, s.db, `show master status`)
-	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok && answer.Number == mysqlerr.ER_PARSE_ERROR { // MySQL 8.4 has only its new name
+	if refusedWith(err, mysqlerr.ER_PARSE_ERROR) { // MySQL 8.4 has only its new name
 		rows, err = ask(ctx, s.db, `show binary log status`)
 	}
 	if !fault.Passing(err) {
-		return nil, fault.Forbidden.New("its user may not see where the binlog stands: grant it REPLICATION CLIENT and REPLICATION SLAVE on *.*")
+		return nil, errNoMonitoring
 	}
 	if err != nil || len(rows) == 0 {
 		return nil, cmp.Or(err, errNoBinlog)
@@ -61,7 +64,10 @@ func (s *source) status(ctx context.Context) ([]string, error) {
 	return rows[0], nil
 }
 
-var errNoBinlog = fault.Invalid.New("it writes no binlog: start it with log_bin and binlog_format=ROW, or use the mode full")
+var (
+	errNoBinlog     = fault.Invalid.New("it writes no binlog: start it with log_bin and binlog_format=ROW, or use the mode full")
+	errNoMonitoring = fault.Forbidden.New("its user may not see where the binlog stands: grant it REPLICATION CLIENT and REPLICATION SLAVE on *.*")
+)
 
 func (s *source) End(ctx context.Context) (pipeline.Position, error) {
 	status, err := s.status(ctx)
@@ -69,23 +75,6 @@ func (s *source) End(ctx context.Context) (pipeline.Position, error) {
 		return 0, err
 	}
 	return positionOf(status[0], status[1])
-}
-
-func (s *source) checkSettings(ctx context.Context) error {
-	rows, err := ask(ctx, s.db, `show global variables where variable_name in ('log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_value_options')`)
-	settings := map[string]string{}
-	for _, row := range rows {
-		settings[row[0]] = row[1]
-	}
-	if err == nil && settings["log_bin"] != "ON" {
-		return errNoBinlog
-	}
-	for _, wanted := range [][2]string{{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_value_options", ""}} {
-		if has := settings[wanted[0]]; err == nil && has != wanted[1] {
-			return fault.Invalid.New("its %s is %s: set it to '%s' in its configuration and with SET GLOBAL, or use the mode full", wanted[0], has, wanted[1])
-		}
-	}
-	return err
 }
 
 func (s *source) CheckLog(ctx context.Context, subscription pipeline.Subscription) error {
@@ -112,40 +101,45 @@ func (s *source) CheckLog(ctx context.Context, subscription pipeline.Subscriptio
 		return err
 	}
 	// Only reading tells whether its user may.
-	return cmp.Or(s.stream(ctx, from, nil, func(e *replication.BinlogEvent) (bool, error) {
-		return e.Header.EventType == replication.FORMAT_DESCRIPTION_EVENT, nil
-	}), locking)
+	return cmp.Or(s.readHeader(ctx, from), locking)
 }
 
 func (s *source) Subscribe(ctx context.Context, subscription pipeline.Subscription) (pipeline.Position, error) {
-	at := subscription.StartAt
-	if subscription.From == 0 && (at == "" || strings.EqualFold(at, pipeline.Now)) {
-		return s.End(ctx)
+	if subscription.From != 0 {
+		return subscription.From, s.checkSavepoint(ctx, subscription)
 	}
+	from, err := s.End(ctx)
+	if at := subscription.StartAt; err == nil && at != "" && !strings.EqualFold(at, pipeline.Now) {
+		from, err = s.find(ctx, at, from)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return from, s.outlastCreation(ctx, from)
+}
+
+// fileEnds returns the position at which each file that the server still has ends, oldest first.
+func (s *source) fileEnds(ctx context.Context) ([]pipeline.Position, error) {
 	files, err := ask(ctx, s.db, `show binary logs`)
-	if err != nil {
-		return 0, err
+	if err != nil || len(files) == 0 {
+		return nil, cmp.Or(err, errNoBinlog)
 	}
-	oldest, err := positionOf(files[0][0], strconv.Itoa(firstOffset))
-	if err != nil {
-		return 0, err
+	ends := make([]pipeline.Position, len(files))
+	for i, file := range files {
+		if ends[i], err = positionOf(file[0], file[1]); err != nil {
+			return nil, err
+		}
 	}
-	end, err := s.End(ctx)
-	switch from := subscription.From; {
-	case err != nil:
-		return 0, err
-	case from == 0:
-		return s.find(ctx, at, oldest, end)
-	case from < oldest:
-		return 0, pipeline.Lost("the binlog %s has been purged", s.fileOf(from))
-	case from > end:
-		return 0, pipeline.Lost("the binlog ends before the savepoint, %s, as after RESET MASTER or a failover", s.Format(from))
-	}
-	return subscription.From, nil
+	return ends, nil
 }
 
 // find reads a startAt.
-func (s *source) find(ctx context.Context, at string, oldest, end pipeline.Position) (pipeline.Position, error) {
+func (s *source) find(ctx context.Context, at string, end pipeline.Position) (pipeline.Position, error) {
+	ends, err := s.fileEnds(ctx)
+	if err != nil {
+		return 0, err
+	}
+	oldest := startOfFile(ends[0])
 	if moment, err := time.Parse(time.RFC3339, at); err == nil {
 		return s.findTime(ctx, moment, oldest, end)
 	}
@@ -157,11 +151,15 @@ func (s *source) find(ctx context.Context, at string, oldest, end pipeline.Posit
 	case position < oldest || position > end:
 		return 0, fault.Invalid.New("startAt is outside the binlog that it still has, from %s to %s", s.Format(oldest), s.Format(end))
 	}
-	return position, s.checkBoundary(ctx, position, end)
+	between, err := s.betweenTransactions(ctx, position, end)
+	if err == nil && !between {
+		err = fault.Invalid.New("startAt is not where a transaction begins: SHOW BINLOG EVENTS lists those, as Gtid")
+	}
+	return position, err
 }
 
-// checkBoundary refuses a position that is not between two transactions.
-func (s *source) checkBoundary(ctx context.Context, position, end pipeline.Position) error {
+// betweenTransactions reports false for a position inside a transaction, or inside an event.
+func (s *source) betweenTransactions(ctx context.Context, position, end pipeline.Position) (bool, error) {
 	c, inside := cursor{position}, false
 	err := s.stream(ctx, position, nil, func(e *replication.BinlogEvent) (bool, error) {
 		switch e.Event.(type) {
@@ -172,9 +170,9 @@ func (s *source) checkBoundary(ctx context.Context, position, end pipeline.Posit
 		return inside || begins(e) || c.read >= end, err
 	})
 	if inside || err != nil && fault.Passing(err) && ctx.Err() == nil {
-		return fault.Invalid.New("startAt is not where a transaction begins: SHOW BINLOG EVENTS lists those, as Gtid")
+		return false, nil
 	}
-	return err
+	return err == nil, err
 }
 
 // findTime returns where the first transaction from then on begins.

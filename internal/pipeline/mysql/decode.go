@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/quote"
 )
 
@@ -29,7 +30,7 @@ type decoder struct {
 	unsure []bool
 }
 
-// decode gives a row as PostgreSQL's text, or only its key.
+// decode gives a row as PostgreSQL's text, or only its key. A value that does not fit its column's type is a fault.Conflict.
 func (f *follower) decode(ctx context.Context, t *followed, row []any, keyOnly bool) ([][]byte, error) {
 	if t.decoders == nil {
 		for _, c := range t.shape.Columns {
@@ -69,7 +70,7 @@ func (d *decoder) text(ctx context.Context, db *sql.DB, value any) ([]byte, erro
 	case uint8, uint16, uint32, uint64: // where the binlog says that it is unsigned
 		return strconv.AppendUint(nil, reflect.ValueOf(v).Uint(), 10), nil
 	}
-	return nil, fmt.Errorf("the binlog has a %T", value)
+	return nil, fault.Conflict.New("the binlog has a %T", value)
 }
 
 func (d *decoder) integer(ctx context.Context, db *sql.DB, n int64) (_ []byte, err error) {
@@ -103,7 +104,7 @@ func (d *decoder) integer(ctx context.Context, db *sql.DB, n int64) (_ []byte, e
 // label takes one that is unsure from a row that has it. Where none does any more, a later event changes the value.
 func (d *decoder) label(ctx context.Context, db *sql.DB, i int) ([]byte, error) {
 	if i >= len(d.labels) {
-		return nil, fmt.Errorf("the binlog has its value number %d, and its type lists %d", i+1, len(d.labels))
+		return nil, fault.Conflict.New("the binlog has its value number %d, and its type lists %d", i+1, len(d.labels))
 	}
 	if !d.unsure[i] {
 		return []byte(d.labels[i]), nil
@@ -141,14 +142,19 @@ func (d *decoder) bytes(ctx context.Context, db *sql.DB, value []byte) ([]byte, 
 	if len(value) == 0 {
 		return []byte{}, nil
 	}
-	if d.charset == "" || strings.HasPrefix(d.charset, "utf8") || !slices.Contains(unlikeASCII, d.charset) && ascii(value) {
+	if d.charset == "" || isUTF8(d.charset) || !slices.Contains(unlikeASCII, d.charset) && ascii(value) {
 		return value, nil
 	}
-	// Only the server's own tables give what its queries do.
-	var text []byte
-	err := db.QueryRowContext(ctx, `select convert(convert(unhex(?) using `+d.charset+`) using utf8mb4)`, fmt.Sprintf("%x", value)).Scan(&text)
+	return toUTF8(ctx, db, d.charset, value)
+}
+
+// toUTF8 asks the server, since only its own tables give what its queries do.
+func toUTF8(ctx context.Context, db *sql.DB, charset string, value []byte) (text []byte, err error) {
+	err = db.QueryRowContext(ctx, `select convert(convert(unhex(?) using `+charset+`) using utf8mb4)`, fmt.Sprintf("%x", value)).Scan(&text)
 	return text, err
 }
+
+func isUTF8(charset string) bool { return strings.HasPrefix(charset, "utf8") }
 
 var unlikeASCII = []string{"ucs2", "utf16", "utf16le", "utf32", "swe7"}
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	mysqlerr "github.com/go-mysql-org/go-mysql/mysql"
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
@@ -29,6 +28,7 @@ var unfollowable = []struct {
 	},
 	{regexp.MustCompile(`(?m)^\).* WITH SYSTEM VERSIONING`), "it is system-versioned"},
 	{regexp.MustCompile(`(?m)^  UNIQUE KEY .* USING HASH,?$(?s:.*)ENGINE=InnoDB`), "a unique key on a long column gives its rows a hidden one"},
+	{regexp.MustCompile(`(?mi)^\).* ENGINE=(MRG_MyISAM|FEDERATED|CONNECT|SPIDER|BLACKHOLE)\b`), "its engine does not hold the rows, so the binlog does not tell how they change"},
 	{regexp.MustCompile(`COMPRESSED\*/`), "it has a compressed column"},
 	{regexp.MustCompile(`/\* (mariadb-5.3|5.5 binary format) \*/`), "it has times in an old format, which ALTER TABLE ... FORCE renews"},
 }
@@ -40,15 +40,12 @@ func (s *source) Describe(ctx context.Context, table string) (*pipeline.Shape, e
 	}
 	// This waits for a change that is under way. information_schema is not bound to.
 	created, err := ask(ctx, s.db, `show create table `+name.String())
-	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		switch answer.Number {
-		case mysqlerr.ER_NO_SUCH_TABLE, mysqlerr.ER_BAD_DB_ERROR:
-			return nil, fault.NotFound.New("the source has no table %s", name)
-		case mysqlerr.ER_TABLEACCESS_DENIED_ERROR, mysqlerr.ER_DBACCESS_DENIED_ERROR:
-			return nil, fault.Forbidden.New("the source's user may not read it, if it is there: grant it SELECT on %s, and SHOW VIEW for a view", name)
-		}
-	}
-	if err != nil {
+	switch {
+	case refusedWith(err, mysqlerr.ER_NO_SUCH_TABLE, mysqlerr.ER_BAD_DB_ERROR):
+		return nil, fault.NotFound.New("the source has no table %s", name)
+	case refusedWith(err, mysqlerr.ER_TABLEACCESS_DENIED_ERROR, mysqlerr.ER_DBACCESS_DENIED_ERROR):
+		return nil, fault.Forbidden.New("the source's user may not read it, if it is there: grant it SELECT on %s, and SHOW VIEW for a view", name)
+	case err != nil:
 		return nil, err
 	}
 	shape, definition := &pipeline.Shape{Name: table, ID: s.server + " " + name.String()}, created[0][1]
@@ -60,7 +57,7 @@ func (s *source) Describe(ctx context.Context, table string) (*pipeline.Shape, e
 			shape.Unfit = u.reason + ": copy it in the mode full"
 		}
 	}
-	if shape.Key, err = s.keyOf(ctx, name); shape.Key == nil && shape.Unfit == "" {
+	if shape.Key, _, err = s.keyOf(ctx, name); shape.Key == nil && shape.Unfit == "" {
 		shape.Unfit = "it has no key, by which to find a row again: give it a primary key, or copy it in the mode full"
 	}
 	return shape, err
@@ -83,7 +80,7 @@ func (s *source) columnsOf(ctx context.Context, name tableName, definition strin
 }
 
 // keyOf is the primary key, or else the first unique one that takes no NULL. The server lists them in that order.
-func (s *source) keyOf(ctx context.Context, name tableName) (key []string, err error) {
+func (s *source) keyOf(ctx context.Context, name tableName) (key []string, primary bool, err error) {
 	const nonUnique, index, column, nullable = 1, 2, 4, 9
 	rows, err := ask(ctx, s.db, `show index from `+name.String())
 	for _, row := range rows {
@@ -91,11 +88,11 @@ func (s *source) keyOf(ctx context.Context, name tableName) (key []string, err e
 			break
 		}
 		if row[nonUnique] != "0" || row[nullable] != "" || row[column] == "" {
-			return nil, nil
+			return nil, false, nil
 		}
 		key = append(key, row[column])
 	}
-	return key, err
+	return key, key != nil && rows[0][index] == "PRIMARY", err
 }
 
 func (s *source) DescribeQuery(ctx context.Context, query string) (*pipeline.Shape, error) {

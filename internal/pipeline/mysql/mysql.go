@@ -2,12 +2,16 @@
 //
 // It keeps nothing on the server. The binlog names no columns unless the server is set up for it, so a table's shape is the
 // savepoint's, carried on by the statements that the binlog has.
+//
+// A statement is read as the server read it, under the settings of its session. It is passed over only if it is known to leave
+// the followed tables alone. Otherwise its change is applied, or each table that it may concern stops.
 package mysql
 
 import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -23,12 +27,19 @@ type source struct {
 	config *mysql.Config
 	slot   string
 	maria  bool
-	// server tells it from another, whose positions would mean nothing.
+	// server is part of each table's ID.
 	server string
+	// uuid is MySQL's server_uuid, which a server that is restored from a backup makes anew. MariaDB has none.
+	uuid string
 	// folds says that the names of tables are not case-sensitive.
 	folds bool
 	// base is that of the binlog's files, once it is known.
-	base string
+	base  string
+	files binlogFiles
+
+	// Only Follow uses these. They outlast one call, since it is called again after each copy.
+	charsets map[uint16]string
+	ahead    lookahead
 }
 
 // Open is a pipeline.Opener.
@@ -50,9 +61,13 @@ func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{db: sql.OpenDB(connector), config: config, slot: slot}
+	s := &source{db: sql.OpenDB(connector), config: config, slot: slot, charsets: map[uint16]string{}}
+	s.files.headers = map[pipeline.Position]fileHeader{}
 	err = s.db.QueryRowContext(ctx, `select version() like '%MariaDB%', concat('server ', @@server_id), @@lower_case_table_names <> 0`).
 		Scan(&s.maria, &s.server, &s.folds)
+	if err == nil && !s.maria {
+		err = s.db.QueryRowContext(ctx, `select @@server_uuid`).Scan(&s.uuid)
+	}
 	if err != nil {
 		s.Close(ctx)
 		return nil, connect.UnreachableMySQL(err)
@@ -66,6 +81,12 @@ func (s *source) Close(context.Context) { _ = s.db.Close() } // nothing was writ
 func (*source) Confirm(pipeline.Position)               {}
 func (*source) Retained(context.Context) (int64, error) { return 0, nil }
 func (*source) Release(context.Context) error           { return nil }
+
+// refusedWith reports whether the server has answered with one of some errors.
+func refusedWith(err error, numbers ...uint16) bool {
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains(numbers, answer.Number)
+}
 
 type querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
@@ -123,5 +144,8 @@ func (s *source) resolve(name string) tableName {
 	}
 	return s.nameOf(s.config.DBName, name)
 }
+
+// database is the name that stands for all of a table's database.
+func (n tableName) database() tableName { return tableName{schema: n.schema} }
 
 func (n tableName) String() string { return quote.Backticks(n.schema) + "." + quote.Backticks(n.table) }

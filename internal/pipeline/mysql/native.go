@@ -117,7 +117,7 @@ func (n native) bits(value []byte) (text []byte) {
 		text = fmt.Appendf(text, "%08b", b)
 	}
 	if n.length > 0 {
-		return text[len(text)-n.length:]
+		return text[max(0, len(text)-n.length):]
 	}
 	return text
 }

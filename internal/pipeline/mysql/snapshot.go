@@ -4,14 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	mysqlerr "github.com/go-mysql-org/go-mysql/mysql"
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
@@ -79,6 +77,9 @@ func (s *snapshot) hold(ctx context.Context, tables []*pipeline.Shape) error {
 // beginMarked asks MariaDB for the snapshot's own position. A transaction is in the binlog before it is visible, so it begins
 // again until it has all that the binlog had.
 func (s *snapshot) beginMarked(ctx context.Context, tables []*pipeline.Shape) error {
+	if err := s.awaitPrepared(ctx); err != nil {
+		return err
+	}
 	end, err := s.End(ctx)
 	for err == nil {
 		var status [][]string
@@ -91,13 +92,38 @@ func (s *snapshot) beginMarked(ctx context.Context, tables []*pipeline.Shape) er
 		if err != nil || s.mark.Before >= end {
 			break
 		}
-		select {
-		case <-ctx.Done():
-			err = ctx.Err()
-		case <-time.After(pollInterval):
-		}
+		err = pause(ctx)
 	}
 	return err
+}
+
+// awaitPrepared waits for the XA transactions that are prepared now. Their rows may be in a part of the binlog that is never
+// read, so the snapshot must have them. On MySQL, locking the tables waits for them.
+func (s *snapshot) awaitPrepared(ctx context.Context) error {
+	const list, xid = `xa recover format = 'SQL'`, 3
+	waiting, err := ask(ctx, s.conn, list)
+	for deadline := time.Now().Add(lockSeconds * time.Second); err == nil && len(waiting) > 0; {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the XA transaction %s is prepared, and a copy could miss its rows: commit it or roll it back", waiting[0][xid])
+		}
+		var prepared [][]string
+		if err = pause(ctx); err == nil {
+			prepared, err = ask(ctx, s.conn, list)
+		}
+		waiting = slices.DeleteFunc(prepared, func(row []string) bool {
+			return !slices.ContainsFunc(waiting, func(earlier []string) bool { return earlier[xid] == row[xid] })
+		})
+	}
+	return err
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pollInterval):
+		return nil
+	}
 }
 
 // beginLocked holds up the tables' writers for a moment, since MySQL does not say where a snapshot stands.
@@ -132,7 +158,7 @@ func (s *snapshot) beginLocked(ctx context.Context, tables []*pipeline.Shape) er
 // checkLocking locks nothing: the server looks at the privilege before it looks for the table.
 func (s *source) checkLocking(ctx context.Context, schema string) error {
 	_, err := s.db.ExecContext(ctx, `lock tables `+tableName{schema, s.slot}.String()+` read`)
-	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok && answer.Number == mysqlerr.ER_DBACCESS_DENIED_ERROR {
+	if refusedWith(err, mysqlerr.ER_DBACCESS_DENIED_ERROR) {
 		return fault.Forbidden.New("its user may not lock a table, as a snapshot does for a moment: grant it LOCK TABLES on %s.*", quote.Backticks(schema))
 	}
 	return nil

@@ -38,9 +38,12 @@ func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func
 	syncer := replication.NewBinlogSyncer(config)
 	defer syncer.Close()
 	stream, err := syncer.StartSync(mysql.Position{Name: s.fileOf(from), Pos: offsetOf(from)})
-	for done := false; err == nil && !done; {
+	for file, done := startOfFile(from), false; err == nil && !done; {
 		var e *replication.BinlogEvent
 		if e, err = stream.GetEvent(ctx); err == nil {
+			file, err = s.identify(file, e)
+		}
+		if err == nil {
 			done, err = handle(e)
 		}
 	}
