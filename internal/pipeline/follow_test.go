@@ -192,3 +192,32 @@ func TestManyInsertsArriveAlsoWhereTheTargetHasSomeOfThem(t *testing.T) {
 		s.has(`select count(*), count(distinct name) from p.leads where id > 100`, "400|1")
 	})
 }
+
+func TestACopyGivesWayToAStatementThatWaitsForItsTables(t *testing.T) {
+	s := on(t, connection.Postgres)
+	s.source.Exec(leads)
+	s.execOn("parted", partedTable)
+	s.exec(`create schema p; create table p.leads (id int primary key, name text)`)
+	slow, err := s.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = slow.ExecContext(t.Context(), `lock table p.leads in share mode`)
+	require.NoError(t, err)
+	s.define(`tables: [{from: leads}, {from: parted}]`)
+	running := s.Start("run", "pipeline/p")
+	testbed.UntilSQL(t, s.DB, `select exists (select from pg_locks where not granted and relation = 'p.leads'::regclass)`)
+
+	s.source.Exec(`set local lock_timeout = '30s'; drop table parted_low`)
+	require.NoError(t, slow.Rollback())
+	assert.Zero(t, running.Wait().Status)
+	s.equalsSource("leads")
+	s.equalsSource("parted")
+}
+
+func TestASourceWhoseLogEndsBeforeTheSavepointIsRefused(t *testing.T) {
+	s := on(t, connection.Postgres)
+	s.source.Exec(leads)
+	s.define(`tables: [{from: leads}]`)
+	s.run(0)
+	s.exec(`update p.sluice_savepoint set state = state::jsonb || '{"position": 1000000000000000}' where feed = ''`)
+	s.says(1, "its log ends before the savepoint", "`sluice pipeline resync`")
+}

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -160,6 +161,9 @@ type Snapshot interface {
 	Read(ctx context.Context, from Selection, ordered bool, after []string, each func(line []byte) error) error
 	Close(ctx context.Context)
 }
+
+// ErrYielded is the error of reading a Snapshot that the source has ended, because a statement there was waiting for its locks.
+var ErrYielded = errors.New("the copy has given way to a statement that was waiting for its tables")
 
 // Transaction is one of the source's.
 type Transaction struct {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -50,7 +51,10 @@ func (s *Service) Sync(ctx context.Context, task worker.Task, args Args) (err er
 			return err
 		}
 		began := time.Now()
-		if err := a.copy(ctx); err != nil {
+		if err := a.copy(ctx); errors.Is(err, ErrYielded) && !a.target.inTransaction() {
+			a.task.Log().InfoContext(ctx, err.Error())
+			continue // after the last range that it has committed
+		} else if err != nil {
 			return err
 		}
 		if a.Route.Slot == "" {

@@ -26,6 +26,8 @@ type standing struct {
 	// Whole says that the publication has all kinds of change, under the names of partitions' roots.
 	Whole  bool
 	Tables []string
+	// End is where the log ends, and 0 on a standby.
+	End pipeline.Position
 }
 
 func (s *source) standing(ctx context.Context) (standing, error) {
@@ -34,7 +36,8 @@ func (s *source) standing(ctx context.Context) (standing, error) {
 			(select count(*) from pg_replication_slots) < current_setting('max_replication_slots')::int, has_database_privilege(current_database(), 'create'),
 			coalesce(case when wal_status <> 'lost' then confirmed_flush_lsn - '0/0' end, 0), slot_name is not null,
 			p.oid is not null, coalesce(pg_has_role(pubowner, 'usage'), true), `+wholePublication+`,
-			array(select prrelid::text from pg_publication_rel where prpubid = p.oid)
+			array(select prrelid::text from pg_publication_rel where prpubid = p.oid),
+			case when pg_is_in_recovery() then 0 else pg_current_wal_insert_lsn() - '0/0' end
 		from (select) one left join pg_replication_slots on slot_name = $1 and database = current_database() left join pg_publication p on pubname = $1`, s.slot)
 	return pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[standing])
 }
@@ -80,6 +83,8 @@ func (s *source) checkKept(now standing, subscription pipeline.Subscription) err
 		return pipeline.Lost("the slot %s has lost its WAL, past max_slot_wal_keep_size or idle_replication_slot_timeout", s.slot)
 	case now.Confirmed > subscription.From:
 		return pipeline.Lost("the slot %s has been read past the savepoint", s.slot)
+	case now.End < subscription.From:
+		return pipeline.Lost("its log ends before the savepoint, as after a restore")
 	case !now.Published:
 		return pipeline.Lost("the publication %s is gone", s.slot)
 	}

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/quote"
@@ -16,7 +20,13 @@ import (
 type snapshot struct {
 	conn *pgxpool.Conn
 	mark pipeline.Mark
+	// yielded says that giveWay has ended the session, and stopWatching ends giveWay.
+	yielded      atomic.Bool
+	stopWatching func()
 }
+
+// How long a statement at the source may wait for a snapshot's locks.
+const yieldInterval = 500 * time.Millisecond
 
 func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged bool) (_ pipeline.Snapshot, err error) {
 	if logged {
@@ -38,7 +48,7 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 	if len(lockable) > 0 {
 		begin += `; lock table ` + strings.Join(lockable, ", ") + ` in access share mode`
 	}
-	snap := &snapshot{}
+	snap := &snapshot{stopWatching: func() {}}
 	if snap.conn, err = s.pool.Acquire(ctx); err != nil {
 		return nil, err
 	}
@@ -52,7 +62,35 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 		snap.Close(ctx)
 		return nil, err
 	}
+	if logged { // only such a copy can go on under a later snapshot
+		watching, cancel := context.WithCancel(ctx)
+		var watcher sync.WaitGroup
+		pid := snap.conn.Conn().PgConn().PID()
+		watcher.Go(func() { s.giveWay(watching, snap, pid) })
+		snap.stopWatching = func() { cancel(); watcher.Wait() }
+	}
 	return snap, nil
+}
+
+// giveWay ends a snapshot's session once a statement waits for one of its tables. The application's queries would queue behind that
+// statement for as long as the copy takes.
+func (s *source) giveWay(ctx context.Context, snap *snapshot, pid uint32) {
+	tick := time.NewTicker(yieldInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		var blocking bool
+		err := s.pool.QueryRow(ctx, `
+			select exists (select from pg_locks where not granted and locktype = 'relation' and $1 = any (pg_blocking_pids(pid)))`, pid).Scan(&blocking)
+		if err == nil && blocking { // after an error, the next tick asks again
+			snap.yielded.Store(true)
+			_ = s.exec(ctx, `select pg_terminate_backend($1)`, pid)
+		}
+	}
 }
 
 // visible is a Mark but for its position.
@@ -96,11 +134,20 @@ func (s *source) awaitWriters(ctx context.Context, tables []*pipeline.Shape) err
 func (s *snapshot) Mark() pipeline.Mark { return s.mark }
 
 func (s *snapshot) Close(ctx context.Context) {
+	s.stopWatching()
+	if s.yielded.Load() { // the session may be about to end, and must not return to the pool
+		connection.Hangup(ctx, s.conn.Conn().PgConn())
+	}
 	_, _ = s.conn.Exec(ctx, `rollback`) // the pool closes one that is still in a transaction
 	s.conn.Release()
 }
 
-func (s *snapshot) Read(ctx context.Context, from pipeline.Selection, ordered bool, after []string, each func([]byte) error) error {
+func (s *snapshot) Read(ctx context.Context, from pipeline.Selection, ordered bool, after []string, each func([]byte) error) (err error) {
+	defer func() {
+		if err != nil && s.yielded.Load() {
+			err = pipeline.ErrYielded
+		}
+	}()
 	where, err := conditionOf(ctx, s.conn.Conn(), from.Subset)
 	if err != nil {
 		return err
