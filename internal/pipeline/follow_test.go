@@ -213,6 +213,24 @@ func TestACopyGivesWayToAStatementThatWaitsForItsTables(t *testing.T) {
 	s.equalsSource("parted")
 }
 
+func TestAPipelineDoesNotDeadlockWithTheSourcesDDL(t *testing.T) {
+	s := on(t, connection.Postgres)
+	s.execOn("parted", partedTable)
+	s.define(`mode: full, tables: [{from: parted}]`)
+	migration, err := s.source.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = migration.ExecContext(t.Context(), `truncate parted_high`)
+	require.NoError(t, err)
+	running := s.Start("run", "pipeline/p")
+	testbed.UntilSQL(t, testbed.Open(t, s.source.URL), `select exists (select from pg_locks where not granted and relation = 'parted_high'::regclass)`)
+
+	_, err = migration.ExecContext(t.Context(), `truncate parted_low; insert into parted values (3, 3)`)
+	require.NoError(t, err)
+	require.NoError(t, migration.Commit())
+	assert.Zero(t, running.Wait().Status)
+	s.has(`table p.parted`, "3|3")
+}
+
 func TestASourceWhoseLogEndsBeforeTheSavepointIsRefused(t *testing.T) {
 	s := on(t, connection.Postgres)
 	s.source.Exec(leads)

@@ -39,6 +39,10 @@ type relation struct {
 	Ancestor string
 }
 
+// descendants is SQL for the oids of the table c and of all its partitions. pg_partition_tree would lock the partitions without
+// their table, and could deadlock with the owner's DDL.
+const descendants = `with recursive tree (oid) as (select c.oid union all select inhrelid from tree join pg_inherits on inhparent = tree.oid) table tree`
+
 // describeRelations gives a relation for each table, with $1 as the publication. The key is the replica identity, or else the primary
 // key, or else any index that could be either. A partitioned table's own replica identity counts for nothing: the log uses each partition's.
 const describeRelations = `
@@ -68,7 +72,8 @@ const describeRelations = `
 	from pg_class c join pg_namespace n on n.oid = c.relnamespace
 		left join pg_publication p on pubname = $1 left join pg_publication_rel member on prpubid = p.oid and prrelid = c.oid
 		cross join lateral (
-			select case c.relkind when 'p' then array(select relid::oid from pg_partition_tree(c.oid) where isleaf) else array[c.oid] end) tree (leaves)
+			select case c.relkind when 'p' then array(select oid from (` + descendants + `) tree join pg_class using (oid) where relkind <> 'p')
+				else array[c.oid] end) tree (leaves)
 		left join lateral (
 			select array_agg(attname::text order by place) as columns, (select quote_ident(relname) from pg_class where oid = indexrelid) as name,
 				indexrelid as id, indisprimary as is_primary

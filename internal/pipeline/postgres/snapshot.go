@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/connection"
@@ -46,13 +48,22 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 		begin += `; set local application_name = ` + s.slot
 	}
 	if len(lockable) > 0 {
-		begin += `; lock table ` + strings.Join(lockable, ", ") + ` in access share mode`
+		// It lets go and tries again before PostgreSQL would look for a deadlock, and perhaps end the owner's transaction for it.
+		begin += `; set local lock_timeout = '200ms'; lock table ` + strings.Join(lockable, ", ") + ` in access share mode; set local lock_timeout = default`
 	}
 	snap := &snapshot{stopWatching: func() {}}
 	if snap.conn, err = s.pool.Acquire(ctx); err != nil {
 		return nil, err
 	}
-	if _, err = snap.conn.Exec(ctx, begin); err == nil {
+	err = until(ctx, func() (bool, error) {
+		_, err := snap.conn.Exec(ctx, begin)
+		if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == pgerrcode.LockNotAvailable {
+			_, err = snap.conn.Exec(ctx, `rollback`)
+			return false, err
+		}
+		return true, err
+	})
+	if err == nil {
 		snap.mark, err = visible(ctx, snap.conn.Conn())
 	}
 	if err == nil && logged {
@@ -114,7 +125,7 @@ func (s *source) awaitWriters(ctx context.Context, tables []*pipeline.Shape) err
 	const writers = `
 		select distinct virtualtransaction from pg_locks
 		where database = (select oid from pg_database where datname = current_database()) and granted and mode = 'RowExclusiveLock' and relation in (
-			select oid from unnest($1::text[]::oid[]) oid union select relid from unnest($1::text[]::oid[]) oid, pg_partition_tree(oid))
+			select tree.oid from unnest($1::text[]::oid[]) c (oid), lateral (` + descendants + `) tree)
 			and ($2::text[] is null or virtualtransaction = any ($2))`
 	var waited []string
 	err := until(ctx, func() (_ bool, err error) {
