@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/record"
@@ -55,6 +56,17 @@ func TestOptionsStayWithAFileUntilOthersAreGiven(t *testing.T) {
 	assert.Zero(t, books(s.sync()).Read, "a sync without options leaves the file as it was read")
 	s.sync(func(a *plan.Args) { a.Dates = record.MonthFirst })
 	assert.Equal(t, []string{"15000.00 2025-03-04"}, stored())
+}
+
+func TestAnotherSheetOfARetractedFileNeedsAnAdmin(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	request := upload(newWorkbook(t, []any{"id", "name"}, []any{"a", "cook"}).with("April", []any{"id", "name"}, []any{"b", "driver"}).bytes(), nil)
+	s.await(s.archives.Import(t.Context(), admin, request))
+	s.await(s.archives.Retract(t.Context(), admin, "data://bo@"))
+	request.Sheet = "April"
+	_, err := s.archives.Import(t.Context(), access.Actor{Name: "bo", Role: access.Operator}, request)
+	require.ErrorContains(t, err, "only an admin may bring it back")
 }
 
 func TestARowDatedFarAheadDoesNotOutrankItsCorrection(t *testing.T) {

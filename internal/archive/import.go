@@ -63,11 +63,18 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 		return nil, err
 	}
 	download := Download{URI: prefix + id + below, Name: name, FileID: id, Options: request.Options}
-	var state models.ArchiveState
-	err = s.Engine.DB.NewRaw(`select now(), coalesce((select state from archive where uri = ?), '')`, download.URI).Scan(ctx, &download.Uploaded, &state)
-	if err = cmp.Or(err, refuseRetracted(actor, download.URI, state)); err != nil {
+	var (
+		state models.ArchiveState
+		last  record.ReadOptions
+	)
+	err = s.Engine.DB.NewRaw(`
+		select now(), coalesce(own.state, whole.state, ''), coalesce(own.dates, ''), coalesce(own.decimal_mark, '')
+		from (select) one left join archive own on own.uri = ? left join archive whole on whole.uri = ?`, download.URI, prefix+id).
+		Scan(ctx, &download.Uploaded, &state, &last.Dates, &last.Decimal)
+	if err = cmp.Or(err, refuseRetracted(actor, download.URI, state)); err != nil { // a retracted file's other sheets are retracted too
 		return nil, err
 	}
+	download.ReadOptions = download.Or(last) // or the same bytes would lose the rows that those options had settled
 	if _, err := s.Store(ctx, name, request.Content); err != nil {
 		return nil, err
 	}
