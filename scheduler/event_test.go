@@ -69,3 +69,19 @@ func TestAPausedFollowerDoesNotRun(t *testing.T) {
 	assert.Equal(t, []string{"a"}, s.marks())
 	assert.Equal(t, []string{"paused: the schedule is paused"}, s.skips("script/f"))
 }
+
+func TestAnEndDuringTheFollowersRunLeavesOneRunPending(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	const unattended = `policy: {workers: later}, schedule: {after: [script/a]`
+	s.Apply(0, marker("a", ""), marker("f", unattended+"}"), marker("skips", unattended+", overlap: skip}"))
+	s.Start("worker")
+	for range 3 {
+		s.Run(0, "run", "script/a")
+	}
+	s.until(`select count(*) = 6 from firing`)
+	s.Start("worker", "--label", "later")
+	s.until(`select not exists (select from run where end_datetime is null)`)
+	assert.ElementsMatch(t, []string{"a", "a", "a", "f", "f", "skips"}, s.marks())
+	assert.Contains(t, s.skips("script/f")[0], "covers this end too")
+}

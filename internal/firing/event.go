@@ -109,7 +109,16 @@ func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overl
 		firing.Skipped, firing.Detail = models.SkipUnmet, strings.Join(unmet, "; ")
 		return nil
 	}
-	if err := h.start(ctx, firing, overlap, options); err != nil || firing.RunID == "" {
+	var pending string
+	if own != nil && overlap == "" {
+		overlap = schedule.Queue // or a run that began before this end would be the last, and miss what it brought
+		if pending, err = h.pendingRun(ctx); err != nil {
+			return err
+		}
+	}
+	if pending != "" {
+		firing.Skipped, firing.Detail = models.SkipOverlap, "the run "+pending+" had not started yet, and covers this end too"
+	} else if err := h.start(ctx, firing, overlap, options); err != nil || firing.RunID == "" {
 		return err
 	}
 	// A completion makes the earlier ones of its leader stale, unless each is an event that fires by itself.
@@ -122,6 +131,14 @@ func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overl
 		}
 	}
 	return nil
+}
+
+// pendingRun returns the id of a run that an earlier end has queued and that has not started, or "" if there is none.
+func (h *scheduled) pendingRun(ctx context.Context) (id string, err error) {
+	err = h.tx.NewRaw(`
+		select min(id) from run where resource = ? and end_datetime is null and status = 'queued' and trigger = ? and not cancel_requested`,
+		h.Ref(), models.Event).Scan(ctx, &id)
+	return id, err
 }
 
 // weigh takes the first completion of each leader, and says what is wrong with those that will not do.

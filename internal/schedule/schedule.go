@@ -109,7 +109,7 @@ func (r Rule) Check(problem func(field, format string, args ...any)) {
 // Overlap says what a firing does while a run of its resource has not ended.
 type Overlap string
 
-// The policies for an overlap. The first is the default.
+// The policies for an overlap. The first is the default, except that a schedule with only after keeps one run waiting.
 const (
 	SkipOverlap Overlap = "skip"
 	Queue       Overlap = "queue"
