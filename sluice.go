@@ -149,7 +149,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	operations := &work.Service{Engine: e}
 	resources := resource.NewStore(e, s.Timezone, kinds(operations, datasets, audiences, catalogue, extractions, pipelines)...)
 	lineages := &lineage.Service{DB: db, Resources: resources, Connections: connections}
-	pipelines.Resources, resources.Breaks = resources, lineages.Breaks
+	pipelines.Resources, operations.Resources, resources.Breaks = resources, resources, lineages.Breaks
 	endpoints := &endpoint.Service{
 		DB: db, Connections: connections, Timezone: s.Timezone, Limiter: limiter, Log: log, Redact: e.Redact, Answered: series.Answered,
 	}

@@ -26,6 +26,10 @@ type Resource struct {
 	Created     time.Time       `bun:"create_datetime,nullzero" json:"created_at"`
 	Updated     time.Time       `bun:"update_datetime,nullzero" json:"updated_at"`
 	Deleted     time.Time       `bun:"delete_datetime,nullzero" json:"deleted_at,omitzero"`
+
+	// PrunedFrom and PrunedTo are the first and the last fire time of its runs that have been pruned.
+	PrunedFrom time.Time `bun:"pruned_from,nullzero" json:"-"`
+	PrunedTo   time.Time `bun:"pruned_to,nullzero" json:"-"`
 }
 
 // Ref is how users refer to the resource: kind/name.

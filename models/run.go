@@ -61,6 +61,7 @@ type Run struct {
 	Tasks           Tally           `bun:"embed:tasks_" json:"tasks"`
 	Counters        Counters        `bun:"counters,type:jsonb,nullzero" json:"counters"`
 	Params          json.RawMessage `bun:"params,type:json,nullzero" json:"params,omitempty"`
+	StartedWith     json.RawMessage `bun:"started_with,type:json,nullzero" json:"-"` // for a retry of a resource's run
 	Fired           time.Time       `bun:"fire_datetime" json:"fired_at"`
 	Created         time.Time       `bun:"create_datetime,nullzero" json:"created_at"`
 	Ended           time.Time       `bun:"end_datetime,nullzero" json:"ended_at,omitzero"`

@@ -103,3 +103,37 @@ func TestImportsAtTheSameTimeLoseNoDay(t *testing.T) {
 	imports.Wait()
 	assert.Equal(t, 4, testbed.Value[int](t, b.db, `select jsonb_array_length(spec -> 'days') from resource`))
 }
+
+func TestApplyingACalendarKeepsItsImportedDays(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	apply := func(days string) testbed.Result { return s.Apply(0, document("Calendar", "cn", "days: ["+days+"]")) }
+	stored := func() []string {
+		return s.texts(`select concat_ws(' ', substr(day ->> 'date', 6), day ->> 'isOffDay') from resource, jsonb_array_elements(spec -> 'days') day`)
+	}
+	const file = `{date: 2026-12-25, isOffDay: true}, {date: 2026-10-10, isOffDay: true}`
+	apply(file)
+	s.Run(0, "calendar", "import", "CN", s.File("days.csv", "date,isOffDay\n2026-10-01,true\n2026-10-10,false"))
+	imported := []string{"10-01 true", "10-10 false", "12-25 true"}
+	again := apply(file)
+	assert.Contains(t, again.Stdout, "unchanged")
+	assert.Contains(t, again.Stderr, "it keeps 2 imported days")
+	assert.Equal(t, imported, stored())
+
+	s.Apply(0, s.Run(0, "get", "calendar/cn").Stdout)
+	apply(file)
+	assert.Equal(t, imported, stored(), "also after what get prints has been applied")
+
+	s.Run(0, "restore", "calendar/cn", "1")
+	apply(file)
+	assert.Equal(t, []string{"12-25 true", "10-10 true"}, stored(), "an earlier version undoes the import")
+	s.Run(0, "restore", "calendar/cn", "2")
+
+	apply(`{date: 2026-10-01, isOffDay: false}`)
+	assert.Equal(t, []string{"10-01 false", "10-10 false"}, stored(), "the file drops its own days, and overrules an imported one")
+
+	s.upgrade()
+	apply(`{date: 2026-10-01, isOffDay: false}`)
+	apply("")
+	assert.Equal(t, []string{"10-10 false"}, stored(), "an older day counts as imported until a file lists it")
+}

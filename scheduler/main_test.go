@@ -15,7 +15,18 @@ import (
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "6") // these tests mostly wait, so the number of cores is too low a default
 	testbed.MainOf(m, func() {
-		sluice.Main(sluice.Options{Handlers: []worker.Handler{worker.Type[json.RawMessage]("mark").Handler(markArgs)}})
+		sluice.Main(sluice.Options{Handlers: []worker.Handler{markTask.Handler(markArgs), worker.Type[[]json.RawMessage]("spawn").Handler(spawnMarks)}})
+	})
+}
+
+const markTask = worker.Type[json.RawMessage]("mark")
+
+func spawnMarks(ctx context.Context, task worker.Task, marks []json.RawMessage) error {
+	return task.Finish(ctx, func(_ context.Context, tx worker.Tx) error {
+		for _, mark := range marks {
+			tx.Spawn(markTask.Request(mark))
+		}
+		return nil
 	})
 }
 

@@ -18,7 +18,7 @@ import (
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: KindName, Writer: access.Operator, Takes: resource.DryRun | resource.Params,
-		Check: s.check, Verify: s.verify, Saved: saved, Deleted: deleted, Start: s.start, Trace: s.trace,
+		Check: s.check, Verify: s.verify, Saved: saved, Deleted: deleted, Start: s.start, Trace: s.trace, Reached: reached, Resume: resume,
 	}
 }
 

@@ -88,14 +88,14 @@ func (s *selector) begin(ctx context.Context, task worker.Task) (err error) {
 	if s.RunID, err = runOf(ctx, s.tx, task); err != nil {
 		return err
 	}
-	// A retry has the rule and the fire time of its first try, and would take the members back to them.
+	// A retry has the fire time of its first try, and must not take the place of a later run, even of one that is held.
 	var stale bool
 	err = s.tx.NewRaw(`
-		select delete_datetime is not null or trigger = 'retry' and (version <> resource_version or exists (
+		select delete_datetime is not null or trigger = 'retry' and ? and exists (
 			select from selection join run later on later.id = run_id
-			where audience_id = ? and state <> 'dry' and later.fire_datetime > run.fire_datetime))
-		from resource, run where resource.id = ? and run.id = ?`, audience.ID, audience.ResourceID, s.RunID).Scan(ctx, &stale)
-	if err == nil && (stale || audience.Dataset != s.snapshot.Dataset.Name) {
+			where audience_id = ? and state <> 'dry' and later.fire_datetime > run.fire_datetime)
+		from resource, run where resource.id = ? and run.id = ?`, s.snapshot.keepsMembers(), audience.ID, audience.ResourceID, s.RunID).Scan(ctx, &stale)
+	if err == nil && (stale || s.goesBack() || audience.Dataset != s.snapshot.Dataset.Name) {
 		err = fault.Conflict.New("the audience has been changed, deleted or run since: `sluice run` starts a run of it as it is now")
 	}
 	return err

@@ -26,7 +26,7 @@ func TestDeleteCallsNobodyCancelsAndRemovesItsOwnTags(t *testing.T) {
 	close(deleted)
 	cancelled := testbed.JSON[report](t, running.Wait())
 	assert.Equal(t, []string{"cancelled", "cancelled"}, s.texts(`select status from run`))
-	assert.Zero(t, s.command(0, "runs", "retry", cancelled.ID).Delivered)
+	assert.Contains(t, s.Run(1, "runs", "retry", cancelled.ID).Stderr, "has been deleted since")
 	assert.Equal(t, []string{"kept 1"}, s.tags())
 	assert.Len(t, s.take(), 2)
 
@@ -80,10 +80,11 @@ func TestRetryCannotTakeTheMembersBackToAnOlderRun(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
 	s.define()
-	for _, since := range []func(){func() { s.run(0) }, func() { s.define(hookEnter) }} {
-		old := s.run(0, "--detach").ID
-		s.Run(0, "runs", "cancel", old)
-		since()
-		assert.Contains(t, s.command(1, "runs", "retry", old).Problems[0].Error, "changed, deleted or run since")
-	}
+	old := s.run(0, "--detach").ID
+	s.Run(0, "runs", "cancel", old)
+	s.run(0)
+	failed := s.command(1, "runs", "retry", old)
+	assert.Contains(t, failed.Problems[0].Error, "changed, deleted or run since")
+	s.define(hookEnter)
+	assert.Contains(t, s.Run(1, "runs", "retry", failed.ID).Stderr, "back in time")
 }

@@ -15,7 +15,7 @@ const maxDays = 20_000
 
 // Kind is the kind Calendar.
 func Kind() resource.AnyKind {
-	return resource.Kind[schedule.Calendar]{Name: schedule.CalendarKind, Writer: access.Operator, Check: check}
+	return resource.Kind[schedule.Calendar]{Name: schedule.CalendarKind, Writer: access.Operator, Check: check, Keep: keep}
 }
 
 func check(spec *schedule.Calendar, c *resource.Checker) {

@@ -6,11 +6,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/uptrace/bun"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -19,7 +19,6 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/schedule"
-	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/models"
 )
 
@@ -70,9 +69,9 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, name string, f
 		}
 	}
 	var calendar schedule.Calendar
-	imported.Changed, err = s.Resources.Amend(ctx, actor, schedule.CalendarKind, name, func(r *models.Resource) (err error) {
+	imported.Changed, err = s.Resources.Amend(ctx, actor, schedule.CalendarKind, name, func(ctx context.Context, tx bun.IDB, r *models.Resource) (err error) {
 		name = r.Name
-		calendar, err = merge(r, given)
+		calendar, err = addImport(ctx, tx, r, given)
 		return err
 	})
 	if err != nil {
@@ -86,7 +85,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, name string, f
 }
 
 // readAll lets a later year's notice amend the December before it, and a sheet amend any.
-func readAll(files []File) (days map[timing.Date]schedule.Day, warnings []string, err error) {
+func readAll(files []File) (days byDate, warnings []string, err error) {
 	years := make([]year, len(files))
 	for i, file := range files {
 		if years[i], err = read(file); err != nil {
@@ -100,7 +99,7 @@ func readAll(files []File) (days map[timing.Date]schedule.Day, warnings []string
 		}
 	}
 	slices.SortStableFunc(years, func(a, b year) int { return cmp.Compare(cmp.Or(a.Year, 10_000), cmp.Or(b.Year, 10_000)) })
-	days = map[timing.Date]schedule.Day{}
+	days = byDate{}
 	for _, y := range years {
 		for _, day := range y.Days {
 			days[day.Date] = day
@@ -129,19 +128,4 @@ func read(file File) (y year, err error) {
 		}
 	}
 	return y, nil
-}
-
-// merge puts the days into a resource's spec, and returns that.
-func merge(r *models.Resource, given map[timing.Date]schedule.Day) (calendar schedule.Calendar, err error) {
-	if err := json.Unmarshal(r.Spec, &calendar); err != nil {
-		return calendar, err
-	}
-	all := map[timing.Date]schedule.Day{}
-	for _, day := range calendar.Days {
-		all[day.Date] = day
-	}
-	maps.Copy(all, given)
-	calendar.Days = slices.SortedFunc(maps.Values(all), func(a, b schedule.Day) int { return cmp.Compare(a.Date, b.Date) })
-	r.Spec, err = json.Marshal(calendar)
-	return calendar, err
 }

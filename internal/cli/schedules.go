@@ -175,7 +175,7 @@ func (a *app) backfill() *cobra.Command {
 	flags := command.Flags()
 	flags.Var(text("TIME", &b.From), "from", "the first day or time, in the schedule's zone")
 	flags.Var(text("TIME", &b.To), "to", "the last day or time (default now)")
-	flags.BoolVar(&b.Force, "force", false, "also run the times that have had their run")
+	flags.BoolVar(&b.Force, "force", false, "also run the times that have had their run, or whose history has been pruned")
 	flags.BoolVar(&b.DryRun, "dry-run", false, "only list the fire times")
 	paramFlag(command, &b.Params)
 	return a.enqueues(command, func(ctx context.Context, args []string) error {

@@ -36,7 +36,9 @@ func steerSchedule(v *visit) (err error) {
 	case "resume":
 		_, err = v.Resources.Resume(v.ctx, v.actor, v.ref())
 	case "backfill":
-		_, err = v.Firings.Backfill(v.ctx, v.actor, v.ref(), firing.Backfill{From: timing.Moment(v.form("from")), To: timing.Moment(v.form("to"))})
+		_, err = v.Firings.Backfill(v.ctx, v.actor, v.ref(), firing.Backfill{
+			From: timing.Moment(v.form("from")), To: timing.Moment(v.form("to")), Force: v.form("force") != "",
+		})
 	default:
 		return errNoSuchVerb
 	}

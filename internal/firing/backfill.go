@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/uptrace/bun/dialect/pgdialect"
+
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/resource"
@@ -18,7 +20,7 @@ type Backfill struct {
 	// From and To are both included. A day stands for all of it, in the schedule's zone.
 	From timing.Moment `json:"from" example:"2026-03-01"`
 	To   timing.Moment `json:"to,omitempty" doc:"Left out, now."`
-	// Force runs the times too that have had their run.
+	// Force runs the times too that have had their run, or whose runs have been pruned.
 	Force  bool              `json:"force,omitempty"`
 	DryRun bool              `json:"dry_run,omitempty" doc:"Only list the times."`
 	Params map[string]string `json:"params,omitempty"`
@@ -52,7 +54,10 @@ func (s *Service) Backfill(ctx context.Context, actor access.Actor, ref string, 
 		if h == nil || !h.rule.Timed() {
 			return fault.Conflict.New("%s has no fire times: its schedule needs cron, every or at", r.Ref())
 		}
-		if filled, err = h.gaps(ctx, b); err != nil || b.DryRun {
+		if filled, err = h.gaps(ctx, b); err != nil {
+			return err
+		}
+		if err := h.checkGaps(ctx, filled, b); err != nil || b.DryRun {
 			return err
 		}
 		for i := range filled {
@@ -102,6 +107,36 @@ func (h *scheduled) gaps(ctx context.Context, b Backfill) ([]Filled, error) {
 		}
 	}
 	return filled, err
+}
+
+// checkGaps refuses the whole backfill if one of the times that it would run must not be run.
+func (h *scheduled) checkGaps(ctx context.Context, filled []Filled, b Backfill) error {
+	var gaps []time.Time
+	for _, f := range filled {
+		if !f.Earlier {
+			gaps = append(gaps, f.Fired)
+		}
+	}
+	if len(gaps) == 0 {
+		return nil
+	}
+	if err := h.Resources.CheckTime(ctx, h.tx, h.Resource, gaps[0]); err != nil || b.Force {
+		return err
+	}
+	// A time is accounted for while a run of it is left, which has failed, or a firing that says it was skipped.
+	var pruned []time.Time
+	err := h.tx.NewRaw(`
+		select gap from resource, unnest(?1::timestamptz[]) gap
+		where id = ?0 and gap between pruned_from and pruned_to
+		except select fire_datetime from run where lower(resource) = ?2 and not dry_run
+		except select fire_datetime from firing where resource_id = ?0 and skipped is not null
+		order by 1`, h.ID, pgdialect.Array(gaps), h.Key).Scan(ctx, &pruned)
+	if err != nil || len(pruned) == 0 {
+		return err
+	}
+	return fault.Conflict.New("nothing was started: the history of %s from %s to %s has been pruned, so those times may have had their runs: "+
+		"leave them out, or add --force to run every time in the range",
+		h.Ref(), pruned[0].In(h.times.Zone).Format(time.RFC3339), pruned[len(pruned)-1].In(h.times.Zone).Format(time.RFC3339))
 }
 
 func (h *scheduled) fill(ctx context.Context, actor access.Actor, filled *Filled, b Backfill) error {

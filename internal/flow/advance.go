@@ -2,8 +2,6 @@ package flow
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -27,10 +25,11 @@ type state struct {
 
 // Advance starts the groups that may start, and ends the flow once none is left.
 func (s *Service) Advance(ctx context.Context, task worker.Task, args Args) error {
-	now := state{Graph: GraphOf(args.Groups)}
+	var now state
 	if err := task.Resume(&now); err != nil {
 		return err
 	}
+	now.Graph = now.Graph.regroup(args.Groups)
 	err := task.Checkpoint(ctx, &now, func(ctx context.Context, own worker.Tx) error {
 		tx, run := engine.TxOf(own), &models.Run{}
 		if err := tx.NewSelect().Model(run).Where("id = (select run_id from task where id = ?)", task.ID()).Scan(ctx); err != nil {
@@ -93,14 +92,14 @@ func (s *Service) startGroup(ctx context.Context, tx *engine.Tx, actor string, m
 	return nil
 }
 
-// startMember starts a new run. A flow that failed goes on instead, so that its groups that succeeded are not repeated.
+// startMember starts a new run, unless an earlier one can go on.
 func (s *Service) startMember(ctx context.Context, tx *engine.Tx, actor string, member Member, options resource.RunOptions) (*models.Run, error) {
 	r, err := s.Resources.Find(ctx, tx, member.Resource)
 	if err != nil {
 		return nil, err
 	}
-	if r.Kind == KindName && member.Resumes != "" {
-		if run, err := resume(ctx, tx, actor, member.Resumes, options); fault.KindOf(err) != fault.Conflict {
+	if member.Resumes != "" {
+		if run, err := s.resumeMember(ctx, tx, actor, r, member.Resumes, options); run != nil || err != nil {
 			return run, err
 		}
 	}
@@ -108,22 +107,6 @@ func (s *Service) startMember(ctx context.Context, tx *engine.Tx, actor string, 
 		options.Params = nil
 	}
 	return s.Resources.Start(ctx, tx, actor, r, options)
-}
-
-// resume retries a flow's run as a member. It gives fault.Conflict where there is nothing of that run to retry.
-func resume(ctx context.Context, tx *engine.Tx, actor, runID string, options resource.RunOptions) (*models.Run, error) {
-	var tasks []string
-	if err := tx.NewRaw(`select id from task where run_id = ?`, runID).Scan(ctx, &tasks); err != nil {
-		return nil, err
-	}
-	failed := &models.Run{ID: runID}
-	if err := tx.NewSelect().Model(failed).WherePK().Scan(ctx); err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return nil, err
-	}
-	return tx.Retry(ctx, engine.RunRequest{
-		Resource: failed.Resource, ResourceVersion: failed.ResourceVersion, Lane: failed.Lane, Params: failed.Params,
-		Trigger: options.Trigger, Actor: actor, CauseID: options.CauseID, Fired: options.Fired,
-	}, tasks)
 }
 
 // conclude fails a flow that has something to run again. One whose members only need a look is partial.

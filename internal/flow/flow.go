@@ -57,7 +57,9 @@ type Args struct {
 
 // Kind is the kind Flow.
 func Kind() resource.AnyKind {
-	return resource.Kind[Spec]{Name: KindName, Writer: access.Operator, Takes: resource.Params | resource.Members, Check: check, Start: start}
+	return resource.Kind[Spec]{
+		Name: KindName, Writer: access.Operator, Takes: resource.Params | resource.Members, Check: check, Start: start, Resume: resume,
+	}
 }
 
 func check(spec *Spec, c *resource.Checker) {

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -78,12 +77,13 @@ func GraphIn(ctx context.Context, db bun.IDB, run *models.Run) (Graph, error) {
 	if err := json.Unmarshal(tasks[0].Args, &args); err != nil {
 		return nil, err
 	}
-	s := state{Graph: GraphOf(args.Groups)}
+	var s state
 	if tasks[0].Checkpoint != nil {
 		if err := json.Unmarshal(tasks[0].Checkpoint, &s); err != nil {
 			return nil, err
 		}
 	}
+	s.Graph = s.Graph.regroup(args.Groups)
 	if err := s.Graph.refresh(ctx, db); err != nil {
 		return nil, err
 	}
@@ -212,24 +212,4 @@ func (g Graph) cleared(node Node) (ended bool, obstacle string) {
 		}
 	}
 	return ended, ""
-}
-
-// reopen has a retry start again the members that did not succeed, and all the groups after theirs.
-func (g Graph) reopen() {
-	again := map[string]bool{}
-	order, _ := g.Order()
-	for _, i := range order {
-		node := g[i]
-		whole := slices.ContainsFunc(node.After, func(name string) bool { return again[name] })
-		for j, member := range node.Members {
-			again[node.Name] = again[node.Name] || whole || member.Status != models.RunSucceeded
-			switch {
-			case member.open():
-			case whole:
-				node.Members[j] = Member{Resource: member.Resource}
-			case member.Status != models.RunSucceeded:
-				node.Members[j] = Member{Resource: member.Resource, Resumes: cmp.Or(member.RunID, member.Resumes)}
-			}
-		}
-	}
 }

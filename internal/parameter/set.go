@@ -31,7 +31,8 @@ func Gather(ctx context.Context, db bun.IDB, names []string, options resource.Ru
 		return set, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(overrides)) {
-		if !slices.Contains(names, name) && options.Trigger != models.Member { // a flow's are for any of its members
+		// A flow's are for any of its members, and a retry's were given for the resource as it was.
+		if !slices.Contains(names, name) && options.Trigger != models.Member && !options.Retry {
 			return set, fault.Usage.New("it does not use the parameter %s", name)
 		}
 	}

@@ -28,7 +28,13 @@ func steps() []Step {
 			with gone as (
 				delete from run where id = any (array(
 					select id from run where ` + expired + ` and not exists (select from task where run_id = run.id) limit ?1))
-				returning id)` + again},
+				returning resource, fire_datetime, dry_run, trigger, status
+			), spans as (
+				select lower(resource) as key, min(fire_datetime) as first, max(fire_datetime) as last from gone
+				where not dry_run and trigger not in ('manual', 'event') and status not in ('failed', 'cancelled') group by 1
+			), noted as ( -- so that a backfill does not run those times again; the lock is that of an apply, and prevents a deadlock with it
+				update resource set pruned_from = least(pruned_from, first), pruned_to = greatest(pruned_to, last)
+				from spans where resource.key = spans.key and (select pg_advisory_xact_lock(hashtext('sluice resources'))) is not null)` + again},
 	}
 	// The second round is for the members of the flows that the first has deleted.
 	return append(append(runs, runs...),

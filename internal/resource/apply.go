@@ -41,19 +41,35 @@ type Changed struct {
 
 // Apply creates or updates every resource in the files, or none.
 func (s *Store) Apply(ctx context.Context, actor access.Actor, files ...File) ([]Changed, error) {
-	return s.apply(ctx, actor, "resource.apply", nil, files...)
+	return s.apply(ctx, actor, "resource.apply", keepStored, files...)
+}
+
+// keepStored has a document's kind add to it what the stored resource got from elsewhere than a file.
+func keepStored(ctx context.Context, tx bun.IDB, doc *document) error {
+	if doc.bound.keep == nil {
+		return nil
+	}
+	stored, err := live(ctx, tx, doc.key())
+	if fault.KindOf(err) == fault.NotFound {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return doc.bound.keep(ctx, tx, stored, doc.checker)
 }
 
 // Amend applies a resource as edit leaves it, with no other change in between. A new one comes with an empty spec.
-func (s *Store) Amend(ctx context.Context, actor access.Actor, kind, name string, edit func(*models.Resource) error) (changed Changed, err error) {
+func (s *Store) Amend(ctx context.Context, actor access.Actor, kind, name string,
+	edit func(context.Context, bun.IDB, *models.Resource) error,
+) (changed Changed, err error) {
 	err = s.change(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		r, err := s.Find(ctx, tx, kind+"/"+name)
 		if fault.KindOf(err) == fault.NotFound {
-			r = &models.Resource{Kind: kind, Name: name, Spec: json.RawMessage(`{}`)}
+			r = &models.Resource{Key: keyOf(kind, name), Kind: kind, Name: name, Spec: json.RawMessage(`{}`)}
 		} else if err != nil {
 			return err
 		}
-		if err := edit(r); err != nil {
+		if err := edit(ctx, tx, r); err != nil {
 			return err
 		}
 		content, err := json.Marshal(r)

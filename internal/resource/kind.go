@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/uptrace/bun"
 
@@ -36,6 +37,13 @@ type Kind[S any] struct {
 	// Start gives the tasks of a run, and its lane where that is not the resource's own.
 	// A kind that has it is runnable, and its spec embeds Runnable.
 	Start func(ctx context.Context, tx *engine.Tx, resource *models.Resource, spec *S, options RunOptions) (engine.RunRequest, error)
+	// Resume says how a retry of these tasks goes on if the resource has changed since their run, or refuses the retry.
+	// Without it, the retry starts the resource anew.
+	Resume func(ctx context.Context, tx bun.IDB, resource *models.Resource, spec *S, tasks []models.Task) (Resumption, error)
+	// Reached is for a kind whose runs move a state through time. It returns the earliest fire time that a new run may have.
+	Reached func(ctx context.Context, tx bun.IDB, resource *models.Resource, spec *S) (time.Time, error)
+	// Keep adds to a spec that is being applied what the stored resource got from elsewhere than a file.
+	Keep func(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *S, c *Checker) error
 	// Trace says what it does with data, for lineage. What it only refers to need not be there.
 	Trace func(resource *models.Resource, spec *S) Trace
 	// Takes says which of the RunOptions mean something to it.
@@ -61,6 +69,9 @@ type bound struct {
 	trace   func(*models.Resource) Trace
 	gone    func(context.Context, *models.Resource) error
 	start   func(context.Context, *engine.Tx, *models.Resource, RunOptions) (engine.RunRequest, error)
+	resume  func(context.Context, bun.IDB, *models.Resource, []models.Task) (Resumption, error)
+	reached func(context.Context, bun.IDB, *models.Resource) (time.Time, error)
+	keep    func(context.Context, bun.IDB, *models.Resource, *Checker) error
 }
 
 func (k Kind[S]) name() string        { return k.Name }
@@ -84,6 +95,21 @@ func (k Kind[S]) blank() bound {
 	if k.Start != nil {
 		b.start = func(ctx context.Context, tx *engine.Tx, r *models.Resource, o RunOptions) (engine.RunRequest, error) {
 			return k.Start(ctx, tx, r, spec, o)
+		}
+	}
+	if k.Resume != nil {
+		b.resume = func(ctx context.Context, tx bun.IDB, r *models.Resource, tasks []models.Task) (Resumption, error) {
+			return k.Resume(ctx, tx, r, spec, tasks)
+		}
+	}
+	if k.Reached != nil {
+		b.reached = func(ctx context.Context, tx bun.IDB, r *models.Resource) (time.Time, error) {
+			return k.Reached(ctx, tx, r, spec)
+		}
+	}
+	if k.Keep != nil {
+		b.keep = func(ctx context.Context, tx bun.IDB, r *models.Resource, c *Checker) error {
+			return k.Keep(ctx, tx, r, spec, c)
 		}
 	}
 	return b

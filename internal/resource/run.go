@@ -3,6 +3,7 @@ package resource
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/sluice/sluice/internal/access"
@@ -28,25 +29,29 @@ const (
 	Continuous
 )
 
-// RunOptions are what may differ from one run of a resource to the next.
+// RunOptions are what may differ from one run of a resource to the next. A run stores them for its retries.
 type RunOptions struct {
-	From, To timing.Date
-	Force    bool
+	From  timing.Date `json:"from,omitempty"`
+	To    timing.Date `json:"to,omitempty"`
+	Force bool        `json:"force,omitempty"`
 	// DryRun finds what the run would do, and does none of it.
-	DryRun bool
+	DryRun bool `json:"dry_run,omitempty"`
 	// Params override parameters, by name.
-	Params map[string]string
+	Params map[string]string `json:"params,omitempty"`
 
 	// Resync names the tables that a pipeline is to copy anew, and Replay has it only offer its rejected rows again.
-	Resync []string
-	Replay bool
+	Resync []string `json:"resync,omitempty"`
+	Replay bool     `json:"replay,omitempty"`
 
-	Trigger models.Trigger
+	// Trigger is, in a retry, that of the first try.
+	Trigger models.Trigger `json:"trigger"`
+	// Retry says that these are the options of an earlier run, whose resource may have changed since.
+	Retry bool `json:"-"`
 	// Fired is the time that the run stands for.
-	Fired   time.Time
-	CauseID string
-	// ByAdmin says that an admin has started it by hand.
-	ByAdmin bool `json:"-"`
+	Fired   time.Time `json:"fired"`
+	CauseID string    `json:"-"`
+	// ByAdmin says that an admin has started it by hand. A retry keeps it only if an admin retries too.
+	ByAdmin bool `json:"by_admin,omitempty"`
 	// Setting is that of the flow that starts it. A kind's Start is given that of the run itself.
 	Setting
 }
@@ -58,8 +63,8 @@ type Setting struct {
 	Policy Policy       `json:"policy,omitzero"`
 }
 
-func (r *Runnable) setting(outer Setting, timezone zone.Name) Setting {
-	own := Setting{cmp.Or(outer.Zone, timezone), outer.Window, r.Policy.over(outer.Policy)}
+func (r *Runnable) setting(outer Setting) Setting {
+	own := Setting{outer.Zone, outer.Window, r.Policy.over(outer.Policy)}
 	if r.Schedule != nil {
 		own.Zone, own.Window = r.Schedule.Timezone, cmp.Or(r.Schedule.Window.In(r.Schedule.Timezone), own.Window)
 	}
@@ -103,6 +108,24 @@ func (s *Store) Start(ctx context.Context, tx *engine.Tx, actor string, resource
 	if err != nil {
 		return nil, err
 	}
+	if options.Fired, err = b.fireTime(ctx, tx, resource, options); err != nil {
+		return nil, err
+	}
+	p, err := s.prepare(ctx, tx, resource, b, options)
+	if err != nil {
+		return nil, err
+	}
+	p.request.Actor = actor
+	return tx.StartRun(ctx, p.request)
+}
+
+// prepared is a run that lacks only its actor.
+type prepared struct {
+	request engine.RunRequest
+	record  startRecord
+}
+
+func (s *Store) prepare(ctx context.Context, tx *engine.Tx, resource *models.Resource, b bound, options RunOptions) (*prepared, error) {
 	switch {
 	case b.start == nil:
 		return nil, fault.Invalid.New("%s is not something that runs", resource.Ref())
@@ -117,7 +140,9 @@ func (s *Store) Start(ctx context.Context, tx *engine.Tx, actor string, resource
 	if err != nil {
 		return nil, err
 	}
-	if options.Setting = b.runnable().setting(options.Setting, timezone); options.DryRun {
+	options.Zone = cmp.Or(options.Zone, timezone) // recorded, so that a retry has the same day in every process
+	record := startRecord{Options: options}
+	if options.Setting = b.runnable().setting(options.Setting); options.DryRun {
 		options.Window = "" // it calls nobody
 	}
 	request, err := b.start(ctx, tx, resource, options)
@@ -125,7 +150,7 @@ func (s *Store) Start(ctx context.Context, tx *engine.Tx, actor string, resource
 		return nil, err
 	}
 	request.Resource, request.ResourceVersion = resource.Ref(), resource.Version
-	request.Trigger, request.Actor, request.Fired, request.DryRun = options.Trigger, actor, options.Fired, options.DryRun
+	request.Trigger, request.Fired, request.DryRun = options.Trigger, options.Fired, options.DryRun
 	if request.CauseID, request.Lane = options.CauseID, cmp.Or(request.Lane, resource.Key); options.DryRun {
 		request.Lane = "" // it changes nothing, and need not wait
 	}
@@ -133,5 +158,10 @@ func (s *Store) Start(ctx context.Context, tx *engine.Tx, actor string, resource
 		options.Window = ""
 	}
 	options.Apply(&request)
-	return tx.StartRun(ctx, request)
+	record.Policy = options.Policy
+	if record.Digest, err = digestOf(request); err != nil {
+		return nil, err
+	}
+	request.StartedWith, err = json.Marshal(record)
+	return &prepared{request, record}, err
 }

@@ -49,7 +49,7 @@ type Args struct {
 // Kind is the kind Script.
 func Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
-		Name: KindName, Writer: access.Admin, Takes: resource.Params | resource.DryRun, Check: check, Verify: verify, Start: start,
+		Name: KindName, Writer: access.Admin, Takes: resource.Params | resource.DryRun, Check: check, Verify: verify, Start: start, Resume: resume,
 		Trace: func(_ *models.Resource, spec *Spec) resource.Trace {
 			return resource.Trace{SQL: []resource.SQL{{Connection: spec.Connection, Text: spec.SQL, Script: true}}}
 		},

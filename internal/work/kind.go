@@ -24,7 +24,7 @@ type Spec struct {
 // Kind is the kind Task: one of a user's own tasks, under a name and on a schedule.
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
-		Name: "Task", Writer: access.Operator, Takes: resource.Params,
+		Name: "Task", Writer: access.Operator, Takes: resource.Params, Resume: resume,
 		Check: func(spec *Spec, c *resource.Checker) {
 			if err := s.CheckType(spec.Type); err != nil {
 				c.Problem("type", "%s", err)

@@ -95,7 +95,7 @@ func (s *Service) CancelRun(ctx context.Context, actor access.Actor, id string) 
 	return cancelled, err
 }
 
-// RetryRun starts a run of the tasks that failed or were cancelled in one that has ended.
+// RetryRun starts a run of the tasks that failed or were cancelled in one that has ended, with its resource as it is now.
 func (s *Service) RetryRun(ctx context.Context, actor access.Actor, id string) (*models.Run, error) {
 	var retry *models.Run
 	err := s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
@@ -110,19 +110,12 @@ func (s *Service) RetryRun(ctx context.Context, actor access.Actor, id string) (
 		if err := tx.NewRaw(`select id from task where run_id = ? and status <> 'FINISHED'`, run.ID).Scan(ctx, &tasks); err != nil {
 			return err
 		}
-		if retry, err = tx.Retry(ctx, retryOf(run, actor), tasks); err != nil {
+		if retry, err = s.Resources.Retry(ctx, tx, actor, run, tasks); err != nil {
 			return err
 		}
 		return actor.Audit(ctx, tx, "run.retry", run.ID)
 	})
 	return retry, err
-}
-
-func retryOf(run *models.Run, actor access.Actor) engine.RunRequest {
-	return engine.RunRequest{
-		Resource: run.Resource, ResourceVersion: run.ResourceVersion, Lane: run.Lane, Fired: run.Fired,
-		Trigger: models.Retry, Actor: actor.Name, CauseID: run.ID, DryRun: run.DryRun, Params: run.Params,
-	}
 }
 
 // operate runs fn in a transaction, for an actor who may start and stop work.

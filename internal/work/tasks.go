@@ -79,18 +79,14 @@ func (s *Service) CancelTask(ctx context.Context, actor access.Actor, id string)
 }
 
 // RetryTask has a task tried again now, and returns the task that will be: itself if it is waiting for a retry, and
-// if it failed or was cancelled, a copy in a run of its own.
+// if it failed or was cancelled, its retry in a run of its own.
 func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) (*Detail, error) {
 	err := s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 		task, err := findTask(ctx, tx, id)
 		if err != nil {
 			return err
 		}
-		hastened, err := tx.Hasten(ctx, task.ID)
-		if err == nil && !hastened {
-			id, err = retryEnded(ctx, tx, actor, task)
-		}
-		if err != nil {
+		if id, err = s.retryTask(ctx, tx, actor, task); err != nil {
 			return err
 		}
 		return actor.Audit(ctx, tx, "task.retry", task.ID)
@@ -101,7 +97,30 @@ func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) 
 	return s.Task(ctx, actor, id)
 }
 
-func retryEnded(ctx context.Context, tx *engine.Tx, actor access.Actor, task *models.Task) (id string, err error) {
+// retryTask cancels a waiting task whose resource has changed, since its next attempt would do the old work.
+func (s *Service) retryTask(ctx context.Context, tx *engine.Tx, actor access.Actor, task *models.Task) (id string, err error) {
+	run, outdated := &models.Run{Resource: enqueued(task.Type)}, false
+	if task.RunID != "" {
+		run, err = findRun(ctx, tx, task.RunID)
+	}
+	if err == nil && task.Status == models.Error {
+		outdated, err = s.Resources.Outdated(ctx, tx, actor, run, task)
+	}
+	if err == nil && outdated {
+		if _, err = tx.CancelTask(ctx, task); err == nil {
+			task, err = findTask(ctx, tx, task.ID)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	if hastened, err := tx.Hasten(ctx, task.ID); err != nil || hastened {
+		return task.ID, err
+	}
+	return s.retryEnded(ctx, tx, actor, run, task)
+}
+
+func (s *Service) retryEnded(ctx context.Context, tx *engine.Tx, actor access.Actor, cause *models.Run, task *models.Task) (id string, err error) {
 	switch {
 	case task.RetriedAs != "":
 		return "", fault.Conflict.New("the task %s has been retried already, as %s", task.ID, task.RetriedAs)
@@ -110,13 +129,7 @@ func retryEnded(ctx context.Context, tx *engine.Tx, actor access.Actor, task *mo
 	case task.Outcome != models.Failed && task.Status != models.Cancel:
 		return "", fault.Conflict.New("the task %s is %s: only one that failed or was cancelled can be retried", task.ID, task.Status)
 	}
-	cause := &models.Run{Resource: enqueued(task.Type)}
-	if task.RunID != "" {
-		if cause, err = findRun(ctx, tx, task.RunID); err != nil {
-			return "", err
-		}
-	}
-	run, err := tx.Retry(ctx, retryOf(cause, actor), []string{task.ID})
+	run, err := s.Resources.Retry(ctx, tx, actor, cause, []string{task.ID})
 	if err != nil {
 		return "", err
 	}

@@ -11,11 +11,15 @@ import (
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/worker/engine"
 )
 
 // Service has the operations of this package.
-type Service struct{ Engine *engine.Engine }
+type Service struct {
+	Engine    *engine.Engine
+	Resources *resource.Store
+}
 
 // find reads the run or the task with that id.
 func find[M any](ctx context.Context, db bun.IDB, noun, listing, id string) (*M, error) {

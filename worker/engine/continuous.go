@@ -20,7 +20,7 @@ func (e *Engine) Continuous(ctx context.Context, runID string) (bool, error) {
 // timeoutFrom is what a task's children take where they set none. They are not continuous because it is.
 func timeoutFrom(parent *models.Task) int64 {
 	if continuous(parent) {
-		return defaultTimeout.Milliseconds()
+		return DefaultTimeout.Milliseconds()
 	}
 	return parent.TimeoutMS
 }

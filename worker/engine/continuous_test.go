@@ -28,7 +28,7 @@ func TestAContinuousTaskHoldsNoSlotAndItsChildIsAnOrdinaryTask(t *testing.T) {
 	inTx(b, func(ctx context.Context, tx *Tx) (*models.Run, error) { return tx.StartRun(ctx, request) })
 	stop := b.work()
 	g.await()
-	assert.Equal(t, defaultTimeout.Milliseconds(), b.ended(b.idOf("child")).TimeoutMS)
+	assert.Equal(t, DefaultTimeout.Milliseconds(), b.ended(b.idOf("child")).TimeoutMS)
 	stop()
 	assert.Equal(t, "released", b.history(b.idOf("endless")), "without the grace")
 }

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// defaultTimeout bounds an attempt whose request sets no time-out.
-	defaultTimeout = time.Hour
+	// DefaultTimeout bounds an attempt whose request sets no time-out.
+	DefaultTimeout = time.Hour
 	// DefaultRetries is the number of attempts after the first, where a request does not say.
 	DefaultRetries = 3
 	// MaxRetries is the most that a request may ask for.
@@ -71,7 +71,7 @@ func (e *Engine) newDraft(request worker.Request, parent *models.Task) (draft, e
 		return draft{}, fault.Invalid.New("the arguments of %s take %d bytes, over the limit of 16 MiB", request.Type, len(args))
 	}
 	if parent == nil {
-		parent = &models.Task{MaxRetries: DefaultRetries, TimeoutMS: defaultTimeout.Milliseconds()}
+		parent = &models.Task{MaxRetries: DefaultRetries, TimeoutMS: DefaultTimeout.Milliseconds()}
 	}
 	d := draft{
 		ID: models.NewID(), Type: request.Type, Args: string(args), Summary: clip(request.Summary, maxSummary),

@@ -2,25 +2,38 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
+	"strings"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/models"
 )
 
 // Retry starts a run of copies of those tasks that failed or were cancelled, each from its last checkpoint. An ended
-// task never changes its status, and is copied only once.
+// task never changes its status, and is retried only once.
 func (tx *Tx) Retry(ctx context.Context, request RunRequest, taskIDs []string) (*models.Run, error) {
-	var tasks []models.Task
-	err := tx.NewSelect().Model(&tasks).
-		Where("id = any (?::text[]) and retried_as is null and (outcome = 'failed' or status = 'CANCEL')", array(taskIDs)).
-		Order("create_datetime").For("no key update").Scan(ctx)
+	tasks, err := tx.Retryable(ctx, taskIDs)
 	if err != nil {
 		return nil, err
 	}
-	if len(tasks) == 0 {
-		return nil, fault.Conflict.New("there is no failed or cancelled task that has not been retried already")
+	return tx.RetryAsCopies(ctx, request, tasks)
+}
+
+// Retryable locks and returns those of the tasks that failed or were cancelled, and have not been retried. It gives
+// fault.Conflict if there is none.
+func (tx *Tx) Retryable(ctx context.Context, taskIDs []string) (tasks []models.Task, err error) {
+	err = tx.NewSelect().Model(&tasks).
+		Where("id = any (?::text[]) and retried_as is null and (outcome = 'failed' or status = 'CANCEL')", array(taskIDs)).
+		Order("create_datetime").For("no key update").Scan(ctx)
+	if err == nil && len(tasks) == 0 {
+		err = fault.Conflict.New("there is no failed or cancelled task that has not been retried already")
 	}
-	drafts, originals, copies := make([]draft, len(tasks)), make([]string, len(tasks)), make([]string, len(tasks))
+	return tasks, err
+}
+
+// RetryAsCopies starts a run of a copy of each task, which Retryable has returned. It ignores the request's own tasks.
+func (tx *Tx) RetryAsCopies(ctx context.Context, request RunRequest, tasks []models.Task) (*models.Run, error) {
+	drafts := make([]draft, len(tasks))
 	for i, task := range tasks {
 		drafts[i] = draft{
 			ID: models.NewID(), Type: task.Type, Args: string(task.Args), Checkpoint: string(task.Checkpoint),
@@ -28,15 +41,43 @@ func (tx *Tx) Retry(ctx context.Context, request RunRequest, taskIDs []string) (
 			Queue: task.Queue, Priority: task.Priority, MaxRetries: task.MaxRetries, RetryDelayMS: task.RetryDelayMS,
 			TimeoutMS: task.TimeoutMS, LogLevel: task.LogLevel, Window: task.Window, Delay: interval(0), immediate: true,
 		}
-		originals[i], copies[i] = task.ID, drafts[i].ID
 	}
-	_, err = tx.ExecContext(ctx, `
-		update task set retried_as = copy from unnest(?::text[], ?::text[]) retry (original, copy) where id = original`,
-		array(originals), array(copies))
-	if err != nil {
+	if err := tx.markRetried(ctx, tasks, func(i int) string { return drafts[i].ID }); err != nil {
 		return nil, err
 	}
 	return tx.startRun(ctx, request, drafts)
+}
+
+// RetryAnew starts the requested run, whose first task takes the place of all the tasks, which Retryable has returned.
+// That task starts from the checkpoint, if one is given.
+func (tx *Tx) RetryAnew(ctx context.Context, request RunRequest, tasks []models.Task, checkpoint json.RawMessage) (*models.Run, error) {
+	drafts, err := tx.firstDrafts(request)
+	if err != nil {
+		return nil, err
+	}
+	drafts[0].Checkpoint = string(checkpoint)
+	if err := tx.markRetried(ctx, tasks, func(int) string { return drafts[0].ID }); err != nil {
+		return nil, err
+	}
+	return tx.startRun(ctx, request, drafts)
+}
+
+// markRetried notes in each task the id of the task that retries it.
+func (tx *Tx) markRetried(ctx context.Context, tasks []models.Task, retriedAs func(i int) string) error {
+	originals, retries := make([]string, len(tasks)), make([]string, len(tasks))
+	for i, task := range tasks {
+		originals[i], retries[i] = task.ID, retriedAs(i)
+	}
+	_, err := tx.ExecContext(ctx, `
+		update task set retried_as = copy from unnest(?::text[], ?::text[]) retry (original, copy) where id = original`,
+		array(originals), array(retries))
+	return err
+}
+
+// Impose puts a task that is about to be copied under these terms, in place of those that it had.
+func (t Terms) Impose(task *models.Task) {
+	queue, _, _ := strings.Cut(task.Queue, labelMark)
+	task.Queue, task.LogLevel, task.Window = t.Label.On(queue), int(t.LogLevel), string(t.Window)
 }
 
 // Hasten makes a task that waits for its next attempt due now, and reports whether there was one.

@@ -31,6 +31,8 @@ type RunRequest struct {
 	Fired time.Time
 	// Params are the values that it uses, as far as they are known.
 	Params json.RawMessage
+	// StartedWith is what a retry needs to know of how it was started.
+	StartedWith json.RawMessage
 	Terms
 	// Tasks are its first tasks.
 	Tasks []worker.Request
@@ -38,6 +40,14 @@ type RunRequest struct {
 
 // StartRun creates a run and its first tasks.
 func (tx *Tx) StartRun(ctx context.Context, request RunRequest) (*models.Run, error) {
+	drafts, err := tx.firstDrafts(request)
+	if err != nil {
+		return nil, err
+	}
+	return tx.startRun(ctx, request, drafts)
+}
+
+func (tx *Tx) firstDrafts(request RunRequest) ([]draft, error) {
 	drafts, err := tx.engine.newDrafts(request.Tasks, nil)
 	if err != nil {
 		return nil, err
@@ -52,14 +62,15 @@ func (tx *Tx) StartRun(ctx context.Context, request RunRequest) (*models.Run, er
 			drafts[i].TimeoutMS = continuousTimeoutMS
 		}
 	}
-	return tx.startRun(ctx, request, drafts)
+	return drafts, nil
 }
 
 func (tx *Tx) startRun(ctx context.Context, request RunRequest, drafts []draft) (*models.Run, error) {
 	run := &models.Run{
 		ID: models.NewID(), Resource: connect.Text(request.Resource), ResourceVersion: request.ResourceVersion,
 		Lane: connect.Text(request.Lane), Trigger: request.Trigger, Actor: connect.Text(request.Actor), CauseID: request.CauseID,
-		DryRun: request.DryRun, Fired: request.Fired, Params: request.Params, Tasks: models.Tally{Total: len(drafts)},
+		DryRun: request.DryRun, Fired: request.Fired, Params: request.Params, StartedWith: request.StartedWith,
+		Tasks: models.Tally{Total: len(drafts)},
 	}
 	if run.Fired.IsZero() {
 		run.Fired = time.Now()
