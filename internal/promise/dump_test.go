@@ -119,12 +119,17 @@ func TestTheDumpOfEachReleaseOpensWhole(t *testing.T) {
 			before := contents()
 			require.NoError(t, migrations.Apply(t.Context(), db))
 			require.Equal(t, before, contents())
+			const fireTimes = `select concat_ws(' ', resource_id, rule, next_datetime) from schedule order by 1`
+			scheduled := testbed.Value[[]string](t, db, fireTimes)
+			require.NotEmpty(t, scheduled)
 			// This machine's clock may be behind that of the one that made the dump.
 			testbed.Exec(t, db, `
 				update task set due_datetime = now() where due_datetime > now();
 				update task_attempt set lease_datetime = now() where lease_datetime > now();
 				update process set lease_datetime = now() where lease_datetime > now()`)
-			resumes(t, url)
+			i := resumes(t, url)
+			assert.Equal(t, "Asia/Shanghai\n", i.Run(0, "timezone").Stdout)
+			assert.Equal(t, scheduled, testbed.Value[[]string](t, db, fireTimes), "after its resources have been applied again")
 		})
 	}
 }

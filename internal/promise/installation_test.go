@@ -137,6 +137,7 @@ func lived(t *testing.T) *installation {
 	i.Apply(0, `{kind: Limit, name: binned, spec: {calls: 1, per: 1s}}`)
 	i.run(0, "delete", "limit/binned")
 	i.run(0, "queue pause", "greet")
+	i.run(0, "calendar import", "office", i.File("2027.json", `{"year": 2027, "days": [{"name": "元旦", "date": "2027-01-01", "isOffDay": true}]}`))
 
 	task := i.id(0, "kg import", i.File("records.jsonl", `{"kind": "entity", "code": "company", "name": "Acme", "properties": {"city": "Oslo"}}
 		{"kind": "entity", "code": "job", "name": "Welder", "evidence": "Acme wants a welder"}
@@ -145,7 +146,14 @@ func lived(t *testing.T) *installation {
 	i.run(0, "kg approve", "--task", task)
 	i.run(0, "kg publish", task)
 	testbed.Exec(t, i.DB, `insert into kept values (?)`, testbed.JSON[struct{ Token string }](t, i.run(0, "token create", "--role", "viewer")).Token)
-	askForLead(t, i.serve())
+	server := i.serve()
+	askForLead(t, server)
+	// An edit, through the console's form.
+	form, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server+"/jobs/"+i.one(`select min(id) from job`), strings.NewReader("page-id=1&name=Welder"))
+	require.NoError(t, err)
+	form.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	form.Header.Set("Authorization", "Bearer "+testbed.JSON[struct{ Token string }](t, i.run(0, "token create", "--role", "operator")).Token)
+	send(t, form)
 
 	locks, err := i.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)

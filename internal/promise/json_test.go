@@ -45,7 +45,7 @@ func (i *installation) look() {
 	run, task := i.one(`select id from run where resource = 'script/broken'`), i.one(`select id from task where resource = 'script/broken' and run_id is not null`)
 	for _, command := range []string{
 		"version", "get", "file list", "rejected list", "runs list", "task list", "queue list", "firings", "inbox", "deliveries", "pipeline list",
-		"endpoint list", "kg list", "token list", "audit", "lineage",
+		"endpoint list", "kg list", "token list", "audit", "lineage", "timezone",
 	} {
 		i.run(0, command)
 	}
@@ -53,7 +53,7 @@ func (i *installation) look() {
 		"get": "script/count", "history": "script/count", "next": "script/count", "firings": "script/count", "pause": "script/count",
 		"resume": "task/own", "restore": "limit/binned", "preview": "audience/tagged", "runs show": run, "runs logs": run, "task show": task,
 		"pipeline show": "replica", "kg show": i.one(`select id from kg_task`), "explain job": i.one(`select min(id) from job`), "channel test": "inbox",
-		"token revoke": i.one(`select id from token where kind = 'bearer'`),
+		"token revoke": i.one(`select min(id) from token where kind = 'bearer'`),
 	} {
 		i.run(0, command, argument)
 	}
@@ -65,7 +65,6 @@ func (i *installation) look() {
 	i.run(3, "doctor")
 	i.run(1, "get", "plan/none")
 
-	i.run(0, "calendar import", "office", i.File("2027.json", `{"year": 2027, "days": [{"name": "元旦", "date": "2027-01-01", "isOffDay": true}]}`))
 	i.run(0, "pipeline resync", "replica")
 	i.run(0, "rejected replay", "pipeline/replica")
 	i.run(1, "runs retry", run)
