@@ -27,12 +27,24 @@ func dataTables() []string {
 
 // relations gives each table, view and sequence the rights that the role ?0 should have on it: none for Sluice's
 // own, ?1, but reading for the data tables, ?2. A view or a sequence that hangs on one of those is treated like it.
+//
+// A row policy hides other tenants' rows of the graph, but not from a view that reads with the rights of the table's owner.
+// Once the tables can hold such rows, exempt is that owner, and such a view counts as one of Sluice's own tables.
 const relations = `
 	with recursive ours as (
-		select to_regclass(name)::oid as oid, name = any (?2::text[]) as data from unnest(?1::text[]) name
-		union select oid, false from pg_class where relname in ('sluice_savepoint', 'sluice_rejected') -- of pipelines, in any schema
+		select to_regclass(name)::oid as oid, name = any (?2::text[]) as data, (
+			select relowner from pg_class where oid = to_regclass(name) and relrowsecurity
+				and exists (select from kg_graph where tenant <> 'default' and target = '')) as exempt
+		from unnest(?1::text[]) name
+		union select oid, false, null from pg_class where relname in ('sluice_savepoint', 'sluice_rejected') -- of pipelines, in any schema
 		union
-		select coalesce(ev_class, objid), data from ours
+		select coalesce(ev_class, objid), data and not exists (
+			select from pg_class reader join pg_roles owner on owner.oid = relowner
+			where reader.oid = ev_class and exempt is not null and (rolbypassrls or pg_has_role(relowner, exempt, 'usage'))
+				and not exists (
+					select from pg_options_to_table(reloptions) where case when option_name = 'security_invoker' then option_value::bool end)),
+			exempt
+		from ours
 			join pg_depend on refclassid = 'pg_class'::regclass and refobjid = ours.oid
 				and classid in ('pg_class'::regclass, 'pg_rewrite'::regclass)
 			left join pg_rewrite on classid = 'pg_rewrite'::regclass and pg_rewrite.oid = objid
@@ -83,7 +95,8 @@ func (s *Service) grant(ctx context.Context, role string) error {
 		}
 		if len(reached) > 0 {
 			return fault.Forbidden.New("the role %s, which runs users' SQL, can reach Sluice's own tables (%s): "+
-				"revoke that, or name a role with no rights in %s", role, strings.Join(reached, ", "), userSQLVariable)
+				"revoke that, or name a role with no rights in %s. A view over graph_node or graph_edge needs security_invoker instead",
+				role, strings.Join(reached, ", "), userSQLVariable)
 		}
 		if err := tx.NewRaw(missingGrants, args...).Scan(ctx, &grants); err != nil || len(grants) == 0 {
 			return err
