@@ -104,7 +104,7 @@ func (s *Service) Try(ctx context.Context, actor access.Actor, name string, para
 		return Page{}, err
 	}
 	// A database's error can quote a value, so the role's rights are checked now, and not taken from an earlier request.
-	unopened := &served{Spec: e.Spec, statement: e.statement, running: e.running}
+	unopened := &served{Spec: e.Spec, statement: e.statement, running: e.running, connections: e.connections}
 	page, err := unopened.read(ctx, s, wanted)
 	if err != nil && fault.KindOf(err) == fault.Internal {
 		err = fault.Invalid.New("%w", err)
