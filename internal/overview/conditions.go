@@ -52,11 +52,12 @@ const (
 	newestFile = `
 		select uri as subject, count(*) over () as count, concat_ws(': ', name, error) as detail from archive where %s
 		order by update_datetime desc limit 1`
-	// An upload's URI ends in its hash, so a corrected upload is another row with the same contributor and name.
+	// An upload has no origin, and its URI holds its contributor, its hash and its sheet. So a corrected upload is another
+	// row with the same name, whose URI differs only in the hash.
 	notUploadedAgain = ` and not exists (
-		select from archive later, regexp_replace(archive.uri, '[^/]*$', '') folder
-		where later.uri > folder and later.uri < folder || '~' and later.name = archive.name and later.state = 'merged'
-			and later.update_datetime > archive.update_datetime)`
+		select from archive later
+		where later.origin = '' and later.name = archive.name and later.state = 'merged' and later.update_datetime > archive.update_datetime
+			and regexp_replace(later.uri, '/[0-9a-f]{64}', '') = regexp_replace(archive.uri, '/[0-9a-f]{64}', ''))`
 )
 
 // conditionQueries are given the time before which a trouble is forgotten as ?0, and the default tenant as ?1.

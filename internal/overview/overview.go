@@ -74,7 +74,7 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	err = db.NewRaw(`
 		select count(*) filter (where role = ?), count(*) filter (where role = ?),
 			(select count(*) from schedule where (next_datetime is not null or rule @> '{"continuous": true}') and rule -> 'paused' is null),
-			(select coalesce(sum(rejected), 0)::int8 from archive)
+			(select coalesce(sum(rejected), 0)::int8 from archive where rejected > 0)
 		from process where lease_datetime > now()`, models.WorkerRole, models.SchedulerRole).Scan(ctx, &o.Workers, &o.Schedulers, &o.Schedules, &o.RejectedRows)
 	if err != nil {
 		return nil, err

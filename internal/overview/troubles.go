@@ -38,10 +38,14 @@ const troubledRuns = `
 
 // Each of these is a condition on a row named run.
 const (
-	// Every task that failed has been retried to an end. If the retry failed too, the retry is the trouble.
+	// Every task that failed has been retried to an end. If the retry failed too, the retry is the trouble. A retry that was
+	// cancelled may have been retried in turn. The status lets an index skip the run's finished tasks.
 	retried = `(run.tasks_failed > 0 and not exists (
-		select from task where run_id = run.id and outcome = 'failed'
-			and not exists (select from task copy where copy.id = task.retried_as and copy.outcome is not null)))`
+		select from task where run_id = run.id and status = 'FINISHED_BUT_ERROR' and outcome = 'failed' and not exists (
+			with recursive copies as (
+				select outcome, retried_as from task copy where copy.id = task.retried_as
+				union all select copy.outcome, copy.retried_as from copies join task copy on copy.id = copies.retried_as)
+			select from copies where outcome is not null)))`
 
 	// A later run has done the same work. A retry or a backfill of an earlier time has not, and neither has the retry of only
 	// some tasks, a task that was enqueued with other arguments, or a replay, which does not read the pipeline's source.
@@ -49,7 +53,8 @@ const (
 		select from run later
 		where lower(later.resource) = lower(run.resource) and later.create_datetime > run.create_datetime and later.status = 'succeeded'
 			and not later.dry_run and (later.fire_datetime > run.fire_datetime or later.fire_datetime = run.fire_datetime and later.trigger <> 'retry')
-			and (run.status = 'partial' or not exists (select from task where run_id = later.id and type = ?2)))`
+			and (run.status = 'partial' or run.resource not like 'pipeline/%'
+				or not exists (select from task where run_id = later.id and type = ?2)))`
 
 	// A continuous pipeline's run does not end, so its recovery shows in how far the target has come.
 	caughtUpSince = `exists (

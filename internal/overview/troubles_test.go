@@ -1,12 +1,15 @@
 package overview_test
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -34,11 +37,15 @@ func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
 			('retried in part', 'plan/p', 'failed', 'manual', 4, 4), ('part', 'plan/p', 'succeeded', 'retry', 1, 4),
 			('other arguments', 'enqueue/mail', 'failed', 'manual', 5, 5), ('other', 'enqueue/mail', 'succeeded', 'manual', 4, 4),
 			('retried', 'enqueue/mail', 'failed', 'manual', 3, 3), ('retry', 'enqueue/mail', 'succeeded', 'retry', 1, 3),
+			('retry cancelled', 'script/c', 'failed', 'manual', 7, 7), ('retried twice', 'script/d', 'failed', 'manual', 7, 7),
 			('caught up', 'pipeline/caught-up', 'failed', 'schedule', 2, 2),
 			('only replayed', 'pipeline/replayed', 'failed', 'schedule', 6, 6), ('replay', 'pipeline/replayed', 'succeeded', 'manual', 1, 1)
 		) runs (id, resource, status, trigger, age, fired), lateral (select now() - age * interval '1 hour' as at) created;
 		insert into task (id, type, run_id, status, outcome, retried_as)
-		select id, 't', id, 'FINISHED_BUT_ERROR', 'failed', case when id = 'retried' then 'copy' end from run where status = 'failed';
+		select id, 't', id, 'FINISHED_BUT_ERROR', 'failed', case id
+			when 'retried' then 'copy' when 'retry cancelled' then 'cancelled' when 'retried twice' then 'cancelled and retried' end
+		from run where status = 'failed';
+		insert into task (id, type, status, retried_as) values ('cancelled', 't', 'CANCEL', null), ('cancelled and retried', 't', 'CANCEL', 'copy');
 		insert into task (id, type, run_id, status, outcome) values
 			('copy', 't', 'retry', 'FINISHED', 'ok'), ('replay', 'PIPELINE_REPLAY', 'replay', 'FINISHED', 'ok')`)
 	o, err := s.Overview(t.Context(), viewer)
@@ -47,14 +54,14 @@ func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
 	for _, run := range o.Troubles {
 		ids = append(ids, run.ID)
 	}
-	assert.Equal(t, []string{"another day backfilled", "retried in part", "other arguments", "only replayed", "scheduled, long ago"}, ids)
+	assert.Equal(t, []string{"another day backfilled", "retried in part", "other arguments", "only replayed", "retry cancelled", "scheduled, long ago"}, ids)
 
 	testbed.Exec(t, db, `
 		insert into run (id, resource, status, trigger, actor, fire_datetime) select n, 'script/' || n, 'failed', 'manual', 'ada', now()
 		from generate_series(1, 10) n`)
 	o, err = s.Overview(t.Context(), viewer)
 	require.NoError(t, err)
-	assert.Equal(t, 15, len(o.Troubles)+o.MoreTroubles)
+	assert.Equal(t, 16, len(o.Troubles)+o.MoreTroubles)
 }
 
 func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
@@ -77,7 +84,7 @@ func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
 		insert into archive (uri, name, state, rejected, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected,
 			publish_datetime, generation)
 		select *, '', 'job', 'f', '', 'UTC', '', 1, 1, now(), 1 from (values
-			('ada/1', 'jobs.csv', 'unreadable', 0), ('ada/2', 'jobs.csv', 'retracted', 0), ('ada/3', 'many.csv', 'refused', 9),
+			('ada/1', 'jobs.csv', 'unreadable', 0), ('ada/3', 'many.csv', 'refused', 9),
 			('ada/4', 'half.csv', 'merging', 0), ('ada/5', 'some.csv', 'merged', 2)) files;
 		insert into audience (resource_id, name, dataset) values ('audience/a', 'a', 'jobs');
 		insert into delivery (selection_id, record_id, audience_id, event, step, key, run_id) select 1, 1, id, 'e', 's', 'k', 'r' from audience;
@@ -93,12 +100,36 @@ func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
 	}, conditions())
 
 	testbed.Exec(t, db, `
-		update archive set state = 'merged', update_datetime = now() where uri = 'ada/2';
-		update archive set state = 'retracted' where uri = 'ada/3';
+		update archive set state = 'retracted' where uri in ('ada/1', 'ada/3');
 		update archive set update_datetime = now() - interval '8 days' where uri = 'ada/5';
 		insert into run (id, resource, lane, status, trigger, actor, fire_datetime)
 		select ref, ref, ref, 'running', 'manual', 'ada', now() from unnest('{merge/half.csv,audience/a,script/s}'::text[]) ref;
 		update pipeline set retired = true;
 		update kg_task set status = 'running' where id = 'ours'`)
 	assert.Empty(t, conditions())
+}
+
+func TestACorrectedUploadEndsTheConditionOfItsOwnSheet(t *testing.T) {
+	t.Parallel()
+	s, db := newService(t)
+	testbed.Exec(t, db, `insert into file (id, name, sha, size) values ('f', 'f', 'f', 0)`)
+	// upload adds a workbook with new bytes, and returns how many are refused afterwards.
+	upload := func(contributor, sheet, state string) (refused int64) {
+		uri := fmt.Sprintf("%s%x%s", record.URI(contributor, "system", "/"), sha256.Sum256([]byte(rand.Text())), sheet)
+		testbed.Exec(t, db, `
+			insert into archive (uri, state, name, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation)
+			values (?, ?, 'book.xlsx', '', 'job', 'f', '', 'UTC', '', 1, 1, now(), 1)`, uri, state)
+		o, err := s.Overview(t.Context(), viewer)
+		require.NoError(t, err)
+		for _, c := range o.Conditions {
+			refused += c.Count
+		}
+		return refused
+	}
+	assert.EqualValues(t, 1, upload("ada", "", "refused"))
+	assert.EqualValues(t, 2, upload("ada", "/sheet/2/", "refused"))
+	assert.EqualValues(t, 2, upload("bo", "", "merged"), "another contributor's file")
+	assert.EqualValues(t, 2, upload("ada", "/sheet/3/", "merged"), "another sheet")
+	assert.EqualValues(t, 1, upload("ada", "/sheet/2/", "merged"))
+	assert.EqualValues(t, 0, upload("ada", "", "merged"))
 }

@@ -7,3 +7,7 @@ create table form_submission (
     create_datetime timestamptz not null default now()
 );
 create index form_submission_created on form_submission (create_datetime);
+
+-- The overview looks for these files every few seconds, and they are few among the merged ones.
+create index archive_unmerged on archive (state) where state <> 'merged';
+create index archive_rejected on archive (uri) where rejected > 0;
