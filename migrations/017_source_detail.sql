@@ -50,6 +50,7 @@ begin
             end as before
             from cell e where is_edit
         ) compared where value is distinct from before
+            or name = 'source_refresh_datetime' -- it ranks the edit
             or name = 'company_name' and is_full and not exists ( -- it declared the name to be the full one
                 select from cell b where (b.key, b.name) = (compared.key, compared.name) and b.place > compared.place and b.is_full);
         create index on edited (uri);

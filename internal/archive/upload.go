@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/record"
@@ -34,11 +35,15 @@ func republished(ctx context.Context, tx worker.Tx, last *models.Archive, upload
 	if err != nil {
 		return time.Time{}, err
 	}
+	// The first release recorded no time of upload, but dated each import with it.
 	var superseded bool
-	err = tx.Pgx(func(conn *pgx.Conn) (err error) {
-		superseded, err = merge.Superseded(ctx, conn, t, last.URI)
-		return err
-	})
+	err = tx.NewRaw(`
+		select exists (
+			select from ?0 own join ?0 other using (?1)
+				join archive later on later.uri = other.uri left join source_detail detail on detail.uri = later.uri
+			where own.uri = ?2 and later.origin = ''
+				and coalesce(detail.upload_datetime, later.publish_datetime) > coalesce((select upload_datetime from source_detail where uri = ?2), ?3))`,
+		bun.Ident(t.SourceTable()), bun.Ident(t.Key), last.URI, last.Published).Scan(ctx, &superseded)
 	if superseded {
 		return uploaded, err
 	}

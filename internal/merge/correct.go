@@ -111,7 +111,7 @@ func ReplaceList(ctx context.Context, conn *pgx.Conn, page Page) error {
 	err := conn.QueryRow(ctx, fmt.Sprintf(`
 		select uri from %s left join source_detail using (uri)
 		where %s = $1 and split_part(uri, '@', 1) = split_part($2, '@', 1) order by %s limit 1`,
-		t.SourceTable(), t.Key, detailedRank(t)), page.Records[0].Key, page.URI).Scan(&first)
+		t.SourceTable(), t.Key, byDates), page.Records[0].Key, page.URI).Scan(&first)
 	if err == nil && first != page.URI {
 		return outranked(first)
 	}

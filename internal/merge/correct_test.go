@@ -44,6 +44,7 @@ func TestASourceSaysOnlyWhatItSays(t *testing.T) {
 	conn := connection(t)
 	cook, chef := step{"archive", 1, both, "cook|1"}, step{"edit", 5, "name", "chef"}
 	quay, open := step{"archive", 1, full, "Quay Ltd|1"}, step{"archive", 1, refreshed, "open|2025-02-01"}
+	shut := step{"import", 2, "status", "shut"}
 	for _, test := range []struct {
 		name    string
 		columns string
@@ -74,12 +75,18 @@ func TestASourceSaysOnlyWhatItSays(t *testing.T) {
 		{"a flag can be taken off", "is_full_company_name", []step{quay, {"edit", 5, "is_full_company_name", ""}}, "false"},
 		{"a later scan does not end a correction of the first", scan + "::date", []step{{"archive", 1, scan, "2020-01-01"}, {"edit", 5, scan, "2024-01-01"}, {"archive", 6, scan, "2025-01-01"}}, "2024-01-01"},
 
-		{"an import without a refresh date is as fresh as it is new", "status, source_refresh_datetime::date", []step{open, {"import", 2, "status", "shut"}}, "shut|2025-02-01"},
+		{"an import without a refresh date keeps the company's", "status, source_refresh_datetime::date", []step{open, shut}, "shut|2025-02-01"},
+		{"so an export that is corrected wins", "status", []step{open, shut, {"import", 2, refreshed, "new|2025-02-01"}}, "new"},
+		{"also where no source has a refresh date", "status", []step{shut, {"import", 2, refreshed, "new|"}}, "new"},
+		{"and so does a later archive without one", "status", []step{shut, {"archive", 3, "status", "new"}}, "new"},
+		{"or with fresher data", "status", []step{open, shut, {"archive", 3, refreshed, "new|2025-02-02"}}, "new"},
+		{"but not with stale data", "status", []step{open, shut, {"archive", 3, refreshed, "new|2025-01-01"}}, "shut"},
+		{"an edit does not hold back the date of its row", "publish_datetime::date", []step{open, {"edit", 5, "status", "shut"}, {"archive", 6, refreshed, "open|2025-02-01"}}, "2025-03-06"},
 		{"stale data does not end a correction", "status", []step{open, {"edit", 5, "status", "shut"}, {"archive", 6, refreshed, "new|2025-01-01"}}, "shut"},
 		{"fresher data does", "status", []step{open, {"edit", 5, "status", "shut"}, {"archive", 6, refreshed, "new|2025-02-02"}}, "new"},
 	} {
 		kind := record.Job
-		if slices.Contains(test.steps, open) {
+		if slices.Contains(test.steps, open) || slices.Contains(test.steps, shut) {
 			kind = record.Company
 		}
 		tx, err := conn.Begin(t.Context())

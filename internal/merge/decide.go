@@ -32,6 +32,8 @@ type sourceRow struct {
 	Values    values    `json:"values"`
 	URI       string    `json:"uri"`
 	Published time.Time `json:"published"`
+	// Freshness ranks it before Published does. It is null where there is none.
+	Freshness json.RawMessage `json:"freshness"`
 	// Columns are those that it says something of. A dated archive has nil, which stands for all.
 	Columns  []string  `json:"columns"`
 	Uploaded time.Time `json:"uploaded"`
@@ -49,9 +51,10 @@ func (r *sourceRow) has(column string) bool {
 func rankedRows(t *record.Type, key string) string {
 	return fmt.Sprintf(`
 		select json_agg(json_build_object(
-			'values', json_strip_nulls(to_json(source)), 'uri', uri, 'published', publish_datetime,
-			'columns', columns, 'uploaded', upload_datetime, 'corrected', corrected) order by %s)
-		from %s source left join source_detail using (uri) where %s = %s`, detailedRank(t), t.SourceTable(), t.Key, key)
+			'values', json_strip_nulls(to_json(source)), 'uri', uri, 'published', publish_datetime, 'freshness', freshness,
+			'columns', columns, 'uploaded', upload_datetime, 'corrected', corrected) order by freshness desc nulls last, %s)
+		from %s source left join source_detail using (uri), lateral (select %s as freshness) ranking where %s = %s`,
+		byDates, t.SourceTable(), freshness(t), t.Key, key)
 }
 
 // choice is how a column gets its value. Its row is nil where no source's value will do.
@@ -176,18 +179,9 @@ func decideFirstScan(column string, ranked []*sourceRow) choice {
 }
 
 // outranks names the first part of the rank in which two rows differ.
-func outranks(t *record.Type, winner, loser *sourceRow) string {
-	freshness := func(row *sourceRow) json.RawMessage {
-		if row.has(t.Freshness) {
-			return row.Values.get(t.Freshness)
-		}
-		return row.Values.get(published)
-	}
+func outranks(winner, loser *sourceRow) string {
 	switch {
-	case t.Freshness != "" && !bytes.Equal(freshness(winner), freshness(loser)):
-		if !winner.has(t.Freshness) && !loser.has(t.Freshness) {
-			return RulePublished
-		}
+	case !bytes.Equal(winner.Freshness, loser.Freshness):
 		return RuleRefreshed
 	case !winner.Published.Equal(loser.Published):
 		return RulePublished

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/sluice/sluice/internal/record"
 )
 
 // DescribeImport records the columns that an imported file has, and when it was uploaded. Call it before the file's
@@ -25,16 +23,6 @@ func DescribeImport(ctx context.Context, conn *pgx.Conn, uri string, columns []s
 		return fmt.Errorf("record the columns of %s: %w", uri, err)
 	}
 	return nil
-}
-
-// Superseded reports whether a file that was uploaded after the one at uri has some of the same keys.
-func Superseded(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) (superseded bool, err error) {
-	err = conn.QueryRow(ctx, fmt.Sprintf(`
-		select exists (
-			select from %[1]s own join %[1]s other using (%[2]s) join source_detail later on later.uri = other.uri
-			where own.uri = $1 and later.upload_datetime > coalesce((select upload_datetime from source_detail where uri = $1), '-infinity'))`,
-		t.SourceTable(), t.Key), uri).Scan(&superseded)
-	return superseded, err
 }
 
 // ForgetDetail deletes what is recorded of a URI that has no source rows left.

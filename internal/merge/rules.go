@@ -52,14 +52,20 @@ func rank(t *record.Type) string {
 	return `publish_datetime desc, uri desc`
 }
 
-// detailedRank is rank for any source rows, joined with source_detail. A source without the type's freshness column is
-// as fresh as its publish_datetime. Of two rows with the same dates, the later upload wins.
-func detailedRank(t *record.Type) string {
-	const rest = `publish_datetime desc, upload_datetime desc nulls last, uri desc`
-	if t.Freshness != "" {
-		return fmt.Sprintf(`case when '%[1]s' <> all (columns) then publish_datetime else %[1]s end desc nulls last, `, t.Freshness) + rest
+// byDates orders any source rows, joined with source_detail, that are equally fresh. Of two rows with the same
+// publish_datetime, the later upload wins.
+const byDates = `publish_datetime desc, upload_datetime desc nulls last, uri desc`
+
+// freshness is an expression for the date that ranks a row named source before byDates does. A source without the type's
+// freshness column says nothing of it, so it ranks with the latest value that had been published by then.
+func freshness(t *record.Type) string {
+	if t.Freshness == "" {
+		return `null::timestamptz`
 	}
-	return rest
+	return fmt.Sprintf(`
+		case when '%[1]s' <> all (columns) then (
+			select max(%[1]s) from %[2]s earlier where earlier.%[3]s = source.%[3]s and earlier.publish_datetime <= source.publish_datetime)
+		else %[1]s end`, t.Freshness, t.SourceTable(), t.Key)
 }
 
 // recompute writes the main rows of those keys that have source rows.
@@ -158,7 +164,7 @@ func unitedLists(t *record.Type) string {
 		select count(*) filter (where not tagged), count(*) filter (where tagged)
 		from (select key from deleted union select key from written) changed,
 			lateral (select exists (select from %[1]s where %[3]s = changed.key) as tagged) before`,
-		t.Name, t.SourceTable(), t.Key, detailedRank(t), id, list("", columns[1:]), upsert(t.Name, columns, `select * from wanted`))
+		t.Name, t.SourceTable(), t.Key, byDates, id, list("", columns[1:]), upsert(t.Name, columns, `select * from wanted`))
 }
 
 // forgetTags deletes those of the tags that no source row names any more.
