@@ -17,6 +17,8 @@ import (
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/sample"
 	"github.com/sluice/sluice/internal/sheet"
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
 )
 
@@ -84,6 +86,47 @@ func TestARetractionDropsTheBytesThatNothingElseNeeds(t *testing.T) {
 	assert.Empty(t, s.problems(s.await(pending, err)))
 	assert.Equal(t, []string{record.Hash(string(shared))}, s.lines(kept))
 	assert.Regexp(t, "by a retraction", s.problems(s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day2), nil))))
+}
+
+func TestARetractionDropsNewVersionsThatAreOnTheirWay(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*site) (*models.Run, error){
+		"stored by a sync that will skip it": func(s *site) (*models.Run, error) { return s.plans.Sync(s.t.Context(), admin, s.args()) },
+		"stored by a sync that was cancelled": func(s *site) (*models.Run, error) {
+			s.write(sample.Repository{day2: jobZip(s.t, "b|never read")})
+			run, err := s.plans.Sync(s.t.Context(), admin, s.args())
+			require.NoError(s.t, err)
+			_, err = (&work.Service{Engine: s.engine}).CancelRun(s.t.Context(), admin, run.ID)
+			return run, err
+		},
+		"fetched by its download": func(s *site) (*models.Run, error) {
+			require.NoError(s.t, s.apply(`{source: ., as: `+string(alpha)+`}`))
+			return s.store.Run(s.t.Context(), admin, "plan/alpha", resource.RunOptions{Force: true})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			s.write(sample.Repository{day1: jobZip(t, "a|first version")})
+			s.sync()
+			s.write(sample.Repository{day1: jobZip(t, "a|second version")})
+			pending, err := start(s)
+			s.retract(ofAlpha)
+			s.await(pending, err)
+			assert.Empty(t, s.jobs())
+			assert.Empty(t, s.lines(`select name from file where content is not null`))
+		})
+	}
+}
+
+func TestAFileThatIsUploadedAgainWinsOverAnUploadOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	s, right := newSite(t), []byte("job_id,name\na,right\n")
+	s.await(s.importFile("jobs.csv", right))
+	s.await(s.importFile("jobs.csv", []byte("job_id,name\na,wrong\n")))
+	testbed.Exec(t, s.db, `delete from source_detail`) // that release recorded none
+	s.await(s.importFile("jobs.csv", right))
+	assert.Equal(t, []string{"a|right"}, s.jobs())
 }
 
 func TestOnlyAnAdminBringsAFileBack(t *testing.T) {
