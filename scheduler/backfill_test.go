@@ -35,3 +35,24 @@ func TestABackfillRefusesPrunedTimesWithoutForce(t *testing.T) {
 	s.upgrade()
 	assert.Contains(t, backfill(1, "2026-03-06", "2026-03-06"), "has been pruned", "also where it was pruned before the upgrade")
 }
+
+func TestAnUpgradeCountsAsPrunedOnlyWhatPruningMayHaveReached(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	const daily = `schedule: {cron: "@daily", timezone: UTC}`
+	s.Apply(0, marker("old", daily), marker("young", daily))
+	s.Run(0, "backfill", "script/old", "--from", "2025-06-01", "--to", "2025-06-04")
+	s.Run(0, "run", "script/young")
+	// The old script's backfill has been pruned, and it has two runs left from before the young script was created.
+	s.exec(`
+		delete from firing;
+		delete from run where fire_datetime < '2025-06-03Z';
+		update audit_log set create_datetime = '2025-12-02Z';
+		update run set create_datetime = '2026-01-10Z', end_datetime = '2026-01-10Z' where resource = 'script/old';
+		update resource set create_datetime = case name when 'old' then '2025-12-01Z'::timestamptz else '2026-02-01Z' end`)
+	s.upgrade()
+	s.Run(0, "backfill", "script/young", "--from", "2026-03-06", "--to", "2026-03-06")
+	for _, day := range []string{"2025-12-24", "2025-06-01"} {
+		assert.Contains(t, s.Run(1, "backfill", "script/old", "--from", day, "--to", day).Stderr, "has been pruned")
+	}
+}

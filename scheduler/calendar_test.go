@@ -133,7 +133,7 @@ func TestApplyingACalendarKeepsItsImportedDays(t *testing.T) {
 	assert.Equal(t, []string{"10-01 false", "10-10 false"}, stored(), "the file drops its own days, and overrules an imported one")
 
 	s.upgrade()
-	apply(`{date: 2026-10-01, isOffDay: false}`)
+	assert.Contains(t, apply(`{date: 2026-10-01, isOffDay: false}`).Stderr, "once with that day and then without it")
 	apply("")
 	assert.Equal(t, []string{"10-10 false"}, stored(), "an older day counts as imported until a file lists it")
 }

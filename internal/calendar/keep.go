@@ -100,7 +100,7 @@ func keep(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *schedu
 	if err != nil {
 		return err
 	}
-	days, kept, added := indexed(spec.Days), 0, 0
+	days, kept, added, presumed := indexed(spec.Days), 0, 0, 0
 	var overruled []timing.Date
 	for _, imported := range imports {
 		_, listed := days[imported.Date]
@@ -109,6 +109,8 @@ func keep(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *schedu
 			overruled = append(overruled, imported.Date)
 		case same:
 			kept++
+		case imported.Presumed:
+			days[imported.Date], kept, presumed = imported.Day, kept+1, presumed+1
 		default:
 			days[imported.Date], kept, added = imported.Day, kept+1, added+1
 		}
@@ -119,6 +121,10 @@ func keep(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *schedu
 	}
 	if added > 0 {
 		c.Warn("it keeps %s that the file does not have: to overrule one, give the file a new entry for its date", english.Plural(added, "imported day", ""))
+	}
+	if presumed > 0 {
+		c.Warn("it keeps %s from before the upgrade that the file does not have, in case an import added them: "+
+			"to remove one, apply the file once with that day and then without it, or use the console's editor", english.Plural(presumed, "day", ""))
 	}
 	_, err = tx.ExecContext(ctx, `delete from imported_day where calendar = ? and date = any (?::text[])`, stored.Key, pgdialect.Array(overruled))
 	return err
