@@ -129,6 +129,23 @@ func TestAFlowsRetryDoesNotRepeatAMemberThatWasRetriedByItself(t *testing.T) {
 	assert.Equal(t, []string{"2"}, s.texts(`select distinct priority::text from task`), "the member's retry keeps the flow's policy")
 }
 
+func TestAFlowsRetryRepeatsNothingThatAMemberHasDone(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.exec(`insert into broken values ('s'); alter table mark add constraint picky check (what <> '"b"')`)
+	s.Apply(0, marker("s", ""), document("Task", "t", `type: spawn, args: [a, b]`),
+		document("Flow", "f", `groups: [{name: g, run: [script/s, task/t]}], policy: {retry: {max: 0}}`))
+	run := s.command(1, "run", "flow/f").ID
+	s.exec(`update task set checkpoint = '{"committing": {"id": "1"}}' where type = 'SCRIPT_RUN'`)
+	s.Apply(0, document("Script", "s", `sql: "insert into mark (what) values ('twice')"`))
+	run = s.command(1, "runs", "retry", run).ID
+	s.exec(`alter table mark drop constraint picky`)
+	last := s.command(1, "runs", "retry", run)
+	assert.Equal(t, []string{`"a"`, `"b"`}, s.marks())
+	require.Len(t, last.Problems, 1)
+	assert.Contains(t, last.Problems[0].Error, "may have committed")
+}
+
 // upgrade takes out what the migration for retries, backfills and calendars adds, and runs it again.
 func (s *site) upgrade() {
 	s.t.Helper()
@@ -154,4 +171,16 @@ func TestARunFromBeforeTheUpgradeIsRetriedInTheSameWay(t *testing.T) {
 	retried := s.command(0, "runs", "retry", unchanged)
 	assert.Equal(t, []string{"2026-03-05 me 7", `"7 "`}, s.marks())
 	assert.Equal(t, "1", testbed.Value[string](t, s.DB, `select checkpoint::text from task where run_id = ?`, retried.ID))
+}
+
+func TestARetryWhoseFirstTryWasPrunedBeforeTheUpgradeRunsTheCorrectedScript(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.Apply(0, document("Script", "s", `sql: select 1 / 0`))
+	second := s.command(1, "runs", "retry", s.command(1, "run", "script/s").ID).ID
+	s.exec(`delete from task where run_id <> ?0; delete from run where id <> ?0`, second)
+	s.upgrade()
+	s.Apply(0, marker("s", ""))
+	s.Run(0, "runs", "retry", second)
+	assert.Equal(t, []string{"s"}, s.marks())
 }

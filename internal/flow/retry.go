@@ -8,6 +8,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/models"
@@ -71,6 +72,7 @@ func (g Graph) reopen() {
 
 // resumeMember returns the run that goes on from a member's run that did not succeed, or nil if the member must start anew.
 // A retry of that member by itself counts, so that its work is not done twice. A flow goes on from what failed in it.
+// Any other member is retried only if starting anew might repeat work, and that retry may be refused.
 func (s *Service) resumeMember(ctx context.Context, tx *engine.Tx, actor string, r *models.Resource, runID string,
 	options resource.RunOptions,
 ) (*models.Run, error) {
@@ -80,18 +82,24 @@ func (s *Service) resumeMember(ctx context.Context, tx *engine.Tx, actor string,
 		return nil, err
 	case last.Status == models.RunSucceeded || !last.Status.Ended():
 		return last, nil
-	case r.Kind != KindName:
-		return nil, nil
 	}
-	var tasks []string
-	if err := tx.NewRaw(`select id from task where run_id = ?`, last.ID).Scan(ctx, &tasks); err != nil {
+	var ids []string
+	if err := tx.NewRaw(`select id from task where run_id = ? and status <> 'FINISHED'`, last.ID).Scan(ctx, &ids); err != nil {
 		return nil, err
 	}
-	run, err := s.Resources.RetryAsMember(ctx, tx, actor, last, tasks, options)
+	tasks, err := tx.Retryable(ctx, ids)
 	if fault.KindOf(err) == fault.Conflict { // nothing of that run can be retried
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return run, err
+	if r.Kind == KindName {
+		return s.Resources.RetryAsMember(ctx, tx, actor, last, ids, options)
+	}
+	if repeats, err := s.Resources.RestartRepeats(ctx, tx, r, tasks); err != nil || !repeats {
+		return nil, err
+	}
+	return s.Resources.Retry(ctx, tx, access.Actor{Name: actor}, last, ids)
 }
 
 // lastTry follows a run to its latest retry, through retries that each took over all that was left undone. It returns

@@ -103,6 +103,20 @@ func (s *Store) retry(ctx context.Context, tx *engine.Tx, run *models.Run, recor
 	return tx.RetryAsCopies(ctx, r.request, tasks)
 }
 
+// RestartRepeats reports whether a new run of a resource might repeat work that has taken effect in the run of these
+// failed tasks. Only a retry can then go on safely.
+func (s *Store) RestartRepeats(ctx context.Context, tx *engine.Tx, resource *models.Resource, tasks []models.Task) (bool, error) {
+	b, err := s.bind(resource)
+	if err != nil || b.resume == nil {
+		return false, err
+	}
+	resumption, err := b.resume(ctx, tx, resource, tasks)
+	if fault.KindOf(err) == fault.Conflict {
+		return true, nil
+	}
+	return resumption.Copy, err
+}
+
 // Outdated reports whether a retry would replace a task of the run, because the resource has changed since.
 func (s *Store) Outdated(ctx context.Context, tx *engine.Tx, actor access.Actor, run *models.Run, task *models.Task) (bool, error) {
 	record, err := startRecordOf(ctx, tx, actor, run)
