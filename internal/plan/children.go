@@ -171,7 +171,7 @@ func (s *Service) keep(ctx context.Context, actor access.Actor, c child, dryRun 
 	if err != nil {
 		return "", err
 	}
-	changed, err := s.Resources.Apply(ctx, actor, resource.File{Name: "plan/" + c.Name, Content: content})
+	changed, err := s.Resources.Apply(ctx, actor, resource.File{Name: "plan/" + c.Name, Content: content, FromStore: true})
 	switch {
 	case err != nil:
 		return "", err

@@ -52,6 +52,7 @@ type Checker struct {
 	store      *Store
 	role       access.Role // of who applies it
 	file       string
+	fromStore  bool           // see File.FromStore
 	lines      map[string]int // by path from the top of the document
 	problems   Problems
 	warnings   []string

@@ -25,6 +25,8 @@ type File struct {
 	// Dir is the folder that relative paths in it start from.
 	Dir     string
 	Content []byte
+	// FromStore says that Sluice has written it from a stored resource. Its cron may then be one that a user's file may not have.
+	FromStore bool
 }
 
 // document is one resource of a file.
@@ -69,7 +71,7 @@ func (s *Store) parse(file File) ([]*document, error) {
 		}
 		for _, item := range items {
 			if item.ShortTag() != "!!null" {
-				checker := &Checker{Dir: file.Dir, store: s, file: file.Name, lines: map[string]int{}}
+				checker := &Checker{Dir: file.Dir, store: s, file: file.Name, fromStore: file.FromStore, lines: map[string]int{}}
 				documents = append(documents, s.parseDocument(item, decoder{checker, &spent}))
 			}
 			if spent.over != nil {

@@ -82,6 +82,11 @@ func (r *Runnable) check(c *Checker, takes Option) {
 	if r.Schedule == nil {
 		return
 	}
+	if err := r.Schedule.Cron.CheckDialect(); err != nil && c.fromStore {
+		c.Warn("its cron keeps its fire times, but `sluice apply` would refuse it: %s", err)
+	} else if err != nil {
+		c.Problem("schedule.cron", "%s", err)
+	}
 	r.Schedule.Check(func(field, format string, args ...any) { c.Problem(join("schedule", field), format, args...) })
 	if r.Schedule.Continuous && takes&Continuous == 0 {
 		c.Problem("schedule.continuous", "only a pipeline can be that: give it every or cron")

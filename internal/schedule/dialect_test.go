@@ -1,6 +1,7 @@
 package schedule_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"testing"
@@ -12,13 +13,12 @@ import (
 )
 
 // refusal returns what apply says of an expression, or "" if it takes it.
-func refusal(expression string) (problem string) {
-	var rule schedule.Rule
-	if err := rule.Cron.UnmarshalText([]byte(expression)); err != nil {
+func refusal(expression string) string {
+	var cron schedule.Cron
+	if err := cmp.Or(cron.UnmarshalText([]byte(expression)), schedule.Cron(expression).CheckDialect()); err != nil {
 		return err.Error()
 	}
-	rule.Check(func(_, format string, args ...any) { problem = fmt.Sprintf(format, args...) })
-	return problem
+	return ""
 }
 
 func TestACronOfAnotherDialectIsRefusedWithItsSpellingHere(t *testing.T) {

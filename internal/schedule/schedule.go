@@ -76,9 +76,6 @@ func (r Rule) String() string {
 
 // Check reports what is wrong with its fields, taken together.
 func (r Rule) Check(problem func(field, format string, args ...any)) {
-	if err := r.Cron.CheckDialect(); err != nil {
-		problem("cron", "%s", err)
-	}
 	start, _ := r.Start.In(time.UTC)
 	_, end := r.End.In(time.UTC)
 	if times, err := r.Times(); err == nil {
