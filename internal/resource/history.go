@@ -74,7 +74,7 @@ func (s *Store) Restore(ctx context.Context, actor access.Actor, ref string, ver
 			if err != nil {
 				return nil, err
 			}
-			return s.apply(ctx, actor, "resource.restore", keepPause, File{Name: h.Resource.Ref(), Content: []byte(document)})
+			return s.apply(ctx, actor, "resource.restore", keepPause, File{Name: h.Resource.Ref(), Content: []byte(document), FromStore: true})
 		}
 	}
 	return nil, fault.NotFound.New("%s has no version %d: they run from 1 to %d", h.Resource.Ref(), version, h.Resource.Version)
