@@ -61,13 +61,28 @@ func (c *courier) refresh(ctx context.Context) error {
 			return err
 		}
 		if err := c.refreshKeys(ctx, keys); err != nil {
-			if ctx.Err() == nil {
-				c.task.Log().WarnContext(ctx, c.step.Label+" is tried again with the records that were read before", "error", err)
-			}
-			return ctx.Err()
+			return c.keepRecords(ctx, err)
 		}
 		from = keys[len(keys)-1] + "\x01"
 	}
+}
+
+// keepRecords lets the step's stale deliveries go out as they are. If each attempt asked the dataset again, one that
+// takes a whole turn to fail would keep the task from ever making a call.
+func (c *courier) keepRecords(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	c.task.Log().WarnContext(ctx, c.step.Label+" is tried again with the records that were read before", "error", cause)
+	return c.task.Checkpoint(ctx, &c.progress, func(ctx context.Context, tx worker.Tx) error {
+		if err := holdOffDelete(ctx, tx, c.AudienceID); err != nil {
+			return err
+		}
+		return byIndex(ctx, tx, func(conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, `update delivery set stale = false where stale and `+open, c.bounds("")...)
+			return err
+		})
+	})
 }
 
 func (c *courier) refreshKeys(ctx context.Context, keys []string) error {

@@ -120,3 +120,25 @@ func TestIDChangesWithTheBodyAndOnlyWithIt(t *testing.T) {
 		assert.Len(t, s.byID, change.ids, change)
 	}
 }
+
+// A slow failure could otherwise use up every attempt's turn, so that no call is ever made.
+func TestDatasetThatCannotBeReadIsNotAskedAgainBeforeTheRetries(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 5)
+	s.define(`onEnter: [{action: http, with: {url: $URL, concurrency: 1}}]`, quickRetry)
+	s.answers(func(ctx context.Context, w http.ResponseWriter, c call) {
+		if c.earlier == 0 {
+			_, err := s.DB.ExecContext(ctx, `drop table if exists leads`)
+			assert.NoError(t, err)
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		var unread int
+		assert.NoError(t, s.DB.NewRaw(`select count(*) from delivery where stale`).Scan(ctx, &unread))
+		assert.Zero(t, unread)
+		assert.Equal(t, "lead "+c.Data.Key, c.Data.Record["name"])
+	})
+	r := s.run(0)
+	assert.Equal(t, 5, r.Delivered)
+	assert.Contains(t, s.Run(0, "runs", "logs", r.ID).Stdout, "is tried again with the records that were read before")
+}
