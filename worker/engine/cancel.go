@@ -28,7 +28,7 @@ func (tx *Tx) CancelTask(ctx context.Context, task *models.Task) (int, error) {
 		select id from family`, task.ID))
 }
 
-// cancel ends the waiting tasks in scope and flags the running ones, which can commit nothing after that. It repeats
+// cancel ends the waiting tasks in scope and flags the running ones, which can then commit only by Record. It repeats
 // until it finds none, since a task may have spawned more just before it was flagged.
 func (tx *Tx) cancel(ctx context.Context, runID string, scope *bun.RawQuery) (int, error) {
 	var by advance

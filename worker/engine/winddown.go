@@ -36,7 +36,12 @@ func WindDownOf(ctx context.Context, task worker.Task) (_ WindDown, release func
 	a.windsDown.Store(true)
 	starting, stopStarting := context.WithCancel(ctx)
 	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
-	calling, stopCalling := context.WithCancel(recording)
+	calling, stopCalling := context.WithCancelCause(recording)
+	// A shutdown may begin after a cancel, and the worker does not live for the cancel's longer grace.
+	forgetShutdown := context.AfterFunc(a.runner.working, func() {
+		sleep(calling, shutdownCallGrace)
+		stopCalling(errShutdown)
+	})
 	go func() {
 		defer stopRecording()
 		defer stopStarting()
@@ -51,10 +56,10 @@ func WindDownOf(ctx context.Context, task worker.Task) (_ WindDown, release func
 		}
 		calls, record := graces(ctx)
 		sleep(recording, calls)
-		stopCalling()
+		stopCalling(context.Cause(ctx))
 		sleep(recording, record)
 	}()
-	return WindDown{starting, calling, recording}, func() { stopStarting(); stopRecording() }
+	return WindDown{starting, calling, recording}, func() { forgetShutdown(); stopStarting(); stopRecording() }
 }
 
 // graces returns how long an attempt whose context has ended has for its calls, and then for recording them.

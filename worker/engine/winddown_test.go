@@ -33,3 +33,26 @@ func TestRecordCommitsAfterACancelAndStartsNoTask(t *testing.T) {
 	assert.Equal(t, models.Tally{Total: 2, Cancelled: 2}, b.run(run).Tasks)
 	assert.Equal(t, models.RunCancelled, b.run(run).Status)
 }
+
+func TestShutdownShortensTheGraceOfACancelledAttemptsCalls(t *testing.T) {
+	t.Parallel()
+	g := newGate(t)
+	b := newBed(t, func(ctx context.Context, task worker.Task, _ string) error {
+		until, release := WindDownOf(ctx, task)
+		defer release()
+		g.pass()
+		assert.NoError(t, Record(until.Recording, task, 1, nil))
+		task.(*attempt).runner.stopWorking(errShutdown) //nolint:errcheck // a handler is given no other
+		<-until.Calling.Done()
+		assert.ErrorIs(t, context.Cause(until.Calling), errShutdown)
+		assert.NoError(t, Record(until.Recording, task, 2, write("answered")))
+		return ctx.Err()
+	})
+	run := b.start("", "caller")
+	done := b.deliverAside(b.idOf("caller"))
+	g.await()
+	b.cancelRun(run)
+	g.open()
+	<-done
+	assert.Equal(t, []string{"answered"}, b.effects())
+}
