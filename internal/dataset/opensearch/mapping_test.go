@@ -74,6 +74,14 @@ func TestALongValueBesideAShortOneIsMatched(t *testing.T) {
 	}
 }
 
+func TestAnIndexedValueIsNotReadAgainFromTheSource(t *testing.T) {
+	t.Parallel()
+	// A script gets both of these as the double 1.1.
+	i := newIndex(t, "", `"code": {"type": "keyword", "ignore_above": 256}`, `{"code": 1.10}`, `{"code": 1.1}`)
+	s, r := newSite(t, i.server), open(t, i.server, i.name, "_id")
+	assert.Equal(t, []string{"2"}, s.Scan(r, s.Where(r, "code", "endsWith", ".1")))
+}
+
 func TestAnAliasKeepsItsFilter(t *testing.T) {
 	t.Parallel()
 	i := numbered(t, 5)

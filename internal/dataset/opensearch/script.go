@@ -31,6 +31,8 @@ type scriptParams struct {
 	InSource bool         `json:"inSource"`
 	As       reading      `json:"as"`
 	Tests    []scriptTest `json:"tests"`
+	// IgnoreAbove leaves the shorter values of _source to the index, which has their spelling: a script gets 1.10 as 1.1.
+	IgnoreAbove int `json:"ignoreAbove"`
 }
 
 type scriptTest struct {
@@ -70,7 +72,7 @@ func (c column) orIgnored(indexed object, as reading, tests []rule.Condition) ob
 	case test.Op == rule.OneOf && as == asText && !slices.ContainsFunc(test.Values, c.ignores):
 		return indexed
 	}
-	return anyOf(indexed, scripted(allOf(among...), scriptParams{Field: c.source, InSource: true, As: as}, tests))
+	return anyOf(indexed, scripted(allOf(among...), scriptParams{Field: c.source, InSource: true, As: as, IgnoreAbove: c.ignoreAbove}, tests))
 }
 
 // ignores counts as Java does, in UTF-16.
