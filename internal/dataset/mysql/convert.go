@@ -16,10 +16,7 @@ func (s *session) fromText(t rule.Type, value string) column {
 	value = "(" + value + " collate utf8mb4_bin)"
 	switch t {
 	case rule.Number:
-		spelled := fmt.Sprintf("if(%s, %s, null)", matches(value, dataset.NumberPattern), value)
-		c := fixedPoint(fmt.Sprintf("cast(%s as decimal(%d, %d))", spelled, maxDigits, maxScale), maxScale)
-		c.spelled = spelled
-		return c
+		return numeral{value}
 	case rule.Boolean:
 		return boolean{fmt.Sprintf("(case %s when 'true' then 1 when '1' then 1 when 'false' then 0 when '0' then 0 end)", bytesOf("lower("+value+")"))}
 	case rule.Datetime:

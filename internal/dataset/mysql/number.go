@@ -22,8 +22,6 @@ const (
 type number struct {
 	value, form string
 	next        func(decimal.Decimal) nearest
-	// spelled, if set, is the text that value is read from. A record has all its digits.
-	spelled string
 }
 
 func numberOf(a attribute) number {
@@ -84,17 +82,8 @@ func (c number) test(d *dialect, test rule.Condition) string {
 	}
 }
 
-func (c number) selected() string {
-	if c.spelled != "" {
-		return c.spelled
-	}
-	return c.value
-}
+func (c number) selected() string { return c.value }
 
-func (c number) encode(to []byte, value driver.Value) ([]byte, error) {
-	if c.spelled == "" {
-		return appendText(to, value), nil
-	}
-	parsed, err := decimal.NewFromString(strings.TrimSpace(stringOf(value)))
-	return append(to, parsed.String()...), err
+func (number) encode(to []byte, value driver.Value) ([]byte, error) {
+	return appendText(to, value), nil
 }
