@@ -106,3 +106,14 @@ func TestWithoutZoneTablesATimestampOnMySQLIsRightOrRefused(t *testing.T) {
 	assert.Contains(t, get("/hours"), "the endpoint has failed")
 	server.Logged(refused)
 }
+
+func TestAStepThatTimesOutHalfwayThroughAMyISAMTableSaysSo(t *testing.T) {
+	t.Parallel()
+	s := newMySQLSite(t)
+	s.exec(`create table leads as select 1 as id`)
+	s.Apply(0, crmConnection, document("Dataset", "leads", "table: leads, key: id"), document("Audience", "a",
+		`dataset: leads, rule: {combinator: and, rules: [{field: id, operator: notNull}]}, policy: {retry: {delay: 10ms}},
+		onEnter: [{action: sql, with: {connection: crm, timeout: 3s, sql: "insert into old values (:key), (sleep(600))"}}]`))
+	assert.Regexp(t, "was cut off .* may write to old, a table without transactions", s.command(3, "run", "audience/a").Problems[0].Error)
+	assert.Equal(t, "1", s.texts(`select attempts::text from delivery`)[0])
+}

@@ -203,3 +203,31 @@ func TestAStatementThatIsGivenUpOnEndsOnMySQL(t *testing.T) {
 	}
 	assert.Equal(t, "SELECT 0", c.deliver(`select * from sent`, one()))
 }
+
+func TestAStatementThatIsCutOffIsNotRetriedWhereItsWritesMayHaveStayed(t *testing.T) {
+	t.Parallel()
+	url := testbed.MySQLURL(t)
+	name := url[strings.LastIndex(url, "/")+1:]
+	other := testbed.MySQLURL(t)
+	other = other[strings.LastIndex(other, "/")+1:]
+	c := crmAt(t, url, strings.NewReplacer("$DB", name, "$OTHER", other).Replace(`
+		create table safe (n int); create table old (n int) engine MyISAM;
+		create table $OTHER.audited (n int); create trigger $OTHER.audit after insert on $OTHER.audited for each row insert into $DB.old values (0);
+		create user $DB identified by 'pw'; grant insert on $OTHER.* to $DB`))
+	cutOff := func(table string) string {
+		var thread []string
+		caller, batch, returned := c.caller(`insert into `+table+` select sleep(600) from dual where :sequence > 0`), one(), make(chan error, 1)
+		go func() { returned <- caller.Call(t.Context(), batch) }()
+		testbed.Until(t, "it runs", func() bool {
+			thread = c.texts(`select id from information_schema.processlist where info like 'insert into ` + table + ` %' and state = 'User sleep'`)
+			return thread != nil
+		})
+		c.texts(`kill ` + thread[0])
+		require.NoError(t, testbed.Receive(t, returned))
+		return verdict(batch.Deliveries[0].Err)
+	}
+	assert.Regexp(t, "^retry", cutOff(name+".safe"))
+	assert.Regexp(t, "^permanent: .*was cut off.* may write to old, a table without transactions", cutOff(name+".old"))
+	c.secrets["SLUICE_SECRET_URL"] = "mysql://" + name + ":pw" + url[strings.LastIndex(url, "@"):strings.LastIndex(url, "/")+1] + other
+	assert.Regexp(t, "^permanent: .*was cut off.* without the right TRIGGER", cutOff(other+".audited"))
+}

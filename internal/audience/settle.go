@@ -117,7 +117,7 @@ func (c *courier) settleOne(p *page, b *batch, it *item) (answered bool) {
 	_, unsure := errors.AsType[hook.GatewayError](err)
 	it.stale = c.step.Event == actions.Entered && (permanent || paused || it.Reply != "" && !unsure)
 	switch {
-	case b.timedOut && it.Reply == "":
+	case b.timedOut && it.Reply == "" && !permanent:
 		it.Reply = fmt.Sprintf("no answer within %s", c.action.Timeout)
 	case !paused || it.Reply == "":
 		it.Reply = err.Error()

@@ -45,7 +45,7 @@ func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Da
 	}
 	m := &mysqlDatabase{
 		what: what, zone: s.Zone, pool: sql.OpenDB(mysqlConnector{connector}), single: sql.OpenDB(mysqlConnector{connector}),
-		passed: passed{at: map[string]time.Time{}},
+		passed: passed{checks: map[string]passedCheck{}},
 	}
 	m.pool.SetMaxOpenConns(poolSize)
 	m.pool.SetMaxIdleConns(poolSize)

@@ -16,28 +16,34 @@ import (
 // steps and endpoints run the same statement many times a second.
 const recheckAfter = 5 * time.Second
 
-// passed has the time at which each statement last passed a check.
+// passed has the last check of each statement that has passed one.
 type passed struct {
-	mu sync.Mutex
-	at map[string]time.Time
+	mu     sync.Mutex
+	checks map[string]passedCheck
+}
+
+type passedCheck struct {
+	at time.Time
+	// lasting says why a rollback may not undo the statement, and is empty where it does.
+	lasting string
 }
 
 // unlessRecent runs a check unless it has passed within recheckAfter.
-func (p *passed) unlessRecent(key string, check func() error) error {
+func (p *passed) unlessRecent(key string, check func() (lasting string, err error)) (lasting string, err error) {
 	p.mu.Lock()
-	recent := time.Since(p.at[key]) < recheckAfter
+	last := p.checks[key]
 	p.mu.Unlock()
-	if recent {
-		return nil
+	if time.Since(last.at) < recheckAfter {
+		return last.lasting, nil
 	}
-	if err := check(); err != nil {
-		return err
+	if lasting, err = check(); err != nil {
+		return "", err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.at, func(_ string, at time.Time) bool { return time.Since(at) >= recheckAfter })
-	p.at[key] = time.Now()
-	return nil
+	maps.DeleteFunc(p.checks, func(_ string, old passedCheck) bool { return time.Since(old.at) >= recheckAfter })
+	p.checks[key] = passedCheck{time.Now(), lasting}
+	return lasting, nil
 }
 
 // refusal is the error for a statement that the server would run, but not rightly.
@@ -70,41 +76,49 @@ func (m *mysqlSession) checkZone(ctx context.Context, statements ...statement.St
 	return nil
 }
 
-// check refuses a step's or an endpoint's statement that the server would not run rightly.
-func (m *mysqlSession) check(ctx context.Context, s statement.Statement) error {
+// check refuses a step's or an endpoint's statement that the server would not run rightly. Of a step's statement that
+// may run, it also says why a rollback may not undo it, if there is a reason.
+func (m *mysqlSession) check(ctx context.Context, s statement.Statement) (lasting string, err error) {
 	if m.checked {
-		return nil
+		return "", nil
 	}
-	return m.database.passed.unlessRecent(fmt.Sprint(m.borrowed, " ", m.zone, " ", s.SQL), func() error {
+	return m.database.passed.unlessRecent(fmt.Sprint(m.borrowed, " ", m.zone, " ", s.SQL), func() (lasting string, err error) {
 		if m.borrowed {
-			if err := m.checkRepeatable(ctx, s); err != nil {
-				return err
+			if lasting, err = m.checkRepeatable(ctx, s); err != nil {
+				return "", err
 			}
 		}
-		return m.checkZone(ctx, s)
+		return lasting, m.checkZone(ctx, s)
 	})
 }
 
 // checkRepeatable refuses a step's statement that may write to a table without transactions which it does not name. A
 // member's statement that fails is tried again, and would repeat that write each time, out of its author's sight.
-func (m *mysqlSession) checkRepeatable(ctx context.Context, s statement.Statement) error {
+func (m *mysqlSession) checkRepeatable(ctx context.Context, s statement.Statement) (reason string, err error) {
 	const remedy = ", where a retry would write again: convert that table with ALTER TABLE … ENGINE = InnoDB"
 	catalog, err := mysqlcatalog.Open(ctx, m.conn)
 	if err != nil {
-		return mysqlFailure(err)
+		return "", mysqlFailure(err)
 	}
 	lasting, err := catalog.Lasting(ctx, s.SQL)
 	if lasting.Indirect != "" {
-		return refusal(s, lasting.Indirect+remedy)
+		return "", refusal(s, lasting.Indirect+remedy)
 	}
 	if err != nil || lasting.Unknown == "" {
-		return mysqlFailure(err)
+		return lasting.Reason(), mysqlFailure(err)
 	}
 	table, err := catalog.TableWithoutTransactions(ctx)
 	if table != "" {
-		return refusal(s, lasting.Unknown+", so it may write to "+table+", a table without transactions"+remedy+", or let Sluice see what the statement does")
+		return "", refusal(s, lasting.Unknown+", so it may write to "+table+", a table without transactions"+remedy+", or let Sluice see what the statement does")
 	}
-	return mysqlFailure(err)
+	return lasting.Reason(), mysqlFailure(err)
+}
+
+// cutOff is the error of a statement that a rollback may not undo, and whose session is gone, so that the server cannot
+// be asked what has stayed. A retry that succeeded would hide that a part was written twice.
+func cutOff(err error, lasting string) error {
+	return &StatementError{Cause: Data, Err: fmt.Errorf(
+		"the statement was cut off (%w), and it %s, so its writes may have stayed: check them before the next run repeats it", err, lasting)}
 }
 
 // LeftWrites reports whether the last statement of a session on MySQL has warned that a rollback left changes in place.

@@ -90,7 +90,8 @@ func (m *mysqlSession) Run(ctx context.Context, s statement.Statement, args []Ar
 	if m.spoilt { // what it has left uncommitted must not go with this statement's commit
 		return Result{}, mysqlFailure(driver.ErrBadConn)
 	}
-	if err := m.check(ctx, s); err != nil {
+	lasting, err := m.check(ctx, s)
+	if err != nil {
 		m.spoilt = true // a new connection finds zone tables that have been loaded since
 		return Result{}, err
 	}
@@ -119,6 +120,9 @@ func (m *mysqlSession) Run(ctx context.Context, s statement.Statement, args []Ar
 	} else if err != nil && ctx.Err() != nil {
 		m.spoilt = true
 		victim.Kill(ctx, m.database.single)
+	}
+	if err != nil && m.spoilt && lasting != "" && CauseOf(err) == Circumstance {
+		return Result{}, cutOff(err, lasting)
 	}
 	return result, err
 }

@@ -60,9 +60,19 @@ func (t *Times) readZone(l lexemes, i int) {
 	case x.parts == nil || x.column() != "time_zone":
 	case l.has("convert_tz") && l.is(i-1, "@"):
 		t.Conversion = "convert_tz() with the session's zone"
-	case l.is(0, "set") && l.is(i+1, "="):
+	case l.is(0, "set") && l.is(i+1, "=") && l.isSessionVariable(i):
 		t.SetsZone, t.OwnZone = true, l.is(i+2, "'")
 	}
+}
+
+// isSessionVariable reports whether a SET gives the name at i its value for the rest of the session. A user's variable,
+// the server's default and a setting for one statement may have the same name.
+func (l lexemes) isSessionVariable(i int) bool {
+	if l.is(i-1, "@") {
+		scope := l[i].parts[0]
+		return l.is(i-2, "@") && (len(l[i].parts) == 1 || scope == "session" || scope == "local")
+	}
+	return l.is(i-1, "session", "local") || !l[:i].has("global", "persist", "persist_only", "statement")
 }
 
 // readDefinition notes the TIMESTAMP columns that DDL makes, and reports whether it is DDL that converts no value.

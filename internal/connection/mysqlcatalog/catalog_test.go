@@ -56,7 +56,8 @@ func lastingAt(t *testing.T, url string) func(string) string {
 
 func TestWritesThatARollbackLeavesAreFoundWhereverTheyAre(t *testing.T) {
 	t.Parallel()
-	_, other := newDatabase(t, "create table far (n int) engine Aria; create table `od``d$` (n int) engine MyISAM")
+	_, other := newDatabase(t, "create table far (n int) engine Aria; create table `od``d$` (n int) engine MyISAM;"+
+		"create function hidden() returns int begin insert into far values (1); return 1; end")
 	url, name := newDatabase(t, `
 		create table safe (n int); create table old (n int) engine MyISAM; create table heap (n int) engine MEMORY;
 		create view masked as select n from old; create view twice as select n from masked;
@@ -68,7 +69,9 @@ func TestWritesThatARollbackLeavesAreFoundWhereverTheyAre(t *testing.T) {
 		create procedure remote() delete from `+other+`.far; create procedure again() begin call again; call remote; end;
 		create function indirect() returns int begin call again(); return 1; end;
 		create procedure made() execute immediate 'do 1';
-		create user $DB identified by 'pw'; grant select, insert, update, delete, execute on $DB.* to $DB`)
+		create table called (n int); create trigger calls before insert on called for each row set new.n = `+other+`.hidden();
+		create trigger copies before update on called for each row insert into $DB.safe (n) values (abs(new.n));
+		create user $DB identified by 'pw'; grant select, insert, update, delete, execute on $DB.* to $DB; grant trigger on $DB.called to $DB`)
 	lasting := lastingAt(t, url)
 	for script, want := range map[string]string{
 		"insert into `OLD` values (1)":                                 "may write to old, a table without transactions (MyISAM)",
@@ -95,10 +98,12 @@ func TestWritesThatARollbackLeavesAreFoundWhereverTheyAre(t *testing.T) {
 
 	lasting = lastingAt(t, "mysql://"+name+":pw"+url[strings.LastIndex(url, "@"):])
 	for script, want := range map[string]string{
-		"update audited set n = 2":    "the trigger audit, which the Connection's user cannot read without the right TRIGGER",
-		"update masked set n = 2":     "without the right SHOW VIEW",
-		"do note()":                   "without the right SELECT on mysql.proc",
-		"insert into safe values (1)": "nothing",
+		"update audited set n = 2":     "the trigger audit, which the Connection's user cannot read without the right TRIGGER",
+		"update masked set n = 2":      "without the right SHOW VIEW",
+		"do note()":                    "without the right SELECT on mysql.proc",
+		"insert into called value (1)": "the trigger calls, which writes to or calls something that the Connection's user cannot see",
+		"update called set n = 1":      "nothing",
+		"insert into safe values (1)":  "nothing",
 	} {
 		assert.Contains(t, lasting(script), want, script)
 	}
@@ -120,6 +125,8 @@ func TestOnlyWhatConvertsATimestampNeedsTheZone(t *testing.T) {
 			"insert into orders value (1, null, '2025-01-01')", "insert into orders (id, paid) values (1, now()), (2, '2025-01-01')",
 			"insert into plain select id, paid from orders", "create table copy select * from orders", "select paid into @paid from orders",
 			"select paid as p from orders having p > '2025-01-01'", "select paid from orders union select wall from orders",
+			"set @time_zone = 'UTC'; select hour(paid) from orders", "set global time_zone = '+00:00'; select hour(paid) from orders",
+			"set @@global.time_zone = '+00:00'; select hour(paid) from orders", "set statement time_zone = '+00:00' for do 1; select hour(paid) from orders",
 			"alter table orders modify paid datetime", "set time_zone = '+00:00'; set time_zone = @old; delete from orders where paid < wall",
 		},
 		"passed.paid":                        {"select hour(paid) from passed"},
@@ -138,6 +145,7 @@ func TestOnlyWhatConvertsATimestampNeedsTheZone(t *testing.T) {
 			"insert into stamped (id) values (1)", "update plain set paid = '2025-01-01'", "select unix_timestamp(), unix_timestamp(now())",
 			"delete from plain where exists (select * from orders where id = 1)", "create index by_paid on orders (paid)",
 			"create table made (id int, at timestamp default now()); insert into made (id) values (1)",
+			"set @@session.time_zone = '+00:00'; select hour(paid) from orders", "set @@time_zone = '+00:00'; select hour(paid) from orders",
 			"set @old = @@time_zone; /*!40103 SET TIME_ZONE='+00:00' */; insert into orders values (1, null, '2025-01-01')",
 		},
 	} {

@@ -124,10 +124,13 @@ func (w *walk) visitTriggers(ctx context.Context, t *table, events []string) err
 
 func (w *walk) visitRoutines(ctx context.Context, r *reached) (err error) {
 	for i, name := range slices.Concat(r.Procedures, r.Functions) {
+		qualified := name.Database != ""
 		if name, err = w.qualify(ctx, r.program, name); err != nil {
 			return err
 		}
-		r.blind = r.blind || i < len(r.Procedures) && len(w.routines[name]) == 0 && r.what != ""
+		// A bare name before a parenthesis may be a function of the server's own, and any name there may be an insert's table.
+		isRoutine := i < len(r.Procedures) || qualified && len(w.tables[name]) == 0
+		r.blind = r.blind || isRoutine && len(w.routines[name]) == 0 && r.what != ""
 		for _, routine := range w.routines[name] {
 			if err := w.visit(ctx, routine, nil); err != nil {
 				return err
