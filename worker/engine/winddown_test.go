@@ -10,17 +10,15 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-func TestRecordCommitsAfterACancelAndStartsNoTask(t *testing.T) {
-	t.Parallel()
+// windDownAfterCancel runs a task whose run is cancelled just before handle is called.
+func windDownAfterCancel(t *testing.T, handle func(context.Context, worker.Task, WindDown)) (effects []string, tasks models.Tally) {
+	t.Helper()
 	g := newGate(t)
 	b := newBed(t, func(ctx context.Context, task worker.Task, _ string) error {
 		until, release := WindDownOf(ctx, task)
 		defer release()
 		g.pass()
-		assert.NoError(t, Record(until.Recording, task, 1, write("answered", "child")))
-		assert.ErrorIs(t, context.Cause(ctx), errCancelled)
-		assert.Error(t, until.Starting.Err())
-		assert.NoError(t, until.Calling.Err())
+		handle(ctx, task, until)
 		return ctx.Err()
 	})
 	run := b.start("", "caller")
@@ -29,30 +27,30 @@ func TestRecordCommitsAfterACancelAndStartsNoTask(t *testing.T) {
 	b.cancelRun(run)
 	g.open()
 	<-done
-	assert.Equal(t, []string{"answered"}, b.effects())
-	assert.Equal(t, models.Tally{Total: 2, Cancelled: 2}, b.run(run).Tasks)
 	assert.Equal(t, models.RunCancelled, b.run(run).Status)
+	return b.effects(), b.run(run).Tasks
+}
+
+func TestRecordCommitsAfterACancelAndStartsNoTask(t *testing.T) {
+	t.Parallel()
+	effects, tasks := windDownAfterCancel(t, func(ctx context.Context, task worker.Task, until WindDown) {
+		assert.NoError(t, Record(until.Recording, task, 1, write("answered", "child")))
+		assert.ErrorIs(t, context.Cause(ctx), errCancelled)
+		assert.Error(t, until.Starting.Err())
+		assert.NoError(t, until.Calling.Err())
+	})
+	assert.Equal(t, []string{"answered"}, effects)
+	assert.Equal(t, models.Tally{Total: 2, Cancelled: 2}, tasks)
 }
 
 func TestShutdownShortensTheGraceOfACancelledAttemptsCalls(t *testing.T) {
 	t.Parallel()
-	g := newGate(t)
-	b := newBed(t, func(ctx context.Context, task worker.Task, _ string) error {
-		until, release := WindDownOf(ctx, task)
-		defer release()
-		g.pass()
+	effects, _ := windDownAfterCancel(t, func(_ context.Context, task worker.Task, until WindDown) {
 		assert.NoError(t, Record(until.Recording, task, 1, nil))
 		task.(*attempt).runner.stopWorking(errShutdown) //nolint:errcheck // a handler is given no other
 		<-until.Calling.Done()
 		assert.ErrorIs(t, context.Cause(until.Calling), errShutdown)
 		assert.NoError(t, Record(until.Recording, task, 2, write("answered")))
-		return ctx.Err()
 	})
-	run := b.start("", "caller")
-	done := b.deliverAside(b.idOf("caller"))
-	g.await()
-	b.cancelRun(run)
-	g.open()
-	<-done
-	assert.Equal(t, []string{"answered"}, b.effects())
+	assert.Equal(t, []string{"answered"}, effects)
 }
