@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/archive"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/sample"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
@@ -56,21 +58,37 @@ func TestAPageThatWasNotHandedOverMergesAlike(t *testing.T) {
 	}
 }
 
-func TestAPageWhoseBytesAreGoneIsNotRetried(t *testing.T) {
-	t.Parallel()
+// siteThatChanges runs a statement between a file's download and the merge of its page, which then reads the file again.
+func siteThatChanges(t *testing.T, statement string) *site {
 	base := newSite(t)
-	s := wire(t, base.engine.Config, func(merge worker.Handler) worker.Handler {
+	return wire(t, base.engine.Config, func(merge worker.Handler) worker.Handler {
 		return worker.Type[archive.Page](merge.Type()).Handler(func(ctx context.Context, task worker.Task, _ archive.Page) error {
 			if task.Attempt() > 1 {
 				return merge.Handle(ctx, task)
 			}
-			_, err := base.db.ExecContext(ctx, `update file set content = null, is_delete = true`)
+			_, err := base.db.ExecContext(ctx, statement)
 			return cmp.Or(err, worker.Snooze(0))
 		})
 	})
+}
+
+func TestAPageWhoseBytesAreGoneIsNotRetried(t *testing.T) {
+	t.Parallel()
+	s := siteThatChanges(t, `update file set content = null, is_delete = true`)
 	s.write(sample.Repository{day1: jobZip(t, "a|one")})
 	problems := s.problems(s.sync())
 	require.Len(t, problems, 1)
 	assert.Contains(t, problems[0], "sync it with --force")
 	assert.Equal(t, 2, testbed.Value[int](t, s.db, `select max(attempts) from task`))
+}
+
+// A page that waits across an upgrade is read by other rules than its download was. Here the file's options change instead.
+func TestAPageThatIsReadAgainListsTheRowsThatItRejects(t *testing.T) {
+	t.Parallel()
+	s := siteThatChanges(t, `update archive set dates = 'dmy', decimal_mark = ''`)
+	s.write(sample.Repository{day1: jobZip(t, "x|bad|lots", "a|dated||01/02/2025", "b|paid|15.000")})
+	run := s.sync(func(a *plan.Args) { a.Decimal = record.Point })
+	assert.Equal(t, models.Books{Read: 3, Inserted: 1, Rejected: 2}, books(run))
+	assert.Equal(t, []string{"a|dated"}, s.jobs())
+	assert.ElementsMatch(t, []string{"x", "b"}, s.lines(`select cells ->> 'job_id' from rejected_row`))
 }

@@ -24,6 +24,9 @@ type staged struct {
 	duplicates    []int32
 	rejected      int64
 	firstRejected int
+	// readAgain is set for a page that was read from its file once more, and rejections are those of that reading.
+	readAgain  bool
+	rejections []*models.RejectedRow
 }
 
 // merging is a page that is being merged.
@@ -66,6 +69,9 @@ func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Typ
 			return err
 		}
 		count(tx, m.books)
+		if err := m.replaceRejections(ctx, tx); err != nil {
+			return err
+		}
 		if err := m.noteRejections(ctx, tx); err != nil {
 			return err
 		}
@@ -151,6 +157,18 @@ func (m *merging) merge(ctx context.Context, conn *pgx.Conn) error {
 	b, records := &m.books, int64(len(m.Records))
 	b.Inserted, b.Updated, b.Unchanged = changes.Inserted, changes.Updated, records-changes.Inserted-changes.Updated
 	b.Read = records + b.Duplicate + b.Rejected
+	return err
+}
+
+// replaceRejections lists the rows that a second reading rejected. After an upgrade they may not be those of the first.
+func (m *merging) replaceRejections(ctx context.Context, tx worker.Tx) error {
+	if !m.readAgain {
+		return nil
+	}
+	_, err := tx.ExecContext(ctx, `delete from rejected_row where uri = ?`, m.URI)
+	if err == nil && len(m.rejections) > 0 {
+		_, err = tx.NewInsert().Model(&m.rejections).Returning("NULL").Exec(ctx)
+	}
 	return err
 }
 

@@ -178,7 +178,9 @@ func (s *stager) flush(ctx context.Context, whole bool) error {
 	}
 	if whole {
 		s.whole = &staged{content: s.content, duplicates: s.duplicates[1], rejected: int64(len(s.rejections)), firstRejected: firstRejected}
-		s.content = entries{}
+		if s.content = (entries{}); s.again {
+			s.whole.readAgain, s.whole.rejections = true, s.rejections
+		}
 		return nil
 	}
 	return s.tx.Pgx(func(conn *pgx.Conn) error {

@@ -1,9 +1,13 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/sheet"
 )
@@ -70,19 +74,30 @@ type survey struct {
 type evidence struct {
 	dates   votes[DateOrder]
 	decimal votes[DecimalMark]
+	// grouped counts the values such as 15,000, and slips those such as 18,00, which show a decimal comma or are mistyped.
+	grouped, slips int
+}
+
+// restsOnSlips reports whether a few values that may be mistyped are all that shows a decimal comma. They must not make
+// every 15,000 in their column fifteen.
+func (e evidence) restsOnSlips() bool {
+	return e.slips > 0 && e.slips == e.decimal.count && e.slips < e.grouped
 }
 
 // votes are what a column's values show. They settle a question only if they all agree.
 type votes[T ~string] struct {
 	first T
 	mixed bool
+	count int
 }
 
 func (v *votes[T]) add(vote T) {
-	if v.first == "" {
-		v.first = vote
+	if vote == "" {
+		return
 	}
-	v.mixed = v.mixed || vote != "" && vote != v.first
+	v.first = cmp.Or(v.first, vote)
+	v.mixed = v.mixed || vote != v.first
+	v.count++
 }
 
 func (v votes[T]) or(given T) T {
@@ -97,7 +112,11 @@ func (s *survey) of(column int) evidence {
 		s.columns = map[int]evidence{}
 		s.err = s.read()
 	}
-	return s.columns[column]
+	found := s.columns[column]
+	if found.restsOnSlips() && s.rows.Delimiter != ';' { // files with semicolons come from where the decimal comma is usual
+		found.decimal.mixed = true
+	}
+	return found
 }
 
 func (s *survey) read() error {
@@ -120,15 +139,20 @@ func (s *survey) read() error {
 
 func (s *survey) count(row sheet.Row) {
 	for _, cell := range row.Cells {
-		if cell.Kind != sheet.Text || len(cell.Value) > longestValue {
+		// Most text begins with a letter, and is spared the patterns.
+		if first, _ := utf8.DecodeRune(cell.Value); cell.Kind != sheet.Text || len(cell.Value) > longestValue || unicode.IsLetter(first) {
 			continue
 		}
-		value := string(cell.Value)
-		if order, mark := dateOrderOf(value), decimalMarkOf(value); order != "" || mark != "" {
-			column := s.columns[cell.Column]
-			column.dates.add(order)
-			column.decimal.add(mark)
-			s.columns[cell.Column] = column
+		value, column := string(cell.Value), s.columns[cell.Column]
+		mark := decimalMarkOf(value)
+		column.dates.add(dateOrderOf(value))
+		column.decimal.add(mark)
+		switch {
+		case mark == Comma && mayBeSlip.MatchString(tidyNumber(value)):
+			column.slips++
+		case mark == "" && strings.ContainsAny(value, ",，") && eitherWay.MatchString(tidyNumber(value)):
+			column.grouped++
 		}
+		s.columns[cell.Column] = column
 	}
 }

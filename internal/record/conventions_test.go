@@ -79,6 +79,16 @@ func TestAColumnsValuesSettleItsDecimalMark(t *testing.T) {
 		{",", "15.000", "", `give --decimal "\." or --decimal ",", or write 15000 or 15.0000 → #MEND 15.000$`},
 		{"\t", "15,000", "", "^ambiguous"},
 		{",", "15,000 12,5 12.5", "", "^ambiguous"},
+		{",", "15,000 20,000 18,00", "", "^ambiguous"},
+		{",", "18,00 15,000 20,000", "", "may lack a digit"},
+		{"\t", "15,000 20,000 1,8000", record.Point, "^15000.00$"},
+		{",", "15,000 20,000 18,00", record.Comma, "^15.00$"},
+		{",", "15,000 20,000 18,00 18,5", "", "^15.00$"},
+		{",", "15,000 18,00", "", "^15.00$"},
+		{";", "15,000 20,000 18,00", "", "^15.00$"},
+		{"\t", "¥15,000", "", "^15000.00$"},
+		{"\t", "20,000 ￥15,000", "", "^20000.00$"},
+		{",", "1.500 2.25", "", "^1.50$"},
 		{",", "15,00 1,234.50", "", "others in its column have a point.* → #MEND 15,00$"},
 	} {
 		assert.Regexp(t, test.want, firstValue(t, db, record.ReadOptions{Decimal: test.given}, test.delimiter, "salary_min", strings.Fields(test.values)), test)

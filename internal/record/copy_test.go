@@ -38,6 +38,7 @@ func TestWhatIsAcceptedIsCopiedAsPostgreSQLWouldReadIt(t *testing.T) {
 				for i, name := range headers {
 					values[i] = cells[name].Draw(t, name)
 				}
+				values = append(values, "unread") // so that no key stands alone, where it might be a note
 				// Each rejected cell is replaced, so that every draw reaches the database.
 				for _, rejected := p.Parse(row(values...)); rejected != nil; _, rejected = p.Parse(row(values...)) {
 					at := slices.Index(headers, rejected.Column)

@@ -16,6 +16,8 @@ var (
 	withPoint = regexp.MustCompile(`^[+-]?(\d*\.\d+([eE][+-]?\d+)?|[1-9]\d{0,2}((,\d{3})+(\.\d*)?|([ ']\d{3})+\.\d*))$`)
 	withComma = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(([. ']\d{3})+,\d+|(\.\d{3}){2,})$`)
 	loneComma = regexp.MustCompile(`^[+-]?\d+,\d+([eE][+-]?\d+)?$`)
+	// A slip for 18,000 lacks a digit or has one too many.
+	mayBeSlip = regexp.MustCompile(`^[+-]?[1-9]\d{0,2},(\d\d|\d{4})$`)
 	spaced    = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([ ']\d{3})+$`)
 	// Excel saves a number of 12 digits or more as it shows it, in six.
 	shortened = regexp.MustCompile(`^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$`)
@@ -28,13 +30,14 @@ var (
 
 func tidyNumber(value string) string { return signs.Replace(norm.NFKC.String(value)) }
 
-// decimalMarkOf returns the mark that a value shows, as 12,5 and 1,234,567 do, or "".
+// decimalMarkOf returns the mark that a value shows, as 12,5, 1,234,567 and ¥15,000 do, or "".
 func decimalMarkOf(value string) DecimalMark {
 	if !strings.ContainsAny(value, ".,．，") {
 		return ""
 	}
+	yenWithComma := strings.ContainsAny(value, "¥￥") && strings.ContainsAny(value, ",，")
 	switch value = tidyNumber(value); {
-	case eitherWay.MatchString(value):
+	case eitherWay.MatchString(value) && !yenWithComma:
 		return ""
 	case withPoint.MatchString(value):
 		return Point
@@ -46,13 +49,13 @@ func decimalMarkOf(value string) DecimalMark {
 
 // plain takes the separators out of a number as people write it. thousands says that its column can hold such.
 func (c Conventions) plain(value string, thousands bool) (string, error) {
-	value = tidyNumber(value)
 	mark := decimalMarkOf(value)
-	switch {
+	switch value = tidyNumber(value); {
 	case c.Delimiter != 0 && shortened.MatchString(value):
 		return "", errors.New("a spreadsheet has rounded this number: format the column as a number, and save the file again")
 	case eitherWay.MatchString(value) && !thousands:
 		return strings.Replace(value, ",", ".", 1), nil
+	case eitherWay.MatchString(value) && mark != "": // its currency sign has settled it
 	case eitherWay.MatchString(value):
 		if mark = c.markOfEither(value); mark == "" {
 			return "", fmt.Errorf(`ambiguous, and its column does not settle the decimal mark: give --decimal "." or --decimal ",", or write %s or %s0`,
@@ -63,7 +66,8 @@ func (c Conventions) plain(value string, thousands bool) (string, error) {
 		if c.survey == nil {
 			return "", errors.New("not a number: write a point in place of a decimal comma")
 		}
-		return "", errors.New(`it has a decimal comma, and others in its column have a point: write a point, or give --decimal ","`)
+		return "", errors.New(`it has a decimal comma or may lack a digit, and others in its column have a point or group thousands: ` +
+			`write a point, or give --decimal ","`)
 	case spaced.MatchString(value):
 		mark = Point
 	case mark == "":

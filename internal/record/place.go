@@ -14,7 +14,11 @@ const (
 	noHeader      = -2
 )
 
-var errSharedHeader = errors.New("its merged header covers another cell with a value: give each column a header of its own")
+var (
+	errSharedHeader = errors.New("its merged header covers another cell with a value: give each column a header of its own")
+	// The rows under one merged key are parts of one record. Read as records, the last would replace the others.
+	errContinuedKey = errors.New("the key is merged with the row above: put all of the record's values in one row")
+)
 
 // placeColumns returns the type's column for each of the sheet's, and the file's header for each of the type's.
 func (l *Layout) placeColumns() (under []int, spelled []string) {
@@ -41,6 +45,8 @@ func (p *Parser) place(cell sheet.Cell) (index int, err error) {
 		p.unheaded = cell.Column
 	case other >= 0:
 		return index, fmt.Errorf("the cell is merged with the one under %s: unmerge them, and give each its own value", p.spelled[other])
+	case index == 0 && cell.Continued:
+		return index, errContinuedKey
 	case index >= 0 && p.filled[index]:
 		return index, errSharedHeader
 	}

@@ -57,12 +57,12 @@ func (p *Parser) isTotal(row sheet.Row) bool {
 
 // isNote reports whether a row has only a key, and that reads as a remark or a rule, as "Source: HR" and "---" do.
 func (p *Parser) isNote(row sheet.Row) bool {
-	if len(row.Cells) > 1 || p.Type.IsTag() { // an empty list is only a key
+	if len(row.Cells) > 1 {
 		return false
 	}
 	key := string(p.values[0])
 	_, isID := p.Type.Columns[0].format.(identifier)
 	return row.Cells[0].Span > 0 || strings.HasPrefix(key, "# ") || strings.Contains(key, ": ") || strings.Contains(key, "：") ||
-		isID && strings.ContainsFunc(key, unicode.IsSpace) ||
+		isID && (strings.ContainsFunc(key, unicode.IsSpace) || slices.Contains(totalWords, fold(p.values[0]))) ||
 		!strings.ContainsFunc(key, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) })
 }

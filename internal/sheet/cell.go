@@ -42,8 +42,10 @@ type Cell struct {
 	Column int // from 0
 	Kind   Kind
 	// Span is how many more columns a merged cell covers, to the right of Column.
-	Span  int
-	Value []byte
+	Span int
+	// Continued is set for a merged cell that begins in a row above.
+	Continued bool
+	Value     []byte
 
 	problem problem
 	format  *numberFormat // nil for General

@@ -109,7 +109,8 @@ func (m *merger) apply(row Row, more []area) (Row, error) {
 		if len(merged.cell.Value) == 0 {
 			continue
 		}
-		if m.cells = append(m.cells, merged.cell); int(merged.top) < row.Number {
+		merged.cell.Continued = int(merged.top) < row.Number
+		if m.cells = append(m.cells, merged.cell); merged.cell.Continued {
 			inherited++
 			row.mergedFrom = min(cmp.Or(row.mergedFrom, row.Number), int(merged.top))
 		}

@@ -12,6 +12,9 @@ import (
 // Excel allows 65,490 styles and about 250 number formats. Programs write more.
 const maxStyles, maxNumberFormats = 1 << 20, 1 << 14
 
+// maxFormatBytes limits the format codes in all, since a parsed code takes some fifty times the memory of its text.
+const maxFormatBytes = 1 << 20
+
 // styles has the number format of each style, by the number that cells refer to it with.
 type styles []*numberFormat
 
@@ -72,8 +75,8 @@ func loadStyles(p parts, name string) (styles, error) {
 
 // readStyles reads the lists numFmts and cellXfs. Other lists have elements of the same names, which no cell refers to.
 func readStyles(t *tokens) (all styles, err error) {
-	formats, list, closed := map[int]*numberFormat{}, "", false
-	for len(all) <= maxStyles && len(formats) <= maxNumberFormats {
+	formats, formatBytes, list, closed := map[int]*numberFormat{}, 0, "", false
+	for len(all) <= maxStyles && len(formats) <= maxNumberFormats && formatBytes <= maxFormatBytes {
 		kind, err := t.next()
 		switch {
 		case errors.Is(err, io.EOF) && closed:
@@ -104,7 +107,7 @@ func readStyles(t *tokens) (all styles, err error) {
 			case open && (element == "numFmts" || element == "cellXfs"):
 				list = element
 			case list == "numFmts" && element == "numFmt":
-				formats[id] = parseNumberFormat(code)
+				formats[id], formatBytes = parseNumberFormat(code), formatBytes+len(code)
 			case list == "cellXfs" && element == "xf":
 				if _, known := formats[id]; !known {
 					formats[id] = parseNumberFormat(builtInCode(id))
@@ -113,5 +116,6 @@ func readStyles(t *tokens) (all styles, err error) {
 			}
 		}
 	}
-	return nil, fmt.Errorf("they are over the limit of %d styles or %d number formats: copy the data to a new workbook", maxStyles, maxNumberFormats)
+	return nil, fmt.Errorf("they are over the limit of %d styles, %d number formats or 1 MiB of number formats: copy the data to a new workbook",
+		maxStyles, maxNumberFormats)
 }

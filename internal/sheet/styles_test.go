@@ -3,6 +3,7 @@ package sheet_test
 import (
 	"html"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -100,6 +101,13 @@ func TestStylesThatAreCutOffRefuseTheWorkbook(t *testing.T) {
 	for length := range len(whole[stylesPart]) {
 		assertRefused(t, whole.with(stylesPart, whole[stylesPart][:length]).stored(t), "styles cannot be read")
 	}
+}
+
+func TestNumberFormatsAreLimitedByTheirLengthInAll(t *testing.T) {
+	t.Parallel()
+	formats := strings.Repeat(`<numFmt numFmtId="164" formatCode="`+strings.Repeat("x", 2000)+`"/>`, 600)
+	workbook := formatted("0", "1").with(stylesPart, `<styleSheet><numFmts>`+formats+`</numFmts></styleSheet>`)
+	assertRefused(t, workbook.stored(t), "1 MiB of number formats")
 }
 
 func FuzzNumberFormat(f *testing.F) {
