@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/sample"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/source/gittest"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
 
@@ -96,4 +97,14 @@ func TestAChildSyncsWhatItsEntrySays(t *testing.T) {
 	} {
 		require.ErrorContains(t, s.apply(`{source: x, `+spec+`}`), want)
 	}
+}
+
+func TestACatalogueHandsDownAStoredCronThatApplyRefuses(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write(sample.Repository{"al/list/metadata.json": catalogue(listing("bo", jobsOnly))})
+	require.NoError(t, s.apply(`{source: al/list, catalog: metadata.json, schedule: {cron: "0 3 * * *"}}`))
+	testbed.Exec(t, s.engine.DB, `update resource set spec = jsonb_set(spec, '{schedule,cron}', '"0 0 3 ? * 5"')`)
+	assert.Empty(t, s.problems(s.runPlan(resource.RunOptions{})))
+	assert.Equal(t, []string{"0 0 3 ? * 5"}, s.lines(`select spec #>> '{schedule,cron}' from resource where name = 'alpha.bo.data'`))
 }
