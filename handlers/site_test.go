@@ -20,7 +20,6 @@ import (
 	"github.com/sluice/sluice/internal/sample"
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
@@ -56,7 +55,7 @@ func wire(t testing.TB, config engine.Config, wrapMerge func(worker.Handler) wor
 	s.archives = &archive.Service{
 		Engine: s.engine, Sources: &source.Opener{Limiter: &limit.Limiter{DB: config.DB, Redis: config.Redis}, CacheDir: t.TempDir()},
 	}
-	s.store = resource.NewStore(s.engine, zone.Default, plan.Kind(), limit.Kind())
+	s.store = resource.NewStore(s.engine, "", plan.Kind(), limit.Kind())
 	s.plans = &plan.Service{Archives: s.archives, Resources: s.store}
 	all := []worker.Handler{handlers.Plan(s.plans), handlers.Catalogue(s.plans), handlers.PlanRetraction(), handlers.Retract()}
 	for _, kind := range record.Types() {

@@ -25,7 +25,7 @@ var (
 func (d Download) archive(t *record.Type, fingerprint string) *models.Archive {
 	archive := &models.Archive{
 		URI: d.URI, Origin: string(d.Origin), Name: d.Name, Type: t.Name, FileID: d.FileID, Fingerprint: fingerprint,
-		Timezone: string(cmp.Or(d.Timezone, zone.Default)), Encoding: string(d.Encoding), PageSize: d.PageSize, MaxRejected: d.MaxRejected,
+		Timezone: string(cmp.Or(d.Timezone, zone.Archives)), Encoding: string(d.Encoding), PageSize: d.PageSize, MaxRejected: d.MaxRejected,
 		Sheet: d.Sheet, Dates: string(d.Dates), Decimal: string(d.Decimal),
 		Published: d.Published, State: models.Merging, Generation: 1,
 	}

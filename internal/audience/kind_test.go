@@ -91,9 +91,9 @@ func TestOperatorMayTagAndPickDestinationsButWriteNoCall(t *testing.T) {
 	catalogue, err := action.NewCatalogue(action.Tag(), action.HTTP(nil, secrets), action.SQL(connections))
 	require.NoError(t, err)
 	e := engine.New(engine.Config{DB: s.DB, Redis: testbed.OpenRedis(t, s.Redis.URL()), Log: testbed.Logger(t)})
-	audiences := &audience.Service{Engine: e, Datasets: &dataset.Service{Connections: connections}, Actions: catalogue, Timezone: zone.Default}
+	audiences := &audience.Service{Engine: e, Datasets: &dataset.Service{Connections: connections}, Actions: catalogue, Timezone: zone.Archives}
 	apply := func(steps string) error {
-		_, err := resource.NewStore(e, zone.Default, audiences.Kind()).Apply(t.Context(), access.Actor{Name: "olga", Role: access.Operator},
+		_, err := resource.NewStore(e, "", audiences.Kind()).Apply(t.Context(), access.Actor{Name: "olga", Role: access.Operator},
 			resource.File{Name: "hot.yaml", Content: []byte(audienceOf("onEnter: [" + strings.ReplaceAll(steps, "$URL", s.URL) + "]"))})
 		return err
 	}

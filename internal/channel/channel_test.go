@@ -14,13 +14,12 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/worker/engine"
 )
 
 func newApply(t *testing.T) func(role access.Role, content string) error {
 	t.Helper()
-	store := resource.NewStore(engine.New(engine.Config{DB: testbed.DB(t), Redis: testbed.Redis(t), Log: testbed.Logger(t)}), zone.Default, channel.Kind())
+	store := resource.NewStore(engine.New(engine.Config{DB: testbed.DB(t), Redis: testbed.Redis(t), Log: testbed.Logger(t)}), "", channel.Kind())
 	return func(role access.Role, content string) error {
 		_, err := store.Apply(t.Context(), access.Actor{Name: "ada", Role: role}, resource.File{Name: "f.yaml", Content: []byte(content)})
 		return err

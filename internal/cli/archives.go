@@ -44,7 +44,7 @@ func (a *app) sync() *cobra.Command {
 	flags.StringVar(&as, "as", "", "whose repository it is, as `HOST/USER/REPO` (default: from the URL; for a folder, localhost/LOGIN/FOLDER)")
 	flags.StringVar(&tokenSecret, "token-secret", "", "read the remote's token from SLUICE_SECRET_`NAME`")
 	dayFlags(command, "", &request.From, &request.To, &request.Force)
-	readingFlags(command, &request.Options, zone.Default)
+	readingFlags(command, &request.Options, zone.Archives)
 	return a.starts(command, func(ctx context.Context, args []string) (run *models.Run, err error) {
 		if flags.Changed("as") {
 			if err := request.Origin.UnmarshalText([]byte(as)); err != nil {

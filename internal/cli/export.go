@@ -49,7 +49,7 @@ func (a *app) sink(o *output) (export.Sink, error) {
 		a.shown = true
 		return export.To(cmp.Or(o.format, sheet.CSV), func(string) (io.Writer, error) { return os.Stdout, nil }), nil
 	case o.isFolder() && cmp.Or(o.format, sheet.Archive) == sheet.Archive:
-		location, err := zone.Name(zone.Default).Load() // in which a sync reads the folder's day
+		location, err := zone.Name(zone.Archives).Load() // in which a sync reads the folder's day
 		return o.disk.Repository(o.path, time.Now().In(cmp.Or(location, time.UTC))), err
 	case o.isFolder():
 		return export.To(o.format, func(name string) (io.Writer, error) { return o.disk.Create(filepath.Join(o.path, name)) }),

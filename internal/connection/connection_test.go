@@ -15,7 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -41,7 +40,7 @@ func TestAStatementThatIsGivenUpOnEndsOnTheServer(t *testing.T) {
 func TestAConnectionsErrorsNameItAndNotItsPassword(t *testing.T) {
 	t.Parallel()
 	s := newService(t, testbed.DatabaseURL(t))
-	store := resource.NewStore(engine.New(engine.Config{DB: s.DB, Redis: testbed.Redis(t), Log: testbed.Logger(t)}), zone.Default, connection.Kind())
+	store := resource.NewStore(engine.New(engine.Config{DB: s.DB, Redis: testbed.Redis(t), Log: testbed.Logger(t)}), "", connection.Kind())
 	apply := func(spec string) error {
 		_, err := store.Apply(t.Context(), access.Actor{Name: "ada", Role: access.Admin},
 			resource.File{Name: "f.yaml", Content: []byte("kind: Connection\nname: crm\nspec: " + spec)})

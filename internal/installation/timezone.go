@@ -24,7 +24,7 @@ func InitTimezone(ctx context.Context, db bun.IDB, override zone.Name) error {
 	case settled:
 		return nil
 	case name == "" && upgraded:
-		name = zone.Default
+		name = zone.Archives // which was the default for everything
 	case name == "":
 		if name, err = zone.OfMachine(); err != nil {
 			return fault.Usage.New("%w: name the installation's zone in SLUICE_TIMEZONE for this first start", err)

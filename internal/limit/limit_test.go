@@ -11,14 +11,13 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/worker/engine"
 )
 
 func TestKindLimit(t *testing.T) {
 	t.Parallel()
 	l, _ := newLimiter(t)
-	store := resource.NewStore(engine.New(engine.Config{DB: l.DB, Redis: l.Redis, Log: testbed.Logger(t)}), zone.Default, Kind())
+	store := resource.NewStore(engine.New(engine.Config{DB: l.DB, Redis: l.Redis, Log: testbed.Logger(t)}), "", Kind())
 	apply := func(spec string) error {
 		_, err := store.Apply(t.Context(), access.Actor{Name: "ada", Role: access.Admin},
 			resource.File{Name: "limit.yaml", Content: []byte("kind: Limit\nname: Api\nspec: " + spec)})

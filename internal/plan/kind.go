@@ -176,7 +176,7 @@ func start(_ context.Context, _ *engine.Tx, plan *models.Resource, spec *Spec, o
 		Origin: origin, Types: spec.Types, From: options.From, To: options.To, Force: options.Force, DryRun: options.DryRun,
 		KeepRetracted: options.Force && !options.ByAdmin,
 		Options: archive.Options{
-			Timezone: cmp.Or(spec.Timezone, zone.Default), PageSize: archive.DefaultPageSize, MaxRejected: options.Policy.Rejectable(),
+			Timezone: cmp.Or(spec.Timezone, zone.Archives), PageSize: archive.DefaultPageSize, MaxRejected: options.Policy.Rejectable(),
 			ReadOptions: spec.Read,
 		},
 	}

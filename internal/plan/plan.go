@@ -162,7 +162,7 @@ func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
 		case last.State.Withdrawn() && !a.revives():
 			picked.retracted++
 		case a.Force, !seen, last.Fingerprint != entry.Fingerprint,
-			last.Timezone != string(cmp.Or(a.Timezone, zone.Default)), read != archive.ReadOptionsOf(&last),
+			last.Timezone != string(cmp.Or(a.Timezone, zone.Archives)), read != archive.ReadOptionsOf(&last),
 			last.State == models.Merging, // its run failed or was cancelled, since only a dry run overlaps another of its origin
 			last.State == models.Refused && last.Rejected <= int64(a.MaxRejected):
 			picked.entries = append(picked.entries, wanted{entry, last.Generation + 1, seen && last.Fingerprint != entry.Fingerprint, read})

@@ -54,7 +54,7 @@ func (a *Args) complete() (err error) {
 	if err != nil {
 		return fault.Usage.New("%w", err)
 	}
-	a.Timezone = cmp.Or(a.Timezone, zone.Default)
+	a.Timezone = cmp.Or(a.Timezone, zone.Archives)
 	a.Types = slices.Clone(a.Types) // the caller's stay as they are
 	for i, name := range a.Types {
 		t, err := record.Named(name)

@@ -36,7 +36,7 @@ func row(values ...string) sheet.Row {
 }
 
 func shanghai(t require.TestingT) record.Conventions {
-	location, err := zone.Name(zone.Default).Load()
+	location, err := zone.Name(zone.Archives).Load()
 	require.NoError(t, err)
 	return record.Conventions{Zone: location}
 }

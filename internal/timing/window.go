@@ -57,7 +57,7 @@ func (w Window) In(name zone.Name) Hours {
 	if w == "" {
 		return ""
 	}
-	return Hours(string(w) + " " + string(cmp.Or(name, zone.Default)))
+	return Hours(string(w) + " " + string(cmp.Or(name, "UTC")))
 }
 
 // Hours are a window and its zone, such as "09:00-18:00 Asia/Shanghai". The empty Hours are always open.

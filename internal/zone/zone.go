@@ -7,13 +7,14 @@ import (
 	_ "time/tzdata" // containers often have no zones of their own
 )
 
-// Default is the zone of the first users' archives and schedules.
-const Default = "Asia/Shanghai"
+// Archives is the zone of dated archives, as a fact of their format.
+const Archives = "Asia/Shanghai"
 
 // Layout is how a time is shown to people: with the abbreviation of its zone.
 const Layout = "2006-01-02 15:04:05 MST"
 
-// Name is the IANA name of a zone. The empty name stands for the default.
+// Name is the IANA name of a zone. The empty name is one that was left out: its reader puts the installation's in its
+// place, and until then it loads as UTC.
 type Name string
 
 // UnmarshalText refuses a name that is no zone.
@@ -27,9 +28,6 @@ func (n *Name) UnmarshalText(text []byte) error {
 
 // Load returns the zone.
 func (n Name) Load() (*time.Location, error) {
-	if n == "" {
-		n = Default
-	}
 	location, err := time.LoadLocation(string(n))
 	if err != nil || n == "Local" || n == "localtime" || n == "posixrules" { // which would differ from one worker to the next
 		return nil, fmt.Errorf("%q is not a time zone: use an IANA name such as Asia/Shanghai or UTC", string(n))
