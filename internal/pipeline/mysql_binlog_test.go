@@ -1,12 +1,16 @@
 package pipeline_test
 
 import (
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/pipeline/pipelinetest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
@@ -40,6 +44,8 @@ func TestAReplacedBinlogIsNotFollowedFromTheOldPosition(t *testing.T) {
 
 	s.source.Exec(`flush logs; delete from leads where id = 2; flush logs`)
 	s.run(0)
+	file, _, _ := strings.Cut(s.status().Position, ":")
+	s.source.Exec(`purge binary logs to '` + file + `'; delete from leads where id = 3`)
 	s.run(0)
 	s.equalsMySQL("leads", "leads")
 }
@@ -62,6 +68,40 @@ func TestASavepointWithoutALogIDGoesOnAndGetsOne(t *testing.T) {
 	s.resetBinlog()
 	s.source.Exec(`flush logs; delete from leads`)
 	s.says(1, "the binlog ends before the savepoint", "`sluice pipeline resync`")
+}
+
+// MariaDB rolls back a transaction that it was logging when it crashed, but leaves its beginning in the binlog.
+func TestATransactionThatACrashHasCutShortIsNotTakenAsCommitted(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, ownMariaDB(t))
+	s.source.Exec(leads + `create table other (id int primary key)`)
+	s.define(`tables: [{from: leads}, {from: other}]`)
+	s.run(0)
+	// crash leaves only some bytes of the commit of a transaction, at the end of a file.
+	crash := func(bytes int64) {
+		s.source.Exec(`delete from leads where id = 1; insert into leads values (1, 'a')`)
+		file, _, _ := strings.Cut(s.sourceValue(`show master status`), "|")
+		s.source.Exec(`flush logs`)
+		var commit int64
+		for _, event := range pipelinetest.Rows(t, s.source.DB, `show binlog events in '`+file+`'`) {
+			if cells := strings.Split(event, "|"); cells[2] == "Xid" {
+				offset, err := strconv.ParseInt(cells[1], 10, 64)
+				require.NoError(t, err)
+				commit = max(commit, offset)
+			}
+		}
+		require.NoError(t, os.Truncate(filepath.Join(s.sourceValue(`select @@datadir`), file), commit+bytes))
+	}
+	crash(0)
+	s.source.Exec(`insert into other values (1)`)
+	s.says(3, "leads has stopped", "crashed")
+	s.equalsMySQL("other", "other")
+	s.Run(0, "pipeline", "resync", "p")
+
+	crash(25)
+	s.says(1, "cannot send its binlog", "`sluice pipeline resync`")
+	s.Run(0, "pipeline", "resync", "p")
+	s.equalsMySQL("leads", "leads")
 }
 
 func TestASourceThatMayLoseChangesIsNamed(t *testing.T) {

@@ -75,13 +75,25 @@ var followedStatements = []statementCase{
 	{script: `alter table $T drop index by_a`, definition: uniqueTable},
 	{script: `alter table $T add c int first partition by hash (id) partitions 2 ;; alter table $T remove partitioning`},
 	{script: `alter table $T reorganize partition low, high into (partition one values less than maxvalue)`, definition: rangedTable},
+	{script: `begin ;; savepoint s ;; delete from $T ;; rollback to savepoint s ;; update $T set a = 2 ;; release savepoint s ;; commit`},
+	{script: `lock tables $T write ;; /*!40000 alter table $T disable keys */ ;; /*!40000 alter table $T enable keys */ ;; unlock tables ;; flush tables`},
 	// Statements about other things.
+	{
+		// An online schema change of another table, whose triggers come and go.
+		script: `create table $T_o like $T ;; create /* tool */ table $T_new like $T_o ;; alter table $T_new modify a bigint ;;
+			create trigger $T_ins after insert on $T_o for each row replace into $T_new values (new.id, new.a, new.b) ;;
+			insert low_priority ignore into $T_o select * from $T lock in share mode ;; analyze table $T_new /* tool */ ;;
+			rename table $T_o to $T_old, $T_new to $T_o ;; drop trigger if exists $T_ins ;; drop table if exists $T_old`,
+	},
+	{script: `create table $T_child (id int) ;; alter table $T_child add foreign key (id) references $T (id) on delete cascade`},
+	{script: `create role $T ;; create user $T_u identified by 'x' ;; grant $T to $T_u ;; alter user $T_u account lock ;; drop user $T_u ;; drop role $T`},
 	{script: `create table $T_like like $T ;; alter table $T_like add $T int, comment '$T' ;; rename table $T_like to $T_gone ;; drop table $T_gone`},
 	{script: `create database $T_db ;; use $T_db ;; create table $T (x int) ;; truncate $T ;; drop table $T ;; drop database $T_db`},
 	{script: `create table $T_copy as select * from $T ;; create or replace view $T_v as select * from $T`},
 	{script: `create procedure $T_p() begin truncate $T; end ;; drop procedure $T_p ;; create user $T ;; grant select on $T to $T ;; drop user $T`},
 	{script: `create definer = current_user event $T_e on schedule at now() + interval 1 day do truncate $T ;; drop event $T_e`},
 	{script: `create table $T_sums (n bigint, at date) ;; ` + asStatement + `replace into $T_sums select sum(crc32(concat_ws('#', a))), date '2026-01-01' from $T`},
+	{script: `create table $T_log (x text) ;; create procedure $T_p(v text) insert into $T_log values (v) ;; ` + asStatement + `call $T_p('a')`},
 	{script: asStatement + `create temporary table $T_tmp (x int) ;; insert into $T_tmp values (1) ;; create temporary table $T (x int) ;; drop table $T`},
 }
 

@@ -169,7 +169,8 @@ func (s *source) betweenTransactions(ctx context.Context, position, end pipeline
 		err := c.pass(e)
 		return inside || begins(e) || c.read >= end, err
 	})
-	if inside || err != nil && fault.Passing(err) && ctx.Err() == nil {
+	// From inside an event, the server fails to read its binlog or sends bytes that cannot be decoded.
+	if inside || fault.KindOf(err) == fault.Conflict || err != nil && fault.Passing(err) && ctx.Err() == nil {
 		return false, nil
 	}
 	return err == nil, err

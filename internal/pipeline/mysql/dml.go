@@ -16,7 +16,7 @@ func (f *follower) applyWrite(ctx context.Context, st statement) error {
 	if len(f.all()) == 0 {
 		return nil
 	}
-	node, err := mysqlast.Parse(st.tokens.spell("''"))
+	node, err := mysqlast.Parse(withoutQuotedCollations(st.tokens).spell("''"))
 	if err != nil {
 		return f.breakAll(f.all(), logged+"may have changed it, by a statement that Sluice does not understand, after "+f.Format(f.tx.Position))
 	}
@@ -35,6 +35,19 @@ func (f *follower) applyWrite(ctx context.Context, st statement) error {
 		return err
 	}
 	return f.breakAll(f.all(), logged+"may have changed it through "+route)
+}
+
+// withoutQuotedCollations drops each COLLATE 'name', since a string's text is not kept and the parser checks that name.
+// The server writes one after each text variable of a stored procedure.
+func withoutQuotedCollations(rest tokens) (kept tokens) {
+	for ; len(rest) > 0; rest.skip() {
+		if len(rest) > 1 && rest[0].is("collate") && rest[1].kind == literal {
+			rest.skip()
+		} else {
+			kept = append(kept, rest[0])
+		}
+	}
+	return kept
 }
 
 // usage collects the tables and the functions that a statement names.

@@ -76,6 +76,10 @@ func (f *follower) take(ctx context.Context, e *replication.BinlogEvent) error {
 		f.within, f.alone = true, true // until a BEGIN
 	case *replication.XIDEvent:
 		f.within = false
+	case *replication.FormatDescriptionEvent:
+		// This begins a file, and no transaction spans two. One that is still open was cut short, and the server has rolled it back.
+		f.within = false
+		return f.breakAll(f.changed, "the server crashed while it was logging a transaction, so the binlog has changes of it that were not committed")
 	case *replication.QueryEvent:
 		return f.query(ctx, e.Header, event)
 	case *replication.RowsEvent:
@@ -96,7 +100,7 @@ func (f *follower) take(ctx context.Context, e *replication.BinlogEvent) error {
 
 // changeless are the types of event that only describe the binlog, or the events after them.
 var changeless = []replication.EventType{
-	replication.FORMAT_DESCRIPTION_EVENT, replication.ROTATE_EVENT, replication.STOP_EVENT, replication.HEARTBEAT_EVENT,
+	replication.ROTATE_EVENT, replication.STOP_EVENT, replication.HEARTBEAT_EVENT,
 	replication.HEARTBEAT_LOG_EVENT_V2, replication.TABLE_MAP_EVENT, replication.ROWS_QUERY_EVENT, replication.PREVIOUS_GTIDS_EVENT,
 	replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.BEGIN_LOAD_QUERY_EVENT,
 	replication.APPEND_BLOCK_EVENT, replication.DELETE_FILE_EVENT, replication.IGNORABLE_EVENT, replication.TRANSACTION_CONTEXT_EVENT,

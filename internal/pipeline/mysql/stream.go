@@ -47,8 +47,13 @@ func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func
 			done, err = handle(e)
 		}
 	}
-	if answer, ok := errors.AsType[*mysql.MyError](err); ok && (answer.Code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || answer.Code == mysql.ER_ACCESS_DENIED_ERROR) {
-		return fault.Forbidden.New("its user may not read the binlog: grant it REPLICATION SLAVE on *.*")
+	if answer, ok := errors.AsType[*mysql.MyError](err); ok {
+		switch answer.Code {
+		case mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_ERROR:
+			return fault.Forbidden.New("its user may not read the binlog: grant it REPLICATION SLAVE on *.*")
+		case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG: // a file has been purged meanwhile, or a crash has left half an event in it
+			return pipeline.Lost("the server cannot send its binlog (%s)", answer.Message)
+		}
 	}
 	return err
 }
