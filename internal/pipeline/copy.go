@@ -119,6 +119,11 @@ func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) er
 	if err := a.checkSnapshot(ctx, snapshot.Mark(), f); err != nil {
 		return err
 	}
+	if f.Copying && f.Replacing {
+		if err := a.beginReplacing(ctx, f); err != nil {
+			return err
+		}
+	}
 	for f.Copying {
 		// A feed that has had no copy takes a new partition whole. Of other rows it only updates those that it has.
 		subset, rest := f.Subset, Subset{}
@@ -131,6 +136,9 @@ func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) er
 			for _, place := range f.key[:len(f.Shape.Key)] {
 				f.After = append(f.After, string(last[place]))
 			}
+			if a.replacing {
+				return nil
+			}
 			return a.commit(ctx)
 		})
 		if err != nil {
@@ -142,6 +150,7 @@ func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) er
 		f.Copying, f.After, f.Subset, f.changed = rest.Partial(), nil, rest, true
 		a.task.Log().InfoContext(ctx, "copied "+f.String())
 	}
+	a.replacing = false
 	return a.commit(ctx)
 }
 

@@ -2,10 +2,12 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/quote"
 )
 
 // A column that the spec excludes stays excluded under any name. Where the source tells which column was renamed, the feed
@@ -148,4 +150,44 @@ func (f *feed) mayHaveBecome(i int, later *Shape, j int) bool {
 		return i == j && f.reordered(later)
 	}
 	return i == j || is.Native == was.Native || later.Index(was.Name) < 0
+}
+
+// newlyExcluded returns the target's names of the columns that the feed has copied, and that the spec excludes under the name
+// they had or the name they have now.
+func (f *feed) newlyExcluded(now *Shape) (names []string) {
+	for i, name := range f.Names {
+		c := f.Shape.Columns[i]
+		j := successor(c, now)
+		if name != "" && (f.excludedAs(c.Name) != "" || j >= 0 && now.ID == f.Shape.ID && f.excludedAs(now.Columns[j].Name) != "") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// eraseExcluded removes the values of a feed's withdrawn columns from its rejected rows, and from the rows that no copy replaces.
+// A table of the user's may have values there that the pipeline did not write, so it is left as it is.
+func (a *attempt) eraseExcluded(ctx context.Context, f *feed, table *targetTable) error {
+	for _, name := range f.withdrawn {
+		err := a.target.exec(ctx, `update `+a.target.name(rejectedTable)+` set fields[array_position(columns, $3)] = null
+			where pipeline = $1 and feed = $2 and $3 = any (columns)`, a.Route.ID, f.name, name)
+		if err != nil {
+			return err
+		}
+		if table == nil || !f.keeps() && (f.Copying || !f.logged()) {
+			continue
+		}
+		switch _, there := table.column(name); {
+		case !there:
+		case !a.owns(f, table) && !f.grouped():
+			a.task.Log().WarnContext(ctx, fmt.Sprintf("the pipeline did not make %s.%s, so it leaves the values in the excluded column %s: "+
+				"drop that column to be rid of them", a.Route.Schema, f.to, name))
+		default:
+			err := a.target.exec(ctx, fmt.Sprintf(`update %s set %s = null where num_nonnulls(%[2]s) > 0 and %s`, a.target.name(f.to), quote.Name(name), f.ownRows()))
+			if err != nil {
+				return about("erase the values of the excluded column "+name+", or drop that column in the target", err)
+			}
+		}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -74,4 +75,32 @@ func TestAFreshCopyTakesNoColumnThatMayBeAnExcludedOne(t *testing.T) {
 		s.run(0)
 		s.has(`table p.pay`, "1|a|NULL")
 	})
+}
+
+func TestAColumnThatIsExcludedLaterLeavesNoValuesBehind(t *testing.T) {
+	s := on(t, connection.Postgres)
+	s.execOn("pay", payments)
+	define := func(options, columns string) {
+		s.define(options + `, tables: [{from: pay, columns: {` + columns + `}},
+			{query: "table pay", to: upserted, key: [id], columns: {` + columns + `}}, {query: "table pay", to: appended, write: append, columns: {` + columns + `}}]`)
+	}
+	for i, options := range []string{`onDelete: mark`, `mode: incremental`} {
+		define(options, "card: number")
+		s.run(0)
+		s.source.Exec(fmt.Sprintf(`insert into pay values (1%d, 'gone', '4111')`, i))
+		s.run(0)
+		s.exec(`alter table p.pay add constraint refusing check (name <> 'refused')`)
+		s.source.Exec(`delete from pay where name = 'gone'; insert into pay values (20, 'refused', '4111')`)
+		s.run(3)
+		s.exec(`alter table p.pay drop constraint refusing`)
+
+		define(options, "card: null")
+		s.Start("run", "pipeline/p").Wait()
+		for _, table := range []string{"pay", "upserted", "appended"} {
+			s.hasNoCard(table)
+		}
+		s.has(`select id from p.sluice_rejected where '4111' = any (fields)`)
+		s.has(`select name from p.pay where id = 10`, "gone")
+		s.source.Exec(`delete from pay where id = 20`)
+	}
 }

@@ -27,6 +27,8 @@ type feed struct {
 
 	// now is the source as this attempt found it.
 	now *Shape
+	// withdrawn are the target's columns that it had filled until this attempt, and whose source the spec excludes.
+	withdrawn []string
 	layout
 	// rejected has the keys that may have a rejected row.
 	rejected map[string]bool
@@ -90,6 +92,7 @@ func (f *feed) adopt() error {
 		return err
 	}
 	shape := *f.now
+	f.withdrawn = f.newlyExcluded(f.now)
 	if f.table.Key != nil {
 		shape.Key = f.table.Key
 	}

@@ -161,8 +161,10 @@ func (a *attempt) planFeed(ctx context.Context, f *feed, b beginning) (err error
 		return fault.Invalid.New("%s", f.now.Unfit)
 	}
 	copying := f.copyingAll() || b == anew || a.Spec.Mode != Incremental
+	replacing := f.Replacing && b == first
 	err = f.adopt()
 	f.Copying = f.logged() && copying
+	f.Replacing = f.Copying && replacing
 	return err
 }
 
@@ -178,12 +180,17 @@ func (a *attempt) shape(ctx context.Context, f *feed, b beginning, replaced []*f
 	}
 	// The table may be of an earlier life of this pipeline, and have rows that were deleted since.
 	emptied := table != nil && f.Copying && (b == anew || b == first && a.owns(f, table))
+	// A copy that replaces its table's rows deletes them itself, unless they are in the way of a column's new type.
+	emptied = emptied && (!f.Replacing || table.note == note && retyped(f, table))
 	if emptied || !f.logged() {
 		if obstacle, err := a.obstacleToEmptying(ctx, f, table, replaced); err != nil {
 			return err
 		} else if obstacle != "" {
 			return fault.Conflict.New("%s", obstacle)
 		}
+	}
+	if err := a.eraseExcluded(ctx, f, table); err != nil {
+		return err
 	}
 	retype := emptied && table.note == note && !f.keeps() && !f.grouped()
 	if retype {

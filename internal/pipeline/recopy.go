@@ -25,7 +25,7 @@ func (w *follower) reconcile(ctx context.Context, f *feed, now *Storage) error {
 	return nil
 }
 
-// recopy empties a feed's table and has it copied again. It stops the feed where that would do what nobody has asked for.
+// recopy has a feed's rows replaced by a new copy. It stops the feed where that would do what nobody has asked for.
 func (w *follower) recopy(ctx context.Context, f *feed, reason string) error {
 	if f.Mark == nil {
 		return w.halt(ctx, f, reason+", and the mode incremental copies no table by itself")
@@ -50,11 +50,18 @@ func (w *follower) recopy(ctx context.Context, f *feed, reason string) error {
 	if err := w.target.begin(ctx); err != nil {
 		return err
 	}
-	if err := w.target.empty(ctx, f); err != nil {
-		return err
-	}
 	w.task.Log().WarnContext(ctx, f.String()+" is copied again: "+reason)
 	f.Copying, f.Mark, f.After, f.Subset, f.Storage, f.Seen, f.changed = true, nil, nil, Subset{}, nil, nil, true
-	w.unsaved, w.again = true, true
+	f.Replacing, w.unsaved, w.again = true, true, true
 	return w.target.forget(ctx, f)
+}
+
+// beginReplacing deletes a feed's old rows in a transaction that stays open until its copy is done. Nobody has asked for this
+// copy, so readers of the target must not find the table empty or half filled.
+func (a *attempt) beginReplacing(ctx context.Context, f *feed) error {
+	if err := a.target.begin(ctx); err != nil {
+		return err
+	}
+	f.Replacing, a.replacing = false, true
+	return a.target.empty(ctx, f)
 }

@@ -51,6 +51,8 @@ type progress struct {
 	// Copying says that rows are still to be copied: those after a key, if one is given.
 	Copying bool     `json:"copying,omitempty"`
 	After   []string `json:"after,omitempty"`
+	// Replacing says that the table still has its old rows, which the copy replaces in one transaction.
+	Replacing bool `json:"replacing,omitempty"`
 	// Subset, if it is Partial, has the only rows that are to be copied.
 	Subset
 	// Mark is that of the first snapshot that it was read in.

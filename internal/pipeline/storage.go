@@ -16,6 +16,9 @@ type Storage struct {
 	// Key differs once the key's constraint has been dropped and made again.
 	Key         string `json:"key"`
 	Partitioned bool   `json:"partitioned,omitempty"`
+	// Toast is the id of its TOAST table, if it has one. A rewrite by ALTER TABLE makes a new one, but VACUUM FULL, CLUSTER and
+	// TRUNCATE keep it.
+	Toast string `json:"toast,omitempty"`
 	// Parts are the partitions that hold rows, by id. A table without partitions is its own only part.
 	Parts map[string]Part `json:"parts"`
 	// LastNumber is the highest that a column has had, dropped ones included.
@@ -43,6 +46,8 @@ type Part struct {
 type ColumnStorage struct {
 	// Version is the transaction that last altered the column.
 	Version uint32 `json:"version"`
+	// Default is the id of its default, if it has one. ALTER COLUMN ... TYPE makes a new one.
+	Default string `json:"default,omitempty"`
 	// Definition covers its generating expression, and the fields of the composite types in it.
 	Definition string `json:"definition,omitempty"`
 	// Labels has the transaction that last wrote each label of the enums in it, by the label's id.
@@ -97,7 +102,7 @@ const partRemoved = "a partition has been dropped or detached"
 // has the rows that have to be read again, if it is Partial.
 func (f *feed) drift(now *Storage) (stale string, unread Subset) {
 	for id, tx := range f.Seen {
-		if _, there := now.Parts[id]; !there && tx.Position < now.At {
+		if _, there := now.Parts[id]; !there && tx.Position < now.At && f.spec.OnDelete != KeepRow {
 			return partRemoved, unread
 		}
 	}
@@ -118,6 +123,7 @@ func (f *feed) drift(now *Storage) (stale string, unread Subset) {
 func (f *feed) partsDrift(now *Storage) (stale string, added []string) {
 	for id, was := range f.Storage.Parts {
 		switch is, there := now.Parts[id]; {
+		case !there && f.spec.OnDelete == KeepRow: // the target keeps its rows as they are
 		case !there, !slices.Equal(is.Attached, was.Attached):
 			return partRemoved, nil
 		case is.File != was.File && now.Partitioned: // the log has a TRUNCATE only of the table itself
@@ -139,7 +145,8 @@ func (f *feed) partsDrift(now *Storage) (stale string, added []string) {
 }
 
 func (f *feed) columnsDrift(now *Storage) (stale string, labels map[string][]string) {
-	rewritten := !now.Partitioned && now.Parts[f.Shape.ID].File != f.Storage.Parts[f.Shape.ID].File
+	rewritten := !now.Partitioned && now.Parts[f.Shape.ID].File != f.Storage.Parts[f.Shape.ID].File &&
+		(now.Toast == "" || now.Toast != f.Storage.Toast)
 	shortLived := now.LastNumber - f.Storage.LastNumber // columns that were both added and dropped in the meantime
 	for number := range now.Columns {
 		if number > f.Storage.LastNumber {
@@ -153,8 +160,10 @@ func (f *feed) columnsDrift(now *Storage) (stale string, labels map[string][]str
 		}
 		is := now.Columns[c.Number]
 		was, known := f.Storage.Columns[c.Number]
+		// VACUUM FULL rewrites a table too, and gives a new Version to each column that was added with a default.
+		retyped := is.Version != was.Version && (is.Default == "" || is.Default != was.Default)
 		switch {
-		case rewritten && is.Version != was.Version: // VACUUM FULL rewrites a table too, but alters no column
+		case rewritten && retyped:
 			return "its column " + c.Name + " has been rewritten", nil
 		case known && is.Definition != was.Definition:
 			return "the definition of its column " + c.Name + " has changed", nil

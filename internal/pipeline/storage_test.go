@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/pipeline/pipelinetest"
@@ -70,6 +71,7 @@ func TestWhatTheLogDoesNotTellIsCopiedAgain(t *testing.T) {
 		"at_once":   {partedTable, newPartition + `insert into @ values (21, 4); truncate @_new`},
 		"unlogged":  {partedTable, `alter table @_low set unlogged;; update @ set n = 9;; alter table @_low set logged`},
 		"converted": {plainTable, `alter table @ alter n type numeric(9,2) using n * 100`},
+		"defaulted": {plainTable + `alter table @ add x int default 7, add note text`, `alter table @ alter x type int using x + 1;; vacuum full @`},
 		"rounded":   {plainTable, `alter table @ alter n type numeric(9,0);; alter table @ alter n type numeric(9,2)`},
 		"readded":   {plainTable, `alter table @ add x int;; update @ set x = 1;; alter table @ drop x, add x int`},
 		"rekeyed": {plainTable + `alter table @ replica identity full`, `alter table @ drop constraint @_pkey;; insert into @ values (1, 7);;
@@ -91,11 +93,13 @@ func TestWhatTheLogDoesNotTellIsCopiedAgain(t *testing.T) {
 func TestEverydayStatementsCopyNoTableAgain(t *testing.T) {
 	s := on(t, connection.Postgres)
 	changes := map[string]change{
-		"grown":    {partedTable, newPartition + `; insert into @ values (21, 4)`},
-		"attached": {partedTable, attachFilled},
-		"packed":   {plainTable, `vacuum full @`},
-		"tuned":    {plainTable, `alter table @ alter n set default 0, alter n set not null;; create index on @ (n);; reindex table concurrently @;; analyze @`},
-		"widened":  {enumTable, `alter type @_mood add value 'calm'`},
+		"grown":     {partedTable, newPartition + `; insert into @ values (21, 4)`},
+		"attached":  {partedTable, attachFilled},
+		"packed":    {plainTable, `vacuum full @`},
+		"defaulted": {plainTable + `alter table @ add x int default 7`, `vacuum full @`},
+		"clustered": {plainTable + `alter table @ add note text default 'x'; alter table @ alter note drop default`, `cluster @ using @_pkey`},
+		"tuned":     {plainTable, `alter table @ alter n set default 0, alter n set not null;; create index on @ (n);; reindex table concurrently @;; analyze @`},
+		"widened":   {enumTable, `alter type @_mood add value 'calm'`},
 	}
 	s.copyAndChange("", changes)
 	s.run(0)
@@ -104,7 +108,60 @@ func TestEverydayStatementsCopyNoTableAgain(t *testing.T) {
 		read[table.To] = table.Read - 3
 		s.equalsSource(table.To)
 	}
-	assert.Equal(t, map[string]int64{"grown": 2, "attached": 1, "packed": 0, "tuned": 0, "widened": 0}, read)
+	assert.Equal(t, map[string]int64{"grown": 2, "attached": 1, "packed": 0, "defaulted": 0, "clustered": 0, "tuned": 0, "widened": 0}, read)
+}
+
+func TestADroppedPartitionChangesNothingWhereDeletesAreIgnored(t *testing.T) {
+	s := on(t, connection.Postgres)
+	s.copyAndChange("onDelete: ignore, ", map[string]change{"t": {partedTable, `drop table @_low`}})
+	assert.Empty(t, s.run(0))
+	s.has(`select id from p.t`, "1", "2", "11")
+}
+
+func TestReadersSeeAWholeTableWhileItIsCopiedAgain(t *testing.T) {
+	s := on(t, connection.Postgres)
+	// The rows fill more than one range, and the copy waits at the last of them.
+	s.copyAndChange("", map[string]change{"t": {
+		`create table @ (id int primary key, note text) partition by range (id);
+		create table @_low partition of @ for values from (0) to (10); create table @_high partition of @ for values from (10) to (30);
+		insert into @ select i, repeat('x', 500000) from generate_series(9, 20) i`, `drop table @_low`,
+	}})
+	s.exec(`create table gate (); create function wait() returns trigger language plpgsql as 'begin perform from public.gate; return new; end';
+		create trigger wait before insert on p.t for each row when (new.id = 20) execute function wait()`)
+	gate, err := s.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = gate.ExecContext(t.Context(), `lock table gate`)
+	require.NoError(t, err)
+	const waiting = `from pg_locks where not granted and relation = 'gate'::regclass and database = (select oid from pg_database where datname = current_database())`
+
+	running := s.Start("run", "pipeline/p")
+	testbed.UntilSQL(t, s.DB, `select count(*) = 1 `+waiting)
+	s.has(`select count(*), min(id) from p.t`, "12|9")
+	s.exec(`select pg_terminate_backend(pid) ` + waiting)
+	assert.Equal(t, 1, running.Wait().Status)
+
+	running = s.Start("run", "pipeline/p")
+	testbed.UntilSQL(t, s.DB, `select count(*) = 1 `+waiting)
+	s.has(`select count(*), min(id) from p.t`, "12|9")
+	require.NoError(t, gate.Rollback())
+	assert.Zero(t, running.Wait().Status)
+	s.has(`select count(*), min(id) from p.t`, "11|10")
+}
+
+func TestATableThatIsCopiedAgainGivesWayAndGoesOn(t *testing.T) {
+	s := on(t, connection.Postgres)
+	s.copyAndChange("", map[string]change{"t": {partedTable, `drop table @_low`}})
+	slow, err := s.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = slow.ExecContext(t.Context(), `lock table p.t in share mode`)
+	require.NoError(t, err)
+	running := s.Start("run", "pipeline/p")
+	testbed.UntilSQL(t, s.DB, `select exists (select from pg_locks where not granted and relation = 'p.t'::regclass)`)
+
+	s.execOn("t", `set local lock_timeout = '30s';`+newPartition+`; insert into @ values (21, 4)`)
+	require.NoError(t, slow.Rollback())
+	assert.Zero(t, running.Wait().Status)
+	s.equalsSource("t")
 }
 
 func TestAPublicationThatLeftChangesOutForAWhileHasItsTablesCopiedAgain(t *testing.T) {

@@ -23,6 +23,8 @@ type attempt struct {
 	batch batch
 	// subscribed says that Subscribe has been called for the feeds.
 	subscribed bool
+	// replacing says that the target's open transaction is that of beginReplacing.
+	replacing bool
 	// current is the time up to which the target has all of the source.
 	current time.Time
 	reporter
@@ -51,9 +53,9 @@ func (s *Service) Sync(ctx context.Context, task worker.Task, args Args) (err er
 			return err
 		}
 		began := time.Now()
-		if err := a.copy(ctx); errors.Is(err, ErrYielded) && !a.target.inTransaction() {
+		if err := a.copy(ctx); errors.Is(err, ErrYielded) && (a.replacing || !a.target.inTransaction()) {
 			a.task.Log().InfoContext(ctx, err.Error())
-			continue // after the last range that it has committed
+			continue // after the last range that it has loaded
 		} else if err != nil {
 			return err
 		}

@@ -214,15 +214,20 @@ func (f *feed) layOut(l layout, table *targetTable, name string) error {
 	return nil
 }
 
+// ownRows is the SQL condition for the rows of a feed's table that are not another shard's.
+func (f *feed) ownRows() string {
+	if f.grouped() {
+		return shardColumn + " = " + quote.Text(f.from)
+	}
+	return "true"
+}
+
 // empty does to all of some feeds' rows what their policy does to one that is deleted. It takes one statement, at whose end
 // foreign keys are checked. TRUNCATE would hold up readers, and show those with an older snapshot an empty table.
 func (t *target) empty(ctx context.Context, feeds ...*feed) error {
 	var parts []string
 	for i, f := range feeds {
-		where := "true"
-		if f.grouped() {
-			where = shardColumn + " = " + quote.Text(f.from)
-		}
+		where := f.ownRows()
 		switch {
 		case f.marks():
 			parts = append(parts, fmt.Sprintf(`t%d as (update %s set %s = true where not %[3]s and %s)`, i, t.name(f.to), markColumn, where))

@@ -31,13 +31,14 @@ const readStorage = `
 		'publication', (
 			select member.oid || ' ' || ` + publicationVersion + ` from pg_publication p join pg_publication_rel member on prpubid = p.oid
 			where pubname = $2 and prrelid = c.oid),
-		'key', $3::text, 'partitioned', relkind = 'p', 'last_number', relnatts,
+		'key', $3::text, 'partitioned', relkind = 'p', 'toast', nullif(reltoastrelid, 0)::text, 'last_number', relnatts,
 		'parts', (
 			select json_object_agg(oid, json_build_object('file', relfilenode::text, 'attached', attached))
 			from tree join pg_class using (oid) where relkind <> 'p'),
 		'columns', (
 			select json_object_agg(attnum, json_build_object(
 				'version', a.xmin::text::int8,
+				'default', (select oid::text from pg_attrdef where adrelid = c.oid and adnum = attnum),
 				'definition', concat_ws(' ',
 					(select oid from pg_attrdef where attgenerated <> '' and adrelid = c.oid and adnum = attnum),
 					(select md5(string_agg(concat_ws(' ', field.attrelid, field.attnum, field.atttypid), ',' order by field.attrelid, field.attnum))
