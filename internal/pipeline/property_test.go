@@ -45,7 +45,8 @@ var (
 		`alter table <t> alter column n set data type int using n + 1`,
 		`alter table <t> alter note type text using upper(note)`,
 		`alter table <t> alter n set default <v>`,
-		`alter table <t> replica identity full`,
+		// From version 18, this stops a table that has a generated column.
+		`do $$ begin if current_setting('server_version_num')::int < 180000 then alter table <t> replica identity full; end if; end $$`,
 		`alter table <t> rename to @_away; alter table @_away rename to @`,
 		`alter type @_mood add value 'm<p>'`,
 		`alter type @_mood rename value 'm<p>' to 'was <v>'`,

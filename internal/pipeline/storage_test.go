@@ -195,6 +195,9 @@ func TestWhatCannotBeCopiedAgainStopsItsTable(t *testing.T) {
 		"host":     {partedTable, `alter table @ attach partition guest default`},
 		"guest":    {`create table @ (id int primary key, n int)`, `select`},
 	}
+	if strings.HasPrefix(pipelinetest.Rows(t, s.source.DB, `show server_version_num`)[0], "14") { // it has no row filters
+		delete(changes, "filtered")
+	}
 	s.copyAndChange("", changes)
 	s.exec(`create table notes (id int references p.referred on delete cascade); insert into notes values (11)`)
 	s.run(3)
