@@ -150,7 +150,11 @@ func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) er
 		f.Copying, f.After, f.Subset, f.changed = rest.Partial(), nil, rest, true
 		a.task.Log().InfoContext(ctx, "copied "+f.String())
 	}
-	a.replacing = false
+	if a.replacing {
+		if err := a.endReplacing(ctx, f); err != nil {
+			return err
+		}
+	}
 	return a.commit(ctx)
 }
 

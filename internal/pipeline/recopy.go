@@ -62,6 +62,18 @@ func (a *attempt) beginReplacing(ctx context.Context, f *feed) error {
 	if err := a.target.begin(ctx); err != nil {
 		return err
 	}
-	f.Replacing, a.replacing = false, true
+	if err := a.target.exec(ctx, `savepoint replacing`); err != nil {
+		return err
+	}
+	f.Replacing, a.replacing, a.countersBefore = false, true, f.Counters
 	return a.target.empty(ctx, f)
+}
+
+// endReplacing brings the old rows back if the feed has stopped before its copy was done.
+func (a *attempt) endReplacing(ctx context.Context, f *feed) error {
+	if a.replacing = false; f.Stopped == "" {
+		return nil
+	}
+	f.Counters = a.countersBefore
+	return a.target.exec(ctx, `rollback to replacing`)
 }

@@ -148,20 +148,32 @@ func TestReadersSeeAWholeTableWhileItIsCopiedAgain(t *testing.T) {
 	s.has(`select count(*), min(id) from p.t`, "11|10")
 }
 
-func TestATableThatIsCopiedAgainGivesWayAndGoesOn(t *testing.T) {
-	s := on(t, connection.Postgres)
-	s.copyAndChange("", map[string]change{"t": {partedTable, `drop table @_low`}})
-	slow, err := s.DB.BeginTx(t.Context(), nil)
-	require.NoError(t, err)
-	_, err = slow.ExecContext(t.Context(), `lock table p.t in share mode`)
-	require.NoError(t, err)
-	running := s.Start("run", "pipeline/p")
-	testbed.UntilSQL(t, s.DB, `select exists (select from pg_locks where not granted and relation = 'p.t'::regclass)`)
+func TestATableThatIsCopiedAgainGivesWayAndEndsWhole(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		statement string
+		status    int
+		ids       []string
+	}{
+		"it goes on":                 {newPartition + `; insert into @ values (21, 4)`, 0, []string{"11", "21"}},
+		"it stops with its old rows": {`alter table @ drop n`, 3, []string{"1", "2", "11"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := on(t, connection.Postgres)
+			s.copyAndChange("", map[string]change{"t": {partedTable, `drop table @_low`}})
+			slow, err := s.DB.BeginTx(t.Context(), nil)
+			require.NoError(t, err)
+			_, err = slow.ExecContext(t.Context(), `lock table p.t in share mode`)
+			require.NoError(t, err)
+			running := s.Start("run", "pipeline/p")
+			testbed.UntilSQL(t, s.DB, `select exists (select from pg_locks where not granted and relation = 'p.t'::regclass)`)
 
-	s.execOn("t", `set local lock_timeout = '30s';`+newPartition+`; insert into @ values (21, 4)`)
-	require.NoError(t, slow.Rollback())
-	assert.Zero(t, running.Wait().Status)
-	s.equalsSource("t")
+			s.execOn("t", `set local lock_timeout = '30s';`+c.statement)
+			require.NoError(t, slow.Rollback())
+			assert.Equal(t, c.status, running.Wait().Status)
+			s.has(`select id from p.t`, c.ids...)
+		})
+	}
 }
 
 func TestAPublicationThatLeftChangesOutForAWhileHasItsTablesCopiedAgain(t *testing.T) {

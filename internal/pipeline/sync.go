@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -23,8 +24,9 @@ type attempt struct {
 	batch batch
 	// subscribed says that Subscribe has been called for the feeds.
 	subscribed bool
-	// replacing says that the target's open transaction is that of beginReplacing.
-	replacing bool
+	// replacing says that the target's open transaction is that of beginReplacing, and countersBefore are its feed's from then.
+	replacing      bool
+	countersBefore models.PipelineCounters
 	// current is the time up to which the target has all of the source.
 	current time.Time
 	reporter
