@@ -138,7 +138,7 @@ func correction(t *record.Type, key string, column record.Column, ranked []*sour
 }
 
 // hashOf stands for a corrected value, so that an edit keeps nothing readable of a source that is retracted later.
-// Migration 017 computes it too.
+// The migration of old edits computes it too.
 func hashOf(key string, value json.RawMessage) string {
 	return record.Hash(key + "_" + Claim{Value: value}.Text())
 }
