@@ -137,7 +137,7 @@ func lived(t *testing.T) *installation {
 	i.Apply(0, `{kind: Limit, name: binned, spec: {calls: 1, per: 1s}}`)
 	i.run(0, "delete", "limit/binned")
 	i.run(0, "queue pause", "greet")
-	i.run(0, "calendar import", "office", i.File("2027.json", `{"year": 2027, "days": [{"name": "元旦", "date": "2027-01-01", "isOffDay": true}]}`))
+	i.run(0, "calendar import", "office", i.File("2025.json", `{"year": 2025, "days": [{"name": "元旦", "date": "2025-01-01", "isOffDay": true}]}`))
 
 	task := i.id(0, "kg import", i.File("records.jsonl", `{"kind": "entity", "code": "company", "name": "Acme", "properties": {"city": "Oslo"}}
 		{"kind": "entity", "code": "job", "name": "Welder", "evidence": "Acme wants a welder"}
