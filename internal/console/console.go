@@ -174,7 +174,6 @@ func Handler(s *services.Services) http.Handler {
 }
 
 func (v *visit) serve(r route) (err error) {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, r.bodyBytes)
 	if r.role != anybody {
 		if v.actor, err = v.Tokens.Actor(v.r); err != nil {
 			return err
@@ -190,6 +189,8 @@ func (v *visit) serve(r route) (err error) {
 	if v.r.ContentLength > r.bodyBytes {
 		return &http.MaxBytesError{Limit: r.bodyBytes}
 	}
+	// Not before: once the body is replaced, net/http waits for one that its client sends only after a 100 Continue.
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, r.bodyBytes)
 	if err := v.r.ParseForm(); err != nil {
 		return fault.Usage.New("the form does not read: %w", err)
 	}
@@ -206,7 +207,7 @@ func (v *visit) fail(err error) {
 	case errors.Is(err, token.ErrUnknown) && v.r.Method == http.MethodGet:
 		v.goTo("/sign-in?next=" + url.QueryEscape(v.r.URL.RequestURI()))
 		return
-	case errors.Is(err, token.ErrUnknown) && v.r.URL.Path == "/sign-out" && v.r.PostFormValue(pageIDField) != "":
+	case errors.Is(err, token.ErrUnknown) && v.r.URL.Path == "/sign-out" && v.sentByForm():
 		v.goTo("/sign-in") // an earlier submission has ended the session
 		return
 	case over:
@@ -217,6 +218,12 @@ func (v *visit) fail(err error) {
 	if v.showAs(status, "error", "", message) != nil {
 		http.Error(v.w, message, status)
 	}
+}
+
+// sentByForm reports whether a small request that serve has not read came from one of the console's forms.
+func (v *visit) sentByForm() bool {
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, smallForm)
+	return v.r.PostFormValue(pageIDField) != ""
 }
 
 func (v *visit) form(name string) string { return v.r.Form.Get(name) }

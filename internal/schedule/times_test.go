@@ -1,6 +1,7 @@
 package schedule_test
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -84,6 +85,7 @@ func TestIntervalsOnceStartAndEnd(t *testing.T) {
 		},
 		"only after others": {schedule.Rule{After: []string{"plan/a"}}, nil},
 	} {
+		test.rule.Timezone = cmp.Or(test.rule.Timezone, "Asia/Shanghai")
 		times, err := test.rule.Times()
 		require.NoError(t, err)
 		assert.Equal(t, test.want, written(times.Coming(instant(t, from), 9)), name)
@@ -93,7 +95,7 @@ func TestIntervalsOnceStartAndEnd(t *testing.T) {
 func TestACalendarThatLeavesNoDayEndsTheSearch(t *testing.T) {
 	t.Parallel()
 	days := schedule.Calendar{Days: []schedule.Day{{Date: "2040-02-04", IsOffDay: new(false)}}}.Index("c")
-	times, err := schedule.Rule{Cron: "* * * * * 6"}.Times()
+	times, err := schedule.Rule{Cron: "* * * * * 6", Timezone: "Asia/Shanghai"}.Times()
 	require.NoError(t, err)
 	assert.Equal(t, []string{"2040-02-04T00:00:00+08:00"}, written(times.On(days).Coming(instant(t, "2027-01-01T00:00:00Z"), 1)))
 	assert.Zero(t, times.On(days).Next(instant(t, "2040-02-05T00:00:00Z")))
