@@ -13,14 +13,13 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/sample"
 	"github.com/sluice/sluice/internal/work"
-	"github.com/sluice/sluice/models"
 )
 
 func TestEachSheetOfAnImportIsASourceAndWhatIsNotReadIsReported(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	book := newWorkbook(t, []any{"id", "name"}, []any{"a", "stale"}).
-		with("March", []any{"id", "name", "Salery"}, []any{"a", "cook", 1, "stray"}).
+		with("March", []any{"id", "name", "Wage"}, []any{"a", "cook", 1, "stray"}).
 		with("April", []any{"id", "name"}, []any{"b", "driver"})
 	book.SetActiveSheet(1)
 	require.NoError(t, errors.Join(book.SetSheetVisible("Sheet1", false), book.SetRowVisible("March", 2, false)))
@@ -33,7 +32,7 @@ func TestEachSheetOfAnImportIsASourceAndWhatIsNotReadIsReported(t *testing.T) {
 
 	report, err := (&work.Service{Engine: s.archives.Engine}).Report(t.Context(), admin, first.ID)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"Salery"}, report.IgnoredHeaders)
+	assert.Equal(t, []string{"Wage"}, report.IgnoredHeaders)
 	assert.Equal(t, []work.FileWarning{{File: "year.xlsx", Warning: `other sheets hold records, and each needs an import of its own with --sheet: ` +
 		`"Sheet1" (hidden), "April"; column D has values but no header, and was not read; 1 hidden row was read with the others`}}, report.Warnings)
 }
@@ -45,8 +44,8 @@ func TestOptionsStayWithAFileUntilOthersAreGiven(t *testing.T) {
 	stored := func() []string {
 		return s.lines(`select concat_ws(' ', salary_min, (first_publish_datetime at time zone 'Asia/Shanghai')::date) from job`)
 	}
-	merge := func(options record.ReadOptions) *models.Run {
-		return s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), &archive.Changes{ReadOptions: options}))
+	merge := func(options record.ReadOptions) {
+		s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), &archive.Changes{ReadOptions: options}))
 	}
 	assert.Regexp(t, `salary_min "15.000": .*--decimal.*; first_publish_datetime "03/04/2025": .*--dates`, s.problems(s.sync()))
 	merge(record.ReadOptions{Dates: record.DayFirst})

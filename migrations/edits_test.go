@@ -112,8 +112,11 @@ func TestMigratingEditsChangesNoMainValue(t *testing.T) {
 	db, random := firstRelease(t), rand.New(rand.NewPCG(1, 2))
 	columns := map[string][][]string{
 		"job": {
-			{"name", `"x"`, `"y"`, `"z"`}, {"salary_min", "1", "2.5"}, {"company_name", `"Q"`, `"Quay"`, `"Weir"`},
-			{"is_full_company_name", "true", "false"}, {"first_scan_datetime", `"1970-01-01Z"`, `"2023-05-01Z"`, `"2024-05-01Z"`},
+			{"name", `"x"`, `"y"`, `"z"`},
+			{"salary_min", "1", "2.5"},
+			{"company_name", `"Q"`, `"Quay"`, `"Weir"`},
+			{"is_full_company_name", "true", "false"},
+			{"first_scan_datetime", `"1970-01-01Z"`, `"2023-05-01Z"`, `"2024-05-01Z"`},
 		},
 		"company": {{"status", `"open"`, `"shut"`}, {"start_date", `"2001-01-01Z"`, `"2002-01-01Z"`}, {"source_refresh_datetime", `"2020-01-01Z"`, `"2025-01-05Z"`, `"2025-02-01Z"`}},
 	}

@@ -59,7 +59,7 @@ func TestRetryWithinARunHasThePresentRecordUnlessTheCallMayHaveWorked(t *testing
 			return
 		}
 		_, err := s.DB.ExecContext(ctx, `update leads set name = 'corrected', hot = id <> 4 where id = ?`, c.number())
-		assert.NoError(t, err)
+		assert.NoError(t, err) //nolint:testifylint // this runs in the receiver's goroutine
 		switch c.number() {
 		case 2:
 			w.WriteHeader(http.StatusGatewayTimeout)
@@ -129,12 +129,12 @@ func TestDatasetThatCannotBeReadIsNotAskedAgainBeforeTheRetries(t *testing.T) {
 	s.answers(func(ctx context.Context, w http.ResponseWriter, c call) {
 		if c.earlier == 0 {
 			_, err := s.DB.ExecContext(ctx, `drop table if exists leads`)
-			assert.NoError(t, err)
+			assert.NoError(t, err) //nolint:testifylint // this runs in the receiver's goroutine
 			w.WriteHeader(http.StatusInternalServerError)
 			return
 		}
 		var unread int
-		assert.NoError(t, s.DB.NewRaw(`select count(*) from delivery where stale`).Scan(ctx, &unread))
+		assert.NoError(t, s.DB.NewRaw(`select count(*) from delivery where stale`).Scan(ctx, &unread)) //nolint:testifylint // this runs in the receiver's goroutine
 		assert.Zero(t, unread)
 		assert.Equal(t, "lead "+c.Data.Key, c.Data.Record["name"])
 	})

@@ -240,7 +240,7 @@ func (v *visit) send(answer *submission.Answer) {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(answer.Status)
-	_, _ = v.w.Write(answer.Page) //nolint:gosec // html/template wrote the page; an error means that the browser has gone
+	_, _ = v.w.Write(answer.Page) // an error means that the browser has gone
 }
 
 // then goes to a path, unless there is an error.

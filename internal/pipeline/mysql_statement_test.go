@@ -142,7 +142,7 @@ var stoppingStatements = []statementCase{
 }
 
 // equalsMySQL compares all columns of a source's table with the target's.
-func (s *site) equalsMySQL(from, to string, about ...any) bool {
+func (s *site) equalsMySQL(from, to string, about ...any) {
 	s.t.Helper()
 	columns := pipelinetest.Rows(s.t, s.source.DB,
 		`select column_name from information_schema.columns where table_schema = database() and table_name = '`+from+`'`)
@@ -150,7 +150,7 @@ func (s *site) equalsMySQL(from, to string, about ...any) bool {
 	for _, column := range columns {
 		inSource, inTarget = append(inSource, quote.Backticks(column)), append(inTarget, quote.Name(strings.ToLower(column)))
 	}
-	return assert.Equal(s.t, pipelinetest.Rows(s.t, s.source.DB, `select `+strings.Join(inSource, ", ")+` from `+quote.Backticks(from)),
+	assert.Equal(s.t, pipelinetest.Rows(s.t, s.source.DB, `select `+strings.Join(inSource, ", ")+` from `+quote.Backticks(from)),
 		pipelinetest.Rows(s.t, s.DB.DB, `select `+strings.Join(inTarget, ", ")+` from p.`+to), about...)
 }
 

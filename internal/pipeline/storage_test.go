@@ -201,8 +201,10 @@ func TestWhatCannotBeCopiedAgainStopsItsTable(t *testing.T) {
 		"traded": {`create table @ (id int primary key, a int, b int)`, `alter table @ rename a to x; alter table @ rename b to a; alter table @ rename x to b;
 			insert into @ values (1, 2, 3); alter table @ rename a to x; alter table @ rename b to a; alter table @ rename x to b`},
 		"ungenerated": {`create table @ (id int primary key, twice int generated always as (id * 2) stored)`, `alter table @ drop twice; insert into @ values (1)`},
-		"identified": {partedTable + `alter table @_low alter n set not null; create unique index @_n on @_low (n)`,
-			`alter table @_low replica identity using index @_n;; update @ set id = 5 where id = 1;; alter table @_low replica identity default`},
+		"identified": {
+			partedTable + `alter table @_low alter n set not null; create unique index @_n on @_low (n)`,
+			`alter table @_low replica identity using index @_n;; update @ set id = 5 where id = 1;; alter table @_low replica identity default`,
+		},
 		"referred": {partedTable, `drop table @_low`},
 		"host":     {partedTable, `alter table @ attach partition guest default`},
 		"guest":    {`create table @ (id int primary key, n int)`, `select`},

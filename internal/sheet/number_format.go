@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -68,7 +69,7 @@ func parseSection(tokens []string) section {
 		case token == "." && items == &s.whole:
 			items = &s.fraction
 		case token == "," && digits:
-			between := i+1 < len(tokens) && strings.Contains("0#?", tokens[i+1])
+			between := i+1 < len(tokens) && slices.Contains([]string{"0", "#", "?"}, tokens[i+1])
 			s.grouped, s.inexact = s.grouped || between, s.inexact || !between
 		case lower == "e+" || lower == "e-" || token == "/" && digits:
 			s.inexact = true
@@ -109,7 +110,7 @@ func (s *section) readDateParts(tokens []string) {
 	monthOrMinute := false
 	for _, token := range tokens {
 		switch lower := strings.ToLower(token); {
-		case len(lower) == 1 && strings.Contains("ydeba", lower): // the last three are eras and weekdays in Asia
+		case len(lower) == 1 && strings.ContainsAny(lower, "ydeba"): // the last three are eras and weekdays in Asia
 			s.day = true
 		case lower == "m":
 			monthOrMinute = true

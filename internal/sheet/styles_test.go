@@ -89,7 +89,8 @@ func TestAFormatSaysThatANumberIsADate(t *testing.T) {
 		{`[h]:mm`, "1.5", "36:00:00", "36:00"},
 	} {
 		cell := onlyCell(t, formatted(test[0], test[1]))
-		assert.Equal(t, test[2:], []string{string(cell.Value), string(cell.Shown())}, test)
+		want, got := test[2:], []string{string(cell.Value), string(cell.Shown())}
+		assert.Equal(t, want, got, test)
 		assert.Equal(t, sheet.Date, cell.Kind, test)
 	}
 	assertReads(t, formatted("14", "44255").with(indexPart, index(`date1904="1"`)).stored(t), "A1@2025-03-01 00:00:00")

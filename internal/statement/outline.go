@@ -50,7 +50,7 @@ func OutlineOf(sql string) Outline {
 			}
 		}
 		o.Dynamic = o.Dynamic || l.has("execute")
-		o.Times.read(l)
+		o.read(l)
 	}
 	return o
 }

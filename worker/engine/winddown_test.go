@@ -34,9 +34,9 @@ func windDownAfterCancel(t *testing.T, handle func(context.Context, worker.Task,
 func TestRecordCommitsAfterACancelAndStartsNoTask(t *testing.T) {
 	t.Parallel()
 	effects, tasks := windDownAfterCancel(t, func(ctx context.Context, task worker.Task, until WindDown) {
-		assert.NoError(t, Record(until.Recording, task, 1, write("answered", "child")))
-		assert.ErrorIs(t, context.Cause(ctx), errCancelled)
-		assert.Error(t, until.Starting.Err())
+		assert.NoError(t, Record(until.Recording, task, 1, write("answered", "child"))) //nolint:testifylint // this runs in the handler's goroutine
+		assert.ErrorIs(t, context.Cause(ctx), errCancelled)                             //nolint:testifylint // this runs in the handler's goroutine
+		assert.Error(t, until.Starting.Err())                                           //nolint:testifylint // this runs in the handler's goroutine
 		assert.NoError(t, until.Calling.Err())
 	})
 	assert.Equal(t, []string{"answered"}, effects)
@@ -46,10 +46,10 @@ func TestRecordCommitsAfterACancelAndStartsNoTask(t *testing.T) {
 func TestShutdownShortensTheGraceOfACancelledAttemptsCalls(t *testing.T) {
 	t.Parallel()
 	effects, _ := windDownAfterCancel(t, func(_ context.Context, task worker.Task, until WindDown) {
-		assert.NoError(t, Record(until.Recording, task, 1, nil))
-		task.(*attempt).runner.stopWorking(errShutdown) //nolint:errcheck // a handler is given no other
+		assert.NoError(t, Record(until.Recording, task, 1, nil)) //nolint:testifylint // this runs in the handler's goroutine
+		task.(*attempt).runner.stopWorking(errShutdown)          //nolint:errcheck // a handler is given no other
 		<-until.Calling.Done()
-		assert.ErrorIs(t, context.Cause(until.Calling), errShutdown)
+		assert.ErrorIs(t, context.Cause(until.Calling), errShutdown) //nolint:testifylint // this runs in the handler's goroutine
 		assert.NoError(t, Record(until.Recording, task, 2, write("answered")))
 	})
 	assert.Equal(t, []string{"answered"}, effects)
