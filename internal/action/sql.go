@@ -72,7 +72,7 @@ func (s *sqlCaller) connect(ctx context.Context) error {
 	if s.database != nil {
 		return nil
 	}
-	database, err := s.connections.Database(ctx, s.connections.DB, s.Connection)
+	database, err := s.connections.Database(ctx, s.connections.DB, s.Connection, s.SQL)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,11 @@ func (s *sqlCaller) execute(ctx context.Context, session connection.Session, v *
 			return "", worker.Permanent(err)
 		}
 	}
-	done, err := session.Run(ctx, s.statement, args, nil)
+	var done connection.Result
+	err = connection.Granting(ctx, s.database, func() (err error) {
+		done, err = session.Run(ctx, s.statement, args, nil)
+		return err
+	})
 	switch connection.CauseOf(err) {
 	case connection.Circumstance:
 		return done.Tag, err

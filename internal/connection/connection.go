@@ -3,6 +3,9 @@
 // Users' tables and SQL on Sluice's own database go through a login role of their own, which may read the data tables,
 // may read and write the user's tables, and has no right to any other of Sluice's. SET ROLE would not do: one SELECT
 // can call set_config and leave it.
+//
+// The role is granted a table when some work first uses it. Default privileges would cover neither other owners' tables nor
+// spare Sluice's next ones. The role's rights are checked at each use, and again before each grant commits.
 package connection
 
 import (
@@ -117,10 +120,14 @@ func (s *Service) Apart(zone *time.Location) *Service {
 }
 
 // Postgres returns the pool of a Connection or, for "", that of the users' role on Sluice's own database.
-// resources is where to look the name up.
+// It grants that role nothing. resources is where to look the name up.
 func (s *Service) Postgres(ctx context.Context, resources bun.IDB, name string) (*pgxpool.Pool, error) {
 	if name == "" {
-		return s.userPool(ctx)
+		own, err := s.OwnTables(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return own.pool, nil
 	}
 	url, err := s.URL(ctx, resources, name, Postgres)
 	if err != nil {

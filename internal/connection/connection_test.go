@@ -70,7 +70,7 @@ func TestAConnectionsErrorsNameItAndNotItsPassword(t *testing.T) {
 func TestASessionThatTheServerEndsIsNoFaultOfItsStatement(t *testing.T) {
 	t.Parallel()
 	s := newService(t, testbed.DatabaseURL(t))
-	database, err := s.Database(t.Context(), s.DB, "")
+	database, err := s.Database(t.Context(), s.DB, "", "")
 	require.NoError(t, err)
 	session, err := database.Begin(t.Context(), connection.Transaction{Zone: time.UTC, Idle: 200 * time.Millisecond})
 	require.NoError(t, err)

@@ -21,8 +21,12 @@ func newService(t *testing.T, url string) *connection.Service {
 // asUser runs users' SQL on Sluice's own database.
 func asUser(t *testing.T, s *connection.Service, sql string) error {
 	t.Helper()
-	pool, err := s.Postgres(t.Context(), s.DB, "")
+	database, err := s.Database(t.Context(), s.DB, "", sql)
 	require.NoError(t, err)
-	_, err = pool.Exec(t.Context(), sql)
-	return err
+	own, ok := database.(*connection.OwnDatabase)
+	require.True(t, ok)
+	return connection.Granting(t.Context(), own, func() error {
+		_, err := own.Pool().Exec(t.Context(), sql)
+		return err
+	})
 }

@@ -23,8 +23,6 @@ func TestUsersSQLReadsTheDataTablesAndNoOtherOfSluices(t *testing.T) {
 		create view tasks as select task.id from task, mine; create view nested as select * from tasks;
 		create materialized view copied as select * from resource;
 		create view jobs as select * from job`)
-	pool, err := s.Postgres(t.Context(), s.DB, "")
-	require.NoError(t, err)
 
 	data := strings.Fields("job job_source company company_source job_tag job_tag_source company_tag company_tag_source tag member_tag jobs " +
 		"graph_node graph_edge")
@@ -36,8 +34,7 @@ func TestUsersSQLReadsTheDataTablesAndNoOtherOfSluices(t *testing.T) {
 	}
 	for _, table := range append(migrations.Tables(), "tasks", "jobs") {
 		if slices.Contains(data, table) {
-			_, err := pool.Exec(t.Context(), "table "+table)
-			require.NoError(t, err)
+			require.NoError(t, asUser(t, s, "table "+table))
 		} else {
 			denied = append(denied, "table "+table)
 		}
@@ -46,8 +43,7 @@ func TestUsersSQLReadsTheDataTablesAndNoOtherOfSluices(t *testing.T) {
 		}
 	}
 	for _, sql := range denied {
-		_, err := pool.Exec(t.Context(), sql)
-		assert.ErrorContains(t, err, "permission denied", sql)
+		assert.ErrorContains(t, asUser(t, s, sql), "permission denied", sql)
 	}
 }
 

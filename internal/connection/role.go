@@ -25,12 +25,15 @@ const (
 	scramIterations = 4096 // PostgreSQL's default
 )
 
-// userPool logs in as the users' role, and brings its rights up to the tables that exist now.
-func (s *Service) userPool(ctx context.Context) (pool *pgxpool.Pool, err error) {
+// lockRole is taken to set the role up. Two such changes at once would fail with "tuple concurrently updated".
+const lockRole = `select pg_advisory_xact_lock(hashtext('sluice rights'))`
+
+// userPool logs in as the users' role, and returns that role's name too.
+func (s *Service) userPool(ctx context.Context) (pool *pgxpool.Pool, role string, err error) {
 	var schemas string
 	err = s.DB.NewRaw(`select array_to_string(array(select quote_ident(name) from unnest(current_schemas(false)) name), ', ')`).Scan(ctx, &schemas)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	// A name means what it means to Sluice's user, whose schema another role would not search.
 	search := func(config *pgconn.Config) {
@@ -46,9 +49,9 @@ func (s *Service) userPool(ctx context.Context) (pool *pgxpool.Pool, err error) 
 		pool, err = s.ownRole(ctx, search)
 	}
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	return pool, s.grant(ctx, pool.Config().ConnConfig.User)
+	return pool, pool.Config().ConnConfig.User, nil
 }
 
 // requireOwnDatabase catches the setting that was forgotten in a move or a restore, with which scripts would write to the old database.
@@ -109,7 +112,7 @@ func (s *Service) createRole(ctx context.Context, role, password string) error {
 		return err
 	}
 	return s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
-		if _, err := tx.ExecContext(ctx, lockRights); err != nil {
+		if _, err := tx.ExecContext(ctx, lockRole); err != nil {
 			return err
 		}
 		var verb, database string

@@ -145,9 +145,16 @@ func Ask(ctx context.Context, session Session, sql string, args ...Arg) (rows []
 	return rows, err
 }
 
-// Database returns that of a Connection or, for "", Sluice's own under the users' role. resources is where to look the
-// name up.
-func (s *Service) Database(ctx context.Context, resources bun.IDB, name string) (Database, error) {
+// Database returns that of a Connection or, for "", Sluice's own under the users' role, which is granted what sql names.
+// resources is where to look the name up.
+func (s *Service) Database(ctx context.Context, resources bun.IDB, name, sql string) (Database, error) {
+	if name == "" {
+		own, err := s.own(ctx, statement.NamesIn(sql), false)
+		if err != nil {
+			return nil, err
+		}
+		return own, nil
+	}
 	dialect, err := DialectOf(ctx, resources, name)
 	if err != nil {
 		return nil, err
@@ -158,9 +165,6 @@ func (s *Service) Database(ctx context.Context, resources bun.IDB, name string) 
 	pool, err := s.Postgres(ctx, resources, name)
 	if err != nil {
 		return nil, err
-	}
-	if name == "" {
-		return s.ownDatabase(pool), nil
 	}
 	return postgresDatabase{pool}, nil
 }

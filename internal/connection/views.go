@@ -2,10 +2,6 @@ package connection
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -19,26 +15,12 @@ const viewsDigest = `
 // The page can be read again at once.
 var ErrViewsChanged = fault.Unavailable.New("the database's views keep changing: try again")
 
-// ownDatabase is Sluice's own, under the users' role.
+// Read checks the role again when the views have changed.
 //
 // A view keeps its grants when it is replaced, so a view that the role may read can come to show one of Sluice's own
-// tables at any moment. Checking the role's rights takes milliseconds, which is too long for each page. So each page
-// brings the digest of the views that it was read through, and the rights are checked again only if that is new.
-type ownDatabase struct {
-	postgresDatabase
-	service *Service
-
-	// checking lets pages that bring the same new digest share one check.
-	checking sync.Mutex
-	// checked is the digest of the views with which the role last passed its check.
-	checked atomic.Pointer[string]
-}
-
-func (s *Service) ownDatabase(pool *pgxpool.Pool) *ownDatabase {
-	return &ownDatabase{postgresDatabase: postgresDatabase{pool}, service: s}
-}
-
-func (o *ownDatabase) Read(ctx context.Context, page Page, each func([]byte)) error {
+// tables at any moment. Checking the role's rights takes too long to do for each page. So each page brings the digest
+// of the views that it was read through, and the rights are checked again only if that is new.
+func (o *OwnDatabase) Read(ctx context.Context, page Page, each func([]byte)) error {
 	// The transaction still locks the views that it has read, so this is the digest of those very views.
 	seen, err := o.readThen(ctx, page, each, viewsDigest)
 	if err == nil {
@@ -52,7 +34,7 @@ func (o *ownDatabase) Read(ctx context.Context, page Page, each func([]byte)) er
 }
 
 // check refuses rows that were read through views with the digest seen, if the role could reach too much through those views.
-func (o *ownDatabase) check(ctx context.Context, seen string) error {
+func (o *OwnDatabase) check(ctx context.Context, seen string) error {
 	passed := func() bool {
 		checked := o.checked.Load()
 		return checked != nil && *checked == seen
@@ -65,7 +47,11 @@ func (o *ownDatabase) check(ctx context.Context, seen string) error {
 	if passed() {
 		return nil
 	}
-	if err := o.service.grant(ctx, o.pool.Config().ConnConfig.User); err != nil {
+	// A grant that was checked against the earlier views must commit first, or this check would miss it.
+	if _, err := o.service.DB.ExecContext(ctx, `select pg_advisory_xact_lock_shared(`+grantsLock+`)`); err != nil {
+		return err
+	}
+	if err := checkRights(ctx, o.service.DB.DB, o.role); err != nil {
 		return err
 	}
 	var now string

@@ -28,16 +28,16 @@ func TestNoViewShowsUsersAnotherTenantsGraph(t *testing.T) {
 	testbed.Exec(t, s.DB, `
 		alter view nodes set (security_invoker = on); alter view nested set (security_invoker);
 		create view edges as table graph_edge; create materialized view copied as table nodes`)
-	pool, err := s.Postgres(t.Context(), s.DB, "")
+	own, err := s.OwnTables(t.Context(), "nested")
 	require.NoError(t, err)
 	var tenants []string
-	require.NoError(t, pool.QueryRow(t.Context(), `select array_agg(tenant) from nested`).Scan(&tenants))
+	require.NoError(t, own.Pool().QueryRow(t.Context(), `select array_agg(tenant) from nested`).Scan(&tenants))
 	assert.Equal(t, []string{"default"}, tenants)
 	for _, view := range []string{"edges", "copied"} {
 		require.ErrorContains(t, asUser(t, s, "table "+view), "permission denied", view)
 	}
 
-	require.NoError(t, s.OpenWorkspace(t.Context()))
+	require.NoError(t, own.OpenWorkspace(t.Context()))
 	require.NoError(t, asUser(t, s, `create view workspace.its_own as table graph_node; create view workspace.above as table workspace.its_own`))
 	require.NoError(t, asUser(t, s, `table workspace.above; table jobs`))
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/rule"
 )
 
@@ -20,18 +22,28 @@ type postgres struct {
 	key     column
 	fields  []rule.Field
 	columns map[string]column // by field
+	// own is set for a table that is read under the users' role.
+	own connection.Database
+}
+
+func (p *postgres) connect(ctx context.Context, connections *connection.Service, resources bun.IDB, d Dataset) (*pgxpool.Pool, error) {
+	if Builtin(d.Name) {
+		return connections.Trusted(ctx)
+	}
+	if d.Connection != "" {
+		return connections.Postgres(ctx, resources, d.Connection)
+	}
+	own, err := connections.OwnTables(ctx, d.Table, "member_tag")
+	if err != nil {
+		return nil, err
+	}
+	p.own = own
+	return own.Pool(), nil
 }
 
 func (s *Service) openPostgres(ctx context.Context, own bun.IDB, d Dataset, zone *time.Location) (*postgres, error) {
-	var (
-		pool *pgxpool.Pool
-		err  error
-	)
-	if Builtin(d.Name) {
-		pool, err = s.Connections.Trusted(ctx)
-	} else {
-		pool, err = s.Connections.Postgres(ctx, own, d.Connection)
-	}
+	p := &postgres{columns: map[string]column{}}
+	pool, err := p.connect(ctx, s.Connections, own, d)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +51,7 @@ func (s *Service) openPostgres(ctx context.Context, own bun.IDB, d Dataset, zone
 	if err != nil {
 		return nil, err
 	}
-	p := &postgres{tx: tx, columns: map[string]column{}}
+	p.tx = tx
 	// The snapshot idles while Sluice computes the diff. Compiling a long rule would cost more than it saves.
 	_, err = tx.Exec(ctx, `select set_config('timezone', $1, true), set_config('datestyle', 'ISO', true), set_config('jit', 'off', true),
 		set_config('standard_conforming_strings', 'on', true), set_config('idle_in_transaction_session_timeout', '1h', true)`, zone.String())
@@ -95,6 +107,26 @@ func (p *postgres) Compile(query Query) Compiled {
 }
 
 func (p *postgres) Scan(ctx context.Context, query Query, each func(Row) error) error {
+	var failure error
+	started := false
+	return connection.Granting(ctx, p.own, func() error {
+		if started { // the caller has rows that it would get twice
+			return fault.Unavailable.New("the role lacked a right part of the way through (%s), and has it now: try again", failure)
+		}
+		if failure != nil {
+			if _, err := p.tx.Exec(ctx, `rollback to opened`); err != nil {
+				return err
+			}
+		}
+		failure = p.scan(ctx, query, func(row Row) error {
+			started = true
+			return each(row)
+		})
+		return failure
+	})
+}
+
+func (p *postgres) scan(ctx context.Context, query Query, each func(Row) error) error {
 	compiled := p.Compile(query)
 	args := make([][]byte, len(compiled.Args))
 	for i, arg := range compiled.Args {

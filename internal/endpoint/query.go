@@ -77,12 +77,12 @@ func (e *served) match(segments []string) given {
 }
 
 // open takes the engine's connections for a moment, so it does that at most once a second.
-func (e *served) open(ctx context.Context, s *Service, again bool) (connection.Database, error) {
+func (e *served) open(ctx context.Context, s *Service) (connection.Database, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	age := time.Since(e.opened)
-	if ((again || e.database == nil) && age >= time.Second || e.Connection == "" && age >= recheckAfter) && ctx.Err() == nil {
-		if e.database, e.failure = e.connections.Database(ctx, s.DB, e.Connection); ctx.Err() == nil {
+	if (e.database == nil && age >= time.Second || e.Connection == "" && age >= recheckAfter) && ctx.Err() == nil {
+		if e.database, e.failure = e.connections.Database(ctx, s.DB, e.Connection, e.statement.SQL); ctx.Err() == nil {
 			e.opened = time.Now()
 		}
 	}
@@ -119,12 +119,9 @@ func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (
 	case <-ctx.Done():
 		return Page{}, fault.Timeout.New("the endpoint was busy for all of its %s", e.timeout())
 	}
-	page, err := e.query(ctx, s, wanted, false)
-	if e.Connection == "" && connection.CauseOf(err) == connection.Rights { // a table that is newer than the role's grants
-		page, err = e.query(ctx, s, wanted, true)
-	}
+	page, err := e.query(ctx, s, wanted)
 	for errors.Is(err, connection.ErrViewsChanged) && ctx.Err() == nil {
-		page, err = e.query(ctx, s, wanted, false)
+		page, err = e.query(ctx, s, wanted)
 	}
 	if value, ok := errors.AsType[*connection.ValueError](err); ok {
 		return Page{}, wrong(wanted.Names[value.Index], errors.New("it is not of the form that this endpoint needs"))
@@ -135,14 +132,22 @@ func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (
 	return page, err
 }
 
-func (e *served) query(ctx context.Context, s *Service, wanted connection.Page, reopen bool) (Page, error) {
-	database, err := e.open(ctx, s, reopen)
+func (e *served) query(ctx context.Context, s *Service, wanted connection.Page) (page Page, err error) {
+	database, err := e.open(ctx, s)
 	if err != nil {
 		return Page{}, err
 	}
+	err = connection.Granting(ctx, database, func() (err error) {
+		page, err = readPage(ctx, database, wanted)
+		return err
+	})
+	return page, err
+}
+
+func readPage(ctx context.Context, database connection.Database, wanted connection.Page) (Page, error) {
 	page, most, rows := Page{Items: append(make([]byte, 0, 512), '[')}, wanted.Limit, 0
 	wanted.Limit++ // which tells whether there is a next
-	err = database.Read(ctx, wanted, func(object []byte) {
+	err := database.Read(ctx, wanted, func(object []byte) {
 		if rows == most || len(page.Items) > maxPageBytes {
 			page.NextOffset = wanted.Offset + rows
 			return

@@ -72,7 +72,7 @@ func (s *Service) query(ctx context.Context, resources bun.IDB, set Set) (placeh
 var errNotOneValue = errors.New("its query must give one row of one column")
 
 func (s *Service) queryOne(ctx context.Context, resources bun.IDB, spec Spec, set Set) (value placeholder.Value, err error) {
-	database, err := s.Connections.Database(ctx, resources, spec.Connection)
+	database, err := s.Connections.Database(ctx, resources, spec.Connection, spec.Query)
 	if err != nil {
 		return value, err
 	}
@@ -81,18 +81,29 @@ func (s *Service) queryOne(ctx context.Context, resources bun.IDB, spec Spec, se
 	if err = errors.Join(err, zoneErr); err != nil {
 		return value, fault.Invalid.New("%w", err)
 	}
+	err = connection.Granting(ctx, database, func() (err error) {
+		value, err = spec.read(ctx, database, query, zone, set.Values)
+		return err
+	})
+	return value, err
+}
+
+// read runs the parameter's query in a transaction of its own.
+func (s Spec) read(
+	ctx context.Context, database connection.Database, query statement.Statement, zone *time.Location, values placeholder.Values,
+) (value placeholder.Value, err error) {
 	session, err := database.Begin(ctx, connection.Transaction{Zone: zone, ReadOnly: true, Statements: []statement.Statement{query}})
 	if err != nil {
 		return value, err
 	}
 	defer session.End(ctx)
 	found := false
-	_, err = session.Run(ctx, query, connection.Args(query, set.Values), func(row connection.Row) (err error) {
+	_, err = session.Run(ctx, query, connection.Args(query, values), func(row connection.Row) (err error) {
 		if found {
 			return fault.Invalid.New("%w, and gave several rows", errNotOneValue)
 		}
 		found = true
-		if value, err = spec.cell(row); err != nil {
+		if value, err = s.cell(row); err != nil {
 			return fault.Invalid.New("%w", err)
 		}
 		return nil

@@ -40,9 +40,6 @@ type transaction struct {
 }
 
 func (a *attempt) commit(ctx context.Context) error {
-	if err := a.guard.prepare(ctx); err != nil {
-		return err
-	}
 	// All the work is done, so neither a shutdown nor the window's end should undo it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.Lease)
 	defer cancel()

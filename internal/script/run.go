@@ -55,13 +55,13 @@ func (s *Service) Run(ctx context.Context, task worker.Task, args Args) (err err
 	if a.Values, err = s.Parameters.Read(ctx, task, args.Params); err != nil {
 		return err
 	}
-	if args.Connection == "" {
-		if err := s.Connections.OpenWorkspace(ctx); err != nil {
+	if a.database, err = s.Connections.Database(ctx, s.Connections.DB, args.Connection, a.SQL); err != nil {
+		return err
+	}
+	if own, ok := a.database.(*connection.OwnDatabase); ok {
+		if err := own.OpenWorkspace(ctx); err != nil {
 			return err
 		}
-	}
-	if a.database, err = s.Connections.Database(ctx, s.Connections.DB, args.Connection); err != nil {
-		return err
 	}
 	statements, err := a.database.Dialect().Script(a.SQL)
 	if err != nil {
@@ -83,6 +83,30 @@ func (s *Service) Run(ctx context.Context, task worker.Task, args Args) (err err
 }
 
 func (a *attempt) transact(ctx context.Context, statements []statement.Statement) error {
+	again := false
+	err := connection.Granting(ctx, a.database, func() error {
+		if again {
+			a.task.Log().InfoContext(ctx, "rolled back for lack of a right, and starts again after the grant")
+		}
+		again = true
+		return a.runToCommit(ctx, statements)
+	})
+	if err != nil {
+		return err
+	}
+	defer a.session.End(ctx)
+	if !a.DryRun {
+		return a.commit(ctx)
+	}
+	if err := a.guard.undo(ctx); err != nil {
+		return err
+	}
+	a.task.Log().InfoContext(ctx, "rolled back, since this is a dry run")
+	return a.finish(ctx)
+}
+
+// runToCommit begins the transaction and does all that comes before its commit. It leaves the session open only if it succeeds.
+func (a *attempt) runToCommit(ctx context.Context, statements []statement.Statement) error {
 	zone, err := a.Params.Zone.Load()
 	if err != nil {
 		return fault.Invalid.New("%w", err)
@@ -97,7 +121,12 @@ func (a *attempt) transact(ctx context.Context, statements []statement.Statement
 	if err != nil {
 		return err
 	}
-	defer a.session.End(ctx)
+	ready := false
+	defer func() {
+		if !ready {
+			a.session.End(ctx)
+		}
+	}()
 	a.Statements, a.Rows = int64(len(statements)), 0
 	for _, s := range statements {
 		if err := a.execute(ctx, s); err != nil {
@@ -105,13 +134,10 @@ func (a *attempt) transact(ctx context.Context, statements []statement.Statement
 		}
 	}
 	if !a.DryRun {
-		return a.commit(ctx)
+		err = a.guard.prepare(ctx)
 	}
-	if err := a.guard.undo(ctx); err != nil {
-		return err
-	}
-	a.task.Log().InfoContext(ctx, "rolled back, since this is a dry run")
-	return a.finish(ctx)
+	ready = err == nil
+	return err
 }
 
 func (a *attempt) execute(ctx context.Context, s statement.Statement) error {
