@@ -10,12 +10,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/quote"
 )
@@ -23,16 +25,33 @@ import (
 const (
 	userSQLVariable = "SLUICE_USER_SQL_URL"
 	scramIterations = 4096 // PostgreSQL's default
+	// plaintextOnly is in Neon's refusal of a verifier, which has no error code of its own.
+	plaintextOnly = "only supports being given plaintext passwords"
 )
 
 // lockRole is taken to set the role up. Two such changes at once would fail with "tuple concurrently updated".
 const lockRole = `select pg_advisory_xact_lock(hashtext('sluice rights'))`
 
+// installationRoles is what Sluice's own session says of the roles. Roles are the whole server's, so each database has its own
+// users' role.
+const installationRoles = `
+	select session_user::text, role, exists (select from pg_roles where rolname = role::name),
+		array_to_string(array(select quote_ident(name) from unnest(current_schemas(false)) name), ', ')
+	from concat('sluice_user_sql_', left(md5(current_database() || ' ' || current_user), 8)) role`
+
+// roles are Sluice's own user, and the users' role that Sluice makes.
+type roles struct {
+	own, users string
+	usersExist bool
+}
+
 // userPool logs in as the users' role, and returns that role's name too.
 func (s *Service) userPool(ctx context.Context) (pool *pgxpool.Pool, role string, err error) {
-	var schemas string
-	err = s.DB.NewRaw(`select array_to_string(array(select quote_ident(name) from unnest(current_schemas(false)) name), ', ')`).Scan(ctx, &schemas)
-	if err != nil {
+	var (
+		known   roles
+		schemas string
+	)
+	if err := s.DB.DB.QueryRowContext(ctx, installationRoles, connect.Prepared).Scan(&known.own, &known.users, &known.usersExist, &schemas); err != nil {
 		return nil, "", err
 	}
 	// A name means what it means to Sluice's user, whose schema another role would not search.
@@ -41,17 +60,18 @@ func (s *Service) userPool(ctx context.Context) (pool *pgxpool.Pool, role string
 			config.RuntimeParams["search_path"] = `"$user", ` + schemas
 		}
 	}
-	if s.UserSQLURL != "" {
-		if pool, err = s.pool(ctx, userSQLVariable, s.UserSQLURL, search); err == nil {
-			err = s.requireOwnDatabase(ctx, pool)
-		}
-	} else {
-		pool, err = s.ownRole(ctx, search)
+	if s.UserSQLURL == "" {
+		pool, err = s.ownRole(ctx, known, search)
+		return pool, known.users, err
 	}
-	if err != nil {
+	if pool, err = s.pool(ctx, userSQLVariable, s.UserSQLURL, search); err != nil {
 		return nil, "", err
 	}
-	return pool, pool.Config().ConnConfig.User, nil
+	if err := s.requireOwnDatabase(ctx, pool); err != nil {
+		return nil, "", err
+	}
+	err = pool.QueryRow(ctx, `select session_user::text`).Scan(&role) // the URL may have a pooler's suffix on it
+	return pool, role, err
 }
 
 // requireOwnDatabase catches the setting that was forgotten in a move or a restore, with which scripts would write to the old database.
@@ -66,15 +86,16 @@ func (s *Service) requireOwnDatabase(ctx context.Context, pool *pgxpool.Pool) er
 
 // ownRole makes the role where it cannot log in yet. Its password is derived from Sluice's own, so that every process
 // knows it and none stores it. Where Sluice has no password, neither has the role.
-func (s *Service) ownRole(ctx context.Context, adjust func(*pgconn.Config)) (*pgxpool.Pool, error) {
+func (s *Service) ownRole(ctx context.Context, known roles, adjust func(*pgconn.Config)) (*pgxpool.Pool, error) {
 	own, err := pgconn.ParseConfig(s.DatabaseURL)
 	if err != nil {
 		return nil, errors.New("SLUICE_DATABASE_URL does not parse")
 	}
-	var role, password string
-	// Roles are the whole server's, so each database has its own.
-	if err := s.DB.NewRaw(`select 'sluice_user_sql_' || left(md5(current_database() || ' ' || current_user), 8)`).Scan(ctx, &role); err != nil {
-		return nil, err
+	role, password := known.users, ""
+	// A pooler that serves many databases finds the right one by a suffix, as in Supabase's postgres.PROJECT.
+	suffix, suffixed := strings.CutPrefix(own.User, known.own)
+	if !suffixed || strings.IndexAny(suffix, ".@") != 0 {
+		suffix = ""
 	}
 	if own.Password != "" {
 		password = hex.EncodeToString(mac([]byte(own.Password), role))
@@ -84,12 +105,16 @@ func (s *Service) ownRole(ctx context.Context, adjust func(*pgconn.Config)) (*pg
 			if config.Database == "" {
 				config.Database = config.User
 			}
-			config.User, config.Password = role, password
+			config.User, config.Password = role+suffix, password
 			adjust(config)
 		})
 	}
-	pool, err := logIn()
-	if refused(err) {
+	// A missing role is made before any login, because poolers do not refuse one in the way that PostgreSQL does.
+	var pool *pgxpool.Pool
+	if known.usersExist {
+		pool, err = logIn()
+	}
+	if !known.usersExist || refused(err) {
 		if err = s.createRole(ctx, role, password); err == nil {
 			pool, err = logIn()
 		}
@@ -106,11 +131,21 @@ func refused(err error) bool {
 	return ok && (pgerrcode.IsInvalidAuthorizationSpecification(failure.Code) || failure.Code == pgerrcode.InsufficientPrivilege)
 }
 
+// createRole sends the password itself only to a server that has refused its verifier for being one, as Neon does at the commit.
 func (s *Service) createRole(ctx context.Context, role, password string) error {
 	verifier, err := scramVerifier(password)
 	if err != nil {
 		return err
 	}
+	err = s.defineRole(ctx, role, verifier)
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && strings.Contains(failure.Message, plaintextOnly) {
+		return s.defineRole(ctx, role, password)
+	}
+	return err
+}
+
+// defineRole creates the role, or sets its password anew. credential is a password or a verifier.
+func (s *Service) defineRole(ctx context.Context, role, credential string) error {
 	return s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		if _, err := tx.ExecContext(ctx, lockRole); err != nil {
 			return err
@@ -122,7 +157,7 @@ func (s *Service) createRole(ctx context.Context, role, password string) error {
 			return err
 		}
 		_, err = tx.ExecContext(ctx, `?0 role ?1 login noinherit password ?2; grant connect on database ?3 to ?1`,
-			bun.Safe(verb), bun.Ident(role), bun.NullZero(verifier), bun.Safe(quote.Name(database)))
+			bun.Safe(verb), bun.Ident(role), bun.NullZero(credential), bun.Safe(quote.Name(database)))
 		return err
 	})
 }

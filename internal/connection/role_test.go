@@ -95,6 +95,26 @@ func TestOnAServerWithPasswords(t *testing.T) {
 		assert.NotContains(t, err.Error(), password)
 	})
 
+	t.Run("behind a pooler that needs a suffix on each user", func(t *testing.T) {
+		t.Parallel()
+		direct := m.install(t, "pooled", "createrole")
+		address := provider{suffix: ".project", knows: func(role string) bool {
+			return testbed.Value[bool](t, m.admin, `select to_regrole(?) is not null`, role)
+		}}.start(t, direct.DatabaseURL)
+		s := newService(t, "postgres://pooled.project:made-up@"+address+"/pooled?sslmode=disable")
+		assertConfined(t, s)
+
+		testbed.Exec(t, m.admin, `create role pooled_named login password 'other'`)
+		s.UserSQLURL = "postgres://pooled_named.project:other@" + address + "/pooled?sslmode=disable"
+		assertConfined(t, s)
+	})
+
+	t.Run("where a verifier is refused", func(t *testing.T) {
+		t.Parallel()
+		address := provider{refusesVerifiers: true}.start(t, m.install(t, "neon", "createrole").DatabaseURL)
+		assertConfined(t, newService(t, "postgres://neon:made-up@"+address+"/neon?sslmode=disable"))
+	})
+
 	t.Run("without CREATEROLE it gives the remedy, which works", func(t *testing.T) {
 		t.Parallel()
 		s := m.install(t, "plain", "")
