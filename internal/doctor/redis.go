@@ -35,7 +35,7 @@ func (f *Findings) redis(ctx context.Context, url string) error {
 		f.add("redis", OK, "version %s", version)
 	}
 	if policy := info.Item("Memory", "maxmemory_policy"); policy != "noeviction" {
-		f.add("eviction", Warning, "maxmemory-policy is %s, which lets Redis drop a limit's log: set it to noeviction", policy)
+		f.add("eviction", Warning, "maxmemory-policy is %s, so Redis may drop Sluice's keys, which delays tasks and limited calls: set it to noeviction", policy)
 	} else {
 		f.add("eviction", OK, "maxmemory-policy is noeviction")
 	}

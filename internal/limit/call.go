@@ -40,7 +40,7 @@ func (g *Gate) Call(ctx context.Context, timeout time.Duration, call func(contex
 func (g *Gate) Pause(ctx context.Context, length time.Duration) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
-	_ = pauseScript.Run(ctx, g.limiter.Redis, g.keys()[1:], length.Microseconds()).Err()
+	_ = pauseScript.Run(ctx, g.limiter.Redis, []string{g.logKey()}, length.Microseconds()).Err()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	until := time.Now().Add(length)

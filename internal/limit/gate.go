@@ -26,7 +26,6 @@ var (
 )
 
 const (
-	logLost = -1
 	// How far ahead of need the bound in PostgreSQL is moved, so that it is written about once a second.
 	boundStep = time.Second
 	// How long a write that tidies up may take once its caller's context has ended.
@@ -55,9 +54,8 @@ func (l *Limiter) gate(name string, calls int, per time.Duration) *Gate {
 	return &Gate{limiter: l, id: models.NewID(), name: name, calls: calls, per: per, line: l.line(name), front: make(turn, 1)}
 }
 
-func (g *Gate) keys() []string {
-	return []string{"sluice:limit:{" + g.name + "}:log", "sluice:limit:{" + g.name + "}:marker"}
-}
+// logKey names the limit's log, which admit.lua describes.
+func (g *Gate) logKey() string { return "sluice:limit:{" + g.name + "}:log" }
 
 // Slot is the right to make one call.
 type Slot struct {
@@ -98,17 +96,19 @@ func (g *Gate) try(ctx context.Context, slot *Slot, timeout time.Duration) (_ ti
 
 // admit returns 0 if the slot is in the log, and otherwise how long to wait. For the slot "" it only looks.
 func (g *Gate) admit(ctx context.Context, slot string, timeout time.Duration) (time.Duration, error) {
-	for closed := int64(logLost); ; {
-		wait, err := admitScript.Run(ctx, g.limiter.Redis, g.keys(),
-			g.calls, g.per.Microseconds(), timeout.Microseconds(), slot, closed).Int64()
+	var lostAt, closed int64 // when the log was found lost, and how long that closes the limit, in microseconds
+	for {
+		wait, err := admitScript.Run(ctx, g.limiter.Redis, []string{g.logKey()},
+			g.calls, g.per.Microseconds(), timeout.Microseconds(), slot, lostAt, closed).Int64()
 		switch {
 		case err != nil && refused(err):
 			return 0, err
 		case err != nil:
 			return outageWait, nil //nolint:nilerr // callers queue, and a lost Redis costs them no attempt
-		case wait != logLost:
+		case wait >= 0:
 			return time.Duration(wait) * time.Microsecond, nil
 		}
+		lostAt = -wait
 		err = g.limiter.DB.NewRaw(`
 			select greatest(0, extract(epoch from max(held_until) - now()) * 1e6)::int8 from limit_use where name = ?`,
 			g.name).Scan(ctx, &closed)
@@ -175,14 +175,14 @@ func (s *Slot) Release(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
-	_ = releaseScript.Run(ctx, g.limiter.Redis, g.keys()[:1], g.per.Microseconds(), s.id).Err()
+	_ = releaseScript.Run(ctx, g.limiter.Redis, []string{g.logKey()}, g.per.Microseconds(), s.id).Err()
 }
 
 // Return gives back a slot that no call was made with. If Redis does not hear of it, the slot stays held, which is safe.
 func (s *Slot) Return(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
-	_ = s.gate.limiter.Redis.Do(ctx, "zrem", s.gate.keys()[0], s.id).Err()
+	_ = s.gate.limiter.Redis.Do(ctx, "zrem", s.gate.logKey(), s.id).Err()
 }
 
 // Close pulls the bound in to what the gate's calls, all released by now, really hold. Without that, a restart of

@@ -131,10 +131,12 @@ func TestLostLogClosesTheLimitUntilItHasRunOut(t *testing.T) {
 			}
 			return server.Start(ctx)
 		},
-		"failed over, with the markers and without the slots": func(ctx context.Context, l *Limiter, _ *stack.Redis) error {
+		"failed over, with the logs and without their slots": func(ctx context.Context, l *Limiter, _ *stack.Redis) error {
 			return l.Redis.Eval(ctx, `
-				for _, key in ipairs(redis.call('KEYS', '*:log')) do redis.call('DEL', key) end
-				for _, key in ipairs(redis.call('KEYS', '*:marker')) do redis.call('HSET', key, 'server', 'former') end
+				for _, key in ipairs(redis.call('KEYS', '*:log')) do
+					redis.call('ZREMRANGEBYSCORE', key, 0, '+inf')
+					redis.call('ZADD', key, 0, 'whole:former')
+				end
 				return 0`, nil).Err()
 		},
 	} {

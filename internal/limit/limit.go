@@ -5,8 +5,8 @@
 // the receiver. Admission reserves the slot to the call's deadline and its end shortens that, so the calls of a dead
 // worker still count.
 //
-// Redis may lose the log. PostgreSQL therefore keeps a bound on how long the log may hold any slot, and a log that is
-// found missing stays closed until then.
+// Redis may lose the log, by a flush, a restart, a failover or an eviction. PostgreSQL therefore keeps a bound on how
+// long the log may hold any slot, and a log that is found missing stays closed until then.
 package limit
 
 import (
