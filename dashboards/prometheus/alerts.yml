@@ -18,7 +18,7 @@ groups:
         expr: sluice_redis_up == 0
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: "{{ $labels.instance }} cannot reach Redis: run `sluice doctor`."}
+        annotations: {summary: "{{ $labels.instance }} cannot write to Redis: run `sluice doctor`."}
 
       - alert: SluiceRoleMissing
         expr: max by (role) (sluice_processes) == 0

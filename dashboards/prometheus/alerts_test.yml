@@ -28,7 +28,7 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
-            exp_annotations: {summary: "a cannot reach Redis: run `sluice doctor`."}
+            exp_annotations: {summary: "a cannot write to Redis: run `sluice doctor`."}
 
   - name: what two processes read from the database fires once
     interval: 1m

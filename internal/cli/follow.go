@@ -41,8 +41,8 @@ func (a *app) starts(command *cobra.Command, start func(ctx context.Context, arg
 	})
 }
 
-// enqueues makes command one that creates work. It refuses a Redis that does not answer: that is most often a wrong
-// URL, and nothing has been created yet.
+// enqueues makes command one that creates work. It refuses a Redis that cannot take the work: that is most often a
+// wrong URL, and nothing has been created yet.
 func (a *app) enqueues(command *cobra.Command, body func(ctx context.Context, args []string) error) *cobra.Command {
 	command.Flags().BoolVar(&a.detach, "detach", false, "leave the work to the workers, and do not wait for it")
 	command.RunE = a.connected(func(ctx context.Context, args []string) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"strings"
@@ -74,7 +75,10 @@ func (r *roles) addLabels(given string) error {
 
 func (a *app) play(ctx context.Context, r *roles) error {
 	// At the start, a Redis that does not answer is most often a wrong URL. Later outages are waited out.
-	if err := connect.PingRedis(ctx, a.Engine.Redis); err != nil {
+	// A full Redis is no reason to stop, since a worker may be what empties it.
+	if err := connect.PingRedis(ctx, a.Engine.Redis); errors.Is(err, connect.ErrRedisFull) {
+		a.log.WarnContext(ctx, err.Error())
+	} else if err != nil {
 		return err
 	}
 	if a.settings.Own() {

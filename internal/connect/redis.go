@@ -3,8 +3,6 @@ package connect
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"net/url"
 	"strings"
 
@@ -110,20 +108,6 @@ func failoverURL(address string) string {
 	query.Del("master")
 	parsed.RawQuery = query.Encode()
 	return parsed.String()
-}
-
-// PingRedis checks that the server answers.
-func PingRedis(ctx context.Context, client Redis) error {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	err := client.Ping(ctx).Err()
-	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		return fault.Unavailable.New("cannot trust Redis (%w): for a private CA, add ca=/path/ca.pem to the query of SLUICE_REDIS_URL", err)
-	}
-	if err != nil {
-		return fault.Unavailable.New("cannot reach Redis (%w): start it, or correct SLUICE_REDIS_URL", err)
-	}
-	return nil
 }
 
 // QuietRedis stops go-redis from printing every failed dial, which its callers report anyway. It holds for the whole

@@ -47,7 +47,7 @@ func overviewPage(v *visit) error {
 
 func alarms(p *pages, o *overview.Overview) (found []alarm) {
 	if !o.RedisUp {
-		found = append(found, alarm{p.say("Redis does not answer."), p.say("Nothing is lost: work goes on when it is back."), "sluice doctor"})
+		found = append(found, alarm{p.say("Redis is down, full or read-only."), p.say("Nothing is lost: work goes on when it is back."), "sluice doctor"})
 	}
 	if o.Workers == 0 {
 		found = append(found, alarm{p.say("No worker is alive."), p.say("Tasks wait until one starts."), "sluice worker"})

@@ -16,7 +16,7 @@ func (l *Limiter) OpenRate(name string, rate Rate) *Gate {
 // Admit counts a call that has come in, or refuses it and returns how long to wait.
 func (g *Gate) Admit(ctx context.Context) (wait time.Duration, err error) {
 	if wait, err = g.try(ctx, &Slot{gate: g, id: models.NewID()}, 0); wait == outageWait {
-		return 0, fault.Unavailable.New("limit %s: Redis does not answer", g.name)
+		return 0, fault.Unavailable.New("limit %s: Redis is down, full or read-only", g.name)
 	}
 	return wait, err
 }

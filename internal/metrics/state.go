@@ -156,11 +156,11 @@ func (s *state) read(ctx context.Context, metrics chan<- prometheus.Metric) erro
 }
 
 func redisUp(client connect.Redis) prometheus.Collector {
-	opts := prometheus.GaugeOpts{Name: "sluice_redis_up", Help: "1 if Redis answered this process for this scrape."}
+	opts := prometheus.GaugeOpts{Name: "sluice_redis_up", Help: "1 if Redis accepted a write from this process for this scrape."}
 	return prometheus.NewGaugeFunc(opts, func() float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), pingTimeout)
 		defer cancel()
-		if client.Ping(ctx).Err() != nil {
+		if connect.PingRedis(ctx, client) != nil {
 			return 0
 		}
 		return 1

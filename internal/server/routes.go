@@ -31,16 +31,30 @@ func Monitoring(s *services.Services) *http.ServeMux {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 		defer cancel()
-		switch {
-		case s.Engine.DB.PingContext(ctx) != nil:
-			http.Error(w, "PostgreSQL does not answer", http.StatusServiceUnavailable)
-		case s.Engine.Redis.Ping(ctx).Err() != nil:
-			http.Error(w, "Redis does not answer", http.StatusServiceUnavailable)
-		default:
-			fmt.Fprintln(w, "ok")
+		if reason := notReady(ctx, s); reason != "" {
+			http.Error(w, reason, http.StatusServiceUnavailable)
+			return
 		}
+		fmt.Fprintln(w, "ok")
 	})
 	return mux
+}
+
+// notReady says why the process cannot work, or returns "". Anybody may read the reason, so it quotes no server's error.
+func notReady(ctx context.Context, s *services.Services) string {
+	if s.Engine.DB.PingContext(ctx) != nil {
+		return "PostgreSQL does not answer"
+	}
+	switch err := connect.PingRedis(ctx, s.Engine.Redis); {
+	case err == nil:
+		return ""
+	case errors.Is(err, connect.ErrRedisFull):
+		return connect.ErrRedisFull.Error()
+	case errors.Is(err, connect.ErrRedisReadOnly):
+		return connect.ErrRedisReadOnly.Error()
+	default:
+		return "Redis does not answer"
+	}
 }
 
 // All has the API, the console and asynqmon too.

@@ -106,6 +106,8 @@ func (p *poller) EvalSha(ctx context.Context, sha string, keys []string, args ..
 	case err == nil:
 		err = redis.Nil
 	case errors.Is(err, errAskAnew):
+	case connect.RedisFull(err):
+		err = redis.ErrNoScript // so that asynq calls Eval, which has the script's text
 	case !errors.Is(err, redis.Nil) && !errors.Is(err, redis.ErrNoScript) && !redis.HasErrorPrefix(err, "NOSCRIPT"):
 		sleep(ctx, outageWait)
 	}
@@ -164,11 +166,23 @@ func (p *poller) anyStocked() bool {
 	return false
 }
 
-// Eval is how a dequeue is sent again to a server that did not know its script.
+// despiteFull is put before a dequeue, and deletes a key that never exists. A full Redis refuses a script only if its
+// first write may take memory, as a dequeue's does. Without this, a backlog that has filled Redis could never drain.
+const despiteFull = `redis.call("DEL", KEYS[1] .. ":none")`
+
+// Eval is how a dequeue is sent again to a server that did not know its script, or that is full.
 func (p *poller) Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd {
+	if !isDequeue(keys) {
+		return p.Client.Eval(ctx, script, keys, args...)
+	}
 	result := p.Client.Eval(ctx, script, keys, args...)
-	if isDequeue(keys) && result.Err() == nil {
+	if connect.RedisFull(result.Err()) {
+		result = p.Client.Eval(ctx, despiteFull+"\n"+script, keys, args...)
+	}
+	if err := result.Err(); err == nil {
 		p.fetched(1)
+	} else if !errors.Is(err, redis.Nil) {
+		sleep(ctx, outageWait)
 	}
 	return result
 }
