@@ -35,16 +35,21 @@ func (tx *Tx) cancel(ctx context.Context, runID string, scope *bun.RawQuery) (in
 	for total := 0; ; {
 		var found, flagged int
 		var ended models.Counters // by type
+		var stale []staleMessages
 		err := tx.NewRaw(`
 			with open as (select id from task where id in (?0) and status in (?1) and not cancel_requested),
 			flagged as (
 				update task set cancel_requested = true, dispatch_datetime = null, update_datetime = now(),
 					status = case status when 'RUNNING' then status else 'CANCEL' end
 				where id in (select id from open) and status in (?1) and not cancel_requested
-				returning type, status),
-			ended as (select type, count(*) from flagged where status = 'CANCEL' group by type)
-			select (select count(*) from open), (select count(*) from flagged), (select json_object_agg(type, count) from ended)`,
-			scope, bun.List(models.Cancel.Before())).Scan(ctx, &found, &flagged, &ended)
+				returning id, type, status, queue, priority, dispatch),
+			ended as (select type, count(*) from flagged where status = 'CANCEL' group by type),
+			stale as (
+				select queue, priority, count(*), case when count(*) <= ?2 then array_agg(`+messageID+`) end as ids
+				from flagged where status = 'CANCEL' and dispatch > 0 group by queue, priority)
+			select (select count(*) from open), (select count(*) from flagged), (select json_object_agg(type, count) from ended),
+				(select json_agg(stale) from stale)`,
+			scope, bun.List(models.Cancel.Before()), maxRemovedByID).Scan(ctx, &found, &flagged, &ended, &stale)
 		if err != nil {
 			return 0, err
 		}
@@ -57,6 +62,7 @@ func (tx *Tx) cancel(ctx context.Context, runID string, scope *bun.RawQuery) (in
 			return total + awaited, tx.flush(ctx)
 		}
 		total += flagged
+		tx.stale = append(tx.stale, stale...)
 		for taskType, n := range ended {
 			by.tasks.Cancelled += int(n)
 			tx.cancelled[taskType] += n

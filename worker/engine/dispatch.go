@@ -43,6 +43,9 @@ const messageColumns = `task.id, task.resource, task.summary, task.type, task.qu
 // id is new for each dispatch, since asynq refuses an id that it still holds, even in its archive.
 func (m message) id() string { return fmt.Sprintf("%s-%d", m.Payload.ID, m.Dispatch) }
 
+// messageID is the same id in SQL, of a row of task.
+const messageID = `id || '-' || dispatch`
+
 func (m message) asynqQueue() string { return asynqQueue(m.Queue, m.Priority) }
 
 func (d *draft) message() message {

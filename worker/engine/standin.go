@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hibiken/asynq"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/connect"
@@ -125,8 +124,11 @@ func (s *standIn) start(m message) {
 	s.takers.Go(func() {
 		if m.Dispatch > 0 {
 			// Only tidiness: left there, the message would find nothing to claim.
-			inspector := asynq.NewInspectorFromRedisClient(connect.FullClient(s.Redis))
-			s.takers.Go(func() { _ = inspector.DeleteTask(m.asynqQueue(), m.id()) })
+			s.takers.Go(func() {
+				ctx, cancel := context.WithTimeout(context.WithoutCancel(s.open), s.sendTimeout)
+				defer cancel()
+				_ = s.removeMessages(ctx, m.asynqQueue(), m.id())
+			})
 		}
 		s.take(s.open, m.Payload.ID)
 		s.mu.Lock()

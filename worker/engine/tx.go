@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// Tx is a transaction that may create and change tasks. Their messages are sent once it has committed.
+// Tx is a transaction that may create and change tasks. Their messages are sent or removed once it has committed.
 type Tx struct {
 	bun.Tx
 
@@ -21,6 +21,7 @@ type Tx struct {
 	quiet     bool // leave new tasks undispatched
 	outbox    []message
 	cancelled models.Counters // the waiting tasks that it has ended, by type
+	stale     []staleMessages // the messages of those tasks
 	ending    pgx.Batch       // see atEnd
 	overRun   string          // the run whose last task ending has ended
 }
@@ -40,6 +41,7 @@ func (e *Engine) InTx(ctx context.Context, fn func(context.Context, *Tx) error) 
 		e.metrics.tasks.WithLabelValues(e.typeLabel(taskType), cancelledOutcome).Add(float64(n))
 	}
 	e.sendOrLeave(ctx, tx.outbox)
+	e.purgeOrLeave(ctx, tx.stale)
 	return nil
 }
 
@@ -97,9 +99,9 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) (failure, err error) {
 	if _, err := tx.ExecContext(ctx, `savepoint try`); err != nil {
 		return nil, err
 	}
-	sent, end := len(tx.outbox), `release try`
+	sent, stale, end := len(tx.outbox), len(tx.stale), `release try`
 	if failure = fn(); failure != nil {
-		tx.outbox, end = tx.outbox[:sent], `rollback to try; release try`
+		tx.outbox, tx.stale, end = tx.outbox[:sent], tx.stale[:stale], `rollback to try; release try`
 	}
 	_, err = tx.ExecContext(ctx, end)
 	return failure, err

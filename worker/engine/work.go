@@ -31,8 +31,9 @@ func (e *Engine) Work(ctx context.Context) error {
 	fetcher.admit, fetcher.fetched = func() int { return r.pace.admit(ctx) }, r.pace.fetch
 	fetcher.idleUntil = ctx.Done()
 	server := newServer(fetcher, config, e.Log)
-	// asynq's retries, time-outs and cancels are not used, nor the context that carries them: the row has all that.
-	err := server.Start(asynq.HandlerFunc(func(_ context.Context, delivery *asynq.Task) error {
+	toPurge := make(chan string, 1) // a queue whose message had nothing to claim
+	// asynq's retries, time-outs and cancels are not used, nor the end of the context that carries them: the row has all that.
+	err := server.Start(asynq.HandlerFunc(func(delivered context.Context, delivery *asynq.Task) error {
 		worked := false
 		r.pace.arrive()
 		defer func() { r.pace.leave(worked) }()
@@ -42,6 +43,12 @@ func (e *Engine) Work(ctx context.Context) error {
 		}
 		if worked = r.take(ctx, body.ID); !worked && ctx.Err() != nil {
 			<-stopped // asynq puts back the messages that are still held when it shuts down
+		} else if !worked {
+			queue, _ := asynq.GetQueueName(delivered)
+			select {
+			case toPurge <- queue:
+			default:
+			}
 		}
 		return nil
 	}))
@@ -54,6 +61,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	var loops sync.WaitGroup
 	go fetcher.listen(ctx) // not waited for: it may be dialling a Redis that does not answer
 	loops.Go(func() { e.announce(ctx, models.Process{ID: r.id, Role: models.WorkerRole, Queues: e.queues()}) })
+	loops.Go(func() { e.purgeFronts(ctx, toPurge) })
 	loops.Go(func() {
 		e.Every(ctx, "dispatch", dispatchInterval, r.due, e.untilDrained(r.due, func(ctx context.Context) (int, error) {
 			if err := e.makeDue(ctx); err != nil {
