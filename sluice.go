@@ -82,7 +82,8 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 	if err != nil {
 		return nil, errors.Join(err, servers.Close())
 	}
-	db, err := connect.Postgres(ctx, servers.DatabaseURL, s.Lease)
+	var namespace installation.Namespace
+	db, err := connect.Postgres(ctx, servers.DatabaseURL, s.Lease, namespace.Connected)
 	if err != nil {
 		return nil, errors.Join(err, client.Close(), servers.Close())
 	}
@@ -90,10 +91,13 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 	if err = migrations.Apply(ctx, db); err == nil {
 		err = installation.InitTimezone(ctx, db, s.Timezone)
 	}
+	if err == nil {
+		err = namespace.Load(ctx, db)
+	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close(), client.Close(), servers.Close())
 	}
-	wired, err := o.wire(s, connections, client, log)
+	wired, err := o.wire(s, connections, connect.WithNamespace(client, namespace.Name), log)
 	wired.Examine = newDoctor(s, servers).Examine
 	wired.Close = func() error {
 		connections.Close()

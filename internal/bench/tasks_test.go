@@ -137,7 +137,7 @@ func (s site) recorded(taskType worker.Type[int64], workers int) (_ rates, peak 
 	for i := range processes {
 		processes[i] = s.Start("worker")
 	}
-	redis := connect.FullClient(testbed.OpenRedis(s.b, s.Redis.URL())) // which is cheaper to ask, as often as this does
+	redis := connect.FullClient(s.OpenRedis()) // which is cheaper to ask, as often as this does
 	testbed.Until(s.b, "the queue is empty", func() bool { return redis.Exists(s.b.Context(), "asynq:{"+string(taskType)+"}:pending").Val() == 0 })
 	testbed.UntilSQL(s.b, s.DB, `select not exists (select from task where status <> 'FINISHED')`)
 	for _, process := range processes {

@@ -36,11 +36,12 @@ const (
 const Prepared = pgx.QueryExecModeCacheStatement
 
 // Postgres opens a pool and checks that the server answers. The server ends any transaction that stays idle for
-// longer than maxIdle, so that a frozen process cannot keep its locks.
+// longer than maxIdle, so that a frozen process cannot keep its locks. Each new connection is passed to onConnect before
+// it is used.
 //
 // The pool has no upper size: callers bound their own concurrency, and recovery must never queue for a connection
 // behind the handlers that it is there to unblock.
-func Postgres(ctx context.Context, url string, maxIdle time.Duration) (*bun.DB, error) {
+func Postgres(ctx context.Context, url string, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		// pgx's message quotes the URL, and cannot find the password in a malformed one.
@@ -60,8 +61,15 @@ func Postgres(ctx context.Context, url string, maxIdle time.Duration) (*bun.DB, 
 	session := fmt.Sprintf(`set idle_in_transaction_session_timeout = %d; set jit = off;
 		set default_transaction_isolation = 'read committed'; set standard_conforming_strings = on`, maxIdle.Milliseconds())
 	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, session)
-		return err
+		if _, err := conn.Exec(ctx, session); err != nil {
+			return err
+		}
+		for _, connected := range onConnect {
+			if err := connected(ctx, conn); err != nil {
+				return errors.Join(err, conn.Close(ctx))
+			}
+		}
+		return nil
 	}))
 	pool.SetMaxIdleConns(idleConnections)
 	pool.SetConnMaxIdleTime(time.Minute)

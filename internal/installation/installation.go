@@ -1,4 +1,5 @@
-// Package installation keeps what holds for all the processes of one Sluice database: its id and its time zone.
+// Package installation keeps what holds for all the processes of one Sluice database: its id, its time zone, and its
+// namespace in Redis.
 package installation
 
 import (

@@ -43,7 +43,7 @@ type world struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	site := testbed.NewSite(t).With("SLUICE_LEASE=1s")
-	e := engine.New(engine.Config{DB: site.DB, Redis: testbed.OpenRedis(t, site.Redis.URL()), Log: testbed.Logger(t)})
+	e := engine.New(engine.Config{DB: site.DB, Redis: site.OpenRedis(), Log: testbed.Logger(t)})
 	graphs := &graph.Service{Engine: e}
 	require.NoError(t, e.HandleBuiltin(handlers.SyncGraph(graphs)))
 	testbed.Exec(t, site.DB, `

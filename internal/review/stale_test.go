@@ -25,7 +25,7 @@ var colleague = access.Actor{Name: "colleague", Role: access.Operator}
 
 func newReviews(t *testing.T) *review.Service {
 	site := testbed.NewSite(t)
-	e := engine.New(engine.Config{DB: site.DB, Redis: testbed.OpenRedis(t, site.Redis.URL()), Log: testbed.Logger(t)})
+	e := engine.New(engine.Config{DB: site.DB, Redis: site.OpenRedis(), Log: testbed.Logger(t)})
 	require.NoError(t, e.HandleBuiltin(handlers.SyncGraph(&graph.Service{Engine: e})))
 	return &review.Service{Engine: e}
 }

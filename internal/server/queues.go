@@ -16,10 +16,10 @@ import (
 	"github.com/sluice/sluice/internal/token"
 )
 
-// sharedClient hands asynqmon the process's own client, with its TLS and its sentinels.
+// sharedClient hands asynqmon the process's own client, with its TLS, its sentinels and its namespace.
 type sharedClient struct{ client connect.Redis }
 
-func (c sharedClient) MakeRedisClient() any { return c.client }
+func (c sharedClient) MakeRedisClient() any { return connect.FullClient(c.client) }
 
 // queues is asynqmon. It is read-only, since its buttons would change Redis behind PostgreSQL's back.
 func queues(s *services.Services) http.Handler {

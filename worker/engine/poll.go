@@ -40,6 +40,7 @@ func newServer(p *poller, config asynq.Config, log *slog.Logger) *asynq.Server {
 // Only the server's one dequeuing goroutine uses the fields, but for scripts, and what the bell sets.
 type poller struct {
 	*redis.Client
+	server  connect.Redis           // the same client, with its namespace
 	stocked map[string]*atomic.Bool // by the key of a queue's pending list: it may hold a message
 	looked  time.Time
 	fresh   time.Duration // how long a look holds
@@ -61,7 +62,7 @@ type poller struct {
 // newPoller is for a server that is to look at its queues once in each interval.
 func newPoller(client connect.Redis, config asynq.Config, interval time.Duration) *poller {
 	p := &poller{
-		Client: connect.FullClient(client), stocked: map[string]*atomic.Bool{}, fresh: interval / 4, rung: NewSignal(),
+		Client: connect.FullClient(client), server: client, stocked: map[string]*atomic.Bool{}, fresh: interval / 4, rung: NewSignal(),
 		admit: func() int { return 1 }, fetched: func(int) {},
 	}
 	for queue := range config.Queues {
@@ -69,6 +70,15 @@ func newPoller(client connect.Redis, config asynq.Config, interval time.Duration
 	}
 	p.scripts.gather, p.scripts.do = func() {}, func(scripts []*redis.Cmd) { p.send(context.Background(), scripts) }
 	return p
+}
+
+// Subscribe listens in the client's namespace, where its messages are published.
+func (p *poller) Subscribe(ctx context.Context, channels ...string) *redis.PubSub {
+	qualified := make([]string, len(channels))
+	for i, channel := range channels {
+		qualified[i] = connect.Qualified(p.server, channel)
+	}
+	return p.Client.Subscribe(ctx, qualified...)
 }
 
 func (p *poller) send(ctx context.Context, scripts []*redis.Cmd) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hibiken/asynq"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
 )
 
@@ -56,7 +57,8 @@ func (e *Engine) Work(ctx context.Context) error {
 		r.stop(0)
 		return err
 	}
-	e.Log.InfoContext(ctx, "worker started", "id", r.id, "queues", e.queues(), "concurrency", e.Concurrency)
+	e.Log.InfoContext(ctx, "worker started", "id", r.id, "queues", e.queues(), "concurrency", e.Concurrency,
+		"redis_prefix", connect.Qualified(e.Redis, ""))
 
 	var loops sync.WaitGroup
 	go fetcher.listen(ctx) // not waited for: it may be dialling a Redis that does not answer

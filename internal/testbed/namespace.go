@@ -1,0 +1,28 @@
+package testbed
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/installation"
+)
+
+// Namespace returns the name under which the installation in a database keeps its keys in Redis.
+func Namespace(t testing.TB, databaseURL string) string {
+	t.Helper()
+	var namespace installation.Namespace
+	db, err := connect.Postgres(t.Context(), databaseURL, Patience, namespace.Connected)
+	require.NoError(t, err)
+	defer db.Close()
+	require.NoError(t, namespace.Load(t.Context(), db))
+	return namespace.Name()
+}
+
+// OpenRedis returns a client that sees the keys which the site's processes see.
+func (s *Site) OpenRedis() connect.Redis {
+	s.t.Helper()
+	name := Namespace(s.t, s.DatabaseURL)
+	return connect.WithNamespace(OpenRedis(s.t, s.Redis.URL()), func() string { return name })
+}
