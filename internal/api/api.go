@@ -133,14 +133,14 @@ func add[I, O any](a *api, r route, call func(context.Context, access.Actor, *I)
 	huma.Register(a.huma, huma.Operation{
 		OperationID: r.id, Method: method, Path: "/api" + path, Summary: r.summary, Tags: []string{group},
 		Description: fmt.Sprintf("Needs the %s role.", r.role), DefaultStatus: r.status,
-		MaxBodyBytes: limit, BodyReadTimeout: bodyTimeout,
+		MaxBodyBytes: limit, BodyReadTimeout: bodyTimeout, RequestBody: describeFile[I](),
 		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 			request, w := humago.Unwrap(ctx)
 			switch err := actorOf(ctx.Context()).RequireInTenant(r.role); {
 			case err != nil:
 				WriteProblem(w, http.StatusForbidden, err.Error())
 			case request.ContentLength > limit: // huma would first read up to the limit
-				WriteProblem(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d MiB", limit>>20))
+				WriteProblem(w, http.StatusRequestEntityTooLarge, bodyTooLarge(limit).Error())
 			case method != http.MethodGet && ctx.Operation().RequestBody == nil && saysSomething(request.Body):
 				// huma would ignore it, and a dry_run that is sent there would not hold.
 				WriteProblem(w, http.StatusUnprocessableEntity, "this route takes no body: its parameters go in the query")
@@ -155,6 +155,10 @@ func add[I, O any](a *api, r route, call func(context.Context, access.Actor, *I)
 		}
 		return &output[O]{result}, nil
 	})
+}
+
+func bodyTooLarge(limit int64) error {
+	return fault.TooLarge.New("the body is over the limit of %d MiB", limit>>20)
 }
 
 // saysSomething lets pass what clients send in place of no body.

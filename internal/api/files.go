@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/internal/spool"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/models"
@@ -71,16 +71,16 @@ func (a *api) files() {
 	starts(a, route{
 		id: "import-file", pattern: "POST /files", summary: "Merge the .zip, .xlsx or .csv that is the body, or a form's only part",
 		role: access.Operator, bodyBytes: archive.MaxUploadBytes,
-	}, func(ctx context.Context, actor access.Actor, in *upload) (*models.Run, error) {
-		name, content, err := in.file()
-		if err != nil {
-			return nil, err
-		}
+	}, func(ctx context.Context, actor access.Actor, in *upload) (run *models.Run, err error) {
 		options := optionsIn(zone.Name(in.Timezone), in.readOptions())
 		options.Decimal = record.DecimalMark(in.Decimal)
-		return a.Archives.Import(ctx, actor, archive.Import{
-			Name: name, Content: bytes.NewReader(content), Type: in.recordType(), Contributor: actor.Name, Options: options,
+		err = in.readFile(func(name string, content spool.File) (err error) {
+			run, err = a.Archives.Import(ctx, actor, archive.Import{
+				Name: name, Content: content, Type: in.recordType(), Contributor: actor.Name, Options: options,
+			})
+			return err
 		})
+		return run, err
 	})
 	starts(a, route{id: "merge-file", pattern: "POST /files/merge", summary: "Merge a stored file again", role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *struct{ Body MergeRequest }) (*models.Run, error) {

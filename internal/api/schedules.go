@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"io"
 	"net/http"
 
 	"github.com/sluice/sluice/internal/access"
@@ -9,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/firing"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/spool"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/models"
 )
@@ -68,7 +70,12 @@ func (a *api) schedules() {
 		role: access.Operator, bodyBytes: resource.MaxFileBytes,
 	}, func(ctx context.Context, actor access.Actor, in *days) (_ *calendar.Imported, err error) {
 		file := calendar.File{ReadOptions: in.readOptions()}
-		if file.Name, file.Content, err = in.file(); err != nil {
+		err = in.readFile(func(name string, content spool.File) (err error) {
+			file.Name = name
+			file.Content, err = io.ReadAll(spool.Reader(content))
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 		if err := file.Check(); err != nil {

@@ -1,9 +1,9 @@
 package console
 
 import (
-	"bytes"
 	"errors"
 	"io"
+	"net/http"
 
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/fault"
@@ -24,51 +24,28 @@ func filesPage(v *visit) error {
 	}{listOf(v, files), models.ArchiveStates(), record.Types()})
 }
 
+// upload imports the file of a form that once has read.
 func upload(v *visit) error {
-	request := archive.Import{Contributor: v.actor.Name, Options: archive.DefaultOptions()}
-	if err := readUpload(v, &request); err != nil {
+	file, header, err := v.r.FormFile("file")
+	if errors.Is(err, http.ErrMissingFile) {
+		return fault.Usage.New("%s", v.pages.say("Choose a file first."))
+	} else if err != nil {
 		return fault.Usage.New("the upload does not read: %w", err)
 	}
-	if request.Name == "" {
-		return fault.Usage.New("%s", v.pages.say("Choose a file first."))
+	defer file.Close()
+	request := archive.Import{
+		Name: header.Filename, Content: io.NewSectionReader(file, 0, header.Size), Contributor: v.actor.Name, Options: archive.DefaultOptions(),
+	}
+	request.ReadOptions = record.ReadOptions{
+		Encoding: sheet.Encoding(v.form("encoding")), Sheet: v.form("sheet"),
+		Dates: record.DateOrder(v.form("dates")), Decimal: record.DecimalMark(v.form("decimal")),
+	}
+	if name := v.form("type"); name != "" {
+		if request.Type, err = record.Named(name); err != nil {
+			return fault.Usage.New("%w", err)
+		}
 	}
 	return v.follow(v.Archives.Import(v.ctx, v.actor, request))
-}
-
-// readUpload takes the parts as they come, so that no copy of the file goes to disk.
-func readUpload(v *visit, into *archive.Import) error {
-	parts, err := v.r.MultipartReader()
-	if err != nil {
-		return err
-	}
-	for {
-		part, err := parts.NextPart()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		content, err := io.ReadAll(part)
-		switch field := string(content[:min(len(content), smallForm)]); {
-		case err != nil:
-		case part.FormName() == "file":
-			into.Name, into.Content = part.FileName(), bytes.NewReader(content)
-		case part.FormName() == "encoding":
-			into.Encoding = sheet.Encoding(field)
-		case part.FormName() == "sheet":
-			into.Sheet = field
-		case part.FormName() == "dates":
-			into.Dates = record.DateOrder(field)
-		case part.FormName() == "decimal":
-			into.Decimal = record.DecimalMark(field)
-		case part.FormName() == "type" && len(content) > 0:
-			into.Type, err = record.Named(field)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
 
 func mergeAgain(v *visit) error {

@@ -1,27 +1,30 @@
 package console
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"mime"
-	"mime/multipart"
+	"io/fs"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/spool"
 	"github.com/sluice/sluice/internal/submission"
 )
 
 // pageIDField is the hidden field that holds a random id of the page that a form is on. Two submissions with the same id
 // and the same content are one.
 const pageIDField = "page-id"
+
+// formMemoryBytes is the most of a form's files that is held in memory.
+const formMemoryBytes = 4 << 20
 
 // postedFormTag matches only what a template wrote, because html/template escapes the brackets in users' text.
 var postedFormTag = regexp.MustCompile(`<form\s[^>]*\bmethod="post"[^>]*>`)
@@ -40,16 +43,21 @@ func (r route) acts() bool {
 // once handles the first submission of a form, and gives each repeat the same answer. A request that has no page id was
 // not sent by a form, and is always handled.
 func (v *visit) once(handle func(*visit) error) error {
-	pageID, content, err := v.submitted()
-	if err != nil {
-		return fault.Usage.New("the form does not read: %w", err)
+	if err := v.readFiles(); err != nil {
+		return err
 	}
-	if pageID == "" {
+	if form := v.r.MultipartForm; form != nil {
+		defer func() { _ = form.RemoveAll() }() // the answer does not depend on it
+	}
+	if v.r.PostForm.Get(pageIDField) == "" {
 		return handle(v)
 	}
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{v.actor.Name, v.actor.Role.String(), v.actor.Tenant.String(), v.r.URL.RequestURI(), content}))
+	digest, err := v.digest()
+	if err != nil {
+		return fmt.Errorf("read the form's files: %w", err)
+	}
 	request := v.ctx
-	repeated, err := submission.Once(request, v.Engine.DB, digest[:], func(ctx context.Context) *submission.Answer {
+	repeated, err := submission.Once(request, v.Engine.DB, digest, func(ctx context.Context) *submission.Answer {
 		v.ctx = ctx
 		defer func() { v.ctx = request }()
 		if err := handle(v); err != nil {
@@ -69,36 +77,37 @@ func (v *visit) once(handle func(*visit) error) error {
 	return err
 }
 
-// submitted returns the form's page id, and a text that differs wherever two submissions' fields do.
-func (v *visit) submitted() (pageID, content string, err error) {
-	mediaType, params, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")) // the handler refuses a type that it cannot read
-	if mediaType != "multipart/form-data" {
-		return v.r.PostForm.Get(pageIDField), v.r.PostForm.Encode(), nil
+// readFiles reads a multipart form. Files that do not fit in formMemoryBytes go to temporary files.
+func (v *visit) readFiles() error {
+	err := v.r.ParseMultipartForm(formMemoryBytes)
+	if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
+		return fmt.Errorf("%w: %w", spool.ErrDisk, err)
 	}
-	// A browser chooses a new boundary for each submission, so the parts are compared, not the body.
-	body, err := io.ReadAll(v.r.Body)
-	if err != nil {
-		return "", "", err
+	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
+		return fault.Usage.New("the form does not read: %w", err)
 	}
-	v.r.Body = io.NopCloser(bytes.NewReader(body))
+	return nil
+}
+
+// digest differs wherever two submissions' senders, targets, fields or files do. It is not that of the body, because a
+// browser chooses a new multipart boundary for each submission.
+func (v *visit) digest() ([]byte, error) {
 	hash := sha256.New()
-	for parts := multipart.NewReader(bytes.NewReader(body), params["boundary"]); ; {
-		part, err := parts.NextPart()
-		if errors.Is(err, io.EOF) {
-			return pageID, string(hash.Sum(nil)), nil
-		} else if err != nil {
-			return "", "", err
+	fmt.Fprintf(hash, "%q", []string{v.actor.Name, v.actor.Role.String(), v.actor.Tenant.String(), v.r.URL.RequestURI(), v.r.PostForm.Encode()})
+	if form := v.r.MultipartForm; form != nil {
+		for _, field := range slices.Sorted(maps.Keys(form.File)) {
+			for _, header := range form.File[field] {
+				fmt.Fprintf(hash, "%q %q %d ", field, header.Filename, header.Size)
+				file, err := header.Open()
+				if err != nil {
+					return nil, err
+				}
+				_, err = io.Copy(hash, file)
+				if err := errors.Join(err, file.Close()); err != nil {
+					return nil, err
+				}
+			}
 		}
-		var id strings.Builder
-		var into io.Writer = hash
-		if part.FormName() == pageIDField {
-			into = io.MultiWriter(hash, &id)
-		}
-		length, err := io.Copy(into, part)
-		if err != nil {
-			return "", "", err
-		}
-		fmt.Fprintf(hash, "%q %q %d", part.FormName(), part.FileName(), length)
-		pageID += id.String()
 	}
+	return hash.Sum(nil), nil
 }

@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"reflect"
@@ -58,9 +57,11 @@ func (s *Store) parse(file File) ([]*document, error) {
 	}
 	var documents []*document
 	var spent budget
-	for stream := yaml.NewDecoder(bytes.NewReader(asYAML(file.Content))); ; {
+	for stream := newDocumentStream(asYAML(file.Content)); ; {
 		var root yaml.Node
-		if err := stream.Decode(&root); errors.Is(err, io.EOF) {
+		if err := stream.decoder.Decode(&root); stream.overAt > 0 {
+			return nil, fault.Invalid.New("%w", overLimit(file.Name, stream.overAt))
+		} else if errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
 			return nil, fault.Invalid.New("nothing was applied: %s is not YAML or JSON in UTF-8: %w", file.Name, err)

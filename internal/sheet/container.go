@@ -13,9 +13,6 @@ import (
 	"github.com/sluice/sluice/internal/spool"
 )
 
-// Past the size, a file may inflate only by the ratio. Real ones stay under 50, and a run of one byte reaches 1,000.
-const suspectBytes, maxRatio = 1 << 30, 200
-
 // parts are the files in a workbook, by their names in lower case, since the format ignores case.
 type parts map[string]*zip.File
 
@@ -115,11 +112,8 @@ func checkInflated(opened *zip.Reader, name string, packed int64) error {
 	for _, member := range opened.File {
 		total += float64(member.UncompressedSize64)
 	}
-	switch {
-	case total > MaxInflatedBytes:
-		return fault.Invalid.New("%s inflates to %.0f bytes, over the limit of 4 GiB: split it into parts", name, total)
-	case total > suspectBytes && total > maxRatio*float64(packed):
-		return fault.Invalid.New("%s inflates to %.0f bytes, over the limit of %d times its size", name, total, maxRatio)
+	if err := checkInflation(total, packed); err != nil {
+		return fault.Invalid.New("%s inflates to %.0f bytes, %w", name, total, err)
 	}
 	return nil
 }

@@ -19,6 +19,9 @@ type section struct {
 	whole, fraction []formatItem
 	condition       func(float64) bool // nil unless it has one, such as [<=9999999]
 
+	// codeBytes is the length of the whole format code, whose text a cell may show beside its number.
+	codeBytes int
+
 	grouped  bool
 	percents int
 	// inexact is set for exponents, fractions and scaling by thousands, which cannot show every digit.
@@ -54,6 +57,7 @@ func parseNumberFormat(code string) *numberFormat {
 			format, tokens = append(format, parseSection(tokens)), nil
 		}
 	}
+	format[0].codeBytes = len(code)
 	return &format
 }
 

@@ -24,8 +24,8 @@ type rowReader struct {
 	whole      int // the number of the last row that was read to its end
 	width      int // of the widest row
 	hiddenRows int
-	closed     bool  // </worksheet> has been seen
-	total      int64 // the bytes of all values, in which a shared text counts each time
+	closed     bool // </worksheet> has been seen
+	inflation  inflation
 
 	cells  []Cell
 	arrays []area // of the current row's array formulas that have no value
@@ -131,16 +131,20 @@ func (r *rowReader) finish(row Row, hidden bool) (Row, error) {
 	if err = cmp.Or(err, checkExtent(row.Number, r.width)); err != nil {
 		return Row{}, err
 	}
-	size := 0
+	size, formatBytes := 0, 0
 	for i := range row.Cells {
-		size += len(row.Cells[i].Value)
+		cell := &row.Cells[i]
+		if size += len(cell.Value); cell.format != nil {
+			formatBytes += (*cell.format)[0].codeBytes
+		}
 	}
-	switch r.total += int64(size); {
-	case size > maxRowBytes:
+	if size > maxRowBytes {
 		return Row{}, errLongRow
-	case r.total > MaxInflatedBytes:
-		return Row{}, errors.New("its cells are over the limit of 4 GiB")
-	case hidden && size > 0:
+	}
+	if err := r.inflation.add(size + formatBytes); err != nil {
+		return Row{}, err
+	}
+	if hidden && size > 0 {
 		r.hiddenRows++
 	}
 	r.whole = row.Number

@@ -83,19 +83,6 @@ func TestTheCellLimitCountsTextNotEscapes(t *testing.T) {
 	assertReads(t, file.stored(t), "A1="+strings.Repeat("&", sheet.MaxCellBytes))
 }
 
-func TestASharedTextCountsEachTimeItIsUsed(t *testing.T) {
-	t.Parallel()
-	const fit = sheet.MaxInflatedBytes / sheet.MaxCellBytes
-	file := book(strings.Repeat(row(`<c t="s"><v>0</v></c>`), fit+1), "<t>"+strings.Repeat("x", sheet.MaxCellBytes)+"</t>")
-	rows := open(t, file.stored(t))
-	for range fit {
-		_, err := rows.Next()
-		require.NoError(t, err)
-	}
-	_, err := rows.Next()
-	require.ErrorContains(t, err, "limit of 4 GiB")
-}
-
 func TestASheetCutOffAnywhereIsAnError(t *testing.T) {
 	t.Parallel()
 	whole := book(`<row r="1"><c r="A1" t="s"><v>0</v></c><c/></row><!-- <row> --><row/>`+

@@ -81,12 +81,12 @@ func (r *Reader) OtherSheets() string {
 
 // holdsTable reports true for a sheet that cannot be read too, since it may hold one.
 func (r *Reader) holdsTable(sheet worksheet) bool {
-	content, err := r.book.parts.open(sheet.part)
+	rows, content, err := r.openRows(sheet, trailer{})
 	if err != nil {
 		return true
 	}
 	defer content.Close()
-	trial := &Reader{options: r.options, rows: &rowReader{tokens: newTokens(content), book: r.book}}
+	trial := &Reader{options: r.options, rows: rows}
 	head, best := trial.head()
 	if trial.failed() {
 		return true

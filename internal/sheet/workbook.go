@@ -94,16 +94,27 @@ func (r *Reader) openWorkbook(p parts) (err error) {
 	}
 	trailer, trailerErr := readTrailer(content)
 	_ = content.Close() // it was only read
-	if content, err = p.open(r.sheet.part); err != nil {
+	r.Date1904, r.leftovers, r.hasMerged = r.book.date1904, r.book.byLibreOffice, len(trailer.merged) > 0
+	rows, content, err := r.openRows(r.sheet, trailer)
+	if err != nil {
 		return err
 	}
-	r.closers = append(r.closers, content)
-	r.Date1904, r.leftovers, r.hasMerged = r.book.date1904, r.book.byLibreOffice, len(trailer.merged) > 0
-	r.rows = &rowReader{
-		tokens: newTokens(content), book: r.book, merger: merger{below: trailer.merged},
-		uncalculated: r.book.uncalculated || trailer.uncalculated, trailerErr: trailerErr,
-	}
+	rows.trailerErr = trailerErr
+	rows.inflation.lookAhead = func() error { return r.measure(trailer) }
+	r.rows, r.closers = rows, append(r.closers, content)
 	return nil
+}
+
+// openRows returns a reader at the start of a sheet, and the part that it reads, which the caller closes.
+func (r *Reader) openRows(sheet worksheet, trailer trailer) (*rowReader, io.ReadCloser, error) {
+	content, err := r.book.parts.open(sheet.part)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &rowReader{
+		tokens: newTokens(content), book: r.book, merger: merger{below: trailer.merged},
+		uncalculated: r.book.uncalculated || trailer.uncalculated, inflation: inflation{packed: r.file.Size()},
+	}, content, nil
 }
 
 // load reads all that is not in a sheet.
