@@ -92,7 +92,14 @@ func (a *app) local(body func(ctx context.Context, args []string) error) func(*c
 			return err
 		}
 		a.log = a.logger()
-		return body(ctx, args)
+		abortable, abort := context.WithCancelCause(ctx)
+		defer abort(nil)
+		a.settings.Abort = abort
+		err = body(abortable, args)
+		if cause := context.Cause(abortable); cause != nil && !errors.Is(cause, context.Cause(ctx)) {
+			return cause // the body has taken it for an interruption
+		}
+		return err
 	})
 }
 

@@ -35,7 +35,11 @@ func (s Settings) Servers(ctx context.Context, log *slog.Logger) (*Servers, erro
 	case s.DataDir == "":
 		return nil, fault.Usage.New("HOME is not set: set SLUICE_DATA_DIR to the folder for Sluice's own servers")
 	}
-	own, err := stack.Open(ctx, s.DataDir, log)
+	failed := s.Abort
+	if failed == nil {
+		failed = func(cause error) { log.ErrorContext(ctx, "Sluice's own servers cannot go on", "error", cause) }
+	}
+	own, err := stack.Open(ctx, s.DataDir, log, failed)
 	if err != nil {
 		return nil, err
 	}

@@ -50,6 +50,8 @@ type Settings struct {
 	LogFormat string     `env:"SLUICE_LOG_FORMAT" envDefault:"text"`
 
 	Secrets secret.Store
+	// Abort, if set, ends the command when Sluice's own servers cannot go on. Without it, the cause is only logged.
+	Abort func(cause error)
 }
 
 // Bytes is a size, written as 500MB or 10GiB.

@@ -61,12 +61,15 @@ func (s *server) launch(cmd *exec.Cmd) error {
 	return nil
 }
 
-// await polls until ready returns nil.
+// errCannotWrite is the error of a server that runs, but that waiting will not make ready.
+var errCannotWrite = errors.New("cannot write to the data folder")
+
+// await polls until ready returns nil or errCannotWrite.
 func (s *server) await(ctx context.Context, ready func() error) error {
 	for {
 		err := ready()
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, errCannotWrite) {
+			return err
 		}
 		if !s.alive() {
 			return s.died()
@@ -77,11 +80,14 @@ func (s *server) await(ctx context.Context, ready func() error) error {
 	}
 }
 
-func (s *server) died() error {
+func (s *server) died() error { return s.failure("did not start") }
+
+// failure says what the server did, and shows the end of its log.
+func (s *server) failure(what string) error {
 	log, _ := os.ReadFile(s.logFile) // without a log, the path in the message still says where to look
 	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
-	return fault.Unavailable.New("%s did not start; %s ends:\n%s",
-		s.name, s.logFile, strings.Join(lines[max(0, len(lines)-5):], "\n"))
+	return fault.Unavailable.New("%s %s; %s ends:\n%s",
+		s.name, what, s.logFile, strings.Join(lines[max(0, len(lines)-5):], "\n"))
 }
 
 // stop signals the server and waits until it is gone.

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/sluice/sluice/internal/fault"
 )
 
 // Redis is a Redis server in a folder.
@@ -57,9 +59,18 @@ func (r *Redis) Start(ctx context.Context) error {
 			return err
 		}
 	}
+	return r.await(ctx, func() error { return r.ping(ctx) })
+}
+
+// ping returns errCannotWrite for a server that refuses commands because it cannot write its append-only file.
+func (r *Redis) ping(ctx context.Context) error {
 	client := redis.NewClient(&redis.Options{Network: "unix", Addr: r.socket})
 	defer client.Close()
-	return r.await(ctx, func() error { return client.Ping(ctx).Err() })
+	err := client.Ping(ctx).Err()
+	if redis.HasErrorPrefix(err, "MISCONF") {
+		return fault.Unavailable.New("Redis %w: %w", errCannotWrite, err)
+	}
+	return err
 }
 
 // Stop shuts the server down in order.

@@ -19,9 +19,8 @@ import (
 )
 
 const (
-	pollInterval  = 5 * time.Millisecond
-	watchInterval = 2 * time.Second
-	stopTimeout   = 2 * time.Minute
+	pollInterval = 5 * time.Millisecond
+	stopTimeout  = 2 * time.Minute
 )
 
 // Stack is one user's hold on the servers of a data folder.
@@ -29,6 +28,7 @@ type Stack struct {
 	Postgres *Postgres
 	Redis    *Redis
 
+	dir     string
 	users   *flock.Flock // shared by all who need the servers
 	control *flock.Flock // held while they start or stop
 	unwatch func()
@@ -40,8 +40,9 @@ func Exists(dir string) bool {
 	return err == nil
 }
 
-// Open attaches to the servers in dir, and starts those that are not up. Until Close it restarts one that dies.
-func Open(ctx context.Context, dir string, log *slog.Logger) (*Stack, error) {
+// Open attaches to the servers in dir, and starts those that are not up. Until Close it restarts one that dies,
+// and calls failed with the cause whenever that cannot help.
+func Open(ctx context.Context, dir string, log *slog.Logger, failed func(error)) (*Stack, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -52,6 +53,7 @@ func Open(ctx context.Context, dir string, log *slog.Logger) (*Stack, error) {
 		return nil, fmt.Errorf("make the data folder: %w: set SLUICE_DATA_DIR to a folder that you can write", err)
 	}
 	s := &Stack{
+		dir:     dir,
 		users:   flock.New(filepath.Join(servers, "users.lock")),
 		control: flock.New(filepath.Join(servers, "control.lock")),
 		unwatch: func() {},
@@ -59,18 +61,20 @@ func Open(ctx context.Context, dir string, log *slog.Logger) (*Stack, error) {
 	if s.Postgres, err = NewPostgres(filepath.Join(servers, "postgres")); err != nil {
 		return nil, err
 	}
+	// PostgreSQL's own restarts have no end, and it keeps its socket during them, so nobody would notice.
+	s.Postgres.Args = []string{"-c", "restart_after_crash=off"}
 	if s.Redis, err = NewRedis(filepath.Join(servers, "redis")); err != nil {
 		return nil, err
 	}
 	if err := s.start(ctx); err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, errors.Join(s.checkSpace(), err, s.Close())
 	}
 	watching, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
 	s.unwatch = func() { cancel(); <-done }
 	go func() {
 		defer close(done)
-		s.watch(watching, log)
+		s.watch(watching, log, failed)
 	}()
 	return s, nil
 }
@@ -85,18 +89,6 @@ func (s *Stack) start(ctx context.Context) error {
 		both.Go(func() error { return s.Redis.Start(ctx) })
 		return both.Wait()
 	})
-}
-
-func (s *Stack) watch(ctx context.Context, log *slog.Logger) {
-	for pause(ctx, watchInterval) == nil {
-		if s.Postgres.alive() && s.Redis.alive() {
-			continue
-		}
-		log.WarnContext(ctx, "one of Sluice's own servers has stopped; starting it again")
-		if err := s.start(ctx); err != nil && ctx.Err() == nil {
-			log.ErrorContext(ctx, "cannot start the server", "error", err)
-		}
-	}
 }
 
 // Close lets go of the servers, and stops them if nobody else needs them.

@@ -18,7 +18,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 func open(t *testing.T, dir string) *stack.Stack {
 	t.Helper()
-	s, err := stack.Open(t.Context(), dir, testbed.Logger(t))
+	s, err := stack.Open(t.Context(), dir, testbed.Logger(t), func(cause error) { assert.NoError(t, cause) })
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -68,7 +68,7 @@ func TestAFolderThatIsNoClusterIsLeftAlone(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Dir(precious), 0o700))
 	require.NoError(t, os.WriteFile(precious, []byte("mine"), 0o600))
 
-	_, err := stack.Open(t.Context(), dir, testbed.Logger(t))
+	_, err := stack.Open(t.Context(), dir, testbed.Logger(t), nil)
 	require.ErrorContains(t, err, "is not a PostgreSQL cluster")
 	assert.FileExists(t, precious)
 	assert.NoFileExists(t, filepath.Join(dir, "servers", "redis", "redis.pid"), "Redis was left running")
