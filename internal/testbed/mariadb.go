@@ -3,6 +3,7 @@ package testbed
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -47,26 +48,26 @@ func StartMariaDB(args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	common := []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=32M"}
+	found, err := findMariaDB()
+	if err != nil {
+		return "", err
+	}
+	common := []string{"--no-defaults", "--basedir=" + found.base, "--datadir=" + filepath.Join(dir, "data"), "--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=32M"}
 	common = append(common, "--tmpdir="+dir) // a server that starts deletes the temporary tables that it finds there
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
-	if output, err := exec.CommandContext(ctx, "mariadb-install-db", append(common, "--skip-test-db")...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("mariadb-install-db, which `make test` installs: %w\n%s", err, output)
+	if output, err := exec.CommandContext(ctx, found.installer, append(common, "--skip-test-db")...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", found.installer, err, output)
 	}
 	setup := filepath.Join(dir, "setup.sql")
 	if err := os.WriteFile(setup, []byte(`grant all on *.* to sluice@'%' identified by '`+MySQLPassword+"' with grant option;\n"), 0o600); err != nil {
 		return "", err
 	}
-	program, err := exec.LookPath("mariadbd")
-	if err != nil {
-		program = "/usr/sbin/mariadbd" // which is on root's path alone
-	}
 	url := "mysql://sluice:" + MySQLPassword + "@127.0.0.1:" + port + "/"
 	args = append(append(common, "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "socket"), "--skip-name-resolve",
 		"--init-file="+setup, "--character-set-server=utf8mb4", "--max-connections=400"), args...)
-	return url, Daemon(exec.CommandContext(ctx, program, args...), dir, func() error {
+	return url, Daemon(exec.CommandContext(ctx, found.server, args...), dir, func() error {
 		db, err := openMySQL(url)
 		if err != nil {
 			return err
@@ -74,6 +75,41 @@ func StartMariaDB(args ...string) (string, error) {
 		defer db.Close()
 		return db.PingContext(ctx)
 	})
+}
+
+// mariaDBPrograms are those of one installation, in the folder base.
+type mariaDBPrograms struct{ base, installer, server string }
+
+// findMariaDB returns the installation that is on PATH, or else one that scripts/setup has put elsewhere.
+func findMariaDB() (mariaDBPrograms, error) {
+	var installers []string
+	if onPath, err := exec.LookPath("mariadb-install-db"); err == nil {
+		installers = append(installers, onPath)
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return mariaDBPrograms{}, err
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) { // a test runs in its package's folder
+		installers = append(installers, filepath.Join(dir, ".tools/mariadb/usr/bin/mariadb-install-db"))
+	}
+	for _, homebrew := range []string{"/opt/homebrew", "/usr/local"} {
+		kegs, _ := filepath.Glob(homebrew + "/opt/mariadb*/bin/mariadb-install-db") // the pattern is well formed
+		installers = append(installers, kegs...)
+	}
+	for _, link := range installers {
+		installer, err := filepath.EvalSymlinks(link)
+		if err != nil {
+			continue
+		}
+		base := filepath.Dir(filepath.Dir(installer))
+		for _, folder := range []string{"sbin", "bin", "libexec"} {
+			if server, err := exec.LookPath(filepath.Join(base, folder, "mariadbd")); err == nil {
+				return mariaDBPrograms{base, installer, server}, nil
+			}
+		}
+	}
+	return mariaDBPrograms{}, errors.New("MariaDB is not installed: run `scripts/setup test`, or put its mariadb-install-db on PATH")
 }
 
 func openMySQL(url string) (*sql.DB, error) {
