@@ -1,6 +1,8 @@
 package sluice
 
 import (
+	"github.com/sluice/sluice/internal/channel"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/dataset/mysql"
@@ -30,6 +32,7 @@ func pipelineSources() map[connection.Driver]pipeline.Opener {
 func newDoctor(s settings.Settings, servers *settings.Servers) doctor.Doctor {
 	return doctor.Doctor{
 		DatabaseURL: servers.DatabaseURL, UserSQLURL: s.UserSQLURL, RedisURL: servers.RedisURL, Secrets: s.Secrets, Sources: pipelineSources(),
+		Links: map[string]func(string) (connect.Link, error){"smtp": channel.MailLink, "smtps": channel.MailLink, "sc": spark.Link},
 		Greeters: map[connection.Driver]doctor.Greeter{
 			connection.Postgres:   connection.GreetPostgres,
 			connection.MySQL:      mysql.Greet,

@@ -19,6 +19,7 @@ import (
 	"github.com/wneessen/go-mail"
 	"github.com/wneessen/go-mail/smtp"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/worker"
 )
@@ -31,23 +32,41 @@ type mailServer struct {
 	host, address  string
 	user, password string
 	implicitTLS    bool
+	// caFile has the certificates to trust in place of the system's. With it, TLS is required.
+	caFile string
 }
 
 // parseMailServer never repeats the URL.
 func parseMailServer(address string) (mailServer, error) {
 	u, err := url.Parse(address)
-	if err != nil || mailPorts[u.Scheme] == "" || u.Hostname() == "" || len(u.Path) > 1 || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || mailPorts[u.Scheme] == "" || u.Hostname() == "" || len(u.Path) > 1 || u.Fragment != "" {
 		return mailServer{}, errors.New("it is not of the form smtp://user:password@host:587 or smtps://user:password@host:465")
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil || len(query) > 1 || len(query) == 1 && query.Get("ca") == "" {
+		return mailServer{}, errors.New("it takes no parameter but ca=/path/ca.pem")
 	}
 	port := cmp.Or(u.Port(), mailPorts[u.Scheme])
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return mailServer{}, errors.New("its port is over 65535")
 	}
-	m := mailServer{host: u.Hostname(), address: net.JoinHostPort(u.Hostname(), port), user: u.User.Username(), implicitTLS: u.Scheme == "smtps"}
+	m := mailServer{
+		host: u.Hostname(), address: net.JoinHostPort(u.Hostname(), port), user: u.User.Username(),
+		implicitTLS: u.Scheme == "smtps", caFile: query.Get("ca"),
+	}
 	if m.password, _ = u.User.Password(); (m.user == "") != (m.password == "") {
 		return mailServer{}, errors.New("give both a user and a password, or neither")
 	}
 	return m, nil
+}
+
+// MailLink describes the link to the server of an smtp:// or smtps:// URL.
+func MailLink(address string) (connect.Link, error) {
+	m, err := parseMailServer(address)
+	return connect.Link{
+		Hosts: []string{m.host}, Verified: m.implicitTLS || m.caFile != "" || m.user != "", // each of them requires TLS
+		Remedy: "use smtps://, or require STARTTLS with ca=/path/ca.pem",
+	}, err
 }
 
 // redactor also hides the password as LOGIN and PLAIN send it, since a server may quote a line that it refuses.
@@ -69,6 +88,12 @@ func (m mailServer) deliver(ctx context.Context, transport http.RoundTripper, le
 			config.RootCAs = own.TLSClientConfig.RootCAs
 		}
 	}
+	if m.caFile != "" {
+		var err error
+		if config.RootCAs, err = connect.Authorities(m.caFile, "the URL"); err != nil {
+			return worker.Permanent(err)
+		}
+	}
 	conn, err := dial(ctx, "tcp", m.address)
 	if err != nil {
 		return err
@@ -77,7 +102,9 @@ func (m mailServer) deliver(ctx context.Context, transport http.RoundTripper, le
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	client, err := m.greet(conn, config)
-	if err != nil {
+	if connect.Untrusted(err) {
+		return fmt.Errorf("%w: for a private CA, add ca=/path/ca.pem to the query of the URL", err)
+	} else if err != nil {
 		return err
 	}
 	if err := m.signIn(client); err != nil {
@@ -99,8 +126,12 @@ func (m mailServer) greet(conn net.Conn, config *tls.Config) (*smtp.Client, erro
 	if err := client.Hello(cmp.Or(name, "localhost")); err != nil {
 		return nil, err
 	}
-	if offered, _ := client.Extension("STARTTLS"); offered && !m.implicitTLS {
+	switch offered, _ := client.Extension("STARTTLS"); {
+	case m.implicitTLS:
+	case offered:
 		return client, client.StartTLS(config)
+	case m.caFile != "":
+		return nil, worker.Permanent(errors.New("the URL has ca=, but the server offers no STARTTLS: use smtps://"))
 	}
 	return client, nil
 }
@@ -110,7 +141,7 @@ func (m mailServer) signIn(client *smtp.Client) error {
 		return nil
 	}
 	_, encrypted := client.TLSConnectionState()
-	if !encrypted && m.host != "localhost" && !net.ParseIP(m.host).IsLoopback() {
+	if !encrypted && !connect.Loopback(m.host) {
 		return worker.Permanent(errors.New("the server offers no STARTTLS, and a password is never sent in the clear: use smtps://"))
 	}
 	_, offered := client.Extension("AUTH")

@@ -29,6 +29,8 @@ const mailUser = "sluice@sluice.test"
 type mailServer struct {
 	mood
 	startTLS, implicitTLS bool
+	// ca, if set, is a file with its certificate and key.
+	ca string
 	// mechanisms is PLAIN if nil.
 	mechanisms []string
 	// verdict is its answer to a message.
@@ -59,6 +61,11 @@ func startMail(t *testing.T, m *mailServer) target {
 	web := httptest.NewTLSServer(nil) // for its certificate, and a transport that trusts it
 	web.Close()
 	config := &tls.Config{Certificates: web.TLS.Certificates}
+	if m.ca != "" {
+		certificate, err := tls.LoadX509KeyPair(m.ca, m.ca)
+		require.NoError(t, err)
+		config.Certificates = []tls.Certificate{certificate}
+	}
 	listener, scheme := listen(t), "smtp"
 	if m.startTLS {
 		server.TLSConfig = config

@@ -100,6 +100,25 @@ func TestAMailServerMustHaveATrustedCertificate(t *testing.T) {
 	}
 }
 
+func TestAMailServerMayHaveAPrivateCA(t *testing.T) {
+	t.Parallel()
+	ca, other := testbed.PrivateCA(t), testbed.PrivateCA(t)
+	for _, server := range []*mailServer{{startTLS: true, ca: ca}, {implicitTLS: true, ca: ca}} {
+		to := startMail(t, server)
+		requirePassing(t, to.send(t, notice()), "for a private CA, add ca=")
+		to.sender.Secrets["SLUICE_SECRET_URL"] += "?ca=" + other
+		requirePassing(t, to.send(t, notice()), "certificate")
+		to.editURL(other, ca)
+		require.NoError(t, to.send(t, notice()))
+		assert.True(t, testbed.Receive(t, server.letters).encrypted)
+		to.editURL(ca, "missing.pem")
+		requirePermanent(t, to.send(t, notice()), "no such file")
+	}
+	plain := startMail(t, &mailServer{})
+	plain.sender.Secrets["SLUICE_SECRET_URL"] += "?ca=" + ca
+	requirePermanent(t, plain.send(t, notice()), "the URL has ca=, but the server offers no STARTTLS")
+}
+
 func TestARefusedSignInIsPermanent(t *testing.T) {
 	t.Parallel()
 	to := startMail(t, &mailServer{})

@@ -3,6 +3,7 @@ package connect
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"database/sql/driver"
 	"errors"
 	"maps"
@@ -21,25 +22,49 @@ const loginTimeout = 2 * dialTimeout
 // mysqlWrongLogin are the server's errors for a wrong user, password or database. A retry could only lock the account.
 var mysqlWrongLogin = []uint16{1044, 1045, 1049, 1698}
 
-// MySQLConfig reads a URL such as mysql://user:password@host:3306/database?tls=true.
+// MySQLConfig reads a URL such as mysql://user:password@host:3306/database?tls=true. With ca=/path/ca.pem, it trusts
+// those certificates in place of the system's, and tls is true.
 func MySQLConfig(address string) (*mysql.Config, error) {
+	config, caFile, err := ParseMySQL(address)
+	if err == nil && caFile != "" {
+		config.TLS.RootCAs, err = Authorities(caFile, "the URL")
+	}
+	return config, err
+}
+
+// ParseMySQL is MySQLConfig for callers that will not connect, and so may lack the file that ca= names. The config's TLS
+// is nil unless the server's certificate is verified.
+func ParseMySQL(address string) (config *mysql.Config, caFile string, err error) {
 	parsed, err := url.Parse(address)
 	if err != nil || !isMySQL(parsed) { // err may quote the password
-		return nil, fault.Invalid.New("the URL is not of the form mysql://user:password@host:3306/database, with any / ? # or %% in the password percent-encoded")
+		return nil, "", fault.Invalid.New("the URL is not of the form mysql://user:password@host:3306/database, with any / ? # or %% in the password percent-encoded")
 	}
-	config, query := mysql.NewConfig(), parsed.Query()
+	query, err := url.ParseQuery(parsed.RawQuery)
+	if err != nil { // a parameter that is left out could be the one that asks for TLS
+		return nil, "", fault.Invalid.New("the URL's parameters do not read: join them with &, and percent-encode any ; or %% in them")
+	}
+	config = mysql.NewConfig()
 	config.Net, config.Addr = "tcp", net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "3306"))
 	config.User, config.DBName = parsed.User.Username(), strings.TrimPrefix(parsed.Path, "/")
 	config.Passwd, _ = parsed.User.Password()
 	config.Timeout, config.Logger = dialTimeout, &mysql.NopLogger{}
-	config.TLSConfig = cmp.Or(query.Get("tls"), "preferred")
-	if !slices.Contains([]string{"true", "skip-verify", "preferred", "false"}, config.TLSConfig) {
-		return nil, fault.Invalid.New("tls in the URL must be true, skip-verify, preferred or false")
+
+	caFile, config.TLSConfig = query.Get("ca"), cmp.Or(query.Get("tls"), "preferred")
+	switch {
+	case !slices.Contains([]string{"true", "skip-verify", "preferred", "false"}, config.TLSConfig):
+		return nil, "", fault.Invalid.New("tls in the URL must be true, skip-verify, preferred or false")
+	case query.Has("ca") && caFile == "":
+		return nil, "", fault.Invalid.New("ca= in the URL must name a file")
+	case caFile != "" && query.Has("tls") && config.TLSConfig != "true":
+		return nil, "", fault.Invalid.New("the URL has ca=, but tls=%s checks no certificate: leave tls out", config.TLSConfig)
+	case caFile != "" || config.TLSConfig == "true":
+		config.TLSConfig, config.TLS = "true", &tls.Config{ServerName: parsed.Hostname(), MinVersion: tls.VersionTLS12}
 	}
-	if query.Del("tls"); len(query) > 0 {
-		return nil, fault.Invalid.New("the URL has the parameter %s, and the only one is tls", slices.Min(slices.Collect(maps.Keys(query))))
+	query.Del("tls")
+	if query.Del("ca"); len(query) > 0 {
+		return nil, "", fault.Invalid.New("the URL has the parameter %s, and the only ones are tls and ca", slices.Min(slices.Collect(maps.Keys(query))))
 	}
-	return config, nil
+	return config, caFile, nil
 }
 
 // isMySQL refuses an @ past the host: a password was then cut short, and its parts would show in errors.
@@ -68,6 +93,9 @@ func UnreachableMySQL(err error) error {
 			return fault.Invalid.New("the server refused the connection: check the URL's user, password and database: %w", refusal)
 		}
 		return fault.Unavailable.New("the server refused the connection: %w", refusal)
+	}
+	if Untrusted(err) {
+		return fault.Unavailable.New("cannot trust the server (%w): for a private CA, add ca=/path/ca.pem to the query of the URL", err)
 	}
 	return fault.Unavailable.New("cannot reach the server: %w", err)
 }

@@ -21,14 +21,18 @@ func TestAMySQLURLIsRead(t *testing.T) {
 func TestABadMySQLURLIsRefusedWithoutItsPassword(t *testing.T) {
 	t.Parallel()
 	for url, want := range map[string]string{
-		"ada:hunter2@tcp(db:3306)/shop":                  "not of the form",
-		"postgres://ada:hunter2@db/shop":                 "not of the form",
-		"mysql://ada:hunter2%@db/shop":                   "percent-encoded",
-		"mysql://ada:12?hunter2@db/shop":                 "percent-encoded",
-		"mysql://ada:12/hunter2@db/shop":                 "percent-encoded",
-		"mysql://ada:12#hunter2@db/shop":                 "percent-encoded",
-		"mysql://ada:hunter2@db/shop?tls=yes":            "tls in the URL must be",
-		"mysql://ada:hunter2@db/shop?allowAllFiles=true": "the parameter allowAllFiles",
+		"ada:hunter2@tcp(db:3306)/shop":                      "not of the form",
+		"postgres://ada:hunter2@db/shop":                     "not of the form",
+		"mysql://ada:hunter2%@db/shop":                       "percent-encoded",
+		"mysql://ada:12?hunter2@db/shop":                     "percent-encoded",
+		"mysql://ada:12/hunter2@db/shop":                     "percent-encoded",
+		"mysql://ada:12#hunter2@db/shop":                     "percent-encoded",
+		"mysql://ada:hunter2@db/shop?tls=yes":                "tls in the URL must be",
+		"mysql://ada:hunter2@db/shop?ca=a.pem&tls=preferred": "checks no certificate",
+		"mysql://ada:hunter2@db/shop?ca=missing.pem":         "no such file",
+		"mysql://ada:hunter2@db/shop?ca=":                    "must name a file",
+		"mysql://ada:hunter2@db/shop?tls=true;ca=a.pem":      "join them with &",
+		"mysql://ada:hunter2@db/shop?allowAllFiles=true":     "the parameter allowAllFiles",
 	} {
 		_, err := connect.MySQLConfig(url)
 		require.ErrorContains(t, err, want, url)

@@ -2,12 +2,6 @@ package connect_test
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"net"
 	"os"
 	"os/exec"
@@ -15,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -56,25 +49,6 @@ func freePort(t *testing.T) string {
 	return port
 }
 
-// privateCA writes a certificate for the loopback address that is its own authority, with its key.
-func privateCA(t *testing.T) (path string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	require.NoError(t, err)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test"}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}},
-		IsCA: true, BasicConstraintsValid: true,
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	require.NoError(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	require.NoError(t, err)
-	path = filepath.Join(t.TempDir(), "ca.pem")
-	require.NoError(t, os.WriteFile(path, append(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), 0o600))
-	return path
-}
-
 // tlsOnly is redis-server's arguments for a port with TLS.
 func tlsOnly(port, ca string) []string {
 	return []string{
@@ -101,17 +75,17 @@ func startWorker(t *testing.T, address string) (roundTrip func()) {
 
 func TestRedisOverTLS(t *testing.T) {
 	t.Parallel()
-	port, ca := freePort(t), privateCA(t)
+	port, ca := freePort(t), testbed.PrivateCA(t)
 	testbed.RedisServer(t, tlsOnly(port, ca)...)
 	address := "rediss://127.0.0.1:" + port + "/1?max_retries=-1"
 	require.ErrorContains(t, connect.PingRedis(t.Context(), testbed.OpenRedis(t, address)), "add ca=")
-	require.Error(t, connect.PingRedis(t.Context(), testbed.OpenRedis(t, address+"&ca="+privateCA(t))))
+	require.Error(t, connect.PingRedis(t.Context(), testbed.OpenRedis(t, address+"&ca="+testbed.PrivateCA(t))))
 	startWorker(t, address+"&ca="+ca)()
 }
 
 func TestAWorkerFollowsASentinelFailover(t *testing.T) {
 	t.Parallel()
-	ca := privateCA(t)
+	ca := testbed.PrivateCA(t)
 	node := func(args ...string) (*stack.Redis, string) {
 		port := freePort(t)
 		return testbed.RedisServer(t, slices.Concat(tlsOnly(port, ca), []string{"--repl-diskless-sync-delay", "0"}, args)...), port

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -29,7 +30,7 @@ func (f *Findings) connections(ctx context.Context, db *bun.DB, d Doctor) error 
 		health, detail := d.greet(ctx, all[i].Spec)
 		return Check{"connection " + all[i].Name, health, detail}
 	})
-	return err
+	return errors.Join(err, f.resourceLinks(ctx, db, d))
 }
 
 // usersRole logs in as the role that runs users' SQL on Sluice's own database, where anything needs it.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/secret"
@@ -48,11 +49,14 @@ type Doctor struct {
 	Secrets                           secret.Store
 	Greeters                          map[connection.Driver]Greeter
 	Sources                           map[connection.Driver]pipeline.Opener
+	// Links describe, by their schemes, the URLs that connect.LinkOf does not know.
+	Links map[string]func(url string) (connect.Link, error)
 }
 
 // Examine runs every check.
 func (d Doctor) Examine(ctx context.Context) Findings {
 	f := Findings{Health: OK}
+	f.settingLinks(d)
 	if err := f.redis(ctx, d.RedisURL); err != nil {
 		f.add("redis", Failed, "%s", err)
 	}

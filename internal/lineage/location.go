@@ -85,7 +85,7 @@ func locate(driver connection.Driver, address string) location {
 			l.searchPath = strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(`, "\`, r) })
 		}
 	case connection.MySQL:
-		if config, err := connect.MySQLConfig(address); err == nil {
+		if config, _, err := connect.ParseMySQL(address); err == nil {
 			l.server, l.searchPath = fmt.Sprintln(driver, config.Addr), []string{config.DBName}
 		}
 	case connection.Spark:

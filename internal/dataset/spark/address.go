@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -59,11 +60,18 @@ func parseAddress(raw string) (a address, err error) {
 		}
 	}
 	// As with Spark's own clients, a token asks for TLS unless it stays on this machine.
-	local := parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback()
+	local := connect.Loopback(parsed.Hostname())
 	if a.secure, err = strconv.ParseBool(cmp.Or(ssl, strconv.FormatBool(a.headers["authorization"] != nil && !local))); err != nil {
 		return a, fault.Invalid.New("the URL's use_ssl must be true or false")
 	}
 	return a, nil
+}
+
+// Link describes the link to the server of a URL.
+func Link(raw string) (connect.Link, error) {
+	a, err := parseAddress(raw)
+	host, _, _ := net.SplitHostPort(a.host) // it was joined from them
+	return connect.Link{Hosts: []string{host}, Verified: a.secure, Remedy: "set use_ssl=true in its URL"}, err
 }
 
 func (a address) transport() credentials.TransportCredentials {

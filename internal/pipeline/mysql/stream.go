@@ -69,13 +69,25 @@ func (s *source) replica(ctx context.Context) (replication.BinlogSyncerConfig, e
 	if s.maria {
 		config.Flavor = mysql.MariaDBFlavor
 	}
-	// With TLS where the other connections have it.
-	cipher, err := ask(ctx, s.db, `show session status like 'Ssl_cipher'`)
-	if len(cipher) > 0 && cipher[0][1] != "" {
-		host, _, _ := net.SplitHostPort(s.config.Addr)                                                     // it was joined from them
-		config.TLSConfig = &tls.Config{ServerName: host, InsecureSkipVerify: s.config.TLSConfig != "true"} //nolint:gosec // as the URL says
-	}
+	var err error
+	config.TLSConfig, err = s.replicaTLS(ctx)
 	return config, err
+}
+
+// replicaTLS gives the binlog's connection the TLS that the source's other connections have, or nil if they have none.
+func (s *source) replicaTLS(ctx context.Context) (*tls.Config, error) {
+	switch s.config.TLSConfig {
+	case "true":
+		return s.config.TLS.Clone(), nil
+	case "false":
+		return nil, nil
+	case "preferred":
+		if cipher, err := ask(ctx, s.db, `show session status like 'Ssl_cipher'`); len(cipher) == 0 || cipher[0][1] == "" {
+			return nil, err
+		}
+	}
+	host, _, _ := net.SplitHostPort(s.config.Addr)                      // it was joined from them
+	return &tls.Config{ServerName: host, InsecureSkipVerify: true}, nil //nolint:gosec // as the URL says
 }
 
 // cursor is how far the binlog has been read. An event that is sent out of its place has no position, nor have those inside
