@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/notice"
 	"github.com/sluice/sluice/internal/resource"
@@ -21,6 +22,8 @@ const (
 	tolerance = 30 * time.Second
 	// A scheduler that has just started may find the newest firing before the one that was running does.
 	handover = 2 * time.Second
+	// firedAtOnce is how many resources are fired together. A firing spends most of its time waiting for its round trips and its commit.
+	firedAtOnce = 4
 )
 
 // Watch is the span in which a scheduler has been running.
@@ -35,21 +38,34 @@ func (w Watch) missed(t time.Time, newest bool) bool {
 func (s *Service) FireDue(ctx context.Context, watch Watch) (started []*models.Run, err error) {
 	var due []string
 	err = s.Engine.DB.NewRaw(`select resource_id from schedule where next_datetime <= ? order by next_datetime`, watch.Now).Scan(ctx, &due)
-	for _, id := range due {
-		var h *scheduled
-		failure := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
-			var first time.Time
-			if h, first, err = s.hold(ctx, tx, id, "update skip locked"); err != nil || h == nil || first.IsZero() || first.After(watch.Now) {
-				return err // without one, another scheduler has it, or has had it
-			}
-			return h.fireFrom(ctx, first, watch)
+	runs, failures := make([][]*models.Run, len(due)), make([]error, len(due))
+	var all errgroup.Group
+	all.SetLimit(firedAtOnce)
+	for i, id := range due {
+		all.Go(func() error {
+			runs[i], failures[i] = s.fireOne(ctx, id, watch)
+			return nil
 		})
-		if err = errors.Join(err, failure); failure == nil && h != nil {
-			started = append(started, h.started...)
-		}
 	}
+	_ = all.Wait() // none fails
 	restarted, failure := s.restart(ctx, watch.Now)
-	return append(started, restarted...), errors.Join(err, failure)
+	return append(slices.Concat(runs...), restarted...), errors.Join(err, errors.Join(failures...), failure)
+}
+
+// fireOne fires one resource in a transaction of its own, if it is still due.
+func (s *Service) fireOne(ctx context.Context, id string, watch Watch) ([]*models.Run, error) {
+	var h *scheduled
+	err := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
+		var first time.Time
+		if h, first, err = s.hold(ctx, tx, id, "update skip locked"); err != nil || h == nil || first.IsZero() || first.After(watch.Now) {
+			return err // without one, another scheduler has it, or has had it
+		}
+		return h.fireFrom(ctx, first, watch)
+	})
+	if err != nil || h == nil {
+		return nil, err
+	}
+	return h.started, nil
 }
 
 // fireFrom records all the firings from first on, and starts those that the policies let run.
