@@ -2,11 +2,11 @@ package access
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/models"
 )
@@ -28,7 +28,7 @@ func (l Log) List(ctx context.Context, actor Actor, filter Filter) ([]models.Aud
 	if err := actor.Require(Admin); err != nil {
 		return nil, err
 	}
-	return l.list(ctx, actor.Tenant, filter, "true")
+	return l.list(ctx, actor.Tenant, filter, false)
 }
 
 // Trail lists what was done in the knowledge graph of the actor's tenant.
@@ -36,26 +36,21 @@ func (l Log) Trail(ctx context.Context, actor Actor, filter Filter) ([]models.Au
 	if err := actor.RequireInTenant(Viewer); err != nil {
 		return nil, err
 	}
-	return l.list(ctx, actor.Tenant, filter, "split_part(target, '/', 1) in ('kg_task', 'kg_graph')")
+	return l.list(ctx, actor.Tenant, filter, true)
 }
 
-func (l Log) list(ctx context.Context, tenant Tenant, filter Filter, among string) ([]models.AuditEntry, error) {
+func (l Log) list(ctx context.Context, tenant Tenant, filter Filter, graphOnly bool) ([]models.AuditEntry, error) {
 	entries := []models.AuditEntry{}
-	query := l.DB.NewSelect().Model(&entries).Where("tenant = ?", tenant.String()).Where(among).OrderExpr("id desc").Limit(int64(filter.Limit))
-	for condition, value := range map[string]string{
-		"actor = ?": filter.Actor, "lower(target) = lower(?)": filter.Target, "? in (action, split_part(action, '.', 1))": filter.Action,
-	} {
-		if value != "" {
-			query.Where(condition, connect.Text(value))
-		}
+	query := l.DB.NewSelect().Model(&entries)
+	if graphOnly {
+		query.Where("split_part(target, '/', 1) in ('kg_task', 'kg_graph')") // the condition of the index audit_log_trail
 	}
-	after, err := filter.Serial()
-	if err != nil {
-		return nil, err
+	action := bun.Safe("action")
+	if !strings.Contains(filter.Action, ".") {
+		action = "split_part(action, '.', 1)"
 	}
-	if after != 0 {
-		query.Where("id < ?", after)
-	}
-	err = paging.Between(query, filter.Since, filter.Until).Scan(ctx)
+	paging.Narrow(query, paging.EqualFold("target", filter.Target), paging.Equal("tenant", tenant.String(), graphOnly),
+		paging.Equal(action, filter.Action, true), paging.Equal("actor", filter.Actor, true))
+	err := filter.NewestSerial(paging.Between(query, filter.Since, filter.Until)).Scan(ctx)
 	return entries, err
 }

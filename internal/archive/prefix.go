@@ -4,6 +4,10 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"unicode"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/schema"
 
 	"github.com/sluice/sluice/internal/connect"
 )
@@ -21,4 +25,13 @@ func asStored(typed string) string {
 		return typed
 	}
 	return escapedInURI.ReplaceAllStringFunc(typed, url.PathEscape)
+}
+
+// startsWith is the condition that a column of the collation "C" starts with a prefix. It names the range of such values
+// too, since PostgreSQL 14 uses no B-tree for starts_with.
+func startsWith(column bun.Ident, prefix string) schema.QueryAppender {
+	if prefix == "" {
+		return bun.Safe("true")
+	}
+	return bun.SafeQuery("?0 >= ?1 and ?0 < ?2 and starts_with(?0, ?1)", column, prefix, prefix+string(unicode.MaxRune))
 }

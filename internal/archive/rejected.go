@@ -25,8 +25,12 @@ type RejectedFilter struct {
 
 // Pick narrows a query of rejected_row joined to archive.
 func (f RejectedFilter) Pick(query *bun.SelectQuery) *bun.SelectQuery {
-	query.Join("join archive using (uri)").
-		Where("starts_with(uri, ?0) or length(?0) >= ?1 and starts_with(file_id, ?0)", asStored(f.File), minIDPrefix)
+	query.Join("join archive using (uri)")
+	if start := asStored(f.File); len(start) >= minIDPrefix && !strings.HasPrefix(start, scheme) {
+		query.Where("?", startsWith("file_id", start))
+	} else { // the planner carries no range from one side of a join to the other
+		query.Where("? and ?", startsWith("rejected_row.uri", start), startsWith("archive.uri", start))
+	}
 	if f.Type != nil {
 		query.Where("type = ?", f.Type.Name)
 	}
@@ -56,7 +60,7 @@ func (s *Service) Rejected(ctx context.Context, actor access.Actor, filter Rejec
 		if err != nil {
 			return nil, paging.ErrCursor
 		}
-		query.Where("(uri, row_number) > (?, ?)", connect.Text(uri), row)
+		query.Where("(rejected_row.uri, row_number) > (?0, ?1) and archive.uri >= ?0", connect.Text(uri), row)
 	}
 	err := query.Scan(ctx)
 	return rows, err

@@ -57,9 +57,10 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 		return nil, err
 	}
 	db := s.Engine.DB
-	query := db.NewSelect().Table("delivery").OrderExpr("id desc").Limit(int64(filter.Limit)).ColumnExpr(`
+	query := db.NewSelect().Table("delivery").ColumnExpr(`
 		id, key, event, step, status, attempts, sent_datetime, reply, run_id, selection_id,
 		coalesce(record, (select record from selection_member where selection_id = record_id and key = delivery.key)) as record`)
+	var audienceID int32
 	if filter.Audience != "" {
 		var ids []int32
 		if err := db.NewRaw(`select id from audience where lower(name) = lower(?)`, connect.Text(filter.Audience)).Scan(ctx, &ids); err != nil {
@@ -68,22 +69,17 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 		if len(ids) == 0 {
 			return nil, fault.NotFound.New("there is no audience/%s: `sluice get audiences` lists them", filter.Audience)
 		}
-		query.Where("audience_id = ?", ids[0])
+		audienceID = ids[0]
 	}
-	for column, value := range map[string]string{"key": filter.Key, "run_id": filter.RunID, "status": string(filter.Status)} {
-		if value != "" {
-			query.Where(column+" = ?", connect.Text(value))
-		}
+	// An index of the status would slow down every attempt. Deliveries of these statuses are all due, and those have one.
+	due := slices.Contains([]models.DeliveryStatus{models.Pending, models.Attempted, models.GivenUp}, filter.Status)
+	if due {
+		query.Where("due")
 	}
-	after, err := filter.Serial()
-	if err != nil {
-		return nil, err
-	}
-	if after != 0 {
-		query.Where("id < ?", after)
-	}
+	paging.Narrow(query, paging.Equal("key", filter.Key, true), paging.Equal("run_id", filter.RunID, !due),
+		paging.EqualID("audience_id", audienceID, !due), paging.Equal("status", filter.Status, false))
 	deliveries := []Delivery{}
-	if err := query.Scan(ctx, &deliveries); err != nil {
+	if err := filter.NewestSerial(query).Scan(ctx, &deliveries); err != nil {
 		return nil, err
 	}
 	known := selections{}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connect"
@@ -18,6 +19,9 @@ import (
 )
 
 const maxWords = 10
+
+// maxSortedMembers is the most members of a tag that a page fetches by their ids and sorts.
+const maxSortedMembers = 1000
 
 // Table is a main table whose rows are an M.
 type Table[M any] struct {
@@ -65,10 +69,29 @@ func (t Table[M]) List(ctx context.Context, actor access.Actor, filter Filter) (
 		query.Where("strpos(lower(concat_ws(' ', ?) collate \"default\"), lower(?)) > 0", bun.Safe(t.searched), word)
 	}
 	if filter.Tag != "" {
-		query.Where("id in (select ? from ? where tag_id = ?)", bun.Ident(t.records.Tags().Key), bun.Ident(t.records.Tags().Name), record.Hash(filter.Tag))
+		if err := t.narrowToTag(ctx, query, filter.Tag); err != nil {
+			return nil, err
+		}
 	}
 	err := query.Scan(ctx)
 	return rows, err
+}
+
+// narrowToTag keeps the rows that hold a tag. No index has them by date, since the tag and the date are in two tables.
+// A common tag soon fills a page from the newest rows. A rare tag would not, and the planner takes it for an average
+// one, so its members are fetched by their ids.
+func (t Table[M]) narrowToTag(ctx context.Context, query *bun.SelectQuery, tag string) error {
+	var ids []string
+	if err := membersOf(t.db, t.records.Tags(), tag).Limit(maxSortedMembers+1).Scan(ctx, &ids); err != nil {
+		return err
+	}
+	if len(ids) > maxSortedMembers {
+		query.Where("id in (select ? from ? where tag_id = ?)", bun.Ident(t.records.Tags().Key), bun.Ident(t.records.Tags().Name), record.Hash(tag))
+		return nil
+	}
+	query.ModelTableExpr("(select found.* from unnest(?::text[]) key, lateral (select * from ? where id = key offset 0) found) t",
+		pgdialect.Array(ids), bun.Ident(t.records.Name))
+	return nil
 }
 
 // Get returns one row.

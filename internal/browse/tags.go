@@ -2,7 +2,6 @@ package browse
 
 import (
 	"context"
-	"strings"
 
 	"github.com/uptrace/bun"
 
@@ -24,15 +23,6 @@ type Tag struct {
 
 // Cursor is where a list goes on from after this tag.
 func (t Tag) Cursor() string { return t.Name }
-
-// Member is one that holds a tag.
-type Member struct {
-	Dataset string `bun:"dataset" json:"dataset"`
-	Key     string `bun:"key" json:"key"`
-}
-
-// Cursor is where a list goes on from after this member.
-func (m Member) Cursor() string { return m.Dataset + "/" + m.Key }
 
 // holdings is every tag that a member holds. The order of its columns' bytes is the same in each part.
 const holdings = `(
@@ -59,15 +49,20 @@ func (t Tags) List(ctx context.Context, actor access.Actor, placement string, pa
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	// member_tag may have millions of rows and a few tags, so it steps from one tag to the next. A resource describes
-	// a tag in any letter case, so it is listed under its own spelling only while nobody holds one.
+	// The names come from three places. member_tag may have millions of rows and a few tags, so the query steps from one
+	// tag to the next. The table tag may have very many, so it gives only a page. A resource describes a tag in any letter
+	// case, so it gives the spellings that are held, or its own while nobody holds one.
 	return t.described(ctx, t.DB.NewRaw(`
 		with recursive given (name) as (
-			select min(tag) from member_tag union all select (select min(tag) from member_tag where tag > name) from given where name is not null),
-		held as (select name from given union select name collate "C" from tag)
-		select name from held
-		union all select name collate "C" from resource where kind = 'Tag' and delete_datetime is null
-			and not exists (select from held where lower(held.name collate "default") = lower(resource.name))`), placement, page)
+			select min(tag) from member_tag union all select (select min(tag) from member_tag where tag > name) from given where name is not null)
+		select name from given
+		union (
+			select name collate "C" from tag where left(name, 255) collate "C" >= left(?0, 255) and name collate "C" > ?0
+			order by left(name, 255) collate "C", name collate "C" limit nullif(?1, 0))
+		union select coalesce(held.name, resource.name collate "C") from resource left join lateral (
+			select name collate "C" from tag where lower(name) = lower(resource.name)
+			union select name from given where lower(name collate "default") = lower(resource.name)) held on true
+		where kind = 'Tag' and delete_datetime is null`, connect.Text(page.After), page.Limit), placement, page)
 }
 
 // Of returns a member's tags, or those of them that belong in a placement.
@@ -81,27 +76,4 @@ func (t Tags) Of(ctx context.Context, actor access.Actor, member Member, placeme
 	}
 	return t.described(ctx, t.DB.NewRaw(`select distinct tag from `+holdings+` where dataset = ? and key = ?`, d.Name, connect.Text(member.Key)),
 		placement, page)
-}
-
-// Members returns those who hold a tag, on one dataset or, for "", on all.
-func (t Tags) Members(ctx context.Context, actor access.Actor, tag, onDataset string, page paging.Request) ([]Member, error) {
-	if err := actor.Require(access.Viewer); err != nil {
-		return nil, err
-	}
-	members := []Member{}
-	afterDataset, afterKey, whole := strings.Cut(connect.Text(page.After), "/")
-	if page.After != "" && !whole {
-		return nil, paging.ErrCursor
-	}
-	query := t.DB.NewSelect().TableExpr(holdings).ColumnExpr("distinct dataset, key").
-		Where("tag = ? and (dataset, key) > (?, ?)", connect.Text(tag), afterDataset, afterKey).Order("dataset", "key").Limit(int64(page.Limit))
-	if onDataset != "" {
-		d, err := dataset.Load(ctx, t.DB, onDataset)
-		if err != nil {
-			return nil, err
-		}
-		query.Where("dataset = ?", d.Name)
-	}
-	err := query.Scan(ctx, &members)
-	return members, err
 }

@@ -48,6 +48,9 @@ func Contains(column bun.Ident, text string) schema.QueryAppender {
 	return bun.SafeQuery("strpos(translate(?, ?, ?), ?) > 0", column, string(from), string(to), folded)
 }
 
+// nodeOrder is by name. It begins with the start of the name, which is all that fits in the index.
+const nodeOrder = "left(name, 255), name, uid"
+
 // Nodes lists those that are published, by name. Like Neighbourhood it reads the confirm tables, so it works for any target.
 func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) ([]Node, error) {
 	if err := actor.RequireInTenant(access.Viewer); err != nil {
@@ -55,7 +58,7 @@ func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) 
 	}
 	nodes := []Node{}
 	query := s.Engine.DB.NewSelect().Table("kg_entity_confirm").Column("uid", "code", "name", "properties").
-		Where("tenant = ? and status = 'PUBLISHED'", actor.Tenant.String()).Order("name", "uid").Limit(int64(filter.Limit))
+		Where("tenant = ? and status = 'PUBLISHED'", actor.Tenant.String()).OrderExpr(nodeOrder).Limit(int64(filter.Limit))
 	if filter.Graph != "" {
 		query.Where("graph = ?", filter.Graph)
 	}
@@ -70,7 +73,7 @@ func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) 
 		if err != nil {
 			return nil, paging.ErrCursor
 		}
-		query.Where("(name, uid) > (select name, uid from kg_entity_confirm where uid = ? and tenant = ?)", after.String(), actor.Tenant.String())
+		query.Where("(?0) > (select ?0 from kg_entity_confirm where uid = ?1 and tenant = ?2)", bun.Safe(nodeOrder), after.String(), actor.Tenant.String())
 	}
 	return nodes, query.Scan(ctx, &nodes)
 }

@@ -80,6 +80,18 @@ func (r Request) Serial() (int64, error) {
 	return after, nil
 }
 
+// NewestSerial orders a query by its serial id, the newest first, and narrows it to the page.
+func (r Request) NewestSerial(query *bun.SelectQuery) *bun.SelectQuery {
+	after, err := r.Serial()
+	if err != nil {
+		return query.Err(err)
+	}
+	if after != 0 {
+		query.Where("id < ?", after)
+	}
+	return query.OrderExpr("id desc").Limit(int64(r.Limit))
+}
+
 // Cursored is a row that knows its cursor.
 type Cursored interface{ Cursor() string }
 

@@ -25,7 +25,7 @@ func (s *Service) Runs(ctx context.Context, actor access.Actor, filter RunFilter
 		return nil, err
 	}
 	runs := []models.Run{}
-	status := condition{"status", string(filter.Status), filter.Status != models.RunSucceeded}
+	status := paging.Equal("status", filter.Status, filter.Status != models.RunSucceeded)
 	err := filter.page(s.Engine.DB.NewSelect().Model(&runs), status, filter.resource()).Scan(ctx)
 	return runs, err
 }
@@ -58,7 +58,7 @@ func (s *Service) Logs(ctx context.Context, actor access.Actor, runID string, pa
 		return nil, err
 	}
 	entries := []LogEntry{}
-	// The tasks' index gives the order, so a page costs the same in a run of any size. Filter.page says why it takes an array.
+	// The tasks' index gives the order, so a page costs the same in a run of any size. paging.Narrow says why it takes an array.
 	attempts := s.Engine.DB.NewRaw(`
 		select task_attempt.*, run_id, type, summary, create_datetime, task.id || lpad(number::text, 10, '0') as place
 		from task join task_attempt on task_id = task.id where run_id = any (array[?])`, run.ID)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -27,8 +28,8 @@ func (s *Service) Tasks(ctx context.Context, actor access.Actor, filter TaskFilt
 	tasks := []models.Task{}
 	query := s.Engine.DB.NewSelect().Model(&tasks).ExcludeColumn("args", "checkpoint")
 	err := filter.page(query,
-		condition{"run_id", filter.RunID, true}, condition{"status", string(filter.Status), filter.Status != models.Finished},
-		filter.resource(), condition{"type", filter.Type, true}).Scan(ctx)
+		paging.Equal("run_id", filter.RunID, true), paging.Equal("status", filter.Status, filter.Status != models.Finished),
+		filter.resource(), paging.Equal("type", filter.Type, true)).Scan(ctx)
 	return tasks, err
 }
 
