@@ -108,12 +108,8 @@ func (a *app) file() *cobra.Command {
 		Use: "list [URI_PREFIX]", Short: "List the files that have been read, with their books", Args: takes(0, 1),
 		RunE: a.connected(func(ctx context.Context, args []string) error {
 			filter.Prefix = optional(args)
-			files, err := a.Archives.List(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("files", len(files), filter.Limit)
-			return a.show(files, func(p *page) {
+			read := func() ([]models.Archive, error) { return a.Archives.List(ctx, a.actor, filter) }
+			return showList(a, "files", &filter.Request, read, func(p *page, files []models.Archive) {
 				rows := make([][]any, len(files))
 				for i, f := range files {
 					rows[i] = []any{f.FileID[:shortID], f.URI, state(f.State), f.Read, f.Duplicate, f.Rejected, cmp.Or(f.Error, f.Warning)}

@@ -88,15 +88,11 @@ func (a *app) deliveries() *cobra.Command {
 			if filter.Key, err = either(args[1], "KEY", filter.Key, "key"); err != nil {
 				return err
 			}
-			deliveries, err := a.Audiences.Deliveries(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("deliveries", len(deliveries), filter.Limit)
+			read := func() ([]audience.Delivery, error) { return a.Audiences.Deliveries(ctx, a.actor, filter) }
 			if filter.Key != "" {
-				return a.show(deliveries, func(p *page) { p.story(deliveries) })
+				return showList(a, "deliveries", &filter.Request, read, (*page).story)
 			}
-			return a.show(deliveries, func(p *page) {
+			return showList(a, "deliveries", &filter.Request, read, func(p *page, deliveries []audience.Delivery) {
 				rows := make([][]any, len(deliveries))
 				for i, d := range deliveries {
 					rows[i] = []any{d.Sent, d.Audience, clip(d.Key, 40), eventOf(d), d.Step, state(d.Status), d.Attempts, clip(line(d.Reply), 60)}

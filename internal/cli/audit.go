@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/models"
 )
 
 func (a *app) audit() *cobra.Command {
@@ -17,15 +19,14 @@ func (a *app) audit() *cobra.Command {
 			if a.actor.Tenant.Guest() {
 				list = a.Audit.Trail
 			}
-			entries, err := list(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("entries", len(entries), filter.Limit)
-			return a.show(entries, func(p *page) {
+			read := func() ([]models.AuditEntry, error) { return list(ctx, a.actor, filter) }
+			return showList(a, "entries", &filter.Request, read, func(p *page, entries []models.AuditEntry) {
 				rows := make([][]any, len(entries))
 				for i, entry := range entries {
 					rows[i] = []any{entry.Created, entry.Actor, entry.Action, entry.Target, entry.Detail}
+					if entry.Count > 0 {
+						rows[i][4] = "tasks that day: " + humanize.Comma(entry.Count)
+					}
 				}
 				p.table("WHEN WHO DID TO DETAIL", rows)
 			})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"syscall"
@@ -24,12 +25,19 @@ const (
 
 func (s statusError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+// readerLeft reports whether the reader of standard output has seen enough, as head does. A broken connection to a server
+// is EPIPE too, but that is a failure.
+func readerLeft(err error) bool {
+	write, ok := errors.AsType[*fs.PathError](err)
+	return ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE)
+}
+
 // exit reports an error, and is the one place that turns it into an exit status.
 func (a *app) exit(ctx context.Context, command *cobra.Command, err error) int {
 	if status, ok := errors.AsType[statusError](err); ok && err.Error() == status.Error() {
 		return int(status)
 	}
-	if err == nil || a.shown && errors.Is(err, syscall.EPIPE) { // the reader has seen enough
+	if err == nil || readerLeft(err) {
 		return 0
 	}
 	message, status := a.settings.Secrets.Redactor()(err.Error()), errFailed

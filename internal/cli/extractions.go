@@ -108,12 +108,8 @@ func (a *app) kgList() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: "List the graph tasks, the newest first", Args: takes(0, 0),
 		RunE: a.connected(func(ctx context.Context, _ []string) error {
-			found, err := a.Extractions.List(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("graph tasks", len(found), filter.Limit)
-			return a.show(found, func(p *page) {
+			read := func() ([]models.Extraction, error) { return a.Extractions.List(ctx, a.actor, filter) }
+			return showList(a, "graph tasks", &filter.Request, read, func(p *page, found []models.Extraction) {
 				rows := make([][]any, len(found))
 				for i, e := range found {
 					rows[i] = []any{e.ID, cmp.Or(e.Source, e.Extractor), state(e.Status), e.Mentions, e.Created, e.Published}

@@ -143,14 +143,3 @@ func (a *app) limitFlag(command *cobra.Command, limit *int) {
 		return nil
 	}
 }
-
-// noteListed says what a list that is empty, or cut short, does not.
-func (a *app) noteListed(noun string, listed, limit int) {
-	switch {
-	case a.json:
-	case listed == 0:
-		a.note("No %s.", noun)
-	case listed == limit:
-		a.note("The list of %s ends after %d; --limit 0 shows all.", noun, limit)
-	}
-}

@@ -48,12 +48,8 @@ func (a *app) kgCandidates() *cobra.Command {
 			if _, err := a.Reviews.Group(ctx, a.actor, args[0]); err != nil {
 				return err
 			}
-			found, err := a.Reviews.Candidates(ctx, a.actor, args[0], filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("candidates", len(found), filter.Limit)
-			return a.show(found, func(p *page) {
+			read := func() ([]models.Candidate, error) { return a.Reviews.Candidates(ctx, a.actor, args[0], filter) }
+			return showList(a, "candidates", &filter.Request, read, func(p *page, found []models.Candidate) {
 				rows := make([][]any, len(found))
 				for i, c := range found {
 					rows[i] = []any{c.ID, state(c.Status), c.Code, c.Mentions, c.Revision, c.Title()}

@@ -27,12 +27,8 @@ func (a *app) inbox() *cobra.Command {
 	command := &cobra.Command{
 		Use: "inbox", Short: "List the notices in the console's inbox, the newest first", Args: takes(0, 0),
 		RunE: a.connected(func(ctx context.Context, _ []string) error {
-			notices, err := a.Notices.Inbox(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("notices", len(notices), filter.Limit)
-			return a.show(notices, func(p *page) {
+			read := func() ([]models.Notice, error) { return a.Notices.Inbox(ctx, a.actor, filter) }
+			return showList(a, "notices", &filter.Request, read, func(p *page, notices []models.Notice) {
 				for _, n := range notices {
 					p.say(n.Created, n.Title)
 					p.text("    ", n.Detail)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -20,14 +21,21 @@ import (
 func (a *app) show(value any, draw func(*page)) error {
 	a.shown = true
 	if a.json {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
+		return jsonEncoder(os.Stdout, "").Encode(value)
 	}
 	p := &page{out: bufio.NewWriter(os.Stdout), colours: colourful(os.Stdout), location: a.location}
 	draw(p)
 	return p.out.Flush()
+}
+
+const jsonIndent = "  "
+
+// jsonEncoder writes the JSON of results. Each line of a value but its first begins with prefix.
+func jsonEncoder(to io.Writer, prefix string) *json.Encoder {
+	encoder := json.NewEncoder(to)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent(prefix, jsonIndent)
+	return encoder
 }
 
 // page is a result as people read it. Text from users passes through printable, so it cannot steer the terminal.

@@ -30,12 +30,8 @@ func (a *app) pipelineList() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: "List pipelines, with their counters and their lag", Args: takes(0, 0),
 		RunE: a.connected(func(ctx context.Context, _ []string) error {
-			all, err := a.Pipelines.List(ctx, a.actor, request)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("pipelines", len(all), request.Limit)
-			return a.show(all, func(p *page) {
+			read := func() ([]pipeline.Status, error) { return a.Pipelines.List(ctx, a.actor, request) }
+			return showList(a, "pipelines", &request, read, func(p *page, all []pipeline.Status) {
 				rows := make([][]any, len(all))
 				for i, s := range all {
 					rows[i] = []any{s.Name, s.Source, state(cmp.Or(s.LastRun, &models.Run{}).Status), len(s.Tables), s.Stopped(), s.Read, s.Waiting, lag(s.Lag)}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"iter"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/export"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/models"
@@ -32,28 +34,23 @@ func (a *app) rejectedList() *cobra.Command {
 	var filter archive.RejectedFilter
 	command := &cobra.Command{
 		Use: "list [URI_PREFIX|FILE_ID|pipeline/NAME]", Short: "List the rows that could not be stored, and why", Args: takes(0, 1),
-		RunE: a.connected(func(ctx context.Context, args []string) (err error) {
+		RunE: a.connected(func(ctx context.Context, args []string) error {
 			filter.File = optional(args)
-			ofFiles, ofPipelines, err := a.findRejected(ctx, filter)
-			if err != nil {
+			if filter.RunID != "" { // so that a mistyped one is not taken for one that rejected nothing
+				report, err := a.Work.Report(ctx, a.actor, filter.RunID)
+				if err != nil {
+					return err
+				}
+				filter.RunID = report.ID
+			}
+			if namesPipeline(filter.File) && (filter.RunID != "" || filter.Type != nil) {
+				return fault.Usage.New("--run and --type do not narrow a pipeline's rows")
+			}
+			found := rejectedRows{app: a, filter: filter}
+			if err := showRows(a, "rejected rows", filter.Limit, found.all(ctx), (*page).rejected); err != nil || !found.incomplete {
 				return err
 			}
-			all := []any{} // of two shapes
-			var files, pipelines [][]any
-			for _, r := range ofFiles {
-				all = append(all, r)
-				for _, bad := range r.Causes() {
-					files = append(files, []any{r.URI, r.Row, line(bad.Header), clip(line(bad.Value), valueWidth), bad.Reason})
-				}
-			}
-			for _, r := range ofPipelines {
-				all, pipelines = append(all, r), append(pipelines, []any{r.Pipeline, r.Table, clip(line(r.Key), valueWidth), r.Action, r.Reason})
-			}
-			defer a.noteListed("rejected rows", len(all), filter.Limit)
-			return a.show(all, func(p *page) {
-				p.table("URI ROW COLUMN VALUE REASON", files)
-				p.table("PIPELINE TABLE KEY ACTION REASON", pipelines)
-			})
+			return errNeedsLook
 		}),
 	}
 	a.limitFlag(command, &filter.Limit)
@@ -61,36 +58,75 @@ func (a *app) rejectedList() *cobra.Command {
 	return command
 }
 
-func (a *app) findRejected(ctx context.Context, filter archive.RejectedFilter) (ofFiles []models.RejectedRow, ofPipelines []pipeline.Rejected, err error) {
-	if filter.RunID != "" { // so that a mistyped one is not taken for one that rejected nothing
-		report, err := a.Work.Report(ctx, a.actor, filter.RunID)
+func (p *page) rejected(rows []paging.Cursored) {
+	var files, pipelines [][]any
+	for _, row := range rows {
+		switch r := row.(type) {
+		case models.RejectedRow:
+			for _, bad := range r.Causes() {
+				files = append(files, []any{r.URI, r.Row, line(bad.Header), clip(line(bad.Value), valueWidth), bad.Reason})
+			}
+		case pipeline.Rejected:
+			pipelines = append(pipelines, []any{r.Pipeline, r.Table, clip(line(r.Key), valueWidth), r.Action, r.Reason})
+		}
+	}
+	p.table("URI ROW COLUMN VALUE REASON", files)
+	p.table("PIPELINE TABLE KEY ACTION REASON", pipelines)
+}
+
+// rejectedRows reads the rejected rows of files, and then those of pipelines, up to the filter's limit in all.
+type rejectedRows struct {
+	*app
+	filter archive.RejectedFilter
+
+	listed     int
+	incomplete bool // a pipeline's target did not answer
+}
+
+func (r *rejectedRows) all(ctx context.Context) iter.Seq2[paging.Cursored, error] {
+	return func(yield func(paging.Cursored, error) bool) {
+		more := func(row paging.Cursored, err error) bool {
+			r.listed++
+			return yield(row, err) && err == nil && r.listed != r.filter.Limit
+		}
+		if namesPipeline(r.filter.File) {
+			r.ofPipeline(ctx, r.filter.File, more)
+			return
+		}
+		filter := r.filter
+		for row, err := range paging.Rows(&filter.Request, func() ([]models.RejectedRow, error) { return r.Archives.Rejected(ctx, r.actor, filter) }) {
+			if !more(row, err) {
+				return
+			}
+		}
+		if filter.File != "" || filter.Type != nil {
+			return
+		}
+		names, err := r.Pipelines.Waiting(ctx, r.actor, filter.RunID)
 		if err != nil {
-			return nil, nil, err
+			yield(nil, err)
+			return
 		}
-		filter.RunID = report.ID
-	}
-	var names []string
-	if namesPipeline(filter.File) && (filter.RunID != "" || filter.Type != nil) {
-		return nil, nil, fault.Usage.New("--run and --type do not narrow a pipeline's rows")
-	} else if namesPipeline(filter.File) {
-		names = []string{filter.File}
-	} else if ofFiles, err = a.Archives.Rejected(ctx, a.actor, filter); err == nil && filter.File == "" && filter.Type == nil {
-		names, err = a.Pipelines.Waiting(ctx, a.actor, filter.RunID)
-	}
-	for _, name := range names {
-		var rows []pipeline.Rejected
-		if err == nil {
-			rows, err = a.Pipelines.Rejected(ctx, a.actor, name, filter.Request)
-		}
-		if ofPipelines = append(ofPipelines, rows...); fault.KindOf(err) == fault.Unavailable && name != filter.File {
-			a.note("warning: those of pipeline/%s are left out: %s", name, a.Engine.Redact(err.Error()))
-			err = nil
+		for _, name := range names {
+			if !r.ofPipeline(ctx, name, more) {
+				return
+			}
 		}
 	}
-	if filter.Limit > 0 {
-		ofPipelines = ofPipelines[:min(len(ofPipelines), filter.Limit-len(ofFiles))]
+}
+
+// ofPipeline reports whether the list goes on. Unless the user named the pipeline, it goes on past a target that does not answer.
+func (r *rejectedRows) ofPipeline(ctx context.Context, name string, more func(paging.Cursored, error) bool) bool {
+	request := r.filter.Request
+	for row, err := range paging.Rows(&request, func() ([]pipeline.Rejected, error) { return r.Pipelines.Rejected(ctx, r.actor, name, request) }) {
+		if fault.KindOf(err) == fault.Unavailable && name != r.filter.File {
+			r.note("warning: rows of pipeline/%s are left out: %s", name, r.Engine.Redact(err.Error()))
+			r.incomplete = true
+		} else if !more(row, err) {
+			return false
+		}
 	}
-	return ofFiles, ofPipelines, err
+	return true
 }
 
 func (a *app) rejectedExport() *cobra.Command {

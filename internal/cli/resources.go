@@ -37,12 +37,8 @@ func (a *app) get() *cobra.Command {
 				return a.getOne(ctx, ref)
 			}
 			filter.Kind = ref
-			resources, err := a.Resources.List(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("resources", len(resources), 0)
-			return a.show(resources, func(p *page) {
+			read := func() ([]*models.Resource, error) { return a.Resources.List(ctx, a.actor, filter) }
+			return showList(a, "resources", &filter.Request, read, func(p *page, resources []*models.Resource) {
 				rows := make([][]any, len(resources))
 				for i, r := range resources {
 					rows[i] = []any{r.Ref(), r.Version, r.Updated, r.Folder, clip(r.Description, 60)}

@@ -31,12 +31,8 @@ func (a *app) runsList() *cobra.Command {
 			if filter.Resource, err = either(optional(args), "KIND/NAME", filter.Resource, "resource"); err != nil {
 				return err
 			}
-			runs, err := a.Work.Runs(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("runs", len(runs), filter.Limit)
-			return a.show(runs, func(p *page) {
+			read := func() ([]models.Run, error) { return a.Work.Runs(ctx, a.actor, filter) }
+			return showList(a, "runs", &filter.Request, read, func(p *page, runs []models.Run) {
 				rows := make([][]any, len(runs))
 				for i, run := range runs {
 					rows[i] = []any{run.ID, run.Resource, state(run.Status), run.Trigger, run.Created, length(readable.Took(run.Created, run.Ended)), tallied(run.Tasks)}
@@ -76,12 +72,9 @@ func (a *app) runsLogs() *cobra.Command {
 	return &cobra.Command{
 		Use: "logs RUN_ID", Short: "Print a run's attempts, with their logs and errors", Args: takes(1, 1),
 		RunE: a.connected(func(ctx context.Context, args []string) error {
-			entries, err := a.Work.Logs(ctx, a.actor, args[0], paging.Request{})
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("attempts yet", len(entries), 0)
-			return a.show(entries, func(p *page) {
+			var request paging.Request
+			read := func() ([]work.LogEntry, error) { return a.Work.Logs(ctx, a.actor, args[0], request) }
+			return showList(a, "attempts yet", &request, read, func(p *page, entries []work.LogEntry) {
 				for _, entry := range entries {
 					p.attempt(strings.TrimSpace(entry.Type+" "+entry.Summary)+":", entry.Attempt)
 				}

@@ -105,12 +105,8 @@ func (a *app) firings() *cobra.Command {
 			if len(args) == 0 {
 				return a.listSchedules(ctx, request)
 			}
-			firings, err := a.Firings.Firings(ctx, a.actor, args[0], request)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("firings", len(firings), request.Limit)
-			return a.show(firings, func(p *page) {
+			read := func() ([]models.Firing, error) { return a.Firings.Firings(ctx, a.actor, args[0], request) }
+			return showList(a, "firings", &request, read, func(p *page, firings []models.Firing) {
 				rows := make([][]any, len(firings))
 				for i, f := range firings {
 					rows[i] = []any{inZone(f.Fired), resultOf(&f), f.RunID, f.Detail}
@@ -139,12 +135,8 @@ func resultOf(f *models.Firing) state {
 }
 
 func (a *app) listSchedules(ctx context.Context, request paging.Request) error {
-	all, err := a.Firings.Schedules(ctx, a.actor, request)
-	if err != nil {
-		return err
-	}
-	defer a.noteListed("schedules", len(all), request.Limit)
-	return a.show(all, func(p *page) {
+	read := func() ([]firing.Overview, error) { return a.Firings.Schedules(ctx, a.actor, request) }
+	return showList(a, "schedules", &request, read, func(p *page, all []firing.Overview) {
 		rows := make([][]any, len(all))
 		for i, s := range all {
 			var next any = ""

@@ -39,12 +39,8 @@ func (a *app) taskList() *cobra.Command {
 			if upper := strings.ToUpper(filter.Type); a.Engine.Builtin(upper) && !a.Engine.Handles(filter.Type) {
 				filter.Type = upper
 			}
-			tasks, err := a.Work.Tasks(ctx, a.actor, filter)
-			if err != nil {
-				return err
-			}
-			defer a.noteListed("tasks", len(tasks), filter.Limit)
-			return a.show(tasks, func(p *page) {
+			read := func() ([]models.Task, error) { return a.Work.Tasks(ctx, a.actor, filter) }
+			return showList(a, "tasks", &filter.Request, read, func(p *page, tasks []models.Task) {
 				rows := make([][]any, len(tasks))
 				for i, t := range tasks {
 					rows[i] = []any{t.ID, t.Type, state(t.Status), t.Attempts, t.Created, clip(line(t.Summary), 48), clip(line(t.Error), 80)}
