@@ -59,4 +59,6 @@ type AuditEntry struct {
 	Target  string    `bun:"target" json:"target"`
 	Detail  string    `bun:"detail,nullzero" json:"detail,omitempty"`
 	Created time.Time `bun:"create_datetime,nullzero" json:"created_at"`
+	// Count is set on a total, which stands for so many entries of one day in UTC. Created is then the time of the first.
+	Count int64 `bun:"count,nullzero" json:"count,omitempty"`
 }

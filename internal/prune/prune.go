@@ -1,4 +1,5 @@
-// Package prune deletes the history that is past its time. Data, provenance, versions and the audit log are no history.
+// Package prune deletes the history that is past its time. Data, provenance, versions and the audit log are no history,
+// but the audit log keeps old enqueues only as daily totals.
 //
 // Each statement deletes a batch in a transaction of its own, in an order that leaves nothing behind if it stops.
 package prune

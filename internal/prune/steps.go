@@ -58,5 +58,6 @@ func steps() []Step {
 					limit ?1))
 				returning 1)` + again},
 		Step{"notices", `with gone as (delete from notice where id = any (array(select id from notice where create_datetime < ?0 limit ?1)) returning 1)` + again},
+		Step{"audit entries", enqueueTotals},
 	)
 }

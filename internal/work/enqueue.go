@@ -38,7 +38,7 @@ func (s *Service) Enqueue(ctx context.Context, actor access.Actor, request worke
 			if id, err = onlyTaskOf(ctx, tx, run); err != nil {
 				return err
 			}
-			return actor.Audit(ctx, tx, "task.enqueue", id)
+			return actor.AuditDetail(ctx, tx, "task.enqueue", id, request.Type)
 		})
 		if err == nil {
 			return s.Task(ctx, actor, id)
