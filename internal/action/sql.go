@@ -106,7 +106,7 @@ func (s *sqlCaller) execute(ctx context.Context, session connection.Session, v *
 		}
 	}
 	var done connection.Result
-	err = connection.Granting(ctx, s.database, func() (err error) {
+	err = connection.GrantingStatement(ctx, s.database, s.SQL, func() (err error) {
 		done, err = session.Run(ctx, s.statement, args, nil)
 		return err
 	})

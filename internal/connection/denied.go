@@ -40,6 +40,27 @@ func Granting(ctx context.Context, database Database, work func() error) error {
 	}
 }
 
+// GrantingStatement is Granting for work that runs the statement sql outside a transaction, where a procedure or a DO block can
+// commit. Such a statement is granted what it was denied, but is not run again, since that would repeat what it has committed.
+func GrantingStatement(ctx context.Context, database Database, sql string, work func() error) error {
+	var denial error
+	return Granting(ctx, database, func() error {
+		if own, isOwn := database.(*OwnDatabase); isOwn && denial != nil {
+			reached, err := own.reachOf(ctx, statement.NamesIn(sql))
+			if err != nil {
+				return err
+			}
+			if reached.commits {
+				// The denial is not wrapped, or Granting would take this for another one.
+				return &StatementError{Cause: Rights, Err: errors.New(denial.Error() + ". Sluice has granted the role what it may have there, " +
+					"but has not run the statement again, because it may have committed part of its work: check that part before you retry")}
+			}
+		}
+		denial = work()
+		return denial
+	})
+}
+
 // grantDenied grants the object that an error names, and returns the reasons to think that the work would now get further.
 func (o *OwnDatabase) grantDenied(ctx context.Context, denial *pgconn.PgError) ([]string, error) {
 	relations, schemas := deniedNames(denial)

@@ -31,7 +31,8 @@ const (
 const grantsLock = `hashtext('sluice grants')`
 
 // neededRights lists the relations $4, the schemas $5 and those on the search path, and with $6 every schema that has a relation.
-// Each comes with the statement that grants the role $1 what it lacks there, if Sluice may grant that.
+// Each comes with the statement that grants the role $1 what it lacks there, if Sluice may grant that. A schema that has
+// only routines, or only an extension's relations, stays closed: to use it would open whatever is granted to PUBLIC there.
 const neededRights = ours + `, candidates as (
 		select id::oid as oid, (select bool_and(data) from ours where oid = id::oid) as data from unnest((select $4::int8[])) id
 	)` + relations + `
@@ -43,7 +44,10 @@ const neededRights = ours + `, candidates as (
 			else has_table_privilege(oid, privilege || ' with grant option') end as grantable) state
 	group by oid
 	union all
-	select 0, held and named, case when not held and has_schema_privilege(oid, 'usage with grant option')
+	select 0, held and named, case when not held and has_schema_privilege(oid, 'usage with grant option') and exists (
+			select from pg_class where relnamespace = pg_namespace.oid and relkind in ('r', 'p', 'v', 'm', 'f', 'S')
+				and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = pg_class.oid and deptype = 'e' offset 0)
+			offset 0)
 		then format('grant usage on schema %I to %I', nspname, $1::name) else '' end
 	from pg_namespace, has_schema_privilege($1::name, oid, 'usage') held, lateral (select nspname::text in (select unnest($5::text[])) as named) work
 	where (named or nspname = any (current_schemas(false)) or (select $6::bool) and oid in (select relnamespace from pg_class))

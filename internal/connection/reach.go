@@ -79,6 +79,8 @@ type reach struct {
 	relations map[int64]bool
 	schemas   map[string]bool
 	anySchema bool
+	// commits is set if the work, or a routine that it calls, may commit part of the way through.
+	commits bool
 }
 
 // reachOf follows names through the catalogue and through the bodies of routines, until it finds no new name.
@@ -93,6 +95,7 @@ func (o *OwnDatabase) reachOf(ctx context.Context, names statement.Names) (reach
 				return found, err
 			}
 			found.anySchema = found.anySchema || text.AnySchema
+			found.commits = found.commits || text.Commits
 			for _, schema := range text.Schemas {
 				found.schemas[schema] = true
 			}

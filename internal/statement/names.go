@@ -31,6 +31,8 @@ type Names struct {
 	// Hidden is set where the SQL builds statements at run time, and a missing right would not make it fail: it catches the
 	// error, or it takes its tables from information_schema, which lists only those that the role has a right on.
 	Hidden bool
+	// Commits is set where a DO block or a routine's body commits, so that a failure may leave part of its work done.
+	Commits bool
 }
 
 // NamesIn finds the names in a script or a statement, with those in its DO blocks. It goes by the keyword before each name,
@@ -210,4 +212,7 @@ func (n *Names) read(sql string, nesting int) {
 		}
 	}
 	n.Hidden = n.Hidden || executes && catches
+	for i, t := range terms {
+		n.Commits = n.Commits || nesting > 0 && (t.word == "commit" && word(i-1) != "on" || t.word == "spi_commit")
+	}
 }
