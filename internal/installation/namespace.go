@@ -30,13 +30,20 @@ type Namespace struct {
 // than before. A process that outlives the upgrade must then move to the name that new processes use, or each limit
 // would have two logs.
 func (n *Namespace) Connected(ctx context.Context, conn *pgx.Conn) error {
-	var database string
+	// A server may withhold pg_control_system(). The question is whether every role may call it, not whether this one
+	// may, so that processes with different roles agree on the name.
+	var database, cluster string
+	var public bool
 	err := conn.QueryRow(ctx, `
-		select system_identifier || '/' || oid from pg_control_system(), pg_database where datname = current_database()`).Scan(&database)
-	if err != nil {
-		return fmt.Errorf("identify the database, for which Sluice's user must be able to execute pg_control_system(): %w", err)
+		select oid::text, coalesce(has_function_privilege('public', to_regprocedure('pg_catalog.pg_control_system()'), 'execute'), false)
+		from pg_database where datname = current_database()`).Scan(&database, &public)
+	if err == nil && public {
+		err = conn.QueryRow(ctx, `select system_identifier::text from pg_catalog.pg_control_system()`).Scan(&cluster)
 	}
-	n.change(&n.database, database)
+	if err != nil {
+		return fmt.Errorf("identify the database: %w", err)
+	}
+	n.change(&n.database, cluster+"/"+database)
 	return nil
 }
 

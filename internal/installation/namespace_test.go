@@ -60,6 +60,10 @@ func TestTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
 
 	testbed.Exec(t, promoted, `update installation set id = 'another'`)
 	assert.NotEqual(t, name, testbed.Namespace(t, standby.URL()), "another installation on a clone of the server")
+
+	testbed.Exec(t, promoted, `revoke execute on function pg_control_system() from public`)
+	assert.Equal(t, testbed.Namespace(t, standby.URL()), testbed.Namespace(t, strings.Replace(standby.URL(), "sluice@", "plain@", 1)),
+		"for a role that may call pg_control_system() and one that may not")
 }
 
 func TestAProcessMovesToTheNamespaceOfAClusterThatReplacesItsOwn(t *testing.T) {
