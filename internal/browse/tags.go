@@ -24,12 +24,6 @@ type Tag struct {
 // Cursor is where a list goes on from after this tag.
 func (t Tag) Cursor() string { return t.Name }
 
-// holdings is every tag that a member holds. The order of its columns' bytes is the same in each part.
-const holdings = `(
-	select 'jobs' collate "C" as dataset, job_id::text as key, tag.name collate "C" as tag from job_tag join tag on tag.id = tag_id
-	union all select 'companies', company_id, tag.name from company_tag join tag on tag.id = tag_id
-	union all select dataset, key, tag from member_tag) holdings`
-
 // described joins the names in a query to their resources, and keeps those of a placement.
 func (t Tags) described(ctx context.Context, names *bun.RawQuery, placement string, page paging.Request) ([]Tag, error) {
 	tags := []Tag{}
@@ -74,6 +68,10 @@ func (t Tags) Of(ctx context.Context, actor access.Actor, member Member, placeme
 	if err != nil {
 		return nil, err
 	}
-	return t.described(ctx, t.DB.NewRaw(`select distinct tag from `+holdings+` where dataset = ? and key = ?`, d.Name, connect.Text(member.Key)),
-		placement, page)
+	key := connect.Text(member.Key)
+	names := t.DB.NewRaw(`select distinct tag from member_tag where dataset = ? and key = ?`, d.Name, key)
+	if tags := dataset.TagType(d.Name); tags != nil {
+		names = t.DB.NewRaw(`select tag.name from ? join tag on tag.id = tag_id where ? = ?`, bun.Ident(tags.Name), bun.Ident(tags.Key), key)
+	}
+	return t.described(ctx, names, placement, page)
 }

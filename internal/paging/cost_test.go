@@ -186,6 +186,7 @@ func TestAPageCostsTheSameAtTenTimesTheRows(t *testing.T) {
 	for page, c := range many {
 		// An index grows a level deeper, and a small table may be read whole in fewer blocks than by its index.
 		assert.LessOrEqual(t, c.blocks, 2*few[page].blocks+100, "blocks read for %s\n%s", page, c.statements)
-		assert.LessOrEqual(t, c.rows, 500.0, "rows read for %s\n%s", page, c.statements)
+		// A filter by tag first reads up to 1,001 of its members.
+		assert.LessOrEqual(t, c.rows, 1500.0, "rows read for %s\n%s", page, c.statements)
 	}
 }
