@@ -13,8 +13,8 @@ import (
 
 // The reasons why a Redis that answers cannot take work.
 var (
-	ErrRedisFull     = errors.New("Redis is full")          //nolint:staticcheck // it begins with a name
-	ErrRedisReadOnly = errors.New("Redis refuses to write") //nolint:staticcheck // it begins with a name
+	ErrRedisFull     = errors.New("Redis is full")
+	ErrRedisReadOnly = errors.New("Redis refuses to write")
 )
 
 // PingRedis checks that the server answers and accepts writes. A full server and a replica both answer PING.

@@ -108,7 +108,7 @@ func TestALockedTableHoldsUpOnlyTheWorkThatUsesIt(t *testing.T) {
 	testbed.Exec(t, reload, `truncate staging`)
 
 	waiting := make(chan error, 2)
-	go func() { waiting <- asUser(t, s, `insert into staging values (1)`) }()
+	go func() { waiting <- asUser(t, s, `insert into staging values (1)`) }() //nolint:testifylint // it fails the test, and the receive below then times out
 	go func() { _, err := s.OwnTables(t.Context(), "staging"); waiting <- err }()
 	testbed.UntilSQL(t, s.DB, `
 		select count(distinct wait_event) = 2 from pg_stat_activity

@@ -52,7 +52,7 @@ func TestTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
 
 	require.NoError(t, primary.Stop(t.Context()))
 	require.NoError(t, exec.CommandContext(t.Context(), "cp", "-Rp", primaryDir, standbyDir).Run())
-	require.NoError(t, os.WriteFile(filepath.Join(standbyDir, "standby.signal"), nil, 0o666)) //nolint:gosec // the cluster's owner opens it
+	require.NoError(t, os.WriteFile(filepath.Join(standbyDir, "standby.signal"), nil, 0o666)) // the cluster's owner opens it
 	standby := startCluster(t, standbyDir)
 	promoted := testbed.Open(t, standby.URL())
 	require.True(t, testbed.Value[bool](t, promoted, `select pg_promote()`))

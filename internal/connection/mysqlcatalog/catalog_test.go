@@ -84,6 +84,7 @@ func TestWritesThatARollbackLeavesAreFoundWhereverTheyAre(t *testing.T) {
 		"set @n = /* so */ `indirect` ()":                              "through the procedure remote to far, a table without transactions (Aria)",
 		"/*!50000 insert */ " + other + " . `od``d$` values (1)":       "may write to od`d$",
 		"use " + other + "; update far set n = 1":                      "may write to far",
+
 		"call made()": "made at run time through the procedure made",
 
 		"insert into audited values (1)":                        "nothing",
