@@ -33,6 +33,12 @@ func FullClient(client Redis) *redis.Client {
 	return client.(*redis.Client) //nolint:errcheck // OpenRedis makes no other type
 }
 
+// SharedRedis hands asynqmon the process's own client, with its TLS, its sentinels and its namespace.
+type SharedRedis struct{ Client Redis }
+
+// MakeRedisClient makes it an asynq.RedisConnOpt.
+func (s SharedRedis) MakeRedisClient() any { return FullClient(s.Client) }
+
 // OpenRedis returns a client for one of these, without connecting:
 //
 //	redis://[user:password@]host:6379/0, rediss://... for TLS, unix:///path/redis.sock

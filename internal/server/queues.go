@@ -16,14 +16,9 @@ import (
 	"github.com/sluice/sluice/internal/token"
 )
 
-// sharedClient hands asynqmon the process's own client, with its TLS, its sentinels and its namespace.
-type sharedClient struct{ client connect.Redis }
-
-func (c sharedClient) MakeRedisClient() any { return connect.FullClient(c.client) }
-
 // queues is asynqmon. It is read-only, since its buttons would change Redis behind PostgreSQL's back.
 func queues(s *services.Services) http.Handler {
-	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: sharedClient{s.Engine.Redis}, ReadOnly: true})
+	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: connect.SharedRedis{Client: s.Engine.Redis}, ReadOnly: true})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		actor, err := s.Tokens.Actor(r)
 		if err == nil {
