@@ -73,5 +73,5 @@ func TestEnqueueTxRunsOnlyWhatCommitsEvenWhileRedisIsDown(t *testing.T) {
 
 	require.NoError(t, site.Redis.Start(ctx))
 	testbed.UntilSQL(t, site.DB, `select array_agg(id order by id) = '{2,3}' from orders where shipped`)
-	assert.Equal(t, 2, testbed.Value[int](t, site.DB, `select count(*) from task`))
+	assert.Equal(t, 2, testbed.Value[int](t, site.DB, `select count(*) from sluice.task`))
 }

@@ -88,7 +88,7 @@ func newScraped(t *testing.T) *scraped {
 	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, resources, receiver.URL), 0o600))
 	s.Run(0, "apply", "-f", file)
 	// Or the commands would do the work themselves, where nothing scrapes them.
-	testbed.UntilSQL(t, s.DB, `select exists (select from process where role = 'worker')`)
+	testbed.UntilSQL(t, s.DB, `select exists (select from sluice.process where role = 'worker')`)
 
 	s.awaitScrape()
 	s.Run(3, "sync", archives)
@@ -162,18 +162,18 @@ func TestPrometheusScrapesARunningSluice(t *testing.T) {
 	assert.Equal(t, s.families(), documented, "the docs list every series with its type and labels, and no other")
 	assert.Subset(t, documented, slices.Compact(slices.Sorted(slices.Values(seriesName.FindAllString(page, -1)))))
 
-	const attempts = ` from task_attempt join task on task.id = task_id group by 1`
-	assert.Equal(t, s.counts(`select type || ' ' || outcome, count(*) from task group by 1`), s.by(`sluice_tasks_total > 0`, "type", "outcome"))
+	const attempts = ` from sluice.task_attempt join sluice.task on task.id = task_id group by 1`
+	assert.Equal(t, s.counts(`select type || ' ' || outcome, count(*) from sluice.task group by 1`), s.by(`sluice_tasks_total > 0`, "type", "outcome"))
 	assert.Equal(t, s.counts(`select type || ' ' || result, count(*)`+attempts), s.by(`sluice_attempts_total > 0`, "type", "result"))
 	assert.Equal(t, s.counts(`select type, count(*)`+attempts), s.by(`sluice_task_duration_seconds_count > 0`, "type"))
 	assert.Equal(t, s.counts(`select type, count(*)`+attempts), s.by(`sluice_task_wait_seconds_count > 0`, "type"))
-	const counters = `select key, sum(value::int) from task, jsonb_each_text(counters) where type <> 'PIPELINE_SYNC' and key in (%s) group by 1`
+	const counters = `select key, sum(value::int) from sluice.task, jsonb_each_text(counters) where type <> 'PIPELINE_SYNC' and key in (%s) group by 1`
 	assert.Equal(t, s.counts(fmt.Sprintf(counters, `'inserted', 'updated', 'unchanged', 'duplicate', 'rejected'`)), s.by(`sluice_rows_total > 0`, "result"))
 	assert.Equal(t, s.counts(fmt.Sprintf(counters, `'delivered', 'failed'`)), s.by(`sluice_deliveries_total > 0`, "result"))
 	assert.Equal(t, s.counts(`select 'company ' || unnest('{read, inserted}'::text[]), count(*) from copy.company`),
 		s.by(`sluice_pipeline_rows_total{pipeline="copy"} > 0`, "table", "result"))
 	assert.Equal(t, map[string]int{"one public 200": 2}, s.by(`sluice_endpoint_requests_total`, "endpoint", "app", "status"))
 	assert.Equal(t, map[string]int{"http ok": int(s.received.Load()) - 1, "http failed": 1}, s.by(`sluice_calls_total > 0`, "action", "result"))
-	assert.Equal(t, s.counts(`select resource, floor(date_part('epoch', end_datetime))::int8 from run where status = 'succeeded'`),
+	assert.Equal(t, s.counts(`select resource, floor(date_part('epoch', end_datetime))::int8 from sluice.run where status = 'succeeded'`),
 		s.by(`sluice_resource_last_success_timestamp_seconds`, "resource"))
 }

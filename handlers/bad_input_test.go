@@ -60,7 +60,7 @@ func TestBadFileFailsAloneUntilItsBytesChange(t *testing.T) {
 			assert.Equal(t, models.Unreadable, s.file(day2).State)
 			assert.Regexp(t, cause, s.file(day2).Error)
 			assert.Equal(t, []string{"a|good"}, s.jobs())
-			assert.Empty(t, s.lines(`select uri from archive_page union select uri from rejected_row union select id from task where attempts > 1`))
+			assert.Empty(t, s.lines(`select uri from sluice.archive_page union select uri from sluice.rejected_row union select id from sluice.task where attempts > 1`))
 
 			run = s.sync()
 			assert.Empty(t, s.downloads(run))
@@ -94,7 +94,7 @@ func TestFileThatCannotBeOpenedFailsAlone(t *testing.T) {
 
 func TestRejectedRowsAreKeptAndBoundedByMaxRejected(t *testing.T) {
 	t.Parallel()
-	const rejected = `select concat_ws('|', row_number, column_name, value, reason, cells->>'name') from rejected_row`
+	const rejected = `select concat_ws('|', row_number, column_name, value, reason, cells->>'name') from sluice.rejected_row`
 	most := func(n int) func(*plan.Args) { return func(a *plan.Args) { a.MaxRejected, a.PageSize = n, 2 } }
 	s := newSite(t)
 	s.write(sample.Repository{day1: jobZip(t, "a|good", "b|good", "c|pay|what's ?0", "|keyless", "a|date||soon", "d|good")})
@@ -117,7 +117,7 @@ func TestRejectedRowsAreKeptAndBoundedByMaxRejected(t *testing.T) {
 	assert.Equal(t, []string{"4|salary_min|what's ?0|not a number|pay", "5|job_id||no key: the cell is blank|keyless"}, rows[:2])
 	assert.Regexp(t, `^6\|publish_datetime\|soon\|not a date`, rows[2])
 	assert.Equal(t, []string{day1 + ", page 2 of 3: rejected 2 rows; the first", day1 + ", page 3 of 3: rejected row 6, 记录更新日期 (publish_datetime) \"soon\""},
-		s.lines(`select summary || ': ' || split_part(error_reason, ':', 1) from task where run_id = ? and status = 'FINISHED_BUT_ERROR'`, run.ID))
+		s.lines(`select summary || ': ' || split_part(error_reason, ':', 1) from sluice.task where run_id = ? and status = 'FINISHED_BUT_ERROR'`, run.ID))
 	assert.Empty(t, s.downloads(s.sync(most(3))))
 
 	s.write(sample.Repository{day1: jobZip(t, "a|good")})
@@ -131,5 +131,5 @@ func TestWideRejectedRowsEndAPageEarly(t *testing.T) {
 	file := upload([]byte("job_id,name\n"+strings.Repeat("a,"+strings.Repeat("x", 1<<20)+"\n", 17)+"b,good\n"), record.Job)
 	file.Name = "wide.csv"
 	assert.Equal(t, models.Books{Read: 18, Inserted: 1, Rejected: 17}, books(s.await(s.archives.Import(t.Context(), admin, file))))
-	assert.Equal(t, []string{"2 merged"}, s.lines(`select pages || ' ' || state from archive`))
+	assert.Equal(t, []string{"2 merged"}, s.lines(`select pages || ' ' || state from sluice.archive`))
 }

@@ -21,7 +21,7 @@ import (
 const (
 	jobsOnly = `{"type": "JOB_DATA_DOWNLOAD", "fileName": "job"}`
 	children = `select concat_ws(' ', name, enable, repo_name, spec ->> 'source', cron)
-		from resource join task_plan using (id) join task_data_plan using (id)`
+		from sluice.resource join sluice.task_plan using (id) join sluice.task_data_plan using (id)`
 )
 
 func listing(user, types string) string {
@@ -39,7 +39,7 @@ func TestACatalogueKeepsAPlanForEachRepositoryOnItsHost(t *testing.T) {
 	s.archives.Sources.Secrets = secret.Store{"SLUICE_SECRET_GIT": gittest.Token}
 	of := func(user string) string { return host + "/" + user + "/data" }
 	require.NoError(t, s.apply(`{source: "`+remote.URL+`", token: "${secret:GIT}", catalog: lists/metadata.json, schedule: {cron: "0 3 * * *"}}`))
-	assert.Equal(t, []string{"1"}, s.lines(`select type::text from task_plan join task_data_source_plan using (id)`))
+	assert.Equal(t, []string{"1"}, s.lines(`select type::text from sluice.task_plan join sluice.task_data_source_plan using (id)`))
 	run := func(content []byte) *models.Run {
 		remote.Commit(sample.Repository{"lists/metadata.json": content})
 		return s.runPlan(resource.RunOptions{})
@@ -56,7 +56,7 @@ func TestACatalogueKeepsAPlanForEachRepositoryOnItsHost(t *testing.T) {
 	assert.Regexp(t, "has no list data.source, so no plan was changed", s.problems(run([]byte(`{"data": {}}`))))
 	assert.Regexp(t, `\.\./data was left out: its username`, s.problems(run(catalogue(listing("cy", jobsOnly), listing("..", jobsOnly)))))
 	assert.Equal(t, []string{"alpha.bo.data f data " + of("bo"), enabled[1]}, s.lines(children))
-	assert.Len(t, s.lines(`select resource_id from schedule`), 2)
+	assert.Len(t, s.lines(`select resource_id from sluice.schedule`), 2)
 	_, err := s.store.Run(t.Context(), admin, "plan/alpha.bo.data", resource.RunOptions{})
 	require.ErrorContains(t, err, "is disabled")
 
@@ -104,7 +104,7 @@ func TestACatalogueHandsDownAStoredCronThatApplyRefuses(t *testing.T) {
 	s := newSite(t)
 	s.write(sample.Repository{"al/list/metadata.json": catalogue(listing("bo", jobsOnly))})
 	require.NoError(t, s.apply(`{source: al/list, catalog: metadata.json, schedule: {cron: "0 3 * * *"}}`))
-	testbed.Exec(t, s.engine.DB, `update resource set spec = jsonb_set(spec, '{schedule,cron}', '"0 0 3 ? * 5"')`)
+	testbed.Exec(t, s.engine.DB, `update sluice.resource set spec = jsonb_set(spec, '{schedule,cron}', '"0 0 3 ? * 5"')`)
 	assert.Empty(t, s.problems(s.runPlan(resource.RunOptions{})))
-	assert.Equal(t, []string{"0 0 3 ? * 5"}, s.lines(`select spec #>> '{schedule,cron}' from resource where name = 'alpha.bo.data'`))
+	assert.Equal(t, []string{"0 0 3 ? * 5"}, s.lines(`select spec #>> '{schedule,cron}' from sluice.resource where name = 'alpha.bo.data'`))
 }

@@ -51,7 +51,7 @@ func (w workbook) bytes() []byte {
 }
 
 func (s *site) rejections() []string {
-	return s.lines(`select concat_ws(' ', row_number, column_name, value, reason) from rejected_row order by row_number`)
+	return s.lines(`select concat_ws(' ', row_number, column_name, value, reason) from sluice.rejected_row order by row_number`)
 }
 
 func TestAFormatDecidesWhatANumberIsAndRoundsNothing(t *testing.T) {

@@ -47,7 +47,7 @@ func TestAnEditIsASourceRowLikeAnyOther(t *testing.T) {
 	}
 	assert.Equal(t, []string{"mine", "mine", "theirs"},
 		s.lines(`select name from tag join (select tag_id from job_tag union all select tag_id from company_tag) held on tag_id = id`))
-	assert.Contains(t, s.lines(`select action || ' ' || target from audit_log`), "job_tag.edit a")
+	assert.Contains(t, s.lines(`select action || ' ' || target from sluice.audit_log`), "job_tag.edit a")
 
 	s.retract("data://ada@system-ui/")
 	assert.Equal(t, before, s.records())

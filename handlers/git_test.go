@@ -81,7 +81,7 @@ func TestRemoteFailuresNameTheRemedyAndNeverTheToken(t *testing.T) {
 		run := s.runPlan(resource.RunOptions{})
 		assert.Equal(t, test.status, run.Status)
 		assert.Regexp(t, test.problem, strings.Join(s.problems(run), ""))
-		assert.Equal(t, test.attempts, testbed.Value[int](t, s.db, `select max(attempts) from task where run_id = ?`, run.ID), test.problem)
+		assert.Equal(t, test.attempts, testbed.Value[int](t, s.db, `select max(attempts) from sluice.task where run_id = ?`, run.ID), test.problem)
 	}
 
 	all := []string{log.String()}

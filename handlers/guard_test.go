@@ -64,5 +64,5 @@ func TestDryRunOfAPlanReadsNothingAndWaitsForNoOtherRun(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, models.RunRunning, dry.Status)
 	assert.EqualValues(t, 1, s.await(dry, nil).Counters["would_read"])
-	assert.Empty(t, s.lines(`select uri from archive`))
+	assert.Empty(t, s.lines(`select uri from sluice.archive`))
 }

@@ -49,7 +49,7 @@ func TestAPageThatWasNotHandedOverMergesAlike(t *testing.T) {
 			run := s.sync()
 			assert.Equal(t, step.books, books(run))
 			assert.Equal(t, step.jobs, s.jobs())
-			assert.Len(t, s.lines(`select uri from rejected_row`), int(step.books.Rejected))
+			assert.Len(t, s.lines(`select uri from sluice.rejected_row`), int(step.books.Rejected))
 			assert.Equal(t, models.Merged, s.file(day1).State)
 			problems = append(problems, s.problems(run))
 		}
@@ -74,21 +74,21 @@ func siteThatChanges(t *testing.T, statement string) *site {
 
 func TestAPageWhoseBytesAreGoneIsNotRetried(t *testing.T) {
 	t.Parallel()
-	s := siteThatChanges(t, `update file set content = null, is_delete = true`)
+	s := siteThatChanges(t, `update sluice.file set content = null, is_delete = true`)
 	s.write(sample.Repository{day1: jobZip(t, "a|one")})
 	problems := s.problems(s.sync())
 	require.Len(t, problems, 1)
 	assert.Contains(t, problems[0], "sync it with --force")
-	assert.Equal(t, 2, testbed.Value[int](t, s.db, `select max(attempts) from task`))
+	assert.Equal(t, 2, testbed.Value[int](t, s.db, `select max(attempts) from sluice.task`))
 }
 
 // A page that waits across an upgrade is read by other rules than its download was. Here the file's options change instead.
 func TestAPageThatIsReadAgainListsTheRowsThatItRejects(t *testing.T) {
 	t.Parallel()
-	s := siteThatChanges(t, `update archive set dates = 'dmy', decimal_mark = ''`)
+	s := siteThatChanges(t, `update sluice.archive set dates = 'dmy', decimal_mark = ''`)
 	s.write(sample.Repository{day1: jobZip(t, "x|bad|lots", "a|dated||01/02/2025", "b|paid|15.000")})
 	run := s.sync(func(a *plan.Args) { a.Decimal = record.Point })
 	assert.Equal(t, models.Books{Read: 3, Inserted: 1, Rejected: 2}, books(run))
 	assert.Equal(t, []string{"a|dated"}, s.jobs())
-	assert.ElementsMatch(t, []string{"x", "b"}, s.lines(`select cells ->> 'job_id' from rejected_row`))
+	assert.ElementsMatch(t, []string{"x", "b"}, s.lines(`select cells ->> 'job_id' from sluice.rejected_row`))
 }

@@ -45,7 +45,7 @@ func TestEachValueIsCreditedToTheSourceThatGaveIt(t *testing.T) {
 	s.retract(ofAlpha)
 	assert.Equal(t, []string{"Quay 2|9.00"}, s.lines(`select concat_ws('|', name, boss_name, address, salary_min, year) from job`))
 	assert.Empty(t, s.lines(`
-		select text from (select s::text from job_source s union all select d::text from source_detail d) stored (text) where text ~ 'Private|Her Street|cook'`))
+		select text from (select s::text from job_source s union all select d::text from sluice.source_detail d) stored (text) where text ~ 'Private|Her Street|cook'`))
 }
 
 func TestTheLaterUploadWins(t *testing.T) {
@@ -71,7 +71,7 @@ func TestTheLaterUploadWins(t *testing.T) {
 func TestARetractionDropsTheBytesThatNothingElseNeeds(t *testing.T) {
 	t.Parallel()
 	s, shared := newSite(t), jobZip(t, "b|shared")
-	const kept = `select id from file where content is not null`
+	const kept = `select id from sluice.file where content is not null`
 	s.write(sample.Repository{day1: shared})
 	s.sync(as(beta))
 	s.write(sample.Repository{day2: jobZip(t, "a|first version")})
@@ -114,7 +114,7 @@ func TestARetractionDropsNewVersionsThatAreOnTheirWay(t *testing.T) {
 			s.retract(ofAlpha)
 			s.await(pending, err)
 			assert.Empty(t, s.jobs())
-			assert.Empty(t, s.lines(`select name from file where content is not null`))
+			assert.Empty(t, s.lines(`select name from sluice.file where content is not null`))
 		})
 	}
 }
@@ -124,7 +124,7 @@ func TestAFileThatIsUploadedAgainWinsOverAnUploadOfTheFirstRelease(t *testing.T)
 	s, right := newSite(t), []byte("job_id,name\na,right\n")
 	s.await(s.importFile("jobs.csv", right))
 	s.await(s.importFile("jobs.csv", []byte("job_id,name\na,wrong\n")))
-	testbed.Exec(t, s.db, `delete from source_detail`) // that release recorded none
+	testbed.Exec(t, s.db, `delete from sluice.source_detail`) // that release recorded none
 	s.await(s.importFile("jobs.csv", right))
 	assert.Equal(t, []string{"a|right"}, s.jobs())
 }
@@ -148,7 +148,7 @@ func TestOnlyAnAdminBringsAFileBack(t *testing.T) {
 	}
 	assert.EqualValues(t, 1, s.await(s.store.Run(t.Context(), operator, "plan/alpha", resource.RunOptions{Force: true})).Counters["retracted"])
 	assert.Empty(t, s.jobs())
-	assert.Empty(t, s.lines(`select id from file where content is not null`))
+	assert.Empty(t, s.lines(`select id from sluice.file where content is not null`))
 
 	s.runPlan(resource.RunOptions{Force: true})
 	s.await(s.importFile("jobs.csv", content))

@@ -42,7 +42,7 @@ func TestImportFindsTheTypeAndCanBeRepeated(t *testing.T) {
 		assert.Equal(t, models.Books{Read: 1, Unchanged: 1}, books(s.await(s.archives.Import(t.Context(), admin, upload(content, nil)))),
 			"undated rows keep the time of the first import")
 	}
-	assert.Len(t, s.lines(`select target from audit_log join run on run.id = target where resource = ?`, "import/what's ?.xlsx"), 4)
+	assert.Len(t, s.lines(`select target from sluice.audit_log join sluice.run on run.id = target where resource = ?`, "import/what's ?.xlsx"), 4)
 }
 
 func TestImportUnderTheWrongTypeHarmsNothing(t *testing.T) {
@@ -57,7 +57,7 @@ func TestImportUnderTheWrongTypeHarmsNothing(t *testing.T) {
 		assert.Regexp(t, step.problem, strings.Join(s.problems(run), ""))
 		assert.Len(t, s.jobs(), step.jobs)
 	}
-	assert.Equal(t, []string{"job|merged"}, s.lines(`select type || '|' || state from archive`))
+	assert.Equal(t, []string{"job|merged"}, s.lines(`select type || '|' || state from sluice.archive`))
 }
 
 func TestMergeReadsStoredBytesAgain(t *testing.T) {
@@ -70,7 +70,7 @@ func TestMergeReadsStoredBytesAgain(t *testing.T) {
 	assert.Equal(t, models.Books{Read: 2, Inserted: 1, Rejected: 1}, books(s.await(s.archives.Merge(t.Context(), admin, id[:8], &archive.Changes{MaxRejected: new(1)}))))
 	assert.Equal(t, models.Books{Read: 2, Unchanged: 1, Rejected: 1}, books(s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), nil))))
 
-	testbed.Exec(t, s.db, `update file set content = null, is_delete = true`)
+	testbed.Exec(t, s.db, `update sluice.file set content = null, is_delete = true`)
 	assert.Regexp(t, "to keep within SLUICE_FILE_BUDGET: sync it with --force", s.problems(s.await(s.archives.Merge(t.Context(), admin, id, nil))))
 	s.sync(force)
 	assert.EqualValues(t, 2, books(s.await(s.archives.Merge(t.Context(), admin, id, nil))).Read)

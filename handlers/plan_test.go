@@ -40,7 +40,7 @@ func TestPlanIsMirroredInItsTables(t *testing.T) {
 	mirror := func() []string {
 		return s.lines(`
 			select concat_ws('|', type, enable, cron, username, repo_name, repo_type, config = spec)
-			from task_plan join task_data_plan on plan_id = task_plan.id join resource on resource.id = plan_id`)
+			from sluice.task_plan join sluice.task_data_plan on plan_id = task_plan.id join sluice.resource on resource.id = plan_id`)
 	}
 	for _, step := range [][2]string{
 		{`{source: "https://github.com/alpha/data.git", schedule: {cron: "0 * * * *"}}`, "0|t|0 * * * *|alpha|data|GITHUB|t"},
@@ -67,7 +67,7 @@ func TestPlanRunsWithItsSettings(t *testing.T) {
 	assert.Equal(t, 2, s.file(day1).Pages)
 	assert.Equal(t, "UTC", s.file(day1).Timezone)
 	assert.Equal(t, models.Refused, s.file(day2).State)
-	assert.Len(t, s.lines(`select task.id from task join task_plan on task_plan.id = plan_id`), run.Tasks.Total)
+	assert.Len(t, s.lines(`select task.id from sluice.task join sluice.task_plan on task_plan.id = plan_id`), run.Tasks.Total)
 
 	assert.Empty(t, s.downloads(s.runPlan(resource.RunOptions{})))
 	assert.Equal(t, []string{day1}, s.downloads(s.runPlan(resource.RunOptions{Force: true, To: "2025-03-01"})))

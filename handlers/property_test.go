@@ -69,7 +69,7 @@ func (s *site) start(size int, files ...drawn) (*models.Run, error) {
 
 func (s *site) requireModel(files []drawn) {
 	s.t.Helper()
-	require.Empty(s.t, s.lines(`select concat_ws(': ', result, error) from task_attempt where result <> ?`, models.AttemptFinished),
+	require.Empty(s.t, s.lines(`select concat_ws(': ', result, error) from sluice.task_attempt where result <> ?`, models.AttemptFinished),
 		"a deadlock would fail an attempt")
 	require.Equal(s.t, strings.Join(model(files), "\n"), strings.Join(s.mainTables(), "\n"))
 }

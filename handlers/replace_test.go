@@ -32,7 +32,7 @@ func (s *site) syncFirstPage() *models.Run {
 
 // retry starts a run's failed tasks again, in no lane.
 func (s *site) retry(of *models.Run) (run *models.Run, err error) {
-	ids := testbed.Value[[]string](s.t, s.db, `select id from task where run_id = ?`, of.ID)
+	ids := testbed.Value[[]string](s.t, s.db, `select id from sluice.task where run_id = ?`, of.ID)
 	err = s.engine.InTx(s.t.Context(), func(ctx context.Context, tx *engine.Tx) (err error) {
 		run, err = tx.Retry(ctx, engine.RunRequest{Resource: of.Resource, Trigger: models.Retry}, ids)
 		return err

@@ -30,7 +30,7 @@ import (
 const (
 	beta     = source.Origin("example.com/beta/data")
 	ofAlpha  = "data://alpha@"
-	fileList = `select state || ' ' || name from archive where origin = ?`
+	fileList = `select state || ' ' || name from sluice.archive where origin = ?`
 )
 
 func (s *site) retract(prefix string) *models.Run {
@@ -69,8 +69,8 @@ func TestRetractingLeavesWhatTheOthersLeave(t *testing.T) {
 		}
 		require.NoError(t, all.Wait())
 		s.requireModel(others)
-		require.Equal(t, slices.Repeat([]string{"retracted"}, 8), s.lines(`select state from archive where origin <> ?`, beta))
-		require.Empty(t, s.lines(`select uri from archive_page union select uri from rejected_row where starts_with(uri, ?)`, ofAlpha))
+		require.Equal(t, slices.Repeat([]string{"retracted"}, 8), s.lines(`select state from sluice.archive where origin <> ?`, beta))
+		require.Empty(t, s.lines(`select uri from sluice.archive_page union select uri from sluice.rejected_row where starts_with(uri, ?)`, ofAlpha))
 	})
 }
 
@@ -158,7 +158,7 @@ func TestImpact(t *testing.T) {
 
 func TestTheBudgetDropsTheOldestBytesThatHaveMerged(t *testing.T) {
 	t.Parallel()
-	s, stored := newSite(t), `select archive.name from archive join file on file.id = file_id where content is not null and not is_delete`
+	s, stored := newSite(t), `select archive.name from sluice.archive join sluice.file on file.id = file_id where content is not null and not is_delete`
 	const bad = "2025/02-01/job.zip"
 	s.write(sample.Repository{bad: []byte("junk")})
 	s.sync()
@@ -200,7 +200,7 @@ func TestAFileThatDoesNotReadCannotStopItsRetraction(t *testing.T) {
 	s := newSite(t)
 	s.write(sample.Repository{day1: jobZip(t, "a|one")})
 	s.sync()
-	testbed.Exec(t, s.db, `update archive set state = 'retracting', generation = generation + 1, replaces = true`) // its removal is queued
+	testbed.Exec(t, s.db, `update sluice.archive set state = 'retracting', generation = generation + 1, replaces = true`) // its removal is queued
 	s.write(sample.Repository{day1: []byte("junk")})
 	assert.Len(t, s.problems(s.sync(force)), 1)
 	assert.Empty(t, s.records())

@@ -119,14 +119,14 @@ func TestAnotherEncodingIsRefusedUntilItIsNamed(t *testing.T) {
 	s.await(s.importFile("late.csv", late, func(i *archive.Import) { i.Encoding = "GB18030" }))
 	s.await(s.archives.Merge(t.Context(), admin, record.Hash(string(late)), nil))
 	assert.Equal(t, []string{"a|ascii", "b|厨师"}, s.jobs())
-	assert.Equal(t, []string{"merged"}, s.lines(`select state from archive`), "merging again keeps the encoding")
+	assert.Equal(t, []string{"merged"}, s.lines(`select state from sluice.archive`), "merging again keeps the encoding")
 }
 
 func TestARecordAboveTheHeaderIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.await(s.importFile("sorted.csv", []byte("a,cook,1\nid,name,year\nz,driver,2\n")))
-	assert.Equal(t, []string{"row 1 is above the header in row 2, and was not read"}, s.lines(`select warning from archive`))
+	assert.Equal(t, []string{"row 1 is above the header in row 2, and was not read"}, s.lines(`select warning from sluice.archive`))
 }
 
 func TestAFileTooLargeForOneMessageIsStoredWhole(t *testing.T) {
@@ -136,7 +136,7 @@ func TestAFileTooLargeForOneMessageIsStoredWhole(t *testing.T) {
 	content := zipped(t, map[string][]byte{"job.csv": []byte(cleanCSV), "padding": padding})
 	s.await(s.importFile("large.zip", content))
 	assert.Len(t, s.jobs(), 2)
-	assert.Equal(t, []string{record.Hash(string(content))}, s.lines(`select encode(sha256(content), 'hex') from file`))
+	assert.Equal(t, []string{record.Hash(string(content))}, s.lines(`select encode(sha256(content), 'hex') from sluice.file`))
 }
 
 func TestWhatIsNoRecordDoesNotPassForOne(t *testing.T) {
@@ -159,7 +159,7 @@ func TestWhatIsNoRecordDoesNotPassForOne(t *testing.T) {
 		{"Here it is:\n~~~\nid,name\na,\"```\n```\"\n~~~\nSure,thing\n", "row 6.*outside the Markdown fence", []string{"a"}},
 	} {
 		s.forget()
-		said := append(s.problems(s.await(s.importFile("file.csv", []byte(test.file)))), s.lines(`select warning from archive where warning <> ''`)...)
+		said := append(s.problems(s.await(s.importFile("file.csv", []byte(test.file)))), s.lines(`select warning from sluice.archive where warning <> ''`)...)
 		assert.Regexp(t, cmp.Or(test.said, "^$"), strings.Join(said, "; "), test.file)
 		assert.ElementsMatch(t, test.keys, s.lines(`select id from job union all select name from company`), test.file)
 	}

@@ -96,7 +96,7 @@ func (s *site) requireBalance() {
 	s.t.Helper()
 	require.Empty(s.t, s.lines(`
 		select counters::text from (
-			select counters from task union all select counters from run union all select to_jsonb(archive) from archive) books,
+			select counters from sluice.task union all select counters from sluice.run union all select to_jsonb(archive) from sluice.archive) books,
 			jsonb_to_record(counters) as b (read int, inserted int, updated int, unchanged int, duplicate int, rejected int)
 		where read is distinct from inserted + updated + unchanged + duplicate + rejected or unchanged < 0`))
 }
@@ -138,12 +138,12 @@ func (s *site) lines(query string, args ...any) []string {
 func (s *site) jobs() []string { return s.lines(`select concat_ws('|', id, name) from job`) }
 
 func (s *site) downloads(run *models.Run) []string {
-	return s.lines(`select summary from task where run_id = ? and type like '%\_DATA\_DOWNLOAD'`, run.ID)
+	return s.lines(`select summary from sluice.task where run_id = ? and type like '%\_DATA\_DOWNLOAD'`, run.ID)
 }
 
 // problems are the summaries and errors of a run's tasks that were not ok.
 func (s *site) problems(run *models.Run) []string {
-	return s.lines(`select summary || ': ' || error_reason from task where run_id = ? and outcome <> 'ok'`, run.ID)
+	return s.lines(`select summary || ': ' || error_reason from sluice.task where run_id = ? and outcome <> 'ok'`, run.ID)
 }
 
 // records is all that the main and source tables hold, less when it was written.
@@ -165,7 +165,8 @@ func recordTables() []string {
 
 // forget empties the database of records and files, which is quicker than making another.
 func (s *site) forget() {
-	tables := append(recordTables(), "archive_page", "rejected_row", "archive", "source_detail", "retraction", "file", "task_attempt", "task", "run")
+	tables := append(recordTables(), "sluice.archive_page", "sluice.rejected_row", "sluice.archive", "sluice.source_detail",
+		"sluice.retraction", "sluice.file", "sluice.task_attempt", "sluice.task", "sluice.run")
 	testbed.Exec(s.t, s.db, "delete from "+strings.Join(tables, "; delete from "))
 }
 

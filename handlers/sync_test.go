@@ -35,9 +35,9 @@ func TestBooksBalanceForPageFileAndRun(t *testing.T) {
 	}, s.lines(`
 		select concat_ws('|', summary, counters->'read', counters->'inserted', counters->'updated', counters->'unchanged',
 			counters->'duplicate', counters->'rejected', data_count)
-		from task join task_data_merge detail on detail.id = task.data_id where run_id = ?`, run.ID))
+		from sluice.task join sluice.task_data_merge detail on detail.id = task.data_id where run_id = ?`, run.ID))
 	assert.Equal(t, []string{"a|new", "b|kept", "c|higher", "d|later"}, s.jobs())
-	assert.Empty(t, s.lines(`select uri from archive_page`), "merged pages are dropped")
+	assert.Empty(t, s.lines(`select uri from sluice.archive_page`), "merged pages are dropped")
 }
 
 func TestRowsBearTheirURIAndTheFoldersDayInThePlansZone(t *testing.T) {
@@ -50,7 +50,7 @@ func TestRowsBearTheirURIAndTheFoldersDayInThePlansZone(t *testing.T) {
 		"a|2025-02-28 23:00:00|" + uri + "|" + record.Hash("a_"+uri), "b|2025-07-01 10:00:00|" + uri + "|" + record.Hash("b_"+uri),
 	}, s.lines(`select concat_ws('|', job_id, publish_datetime at time zone 'UTC', uri, id) from job_source`))
 	assert.Equal(t, []string{"JOB_DATA_DOWNLOAD|alpha|data|2|job_2.zip"},
-		s.lines(`select concat_ws('|', type, username, repo_name, seq, name) from task_data_download join file on file.id = data_id`))
+		s.lines(`select concat_ws('|', type, username, repo_name, seq, name) from sluice.task_data_download join sluice.file on file.id = data_id`))
 }
 
 func TestSecondSyncCreatesNoDownload(t *testing.T) {
@@ -132,7 +132,7 @@ func TestSyncTakesOnlyTheDaysAndTypesAskedFor(t *testing.T) {
 	} {
 		assert.Equal(t, test.want, s.downloads(s.sync(test.narrow, force)))
 	}
-	assert.Len(t, s.lines(`select id from file`), 2, "the same bytes are stored once")
+	assert.Len(t, s.lines(`select id from sluice.file`), 2, "the same bytes are stored once")
 }
 
 func TestSyncRefusesBadArgumentsBeforeItStoresAnything(t *testing.T) {
@@ -153,7 +153,7 @@ func TestSyncRefusesBadArgumentsBeforeItStoresAnything(t *testing.T) {
 	}
 	_, err := s.plans.Sync(t.Context(), access.Actor{Role: access.Operator}, s.args())
 	assert.Equal(t, fault.Forbidden, fault.KindOf(err))
-	assert.Empty(t, s.lines(`select id from file union select id from run`))
+	assert.Empty(t, s.lines(`select id from sluice.file union select id from sluice.run`))
 }
 
 func TestWorkersNeedNotSeeASyncedFolder(t *testing.T) {

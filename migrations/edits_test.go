@@ -97,7 +97,7 @@ func TestAnOldEditKeepsOnlyWhatItChanged(t *testing.T) {
 		call add('job', 'a', 'data://bo@system-ui/1', 2, '{"name": "chef"}');
 		call add('job', 'a', 'data://cy@system-ui/1', 3, '{"salary_min": 2}')`)
 	require.NoError(t, migrations.Apply(t.Context(), db))
-	assert.Equal(t, []string{"{name}", "{salary_min}"}, testbed.Value[[]string](t, db, `select columns::text from source_detail order by uri`))
+	assert.Equal(t, []string{"{name}", "{salary_min}"}, testbed.Value[[]string](t, db, `select columns::text from sluice.source_detail order by uri`))
 
 	// A later file that repeats the name and has a new salary.
 	testbed.Exec(t, db, `call add('job', 'a', 'data://di@h/1', 4, '{"name": "cook", "salary_min": 3}')`)
@@ -151,5 +151,5 @@ func TestMigratingEditsChangesNoMainValue(t *testing.T) {
 	for i := range before {
 		require.JSONEq(t, before[i], after[i])
 	}
-	assert.Greater(t, testbed.Value[int](t, db, `select count(*) from source_detail where cardinality(columns) > 0`), 300)
+	assert.Greater(t, testbed.Value[int](t, db, `select count(*) from sluice.source_detail where cardinality(columns) > 0`), 300)
 }

@@ -25,11 +25,11 @@ func Latest() int {
 // Version is the schema version of db, 0 for a database that Sluice has not touched.
 func Version(ctx context.Context, db bun.IDB) (int, error) {
 	var known bool
-	if err := db.NewRaw(`select to_regclass('schema_migration') is not null`).Scan(ctx, &known); err != nil || !known {
+	if err := db.NewRaw(`select to_regclass('sluice.schema_migration') is not null`).Scan(ctx, &known); err != nil || !known {
 		return 0, err
 	}
 	var version int
-	err := db.NewRaw(`select coalesce(max(version), 0) from schema_migration`).Scan(ctx, &version)
+	err := db.NewRaw(`select coalesce(max(version), 0) from sluice.schema_migration`).Scan(ctx, &version)
 	return version, err
 }
 
@@ -58,28 +58,26 @@ func apply(ctx context.Context, db *bun.DB, scripts fs.FS) error {
 		return nil
 	}
 	return db.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
-		_, err := tx.ExecContext(ctx, `
-			select pg_advisory_xact_lock(hashtext('sluice migrate'));
-			create table if not exists schema_migration (
-				version int4 primary key, create_datetime timestamptz not null default now())`)
-		if err != nil {
+		if _, err := tx.ExecContext(ctx, `select pg_advisory_xact_lock(hashtext('sluice migrate'))`); err != nil {
 			return fmt.Errorf("begin to migrate: %w", err)
 		}
-		for i := version; i < len(names); i++ {
-			script, err := fs.ReadFile(scripts, names[i])
-			if err != nil {
-				return err
+		return inOwnSchema(ctx, tx, func() error {
+			for i := version; i < len(names); i++ {
+				script, err := fs.ReadFile(scripts, names[i])
+				if err != nil {
+					return err
+				}
+				if err := applyOne(ctx, tx, i+1, string(script)); err != nil {
+					return fmt.Errorf("migration %s: %w", names[i], err)
+				}
 			}
-			if err := applyOne(ctx, tx, i+1, string(script)); err != nil {
-				return fmt.Errorf("migration %s: %w", names[i], err)
-			}
-		}
-		return nil
+			return nil
+		})
 	})
 }
 
 func applyOne(ctx context.Context, tx bun.Tx, version int, script string) error {
-	result, err := tx.ExecContext(ctx, `insert into schema_migration values (?) on conflict do nothing`, version)
+	result, err := tx.ExecContext(ctx, `insert into sluice.schema_migration values (?) on conflict do nothing`, version)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func TestProcessesThatStartTogetherMigrateOnce(t *testing.T) {
 		starts.Go(func() error { return migrations.Apply(t.Context(), db) })
 	}
 	require.NoError(t, starts.Wait())
-	assert.Equal(t, migrations.Latest(), testbed.Value[int](t, db, `select count(*) from schema_migration`))
+	assert.Equal(t, migrations.Latest(), testbed.Value[int](t, db, `select count(*) from sluice.schema_migration`))
 	assert.Zero(t, testbed.Value[int](t, db, `select count(*) from pg_class where relpersistence = 'u'`), "unlogged tables")
 }
 
@@ -41,6 +41,6 @@ func TestAFailedMigrationLeavesNoTrace(t *testing.T) {
 
 func TestANewerSchemaIsRefused(t *testing.T) {
 	db := testbed.DB(t)
-	testbed.Exec(t, db, `insert into schema_migration values (?)`, migrations.Latest()+1)
+	testbed.Exec(t, db, `insert into sluice.schema_migration values (?)`, migrations.Latest()+1)
 	require.ErrorContains(t, migrations.Apply(t.Context(), db), "upgrade Sluice")
 }

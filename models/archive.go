@@ -76,7 +76,7 @@ func BooksOf(c Counters) *Books {
 
 // Archive is what was last read at a URI, and how far it has merged.
 type Archive struct {
-	bun.BaseModel `bun:"table:archive,alias:archive" json:"-"`
+	bun.BaseModel `bun:"table:sluice.archive,alias:archive" json:"-"`
 
 	FileID      string       `bun:"file_id" json:"id"`
 	URI         string       `bun:"uri,pk" json:"uri"`
@@ -111,7 +111,7 @@ type Archive struct {
 
 // RejectedRow is a row of a file that could not be stored, and why.
 type RejectedRow struct {
-	bun.BaseModel `bun:"table:rejected_row" json:"-"`
+	bun.BaseModel `bun:"table:sluice.rejected_row" json:"-"`
 
 	URI    string            `bun:"uri,pk" json:"uri"`
 	Type   string            `bun:"type,scanonly" json:"type"`
@@ -142,7 +142,7 @@ func (r RejectedRow) Causes() []BadCell {
 
 // DataDownload is the detail of a *_DATA_DOWNLOAD task.
 type DataDownload struct {
-	bun.BaseModel `bun:"table:task_data_download"`
+	bun.BaseModel `bun:"table:sluice.task_data_download"`
 
 	ID       string          `bun:"id,pk"`
 	Type     string          `bun:"type"`
@@ -156,7 +156,7 @@ type DataDownload struct {
 
 // TaskPlan mirrors a Plan resource, and shares its id.
 type TaskPlan struct {
-	bun.BaseModel `bun:"table:task_plan"`
+	bun.BaseModel `bun:"table:sluice.task_plan"`
 
 	ID     string          `bun:"id,pk"`
 	Type   int             `bun:"type"`
@@ -167,7 +167,7 @@ type TaskPlan struct {
 
 // DataPlan names the repository of a TaskPlan. That of a catalogue is in task_data_source_plan, which has the same columns.
 type DataPlan struct {
-	bun.BaseModel `bun:"table:task_data_plan"`
+	bun.BaseModel `bun:"table:sluice.task_data_plan"`
 
 	ID       string `bun:"id,pk"`
 	PlanID   string `bun:"plan_id"`

@@ -15,7 +15,7 @@ const (
 
 // Audience is what is kept of an Audience resource from run to run.
 type Audience struct {
-	bun.BaseModel `bun:"table:audience"`
+	bun.BaseModel `bun:"table:sluice.audience"`
 
 	ID         int32  `bun:"id,pk,autoincrement"`
 	ResourceID string `bun:"resource_id"`
@@ -39,7 +39,7 @@ const (
 
 // Selection is what one run of an audience found.
 type Selection struct {
-	bun.BaseModel `bun:"table:selection" json:"-"`
+	bun.BaseModel `bun:"table:sluice.selection" json:"-"`
 
 	ID         int64           `bun:"id,pk,autoincrement" json:"-"`
 	AudienceID int32           `bun:"audience_id" json:"-"`

@@ -26,7 +26,7 @@ func Skips() []Skip {
 
 // Firing is a time at which a schedule came due, and what came of it.
 type Firing struct {
-	bun.BaseModel `bun:"table:firing,alias:firing" json:"-"`
+	bun.BaseModel `bun:"table:sluice.firing,alias:firing" json:"-"`
 
 	ResourceID string    `bun:"resource_id,pk" json:"-"`
 	Fired      time.Time `bun:"fire_datetime,pk" json:"fired_at"`

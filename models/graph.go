@@ -34,7 +34,7 @@ func ExtractionStatuses() []ExtractionStatus {
 
 // Extraction is a kg_task: one piece of work for an extractor, or one imported file. It is no task of the engine's.
 type Extraction struct {
-	bun.BaseModel `bun:"table:kg_task,alias:kg_task" json:"-"`
+	bun.BaseModel `bun:"table:sluice.kg_task,alias:kg_task" json:"-"`
 
 	ID              string           `bun:"id,pk" json:"id"`
 	Tenant          string           `bun:"tenant" json:"tenant"`

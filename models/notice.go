@@ -27,7 +27,7 @@ func Occasions() []Occasion { return []Occasion{OnFailure, OnRejected, OnHeld, O
 
 // Notice tells people what became of a resource. The table has those that were sent to the console's inbox.
 type Notice struct {
-	bun.BaseModel `bun:"table:notice,alias:notice" json:"-"`
+	bun.BaseModel `bun:"table:sluice.notice,alias:notice" json:"-"`
 
 	// ID is the same on every attempt to send it.
 	ID       string   `bun:"id,pk" json:"id"`

@@ -44,7 +44,7 @@ func (c PipelineCounters) Since(was PipelineCounters) Counters {
 
 // PipelineTable is what a pipeline last reported of one source table, or one query.
 type PipelineTable struct {
-	bun.BaseModel `bun:"table:pipeline_table" json:"-"`
+	bun.BaseModel `bun:"table:sluice.pipeline_table" json:"-"`
 
 	PipelineID string `bun:"pipeline_id,pk" json:"-"`
 	To         string `bun:"target,pk" json:"to"`

@@ -10,7 +10,7 @@ import (
 
 // Resource is the current version of something that a user configured.
 type Resource struct {
-	bun.BaseModel `bun:"table:resource,alias:resource" json:"-"`
+	bun.BaseModel `bun:"table:sluice.resource,alias:resource" json:"-"`
 
 	ID          string          `bun:"id,pk" json:"-"`
 	Key         string          `bun:"key" json:"-"`
@@ -37,7 +37,7 @@ func (r *Resource) Ref() string { return strings.ToLower(r.Kind) + "/" + r.Name 
 
 // ResourceVersion is a resource as one apply left it.
 type ResourceVersion struct {
-	bun.BaseModel `bun:"table:resource_version" json:"-"`
+	bun.BaseModel `bun:"table:sluice.resource_version" json:"-"`
 
 	ResourceID  string          `bun:"resource_id,pk" json:"-"`
 	Version     int             `bun:"version,pk" json:"version"`
@@ -50,7 +50,7 @@ type ResourceVersion struct {
 
 // AuditEntry says who did what.
 type AuditEntry struct {
-	bun.BaseModel `bun:"table:audit_log,alias:entry" json:"-"`
+	bun.BaseModel `bun:"table:sluice.audit_log,alias:entry" json:"-"`
 
 	ID      int64     `bun:"id,pk,autoincrement" json:"id"`
 	Tenant  string    `bun:"tenant" json:"tenant"`

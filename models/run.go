@@ -44,7 +44,7 @@ const (
 
 // Run is a task and all that it spawns.
 type Run struct {
-	bun.BaseModel `bun:"table:run,alias:run" json:"-"`
+	bun.BaseModel `bun:"table:sluice.run,alias:run" json:"-"`
 
 	ID              string          `bun:"id,pk" json:"id"`
 	Status          RunStatus       `bun:"status" json:"status"`

@@ -12,7 +12,7 @@ type Counters map[string]int64
 
 // Task is one unit of work. The row is the record; a message in Redis only says that it is there.
 type Task struct {
-	bun.BaseModel `bun:"table:task,alias:task" json:"-"`
+	bun.BaseModel `bun:"table:sluice.task,alias:task" json:"-"`
 
 	ID        string          `bun:"id,pk" json:"id"`
 	Type      string          `bun:"type" json:"type"`
@@ -56,7 +56,7 @@ type Task struct {
 
 // Attempt is one worker's try at a task. Its id is the token that lets it commit.
 type Attempt struct {
-	bun.BaseModel `bun:"table:task_attempt,alias:attempt" json:"-"`
+	bun.BaseModel `bun:"table:sluice.task_attempt,alias:attempt" json:"-"`
 
 	ID      string    `bun:"id,pk" json:"-"`
 	TaskID  string    `bun:"task_id" json:"task_id"`
@@ -81,7 +81,7 @@ const (
 
 // Process is a worker or a scheduler. It is alive while its lease lasts.
 type Process struct {
-	bun.BaseModel `bun:"table:process,alias:process" json:"-"`
+	bun.BaseModel `bun:"table:sluice.process,alias:process" json:"-"`
 
 	ID      string      `bun:"id,pk" json:"id"`
 	Role    ProcessRole `bun:"role" json:"role"`

@@ -18,7 +18,7 @@ const (
 
 // Token is the right to act as a user, in a role.
 type Token struct {
-	bun.BaseModel `bun:"table:token" json:"-"`
+	bun.BaseModel `bun:"table:sluice.token" json:"-"`
 
 	ID       string    `bun:"id,pk" json:"id"`
 	Hash     string    `bun:"hash" json:"-"`

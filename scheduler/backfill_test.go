@@ -31,7 +31,7 @@ func TestABackfillRefusesPrunedTimesWithoutForce(t *testing.T) {
 	backfill(0, "2026-03-05", "2026-03-05", "--force")
 	assert.Equal(t, []string{"2026-03-04", "2026-03-08", "2026-03-05"}, s.marks())
 
-	s.exec(`update resource set create_datetime = '2026-02-01'`)
+	s.exec(`update sluice.resource set create_datetime = '2026-02-01'`)
 	s.upgrade()
 	assert.Contains(t, backfill(1, "2026-03-06", "2026-03-06"), "has been pruned", "also where it was pruned before the upgrade")
 }
@@ -45,11 +45,11 @@ func TestAnUpgradeCountsAsPrunedOnlyWhatPruningMayHaveReached(t *testing.T) {
 	s.Run(0, "run", "script/young")
 	// The old script's backfill has been pruned, and it has two runs left from before the young script was created.
 	s.exec(`
-		delete from firing;
-		delete from run where fire_datetime < '2025-06-03Z';
-		update audit_log set create_datetime = '2025-12-02Z';
-		update run set create_datetime = '2026-01-10Z', end_datetime = '2026-01-10Z' where resource = 'script/old';
-		update resource set create_datetime = case name when 'old' then '2025-12-01Z'::timestamptz else '2026-02-01Z' end`)
+		delete from sluice.firing;
+		delete from sluice.run where fire_datetime < '2025-06-03Z';
+		update sluice.audit_log set create_datetime = '2025-12-02Z';
+		update sluice.run set create_datetime = '2026-01-10Z', end_datetime = '2026-01-10Z' where resource = 'script/old';
+		update sluice.resource set create_datetime = case name when 'old' then '2025-12-01Z'::timestamptz else '2026-02-01Z' end`)
 	s.upgrade()
 	s.Run(0, "backfill", "script/young", "--from", "2026-03-06", "--to", "2026-03-06")
 	for _, day := range []string{"2025-12-24", "2025-06-01"} {

@@ -26,7 +26,7 @@ const springFestival = `{"$schema": "x", "year": 2026, "papers": ["x"], "days": 
 func (b *bed) importDays(name, file, content string) ([]string, error) {
 	_, err := (&calendar.Service{Resources: b.Resources}).Import(b.t.Context(), admin, name, calendar.File{Name: file, Content: []byte(content)})
 	return testbed.Value[[]string](b.t, b.db, `
-		select concat_ws(' ', day ->> 'date', day ->> 'isOffDay') from resource, jsonb_array_elements(spec -> 'days') day where name = ?`, name), err
+		select concat_ws(' ', day ->> 'date', day ->> 'isOffDay') from sluice.resource, jsonb_array_elements(spec -> 'days') day where name = ?`, name), err
 }
 
 func TestDatesImportAsPeopleSaveThem(t *testing.T) {
@@ -101,7 +101,7 @@ func TestImportsAtTheSameTimeLoseNoDay(t *testing.T) {
 		})
 	}
 	imports.Wait()
-	assert.Equal(t, 4, testbed.Value[int](t, b.db, `select jsonb_array_length(spec -> 'days') from resource`))
+	assert.Equal(t, 4, testbed.Value[int](t, b.db, `select jsonb_array_length(spec -> 'days') from sluice.resource`))
 }
 
 func TestApplyingACalendarKeepsItsImportedDays(t *testing.T) {
@@ -109,7 +109,7 @@ func TestApplyingACalendarKeepsItsImportedDays(t *testing.T) {
 	s := newSite(t)
 	apply := func(days string) testbed.Result { return s.Apply(0, document("Calendar", "cn", "days: ["+days+"]")) }
 	stored := func() []string {
-		return s.texts(`select concat_ws(' ', substr(day ->> 'date', 6), day ->> 'isOffDay') from resource, jsonb_array_elements(spec -> 'days') day`)
+		return s.texts(`select concat_ws(' ', substr(day ->> 'date', 6), day ->> 'isOffDay') from sluice.resource, jsonb_array_elements(spec -> 'days') day`)
 	}
 	const file = `{date: 2026-12-25, isOffDay: true}, {date: 2026-10-10, isOffDay: true}`
 	apply(file)

@@ -63,7 +63,7 @@ func TestAScheduleThatHasRunItsCourseCanBeAppliedAgain(t *testing.T) {
 	s.Start("up", "--listen", "127.0.0.1:0").Logged("scheduler started")
 	once := marker("s", "schedule: {at: "+time.Now().Add(4*time.Second).Format(time.RFC3339)+"}")
 	s.Apply(0, once)
-	s.until(`select exists (select from mark) and (select next_datetime is null from schedule)`)
+	s.until(`select exists (select from mark) and (select next_datetime is null from sluice.schedule)`)
 	assert.Contains(t, s.Apply(0, once).Stderr, "it fires no more: that time has passed")
 	assert.Equal(t, "[]\n", s.Run(0, "next", "script/s", "--json").Stdout)
 }
@@ -82,7 +82,7 @@ func TestNextPrintsTimesInTheSchedulesZone(t *testing.T) {
 func TestAPauseOutlastsAFileThatSaysNothingOfIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	paused := func() bool { return testbed.Value[bool](t, s.DB, `select rule -> 'paused' is not null from schedule`) }
+	paused := func() bool { return testbed.Value[bool](t, s.DB, `select rule -> 'paused' is not null from sluice.schedule`) }
 	with := func(more string) string { return marker("s", "schedule: {every: 1h, "+more+"}") }
 	s.Apply(0, with(""))
 	s.Run(0, "pause", "script/s")
@@ -133,7 +133,7 @@ func TestABackfillLeavesATimeThatARetryOrAFlowHasDone(t *testing.T) {
 	s.exec(`insert into broken values ('s')`)
 	s.Run(1, "backfill", "script/s", "--from", "2026-03-05", "--to", "2026-03-05")
 	s.exec(`delete from broken`)
-	s.Run(0, "runs", "retry", s.texts(`select id from run`)[0])
+	s.Run(0, "runs", "retry", s.texts(`select id from sluice.run`)[0])
 	s.Run(0, "backfill", "flow/f", "--from", "2026-03-06", "--to", "2026-03-06")
 	assert.Len(t, s.marks(), 2)
 	s.Run(0, "backfill", "script/s", "--from", "2026-03-05", "--to", "2026-03-07")
@@ -167,13 +167,13 @@ func TestASchedulerPrunesAllButEachResourcesLastRuns(t *testing.T) {
 	s.exec(`insert into broken values ('b')`)
 	s.Run(1, "run", "script/b")
 	last := s.command(1, "run", "script/b")
-	const kept = `select concat_ws(' ', resource, trigger, status) from run order by create_datetime`
+	const kept = `select concat_ws(' ', resource, trigger, status) from sluice.run order by create_datetime`
 	s.Start("scheduler").Logged("scheduler started")
 	assert.Len(t, s.texts(kept), 9)
 
 	s.With("SLUICE_RETENTION=1s").Start("scheduler")
-	s.until(`select (select count(*) from run) = 5 and not exists (select from notice) and not exists (select from task where run_id is null)`)
+	s.until(`select (select count(*) from sluice.run) = 5 and not exists (select from sluice.notice) and not exists (select from sluice.task where run_id is null)`)
 	assert.Equal(t, []string{"flow/f manual succeeded", "script/a flow succeeded", "script/a manual succeeded", "script/b manual succeeded", "script/b manual failed"}, s.texts(kept))
-	assert.Empty(t, s.texts(`select id from task where run_id not in (select id from run) union select id from task_attempt where task_id not in (select id from task)`))
+	assert.Empty(t, s.texts(`select id from sluice.task where run_id not in (select id from sluice.run) union select id from sluice.task_attempt where task_id not in (select id from sluice.task)`))
 	assert.Contains(t, s.Run(0, "runs", "logs", last.ID).Stdout, "division by zero")
 }

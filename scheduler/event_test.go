@@ -33,7 +33,7 @@ func TestAResourceRunsOnceAllThatItFollowsHaveEnded(t *testing.T) {
 
 	s.Run(0, "run", "script/b")
 	assert.ElementsMatch(t, []string{"b", "anyhow"}, s.marks(), "each completion is used once")
-	s.exec(`update completion set end_datetime = now() - interval '2h'`)
+	s.exec(`update sluice.completion set end_datetime = now() - interval '2h'`)
 	s.Run(0, "run", "script/a")
 	s.exec(`insert into broken values ('b')`)
 	failed := s.command(1, "run", "script/b")
@@ -55,9 +55,9 @@ func TestBesideATimeTheConditionIsTestedThen(t *testing.T) {
 	s.Run(0, "run", "script/a")
 	assert.Equal(t, []string{"a"}, s.marks())
 	s.Start("up", "--listen", "127.0.0.1:0")
-	s.until(`select count(*) filter (where skipped = 'unmet') >= 2 and exists (select from mark) from firing`)
+	s.until(`select count(*) filter (where skipped = 'unmet') >= 2 and exists (select from mark) from sluice.firing`)
 	assert.Equal(t, []string{"f"}, s.marks())
-	assert.Equal(t, []string{"schedule"}, s.texts(`select trigger from run where resource = 'script/f'`))
+	assert.Equal(t, []string{"schedule"}, s.texts(`select trigger from sluice.run where resource = 'script/f'`))
 }
 
 func TestAPausedFollowerDoesNotRun(t *testing.T) {
@@ -79,9 +79,9 @@ func TestAnEndDuringTheFollowersRunLeavesOneRunPending(t *testing.T) {
 	for range 3 {
 		s.Run(0, "run", "script/a")
 	}
-	s.until(`select count(*) = 6 from firing`)
+	s.until(`select count(*) = 6 from sluice.firing`)
 	s.Start("worker", "--label", "later")
-	s.until(`select not exists (select from run where end_datetime is null)`)
+	s.until(`select not exists (select from sluice.run where end_datetime is null)`)
 	assert.ElementsMatch(t, []string{"a", "a", "a", "f", "f", "skips"}, s.marks())
 	assert.Contains(t, s.skips("script/f")[0], "covers this end too")
 }

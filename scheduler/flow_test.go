@@ -40,7 +40,7 @@ func TestAFlowRunsItsGroupsInOrderAndGoesOnFromWhatFailed(t *testing.T) {
 	resumed := s.command(0, "runs", "retry", failed.ID)
 	assert.Equal(t, []string{"c", "d", "e"}, s.marks())
 	assert.Equal(t, []string{"script/c", "script/d", "script/e"},
-		s.texts(`select resource from run where cause_id = ? and trigger = 'flow' order by create_datetime`, resumed.ID))
+		s.texts(`select resource from sluice.run where cause_id = ? and trigger = 'flow' order by create_datetime`, resumed.ID))
 	assert.Equal(t, "failed", s.command(0, "runs", "show", failed.ID).groups()["right"], "the first run's record stays")
 }
 
@@ -68,8 +68,8 @@ func TestAFlowHandsDownWhatItsMembersLeaveOut(t *testing.T) {
 	assert.ElementsMatch(t, []string{"me", "plain", "zero"}, s.marks())
 	assert.Equal(t, []string{
 		"flow/inner 2", "flow/outer 2", "script/own -1 00:00-24:00 UTC", "script/plain 2 00:00-24:00 UTC", "script/zero 0 00:00-24:00 UTC",
-	}, s.texts(`select concat_ws(' ', resource, priority, time_window) from task order by 1`))
-	assert.Len(t, s.texts(`select distinct fire_datetime::text from run`), 1)
+	}, s.texts(`select concat_ws(' ', resource, priority, time_window) from sluice.task order by 1`))
+	assert.Len(t, s.texts(`select distinct fire_datetime::text from sluice.run`), 1)
 }
 
 func TestCancellingAFlowCancelsItsMembers(t *testing.T) {
@@ -82,7 +82,7 @@ func TestCancellingAFlowCancelsItsMembers(t *testing.T) {
 	run := s.command(0, "run", "flow/f", "--detach")
 	s.until(`select exists (select from pg_stat_activity where query = 'select pg_sleep(600)' and datname = current_database())`)
 	s.Run(0, "runs", "cancel", run.ID)
-	s.until(`select count(*) = 3 and bool_and(status = 'cancelled') from run`)
+	s.until(`select count(*) = 3 and bool_and(status = 'cancelled') from sluice.run`)
 	s.until(`select not exists (select from pg_stat_activity where query = 'select pg_sleep(600)' and datname = current_database())`)
 	assert.Equal(t, map[string]string{"first": "cancelled", "then": "skipped"}, s.command(0, "runs", "show", run.ID).groups())
 }

@@ -20,7 +20,7 @@ const inbox = "{kind: Channel, name: inbox, spec: {type: inbox}}"
 type notice struct{ Occasion, Resource, Title, Detail, Link string }
 
 func (s *site) told() []string {
-	return s.texts(`select occasion || ': ' || title from notice order by create_datetime`)
+	return s.texts(`select occasion || ': ' || title from sluice.notice order by create_datetime`)
 }
 
 // webhook is a channel whose receiver hands each notice to fn.
@@ -95,7 +95,7 @@ func TestAChannelThatIsDownHoldsUpNoRunAndIsTriedAgain(t *testing.T) {
 		}
 	}))
 	s.Start("worker").Logged("worker started")
-	s.until(`select exists (select from process)`)
+	s.until(`select exists (select from sluice.process)`)
 	s.Run(1, "run", "script/s")
 	testbed.Receive(t, called)
 	s.exec(`delete from broken`)
@@ -103,7 +103,7 @@ func TestAChannelThatIsDownHoldsUpNoRunAndIsTriedAgain(t *testing.T) {
 	for _, status := range []int{503, 503, 200, 200} {
 		answers <- status
 	}
-	s.until(`select count(*) = 2 from task where type = 'NOTICE_SEND' and status = 'FINISHED' and run_id is null`)
+	s.until(`select count(*) = 2 from sluice.task where type = 'NOTICE_SEND' and status = 'FINISHED' and run_id is null`)
 }
 
 func TestRejectedRowsAHoldAndAMissedFiringAreTold(t *testing.T) {
@@ -122,9 +122,9 @@ func TestRejectedRowsAHoldAndAMissedFiringAreTold(t *testing.T) {
 	s.Run(3, "run", "audience/a")
 	s.Run(0, "reject", s.command(3, "run", "audience/a").ID)
 	s.Run(3, "run", "audience/a")
-	s.exec(`update schedule set next_datetime = '2024-01-01 00:00+08'`)
+	s.exec(`update sluice.schedule set next_datetime = '2024-01-01 00:00+08'`)
 	s.Start("up", "--listen", "127.0.0.1:0")
-	s.until(`select count(*) >= 4 from notice`)
+	s.until(`select count(*) >= 4 from sluice.notice`)
 	assert.Equal(t, []string{"rejected: plan/p rejected rows", held, held, "missed: script/s missed its schedule"}, s.told())
 	listed := testbed.JSON[[]notice](t, s.Run(0, "inbox", "--unread", "--json"))
 	assert.Contains(t, listed[0].Detail, "the firings from 2024-01-01T00:00:00+08:00 to ")

@@ -115,5 +115,5 @@ func TestAStepThatTimesOutHalfwayThroughAMyISAMTableSaysSo(t *testing.T) {
 		`dataset: leads, rule: {combinator: and, rules: [{field: id, operator: notNull}]}, policy: {retry: {delay: 10ms}},
 		onEnter: [{action: sql, with: {connection: crm, timeout: 3s, sql: "insert into old values (:key), (sleep(600))"}}]`))
 	assert.Regexp(t, "was cut off .* may write to old, a table without transactions", s.command(3, "run", "audience/a").Problems[0].Error)
-	assert.Equal(t, "1", s.texts(`select attempts::text from delivery`)[0])
+	assert.Equal(t, "1", s.texts(`select attempts::text from sluice.delivery`)[0])
 }

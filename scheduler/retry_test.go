@@ -23,7 +23,7 @@ func (s *site) failAndCorrect() string {
 	s.Apply(0, document("Parameter", "who", "value: nobody"), document("Parameter", "dropped", "value: 1"), document("Script", "s", wrongSQL))
 	s.Run(1, "backfill", "script/s", "--from", "2026-03-05", "--to", "2026-03-05", "--param", "who=me", "--param", "dropped=2")
 	s.Apply(0, document("Parameter", "added", "query: select 7"), document("Script", "s", correctedSQL))
-	return s.texts(`select id from run where resource = 'script/s'`)[0]
+	return s.texts(`select id from sluice.run where resource = 'script/s'`)[0]
 }
 
 func TestARetryRunsTheCorrectedScriptForTheSameTimeAndParameters(t *testing.T) {
@@ -33,7 +33,7 @@ func TestARetryRunsTheCorrectedScriptForTheSameTimeAndParameters(t *testing.T) {
 	s.Run(0, "delete", "parameter/dropped")
 	retried := s.command(0, "runs", "retry", failed)
 	assert.Equal(t, []string{"2026-03-05 me 7"}, s.marks())
-	assert.Equal(t, []string{"retry 2"}, s.texts(`select trigger || ' ' || resource_version from run where id = ?`, retried.ID))
+	assert.Equal(t, []string{"retry 2"}, s.texts(`select trigger || ' ' || resource_version from sluice.run where id = ?`, retried.ID))
 	assert.Contains(t, s.Run(1, "runs", "retry", failed).Stderr, "not been retried already")
 }
 
@@ -41,15 +41,15 @@ func TestATaskRetryTakesTheResourceAsItIsNow(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.failAndCorrect()
-	s.Run(0, "task", "retry", s.texts(`select id from task`)[0])
+	s.Run(0, "task", "retry", s.texts(`select id from sluice.task`)[0])
 	assert.Equal(t, []string{"2026-03-05 me 7"}, s.marks())
 
 	s.Start("worker")
 	s.Apply(0, document("Script", "waiting", `sql: select 1 / 0, policy: {retry: {delay: 1h}}`))
 	s.Run(0, "run", "script/waiting", "--detach")
-	s.until(`select exists (select from task where status = 'ERROR')`)
+	s.until(`select exists (select from sluice.task where status = 'ERROR')`)
 	s.Apply(0, marker("waiting", ""))
-	s.Run(0, "task", "retry", s.texts(`select id from task where status = 'ERROR'`)[0])
+	s.Run(0, "task", "retry", s.texts(`select id from sluice.task where status = 'ERROR'`)[0])
 	assert.Equal(t, []string{"waiting"}, s.marks(), "also of a task that waits for its next attempt")
 }
 
@@ -57,7 +57,7 @@ func TestARetryIsRefusedIfTheScriptIsDeletedOrMayHaveCommitted(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	failed := s.failAndCorrect()
-	s.exec(`update task set checkpoint = '{"committing": {"id": "1"}}'`)
+	s.exec(`update sluice.task set checkpoint = '{"committing": {"id": "1"}}'`)
 	assert.Contains(t, s.Run(1, "runs", "retry", failed).Stderr, "may have committed")
 	s.Run(0, "delete", "script/s")
 	assert.Contains(t, s.Run(1, "runs", "retry", failed).Stderr, "has been deleted since")
@@ -74,17 +74,17 @@ func TestARetryOfATaskResourceRepeatsNoWork(t *testing.T) {
 	define("old", "retry: {max: 0}")
 	run := s.command(1, "run", "task/t").ID
 	const open = `retried_as is null and status <> 'FINISHED'`
-	s.exec(`update task set checkpoint = '1' where ` + open)
+	s.exec(`update sluice.task set checkpoint = '1' where ` + open)
 
 	define("old", "retry: {max: 0}, priority: 2, timeout: 2h, logLevel: debug")
 	run = s.command(1, "runs", "retry", run).ID
 	assert.Equal(t, []string{`mark "old 7" 1 2 7200000 -4`},
-		s.texts(`select concat_ws(' ', type, args, checkpoint, priority, timeout_ms, log_level) from task where `+open),
+		s.texts(`select concat_ws(' ', type, args, checkpoint, priority, timeout_ms, log_level) from sluice.task where `+open),
 		"with only a new policy it goes on from its checkpoint")
 
 	define("new", "retry: {max: 0}")
 	assert.Contains(t, s.Run(1, "runs", "retry", run).Stderr, "a part of its work with the old arguments")
-	s.exec(`update task set checkpoint = null where ` + open + `; alter table mark drop constraint closed`)
+	s.exec(`update sluice.task set checkpoint = null where ` + open + `; alter table mark drop constraint closed`)
 	s.command(0, "runs", "retry", run)
 	assert.Equal(t, []string{`"new 7"`}, s.marks())
 }
@@ -123,10 +123,10 @@ func TestAFlowsRetryDoesNotRepeatAMemberThatWasRetriedByItself(t *testing.T) {
 		document("Flow", "f", `groups: [{name: a, run: [script/a]}, {name: b, run: [script/b], after: [a]}], policy: {priority: 2}`))
 	failed := s.command(1, "run", "flow/f")
 	s.Apply(0, document("Script", "a", `sql: "insert into mark (what) values ('corrected')"`))
-	s.Run(0, "runs", "retry", s.texts(`select id from run where resource = 'script/a'`)[0])
+	s.Run(0, "runs", "retry", s.texts(`select id from sluice.run where resource = 'script/a'`)[0])
 	s.Run(0, "runs", "retry", failed.ID)
 	assert.Equal(t, []string{"corrected", "b"}, s.marks())
-	assert.Equal(t, []string{"2"}, s.texts(`select distinct priority::text from task`), "the member's retry keeps the flow's policy")
+	assert.Equal(t, []string{"2"}, s.texts(`select distinct priority::text from sluice.task`), "the member's retry keeps the flow's policy")
 }
 
 func TestAFlowsRetryRepeatsNothingThatAMemberHasDone(t *testing.T) {
@@ -136,7 +136,7 @@ func TestAFlowsRetryRepeatsNothingThatAMemberHasDone(t *testing.T) {
 	s.Apply(0, marker("s", ""), document("Task", "t", `type: spawn, args: [a, b]`),
 		document("Flow", "f", `groups: [{name: g, run: [script/s, task/t]}], policy: {retry: {max: 0}}`))
 	run := s.command(1, "run", "flow/f").ID
-	s.exec(`update task set checkpoint = '{"committing": {"id": "1"}}' where type = 'SCRIPT_RUN'`)
+	s.exec(`update sluice.task set checkpoint = '{"committing": {"id": "1"}}' where type = 'SCRIPT_RUN'`)
 	s.Apply(0, document("Script", "s", `sql: "insert into mark (what) values ('twice')"`))
 	run = s.command(1, "runs", "retry", run).ID
 	s.exec(`alter table mark drop constraint picky`)
@@ -149,7 +149,7 @@ func TestAFlowsRetryRepeatsNothingThatAMemberHasDone(t *testing.T) {
 // upgrade takes out what the migration for retries, backfills and calendars adds, and runs it again.
 func (s *site) upgrade() {
 	s.t.Helper()
-	s.exec(`alter table run drop started_with; alter table resource drop pruned_from, drop pruned_to; drop table imported_day`)
+	s.exec(`alter table sluice.run drop started_with; alter table sluice.resource drop pruned_from, drop pruned_to; drop table sluice.imported_day`)
 	paths, err := filepath.Glob("../migrations/*_retry_backfill.sql")
 	require.NoError(s.t, err)
 	script, err := os.ReadFile(paths[0])
@@ -165,12 +165,12 @@ func TestARunFromBeforeTheUpgradeIsRetriedInTheSameWay(t *testing.T) {
 	s.Apply(0, document("Task", "t", `type: mark, args: "${param:added} ", policy: {retry: {max: 0}}`))
 	s.exec(`alter table mark rename to away`)
 	unchanged := s.command(1, "runs", "retry", s.command(1, "run", "task/t").ID).ID
-	s.exec(`alter table away rename to mark; update task set checkpoint = '1' where type = 'mark'`)
+	s.exec(`alter table away rename to mark; update sluice.task set checkpoint = '1' where type = 'mark'`)
 	s.upgrade()
 	s.Run(0, "runs", "retry", failed)
 	retried := s.command(0, "runs", "retry", unchanged)
 	assert.Equal(t, []string{"2026-03-05 me 7", `"7 "`}, s.marks())
-	assert.Equal(t, "1", testbed.Value[string](t, s.DB, `select checkpoint::text from task where run_id = ?`, retried.ID))
+	assert.Equal(t, "1", testbed.Value[string](t, s.DB, `select checkpoint::text from sluice.task where run_id = ?`, retried.ID))
 }
 
 func TestARetryWhoseFirstTryWasPrunedBeforeTheUpgradeRunsTheCorrectedScript(t *testing.T) {
@@ -178,7 +178,7 @@ func TestARetryWhoseFirstTryWasPrunedBeforeTheUpgradeRunsTheCorrectedScript(t *t
 	s := newSite(t)
 	s.Apply(0, document("Script", "s", `sql: select 1 / 0`))
 	second := s.command(1, "runs", "retry", s.command(1, "run", "script/s").ID).ID
-	s.exec(`delete from task where run_id <> ?0; delete from run where id <> ?0`, second)
+	s.exec(`delete from sluice.task where run_id <> ?0; delete from sluice.run where id <> ?0`, second)
 	s.upgrade()
 	s.Apply(0, marker("s", ""))
 	s.Run(0, "runs", "retry", second)

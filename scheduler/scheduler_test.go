@@ -77,7 +77,7 @@ func (b *bed) apply(before time.Time, name, key, schedule string) {
 	require.NoError(b.t, err)
 	times, err := outlook.Schedule.Times()
 	require.NoError(b.t, err)
-	testbed.Exec(b.t, b.db, `update schedule set next_datetime = ? from resource where id = resource_id and name = ?`, times.Next(before.Add(-time.Second)), name)
+	testbed.Exec(b.t, b.db, `update sluice.schedule set next_datetime = ? from sluice.resource where id = resource_id and name = ?`, times.Next(before.Add(-time.Second)), name)
 }
 
 // start runs three schedulers from a time on.
@@ -88,28 +88,28 @@ func (b *bed) start(now time.Time) {
 		go func() { done <- s.Run(b.t.Context()) }()
 		b.t.Cleanup(func() { assert.NoError(b.t, testbed.Receive(b.t, done)) })
 	}
-	testbed.UntilSQL(b.t, b.db, `select count(*) = 3 from process where role = 'scheduler'`)
+	testbed.UntilSQL(b.t, b.db, `select count(*) = 3 from sluice.process where role = 'scheduler'`)
 	b.advance(now)
 }
 
 // advance sets the clock, and waits until nothing is due.
 func (b *bed) advance(now time.Time) {
 	b.now.Store(&now)
-	testbed.UntilSQL(b.t, b.db, `select not exists (select from schedule where next_datetime <= ?)`, now)
+	testbed.UntilSQL(b.t, b.db, `select not exists (select from sluice.schedule where next_datetime <= ?)`, now)
 }
 
 // firings gives, for each, its day and the status of its run or why there was none.
 func (b *bed) firings() []string {
 	return testbed.Value[[]string](b.t, b.db, `
 		select extract(day from firing.fire_datetime at time zone 'UTC') || ' ' || coalesce(skipped,
-			(select status from run where id = run_id and trigger = 'schedule' and run.fire_datetime = firing.fire_datetime))
-		from firing order by fire_datetime`)
+			(select status from sluice.run where id = run_id and trigger = 'schedule' and run.fire_datetime = firing.fire_datetime))
+		from sluice.firing order by fire_datetime`)
 }
 
-func (b *bed) runs() int { return testbed.Value[int](b.t, b.db, `select count(*) from run`) }
+func (b *bed) runs() int { return testbed.Value[int](b.t, b.db, `select count(*) from sluice.run`) }
 
 func (b *bed) endRuns() {
-	testbed.Exec(b.t, b.db, `update run set status = 'succeeded', end_datetime = now() where end_datetime is null`)
+	testbed.Exec(b.t, b.db, `update sluice.run set status = 'succeeded', end_datetime = now() where end_datetime is null`)
 }
 
 func TestEachOverlapPolicyUnderThreeSchedulers(t *testing.T) {
@@ -130,7 +130,7 @@ func TestEachOverlapPolicyUnderThreeSchedulers(t *testing.T) {
 				b.advance(day(n))
 			}
 			assert.Equal(t, want, b.firings())
-			assert.Equal(t, testbed.Value[int](t, b.db, `select count(run_id) from firing`), b.runs())
+			assert.Equal(t, testbed.Value[int](t, b.db, `select count(run_id) from sluice.firing`), b.runs())
 			b.endRuns()
 			b.advance(day(4))
 			assert.Equal(t, "4 running", b.firings()[3])
@@ -152,7 +152,7 @@ func TestEachMissedPolicyUnderThreeSchedulers(t *testing.T) {
 			b.apply(day(1), "a", "", daily+", "+policy)
 			b.start(day(3).Add(10 * time.Second))
 			assert.Equal(t, want, b.firings())
-			assert.Equal(t, testbed.Value[int](t, b.db, `select count(run_id) from firing`), b.runs())
+			assert.Equal(t, testbed.Value[int](t, b.db, `select count(run_id) from sluice.firing`), b.runs())
 			b.endRuns()
 			b.advance(day(4).Add(10 * time.Second))
 			assert.Equal(t, "4 running", b.firings()[3], "a scheduler that was running may be a little late")
@@ -208,7 +208,7 @@ func TestAYearOfFiringsInThreeZones(t *testing.T) {
 			}
 			assert.Equal(t, want, testbed.Value[[]string](t, b.db, `
 				select wall::date || ' ' || string_agg(to_char(wall, 'HH24:MI'), ' ' order by wall)
-				from (select fire_datetime at time zone ? as wall from run) runs group by wall::date order by 1`, name))
+				from (select fire_datetime at time zone ? as wall from sluice.run) runs group by wall::date order by 1`, name))
 		})
 	}
 }
@@ -226,9 +226,9 @@ func TestASpringFestivalWithItsMakeUpSaturdays(t *testing.T) {
 	}
 	const local = `select to_char(fire_datetime at time zone 'Asia/Shanghai', 'Dy DD') from `
 	want := []string{"Thu 12", "Fri 13", "Sat 14", "Tue 24", "Wed 25", "Thu 26", "Fri 27", "Sat 28", "Mon 02"}
-	assert.Equal(t, want, testbed.Value[[]string](t, b.db, local+`run order by fire_datetime`))
-	assert.Len(t, testbed.Value[[]string](t, b.db, local+`firing where skipped = 'day off'`), 10)
-	assert.Contains(t, testbed.Value[[]string](t, b.db, `select detail from firing where skipped is not null`), "2026-02-17 (春节) is no working day in calendar/cn")
+	assert.Equal(t, want, testbed.Value[[]string](t, b.db, local+`sluice.run order by fire_datetime`))
+	assert.Len(t, testbed.Value[[]string](t, b.db, local+`sluice.firing where skipped = 'day off'`), 10)
+	assert.Contains(t, testbed.Value[[]string](t, b.db, `select detail from sluice.firing where skipped is not null`), "2026-02-17 (春节) is no working day in calendar/cn")
 
 	outlook, err := b.Next(t.Context(), admin, "job/a", "2026-02-12", len(want))
 	require.NoError(t, err)
@@ -241,8 +241,8 @@ func TestAVeryLongOutageIsMadeUpForOnlyInItsLastPart(t *testing.T) {
 	b.apply(day(1), "a", "", `every: 1s`)
 	b.race(day(400), day(400))
 	assert.Equal(t, []string{"missed 1000", "run 1"},
-		testbed.Value[[]string](t, b.db, `select coalesce(skipped, 'run') || ' ' || count(*) from firing group by skipped order by 1`))
-	assert.Equal(t, "and all others before 2021-02-03T08:43:21Z", testbed.Value[string](t, b.db, `select detail from firing where fire_datetime = ?`, day(1)))
+		testbed.Value[[]string](t, b.db, `select coalesce(skipped, 'run') || ' ' || count(*) from sluice.firing group by skipped order by 1`))
+	assert.Equal(t, "and all others before 2021-02-03T08:43:21Z", testbed.Value[string](t, b.db, `select detail from sluice.firing where fire_datetime = ?`, day(1)))
 }
 
 func TestAScheduleThatIsSetBackFiresNothingTwice(t *testing.T) {
@@ -250,7 +250,7 @@ func TestAScheduleThatIsSetBackFiresNothingTwice(t *testing.T) {
 	b := newBed(t)
 	b.apply(day(1), "a", "", daily)
 	for range 2 {
-		testbed.Exec(t, b.db, `update schedule set next_datetime = ?`, day(1))
+		testbed.Exec(t, b.db, `update sluice.schedule set next_datetime = ?`, day(1))
 		b.race(day(1), day(1))
 		b.endRuns()
 	}
@@ -269,7 +269,7 @@ func TestAPauseIsRecordedAndNotMadeUpFor(t *testing.T) {
 	require.NoError(t, err)
 	b.race(day(1), day(9))
 	assert.Zero(t, b.runs())
-	assert.True(t, testbed.Value[bool](t, b.db, `select next_datetime between now() and now() + interval '1 day' from schedule`))
+	assert.True(t, testbed.Value[bool](t, b.db, `select next_datetime between now() and now() + interval '1 day' from sluice.schedule`))
 }
 
 func TestSchedulesFireWhileRedisIsDown(t *testing.T) {

@@ -53,7 +53,7 @@ func (s *mysqlSite) marked() string {
 func (s *mysqlSite) failure(flags ...string) string {
 	s.t.Helper()
 	run := s.command(1, append([]string{"run", "script/s"}, flags...)...)
-	return s.texts(`select attempts::text from task where run_id = ?`, run.ID)[0] + " " + run.Problems[0].Error
+	return s.texts(`select attempts::text from sluice.task where run_id = ?`, run.ID)[0] + " " + run.Problems[0].Error
 }
 
 func queried(name, query string) string {
@@ -153,7 +153,7 @@ func TestAScriptOnMySQLWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) 
 	// The task's own end needs this row, so the worker gets no further than the script's commit.
 	blocker, err := s.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	testbed.Exec(t, blocker, `set local idle_in_transaction_session_timeout = 0; select from run for no key update`)
+	testbed.Exec(t, blocker, `set local idle_in_transaction_session_timeout = 0; select from sluice.run for no key update`)
 	worker := s.Start("worker")
 	testbed.Until(t, "it has committed", func() bool { return s.marked() != "" })
 	worker.Signal(syscall.SIGKILL)
@@ -161,8 +161,8 @@ func TestAScriptOnMySQLWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) 
 	require.NoError(t, blocker.Rollback())
 
 	s.Start("worker")
-	s.until(`select status = 'failed' from run`)
-	assert.Contains(t, s.texts(`select task::text from task`)[0], "cut off at its commit, and MySQL cannot tell")
+	s.until(`select status = 'failed' from sluice.run`)
+	assert.Contains(t, s.texts(`select task::text from sluice.task`)[0], "cut off at its commit, and MySQL cannot tell")
 	assert.Equal(t, "a", s.marked())
 }
 
@@ -206,7 +206,7 @@ func TestACancelStopsAScriptOnMySQL(t *testing.T) {
 	s.Run(0, "run", "script/s", "--detach")
 	s.Start("worker")
 	thread := s.waiting()
-	s.Run(0, "runs", "cancel", s.texts(`select id from run`)[0])
+	s.Run(0, "runs", "cancel", s.texts(`select id from sluice.run`)[0])
 	testbed.Until(t, "it has ended", func() bool {
 		return s.value(`select count(*) from information_schema.processlist where id = `+thread) == "0"
 	})
@@ -223,8 +223,8 @@ func TestAScriptOnMySQLThatLosesItsConnectionTakesEffectOnce(t *testing.T) {
 	_, err := gate.ExecContext(t.Context(), `kill `+s.waiting())
 	require.NoError(t, err)
 	require.NoError(t, gate.Rollback())
-	s.until(`select end_datetime is not null from run`)
-	assert.Equal(t, []string{"2"}, s.texts(`select attempts::text from task`))
+	s.until(`select end_datetime is not null from sluice.run`)
+	assert.Equal(t, []string{"2"}, s.texts(`select attempts::text from sluice.task`))
 	assert.Equal(t, "a", s.marked())
 }
 

@@ -30,7 +30,7 @@ func TestAScriptCountsLogsAndIsAllOrNothing(t *testing.T) {
 	failed := s.command(1, "run", "script/s")
 	assert.Equal(t, "line 5: ERROR: division by zero (SQLSTATE 22012); nothing was committed", failed.Problems[0].Error)
 	assert.Empty(t, s.marks())
-	assert.Equal(t, []string{"1"}, s.texts(`select attempts::text from task where run_id = ?`, failed.ID))
+	assert.Equal(t, []string{"1"}, s.texts(`select attempts::text from sluice.task where run_id = ?`, failed.ID))
 
 	s.exec(`delete from broken`)
 	logs := s.Run(0, "runs", "logs", s.command(0, "run", "script/s").ID).Stdout
@@ -46,7 +46,7 @@ func TestAPolicysRetriesHoldForAScriptsOwnErrors(t *testing.T) {
 	s.exec(`insert into broken values ('s'); create table once (id int unique deferrable initially deferred)`)
 	s.Apply(0, marker("s", `policy: {retry: {max: 2, delay: 10ms}}`), script("deferred", `insert into once values (1), (1)`),
 		document("Script", "slow", `sql: "set statement_timeout = 0; select pg_sleep(600)", policy: {timeout: 2s, retry: {max: 0}}`))
-	assert.Equal(t, []string{"3"}, s.texts(`select attempts::text from task where run_id = ?`, s.command(1, "run", "script/s").ID))
+	assert.Equal(t, []string{"3"}, s.texts(`select attempts::text from sluice.task where run_id = ?`, s.command(1, "run", "script/s").ID))
 	assert.Contains(t, s.command(1, "run", "script/deferred").Problems[0].Error, "duplicate key")
 	assert.Equal(t, "timed out after 2s", s.command(1, "run", "script/slow").Problems[0].Error)
 }
@@ -109,15 +109,15 @@ func TestNeitherAScriptNorAQueryReachesTheEnginesTablesOrTheTokens(t *testing.T)
 	s.Run(0, "token", "create", "--role", "admin")
 	owner := s.texts(`select current_user::text`)[0]
 	for _, sql := range []string{
-		"select hash from token", "update task set status = 'CANCEL'", "delete from job", "truncate run", "drop table job",
+		"select hash from sluice.token", "update sluice.task set status = 'CANCEL'", "delete from job", "truncate sluice.run", "drop table job",
 		"reset role; set role " + owner, "select set_config('role', '" + owner + "', true)", "set session authorization " + owner,
-		"create view workspace.v as table token; table workspace.v", "create function public.add_counters(jsonb, text) returns jsonb return $1",
-		"select pg_read_file('postgresql.conf')", "insert into notice (id) values ('x')",
+		"create view workspace.v as table sluice.token; table workspace.v", "create function public.add_counters(jsonb, text) returns jsonb return $1",
+		"select pg_read_file('postgresql.conf')", "insert into sluice.notice (id) values ('x')",
 	} {
 		s.Apply(0, script("s", sql))
 		assert.Regexp(t, "permission denied|must be owner", s.command(1, "run", "script/s").Problems[0].Error, sql)
 	}
-	for _, query := range []string{"select hash from token", "select max(id) from task", "select query_to_xml('table resource', true, true, '')"} {
+	for _, query := range []string{"select hash from sluice.token", "select max(id) from sluice.task", "select query_to_xml('table sluice.resource', true, true, '')"} {
 		s.Apply(0, document("Parameter", "p", fmt.Sprintf("query: %q", query)), script("s", "select ${param:p}"))
 		assert.Contains(t, s.command(1, "run", "script/s").Problems[0].Error, "permission denied", query)
 	}
@@ -132,7 +132,7 @@ func TestAScriptWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) {
 	// The task's own end needs this row, so the worker gets no further than the script's commit.
 	blocker, err := s.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	testbed.Exec(t, blocker, `set local idle_in_transaction_session_timeout = 0; select from run for no key update`)
+	testbed.Exec(t, blocker, `set local idle_in_transaction_session_timeout = 0; select from sluice.run for no key update`)
 	worker := s.Start("worker")
 	s.until(`select exists (select from mark)`)
 	worker.Signal(syscall.SIGKILL)
@@ -140,7 +140,7 @@ func TestAScriptWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) {
 	require.NoError(t, blocker.Rollback())
 
 	s.Start("worker")
-	s.until(`select status = 'succeeded' and counters ->> 'rows' = '1' from run`)
+	s.until(`select status = 'succeeded' and counters ->> 'rows' = '1' from sluice.run`)
 	assert.Equal(t, []string{"s"}, s.marks())
 	assert.Contains(t, s.Run(0, "runs", "logs", run.ID).Stdout, "an earlier attempt has committed it")
 }

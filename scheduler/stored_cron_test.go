@@ -11,9 +11,9 @@ func TestAStoredCronThatApplyRefusesKeepsWorking(t *testing.T) {
 	s := newSite(t)
 	s.Apply(0, marker("s", `schedule: {cron: "0 0 11 * * 5", timezone: UTC}`))
 	s.exec(`
-		update resource set spec = jsonb_set(spec, '{schedule,cron}', ?0);
-		update resource_version set spec = jsonb_set(spec, '{schedule,cron}', ?0);
-		update schedule set rule = jsonb_set(rule, '{cron}', ?0)`, `"0 0 11 ? * 5"`)
+		update sluice.resource set spec = jsonb_set(spec, '{schedule,cron}', ?0);
+		update sluice.resource_version set spec = jsonb_set(spec, '{schedule,cron}', ?0);
+		update sluice.schedule set rule = jsonb_set(rule, '{cron}', ?0)`, `"0 0 11 ? * 5"`)
 	assert.Contains(t, s.Apply(1, s.Run(0, "get", "script/s").Stdout).Stderr, "as Quartz does")
 	s.Run(0, "pause", "script/s")
 	s.Run(0, "resume", "script/s")

@@ -64,7 +64,7 @@ func TestFromJobsToAGraph(t *testing.T) {
 		return id
 	}
 	parts := func(id string, n int) {
-		testbed.UntilSQL(t, site.DB, `select count(*) = ? from audit_log where action = 'callback_extract' and target like '%' || ?`, n, id)
+		testbed.UntilSQL(t, site.DB, `select count(*) = ? from sluice.audit_log where action = 'callback_extract' and target like '%' || ?`, n, id)
 	}
 
 	id := start(e, `null`)
@@ -83,11 +83,11 @@ func TestFromJobsToAGraph(t *testing.T) {
 
 	nothing := start(e, `{"search": "astronaut"}`)
 	parts(nothing, 1)
-	assert.Zero(t, testbed.Value[int](t, site.DB, `select count(*) from kg_entity_mention where task_id = ?`, nothing))
+	assert.Zero(t, testbed.Value[int](t, site.DB, `select count(*) from sluice.kg_entity_mention where task_id = ?`, nothing))
 
 	e.token = "wrong"
 	failed := start(e, `{}`)
-	testbed.UntilSQL(t, site.DB, `select status = 'failed' from kg_task where id = ?`, failed)
+	testbed.UntilSQL(t, site.DB, `select status = 'failed' from sluice.kg_task where id = ?`, failed)
 	assert.Contains(t, site.Run(0, "kg", "show", failed, "--json").Stdout, "/api/jobs")
 }
 

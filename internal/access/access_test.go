@@ -45,5 +45,5 @@ func TestAnAuditEntrySharesItsTransactionsFate(t *testing.T) {
 	require.NoError(t, actor.Audit(t.Context(), db, "done", "why?"))
 	require.NoError(t, actor.Audit(t.Context(), db, "imported", "\xb9\xa4\x00.zip"), "a file's name need not be UTF-8")
 	assert.Equal(t, []string{"o'neil done why?", "o'neil imported \ufffd\ufffd.zip"},
-		testbed.Value[[]string](t, db, `select concat_ws(' ', actor, action, target) from audit_log order by id`))
+		testbed.Value[[]string](t, db, `select concat_ws(' ', actor, action, target) from sluice.audit_log order by id`))
 }

@@ -75,10 +75,10 @@ func TestEachMemberOfABatchHasItsOwnOutcome(t *testing.T) {
 		`select :record.nope`:                 {"permanent: .*has no nope", "permanent"},
 		`select busy()`:                       {"retry: .*deadlock", "retry"},
 		`selec 1`:                             {"broken: .*syntax error", "broken"},
-		`select from task`:                    {"broken: .*permission denied", "broken"},
+		`select from sluice.task`:                    {"broken: .*permission denied", "broken"},
 		`delete from job`:                     {"broken: .*permission denied", "broken"},
 
-		`select set_config('role', 'sluice', true), query_to_xml('table task', true, true, '')`: {"broken: .*permission denied", "broken"},
+		`select set_config('role', 'sluice', true), query_to_xml('table sluice.task', true, true, '')`: {"broken: .*permission denied", "broken"},
 		`select pg_terminate_backend(pg_backend_pid())`:                                         {"retry", "retry"},
 	} {
 		batch := actiontest.Batch(actiontest.Deliveries()[:2]...)

@@ -21,18 +21,18 @@ func (s *Service) keepToBudget(ctx context.Context, tx worker.Tx) error {
 	var dropped int64
 	err := tx.NewRaw(`
 		with used as (
-			select file_id as id, bool_and(state in ('merged', 'retracted')) as done, max(update_datetime) as merged from archive group by file_id
+			select file_id as id, bool_and(state in ('merged', 'retracted')) as done, max(update_datetime) as merged from sluice.archive group by file_id
 		), spare as (
 			select id, file.update_datetime, sum(size) over (order by file.update_datetime, id) - size as older
-			from file left join used using (id)
+			from sluice.file left join used using (id)
 			where not is_delete and coalesce(done and file.update_datetime <= merged, file.update_datetime < now() - interval '1 day')
 				and id not in (
-					select download.data_id from task join task_data_download download on download.id = task.data_id
+					select download.data_id from sluice.task join sluice.task_data_download download on download.id = task.data_id
 					where status in ('READY', 'RUNNING', 'ERROR') and download.data_id is not null)
 		), dropped as (
-			update file set content = null, is_delete = true, update_datetime = now() where id in (
-				select file.id from file join spare using (id, update_datetime)
-				where older < (select sum(size) - ? from file where not is_delete) for no key update of file skip locked)
+			update sluice.file set content = null, is_delete = true, update_datetime = now() where id in (
+				select file.id from sluice.file join spare using (id, update_datetime)
+				where older < (select sum(size) - ? from sluice.file where not is_delete) for no key update of file skip locked)
 			returning id)
 		select count(*) from dropped`, s.Budget).Scan(ctx, &dropped)
 	if dropped > 0 {

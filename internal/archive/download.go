@@ -131,7 +131,7 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 	switch {
 	case fault.KindOf(err) == fault.Invalid:
 		archive.State, archive.Error = models.Unreadable, connect.Text(err.Error())
-		_, err = tx.ExecContext(ctx, `delete from rejected_row where uri = ?`, archive.URI)
+		_, err = tx.ExecContext(ctx, `delete from sluice.rejected_row where uri = ?`, archive.URI)
 	case err == nil && s.rejected > archive.MaxRejected:
 		archive.State, archive.Read, archive.Rejected = models.Refused, int64(s.rejected), int64(s.rejected)
 		archive.Error = fmt.Sprintf("%d of its %d rows were rejected, more than maxRejected (%d), so nothing was merged; the first: %s",
@@ -141,7 +141,7 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 		return s, err
 	}
 	if err == nil {
-		_, err = tx.ExecContext(ctx, `delete from archive_page where uri = ?`, archive.URI)
+		_, err = tx.ExecContext(ctx, `delete from sluice.archive_page where uri = ?`, archive.URI)
 	}
 	return s, err
 }
@@ -150,8 +150,8 @@ func endReading(tx worker.Tx, t *record.Type, download Download, archive *models
 	a := archive
 	engine.AtEnd(tx, `
 		with detail as (
-			update task_data_download set data_id = $3::text, warning = nullif($20, ''), ignored_headers = $24::text[], update_datetime = now() where id = $2)
-		update archive set (file_id, origin, name, type, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime,
+			update sluice.task_data_download set data_id = $3::text, warning = nullif($20, ''), ignored_headers = $24::text[], update_datetime = now() where id = $2)
+		update sluice.archive set (file_id, origin, name, type, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime,
 				state, generation, replaces, pages, read, rejected, error, warning, sheet, dates, decimal_mark, ignored_headers)
 			= ($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, nullif($19, ''), nullif($20, ''), $21, $22, $23, $24::text[]),
 			(pages_merged, inserted, updated, unchanged, duplicate, update_datetime) = (0, 0, 0, 0, 0, now())
@@ -174,7 +174,7 @@ func endReading(tx worker.Tx, t *record.Type, download Download, archive *models
 			return err
 		}
 		engine.AtEnd(tx, `
-			insert into task_data_merge (id, type, username, repo_name, datetime, data_id, config, data_page_num, data_page_size)
+			insert into sluice.task_data_merge (id, type, username, repo_name, datetime, data_id, config, data_page_num, data_page_size)
 			values ($1, $2, nullif($3, ''), nullif($4, ''), $5, $6, $7::text::jsonb, $8, $9)`,
 			page.DetailID, t.MergeTask, user, repo, archive.Published, archive.FileID, string(config), page.Number, archive.PageSize)
 		summary := download.Name

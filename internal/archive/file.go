@@ -66,7 +66,7 @@ func storeFile(ctx context.Context, conn *pgx.Conn, name string, content spool.F
 	}
 	if err == nil {
 		_, err = conn.Exec(ctx, `
-			insert into file (id, sha, name, size, content) values ($1::text, $1::text, left($2, 255), $3, `+value+`)
+			insert into sluice.file (id, sha, name, size, content) values ($1::text, $1::text, left($2, 255), $3, `+value+`)
 			on conflict (id) do update set content = coalesce(file.content, excluded.content), is_delete = false, update_datetime = now()`, args...)
 	}
 	if err != nil {
@@ -107,7 +107,7 @@ func loadFile(ctx context.Context, conn *pgx.Conn, id string) (*spool.Buffer, er
 			size  int64
 			chunk []byte
 		)
-		err := conn.QueryRow(ctx, `select size, substring(content from $2 for $3) from file where id = $1 and not is_delete`,
+		err := conn.QueryRow(ctx, `select size, substring(content from $2 for $3) from sluice.file where id = $1 and not is_delete`,
 			binaryValues, id, content.Size()+1, chunkBytes).Scan(&size, &chunk)
 		if errors.Is(err, pgx.ErrNoRows) {
 			err = errDropped(id)

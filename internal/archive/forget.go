@@ -27,19 +27,19 @@ func dropRetracted(ctx context.Context, tx worker.Tx, prefix, self string) error
 	var dropped int64
 	err = tx.NewRaw(`
 		with retracted as (
-			select file_id as id from archive where starts_with(uri, ?0)
-			union select data_id from task_data_download where starts_with(config ->> 'uri', ?0)
+			select file_id as id from sluice.archive where starts_with(uri, ?0)
+			union select data_id from sluice.task_data_download where starts_with(config ->> 'uri', ?0)
 			union select unnest(?4::text[])
-			union select id from file where update_datetime = now()
+			union select id from sluice.file where update_datetime = now()
 		), needed as (
-			select file_id as id from archive where state not in ('retracting', 'retracted')
-			union all select args ->> 'file_id' from task where status in ('READY', 'RUNNING', 'ERROR') and type in (?2) and id <> ?1
-			union all select value from task, jsonb_each_text(args::jsonb -> 'stored')
+			select file_id as id from sluice.archive where state not in ('retracting', 'retracted')
+			union all select args ->> 'file_id' from sluice.task where status in ('READY', 'RUNNING', 'ERROR') and type in (?2) and id <> ?1
+			union all select value from sluice.task, jsonb_each_text(args::jsonb -> 'stored')
 			where status in ('READY', 'RUNNING', 'ERROR') and type = ?3 and not exists (
-				select from archive -- a sync skips a retracted file, unless it is forced
+				select from sluice.archive -- a sync skips a retracted file, unless it is forced
 				where origin = args ->> 'origin' and name = key and state in ('retracting', 'retracted') and args ->> 'force' is null)
 		), dropped as (
-			update file set content = null, is_delete = true, update_datetime = now()
+			update sluice.file set content = null, is_delete = true, update_datetime = now()
 			where id in (table retracted except table needed) and not is_delete returning true)
 		select count(*) from dropped`,
 		prefix, self, bun.List(downloadTasks()), models.DataDownloadPlan, pgdialect.Array(unread)).Scan(ctx, &dropped)
@@ -57,7 +57,7 @@ func dropRetracted(ctx context.Context, tx worker.Tx, prefix, self string) error
 func storedBySyncs(ctx context.Context, db bun.IDB, prefix string) (ids []string, err error) {
 	var stored []struct{ Origin, Path, ID string }
 	err = db.NewRaw(`
-		select args ->> 'origin' as origin, key as path, value as id from task, jsonb_each_text(args::jsonb -> 'stored')
+		select args ->> 'origin' as origin, key as path, value as id from sluice.task, jsonb_each_text(args::jsonb -> 'stored')
 		where status <> 'FINISHED' and type = ?`, models.DataDownloadPlan).Scan(ctx, &stored)
 	if err != nil {
 		return nil, fmt.Errorf("find the files that syncs have stored: %w", err)

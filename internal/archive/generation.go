@@ -41,10 +41,10 @@ func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *model
 	batch.Queue(`select pg_advisory_xact_lock_shared(` + retractionLock + `)`)
 	batch.Queue(`
 		with since as (
-			select exists (select from retraction where starts_with($1::text, prefix) and create_datetime > (
-				select create_datetime from run where id = (select run_id from task where id = $2))) as retracted
+			select exists (select from sluice.retraction where starts_with($1::text, prefix) and create_datetime > (
+				select create_datetime from sluice.run where id = (select run_id from sluice.task where id = $2))) as retracted
 		), inserted as (
-			insert into archive (uri, origin, name, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation, state)
+			insert into sluice.archive (uri, origin, name, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation, state)
 			select $1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 1, case when retracted then 'retracted' else 'merging' end from since
 			on conflict (uri) do nothing returning true)
 		select exists (table inserted), retracted from since`,
@@ -84,7 +84,7 @@ func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *
 	if last.Type != archive.Type && archive.Replaces {
 		return nil, false, fault.Conflict.New("this file is already merged as a %s file: retract it first", last.Type)
 	}
-	_, err = tx.ExecContext(ctx, `delete from archive_page where uri = ?0; delete from rejected_row where uri = ?0`, archive.URI)
+	_, err = tx.ExecContext(ctx, `delete from sluice.archive_page where uri = ?0; delete from sluice.rejected_row where uri = ?0`, archive.URI)
 	return archive, last.State == models.Retracting, err
 }
 
@@ -92,7 +92,7 @@ func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *
 // that was asked for before the retraction, and any operator can start one.
 func mayRevive(ctx context.Context, tx worker.Tx, task worker.Task, download Download) error {
 	var trigger models.Trigger
-	if err := tx.NewRaw(`select trigger from run where id = (select run_id from task where id = ?)`, task.ID()).Scan(ctx, &trigger); err != nil {
+	if err := tx.NewRaw(`select trigger from sluice.run where id = (select run_id from sluice.task where id = ?)`, task.ID()).Scan(ctx, &trigger); err != nil {
 		return err
 	}
 	if !download.Revives || trigger == models.Retry {

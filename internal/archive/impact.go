@@ -45,7 +45,7 @@ func (s *Service) Impact(ctx context.Context, actor access.Actor, prefix string)
 		return nil, err
 	}
 	impact, users := &Impact{Prefix: prefix, Pending: int64(len(pending))}, pending
-	if err := db.NewRaw(`select count(*) from archive where starts_with(uri, ?) and state <> 'retracted'`, prefix).Scan(ctx, &impact.Files); err != nil {
+	if err := db.NewRaw(`select count(*) from sluice.archive where starts_with(uri, ?) and state <> 'retracted'`, prefix).Scan(ctx, &impact.Files); err != nil {
 		return nil, err
 	}
 	for _, t := range record.Types() {
@@ -89,7 +89,7 @@ func findPending(ctx context.Context, db bun.IDB, prefix string) (uris []string,
 	types := append(downloadTasks(), models.DataDownloadPlan)
 	var open []struct{ URI, Origin string }
 	err = db.NewRaw(`
-		select coalesce(args ->> 'uri', '') as uri, coalesce(args ->> 'origin', '') as origin from task
+		select coalesce(args ->> 'uri', '') as uri, coalesce(args ->> 'origin', '') as origin from sluice.task
 		where status in ('READY', 'RUNNING', 'ERROR') and type in (?)`, bun.List(types)).Scan(ctx, &open)
 	for _, task := range open {
 		uri, isSync := task.URI, task.URI == ""

@@ -69,7 +69,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	)
 	err = s.Engine.DB.NewRaw(`
 		select now(), coalesce(own.state, whole.state, ''), coalesce(own.dates, ''), coalesce(own.decimal_mark, '')
-		from (select) one left join archive own on own.uri = ? left join archive whole on whole.uri = ?`, download.URI, prefix+id).
+		from (select) one left join sluice.archive own on own.uri = ? left join sluice.archive whole on whole.uri = ?`, download.URI, prefix+id).
 		Scan(ctx, &download.Uploaded, &state, &last.Dates, &last.Decimal)
 	if err = cmp.Or(err, refuseRetracted(actor, download.URI, state)); err != nil { // a retracted file's other sheets are retracted too
 		return nil, err

@@ -25,7 +25,7 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) (
 	}
 	archives := []models.Archive{}
 	query := s.Engine.DB.NewSelect().Model(&archives).ColumnExpr("archive.*, file.size, file.is_delete").
-		Join("join file on file.id = file_id").Where("?", startsWith("uri", asStored(filter.Prefix))).
+		Join("join sluice.file on file.id = file_id").Where("?", startsWith("uri", asStored(filter.Prefix))).
 		Where("uri > ?", connect.Text(filter.After)).Order("uri").Limit(int64(filter.Limit))
 	if filter.Type != nil {
 		query.Where("type = ?", filter.Type.Name)

@@ -89,7 +89,7 @@ func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Typ
 // load holds the URI's row, so that no new generation begins while this page is merged.
 func (m *merging) load(ctx context.Context, conn *pgx.Conn, page Page) error {
 	err := conn.QueryRow(ctx, `
-		select replaces, (select size from file where id = file_id) from archive
+		select replaces, (select size from sluice.file where id = file_id) from sluice.archive
 		where uri = $1 and generation = $2 and pages_merged < pages for key share`, connect.Prepared, page.URI, page.Generation).
 		Scan(&m.replaces, &m.fileSize)
 	switch {
@@ -106,7 +106,7 @@ func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) 
 	archive := &models.Archive{URI: uri}
 	err := conn.QueryRow(ctx, `
 		select file_id, name, timezone, encoding, sheet, dates, decimal_mark, max_rejected, publish_datetime, update_datetime
-		from archive where uri = $1`, uri).
+		from sluice.archive where uri = $1`, uri).
 		Scan(&archive.FileID, &archive.Name, &archive.Timezone, &archive.Encoding, &archive.Sheet, &archive.Dates, &archive.Decimal,
 			&archive.MaxRejected, &archive.Published, &archive.Changed)
 	if err != nil {
@@ -130,7 +130,7 @@ func loadStaged(ctx context.Context, conn *pgx.Conn, page Page) (s *staged, err 
 	s, content := &staged{}, make([]byte, 0, page.Bytes)
 	for first := true; err == nil && (first || int64(len(content)) < page.Bytes); first = false {
 		err = conn.QueryRow(ctx, `
-			select substring(content from $3 for $4), duplicates, rejected, first_rejected from archive_page
+			select substring(content from $3 for $4), duplicates, rejected, first_rejected from sluice.archive_page
 			where uri = $1 and number = $2 and keys is null`, binaryValues, page.URI, page.Number, len(content)+1, chunkBytes).
 			Scan(appended{&content}, &s.duplicates, &s.rejected, &s.firstRejected)
 	}
@@ -165,7 +165,7 @@ func (m *merging) replaceRejections(ctx context.Context, tx worker.Tx) error {
 	if !m.readAgain {
 		return nil
 	}
-	_, err := tx.ExecContext(ctx, `delete from rejected_row where uri = ?`, m.URI)
+	_, err := tx.ExecContext(ctx, `delete from sluice.rejected_row where uri = ?`, m.URI)
 	if err == nil && len(m.rejections) > 0 {
 		_, err = tx.NewInsert().Model(&m.rejections).Returning("NULL").Exec(ctx)
 	}
@@ -190,8 +190,8 @@ func (m *merging) noteRejections(ctx context.Context, tx worker.Tx) error {
 
 // addToBooks adds a page to its file's books, and says whether it is the last.
 const addToBooks = `
-	with counted as (update task_data_merge set data_count = $2, update_datetime = now() where id = $3)
-	update archive set read = read + $4, inserted = inserted + $5, updated = updated + $6, unchanged = unchanged + $7,
+	with counted as (update sluice.task_data_merge set data_count = $2, update_datetime = now() where id = $3)
+	update sluice.archive set read = read + $4, inserted = inserted + $5, updated = updated + $6, unchanged = unchanged + $7,
 		duplicate = duplicate + $8, rejected = rejected + $9, pages_merged = pages_merged + 1, update_datetime = now(),
 		state = case when pages_merged + 1 = pages then 'merged' else state end
 	where uri = $1 returning pages_merged = pages`
@@ -213,7 +213,7 @@ func (m *merging) close(ctx context.Context, tx worker.Tx, page Page) (last bool
 		err = m.removeLacking(ctx, tx)
 	}
 	if err == nil && !page.Whole {
-		_, err = tx.ExecContext(ctx, `delete from archive_page where uri = ?`, m.URI)
+		_, err = tx.ExecContext(ctx, `delete from sluice.archive_page where uri = ?`, m.URI)
 	}
 	return last, err
 }
@@ -224,7 +224,7 @@ func (m *merging) markMerged(ctx context.Context, tx worker.Tx, page Page) error
 		keys = m.Keys()
 	}
 	return tx.Pgx(func(conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `update archive_page set content = null, keys = $3::text[] where uri = $1 and number = $2`,
+		_, err := conn.Exec(ctx, `update sluice.archive_page set content = null, keys = $3::text[] where uri = $1 and number = $2`,
 			m.URI, page.Number, keys)
 		return err
 	})
@@ -232,7 +232,7 @@ func (m *merging) markMerged(ctx context.Context, tx worker.Tx, page Page) error
 
 func (m *merging) removeLacking(ctx context.Context, tx worker.Tx) error {
 	var lacking []string
-	err := tx.NewRaw(`select ?0 from ?1 where uri = ?2 except select unnest(keys) from archive_page where uri = ?2 except select unnest(?3::text[])`,
+	err := tx.NewRaw(`select ?0 from ?1 where uri = ?2 except select unnest(keys) from sluice.archive_page where uri = ?2 except select unnest(?3::text[])`,
 		bun.Ident(m.Type.Key), bun.Ident(m.Type.SourceTable()), m.URI, pgdialect.Array(m.Keys())).Scan(ctx, &lacking)
 	if err != nil || len(lacking) == 0 {
 		return err

@@ -25,7 +25,7 @@ type RejectedFilter struct {
 
 // Pick narrows a query of rejected_row joined to archive.
 func (f RejectedFilter) Pick(query *bun.SelectQuery) *bun.SelectQuery {
-	query.Join("join archive using (uri)")
+	query.Join("join sluice.archive using (uri)")
 	if start := asStored(f.File); len(start) >= minIDPrefix && !strings.HasPrefix(start, scheme) {
 		query.Where("?", startsWith("file_id", start))
 	} else { // the planner carries no range from one side of a join to the other
@@ -35,7 +35,7 @@ func (f RejectedFilter) Pick(query *bun.SelectQuery) *bun.SelectQuery {
 		query.Where("type = ?", f.Type.Name)
 	}
 	if f.RunID != "" {
-		query.Where("uri in (select config ->> 'uri' from task join task_data_download download on download.id = task.data_id where run_id = ?)",
+		query.Where("uri in (select config ->> 'uri' from sluice.task join sluice.task_data_download download on download.id = task.data_id where run_id = ?)",
 			connect.Text(f.RunID))
 	}
 	return query
@@ -43,7 +43,7 @@ func (f RejectedFilter) Pick(query *bun.SelectQuery) *bun.SelectQuery {
 
 // Types lists those of the rows that it picks.
 func (f RejectedFilter) Types(ctx context.Context, db bun.IDB) (types []string, err error) {
-	err = f.Pick(db.NewSelect().Table("rejected_row")).Distinct().Column("type").Order("type").Scan(ctx, &types)
+	err = f.Pick(db.NewSelect().Table("sluice.rejected_row")).Distinct().Column("type").Order("type").Scan(ctx, &types)
 	return types, err
 }
 

@@ -59,7 +59,7 @@ func (s *Service) Retract(ctx context.Context, actor access.Actor, prefix string
 		if err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `insert into retraction (run_id, prefix) values (?, ?)`, run.ID, prefix); err != nil {
+		if _, err := tx.ExecContext(ctx, `insert into sluice.retraction (run_id, prefix) values (?, ?)`, run.ID, prefix); err != nil {
 			return err
 		}
 		return actor.Audit(ctx, tx, "source.retract", prefix)
@@ -73,15 +73,15 @@ func PlanRetraction(ctx context.Context, task worker.Task, retraction Retraction
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		_, err := tx.ExecContext(ctx, `
 			select pg_advisory_xact_lock(`+retractionLock+`);
-			select from archive where starts_with(uri, ?0) order by uri for update;
-			delete from archive_page where starts_with(uri, ?0);
-			delete from rejected_row where starts_with(uri, ?0)`, retraction.Prefix)
+			select from sluice.archive where starts_with(uri, ?0) order by uri for update;
+			delete from sluice.archive_page where starts_with(uri, ?0);
+			delete from sluice.rejected_row where starts_with(uri, ?0)`, retraction.Prefix)
 		if err != nil {
 			return err
 		}
 		var removals []Removal
 		err = tx.NewRaw(`
-			update archive set state = 'retracting', generation = generation + 1, replaces = replaces or pages_merged > 0, update_datetime = now(),
+			update sluice.archive set state = 'retracting', generation = generation + 1, replaces = replaces or pages_merged > 0, update_datetime = now(),
 				(pages, pages_merged, read, inserted, updated, unchanged, duplicate, rejected, error, warning, ignored_headers)
 					= (0, 0, 0, 0, 0, 0, 0, 0, null, null, null)
 			where starts_with(uri, ?) and state <> 'retracted' returning uri, type, generation`, retraction.Prefix).Scan(ctx, &removals)
@@ -91,7 +91,7 @@ func PlanRetraction(ctx context.Context, task worker.Task, retraction Retraction
 		tx.Count("files", int64(len(removals)))
 		for _, t := range record.Types() {
 			var others []Removal
-			err := tx.NewRaw(`select uri, ?0 as type from (select uri from ?1 where starts_with(uri, ?2) except select uri from archive) other`,
+			err := tx.NewRaw(`select uri, ?0 as type from (select uri from ?1 where starts_with(uri, ?2) except select uri from sluice.archive) other`,
 				t.Name, bun.Ident(t.SourceTable()), retraction.Prefix).Scan(ctx, &others)
 			if err != nil {
 				return err
@@ -115,7 +115,7 @@ func Remove(ctx context.Context, task worker.Task, removal Removal) error {
 		var removed int
 		err := tx.Pgx(func(conn *pgx.Conn) (err error) {
 			if removal.Generation > 0 {
-				err = conn.QueryRow(ctx, `select from archive where uri = $1 and generation = $2 for key share`, removal.URI, removal.Generation).Scan()
+				err = conn.QueryRow(ctx, `select from sluice.archive where uri = $1 and generation = $2 for key share`, removal.URI, removal.Generation).Scan()
 			}
 			if err == nil {
 				removed, err = merge.RemoveSome(ctx, conn, t, removal.URI, DefaultPageSize)
@@ -136,7 +136,7 @@ func Remove(ctx context.Context, task worker.Task, removal Removal) error {
 			tx.Spawn(removal.request())
 			return nil
 		}
-		_, err = tx.ExecContext(ctx, `update archive set state = 'retracted', replaces = false, update_datetime = now() where uri = ?`, removal.URI)
+		_, err = tx.ExecContext(ctx, `update sluice.archive set state = 'retracted', replaces = false, update_datetime = now() where uri = ?`, removal.URI)
 		return err
 	})
 }

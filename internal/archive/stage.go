@@ -184,7 +184,7 @@ func (s *stager) flush(ctx context.Context, whole bool) error {
 		return nil
 	}
 	return s.tx.Pgx(func(conn *pgx.Conn) error {
-		return copyRow(ctx, conn, `archive_page (uri, number, rejected, first_rejected, content)`,
+		return copyRow(ctx, conn, `sluice.archive_page (uri, number, rejected, first_rejected, content)`,
 			strings.NewReader(s.archive.URI), int4(len(s.sizes)), int4(len(s.rejections)), int4(firstRejected), s.content.reader())
 	})
 }
@@ -195,7 +195,7 @@ func (s *stager) finish(ctx context.Context) error {
 		return err
 	}
 	for page, rows := range s.duplicates {
-		_, err := s.tx.ExecContext(ctx, `update archive_page set duplicates = ? where uri = ? and number = ?`,
+		_, err := s.tx.ExecContext(ctx, `update sluice.archive_page set duplicates = ? where uri = ? and number = ?`,
 			pgdialect.Array(rows), s.archive.URI, page)
 		if err != nil {
 			return err

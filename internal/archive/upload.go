@@ -40,9 +40,9 @@ func republished(ctx context.Context, tx worker.Tx, last *models.Archive, upload
 	err = tx.NewRaw(`
 		select exists (
 			select from ?0 own join ?0 other using (?1)
-				join archive later on later.uri = other.uri left join source_detail detail on detail.uri = later.uri
+				join sluice.archive later on later.uri = other.uri left join sluice.source_detail detail on detail.uri = later.uri
 			where own.uri = ?2 and later.origin = ''
-				and coalesce(detail.upload_datetime, later.publish_datetime) > coalesce((select upload_datetime from source_detail where uri = ?2), ?3))`,
+				and coalesce(detail.upload_datetime, later.publish_datetime) > coalesce((select upload_datetime from sluice.source_detail where uri = ?2), ?3))`,
 		bun.Ident(t.SourceTable()), bun.Ident(t.Key), last.URI, last.Published).Scan(ctx, &superseded)
 	if superseded {
 		return uploaded, err

@@ -22,55 +22,55 @@ const minRange, maxRanges = 250, 32
 // Rows are found through subqueries, one key at a time, which no statistics can turn into a quadratic join.
 const applying = `
 	-- A leave, unless the member's enter is still due, and nothing was sent for it since this step last took it out.
-	insert into delivery (audience_id, selection_id, run_id, event, step, key, record_id)
-	select ?0, ?1, ?2, 'audience.left', step, key, (select record_id from member where audience_id = ?0 and key = moved.key)
-	from selection_member moved, unnest(?3::text[]) with ordinality steps (step, place)
+	insert into sluice.delivery (audience_id, selection_id, run_id, event, step, key, record_id)
+	select ?0, ?1, ?2, 'audience.left', step, key, (select record_id from sluice.member where audience_id = ?0 and key = moved.key)
+	from sluice.selection_member moved, unnest(?3::text[]) with ordinality steps (step, place)
 	where selection_id = ?1 and move = 'leave' and (
 		select bool_or(due and event = 'audience.entered') is not true
 			or max(id) filter (where attempts > 0 and event <> 'audience.left')
 				> coalesce(max(id) filter (where status = 'delivered' and delivery.step = steps.step), 0)
-		from delivery where key = moved.key and audience_id = ?0)
+		from sluice.delivery where key = moved.key and audience_id = ?0)
 	order by place, key;
 
 	-- A leave that a replaced step still owed passes to the new ones, or mending a step's URL would lose it.
-	insert into delivery (audience_id, selection_id, run_id, event, step, key, record_id)
+	insert into sluice.delivery (audience_id, selection_id, run_id, event, step, key, record_id)
 	select ?0, ?1, ?2, 'audience.left', step, key, record_id
 	from unnest(?9::text[]) with ordinality steps (step, place), (
-		select distinct key, record_id from delivery
+		select distinct key, record_id from sluice.delivery
 		where audience_id = ?0 and due and event = 'audience.left' and step <> all (?3::text[])) owed
-	where (select move from selection_member where selection_id = ?1 and key = owed.key) is null
+	where (select move from sluice.selection_member where selection_id = ?1 and key = owed.key) is null
 	order by place, key;
 
 	-- What earlier runs left undone is this run's now, unless the member has moved again or the step is gone. A match
 	-- is kept only if another of its steps was done: that may be what ended it, so that no run would find it again.
 	-- An enter gets the present record, unless it is still waiting for its call to be repeated as it was.
-	update delivery set (due, status, run_id, failures, stale) = (
+	update sluice.delivery set (due, status, run_id, failures, stale) = (
 		select kept, case when not kept then 'dropped' when attempts > 0 then 'attempted' else 'pending' end,
 			case when kept then ?2 else run_id end, 0, event = 'audience.entered' and (stale or status <> 'attempted')
-		from (select (select move from selection_member where selection_id = ?1 and key = delivery.key) offset 0) moved (move), lateral (
+		from (select (select move from sluice.selection_member where selection_id = ?1 and key = delivery.key) offset 0) moved (move), lateral (
 			select case when step <> all (?5::text[]) then step = any (?3::text[] || ?4::text[]) and coalesce(move, 'stay') in ('stay', 'repeat')
 				else move is null and (
 					select bool_or(done.selection_id = delivery.selection_id and done.status = 'delivered')
-					from delivery done where done.key = delivery.key and done.audience_id = ?0) end as kept) decided)
+					from sluice.delivery done where done.key = delivery.key and done.audience_id = ?0) end as kept) decided)
 	where audience_id = ?0 and due and selection_id <> ?1;
 
-	delete from member where ctid = any (array(
-		select (select ctid from member where audience_id = ?0 and key = moved.key)
-		from selection_member moved where selection_id = ?1 and move = 'leave'));
-	insert into member (audience_id, key, record_id)
-	select ?0, key, ?1 from selection_member where selection_id = ?1 and ?7 and (move = 'enter' or move = 'stay' and ?8)
+	delete from sluice.member where ctid = any (array(
+		select (select ctid from sluice.member where audience_id = ?0 and key = moved.key)
+		from sluice.selection_member moved where selection_id = ?1 and move = 'leave'));
+	insert into sluice.member (audience_id, key, record_id)
+	select ?0, key, ?1 from sluice.selection_member where selection_id = ?1 and ?7 and (move = 'enter' or move = 'stay' and ?8)
 	on conflict (audience_id, key) do update set record_id = excluded.record_id;
 
 	-- A new step has this one chance to reach a member whose key is repeated, with the record that it entered with.
-	insert into delivery (audience_id, selection_id, run_id, event, step, key, record_id)
+	insert into sluice.delivery (audience_id, selection_id, run_id, event, step, key, record_id)
 	select ?0, ?1, ?2, case when step = any (?5::text[]) then 'audience.matched' else 'audience.entered' end, step, key,
-		case when move = 'repeat' then (select record_id from member where audience_id = ?0 and key = moved.key) else ?1 end
-	from selection_member moved, unnest(?4::text[] || ?5::text[]) with ordinality steps (step, place)
+		case when move = 'repeat' then (select record_id from sluice.member where audience_id = ?0 and key = moved.key) else ?1 end
+	from sluice.selection_member moved, unnest(?4::text[] || ?5::text[]) with ordinality steps (step, place)
 	where selection_id = ?1 and (move = 'enter' or move = 'stay' and step = any (?5::text[]) or move <> 'leave' and step = any (?6::text[]))
 	order by place, key;
 
-	update selection set state = 'applied' where id = ?1;
-	update audience set applied_id = ?1 where id = ?0`
+	update sluice.selection set state = 'applied' where id = ?1;
+	update sluice.audience set applied_id = ?1 where id = ?0`
 
 // Approval is the arguments of an AUDIENCE_APPLY task.
 type Approval struct {
@@ -114,7 +114,7 @@ func apply(ctx context.Context, tx worker.Tx, sel, last *selection, runID string
 	var starts []string
 	err = tx.NewRaw(`
 		select distinct key from (
-			select key, row_number() over (order by key) - 1 as place, count(*) over () as total from delivery where audience_id = ? and due) due
+			select key, row_number() over (order by key) - 1 as place, count(*) over () as total from sluice.delivery where audience_id = ? and due) due
 		where place % greatest(?, total / ? + 1) = 0 order by key`, sel.AudienceID, minRange, maxRanges).Scan(ctx, &starts)
 	for i, start := range starts {
 		keys := Range{SelectionID: sel.ID, RunID: runID, From: start}
@@ -129,7 +129,7 @@ func apply(ctx context.Context, tx worker.Tx, sel, last *selection, runID string
 // outdate ends the wait of an audience's held selection, if it has one.
 func outdate(ctx context.Context, tx bun.IDB, audienceID int32) error {
 	_, err := tx.ExecContext(ctx, `
-		with outdated as (update selection set state = 'outdated' where audience_id = ? and state in ('held', 'approved') returning id)
-		delete from selection_member where selection_id = any (array(select id from outdated))`, audienceID)
+		with outdated as (update sluice.selection set state = 'outdated' where audience_id = ? and state in ('held', 'approved') returning id)
+		delete from sluice.selection_member where selection_id = any (array(select id from outdated))`, audienceID)
 	return err
 }

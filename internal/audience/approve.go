@@ -32,12 +32,12 @@ func (s *Service) Approve(ctx context.Context, actor access.Actor, runID string)
 // Reject discards the diff of a run that was held. The next run selects anew.
 func (s *Service) Reject(ctx context.Context, actor access.Actor, runID string) error {
 	return s.decide(ctx, actor, runID, models.Rejected, func(ctx context.Context, tx *engine.Tx, sel *selection) error {
-		_, err := tx.ExecContext(ctx, `delete from selection_member where selection_id = ?`, sel.ID)
+		_, err := tx.ExecContext(ctx, `delete from sluice.selection_member where selection_id = ?`, sel.ID)
 		if err != nil {
 			return err
 		}
 		r := &models.Resource{}
-		if err := tx.NewSelect().Model(r).Where("id = (select resource_id from audience where id = ?)", sel.AudienceID).Scan(ctx); err != nil {
+		if err := tx.NewSelect().Model(r).Where("id = (select resource_id from sluice.audience where id = ?)", sel.AudienceID).Scan(ctx); err != nil {
 			return err
 		}
 		return notice.Clear(ctx, tx, r, models.OnHeld) // the next hold asks for a new decision
@@ -52,7 +52,7 @@ func (s *Service) decide(ctx context.Context, actor access.Actor, runID string, 
 	}
 	return s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		var ids []int64
-		if err := tx.NewRaw(`select id from selection where run_id = ?`, connect.Text(runID)).Scan(ctx, &ids); err != nil {
+		if err := tx.NewRaw(`select id from sluice.selection where run_id = ?`, connect.Text(runID)).Scan(ctx, &ids); err != nil {
 			return err
 		}
 		if len(ids) == 0 {
@@ -62,7 +62,7 @@ func (s *Service) decide(ctx context.Context, actor access.Actor, runID string, 
 		if err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `update selection set state = ? where id = ?`, decision, sel.ID); err != nil {
+		if _, err := tx.ExecContext(ctx, `update sluice.selection set state = ? where id = ?`, decision, sel.ID); err != nil {
 			return err
 		}
 		if err := then(ctx, tx, sel); err != nil {

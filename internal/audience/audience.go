@@ -90,7 +90,7 @@ func (s *Spec) lists() []stepList {
 }
 
 func runOf(ctx context.Context, tx bun.IDB, task worker.Task) (id string, err error) {
-	err = tx.NewRaw(`select run_id from task where id = ?`, task.ID()).Scan(ctx, &id)
+	err = tx.NewRaw(`select run_id from sluice.task where id = ?`, task.ID()).Scan(ctx, &id)
 	return id, err
 }
 

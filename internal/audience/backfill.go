@@ -23,8 +23,8 @@ func reached(ctx context.Context, tx bun.IDB, r *models.Resource, spec *Spec) (t
 		open      time.Time
 	)
 	err := tx.NewRaw(`
-		select applied_id, (select max(fire_datetime) from run where resource = ? and end_datetime is null and not dry_run and not cancel_requested)
-		from audience where resource_id = ?`, r.Ref(), r.ID).Scan(ctx, &appliedID, &open)
+		select applied_id, (select max(fire_datetime) from sluice.run where resource = ? and end_datetime is null and not dry_run and not cancel_requested)
+		from sluice.audience where resource_id = ?`, r.Ref(), r.ID).Scan(ctx, &appliedID, &open)
 	if err != nil {
 		return time.Time{}, err
 	}

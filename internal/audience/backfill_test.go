@@ -36,7 +36,7 @@ func TestABackfillCannotMoveMembersBackInTime(t *testing.T) {
 	const refusal = "audience/hot has a run for 2026-03-06T00:00:00Z, and one for 2026-03-05T00:00:00Z would move its members back in time"
 	assert.Contains(t, s.backfill(1, "audience/hot", "2026-03-05", "--force").Stderr, refusal)
 	assert.Contains(t, s.backfill(1, "flow/outer", "2026-03-05").Stderr, refusal)
-	assert.Len(t, s.texts(`select id from run`), 1)
+	assert.Len(t, s.texts(`select id from sluice.run`), 1)
 
 	s.run(0, "--detach")
 	assert.Contains(t, s.backfill(1, "audience/hot", "2026-03-07").Stderr, "back in time", "a run that has not ended counts too")
@@ -50,8 +50,8 @@ func TestAFlowsRetryCannotMoveMembersBackInTime(t *testing.T) {
 	s.backfill(1, "flow/outer", "2026-03-05")
 	s.exec(`alter table away rename to leads`)
 	s.backfill(0, "audience/hot", "2026-03-06")
-	s.Run(1, "runs", "retry", s.texts(`select id from run where resource = 'flow/outer'`)[0])
-	assert.Contains(t, s.texts(`select error_reason from task where resource = 'flow/inner'`)[0], "back in time")
+	s.Run(1, "runs", "retry", s.texts(`select id from sluice.run where resource = 'flow/outer'`)[0])
+	assert.Contains(t, s.texts(`select error_reason from sluice.task where resource = 'flow/inner'`)[0], "back in time")
 	assert.Equal(t, []string{"entered 2"}, s.seen())
 }
 
@@ -62,8 +62,8 @@ func TestAMemberThatALaterRunHasOvertakenTakesItsTime(t *testing.T) {
 	s.run(0)
 	s.workers(1)
 	s.untilIdle()
-	assert.Equal(t, []string{"succeeded"}, s.texts(`select distinct status from run`))
-	assert.Len(t, s.texts(`select distinct fire_datetime::text from run where resource = 'audience/hot'`), 1)
+	assert.Equal(t, []string{"succeeded"}, s.texts(`select distinct status from sluice.run`))
+	assert.Len(t, s.texts(`select distinct fire_datetime::text from sluice.run where resource = 'audience/hot'`), 1)
 }
 
 func TestAnAudienceWithOnlyOnEachIsBackfilledForAnyTime(t *testing.T) {
@@ -80,7 +80,7 @@ func (s *site) cancelDelivery(command ...string) string {
 	s.answers(hanging)
 	running := s.Start(command...)
 	s.untilCalled(1)
-	id := s.texts(`select id from run where end_datetime is null`)[0]
+	id := s.texts(`select id from sluice.run where end_datetime is null`)[0]
 	s.Run(0, "runs", "cancel", id)
 	running.Wait()
 	s.take()

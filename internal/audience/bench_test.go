@@ -26,7 +26,7 @@ import (
 // await starts a run for the workers, and waits for it however long it takes.
 func (s *site) await(flags ...string) report {
 	id := s.run(0, append(flags, "--detach")...).ID
-	for !testbed.Value[bool](s.t, s.DB, `select end_datetime is not null from run where id = ?`, id) {
+	for !testbed.Value[bool](s.t, s.DB, `select end_datetime is not null from sluice.run where id = ?`, id) {
 		<-time.After(100 * time.Millisecond)
 	}
 	return s.command(0, "runs", "show", id)
@@ -35,7 +35,7 @@ func (s *site) await(flags ...string) report {
 // seconds is the time from the first attempt at a run's tasks of that type to the end of the last.
 func (s *site) seconds(r report, taskType string) float64 {
 	return testbed.Value[float64](s.t, s.DB, `
-		select extract(epoch from max(a.end_datetime) - min(a.start_datetime)) from task join task_attempt a on task_id = task.id
+		select extract(epoch from max(a.end_datetime) - min(a.start_datetime)) from sluice.task join sluice.task_attempt a on task_id = task.id
 		where run_id = ? and type = ?`, r.ID, taskType)
 }
 
@@ -81,7 +81,7 @@ const bareDiff = `
 	create temporary table moves on commit drop as
 	select key, now.key is null as leaves
 	from (select id::text collate "C" as key from leads where hot) now
-		full join (select key from member where audience_id = 1) before using (key)
+		full join (select key from sluice.member where audience_id = 1) before using (key)
 	where now.key is null or before.key is null`
 
 // Of 3 million members, 15,000 leave and as many enter. "dry" is the task that selects and diffs. "whole" is the one
@@ -94,7 +94,7 @@ func BenchmarkDiffOfThreeMillion(b *testing.B) {
 	s.exec(`
 		insert into leads select id, 'lead ' || id, id > ?0 or id % (?0 / ?1) <> 0 from generate_series(1, ?0 + ?1) id;
 		alter table leads add primary key (id);
-		insert into member select 1, id::text, 1 from generate_series(1, ?0) id`, members, moving)
+		insert into sluice.member select 1, id::text, 1 from generate_series(1, ?0) id`, members, moving)
 	s.exec(`vacuum analyze`)
 	s.exec(`checkpoint`)
 	s.workers(1)
@@ -113,7 +113,7 @@ func BenchmarkDiffOfThreeMillion(b *testing.B) {
 	b.ReportMetric(bare, "bare-s")
 	b.ReportMetric(dry/bare, "dry/bare")
 	b.ReportMetric(s.seconds(r, "AUDIENCE_SELECT")/bare, "whole/bare")
-	b.ReportMetric(testbed.Value[float64](b, s.DB, `select (counters->>'kB')::float8 / 1000 from task where type = 'peak'`), "peak-MB")
+	b.ReportMetric(testbed.Value[float64](b, s.DB, `select (counters->>'kB')::float8 / 1000 from sluice.task where type = 'peak'`), "peak-MB")
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -87,7 +87,7 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 		return err
 	}
 	var before string
-	if err := tx.NewRaw(`select dataset from audience where resource_id = ?`, r.ID).Scan(ctx, &before); err != nil {
+	if err := tx.NewRaw(`select dataset from sluice.audience where resource_id = ?`, r.ID).Scan(ctx, &before); err != nil {
 		return err
 	}
 	if before != d.Name {

@@ -184,7 +184,7 @@ func (c *courier) nextStep() { c.Step, c.stepProgress = c.Step+1, stepProgress{}
 // excusePauses forgets the pauses so far if the run has moved on meanwhile: other tasks got the calls that the receiver takes.
 func (c *courier) excusePauses(ctx context.Context, tx worker.Tx) error {
 	before := c.Delivered
-	err := tx.NewRaw(`select coalesce((counters->>'delivered')::int8, 0) from run where id = (select run_id from task where id = ?)`,
+	err := tx.NewRaw(`select coalesce((counters->>'delivered')::int8, 0) from sluice.run where id = (select run_id from sluice.task where id = ?)`,
 		c.task.ID()).Scan(ctx, &c.Delivered)
 	if c.Delivered > before {
 		c.Pauses = 0

@@ -57,13 +57,13 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 		return nil, err
 	}
 	db := s.Engine.DB
-	query := db.NewSelect().Table("delivery").ColumnExpr(`
+	query := db.NewSelect().Table("sluice.delivery").ColumnExpr(`
 		id, key, event, step, status, attempts, sent_datetime, reply, run_id, selection_id,
-		coalesce(record, (select record from selection_member where selection_id = record_id and key = delivery.key)) as record`)
+		coalesce(record, (select record from sluice.selection_member where selection_id = record_id and key = delivery.key)) as record`)
 	var audienceID int32
 	if filter.Audience != "" {
 		var ids []int32
-		if err := db.NewRaw(`select id from audience where lower(name) = lower(?)`, connect.Text(filter.Audience)).Scan(ctx, &ids); err != nil {
+		if err := db.NewRaw(`select id from sluice.audience where lower(name) = lower(?)`, connect.Text(filter.Audience)).Scan(ctx, &ids); err != nil {
 			return nil, err
 		}
 		if len(ids) == 0 {

@@ -62,7 +62,7 @@ func (s *selector) diff(ctx context.Context) (d diff, err error) {
 			from moves) moved, (
 			select count(distinct key) filter (where event = 'audience.entered') as still_entering,
 				count(distinct key) filter (where event = 'audience.left') as still_leaving
-			from delivery where audience_id = ?1 and due and (step = any (?2::text[]) or event = 'audience.left' and ?3)
+			from sluice.delivery where audience_id = ?1 and due and (step = any (?2::text[]) or event = 'audience.left' and ?3)
 				and not exists (select from moves where moves.key = delivery.key and move in ('enter', 'leave'))) owed`,
 		sampleSize, s.AudienceID, pgdialect.Array(s.snapshot.stepIDs(actions.Entered, actions.Left)),
 		len(s.snapshot.addedSince(&s.last.snapshot, actions.Left)) > 0).Scan(ctx, &d)
@@ -90,7 +90,7 @@ func (s *selector) diffHere(ctx context.Context, d *diff) (rows int64, err error
 }
 
 func (s *selector) compare(ctx context.Context, rows int64) error {
-	sides := `select key, 2 as weight from selected union all select key, 1 from member where audience_id = ?0 and ?1`
+	sides := `select key, 2 as weight from selected union all select key, 1 from sluice.member where audience_id = ?0 and ?1`
 	stayers := s.needsStayers(s.last)
 	if !stayers {
 		// A join sets aside those who stay at half the cost of that sum. It would hide a member's repeated key, but
@@ -98,14 +98,14 @@ func (s *selector) compare(ctx context.Context, rows int64) error {
 		_, err := s.tx.ExecContext(ctx, `
 			create temporary table unpaired on commit drop as
 			select key, case when selected.key is null then 1 else 2 end as weight
-			from selected full join (select key from member where audience_id = ?) members using (key)
+			from selected full join (select key from sluice.member where audience_id = ?) members using (key)
 			where selected.key is null or members.key is null`, s.AudienceID)
 		if err != nil {
 			return err
 		}
 		var oneToOne bool
 		err = s.tx.NewRaw(`
-			select ? - count(*) filter (where weight = 2) = (select count(*) from member where audience_id = ?) - count(*) filter (where weight = 1)
+			select ? - count(*) filter (where weight = 2) = (select count(*) from sluice.member where audience_id = ?) - count(*) filter (where weight = 1)
 			from unpaired`, rows, s.AudienceID).Scan(ctx, &oneToOne)
 		if err != nil {
 			return err
@@ -143,7 +143,7 @@ func (s *selector) freeze(ctx context.Context, d diff) error {
 		}
 	}
 	_, err := s.tx.ExecContext(ctx, `
-		insert into selection_member (selection_id, key, move, record)
+		insert into sluice.selection_member (selection_id, key, move, record)
 		select ?, moves.key, move, record::json from moves left join records on records.key = moves.key and move <> 'repeat'
 		where move is not null order by moves.key`, s.ID)
 	if err != nil {

@@ -45,7 +45,7 @@ func (s *selector) diffThere(ctx context.Context, differ dataset.Differ, d *diff
 
 func (s *selector) eachMember(ctx context.Context, each func(key []byte) error) error {
 	return s.tx.Pgx(func(conn *pgx.Conn) error {
-		members, err := conn.Query(ctx, `select key from member where audience_id = $1`, s.AudienceID)
+		members, err := conn.Query(ctx, `select key from sluice.member where audience_id = $1`, s.AudienceID)
 		if err != nil {
 			return err
 		}

@@ -44,7 +44,7 @@ func TestKillsInMidDeliveryLoseNobodyAndKeepEachMembersOrder(t *testing.T) {
 	s.workers(1)
 	s.untilIdle()
 
-	assert.Equal(t, []string{"succeeded 600", "succeeded 600"}, s.texts(`select status || ' ' || (counters->>'delivered') from run`))
+	assert.Equal(t, []string{"succeeded 600", "succeeded 600"}, s.texts(`select status || ' ' || (counters->>'delivered') from sluice.run`))
 	calls, last := s.take(), map[string]call{}
 	for _, c := range calls {
 		switch before := last[c.Data.Key]; before.Type {

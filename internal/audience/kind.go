@@ -25,11 +25,11 @@ func (s *Service) Kind() resource.AnyKind {
 // saved changes the dataset only of an audience that has done nothing on the last one, and is not about to.
 func saved(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec) error {
 	_, err := tx.ExecContext(ctx, `
-		insert into audience as old (resource_id, name, dataset) select ?0, ?1, ?2
-		where not exists (select from audience where resource_id = ?0 and dataset = ?2)
+		insert into sluice.audience as old (resource_id, name, dataset) select ?0, ?1, ?2
+		where not exists (select from sluice.audience where resource_id = ?0 and dataset = ?2)
 		on conflict (resource_id) do update set dataset = excluded.dataset
-		where old.applied_id is null and not exists (select from selection where audience_id = old.id and state in ('held', 'approved'))
-			and not exists (select from run where lane = ?3 and end_datetime is null and not cancel_requested)`,
+		where old.applied_id is null and not exists (select from sluice.selection where audience_id = old.id and state in ('held', 'approved'))
+			and not exists (select from sluice.run where lane = ?3 and end_datetime is null and not cancel_requested)`,
 		r.ID, r.Name, strings.ToLower(spec.Dataset), r.Key)
 	return err
 }
@@ -44,7 +44,7 @@ func deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
 		return err
 	}
 	var open []string
-	if err := tx.NewRaw(`select id from run where resource = ? and end_datetime is null`, r.Ref()).Scan(ctx, &open); err != nil {
+	if err := tx.NewRaw(`select id from sluice.run where resource = ? and end_datetime is null`, r.Ref()).Scan(ctx, &open); err != nil {
 		return err
 	}
 	for _, run := range open {
@@ -56,9 +56,9 @@ func deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, `
-		delete from member where audience_id = ?0;
-		update delivery set due = false, status = 'dropped' where audience_id = ?0 and due;
-		update audience set applied_id = null where id = ?0`, audience.ID)
+		delete from sluice.member where audience_id = ?0;
+		update sluice.delivery set due = false, status = 'dropped' where audience_id = ?0 and due;
+		update sluice.audience set applied_id = null where id = ?0`, audience.ID)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func TestApplyRefusesByLineAndPlace(t *testing.T) {
 			assert.Contains(t, said, want)
 		}
 	}
-	assert.Empty(t, s.texts(`select key from resource`))
+	assert.Empty(t, s.texts(`select key from sluice.resource`))
 }
 
 func TestApplyWarnsOfARuleThatSelectsEverybody(t *testing.T) {

@@ -24,7 +24,7 @@ func delay(most time.Duration) { <-time.After(rand.N(most)) }
 func (s *site) deliverer(workers []*testbed.Process) (found *testbed.Process) {
 	testbed.Until(s.t, "a worker delivers", func() bool {
 		for _, id := range s.texts(`
-			select worker from task_attempt join task on token = task_attempt.id
+			select worker from sluice.task_attempt join sluice.task on token = task_attempt.id
 			where type = 'AUDIENCE_DELIVER' group by worker order by count(*) desc`) {
 			for _, found = range workers {
 				if !found.Exited() && strings.Contains(found.Logged("worker started"), id) {
@@ -75,7 +75,7 @@ func TestRetryAfterPausesEveryUserOfTheLimit(t *testing.T) {
 		}
 	})
 	running := s.Start("run", "audience/hot")
-	testbed.UntilSQL(t, s.DB, `select exists (select from delivery where reply is not null)`)
+	testbed.UntilSQL(t, s.DB, `select exists (select from sluice.delivery where reply is not null)`)
 	s.Run(0, "task", "enqueue", "ping", "--args", `"`+s.URL+`"`)
 	assert.Zero(t, running.Wait().Status, "a pause spends no retry")
 	calls := s.take()
@@ -93,9 +93,9 @@ func TestHandlerAndAudienceDrawOnOneAllowance(t *testing.T) {
 	s.run(0, "--detach")
 	s.untilCalled(2)
 	s.Run(0, append(ping, "--detach")...)
-	testbed.UntilSQL(t, s.DB, `select count(*) = 2 from task where status = 'READY' and retry_count = 0 and due_datetime > now() + '50 min'`)
+	testbed.UntilSQL(t, s.DB, `select count(*) = 2 from sluice.task where status = 'READY' and retry_count = 0 and due_datetime > now() + '50 min'`)
 	assert.Len(t, s.take(), 2)
-	assert.Equal(t, []string{"delivered 1", "pending 0"}, s.texts(`select status || ' ' || attempts from delivery order by 1`))
+	assert.Equal(t, []string{"delivered 1", "pending 0"}, s.texts(`select status || ' ' || attempts from sluice.delivery order by 1`))
 }
 
 func TestSmoothLimitSpreadsItsCalls(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 // deleteLock names an advisory lock. On a row, shared lockers pass one that waits, so a delete would wait for the
 // end of a busy run.
-const deleteLock = `('audience'::regclass::oid::int4, ?::int4)`
+const deleteLock = `('sluice.audience'::regclass::oid::int4, ?::int4)`
 
 // holdOffDelete keeps an audience from being deleted until the transaction ends.
 func holdOffDelete(ctx context.Context, tx bun.IDB, id int32) error {
@@ -54,7 +54,7 @@ func lockSelection(ctx context.Context, tx bun.IDB, id int64, wanted models.Sele
 	}
 	audience, err := lockAudience(ctx, tx, sel.AudienceID, "no key update")
 	if err == nil {
-		err = tx.NewRaw(`select state from selection where id = ?`, id).Scan(ctx, &sel.State)
+		err = tx.NewRaw(`select state from sluice.selection where id = ?`, id).Scan(ctx, &sel.State)
 	}
 	if err == nil && sel.State != wanted {
 		err = fault.Conflict.New("the run %s waits for no decision: %s", sel.RunID, undecidable[sel.State])

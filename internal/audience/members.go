@@ -17,7 +17,7 @@ func WithMembers(ctx context.Context, db bun.IDB, name string) (*models.Audience
 		return nil, err
 	}
 	a := &models.Audience{}
-	if err := db.NewSelect().Model(a).Where("resource_id = (select id from resource where key = ?)", strings.ToLower(KindName+"/"+name)).Scan(ctx); err != nil {
+	if err := db.NewSelect().Model(a).Where("resource_id = (select id from sluice.resource where key = ?)", strings.ToLower(KindName+"/"+name)).Scan(ctx); err != nil {
 		return nil, err
 	}
 	last, err := loadSelection(ctx, db, a.AppliedID)

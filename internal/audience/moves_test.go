@@ -110,7 +110,7 @@ func TestReadThatFailsHalfwayChangesNothing(t *testing.T) {
 	failed := s.run(1)
 	assert.Zero(t, failed.movement)
 	assert.Contains(t, failed.Problems[0].Error, "division by zero")
-	assert.Equal(t, []string{"1", "2"}, s.texts(`select key from member order by 1`))
+	assert.Equal(t, []string{"1", "2"}, s.texts(`select key from sluice.member order by 1`))
 	assert.Empty(t, s.seen())
 
 	s.exec(`delete from raw where id > 3`)
@@ -136,7 +136,7 @@ func TestPreviewChangesNothingAndDeliveriesTellAMembersStory(t *testing.T) {
 	assert.Equal(t, 12, p.Count)
 	assert.Len(t, p.Sample, 10)
 	assert.Contains(t, p.Query, "leads")
-	assert.Empty(t, s.texts(`select id from run union all select key from member`))
+	assert.Empty(t, s.texts(`select id from sluice.run union all select key from sluice.member`))
 
 	s.answers(failing(http.StatusConflict, func(c call) bool { return c.number() == 7 && c.earlier == 0 }))
 	first, second := s.run(3), s.run(0)

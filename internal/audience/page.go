@@ -79,7 +79,7 @@ func byIndex(ctx context.Context, tx worker.Tx, fn func(*pgx.Conn) error) error 
 
 // load marks the next page as attempted, and returns nil if there is none. Pages grow to what is answered in a moment.
 func (c *courier) load(ctx context.Context, tx worker.Tx, lastServed int) (*page, error) {
-	const candidates = `select ctid, id, key, attempts, failures, selection_id, record_id, record::text as sent_with from delivery where ` + open
+	const candidates = `select ctid, id, key, attempts, failures, selection_id, record_id, record::text as sent_with from sluice.delivery where ` + open
 	p, least := &page{marked: time.Now(), probe: c.Outages > 0}, c.action.Batch*c.action.Concurrency
 	from, size, round := c.Next, min(max(2*least, 4*lastServed), maxPage), c.Round
 	picked, order := candidates+` and failures <= $8 order by key limit $6`, `key`
@@ -96,10 +96,10 @@ func (c *courier) load(ctx context.Context, tx worker.Tx, lastServed int) (*page
 				select * from (
 					select picked.*, record, sum(pg_column_size(record)) over (order by key rows between unbounded preceding and 1 preceding) as before
 					from (`+picked+`) picked left join lateral (
-						select record from selection_member where selection_id = record_id and key = picked.key offset 0) frozen on true) sized
+						select record from sluice.selection_member where selection_id = record_id and key = picked.key offset 0) frozen on true) sized
 				where coalesce(before, 0) < $7
 			), marked as (
-				update delivery set status = 'attempted', attempts = attempts + 1, stale = false where ctid = any (array(select ctid from page)))
+				update sluice.delivery set status = 'attempted', attempts = attempts + 1, stale = false where ctid = any (array(select ctid from page)))
 			select id, key, attempts + 1, failures, selection_id, record_id, coalesce(sent_with, record::text, '{}') from page order by `+order, c.bounds(from, size, maxPageBytes, round)...)
 		if err != nil {
 			return err
@@ -151,7 +151,7 @@ func deliveryID(runID string, sequence int64) string {
 // nextRound returns the fewest failures that a delivery still to be tried has had, or nil if there is none.
 func (c *courier) nextRound(ctx context.Context, tx worker.Tx) (round *int, err error) {
 	err = byIndex(ctx, tx, func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `select min(failures) from delivery where `+open, c.bounds("")...).Scan(&round)
+		return conn.QueryRow(ctx, `select min(failures) from sluice.delivery where `+open, c.bounds("")...).Scan(&round)
 	})
 	return round, err
 }

@@ -29,9 +29,9 @@ func TestPruningKeepsWhatMembersAndOwedStepsNeed(t *testing.T) {
 	s.run(3)
 	s.pruneAll()
 	assert.Equal(t, []string{"1 entered", "2 left", "2 entered", "4 entered", "4 left"},
-		s.texts(`select key || ' ' || substr(event, 10) from delivery order by key, id`), "3 has left, and 2's first enter is superseded")
-	assert.Equal(t, []string{"succeeded", "partial"}, s.texts(`select status from run order by create_datetime`))
-	assert.Empty(t, s.texts(`select key from selection_member where key = '3'`))
+		s.texts(`select key || ' ' || substr(event, 10) from sluice.delivery order by key, id`), "3 has left, and 2's first enter is superseded")
+	assert.Equal(t, []string{"succeeded", "partial"}, s.texts(`select status from sluice.run order by create_datetime`))
+	assert.Empty(t, s.texts(`select key from sluice.selection_member where key = '3'`))
 	s.Run(0, "deliveries")
 
 	s.answers(nil)
@@ -48,7 +48,7 @@ func TestPruningKeepsWhatMembersAndOwedStepsNeed(t *testing.T) {
 	s.run(0)
 	s.pruneAll()
 	assert.Equal(t, []string{"0 0 1 1"}, s.texts(`
-		select concat_ws(' ', (select count(*) from delivery), (select count(*) from selection_member), (select count(*) from selection), (select count(*) from run))`))
+		select concat_ws(' ', (select count(*) from sluice.delivery), (select count(*) from sluice.selection_member), (select count(*) from sluice.selection), (select count(*) from sluice.run))`))
 }
 
 func TestPruningKeepsARunThatWaitsForApproval(t *testing.T) {

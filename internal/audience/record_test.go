@@ -33,7 +33,7 @@ func TestAnsweredCallsAreRecordedHoweverTheAttemptEnds(t *testing.T) {
 	const members = 200
 	for name, stop := range map[string]func(s *site, command *testbed.Process){
 		"cancel": func(s *site, _ *testbed.Process) {
-			s.Run(0, "runs", "cancel", s.texts(`select id from run`)[0])
+			s.Run(0, "runs", "cancel", s.texts(`select id from sluice.run`)[0])
 		},
 		"SIGTERM": func(_ *site, command *testbed.Process) { command.Signal(syscall.SIGTERM) },
 	} {
@@ -48,8 +48,8 @@ func TestAnsweredCallsAreRecordedHoweverTheAttemptEnds(t *testing.T) {
 			stop(s, command)
 			release()
 			command.Wait()
-			assert.Len(t, s.texts(`select key from delivery where status = 'delivered'`), s.count())
-			assert.Equal(t, s.count(), testbed.Value[int](t, s.DB, `select coalesce((counters->>'delivered')::int, 0) from run`))
+			assert.Len(t, s.texts(`select key from sluice.delivery where status = 'delivered'`), s.count())
+			assert.Equal(t, s.count(), testbed.Value[int](t, s.DB, `select coalesce((counters->>'delivered')::int, 0) from sluice.run`))
 
 			s.lag.Store(0)
 			s.run(0)
@@ -68,10 +68,10 @@ func TestWorkerThatShutsDownWaitsForItsCallsAndStartsNoOther(t *testing.T) {
 	s.run(0, "--detach")
 	testbed.Receive(t, arrived)
 	worker.Signal(syscall.SIGTERM)
-	testbed.UntilSQL(t, s.DB, `select not exists (select from process)`)
+	testbed.UntilSQL(t, s.DB, `select not exists (select from sluice.process)`)
 	release()
 	require.Zero(t, worker.Wait().Status)
-	assert.Equal(t, []string{"delivered 1", "delivered 1", "pending 0"}, s.texts(`select status || ' ' || attempts from delivery order by key`))
+	assert.Equal(t, []string{"delivered 1", "delivered 1", "pending 0"}, s.texts(`select status || ' ' || attempts from sluice.delivery order by key`))
 
 	s.workers(1)
 	s.untilIdle()
@@ -85,11 +85,11 @@ func TestTimeOutWhileAPageIsRecordedForgetsNoCall(t *testing.T) {
 	// The first record of a delivered call lasts until the attempt has timed out.
 	s.exec(`create sequence records; create function outlast() returns trigger language plpgsql as $$ begin
 			if nextval('records') = 1 then
-				perform pg_sleep_until(max(start_datetime) + interval '3.3 s') from task_attempt;
+				perform pg_sleep_until(max(start_datetime) + interval '3.3 s') from sluice.task_attempt;
 			end if;
 			return new;
 		end $$;
-		create trigger outlast before update on delivery for each row when (new.status = 'delivered') execute function outlast()`)
+		create trigger outlast before update on sluice.delivery for each row when (new.status = 'delivered') execute function outlast()`)
 	assert.Equal(t, 3, s.run(0).Delivered)
 	assert.ElementsMatch(t, each("entered %d", 1, 3), s.seen())
 }
@@ -104,7 +104,7 @@ func TestCallThatIsAnsweredAfterADeleteIsRecordedAndLeavesNothingDue(t *testing.
 	s.Run(0, "delete", "audience/hot")
 	release()
 	command.Wait()
-	assert.Equal(t, []string{"delivered false", "dropped false"}, s.texts(`select status || ' ' || due from delivery order by id`))
+	assert.Equal(t, []string{"delivered false", "dropped false"}, s.texts(`select status || ' ' || due from sluice.delivery order by id`))
 	assert.Empty(t, s.tags())
 }
 

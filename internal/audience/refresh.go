@@ -17,8 +17,8 @@ import (
 // reissuing drops the deliveries that a condition picks, and makes new ones due in their place. A receiver may remember
 // its answer to an id, so a call that says something else needs a new id, and a higher sequence.
 const reissuing = `
-	with replaced as (update delivery set due = false, status = 'dropped' where %s returning *)
-	insert into delivery (audience_id, selection_id, run_id, event, step, key, record_id, failures, stale)
+	with replaced as (update sluice.delivery set due = false, status = 'dropped' where %s returning *)
+	insert into sluice.delivery (audience_id, selection_id, run_id, event, step, key, record_id, failures, stale)
 	select audience_id, selection_id, run_id, event, step, key, record_id, failures, stale from replaced order by id`
 
 // reissueChangedSteps reissues what was sent in vain for the steps whose calls differ from those of the last run.
@@ -55,7 +55,7 @@ func (c *courier) refresh(ctx context.Context) error {
 	}
 	for from := ""; ; {
 		var keys []string
-		err := c.Engine.DB.NewRaw(`select key from delivery where audience_id = ? and step = ? and due and stale and key >= ? and key < ? and run_id = ?
+		err := c.Engine.DB.NewRaw(`select key from sluice.delivery where audience_id = ? and step = ? and due and stale and key >= ? and key < ? and run_id = ?
 			and status <> 'failed' order by key limit ?`, c.bounds(from, maxAskedKeys)...).Scan(ctx, &keys)
 		if err != nil || len(keys) == 0 {
 			return err
@@ -79,7 +79,7 @@ func (c *courier) keepRecords(ctx context.Context, cause error) error {
 			return err
 		}
 		return byIndex(ctx, tx, func(conn *pgx.Conn) error {
-			_, err := conn.Exec(ctx, `update delivery set stale = false where stale and `+open, c.bounds("")...)
+			_, err := conn.Exec(ctx, `update sluice.delivery set stale = false where stale and `+open, c.bounds("")...)
 			return err
 		})
 	})
@@ -112,8 +112,8 @@ func (c *courier) replaceRecords(ctx context.Context, conn *pgx.Conn, keys []str
 		create temporary table changed on commit drop as
 		select owed.id, key, owed.record_id, owed.attempts, coalesce(owed.record, frozen.record)::text as old, present.record as new
 		from (select key, min(record) as record from records group by key having count(*) = 1) present,
-			lateral (select id, record_id, attempts, record from delivery where audience_id = $1 and step = $2 and due and key = present.key offset 0) owed,
-			lateral (select record from selection_member where selection_id = owed.record_id and key = present.key offset 0) frozen
+			lateral (select id, record_id, attempts, record from sluice.delivery where audience_id = $1 and step = $2 and due and key = present.key offset 0) owed,
+			lateral (select record from sluice.selection_member where selection_id = owed.record_id and key = present.key offset 0) frozen
 		where coalesce(owed.record, frozen.record)::text is distinct from present.record`, c.AudienceID, c.step.ID)
 	if err != nil {
 		return err
@@ -124,11 +124,11 @@ func (c *courier) replaceRecords(ctx context.Context, conn *pgx.Conn, keys []str
 	}
 	batch := &pgx.Batch{}
 	batch.Queue(`
-		update delivery set record = (select record from selection_member where selection_id = delivery.record_id and key = delivery.key)
+		update sluice.delivery set record = (select record from sluice.selection_member where selection_id = delivery.record_id and key = delivery.key)
 		from changed where delivery.key = changed.key and audience_id = $1 and delivery.record_id = changed.record_id
 			and delivery.attempts > 0 and delivery.record is null`, c.AudienceID)
-	batch.Queue(`update selection_member set record = new::json from changed where selection_id = record_id and selection_member.key = changed.key`)
-	batch.Queue(`update delivery set stale = false where audience_id = $1 and step = $2 and due and key = any ($3)`, c.AudienceID, c.step.ID, keys)
+	batch.Queue(`update sluice.selection_member set record = new::json from changed where selection_id = record_id and selection_member.key = changed.key`)
+	batch.Queue(`update sluice.delivery set stale = false where audience_id = $1 and step = $2 and due and key = any ($3)`, c.AudienceID, c.step.ID, keys)
 	batch.Queue(fmt.Sprintf(reissuing, `id = any ($1)`), differing)
 	return conn.SendBatch(ctx, batch).Close()
 }

@@ -84,8 +84,8 @@ func TestRetriedAndApprovedRunsSendThePresentRecord(t *testing.T) {
 	s.define(hookEnter, `hold: {maxLeft: 1}`, `policy: {retry: {delay: 1h}}`)
 	s.answers(failing(http.StatusInternalServerError, func(c call) bool { return c.number() == 1 && uncorrected(c) }))
 	command := s.Start("run", "audience/hot", "--json")
-	testbed.UntilSQL(t, s.DB, `select exists (select from task where status = 'READY' and due_datetime > now() + '50 min')`)
-	id := s.texts(`select id from run`)[0]
+	testbed.UntilSQL(t, s.DB, `select exists (select from sluice.task where status = 'READY' and due_datetime > now() + '50 min')`)
+	id := s.texts(`select id from sluice.run`)[0]
 	s.Run(0, "runs", "cancel", id)
 	command.Wait()
 	s.correct(1)
@@ -134,7 +134,7 @@ func TestDatasetThatCannotBeReadIsNotAskedAgainBeforeTheRetries(t *testing.T) {
 			return
 		}
 		var unread int
-		assert.NoError(t, s.DB.NewRaw(`select count(*) from delivery where stale`).Scan(ctx, &unread)) //nolint:testifylint // this runs in the receiver's goroutine
+		assert.NoError(t, s.DB.NewRaw(`select count(*) from sluice.delivery where stale`).Scan(ctx, &unread)) //nolint:testifylint // this runs in the receiver's goroutine
 		assert.Zero(t, unread)
 		assert.Equal(t, "lead "+c.Data.Key, c.Data.Record["name"])
 	})

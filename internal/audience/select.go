@@ -92,9 +92,9 @@ func (s *selector) begin(ctx context.Context, task worker.Task) (err error) {
 	var stale bool
 	err = s.tx.NewRaw(`
 		select delete_datetime is not null or trigger = 'retry' and ? and exists (
-			select from selection join run later on later.id = run_id
+			select from sluice.selection join sluice.run later on later.id = run_id
 			where audience_id = ? and state <> 'dry' and later.fire_datetime > run.fire_datetime)
-		from resource, run where resource.id = ? and run.id = ?`, s.snapshot.keepsMembers(), audience.ID, audience.ResourceID, s.RunID).Scan(ctx, &stale)
+		from sluice.resource, sluice.run where resource.id = ? and run.id = ?`, s.snapshot.keepsMembers(), audience.ID, audience.ResourceID, s.RunID).Scan(ctx, &stale)
 	if err == nil && (stale || s.goesBack() || audience.Dataset != s.snapshot.Dataset.Name) {
 		err = fault.Conflict.New("the audience has been changed, deleted or run since: `sluice run` starts a run of it as it is now")
 	}
@@ -125,7 +125,7 @@ func (s *selector) conclude(ctx context.Context, d diff) (err error) {
 	if s.HoldReason == "" {
 		return apply(ctx, s.tx, s.selection, s.last, s.RunID)
 	}
-	_, err = s.tx.ExecContext(ctx, `update run set held = true where id = ?`, s.RunID)
+	_, err = s.tx.ExecContext(ctx, `update sluice.run set held = true where id = ?`, s.RunID)
 	return err
 }
 

@@ -26,7 +26,7 @@ func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 		return nil
 	}
 	var deleted bool // then its tags are gone and its deliveries dropped, and neither may come back
-	if err := tx.NewRaw(`select applied_id is null from audience where id = ?`, c.AudienceID).Scan(ctx, &deleted); err != nil {
+	if err := tx.NewRaw(`select applied_id is null from sluice.audience where id = ?`, c.AudienceID).Scan(ctx, &deleted); err != nil {
 		return err
 	}
 	for _, b := range p.batches {
@@ -66,7 +66,7 @@ func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 	}
 	return byIndex(ctx, tx, func(conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `
-			update delivery set (attempts, failures, status, due, stale, reply, sent_datetime) = (
+			update sluice.delivery set (attempts, failures, status, due, stale, reply, sent_datetime) = (
 				done.attempts, done.failures, case when due or done.status = 'delivered' then done.status else delivery.status end,
 				due and done.status <> 'delivered', done.stale,
 				coalesce(done.reply, delivery.reply), coalesce(done.sent, sent_datetime))
@@ -170,7 +170,7 @@ func (c *courier) giveUp(ctx context.Context, tx worker.Tx, reason string) error
 	c.task.Log().WarnContext(ctx, c.step.Label+" is left to the next run: "+reason)
 	err := tx.Pgx(func(conn *pgx.Conn) error {
 		done, err := conn.Exec(ctx, `
-			update delivery set status = 'failed', reply = case when attempts > 0 and reply is not null then reply else $6 end where `+open,
+			update sluice.delivery set status = 'failed', reply = case when attempts > 0 and reply is not null then reply else $6 end where `+open,
 			c.bounds("", "not sent: "+reason)...)
 		c.fail(tx, done.RowsAffected(), c.step.Label+": "+reason)
 		return err

@@ -113,7 +113,7 @@ func (s *site) workers(n int) []*testbed.Process {
 
 func (s *site) untilIdle() {
 	s.t.Helper()
-	testbed.UntilSQL(s.t, s.DB, `select not exists (select from task where status in ('READY', 'RUNNING', 'ERROR'))`)
+	testbed.UntilSQL(s.t, s.DB, `select not exists (select from sluice.task where status in ('READY', 'RUNNING', 'ERROR'))`)
 }
 
 func (s *site) tags() []string { return s.texts(`select tag || ' ' || key from member_tag order by 1`) }

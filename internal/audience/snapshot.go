@@ -60,7 +60,7 @@ func (s *Service) takeSnapshot(ctx context.Context, db bun.IDB, r *models.Resour
 	snapshot := Snapshot{
 		Name: r.Name, Version: r.Version, Rule: spec.Rule, Hold: spec.Hold, Setting: options.Setting, Fired: options.Fired, DryRun: options.DryRun,
 	}
-	err := db.NewRaw(`select id from audience where resource_id = ?`, r.ID).Scan(ctx, &snapshot.AudienceID)
+	err := db.NewRaw(`select id from sluice.audience where resource_id = ?`, r.ID).Scan(ctx, &snapshot.AudienceID)
 	if err != nil {
 		return snapshot, err
 	}

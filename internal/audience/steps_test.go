@@ -81,7 +81,7 @@ func TestOwnActionThatGoesWrongFailsOnlyItsBatch(t *testing.T) {
 	assert.Equal(t, movement{Selected: 8, Entered: 8, Delivered: 2, Failed: 6}, r.movement)
 	assert.Equal(t, 2, r.Counters["written"])
 	assert.Equal(t, []string{"1", "8"}, s.texts(`select key from outbox order by 1`))
-	replies := s.texts(`select reply from delivery where due order by key`)
+	replies := s.texts(`select reply from sluice.delivery where due order by key`)
 	for i, want := range []string{"panic: in the call", "exited", "panic: in the commit", "no room", "aborted", "not this one"} {
 		assert.Contains(t, replies[i], want)
 	}

@@ -25,7 +25,7 @@ func TestDeleteCallsNobodyCancelsAndRemovesItsOwnTags(t *testing.T) {
 	s.Run(0, "delete", "audience/hot")
 	close(deleted)
 	cancelled := testbed.JSON[report](t, running.Wait())
-	assert.Equal(t, []string{"cancelled", "cancelled"}, s.texts(`select status from run`))
+	assert.Equal(t, []string{"cancelled", "cancelled"}, s.texts(`select status from sluice.run`))
 	assert.Contains(t, s.Run(1, "runs", "retry", cancelled.ID).Stderr, "has been deleted since")
 	assert.Equal(t, []string{"kept 1"}, s.tags())
 	assert.Len(t, s.take(), 2)
@@ -47,7 +47,7 @@ func TestDeleteOvertakesABusyDeliveryAndLeavesNoTag(t *testing.T) {
 	s.Run(0, "delete", "audience/hot")
 	running.Wait()
 	assert.Empty(t, s.tags())
-	assert.Empty(t, s.texts(`select key from member union all select key from delivery where due`))
+	assert.Empty(t, s.texts(`select key from sluice.member union all select key from sluice.delivery where due`))
 }
 
 func TestRetryGoesOnFromACancel(t *testing.T) {
@@ -61,7 +61,7 @@ func TestRetryGoesOnFromACancel(t *testing.T) {
 	})
 	running := s.Start("run", "audience/hot")
 	s.untilCalled(3)
-	id := s.texts(`select id from run`)[0]
+	id := s.texts(`select id from sluice.run`)[0]
 	s.Run(0, "runs", "cancel", id)
 	assert.Equal(t, 1, running.Wait().Status)
 	s.take()

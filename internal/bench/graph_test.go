@@ -56,7 +56,7 @@ func toGraph(b *testing.B, parts int) (took time.Duration, megabytes float64) {
 	}
 	id := post("/kg/tasks", `{"extractor": "postings"}`).ID
 	post("/kg/tasks/"+id+"/start", "")
-	testbed.UntilSQL(b, site.DB, `select status = 'running' from kg_task`)
+	testbed.UntilSQL(b, site.DB, `select status = 'running' from sluice.kg_task`)
 	post("/callback/status", `{"external_task_id": "x`+id+`", "status": "finished"}`)
 
 	took = 0
@@ -72,7 +72,7 @@ func toGraph(b *testing.B, parts int) (took time.Duration, megabytes float64) {
 	post("/publish?task_id="+id, "")
 	laps = append(laps, took)
 	start := time.Now()
-	for poll := time.NewTicker(100 * time.Millisecond); testbed.Value[bool](b, site.DB, `select exists (select from run where end_datetime is null)`); {
+	for poll := time.NewTicker(100 * time.Millisecond); testbed.Value[bool](b, site.DB, `select exists (select from sluice.run where end_datetime is null)`); {
 		<-poll.C
 	}
 	took += time.Since(start)

@@ -153,7 +153,7 @@ func BenchmarkPipelineLag(b *testing.B) {
 		measure(b, 1, func() figures {
 			site := pipelineSite(b, source, ", continuous: true")
 			up := site.Start("up", "--listen", "127.0.0.1:0")
-			testbed.UntilSQL(b, site.DB, `select position <> '' from pipeline`)
+			testbed.UntilSQL(b, site.DB, `select position <> '' from sluice.pipeline`)
 			var lags []float64
 			pace := time.NewTicker(50 * time.Millisecond)
 			defer pace.Stop()

@@ -46,17 +46,17 @@ func BenchmarkEveryMinuteScripts(b *testing.B) {
 		s.Apply(0, scripts...)
 		bare := bareScripts(b, s.DatabaseURL)
 		due := time.Now().Add(time.Minute + 5*time.Second).Truncate(time.Minute) // which leaves time to start
-		testbed.Exec(b, s.DB, `update schedule set next_datetime = ?`, due)
+		testbed.Exec(b, s.DB, `update sluice.schedule set next_datetime = ?`, due)
 		up := s.Start("up", "--listen", "127.0.0.1:0")
 		<-time.After(time.Until(due))
-		for testbed.Value[int](b, s.DB, `select count(end_datetime) from run where fire_datetime = ?`, due) < *schedules {
+		for testbed.Value[int](b, s.DB, `select count(end_datetime) from sluice.run where fire_datetime = ?`, due) < *schedules {
 			require.Less(b, time.Since(due), 5*time.Minute, "the runs have not ended")
 			<-time.After(250 * time.Millisecond) // asking more often would take CPU from the runs
 		}
 		up.Signal(syscall.SIGTERM)
 		require.Equal(b, *schedules, testbed.Value[int](b, s.DB,
-			`select count(*) from task join run on run.id = run_id where fire_datetime = ? and task.outcome = 'ok'`, due))
-		seconds := testbed.Value[float64](b, s.DB, `select date_part('epoch', max(end_datetime) - ?0::timestamptz) from run where fire_datetime = ?0`, due)
+			`select count(*) from sluice.task join sluice.run on run.id = run_id where fire_datetime = ? and task.outcome = 'ok'`, due))
+		seconds := testbed.Value[float64](b, s.DB, `select date_part('epoch', max(end_datetime) - ?0::timestamptz) from sluice.run where fire_datetime = ?0`, due)
 		return figures{
 			"s": seconds, "times-bare-sessions": seconds / bare, "of-20s-for-2000": seconds / float64(*schedules) * 2000 / 20,
 			"Sluice-CPU-ms/script": up.CPU().Seconds() * 1000 / float64(*schedules),

@@ -139,13 +139,13 @@ func (s site) recorded(taskType worker.Type[int64], workers int) (_ rates, peak 
 	}
 	redis := connect.FullClient(s.OpenRedis()) // which is cheaper to ask, as often as this does
 	testbed.Until(s.b, "the queue is empty", func() bool { return redis.Exists(s.b.Context(), "asynq:{"+string(taskType)+"}:pending").Val() == 0 })
-	testbed.UntilSQL(s.b, s.DB, `select not exists (select from task where status <> 'FINISHED')`)
+	testbed.UntilSQL(s.b, s.DB, `select not exists (select from sluice.task where status <> 'FINISHED')`)
 	for _, process := range processes {
 		process.Signal(syscall.SIGTERM)
 		peak = max(peak, process.PeakMegabytes())
 	}
 	var attempts, seconds float64
-	require.NoError(s.b, s.DB.NewRaw(`select count(*)::float8, date_part('epoch', max(end_datetime) - min(start_datetime)) from task_attempt where start_datetime > ?`,
+	require.NoError(s.b, s.DB.NewRaw(`select count(*)::float8, date_part('epoch', max(end_datetime) - min(start_datetime)) from sluice.task_attempt where start_datetime > ?`,
 		began).Scan(s.b.Context(), &attempts, &seconds))
 	require.InDelta(s.b, backlog, attempts, 0)
 	return rates{enqueued, backlog / seconds}, peak
@@ -154,11 +154,11 @@ func (s site) recorded(taskType worker.Type[int64], workers int) (_ rates, peak 
 // remember fills the tables as a million finished tasks would have.
 func (s site) remember() {
 	testbed.Exec(s.b, s.DB, `
-		insert into task (id, type, queue, status, outcome, attempts, create_datetime)
+		insert into sluice.task (id, type, queue, status, outcome, attempts, create_datetime)
 		select 'c' || lpad(n::text, 19, '0'), 'empty', 'empty', 'FINISHED', 'ok', 1, now() - interval '1s' * (1e6 - n) from generate_series(1, 1000000) n;
-		insert into task_attempt (id, task_id, number, worker, start_datetime, lease_datetime, end_datetime, result)
-		select id, id, 1, 'gone', create_datetime, create_datetime, create_datetime, 'finished' from task`)
-	testbed.Exec(s.b, s.DB, `vacuum analyze task, task_attempt`)
+		insert into sluice.task_attempt (id, task_id, number, worker, start_datetime, lease_datetime, end_datetime, result)
+		select id, id, 1, 'gone', create_datetime, create_datetime, create_datetime, 'finished' from sluice.task`)
+	testbed.Exec(s.b, s.DB, `vacuum analyze sluice.task, sluice.task_attempt`)
 	testbed.Exec(s.b, s.DB, `checkpoint`)
 }
 

@@ -29,7 +29,7 @@ func (t Tags) described(ctx context.Context, names *bun.RawQuery, placement stri
 	tags := []Tag{}
 	query := t.DB.NewSelect().TableExpr("(?) tags (name)", names).
 		ColumnExpr(`tags.name, resource.description, coalesce(spec -> 'placements', '[]') as placements`).
-		Join(`left join resource on kind = 'Tag' and lower(resource.name) = lower(tags.name collate "default") and delete_datetime is null`).
+		Join(`left join sluice.resource on kind = 'Tag' and lower(resource.name) = lower(tags.name collate "default") and delete_datetime is null`).
 		Where(`tags.name collate "C" > ?`, connect.Text(page.After)).OrderExpr(`tags.name collate "C"`).Limit(int64(page.Limit))
 	if placement != "" {
 		query.Where(`spec -> 'placements' @> to_jsonb(?::text)`, connect.Text(placement))
@@ -53,7 +53,7 @@ func (t Tags) List(ctx context.Context, actor access.Actor, placement string, pa
 		union (
 			select name collate "C" from tag where left(name, 255) collate "C" >= left(?0, 255) and name collate "C" > ?0
 			order by left(name, 255) collate "C", name collate "C" limit nullif(?1, 0))
-		union select coalesce(held.name, resource.name collate "C") from resource left join lateral (
+		union select coalesce(held.name, resource.name collate "C") from sluice.resource left join lateral (
 			select name collate "C" from tag where lower(name) = lower(resource.name)
 			union select name from given where lower(name collate "default") = lower(resource.name)) held on true
 		where kind = 'Tag' and delete_datetime is null`, connect.Text(page.After), page.Limit), placement, page)

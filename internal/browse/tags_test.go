@@ -35,7 +35,7 @@ func TestMembersGoByDatasetAndKeyAcrossTheirTables(t *testing.T) {
 	t.Parallel()
 	tags := browse.Tags{DB: testbed.DB(t)}
 	testbed.Exec(t, tags.DB, `
-		insert into resource (id, key, kind, name, spec, version) values ('1', 'dataset/deals', 'Dataset', 'deals', '{}', 1);
+		insert into sluice.resource (id, key, kind, name, spec, version) values ('1', 'dataset/deals', 'Dataset', 'deals', '{}', 1);
 		insert into tag values (?0, ?1);
 		insert into job_tag select key, key, ?0, 0, '' from unnest('{a, B, c/d}'::text[]) key;
 		insert into company_tag select key, key, key, ?0, 0, '' from unnest('{z, y}'::text[]) key;

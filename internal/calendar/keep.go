@@ -20,7 +20,7 @@ import (
 // importedDay records that an import put a day in a calendar. It is in effect while the calendar has that very day, so
 // restoring a version undoes an import, or brings it back.
 type importedDay struct {
-	bun.BaseModel `bun:"table:imported_day"`
+	bun.BaseModel `bun:"table:sluice.imported_day"`
 
 	Calendar string       `bun:"calendar,pk"`
 	Date     timing.Date  `bun:"date,pk"`
@@ -126,6 +126,6 @@ func keep(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *schedu
 		c.Warn("it keeps %s from before the upgrade that the file does not have, in case an import added them: "+
 			"to remove one, apply the file once with that day and then without it, or use the console's editor", english.Plural(presumed, "day", ""))
 	}
-	_, err = tx.ExecContext(ctx, `delete from imported_day where calendar = ? and date = any (?::text[])`, stored.Key, pgdialect.Array(overruled))
+	_, err = tx.ExecContext(ctx, `delete from sluice.imported_day where calendar = ? and date = any (?::text[])`, stored.Key, pgdialect.Array(overruled))
 	return err
 }

@@ -86,7 +86,7 @@ func TestDetachLeavesTheWorkToWorkersThatCannotSeeTheFolder(t *testing.T) {
 	site.Start("worker")
 	site.Start("worker")
 
-	testbed.UntilSQL(t, site.DB, `select end_datetime is not null from run`)
+	testbed.UntilSQL(t, site.DB, `select end_datetime is not null from sluice.run`)
 	ended := testbed.JSON[run](t, site.Run(0, "runs", "show", testbed.JSON[run](t, detached).ID, "--json"))
 	assert.Equal(t, "succeeded", ended.Status)
 	assert.Equal(t, 4*114, ended.Read)
@@ -108,7 +108,7 @@ func TestATokenIsNeverShown(t *testing.T) {
 		assert.Contains(t, result.Stderr, "SLUICE_SECRET_NAME")
 		assert.NotContains(t, result.Stdout+result.Stderr, token)
 	}
-	assert.Zero(t, testbed.Value[int](t, site.DB, `select count(*) from task`))
+	assert.Zero(t, testbed.Value[int](t, site.DB, `select count(*) from sluice.task`))
 }
 
 // closedAddress is one on which nothing listens.

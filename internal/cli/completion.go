@@ -105,7 +105,7 @@ func (a *app) offer(command *cobra.Command, placeholder, typed string) (words []
 
 // stored returns the query for what a placeholder of a command may stand for, or "". It gives each word and its description.
 func stored(command, placeholder string, kinds *resource.Store) string {
-	const newest, resources = ` order by create_datetime desc limit 30`, `select key, description from resource where `
+	const newest, resources = ` order by create_datetime desc limit 30`, `select key, description from sluice.resource where `
 	among := func(wanted func(kind string) bool) string {
 		names := slices.DeleteFunc(kinds.Kinds(), func(kind string) bool { return !wanted(kind) })
 		return `delete_datetime is null and kind = any ('{` + strings.Join(names, ",") + `}') order by key`
@@ -114,17 +114,17 @@ func stored(command, placeholder string, kinds *resource.Store) string {
 	isNamed := func(kind string) bool { return strings.EqualFold(kind, name) }
 	switch {
 	case placeholder == "RUN_ID" && (command == "approve" || command == "reject"):
-		return `select id, resource from run where id in (select run_id from selection where state = 'held')` + newest
+		return `select id, resource from sluice.run where id in (select run_id from sluice.selection where state = 'held')` + newest
 	case placeholder == "RUN_ID":
-		return `select id, resource || ', ' || status from run` + newest
+		return `select id, resource || ', ' || status from sluice.run` + newest
 	case placeholder == "TASK_ID":
-		return `select id, type || ', ' || status from task` + newest
+		return `select id, type || ', ' || status from sluice.task` + newest
 	case placeholder == "GRAPH_TASK_ID":
-		return `select id, concat_ws(', ', tenant, extractor, source, status) from kg_task` + newest
+		return `select id, concat_ws(', ', tenant, extractor, source, status) from sluice.kg_task` + newest
 	case placeholder == "KIND/NAME" && (command == "history" || command == "restore"):
 		return resources + `true order by key`
 	case placeholder == "KIND/NAME" && slices.Contains([]string{"next", "firings", "pause", "resume", "backfill"}, command):
-		return resources + `id in (select resource_id from schedule) order by key`
+		return resources + `id in (select resource_id from sluice.schedule) order by key`
 	case placeholder == "KIND/NAME":
 		return resources + among(func(kind string) bool { return command != "run" || kinds.Runnable(kind) })
 	case !slices.ContainsFunc(kinds.Kinds(), isNamed):
@@ -132,7 +132,7 @@ func stored(command, placeholder string, kinds *resource.Store) string {
 	case qualified:
 		return resources + among(isNamed)
 	}
-	return `select lower(name), description from resource where ` + among(isNamed)
+	return `select lower(name), description from sluice.resource where ` + among(isNamed)
 }
 
 // lookUp does not open the services, since a key that is pressed must neither migrate a database nor make one.

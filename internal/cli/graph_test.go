@@ -75,7 +75,7 @@ func TestAnImportReadsRecordsAsPeopleSaveThem(t *testing.T) {
 		"from Windows": "\ufeff" + strings.ReplaceAll(lines, "\n", "\r\n\r\n") + "\r\n",
 	} {
 		assert.Equal(t, []string{"星河 O'Neil", "Cook", "Chef", "星河 o'neil"}, testbed.Value[[]string](t, site.DB, `
-			select name from (select task_id, number, name from kg_entity_mention union all select task_id, number, from_name from kg_relation_mention) mention
+			select name from (select task_id, number, name from sluice.kg_entity_mention union all select task_id, number, from_name from sluice.kg_relation_mention) mention
 			where task_id = ? order by number`, importRecords(t, site, content)), name)
 	}
 }
@@ -93,5 +93,5 @@ func TestARefusedImportOfRecordsNamesTheCauseAndStoresNothing(t *testing.T) {
 	} {
 		assert.Contains(t, site.Run(1, "kg", "import", site.File("records.json", content)).Stderr, cause)
 	}
-	assert.Zero(t, testbed.Value[int](t, site.DB, `select count(*) from kg_task`))
+	assert.Zero(t, testbed.Value[int](t, site.DB, `select count(*) from sluice.kg_task`))
 }

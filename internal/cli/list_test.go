@@ -16,7 +16,7 @@ import (
 func withRuns(t *testing.T) *testbed.Site {
 	s := testbed.NewSite(t)
 	testbed.Exec(t, s.DB, `
-		insert into run (id, resource, trigger, actor, status, fire_datetime, create_datetime)
+		insert into sluice.run (id, resource, trigger, actor, status, fire_datetime, create_datetime)
 		select lpad(n::text, 4, '0'), 'task/<a>', 'manual', 'ada', 'succeeded', now(), now() from generate_series(1, 2500) n`)
 	return s
 }
@@ -24,7 +24,7 @@ func withRuns(t *testing.T) *testbed.Site {
 func TestAJSONListOfManyPagesIsOneArray(t *testing.T) {
 	t.Parallel()
 	s := withRuns(t)
-	all := testbed.Value[[]string](t, s.DB, `select id from run order by id desc`)
+	all := testbed.Value[[]string](t, s.DB, `select id from sluice.run order by id desc`)
 	for limit, want := range map[string][]string{"0": all, "1": all[:1], "1001": all[:1001], "2000": all[:2000]} {
 		listed := s.Run(0, "runs", "list", "--json", "--limit", limit)
 		var ids []string
@@ -44,13 +44,13 @@ func TestAJSONListOfManyPagesIsOneArray(t *testing.T) {
 func TestAJSONListThatFailsPartWayIsNotJSON(t *testing.T) {
 	t.Parallel()
 	s := withRuns(t)
-	testbed.Exec(t, s.DB, `update run set counters = '"unreadable"' where id = '0001'`)
+	testbed.Exec(t, s.DB, `update sluice.run set counters = '"unreadable"' where id = '0001'`)
 	listed := s.Run(1, "runs", "list", "--json")
 	assert.Equal(t, 2000, strings.Count(listed.Stdout, `"id"`), "two pages were printed before the third was read")
 	assert.False(t, json.Valid([]byte(listed.Stdout)))
 	assert.Contains(t, listed.Stderr, "the list is incomplete, and ends after row 2000")
 
-	testbed.Exec(t, s.DB, `update run set counters = '"unreadable"' where id = '2500'`)
+	testbed.Exec(t, s.DB, `update sluice.run set counters = '"unreadable"' where id = '2500'`)
 	assert.NotEmpty(t, testbed.JSON[struct{ Error string }](t, s.Run(1, "runs", "list", "--json")).Error)
 }
 
@@ -59,11 +59,11 @@ func TestAListThatLeavesOutAPipelineNeedsALook(t *testing.T) {
 	s := testbed.NewSite(t)
 	s = s.With("SLUICE_SECRET_GONE=" + strings.Replace(s.DatabaseURL, "test_", "gone_", 1))
 	testbed.Exec(t, s.DB, `
-		insert into resource (id, key, kind, name, spec, version) values
+		insert into sluice.resource (id, key, kind, name, spec, version) values
 			('1', 'connection/gone', 'Connection', 'gone', '{"driver": "postgres", "url": "${secret:GONE}"}', 1),
 			('2', 'pipeline/p', 'Pipeline', 'p', '{"source": "gone", "target": "gone", "tables": [{"from": "a"}]}', 1);
-		insert into pipeline (id, resource_id, source, target, schema, slot) values ('p', '2', 'gone', 'gone', 'p', 'p');
-		insert into pipeline_table values ('p', 'a', 'a', 'following', '', 1, 0, 0, 0, 1, 0, 1)`)
+		insert into sluice.pipeline (id, resource_id, source, target, schema, slot) values ('p', '2', 'gone', 'gone', 'p', 'p');
+		insert into sluice.pipeline_table values ('p', 'a', 'a', 'following', '', 1, 0, 0, 0, 1, 0, 1)`)
 	listed := s.Run(3, "rejected", "list", "--json")
 	assert.Equal(t, "[]\n", listed.Stdout)
 	assert.Contains(t, listed.Stderr, "rows of pipeline/p are left out")

@@ -50,7 +50,7 @@ func TestUpPicksUpANewArchiveByItsSchedule(t *testing.T) {
 	up := site.Start("up", "--listen", "127.0.0.1:0")
 	url := up.Logged("listening url=")
 	site.Run(0, "apply", "-f", write(t, "plan.yaml", []byte(`{kind: Plan, name: a, spec: {source: "`+dir+`", schedule: {cron: "* * * * * *"}}}`)))
-	testbed.UntilSQL(t, site.DB, `select count(*) = 4 from archive where state = 'merged'`)
+	testbed.UntilSQL(t, site.DB, `select count(*) = 4 from sluice.archive where state = 'merged'`)
 
 	late, err := sample.Archive(record.Job, sample.Row{"job_id": "late", "name": "厨师"})
 	require.NoError(t, err)

@@ -51,7 +51,7 @@ func TestRetry(t *testing.T) {
 
 	site.Run(0, "apply", "-f", write(t, "t.yaml", []byte(`{kind: Task, name: patient, spec: {type: moody, policy: {retry: {delay: 1d}}}}`)))
 	waiting := site.Start("run", "task/patient")
-	testbed.UntilSQL(t, site.DB, `select exists (select from task where status = 'ERROR')`)
+	testbed.UntilSQL(t, site.DB, `select exists (select from sluice.task where status = 'ERROR')`)
 	waiting.Signal(syscall.SIGINT)
 	waiting.Wait()
 	id := testbed.JSON[[]task](t, site.Run(0, "task", "list", "--status", "error", "--json"))[0].ID
@@ -63,9 +63,9 @@ func TestCancelReachesAHandlerInAnotherProcess(t *testing.T) {
 	t.Parallel()
 	site := testbed.NewSite(t)
 	waiting := site.Start("task", "enqueue", "wait", "--json")
-	testbed.UntilSQL(t, site.DB, `select status = 'RUNNING' from task`)
+	testbed.UntilSQL(t, site.DB, `select status = 'RUNNING' from sluice.task`)
 
-	site.Run(0, "runs", "cancel", testbed.Value[string](t, site.DB, `select id from run`))
+	site.Run(0, "runs", "cancel", testbed.Value[string](t, site.DB, `select id from sluice.run`))
 
 	result := waiting.Wait()
 	assert.Equal(t, 1, result.Status)
@@ -76,7 +76,7 @@ func TestCtrlCHandsTheWorkBack(t *testing.T) {
 	t.Parallel()
 	site := testbed.NewSite(t)
 	waiting := site.Start("task", "enqueue", "wait")
-	testbed.UntilSQL(t, site.DB, `select status = 'RUNNING' from task`)
+	testbed.UntilSQL(t, site.DB, `select status = 'RUNNING' from sluice.task`)
 
 	waiting.Signal(syscall.SIGINT)
 	result := waiting.Wait()
@@ -84,7 +84,7 @@ func TestCtrlCHandsTheWorkBack(t *testing.T) {
 	assert.Contains(t, result.Stderr, "nothing is lost")
 
 	site.With("MOOD=good").Start("worker")
-	testbed.UntilSQL(t, site.DB, `select status = 'FINISHED' and retry_count = 0 from task`)
+	testbed.UntilSQL(t, site.DB, `select status = 'FINISHED' and retry_count = 0 from sluice.task`)
 }
 
 func TestAPausedQueueWaits(t *testing.T) {
@@ -113,11 +113,11 @@ func TestATaskThatKillsItsWorkerTakesNoOtherDown(t *testing.T) {
 		if worker.Exited() {
 			worker = site.Start("worker")
 		}
-		return testbed.Value[bool](t, site.DB, `select bool_and(end_datetime is not null) from run`)
+		return testbed.Value[bool](t, site.DB, `select bool_and(end_datetime is not null) from sluice.run`)
 	})
 
 	assert.Equal(t, []string{"innocent FINISHED", "poison FINISHED_BUT_ERROR"},
-		testbed.Value[[]string](t, site.DB, `select distinct type || ' ' || status from task order by 1`))
+		testbed.Value[[]string](t, site.DB, `select distinct type || ' ' || status from sluice.task order by 1`))
 }
 
 func TestARetriedTaskSendsItsRunsNotices(t *testing.T) {
@@ -126,6 +126,6 @@ func TestARetriedTaskSendsItsRunsNotices(t *testing.T) {
 	site.Apply(0, `{kind: Channel, name: ops, spec: {type: inbox}}`,
 		`{kind: Task, name: t, spec: {type: moody, policy: {retry: {max: 0}, notify: [{channel: ops}]}}}`)
 	site.Run(1, "run", "task/t")
-	site.With("MOOD=good").Run(0, "task", "retry", testbed.Value[string](t, site.DB, `select id from task where type = 'moody'`))
-	assert.Equal(t, []string{"failure", "recovery"}, testbed.Value[[]string](t, site.DB, `select occasion from notice order by create_datetime`))
+	site.With("MOOD=good").Run(0, "task", "retry", testbed.Value[string](t, site.DB, `select id from sluice.task where type = 'moody'`))
+	assert.Equal(t, []string{"failure", "recovery"}, testbed.Value[[]string](t, site.DB, `select occasion from sluice.notice order by create_datetime`))
 }

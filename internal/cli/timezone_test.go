@@ -84,7 +84,7 @@ func TestAShownTimeNamesItsZoneAndCanBeTypedBack(t *testing.T) {
 	t.Parallel()
 	site := testbed.NewSite(t).With("TZ=America/New_York")
 	site.Run(0, "timezone", "Europe/Berlin")
-	testbed.Exec(t, site.DB, `update audit_log set create_datetime = '2025-10-26 01:30:00Z'`) // in the hour that the clocks repeat
+	testbed.Exec(t, site.DB, `update sluice.audit_log set create_datetime = '2025-10-26 01:30:00Z'`) // in the hour that the clocks repeat
 	for name, want := range map[string]string{"Europe/Berlin": "02:30:00 CET", "UTC": "01:30:00 UTC", "Asia/Dubai": "05:30:00 +04"} {
 		in := site.With("SLUICE_TIMEZONE=" + name)
 		shown := regexp.MustCompile(`2025-10-26 \S+ \S+`).FindString(in.Run(0, "audit").Stdout)

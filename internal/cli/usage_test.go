@@ -82,6 +82,6 @@ func TestDoctor(t *testing.T) {
 	assert.Subset(t, health(evicting, 3),
 		map[string]string{"eviction": "warning", "workers": "warning", "schedulers": "warning", "queue unknown": "warning"})
 
-	testbed.Exec(t, site.DB, `insert into schema_migration values (999)`)
+	testbed.Exec(t, site.DB, `insert into sluice.schema_migration values (999)`)
 	assert.Subset(t, health(site.With("SLUICE_REDIS_URL=redis://"+closedAddress(t)), 1), map[string]string{"redis": "failed", "schema": "failed"})
 }

@@ -59,7 +59,8 @@ func Postgres(ctx context.Context, url string, maxIdle time.Duration, onConnect 
 	}
 	// Guarded updates and the merge lock rely on read committed, and bun's quoting on standard strings.
 	session := fmt.Sprintf(`set idle_in_transaction_session_timeout = %d; set jit = off;
-		set default_transaction_isolation = 'read committed'; set standard_conforming_strings = on`, maxIdle.Milliseconds())
+		set default_transaction_isolation = 'read committed'; set standard_conforming_strings = on; %s`,
+		maxIdle.Milliseconds(), leaveOwnSchema)
 	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		if _, err := conn.Exec(ctx, session); err != nil {
 			return err

@@ -20,16 +20,16 @@ func TestUsersSQLReadsTheDataTablesAndNoOtherOfSluices(t *testing.T) {
 	s := newService(t, testbed.DatabaseURL(t))
 	testbed.Exec(t, s.DB, `
 		create table mine (id text);
-		create view tasks as select task.id from task, mine; create view nested as select * from tasks;
-		create materialized view copied as select * from resource;
+		create view tasks as select task.id from sluice.task, mine; create view nested as select * from tasks;
+		create materialized view copied as select * from sluice.resource;
 		create view jobs as select * from job`)
 
 	data := strings.Fields("job job_source company company_source job_tag job_tag_source company_tag company_tag_source tag member_tag jobs " +
 		"graph_node graph_edge")
 	denied := []string{
 		`select set_config('role', 'sluice', false)`, `set role sluice`, `set session authorization sluice`,
-		`reset role; table task`, `select set_config('role', 'none', true), query_to_xml('table task', true, true, '')`,
-		`create temporary view peek as table task; table peek`, `select nextval('audit_log_id_seq')`, `table copied`, `table nested`,
+		`reset role; table sluice.task`, `select set_config('role', 'none', true), query_to_xml('table sluice.task', true, true, '')`,
+		`create temporary view peek as table sluice.task; table peek`, `select nextval('sluice.audit_log_id_seq')`, `table copied`, `table nested`,
 		`update job set name = ''`, `update jobs set name = ''`, `truncate member_tag`, `select pg_read_file('PG_VERSION')`,
 	}
 	for _, table := range append(migrations.Tables(), "tasks", "jobs") {
@@ -62,7 +62,7 @@ func TestUsersSQLReachesATableThatIsCreatedLater(t *testing.T) {
 func TestATableOfANewerReleaseIsNotTakenForTheUsers(t *testing.T) {
 	t.Parallel()
 	s := newService(t, testbed.DatabaseURL(t))
-	testbed.Exec(t, s.DB, `create table newer (); insert into schema_migration values (?)`, migrations.Latest()+1)
+	testbed.Exec(t, s.DB, `create table newer (); insert into sluice.schema_migration values (?)`, migrations.Latest()+1)
 	require.ErrorContains(t, asUser(t, s, `table newer`), "permission denied")
 }
 
@@ -71,7 +71,7 @@ func TestAViewThatIsReplacedDoesNotKeepItsWayIn(t *testing.T) {
 	s := newService(t, testbed.DatabaseURL(t))
 	testbed.Exec(t, s.DB, `create view mine as select 1 as n`)
 	require.NoError(t, asUser(t, s, `table mine`))
-	testbed.Exec(t, s.DB, `create or replace view mine as select 1 as n, spec from resource`)
+	testbed.Exec(t, s.DB, `create or replace view mine as select 1 as n, spec from sluice.resource`)
 	_, err := s.Postgres(t.Context(), s.DB, "")
 	require.ErrorContains(t, err, "can reach Sluice's own tables (mine)")
 }

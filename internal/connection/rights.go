@@ -35,9 +35,9 @@ func dataTables() []string {
 // Once the tables can hold such rows, exempt is that owner, and such a view counts as one of Sluice's own tables.
 const ours = `
 	with recursive ours as (
-		select to_regclass(name)::oid as oid, name = any ($3::text[]) as data, (
+		select to_regclass(case when name = any ($3::text[]) then name else 'sluice.' || name end)::oid as oid, name = any ($3::text[]) as data, (
 			select relowner from pg_class where oid = to_regclass(name) and relrowsecurity
-				and exists (select from kg_graph where tenant <> 'default' and target = '')) as exempt
+				and exists (select from sluice.kg_graph where tenant <> 'default' and target = '')) as exempt
 		from unnest((select $2::text[])) name
 		union select oid, false, null from pg_class where relname in ('sluice_savepoint', 'sluice_rejected') -- of pipelines, in any schema
 		union

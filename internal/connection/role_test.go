@@ -58,7 +58,7 @@ func (m managed) install(t *testing.T, user, options string) *connection.Service
 func assertConfined(t *testing.T, s *connection.Service) {
 	t.Helper()
 	require.NoError(t, asUser(t, s, `table member_tag; insert into leads default values`))
-	require.ErrorContains(t, asUser(t, s, `table task`), "permission denied")
+	require.ErrorContains(t, asUser(t, s, `table sluice.task`), "permission denied")
 }
 
 func TestOnAServerWithPasswords(t *testing.T) {

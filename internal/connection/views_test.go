@@ -13,14 +13,14 @@ func TestNoViewShowsUsersAnotherTenantsGraph(t *testing.T) {
 	t.Parallel()
 	s := newService(t, testbed.DatabaseURL(t))
 	testbed.Exec(t, s.DB, `
-		insert into kg_graph (id, tenant, target) values ('default', 'default', ''), ('north/neo', 'north', 'neo');
+		insert into sluice.kg_graph (id, tenant, target) values ('default', 'default', ''), ('north/neo', 'north', 'neo');
 		create view nodes as table graph_node; create view nested as table nodes; create view jobs as table job`)
 	require.NoError(t, asUser(t, s, `table nodes; table nested`), "the tables hold only the default tenant's rows")
 
 	testbed.Exec(t, s.DB, `
-		insert into kg_graph (id, tenant, target) values ('north', 'north', '');
+		insert into sluice.kg_graph (id, tenant, target) values ('north', 'north', '');
 		insert into graph_node (tenant, uid, code, name, properties, stamp)
-		select tenant, gen_random_uuid(), 'company', tenant, '{}', 1 from kg_graph where target = ''`)
+		select tenant, gen_random_uuid(), 'company', tenant, '{}', 1 from sluice.kg_graph where target = ''`)
 	_, err := s.Postgres(t.Context(), s.DB, "")
 	require.ErrorContains(t, err, "can reach Sluice's own tables (nested, nodes)")
 	require.ErrorContains(t, err, "security_invoker")

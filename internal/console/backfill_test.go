@@ -16,7 +16,7 @@ func TestABackfillOfPrunedTimesNeedsForce(t *testing.T) {
 	s := newSite(t)
 	token := s.token("operator")
 	s.apply(`{kind: Script, name: daily, spec: {sql: select 1, schedule: {cron: "0 9 * * *"}}}`)
-	testbed.Exec(t, s.DB, `update resource set pruned_from = '2026-02-01', pruned_to = '2026-04-01'`)
+	testbed.Exec(t, s.DB, `update sluice.resource set pruned_from = '2026-02-01', pruned_to = '2026-04-01'`)
 	form := url.Values{"from": {"2026-03-01"}, "to": {"2026-03-01"}}
 	status, page := s.fetch(token, "/schedules/script/daily/backfill", form)
 	assert.Equal(t, http.StatusConflict, status)

@@ -29,7 +29,7 @@ func (s *site) saveAudience(token, name string, typed url.Values) {
 }
 
 func (s *site) specOf(audience, field string) string {
-	return testbed.Value[string](s.t, s.DB, `select coalesce(spec -> ?, 'null')::text from resource where key = ?`, field, "audience/"+audience)
+	return testbed.Value[string](s.t, s.DB, `select coalesce(spec -> ?, 'null')::text from sluice.resource where key = ?`, field, "audience/"+audience)
 }
 
 const leaf = `{field: name, operator: notNull}`
@@ -78,7 +78,7 @@ func TestOpeningAnAudienceInTheBuilderAndSavingItChangesNothing(t *testing.T) {
 		_, refreshed := s.build(token, s.rendered(token, "/audiences/"+name), "refresh", nil)
 		status, shown := s.build(token, refreshed, "save", nil)
 		require.Equal(t, http.StatusOK, status, shown)
-		assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select version from resource where name = ?`, name), spec)
+		assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select version from sluice.resource where name = ?`, name), spec)
 	}
 }
 

@@ -39,7 +39,7 @@ func TestWorkIsStartedPausedCancelledAndRetried(t *testing.T) {
 	s := newSite(t)
 	token := s.token("operator")
 	newest := func(table string) string {
-		return "/" + table + "s/" + testbed.Value[string](t, s.DB, `select id from `+table+` order by create_datetime desc limit 1`)
+		return "/" + table + "s/" + testbed.Value[string](t, s.DB, `select id from sluice.`+table+` order by create_datetime desc limit 1`)
 	}
 	testbed.Exec(t, s.DB, `create table mended ()`)
 	s.apply(`{kind: Task, name: t, spec: {type: fragile}}`)
@@ -51,7 +51,7 @@ func TestWorkIsStartedPausedCancelledAndRetried(t *testing.T) {
 	assert.Contains(t, s.click(token, newest("task"), "Cancel the task"), "Cancelled")
 	s.click(token, newest("task"), "Retry now")
 	s.click(token, "/", "Resume")
-	testbed.UntilSQL(t, s.DB, `select array_agg(status order by create_datetime)::text = '{cancelled,cancelled,succeeded}' from run`)
+	testbed.UntilSQL(t, s.DB, `select array_agg(status order by create_datetime)::text = '{cancelled,cancelled,succeeded}' from sluice.run`)
 	assert.Contains(t, s.click(token, "/", "Pause"), "The queue default is paused.")
 }
 
@@ -70,7 +70,7 @@ func TestAnAudienceIsTriedRejectedDeletedAndRestored(t *testing.T) {
 	s.Run(0, "run", "audience/厨师")
 	named("Go")
 	s.Run(3, "run", "audience/厨师")
-	held := "/runs/" + testbed.Value[string](t, s.DB, `select id from run where status = 'held'`)
+	held := "/runs/" + testbed.Value[string](t, s.DB, `select id from sluice.run where status = 'held'`)
 	assert.Contains(t, s.click(token, held, "Reject"), "Rejected")
 
 	const page = "/resources/audience/厨师"

@@ -46,8 +46,8 @@ func graphSite(t *testing.T) *site {
 
 // answer has the extractor finish the task that is running, and returns that task's id.
 func (s *site) answer(records ...string) string {
-	testbed.UntilSQL(s.t, s.DB, `select exists (select from kg_task where status = 'running')`)
-	task := testbed.Value[string](s.t, s.DB, `select id from kg_task where status = 'running'`)
+	testbed.UntilSQL(s.t, s.DB, `select exists (select from sluice.kg_task where status = 'running')`)
+	task := testbed.Value[string](s.t, s.DB, `select id from sluice.kg_task where status = 'running'`)
 	body := fmt.Sprintf(`{"external_task_id": "x%s", "status": "finished", "records": [%s]}`, task, strings.Join(records, ","))
 	for _, name := range []string{"status", "extract"} {
 		request, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.url+"/api/callback/"+name, strings.NewReader(body))
@@ -67,7 +67,7 @@ func (s *site) reviewable(token string, records ...string) string {
 		"extractor": {"postings"}, "entity": {"company", "job", "skill"}, "relation": {"posts", "requires"},
 	})
 	require.Equal(s.t, http.StatusOK, status, shown)
-	s.click(token, "/graph/tasks/"+testbed.Value[string](s.t, s.DB, `select id from kg_task where status = 'created'`), "Start")
+	s.click(token, "/graph/tasks/"+testbed.Value[string](s.t, s.DB, `select id from sluice.kg_task where status = 'created'`), "Start")
 	task := s.answer(records...)
 	s.click(token, "/graph/tasks/"+task, "Begin the review")
 	return task
@@ -77,7 +77,7 @@ func (s *site) reviewable(token string, records ...string) string {
 func (s *site) decisions(task string) string {
 	return testbed.Value[string](s.t, s.DB, `
 		select string_agg(left(status, 1), '' order by number) from (
-			select task_id, number, status from kg_entity_candidate union all select task_id, number, status from kg_relation_candidate) candidates
+			select task_id, number, status from sluice.kg_entity_candidate union all select task_id, number, status from sluice.kg_relation_candidate) candidates
 		where task_id = ?`, task)
 }
 
@@ -205,7 +205,7 @@ func TestAGraphTaskThatIsRefusedKeepsWhatWasTyped(t *testing.T) {
 
 	_, shown = s.fetch(token, "/graph/tasks", url.Values{"extractor": {"postings"}, "entity": {"job"}, "start": {"1"}})
 	assert.Contains(t, shown, "kg_task.start")
-	assert.Equal(t, "{job}{}", testbed.Value[string](t, s.DB, `select ext_entity_codes::text || ext_relation_codes::text from kg_task`))
+	assert.Equal(t, "{job}{}", testbed.Value[string](t, s.DB, `select ext_entity_codes::text || ext_relation_codes::text from sluice.kg_task`))
 }
 
 func TestNoLinkLeadsATenantOutOfItsGraph(t *testing.T) {

@@ -61,15 +61,15 @@ func TestAFormThatIsSubmittedTwiceActsOnce(t *testing.T) {
 	s.doubleClick(token, "/resources", created)
 
 	first := s.doubleClick(token, "/runs", formAt("/resources/script/s"))
-	assert.Equal(t, 1, count("run"))
+	assert.Equal(t, 1, count("sluice.run"))
 	assert.NotEqual(t, first, s.doubleClick(token, "/runs", formAt("/resources/script/s")), "a page that is loaded again acts again")
-	assert.Equal(t, 2, count("run"))
+	assert.Equal(t, 2, count("sluice.run"))
 
 	extraction := formAt("/graph/new-task")
 	extraction["entity"], extraction["relation"] = []string{"company", "job", "skill"}, []string{"posts"}
 	extraction.Set("start", "1")
 	s.doubleClick(token, "/graph/tasks", extraction)
-	assert.Equal(t, 1, count("kg_task"))
+	assert.Equal(t, 1, count("sluice.kg_task"))
 
 	pageID := formAt("/files").Get("page-id")
 	upload := func(id string) string {
@@ -94,7 +94,7 @@ func TestAFormThatIsSubmittedTwiceActsOnce(t *testing.T) {
 	refused.Set("document", `{kind: Limit, name: l, spec: {password: hunter2}}`)
 	status, _ := s.fetch(token, "/resources", refused)
 	assert.Equal(t, http.StatusUnprocessableEntity, status)
-	assert.Zero(t, count(`form_submission where position('hunter2' in page) > 0`))
+	assert.Zero(t, count(`sluice.form_submission where position('hunter2' in page) > 0`))
 }
 
 func TestSigningOutTwiceLeadsToTheSamePage(t *testing.T) {
@@ -127,5 +127,5 @@ func TestTheSecondClickOfADoubleClickPressesNothingOnTheNextPage(t *testing.T) {
 	b.press(`[action="/queue/pause"] button`)
 	b.until(`document.querySelector('[action="/queue/resume"] button')
 		?.dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true})) === false`)
-	assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select count(*) from queue_pause`))
+	assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select count(*) from sluice.queue_pause`))
 }

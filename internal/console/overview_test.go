@@ -33,7 +33,7 @@ func TestTheOverviewFollowsAContinuousPipeline(t *testing.T) {
 	token := s.token("viewer")
 	s.Apply(0, `{kind: Connection, name: crm, spec: {driver: postgres, url: "${secret:CRM}"}}`,
 		`{kind: Pipeline, name: replica, spec: {source: crm, tables: [{from: leads}], schedule: {continuous: true}, policy: {retry: {max: 0}}}}`)
-	testbed.UntilSQL(t, s.DB, `select exists (select from run where status = 'failed')`)
+	testbed.UntilSQL(t, s.DB, `select exists (select from sluice.run where status = 'failed')`)
 	s.untilTheOverviewSays(token, "Failed")
 
 	crm.Exec(`create table leads (id int primary key, name text); insert into leads values (1, 'a')`)
@@ -59,7 +59,7 @@ func TestTheOverviewShowsAnUnreadableFileThatLaterSyncsPassOver(t *testing.T) {
 	s.Run(0, "sync", repository, "--as", "example.com/ada/data")
 	assert.Contains(t, troubleList.FindString(s.rendered(token, "/")), "job.zip")
 
-	s.Run(0, "retract", testbed.Value[string](t, s.DB, `select uri from archive where state = 'unreadable'`), "--yes")
+	s.Run(0, "retract", testbed.Value[string](t, s.DB, `select uri from sluice.archive where state = 'unreadable'`), "--yes")
 	s.untilTheOverviewSays(token, "")
 }
 
@@ -87,7 +87,7 @@ func TestARunThatMovedNobodyIsNotListedAsIfItHad(t *testing.T) {
 	named("Baker")
 	s.Run(3, "run", "audience/a")
 	assert.Contains(t, s.rendered(token, "/audiences/a"), "The last run was held.")
-	s.Run(0, "reject", testbed.Value[string](t, s.DB, `select id from run where held`))
+	s.Run(0, "reject", testbed.Value[string](t, s.DB, `select id from sluice.run where held`))
 	for _, page := range lists {
 		shown := s.rendered(token, page)
 		assert.NotContains(t, shown, "+1 −2", page)

@@ -141,7 +141,7 @@ func TestEveryLinkLeadsToAPageInEitherLanguage(t *testing.T) {
 	s.apply(nightly)
 	s.Run(1, "run", "flow/夜间")
 	s.Run(1, "backfill", "flow/夜间", "--from", "2026-03-02", "--to", "2026-03-02")
-	testbed.UntilSQL(t, s.DB, `select exists (select from notice) and exists (select from firing where skipped is not null)`)
+	testbed.UntilSQL(t, s.DB, `select exists (select from sluice.notice) and exists (select from sluice.firing where skipped is not null)`)
 	for _, token := range tokens {
 		assert.Greater(t, s.crawl(token), 2*empty)
 	}
@@ -160,7 +160,7 @@ func TestSavingAnUntouchedPageChangesNothing(t *testing.T) {
 		require.Equal(t, http.StatusOK, status, shown)
 		assert.Contains(t, shown, "Saved.")
 	}
-	assert.Len(t, testbed.Value[[]string](t, s.DB, `select spec::text from resource_version`), 2)
+	assert.Len(t, testbed.Value[[]string](t, s.DB, `select spec::text from sluice.resource_version`), 2)
 }
 
 func TestASaveThatIsRefusedKeepsWhatWasTyped(t *testing.T) {
@@ -214,7 +214,7 @@ func TestEachRoleIsOfferedJustTheKindsThatItMayWrite(t *testing.T) {
 		}
 		assert.Equal(t, http.StatusOK, status, "%s\n%s", page, shown)
 	}
-	assert.Len(t, testbed.Value[[]string](t, s.DB, `select distinct kind from resource`), len(all))
+	assert.Len(t, testbed.Value[[]string](t, s.DB, `select distinct kind from sluice.resource`), len(all))
 
 	for page, writable := range map[string]bool{"/resources/tag/my-tag": true, "/resources/plan/my-plan": false} {
 		_, shown := s.fetch(operator, page, nil)
@@ -228,7 +228,7 @@ func TestTheOverviewShowsATaskThatWillRetry(t *testing.T) {
 	s := newSite(t)
 	s.apply(`{kind: Task, name: t, spec: {type: fragile, policy: {retry: {max: 1, delay: 1h}}}}`)
 	s.Run(0, "run", "task/t", "--detach")
-	testbed.UntilSQL(t, s.DB, `select status = 'ERROR' from task`)
+	testbed.UntilSQL(t, s.DB, `select status = 'ERROR' from sluice.task`)
 	_, shown := s.fetch(s.token("viewer"), "/", nil)
 	assert.NotContains(t, shown, "All is well")
 	assert.Contains(t, shown, html.EscapeString(markup))

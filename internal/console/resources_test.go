@@ -23,7 +23,7 @@ func TestASaveReplacesOnlyWhatItsPageShowed(t *testing.T) {
 	s.Apply(0, limit("mine", "1"), limit("theirs", "1"), limit("binned", "1"), audience("binned"), audience("open"))
 	s.Run(0, "delete", "limit/binned", "audience/binned")
 	state := func() string {
-		return testbed.Value[string](t, s.DB, `select string_agg(concat_ws(' ', key, version, delete_datetime), ',' order by key) from resource`)
+		return testbed.Value[string](t, s.DB, `select string_agg(concat_ws(' ', key, version, delete_datetime), ',' order by key) from sluice.resource`)
 	}
 	edit := func(page string, typed url.Values) url.Values {
 		form := formOf(s.rendered(token, page))

@@ -75,7 +75,7 @@ func TestAStalePageOverturnsNothingAndPublishesNoMoreThanItShowed(t *testing.T) 
 	assert.Contains(t, publish(http.StatusConflict), "changed after your preview")
 	status, _ := s.fetch(token, page+"/publish", url.Values{})
 	assert.Equal(t, http.StatusConflict, status, "a form without a preview")
-	const published = `select count(*) from kg_entity_confirm where status = 'PUBLISHED'`
+	const published = `select count(*) from sluice.kg_entity_confirm where status = 'PUBLISHED'`
 	assert.Zero(t, testbed.Value[int](t, s.DB, published))
 
 	_, shown := s.fetch(token, page+"/publish", nil)
@@ -106,7 +106,7 @@ func TestEachFormOfTheGraphActsOnceOnADoubleClick(t *testing.T) {
 	twice("/graph/nodes", "/graph/rebuild", nil)
 	twice(page+"/rollback", page+"/rollback", nil)
 	twice(page+"/revoke", page+"/revoke", nil)
-	assert.Subset(t, testbed.Value[[]string](t, s.DB, `select action from audit_log group by action having count(*) = 1`), []string{
+	assert.Subset(t, testbed.Value[[]string](t, s.DB, `select action from sluice.audit_log group by action having count(*) = 1`), []string{
 		"kg_task.create", "kg_task.start", "candidates.create", "review.merge", "publish", "sync.start", "rebuild", "rollback", "revoke",
 	})
 }

@@ -50,7 +50,7 @@ func TestAScheduleIsPausedResumedAndBackfilled(t *testing.T) {
 	token := s.token("operator")
 	s.apply(`{kind: Script, name: s, spec: {sql: select 1, schedule: {every: 1s, start: 2026-03-01, timezone: UTC}}}`)
 	assert.Contains(t, s.click(token, "/schedules", "Pause"), "Resume")
-	testbed.UntilSQL(t, s.DB, `select exists (select from firing where skipped = 'paused')`)
+	testbed.UntilSQL(t, s.DB, `select exists (select from sluice.firing where skipped = 'paused')`)
 	assert.Contains(t, s.click(token, "/schedules/script/s", "Resume"), "the schedule is paused")
 
 	s.apply(`{kind: Script, name: daily, spec: {sql: select 1, schedule: {cron: "0 9 * * *"}}}`)
@@ -73,7 +73,7 @@ func TestTheBuilderKeepsAScheduleThatItHasNoControlFor(t *testing.T) {
 		form.Set("every", every)
 		status, shown := s.fetch(token, "/builder", form)
 		require.Equal(t, http.StatusOK, status, shown)
-		return testbed.Value[string](t, s.DB, `select (rule - 'timezone')::text from schedule`)
+		return testbed.Value[string](t, s.DB, `select (rule - 'timezone')::text from sluice.schedule`)
 	}
 	assert.JSONEq(t, `{"every": "1d", "window": "09:00-18:00"}`, save("other"))
 	assert.JSONEq(t, `{"cron": "0 * * * *", "window": "09:00-18:00"}`, save("hour"))

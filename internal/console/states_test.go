@@ -57,7 +57,7 @@ func siteWithEveryKindOfRun(t *testing.T) (s *site, token string) {
 	s = newSite(t, extractiontest.Env, "SLUICE_SECRET_CRM="+crm)
 	token, repository := s.token("admin"), s.repository()
 	newest := func() string {
-		return testbed.Value[string](t, s.DB, `select id from run order by create_datetime desc limit 1`)
+		return testbed.Value[string](t, s.DB, `select id from sluice.run order by create_datetime desc limit 1`)
 	}
 	s.Apply(0, strings.ReplaceAll(everyKind, "REPOSITORY", repository), nightly, extractiontest.Serve(t, "", extractiontest.Accept))
 
@@ -71,14 +71,14 @@ func siteWithEveryKindOfRun(t *testing.T) (s *site, token string) {
 
 	s.Run(0, "run", "audience/a", "--dry-run")
 	s.Run(0, "run", "audience/a")
-	s.Run(0, "retract", testbed.Value[string](t, s.DB, `select uri from archive where name like '%/job.zip'`), "--yes")
+	s.Run(0, "retract", testbed.Value[string](t, s.DB, `select uri from sluice.archive where name like '%/job.zip'`), "--yes")
 	s.Run(3, "run", "audience/a")
 	s.Run(0, "approve", newest())
 
 	s.Run(1, "run", "flow/夜间")
 	s.Start("run", "task/filled").Wait()
 	s.Run(1, "task", "enqueue", "fragile", "--retries", "0")
-	s.Run(1, "runs", "retry", testbed.Value[string](t, s.DB, `select id from run where resource = 'enqueue/fragile'`))
+	s.Run(1, "runs", "retry", testbed.Value[string](t, s.DB, `select id from sluice.run where resource = 'enqueue/fragile'`))
 	s.click(token, "/resources/channel/inbox", "Send a test")
 
 	s.Run(0, "run", "pipeline/replica")
@@ -90,7 +90,7 @@ func siteWithEveryKindOfRun(t *testing.T) (s *site, token string) {
 	s.click(token, "/graph/tasks/"+task+"/review", "Approve")
 	s.click(token, "/graph/tasks/"+task+"/publish", "Publish")
 
-	testbed.UntilSQL(t, s.DB, `select not exists (select from run where end_datetime is null)`)
+	testbed.UntilSQL(t, s.DB, `select not exists (select from sluice.run where end_datetime is null)`)
 	s.up.Signal(syscall.SIGTERM)
 	s.up.Wait()
 	s.url = s.Start("server", "--listen", "127.0.0.1:0").Logged("listening url=")
@@ -109,14 +109,14 @@ func (s *site) requireEveryKindHasRun(token string) {
 	for _, found := range option.FindAllStringSubmatch(typeList.FindString(s.rendered(token, "/tasks")), -1) {
 		types = append(types, found[1])
 	}
-	require.ElementsMatch(t, types, testbed.Value[[]string](t, s.DB, `select distinct type from task`), "the task types")
+	require.ElementsMatch(t, types, testbed.Value[[]string](t, s.DB, `select distinct type from sluice.task`), "the task types")
 	for _, kind := range testbed.JSON[resource.Schema](t, s.Run(0, "schema")).AllOf {
 		if kind.Then.Properties["spec"].Properties["policy"] != nil {
 			kinds = append(kinds, strings.ToLower(kind.If.Properties["kind"].Enum[0]))
 		}
 	}
 	require.NotEmpty(t, kinds)
-	require.Subset(t, testbed.Value[[]string](t, s.DB, `select distinct split_part(resource, '/', 1) from run`), kinds, "the kinds that run")
+	require.Subset(t, testbed.Value[[]string](t, s.DB, `select distinct split_part(resource, '/', 1) from sluice.run`), kinds, "the kinds that run")
 }
 
 // pagesByRoute groups the pages that links lead to. It fails for a route that has none.
@@ -169,33 +169,33 @@ func TestEveryPageShowsEveryKindOfRunInEveryState(t *testing.T) {
 		}
 	}
 	query := func(sql string) []string { return testbed.Value[[]string](t, s.DB, sql) }
-	runs := query(`select '/runs/' || id from run`)
+	runs := query(`select '/runs/' || id from sluice.run`)
 	lists := first("/{$}", "/runs", "/resources", "/audiences", "/audiences/{name}", "/schedules", "/schedules/{kind}/{name}", "/pipelines", "/pipelines/{name}")
-	editors := query(`select distinct on (kind) '/resources/' || key from resource where key in (select lower(resource) from run)`)
-	tasks := query(`select distinct on (type) '/tasks/' || id from task`)
+	editors := query(`select distinct on (kind) '/resources/' || key from sluice.resource where key in (select lower(resource) from sluice.run)`)
+	tasks := query(`select distinct on (type) '/tasks/' || id from sluice.task`)
 
 	for _, status := range s.allowed("task", "status") {
-		testbed.Exec(t, s.DB, `update task set status = ?0, unique_key = null, outcome = ?1`, status,
+		testbed.Exec(t, s.DB, `update sluice.task set status = ?0, unique_key = null, outcome = ?1`, status,
 			map[string]*models.Outcome{"FINISHED": new(models.OK), "FINISHED_BUT_ERROR": new(models.Failed)}[status])
 		render(tasks, first("/{$}", "/tasks", "/runs/{id}", "/runs/{id}/logs"))
 	}
 	for _, state := range s.allowed("archive", "state") {
-		testbed.Exec(t, s.DB, `update archive set state = ?`, state)
+		testbed.Exec(t, s.DB, `update sluice.archive set state = ?`, state)
 		render(first("/{$}", "/files", "/rejected"))
 	}
 	for _, status := range s.allowed("kg_task", "status") {
-		testbed.Exec(t, s.DB, `update kg_task set status = ?`, status)
+		testbed.Exec(t, s.DB, `update sluice.kg_task set status = ?`, status)
 		render(first("/{$}", "/graph", "/graph/tasks/{id}", "/graph/tasks/{id}/mentions", "/graph/tasks/{id}/review"))
 	}
 	for _, state := range s.allowed("selection", "state") {
-		testbed.Exec(t, s.DB, `update selection set state = ?`, state)
-		render(query(`select '/runs/' || run_id from selection`), first("/{$}", "/runs", "/audiences", "/audiences/{name}"))
+		testbed.Exec(t, s.DB, `update sluice.selection set state = ?`, state)
+		render(query(`select '/runs/' || run_id from sluice.selection`), first("/{$}", "/runs", "/audiences", "/audiences/{name}"))
 	}
 	// A run counts nothing until a task commits, and a task may fail before it does.
-	for _, change := range []string{`select`, `update run set dry_run = not dry_run`, `update run set counters = '{}', dry_run = false; delete from selection`} {
+	for _, change := range []string{`select`, `update sluice.run set dry_run = not dry_run`, `update sluice.run set counters = '{}', dry_run = false; delete from sluice.selection`} {
 		testbed.Exec(t, s.DB, change)
 		for _, status := range s.allowed("run", "status") {
-			testbed.Exec(t, s.DB, `update run set status = ?, lane = null, end_datetime = case when ? then now() end`, status, models.RunStatus(status).Ended())
+			testbed.Exec(t, s.DB, `update sluice.run set status = ?, lane = null, end_datetime = case when ? then now() end`, status, models.RunStatus(status).Ended())
 			render(runs, lists, editors)
 		}
 	}

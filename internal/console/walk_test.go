@@ -90,7 +90,7 @@ func TestAnOwnerUploadsBuildsRunsAndApproves(t *testing.T) {
 				{"field": "location_name", "operator": "in", "value": ["北京", "成都"]}, {"field": "salary_min", "operator": ">=", "value": 12000}]}]},
 		"onEnter": [{"action": "tag", "with": {"tag": "cook"}}], "onLeave": [{"action": "untag", "with": {"tag": "cook"}}],
 		"hold": {"maxLeft": "2"}, "schedule": {"cron": "0 9 * * 5", "timezone": "Asia/Shanghai"}}`,
-		testbed.Value[string](t, s.DB, `select spec::text from resource`))
+		testbed.Value[string](t, s.DB, `select spec::text from sluice.resource`))
 
 	b.press("h1 a")
 	b.focus(id("r.1.match"))

@@ -11,7 +11,7 @@ import (
 
 func TestApplyChecksADatasetAgainstItsTable(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, false, `create table leads (id int, seen date); create view tasks as select id from task`)
+	f := newFixture(t, false, `create table leads (id int, seen date); create view tasks as select id from sluice.task`)
 	const leads = "{table: leads, key: id, fields: "
 	for spec, want := range map[string]string{
 		"{key: id}":                               "table: it is required",

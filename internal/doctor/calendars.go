@@ -13,7 +13,7 @@ import (
 // calendars warns of each that a schedule uses, and that lacks this year or one about to begin.
 func (f *Findings) calendars(ctx context.Context, db *bun.DB) error {
 	var used []string
-	err := db.NewRaw(`select distinct lower(rule ->> 'calendar') from schedule where rule -> 'calendar' is not null order by 1`).Scan(ctx, &used)
+	err := db.NewRaw(`select distinct lower(rule ->> 'calendar') from sluice.schedule where rule -> 'calendar' is not null order by 1`).Scan(ctx, &used)
 	for _, name := range used {
 		days, err := resource.DaysOf(ctx, db, &schedule.Rule{Calendar: name})
 		if err != nil {

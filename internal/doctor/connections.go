@@ -25,7 +25,7 @@ func (f *Findings) connections(ctx context.Context, db *bun.DB, d Doctor) error 
 		Name string
 		Spec connection.Spec `bun:"type:jsonb"`
 	}
-	err := db.NewRaw(`select name, spec from resource where kind = ? and delete_datetime is null order by lower(name)`, connection.KindName).Scan(ctx, &all)
+	err := db.NewRaw(`select name, spec from sluice.resource where kind = ? and delete_datetime is null order by lower(name)`, connection.KindName).Scan(ctx, &all)
 	f.together(ctx, d, len(all), func(ctx context.Context, i int) Check {
 		health, detail := d.greet(ctx, all[i].Spec)
 		return Check{"connection " + all[i].Name, health, detail}
@@ -37,7 +37,7 @@ func (f *Findings) connections(ctx context.Context, db *bun.DB, d Doctor) error 
 func (f *Findings) usersRole(ctx context.Context, db *bun.DB, d Doctor) error {
 	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
 	defer cancel()
-	needed, err := db.NewSelect().Table("resource").Where(`delete_datetime is null and (
+	needed, err := db.NewSelect().Table("sluice.resource").Where(`delete_datetime is null and (
 		(kind in ('Dataset', 'Script', 'Endpoint') or kind = 'Parameter' and spec ->> 'query' <> '') and coalesce(spec ->> 'connection', '') = ''
 		or exists (select from jsonb_path_query(spec::jsonb, 'strict $.**') step
 			where kind in ('Audience', 'Destination') and step ->> 'action' = 'sql' and coalesce(step #>> '{with, connection}', '') = ''))`).Exists(ctx)

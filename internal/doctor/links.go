@@ -24,7 +24,7 @@ func (f *Findings) settingLinks(d Doctor) {
 func (f *Findings) resourceLinks(ctx context.Context, db *bun.DB, d Doctor) error {
 	var all []struct{ Key, URL string }
 	err := db.NewRaw(`
-		select distinct key, url from resource, lateral (
+		select distinct key, url from sluice.resource, lateral (
 			select spec ->> 'url' where kind in ('Connection', 'Channel', 'Extractor')
 			union all select spec ->> 'source' where kind = 'Plan'
 			union all select step #>> '{with, url}' from jsonb_path_query(spec::jsonb, 'strict $.**') step

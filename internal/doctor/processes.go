@@ -15,8 +15,8 @@ import (
 func (f *Findings) processes(ctx context.Context, db *bun.DB) error {
 	var workers, schedulers, schedules int
 	err := db.NewRaw(`
-		select count(*) filter (where role = 'worker'), count(*) filter (where role = 'scheduler'), (select count(*) from schedule where next_datetime is not null)
-		from process where lease_datetime > now()`).Scan(ctx, &workers, &schedulers, &schedules)
+		select count(*) filter (where role = 'worker'), count(*) filter (where role = 'scheduler'), (select count(*) from sluice.schedule where next_datetime is not null)
+		from sluice.process where lease_datetime > now()`).Scan(ctx, &workers, &schedulers, &schedules)
 	if err != nil {
 		return err
 	}

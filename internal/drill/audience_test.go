@@ -119,10 +119,10 @@ func (c *crm) check(t *testing.T, db *bun.DB) {
 	assert.ElementsMatch(t, hot, slices.Collect(maps.Keys(c.latest)), "the members, as the receiver knows them")
 	assert.ElementsMatch(t, hot, testbed.Value[[]string](t, db, `select key from member_tag`), "the tagged")
 	assert.Empty(t, c.wrong)
-	for _, sequence := range testbed.Value[[]int64](t, db, `select id from delivery where reply like 'HTTP%' and status = 'delivered'`) {
+	for _, sequence := range testbed.Value[[]int64](t, db, `select id from sluice.delivery where reply like 'HTTP%' and status = 'delivered'`) {
 		assert.True(t, c.accepted[sequence], "delivery %d is recorded, and never arrived", sequence)
 	}
-	attempted := testbed.Value[[]int64](t, db, `select id from delivery where attempts > 0 order by id`)
+	attempted := testbed.Value[[]int64](t, db, `select id from sluice.delivery where attempts > 0 order by id`)
 	for sequence := range c.ids {
 		_, recorded := slices.BinarySearch(attempted, sequence)
 		assert.True(t, recorded, "delivery %d arrived, and is not recorded as attempted", sequence)

@@ -16,44 +16,44 @@ const statusLog = `
 	create table status_change (before text, after text);
 	create function log_status() returns trigger language plpgsql as
 		'begin insert into status_change values (old.status, new.status); return null; end';
-	create trigger log_status after update on task for each row when (old.status <> new.status) execute function log_status()`
+	create trigger log_status after update on sluice.task for each row when (old.status <> new.status) execute function log_status()`
 
 // Each query lists what must not be there.
 var violations = map[string]string{
 	"a task that failed for a fault": `
-		select type || ': ' || error_reason from task where outcome = 'failed' and summary is distinct from '2024/12-31/job.zip'
+		select type || ': ' || error_reason from sluice.task where outcome = 'failed' and summary is distinct from '2024/12-31/job.zip'
 			and not (resource = 'script/right' and error_reason like '%not yet%')
 			and not (resource = 'flow/diamond' and error_reason = 'in the group right, script/right ended as failed; skipped: bottom')`,
 	"a ledger entry that was lost or repeated": `
-		select id from task where type = 'ledger.write'
+		select id from sluice.task where type = 'ledger.write'
 			and array(select step from ledger where task_id = task.id order by 1) <> '{1,2,3}'`,
 	"a spawn that was lost or repeated": `
-		select id from run where resource = 'task/ledger' and (tasks_total, counters) <> (9, '{"entries": 24}'::jsonb)`,
+		select id from sluice.run where resource = 'task/ledger' and (tasks_total, counters) <> (9, '{"entries": 24}'::jsonb)`,
 	"a run whose tally is not its tasks'": `
-		select id from run where end_datetime is null or (tasks_total, tasks_ok, tasks_partial, tasks_failed) <> (
+		select id from sluice.run where end_datetime is null or (tasks_total, tasks_ok, tasks_partial, tasks_failed) <> (
 			select count(*), count(*) filter (where outcome = 'ok'), count(*) filter (where outcome = 'partial'),
-				count(*) filter (where outcome = 'failed') from task where run_id = run.id)`,
+				count(*) filter (where outcome = 'failed') from sluice.task where run_id = run.id)`,
 	"a firing with two runs": `
-		select resource || ' at ' || fire_datetime from run where trigger = 'schedule' group by resource, fire_datetime having count(*) > 1`,
+		select resource || ' at ' || fire_datetime from sluice.run where trigger = 'schedule' group by resource, fire_datetime having count(*) > 1`,
 	"an attempt that is open, out of order, or after the one that finished": `
 		select task_id from (
 			select *, row_number() over attempts as place, lead(start_datetime) over attempts as next
-			from task_attempt window attempts as (partition by task_id order by number)) attempt
+			from sluice.task_attempt window attempts as (partition by task_id order by number)) attempt
 		where end_datetime is null or number <> place or next is not null and result = 'finished'
 			or next is null and result not in ('finished', 'failed')`,
-	"a step that is still owed": `select key from delivery where due`,
+	"a step that is still owed": `select key from sluice.delivery where due`,
 	"a count of deliveries that is not theirs": `
-		select count(*)::text from delivery where status = 'delivered'
-		having count(*) <> (select sum((counters->>'delivered')::int) from run)`,
-	"a file that was read twice": `select uri from archive where generation <> 1`,
+		select count(*)::text from sluice.delivery where status = 'delivered'
+		having count(*) <> (select sum((counters->>'delivered')::int) from sluice.run)`,
+	"a file that was read twice": `select uri from sluice.archive where generation <> 1`,
 }
 
 func check(t *testing.T, db, undisturbed *bun.DB) {
 	same := []string{
-		`select row(uri, state, read, duplicate, rejected)::text from archive`,
-		`select row(uri, row_number, column_name, value)::text from rejected_row`,
+		`select row(uri, state, read, duplicate, rejected)::text from sluice.archive`,
+		`select row(uri, row_number, column_name, value)::text from sluice.rejected_row`,
 		`select row(resource, sum((counters->>'read')::int), sum((counters->>'duplicate')::int), sum((counters->>'rejected')::int))::text
-			from run where resource like 'sync/example.com/user%' group by resource`,
+			from sluice.run where resource like 'sync/example.com/user%' group by resource`,
 		rowsOf("tag"),
 	}
 	for _, each := range record.Types() {
@@ -76,8 +76,8 @@ func check(t *testing.T, db, undisturbed *bun.DB) {
 	count := func(from string) int { return testbed.Value[int](t, db, `select count(*) from `+from) }
 	assert.Positive(t, count(`ledger`))
 	t.Logf("%d runs, %d tasks, %d source rows of jobs, %d ledger entries; %d attempts were interrupted, %d handed back at a shutdown",
-		count(`run`), count(`task`), count(`job_source`), count(`ledger`),
-		count(`task_attempt where result = 'interrupted'`), count(`task_attempt where result = 'released'`))
+		count(`sluice.run`), count(`sluice.task`), count(`job_source`), count(`ledger`),
+		count(`sluice.task_attempt where result = 'interrupted'`), count(`sluice.task_attempt where result = 'released'`))
 	if !t.Failed() {
 		t.Log("nothing was lost, and nothing was done twice")
 	}

@@ -98,7 +98,7 @@ func overtake(w *world, _ fault) string {
 		w.site.Run(0, "task", "enqueue", "ledger.write", `{"Freeze": true}`, "--priority", "2", "--detach", "--json"))
 	testbed.Until(w.t, "another worker has the task", func() bool {
 		w.heal(time.Now())
-		return testbed.Value[bool](w.t, w.db, `select attempts > 1 from task where id = ?`, task.ID)
+		return testbed.Value[bool](w.t, w.db, `select attempts > 1 from sluice.task where id = ?`, task.ID)
 	})
 	for _, worker := range w.workers {
 		worker.Signal(syscall.SIGCONT)

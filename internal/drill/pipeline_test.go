@@ -45,7 +45,7 @@ func (k *work) finishReplicas() {
 		name := "from_" + string(r.Driver)
 		r.AwaitCopy(k.db.DB, name+".items")
 		k.site.Run(0, "pause", "pipeline/"+name)
-		attempts := testbed.Value[int](k.t, k.db, `select sum(attempts) from task where resource = ?`, "pipeline/"+name)
+		attempts := testbed.Value[int](k.t, k.db, `select sum(attempts) from sluice.task where resource = ?`, "pipeline/"+name)
 		assert.Positive(k.t, attempts)
 		k.t.Logf("the copy of %s is equal to it, after %d attempts", r.Driver, attempts)
 	}

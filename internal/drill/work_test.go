@@ -86,7 +86,7 @@ func (k *work) roundOver() bool {
 	ctx, cancel := context.WithTimeout(k.t.Context(), time.Second)
 	defer cancel()
 	var runs, open int
-	err := k.db.NewRaw(`select count(*), count(*) - count(end_datetime) from run where resource = ?`, "sync/"+origin(k.rounds)).
+	err := k.db.NewRaw(`select count(*), count(*) - count(end_datetime) from sluice.run where resource = ?`, "sync/"+origin(k.rounds)).
 		Scan(ctx, &runs, &open)
 	if err == nil && runs == 0 {
 		k.excuse(k.command)
@@ -116,12 +116,12 @@ func (k *work) finish() {
 			return k.roundOver() && k.db.NewRaw(query, args...).Scan(k.t.Context(), &done) == nil && done
 		})
 	}
-	until(`select exists (select from run where resource = 'plan/scheduled' and create_datetime > ?)`, since)
-	until(`select exists (select from run where resource = 'audience/hot' and create_datetime > ? and status = 'succeeded')`, since)
-	until(`select exists (select from run where resource = 'flow/diamond' and status = 'failed')`)
+	until(`select exists (select from sluice.run where resource = 'plan/scheduled' and create_datetime > ?)`, since)
+	until(`select exists (select from sluice.run where resource = 'audience/hot' and create_datetime > ? and status = 'succeeded')`, since)
+	until(`select exists (select from sluice.run where resource = 'flow/diamond' and status = 'failed')`)
 	k.site.Run(0, "delete", "plan/scheduled", "task/ledger")
-	testbed.Exec(k.t, k.db, `delete from schedule where next_datetime is not null`) // to delete the audience would take its tags away
-	const idle = `select not exists (select from task where status in ('READY', 'RUNNING', 'ERROR'))`
+	testbed.Exec(k.t, k.db, `delete from sluice.schedule where next_datetime is not null`) // to delete the audience would take its tags away
+	const idle = `select not exists (select from sluice.task where status in ('READY', 'RUNNING', 'ERROR'))`
 	if k.retrying != nil {
 		k.excuse(k.retrying)
 	}

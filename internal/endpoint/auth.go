@@ -84,9 +84,9 @@ func (s *Service) spend(ctx context.Context, connections *connection.Service, no
 		return err
 	}
 	if now, last := time.Now().Unix(), s.swept.Load(); now-last > 10 && s.swept.CompareAndSwap(last, now) {
-		_, _ = pool.Exec(ctx, `delete from app_nonce where expire_datetime < now()`) // or the next one does
+		_, _ = pool.Exec(ctx, `delete from sluice.app_nonce where expire_datetime < now()`) // or the next one does
 	}
-	spent, err := pool.Exec(ctx, `insert into app_nonce values ($1, $2) on conflict do nothing`, nonce, at.Add(2*tolerance))
+	spent, err := pool.Exec(ctx, `insert into sluice.app_nonce values ($1, $2) on conflict do nothing`, nonce, at.Add(2*tolerance))
 	if err == nil && spent.RowsAffected() == 0 {
 		return fault.Unauthenticated.New("the request is a replay: its nonce has been used")
 	}

@@ -59,7 +59,7 @@ func (g *grant) holds() bool { return g != nil && (g.expires.IsZero() || time.No
 func (s *Service) AwaitServers(ctx context.Context) {
 	expired := time.After(maxAge)
 	var served bool
-	if err := s.DB.NewRaw(`select exists (select from resource where kind = ?)`, KindName).Scan(ctx, &served); err != nil || served {
+	if err := s.DB.NewRaw(`select exists (select from sluice.resource where kind = ?)`, KindName).Scan(ctx, &served); err != nil || served {
 		<-expired
 	}
 }
@@ -94,7 +94,7 @@ func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, er
 	kinds, read := bun.List([]string{KindName, AppKindName, connection.KindName}), time.Now()
 	err = s.DB.RunInTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(ctx context.Context, tx bun.Tx) error {
 		var fingerprint string
-		err := tx.NewRaw(`select coalesce(md5(string_agg(id || version, ' ' order by id)), '') from resource where `+relevant, kinds).Scan(ctx, &fingerprint)
+		err := tx.NewRaw(`select coalesce(md5(string_agg(id || version, ' ' order by id)), '') from sluice.resource where `+relevant, kinds).Scan(ctx, &fingerprint)
 		if err != nil {
 			return err
 		}

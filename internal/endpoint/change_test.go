@@ -78,7 +78,7 @@ func TestARequestWhoseBodyComesAfterARevocationIsRefused(t *testing.T) {
 
 func TestNoRowOfSluicesOwnTablesLeavesThroughAReplacedView(t *testing.T) {
 	s := newSite(t)
-	const harmless, exposing = `create or replace view base as select 'open'::text as x`, `create or replace view base as select key::text collate "default" as x from resource`
+	const harmless, exposing = `create or replace view base as select 'open'::text as x`, `create or replace view base as select key::text collate "default" as x from sluice.resource`
 	testbed.Exec(t, s.DB, harmless+`; create view shown as table base`)
 	s.publish(map[string]string{"next": `sql: table shown`, "waiting": `timeout: 1m, sql: table shown`})
 	s = s.serve("server")
@@ -105,7 +105,7 @@ func TestNoRowOfSluicesOwnTablesLeavesThroughAReplacedView(t *testing.T) {
 
 func TestNoRowLeavesThroughAGrantOnSluicesOwnTables(t *testing.T) {
 	s := newSite(t)
-	s.publish(map[string]string{"own": `sql: select key from resource`})
+	s.publish(map[string]string{"own": `sql: select key from sluice.resource`})
 	s = s.serve("server")
 	s.refuses(http.StatusInternalServerError, "the endpoint has failed", "GET /own")
 	testbed.Exec(t, s.DB, `grant select on resource to public`)

@@ -134,7 +134,7 @@ func verify(ctx context.Context, tx bun.IDB, r *models.Resource, spec *Spec, c *
 	}
 	var others []string
 	err = tx.NewRaw(`
-		select name from resource where kind = ? and id <> ? and delete_datetime is null and spec ->> 'method' = ?
+		select name from sluice.resource where kind = ? and id <> ? and delete_datetime is null and spec ->> 'method' = ?
 			and regexp_replace(spec ->> 'path', '\{[^}]*\}', '*', 'g') = ?`,
 		KindName, r.ID, spec.Method, wildcard.ReplaceAllString(spec.Path, "*")).Scan(ctx, &others)
 	if len(others) > 0 {

@@ -125,8 +125,8 @@ func TestAnEndpointReadsTheDataAndNotTheTokens(t *testing.T) {
 	s := newSite(t)
 	s.Run(0, "token", "create", "--role", "admin")
 	endpoints := map[string]string{
-		"tokens": `sql: select * from token`, "nonces": `sql: table app_nonce`,
-		"role": `sql: "select set_config('role', 'none', true), query_to_xml('table token', true, true, '')"`,
+		"tokens": `sql: select * from sluice.token`, "nonces": `sql: table sluice.app_nonce`,
+		"role": `sql: "select set_config('role', 'none', true), query_to_xml('table sluice.token', true, true, '')"`,
 	}
 	denied := len(endpoints)
 	endpoints["jobs"], endpoints["late"] = `sql: select count(*) as n from job`, `sql: table late`
@@ -177,7 +177,7 @@ func TestSlowEndpointsStarveNeitherWorkersNorOtherEndpoints(t *testing.T) {
 		callers.Go(func() { assert.Equal(t, http.StatusOK, s.call("GET /slow").status) })
 	}
 	const waiting = `select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`
-	testbed.UntilSQL(t, s.DB, `select (`+waiting+`) >= 6 and exists (select from process where role = 'worker')`)
+	testbed.UntilSQL(t, s.DB, `select (`+waiting+`) >= 6 and exists (select from sluice.process where role = 'worker')`)
 	s.gives(`{"items":[{"one":1}]}`, "GET /quick")
 	assert.Equal(t, 6, testbed.Value[int](t, s.DB, waiting))
 	for range 10 {

@@ -21,7 +21,7 @@ func (s *Service) members(ctx context.Context, snap *snapshot, name string) erro
 		return err
 	}
 	if t := dataset.RecordType(a.Dataset); t != nil {
-		return snap.records(ctx, t, `key in (select member.key from member where audience_id = $1)`, a.ID)
+		return snap.records(ctx, t, `key in (select member.key from sluice.member where audience_id = $1)`, a.ID)
 	}
 	d, err := dataset.Load(ctx, snap, a.Dataset)
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *Service) members(ctx context.Context, snap *snapshot, name string) erro
 	header := append([]string{d.Key}, slices.DeleteFunc(d.Recorded(reader.Fields()), func(name string) bool { return name == d.Key })...)
 	return snap.write(Table{Name: a.Name, Header: header}, func(put func([]sheet.Cell) error) error {
 		for keys := []string{}; ; {
-			query := snap.NewSelect().Table("member").Column("key").Where("audience_id = ?", a.ID).Order("key").Limit(keysAtOnce)
+			query := snap.NewSelect().Table("sluice.member").Column("key").Where("audience_id = ?", a.ID).Order("key").Limit(keysAtOnce)
 			if len(keys) > 0 {
 				query.Where("key > ?", keys[len(keys)-1])
 			}

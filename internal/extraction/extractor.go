@@ -128,7 +128,7 @@ type extractor struct {
 }
 
 func extractors(ctx context.Context, db bun.IDB) (all []extractor, err error) {
-	err = db.NewRaw(`select name, spec from resource where kind = ? and delete_datetime is null order by key`, kindName).Scan(ctx, &all)
+	err = db.NewRaw(`select name, spec from sluice.resource where kind = ? and delete_datetime is null order by key`, kindName).Scan(ctx, &all)
 	return all, err
 }
 

@@ -20,7 +20,7 @@ const maxPart = 100_000
 
 // part is one delivery of results. They are numbered from 1, or from 0.
 type part struct {
-	bun.BaseModel `bun:"table:kg_part"`
+	bun.BaseModel `bun:"table:sluice.kg_part"`
 
 	ExtractionID string `bun:"task_id"`
 	Number       int    `bun:"number"`
@@ -76,7 +76,7 @@ func admit(ctx context.Context, tx bun.IDB, e *models.Extraction, p *part) (*par
 	}
 	var near []*part // the one of that number first, and then the highest
 	err := tx.NewRaw(`
-		(select * from kg_part where task_id = ?0 and number = ?1) union all (select * from kg_part where task_id = ?0 order by number desc limit 1)`,
+		(select * from sluice.kg_part where task_id = ?0 and number = ?1) union all (select * from sluice.kg_part where task_id = ?0 order by number desc limit 1)`,
 		e.ID, p.Number).Scan(ctx, &near)
 	if err != nil || len(near) == 0 {
 		return nil, err
@@ -102,8 +102,8 @@ func admit(ctx context.Context, tx bun.IDB, e *models.Extraction, p *part) (*par
 
 func complete(ctx context.Context, tx bun.IDB, id string) (whole bool, err error) {
 	err = tx.NewRaw(`
-		select case when last then number = (select count(*) from kg_part where task_id = ?0 and number > 0) else false end
-		from kg_part where task_id = ?0 order by number desc limit 1`, id).Scan(ctx, &whole)
+		select case when last then number = (select count(*) from sluice.kg_part where task_id = ?0 and number > 0) else false end
+		from sluice.kg_part where task_id = ?0 order by number desc limit 1`, id).Scan(ctx, &whole)
 	return whole, err
 }
 
@@ -117,9 +117,9 @@ func Ready(ctx context.Context, db bun.IDB, e *models.Extraction) error {
 	}
 	var missing []string
 	err := db.NewRaw(`
-		(select 'part ' || n from generate_series(1, (select max(number) from kg_part where task_id = ?0)) n
-			where not exists (select from kg_part where task_id = ?0 and number = n) order by n limit 10)
-		union all select 'the last part' where not exists (select from kg_part where task_id = ?0 and last)`, e.ID).Scan(ctx, &missing)
+		(select 'part ' || n from generate_series(1, (select max(number) from sluice.kg_part where task_id = ?0)) n
+			where not exists (select from sluice.kg_part where task_id = ?0 and number = n) order by n limit 10)
+		union all select 'the last part' where not exists (select from sluice.kg_part where task_id = ?0 and last)`, e.ID).Scan(ctx, &missing)
 	if err != nil {
 		return fmt.Errorf("list the missing parts: %w", err)
 	}

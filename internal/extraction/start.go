@@ -105,7 +105,7 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 // discardResults makes room for those of the next start. No candidate has been made of them.
 func discardResults(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extraction) error {
 	_, err := tx.ExecContext(ctx, `
-		delete from kg_entity_mention where task_id = ?0; delete from kg_relation_mention where task_id = ?0; delete from kg_part where task_id = ?0`, e.ID)
+		delete from sluice.kg_entity_mention where task_id = ?0; delete from sluice.kg_relation_mention where task_id = ?0; delete from sluice.kg_part where task_id = ?0`, e.ID)
 	if err == nil {
 		err = Audit(ctx, tx, actor, e, "kg_task.discard", "%d mentions of results that never came whole", e.Mentions)
 	}

@@ -41,7 +41,7 @@ func (t *mentionTable) flush(ctx context.Context, tx *engine.Tx) error {
 	}
 	defer func() { t.rows, t.bytes = t.rows[:0], 0 }()
 	return tx.Pgx(func(conn *pgx.Conn) error {
-		_, err := conn.CopyFrom(ctx, pgx.Identifier{t.name}, t.columns, pgx.CopyFromRows(t.rows))
+		_, err := conn.CopyFrom(ctx, pgx.Identifier{"sluice", t.name}, t.columns, pgx.CopyFromRows(t.rows))
 		return err
 	})
 }

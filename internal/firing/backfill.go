@@ -95,7 +95,7 @@ func (h *scheduled) gaps(ctx context.Context, b Backfill) ([]Filled, error) {
 	// A retry and a flow's member stand for a fire time too, and no firing names them.
 	err := h.tx.NewRaw(`
 		select * from (
-			select distinct on (fire_datetime) fire_datetime, id as run_id, status from run
+			select distinct on (fire_datetime) fire_datetime, id as run_id, status from sluice.run
 			where lower(resource) = lower(?) and fire_datetime between ? and ? and not dry_run order by fire_datetime, create_datetime desc) latest
 		where status not in ('failed', 'cancelled') and not ?`,
 		h.Ref(), from, to, b.Force).Scan(ctx, &done)
@@ -126,10 +126,10 @@ func (h *scheduled) checkGaps(ctx context.Context, filled []Filled, b Backfill) 
 	// A time is accounted for while a run of it is left, which has failed, or a firing that says it was skipped.
 	var pruned []time.Time
 	err := h.tx.NewRaw(`
-		select gap from resource, unnest(?1::timestamptz[]) gap
+		select gap from sluice.resource, unnest(?1::timestamptz[]) gap
 		where id = ?0 and gap between pruned_from and pruned_to
-		except select fire_datetime from run where lower(resource) = ?2 and not dry_run
-		except select fire_datetime from firing where resource_id = ?0 and skipped is not null
+		except select fire_datetime from sluice.run where lower(resource) = ?2 and not dry_run
+		except select fire_datetime from sluice.firing where resource_id = ?0 and skipped is not null
 		order by 1`, h.ID, pgdialect.Array(gaps), h.Key).Scan(ctx, &pruned)
 	if err != nil || len(pruned) == 0 {
 		return err
@@ -149,7 +149,7 @@ func (h *scheduled) fill(ctx context.Context, actor access.Actor, filled *Filled
 	}
 	filled.RunID, filled.Status = run.ID, run.Status
 	_, err = h.tx.ExecContext(ctx, `
-		insert into firing (resource_id, fire_datetime, run_id, detail) values (?, ?, ?, ?)
+		insert into sluice.firing (resource_id, fire_datetime, run_id, detail) values (?, ?, ?, ?)
 		on conflict (resource_id, fire_datetime) do update set run_id = excluded.run_id, skipped = null, detail = excluded.detail, create_datetime = now()`,
 		h.ID, filled.Fired, run.ID, "backfilled by "+actor.Name)
 	return err

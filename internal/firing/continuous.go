@@ -18,11 +18,11 @@ const restartDelay = time.Minute
 func (s *Service) restart(ctx context.Context, now time.Time) (started []*models.Run, err error) {
 	var idle []string
 	err = s.Engine.DB.NewRaw(`
-		select resource_id from schedule join resource on id = resource_id
+		select resource_id from sluice.schedule join sluice.resource on id = resource_id
 		where rule @> '{"continuous": true}' and not rule @> '{"paused": true}'
-			and not exists (select from run where resource = lower(kind) || '/' || name and end_datetime is null)
+			and not exists (select from sluice.run where resource = lower(kind) || '/' || name and end_datetime is null)
 			and not exists (
-				select from (select * from run where lower(resource) = key order by create_datetime desc limit 1) last
+				select from (select * from sluice.run where lower(resource) = key order by create_datetime desc limit 1) last
 				where status in ('failed', 'cancelled') and resource_version = version and end_datetime > ?)`,
 		now.Add(-restartDelay)).Scan(ctx, &idle)
 	for _, id := range idle {

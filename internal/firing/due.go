@@ -37,7 +37,7 @@ func (w Watch) missed(t time.Time, newest bool) bool {
 // FireDue fires what is due, and returns the runs that it started. A resource that cannot start holds up no other.
 func (s *Service) FireDue(ctx context.Context, watch Watch) (started []*models.Run, err error) {
 	var due []string
-	err = s.Engine.DB.NewRaw(`select resource_id from schedule where next_datetime <= ? order by next_datetime`, watch.Now).Scan(ctx, &due)
+	err = s.Engine.DB.NewRaw(`select resource_id from sluice.schedule where next_datetime <= ? order by next_datetime`, watch.Now).Scan(ctx, &due)
 	runs, failures := make([][]*models.Run, len(due)), make([]error, len(due))
 	var all errgroup.Group
 	all.SetLimit(firedAtOnce)
@@ -70,7 +70,7 @@ func (s *Service) fireOne(ctx context.Context, id string, watch Watch) ([]*model
 
 // fireFrom records all the firings from first on, and starts those that the policies let run.
 func (h *scheduled) fireFrom(ctx context.Context, first time.Time, watch Watch) error {
-	_, err := h.tx.ExecContext(ctx, `update schedule set next_datetime = ? where resource_id = ?`, bun.NullZero(h.times.Next(watch.Now)), h.ID)
+	_, err := h.tx.ExecContext(ctx, `update sluice.schedule set next_datetime = ? where resource_id = ?`, bun.NullZero(h.times.Next(watch.Now)), h.ID)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (h *scheduled) overdue(ctx context.Context, first, now time.Time) (firings 
 		firings = append(firings, early)
 	}
 	var recorded []time.Time // an apply from a machine whose clock is behind has set the schedule back
-	err = h.tx.NewRaw(`select fire_datetime from firing where resource_id = ? and fire_datetime >= ?`, h.ID, first).Scan(ctx, &recorded)
+	err = h.tx.NewRaw(`select fire_datetime from sluice.firing where resource_id = ? and fire_datetime >= ?`, h.ID, first).Scan(ctx, &recorded)
 	for _, t := range times {
 		if !slices.ContainsFunc(recorded, t.Equal) {
 			firings = append(firings, h.resting(t))

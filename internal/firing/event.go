@@ -43,9 +43,9 @@ func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 	}
 	err := tx.NewRaw(`
 		with followers as (
-			select id, key, spec -> 'schedule' as rule from resource where follows <> '{}' and ?0 = any (follows) and delete_datetime is null
+			select id, key, spec -> 'schedule' as rule from sluice.resource where follows <> '{}' and ?0 = any (follows) and delete_datetime is null
 		), recorded as (
-			insert into completion (follower_id, run_id, leader, status, end_datetime) select id, ?1, ?0, ?2, ?3 from followers)
+			insert into sluice.completion (follower_id, run_id, leader, status, end_datetime) select id, ?1, ?0, ?2, ?3 from followers)
 		table followers`, strings.ToLower(run.Resource), run.ID, run.Status, run.Ended).Scan(ctx, &followers)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (s *Service) Check(ctx context.Context, task worker.Task, event Event) erro
 			return err
 		}
 		var own []completion
-		err = tx.NewRaw(`select run_id, leader, status, end_datetime from completion where follower_id = ? and run_id = ?`,
+		err = tx.NewRaw(`select run_id, leader, status, end_datetime from sluice.completion where follower_id = ? and run_id = ?`,
 			h.ID, event.RunID).Scan(ctx, &own)
 		now := time.Now().Truncate(time.Microsecond)
 		if err != nil || len(own) == 0 || !slices.Contains(h.rule.After, own[0].Leader) || !h.times.Covers(now) {
@@ -99,7 +99,7 @@ func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overl
 	}
 	var stored []completion
 	err := h.tx.NewRaw(`
-		select distinct on (leader) run_id, leader, status, end_datetime from completion where follower_id = ?
+		select distinct on (leader) run_id, leader, status, end_datetime from sluice.completion where follower_id = ?
 		order by leader, end_datetime desc`, h.ID).Scan(ctx, &stored)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overl
 	// A completion makes the earlier ones of its leader stale, unless each is an event that fires by itself.
 	each := own != nil && len(h.rule.After) == 1
 	for _, c := range used {
-		_, err := h.tx.ExecContext(ctx, `delete from completion where follower_id = ? and (run_id = ? or not ? and leader = ? and end_datetime < ?)`,
+		_, err := h.tx.ExecContext(ctx, `delete from sluice.completion where follower_id = ? and (run_id = ? or not ? and leader = ? and end_datetime < ?)`,
 			h.ID, c.RunID, each, c.Leader, c.Ended)
 		if err != nil {
 			return err
@@ -136,7 +136,7 @@ func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overl
 // pendingRun returns the id of a run that an earlier end has queued and that has not started, or "" if there is none.
 func (h *scheduled) pendingRun(ctx context.Context) (id string, err error) {
 	err = h.tx.NewRaw(`
-		select min(id) from run where resource = ? and end_datetime is null and status = 'queued' and trigger = ? and not cancel_requested`,
+		select min(id) from sluice.run where resource = ? and end_datetime is null and status = 'queued' and trigger = ? and not cancel_requested`,
 		h.Ref(), models.Event).Scan(ctx, &id)
 	return id, err
 }

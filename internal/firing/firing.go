@@ -50,7 +50,7 @@ func (s *Service) hold(ctx context.Context, tx *engine.Tx, id, lock string) (h *
 		Rule schedule.Rule `bun:"rule,type:jsonb"`
 		Next time.Time     `bun:"next_datetime"`
 	}
-	err = tx.NewSelect().Table("schedule").Column("rule", "next_datetime").Where("resource_id = ?", id).For(lock).Scan(ctx, &rows)
+	err = tx.NewSelect().Table("sluice.schedule").Column("rule", "next_datetime").Where("resource_id = ?", id).For(lock).Scan(ctx, &rows)
 	if err != nil || len(rows) == 0 {
 		return nil, next, err
 	}
@@ -78,7 +78,7 @@ func (h *scheduled) resting(t time.Time) *models.Firing {
 // start notes in a firing its run, or why it has none. Any other failure is returned, and leaves the firing due.
 func (h *scheduled) start(ctx context.Context, firing *models.Firing, overlap schedule.Overlap, options resource.RunOptions) error {
 	var open []string
-	err := h.tx.NewRaw(`select id from run where resource = ? and end_datetime is null and not dry_run and not cancel_requested order by create_datetime`,
+	err := h.tx.NewRaw(`select id from sluice.run where resource = ? and end_datetime is null and not dry_run and not cancel_requested order by create_datetime`,
 		h.Ref()).Scan(ctx, &open)
 	switch {
 	case err != nil:

@@ -116,7 +116,7 @@ func (s *Service) Firings(ctx context.Context, actor access.Actor, ref string, p
 
 func (s *Service) firingsOf(ctx context.Context, r *models.Resource, page paging.Request) ([]models.Firing, error) {
 	firings := []models.Firing{}
-	query := s.Engine.DB.NewSelect().Model(&firings).ColumnExpr("?TableColumns, (select status from run where id = run_id)").Where("resource_id = ?", r.ID)
+	query := s.Engine.DB.NewSelect().Model(&firings).ColumnExpr("?TableColumns, (select status from sluice.run where id = run_id)").Where("resource_id = ?", r.ID)
 	err := page.NewestBy(query, "fire_datetime", "resource_id").Scan(ctx)
 	if rule, _ := scheduleOf(r); rule != nil && err == nil { // firings outlast a schedule that is removed
 		var location *time.Location

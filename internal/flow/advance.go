@@ -32,7 +32,7 @@ func (s *Service) Advance(ctx context.Context, task worker.Task, args Args) erro
 	now.Graph = now.Graph.regroup(args.Groups)
 	err := task.Checkpoint(ctx, &now, func(ctx context.Context, own worker.Tx) error {
 		tx, run := engine.TxOf(own), &models.Run{}
-		if err := tx.NewSelect().Model(run).Where("id = (select run_id from task where id = ?)", task.ID()).Scan(ctx); err != nil {
+		if err := tx.NewSelect().Model(run).Where("id = (select run_id from sluice.task where id = ?)", task.ID()).Scan(ctx); err != nil {
 			return err
 		}
 		if err := now.Graph.refresh(ctx, tx); err != nil {

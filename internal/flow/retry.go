@@ -84,7 +84,7 @@ func (s *Service) resumeMember(ctx context.Context, tx *engine.Tx, actor string,
 		return last, nil
 	}
 	var ids []string
-	if err := tx.NewRaw(`select id from task where run_id = ? and status <> 'FINISHED'`, last.ID).Scan(ctx, &ids); err != nil {
+	if err := tx.NewRaw(`select id from sluice.task where run_id = ? and status <> 'FINISHED'`, last.ID).Scan(ctx, &ids); err != nil {
 		return nil, err
 	}
 	tasks, err := tx.Retryable(ctx, ids)
@@ -110,7 +110,7 @@ func lastTry(ctx context.Context, tx *engine.Tx, runID string) (last *models.Run
 	for err == nil && len(tries) == 1 {
 		last, tries = tries[0], nil
 		err = tx.NewSelect().Model(&tries).Where("cause_id = ? and trigger = ?", last.ID, models.Retry).
-			Where("not exists (select from task where run_id = ? and status <> 'FINISHED' and retried_as is null)", last.ID).Scan(ctx)
+			Where("not exists (select from sluice.task where run_id = ? and status <> 'FINISHED' and retried_as is null)", last.ID).Scan(ctx)
 	}
 	return last, err
 }

@@ -57,7 +57,7 @@ func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) 
 		return nil, err
 	}
 	nodes := []Node{}
-	query := s.Engine.DB.NewSelect().Table("kg_entity_confirm").Column("uid", "code", "name", "properties").
+	query := s.Engine.DB.NewSelect().Table("sluice.kg_entity_confirm").Column("uid", "code", "name", "properties").
 		Where("tenant = ? and status = 'PUBLISHED'", actor.Tenant.String()).OrderExpr(nodeOrder).Limit(int64(filter.Limit))
 	if filter.Graph != "" {
 		query.Where("graph = ?", filter.Graph)
@@ -73,7 +73,7 @@ func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) 
 		if err != nil {
 			return nil, paging.ErrCursor
 		}
-		query.Where("(?0) > (select ?0 from kg_entity_confirm where uid = ?1 and tenant = ?2)", bun.Safe(nodeOrder), after.String(), actor.Tenant.String())
+		query.Where("(?0) > (select ?0 from sluice.kg_entity_confirm where uid = ?1 and tenant = ?2)", bun.Safe(nodeOrder), after.String(), actor.Tenant.String())
 	}
 	return nodes, query.Scan(ctx, &nodes)
 }
@@ -106,8 +106,8 @@ type Neighbourhood struct {
 }
 
 const edgesOf = `(
-	select code as relation, true as outgoing, to_uid as uid from kg_relation_candidate where from_uid = ?0 and publish_datetime is not null
-	union select code, false, from_uid from kg_relation_candidate where to_uid = ?0 and publish_datetime is not null) edges`
+	select code as relation, true as outgoing, to_uid as uid from sluice.kg_relation_candidate where from_uid = ?0 and publish_datetime is not null
+	union select code, false, from_uid from sluice.kg_relation_candidate where to_uid = ?0 and publish_datetime is not null) edges`
 
 // Neighbourhood gives up to limit neighbours, and takes them from each kind of edge in turn.
 func (s *Service) Neighbourhood(ctx context.Context, actor access.Actor, uid string, limit int) (*Neighbourhood, error) {
@@ -118,7 +118,7 @@ func (s *Service) Neighbourhood(ctx context.Context, actor access.Actor, uid str
 	parsed, _ := uuid.Parse(uid) // what is none finds none
 	err := db.NewRaw(`
 		select uid, code, name, properties, graph, sync_status, (select count(*) from `+edgesOf+`) as degree
-		from kg_entity_confirm where uid = ?0 and tenant = ?1 and status = 'PUBLISHED'`, parsed.String(), actor.Tenant.String()).Scan(ctx, n)
+		from sluice.kg_entity_confirm where uid = ?0 and tenant = ?1 and status = 'PUBLISHED'`, parsed.String(), actor.Tenant.String()).Scan(ctx, n)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, fault.NotFound.New("there is no published node %q", uid)
 	}
@@ -126,12 +126,12 @@ func (s *Service) Neighbourhood(ctx context.Context, actor access.Actor, uid str
 		err = db.NewRaw(`
 			select relation, outgoing, uid, code, name, properties
 			from (select * from `+edgesOf+` order by row_number() over (partition by relation, outgoing order by uid) limit ?1) first
-				join kg_entity_confirm using (uid)
+				join sluice.kg_entity_confirm using (uid)
 			order by outgoing, relation, name, uid`, n.UID, limit).Scan(ctx, &n.Neighbours)
 	}
 	if err == nil {
 		err = db.NewRaw(`
-			select task_id, id, name, mentions, reviewed_by from kg_entity_candidate where uid = ? and publish_datetime is not null
+			select task_id, id, name, mentions, reviewed_by from sluice.kg_entity_candidate where uid = ? and publish_datetime is not null
 			order by publish_datetime desc, id limit ?`, n.UID, limit).Scan(ctx, &n.Supports)
 	}
 	return n, err

@@ -46,7 +46,7 @@ type Service struct {
 
 // Graph is one tenant's graph in one target.
 type Graph struct {
-	bun.BaseModel `bun:"table:kg_graph" json:"-"`
+	bun.BaseModel `bun:"table:sluice.kg_graph" json:"-"`
 
 	ID     string `bun:"id,pk" json:"id"`
 	Tenant string `bun:"tenant" json:"tenant"`
@@ -64,7 +64,7 @@ func Ensure(ctx context.Context, tx bun.IDB, tenant access.Tenant, target string
 	g.ID = strings.TrimSuffix(g.Tenant+"/"+g.Target, "/")
 	// The condition spares a wait for whoever has updated the row.
 	_, err := tx.ExecContext(ctx, `
-		insert into kg_graph (id, tenant, target) select ?0, ?1, ?2 where not exists (select from kg_graph where id = ?0)
+		insert into sluice.kg_graph (id, tenant, target) select ?0, ?1, ?2 where not exists (select from sluice.kg_graph where id = ?0)
 		on conflict do nothing`, g.ID, g.Tenant, g.Target)
 	return g.ID, err
 }
@@ -103,7 +103,7 @@ func (g *Graph) Sync(ctx context.Context, tx *engine.Tx, actor access.Actor) (*m
 	}
 	// One that waits to try again is ahead of it in the lane.
 	var ahead []string
-	err = tx.NewRaw(`select id from task where run_id = (select id from run where lane = ? and status = 'running') and status = 'ERROR'`,
+	err = tx.NewRaw(`select id from sluice.task where run_id = (select id from sluice.run where lane = ? and status = 'running') and status = 'ERROR'`,
 		g.resource()).Scan(ctx, &ahead)
 	if err == nil && len(ahead) > 0 {
 		_, err = tx.Hasten(ctx, ahead[0])

@@ -33,13 +33,13 @@ func (s *Service) States(ctx context.Context, actor access.Actor) ([]State, erro
 	states := []State{}
 	err := s.Engine.DB.NewRaw(`
 		select kg_graph.*, counts.*, sweep_before is not null as rebuilding, case when failed > 0 then (
-			select detail from audit_log where tenant = ?0 and action = 'sync' and target = 'kg_graph/' || kg_graph.id and detail like 'FAILED%'
+			select detail from sluice.audit_log where tenant = ?0 and action = 'sync' and target = 'kg_graph/' || kg_graph.id and detail like 'FAILED%'
 			order by id desc limit 1) end as error
-		from kg_graph, lateral (
+		from sluice.kg_graph, lateral (
 			select count(*) filter (where node and status = 'PUBLISHED') as nodes, count(*) filter (where not node and status = 'PUBLISHED') as edges,
 				count(*) filter (where `+due+` and sync_status <> 'FAILED') as pending, count(*) filter (where sync_status = 'FAILED') as failed
-			from (select true as node, graph, status, sync_status, projected from kg_entity_confirm
-				union all select false, graph, status, sync_status, projected from kg_relation_confirm) confirm
+			from (select true as node, graph, status, sync_status, projected from sluice.kg_entity_confirm
+				union all select false, graph, status, sync_status, projected from sluice.kg_relation_confirm) confirm
 			where graph = kg_graph.id) counts
 		where tenant = ?0 order by id`, actor.Tenant.String()).Scan(ctx, &states)
 	return states, err
@@ -63,9 +63,9 @@ func (s *Service) Rebuild(ctx context.Context, actor access.Actor) ([]Started, e
 	return s.syncEach(ctx, actor, func(ctx context.Context, tx *engine.Tx, g *Graph) error {
 		var nodes, edges int64
 		err := tx.NewRaw(`
-			with nodes as (update kg_entity_confirm set sync_status = 'PENDING' where graph = ?0 and status = 'PUBLISHED' returning 1),
-			edges as (update kg_relation_confirm set sync_status = 'PENDING' where graph = ?0 and status = 'PUBLISHED' returning 1)
-			update kg_graph set (stamp, sweep_before) = (select next, next from (select `+nextStamp+` as next) once) where id = ?0
+			with nodes as (update sluice.kg_entity_confirm set sync_status = 'PENDING' where graph = ?0 and status = 'PUBLISHED' returning 1),
+			edges as (update sluice.kg_relation_confirm set sync_status = 'PENDING' where graph = ?0 and status = 'PUBLISHED' returning 1)
+			update sluice.kg_graph set (stamp, sweep_before) = (select next, next from (select `+nextStamp+` as next) once) where id = ?0
 			returning (select count(*) from nodes), (select count(*) from edges)`, g.ID).Scan(ctx, &nodes, &edges)
 		if err != nil {
 			return err

@@ -93,7 +93,7 @@ func (y *syncer) reach(ctx context.Context, g Graph, call func(context.Context) 
 
 func (y *syncer) claim(ctx context.Context) (batch Batch, err error) {
 	err = y.task.Checkpoint(ctx, y.synced, func(ctx context.Context, tx worker.Tx) error {
-		err := tx.NewRaw(`update kg_graph set stamp = `+nextStamp+` where id = ? returning *`, y.id).Scan(ctx, &batch.Graph)
+		err := tx.NewRaw(`update sluice.kg_graph set stamp = `+nextStamp+` where id = ? returning *`, y.id).Scan(ctx, &batch.Graph)
 		if err == nil {
 			batch.Graph.Installation, err = installation.ID(ctx, tx)
 		}
@@ -146,7 +146,7 @@ func (y *syncer) swept(ctx context.Context, g Graph, failure error) error {
 		detail = "FAILED: the end of the rebuild: " + failure.Error()
 	}
 	return y.record(ctx, detail, func(ctx context.Context, tx worker.Tx) error {
-		_, err := tx.ExecContext(ctx, `update kg_graph set sweep_before = null where id = ? and sweep_before = ? and ?`, g.ID, g.SweepBefore, failure == nil)
+		_, err := tx.ExecContext(ctx, `update sluice.kg_graph set sweep_before = null where id = ? and sweep_before = ? and ?`, g.ID, g.SweepBefore, failure == nil)
 		return err
 	})
 }
@@ -168,4 +168,4 @@ func (y *syncer) record(ctx context.Context, detail string, write func(context.C
 	})
 }
 
-const nodeTable, edgeTable = bun.Ident("kg_entity_confirm"), bun.Ident("kg_relation_confirm")
+const nodeTable, edgeTable = bun.Ident("sluice.kg_entity_confirm"), bun.Ident("sluice.kg_relation_confirm")

@@ -33,7 +33,7 @@ const writeEdges = `
 func (t Tables) Write(ctx context.Context, batch Batch) error {
 	err := t.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		err := tx.NewRaw(`
-			insert into graph_stamp values (?, ?) on conflict (tenant) do update set stamp = excluded.stamp
+			insert into sluice.graph_stamp values (?, ?) on conflict (tenant) do update set stamp = excluded.stamp
 			where graph_stamp.stamp <= excluded.stamp returning true`, batch.Graph.Tenant, batch.Graph.Stamp).Scan(ctx, new(bool))
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrOvertaken

@@ -31,7 +31,7 @@ func startCluster(t *testing.T, dir string) *stack.Postgres {
 
 // restore gives a database the part of a dump that the namespace depends on.
 func restore(t *testing.T, url string) {
-	testbed.Exec(t, testbed.Open(t, url), `create table installation as select 'the same' as id; grant select on installation to public`)
+	testbed.Exec(t, testbed.Open(t, url), `create table sluice.installation as select 'the same' as id; grant select on installation to public`)
 }
 
 func TestTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
@@ -58,7 +58,7 @@ func TestTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
 	require.True(t, testbed.Value[bool](t, promoted, `select pg_promote()`))
 	assert.Equal(t, name, testbed.Namespace(t, standby.URL()), "after a failover")
 
-	testbed.Exec(t, promoted, `update installation set id = 'another'`)
+	testbed.Exec(t, promoted, `update sluice.installation set id = 'another'`)
 	assert.NotEqual(t, name, testbed.Namespace(t, standby.URL()), "another installation on a clone of the server")
 
 	testbed.Exec(t, promoted, `revoke execute on function pg_control_system() from public`)

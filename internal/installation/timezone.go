@@ -16,7 +16,7 @@ import (
 // else the machine's. An installation that is older than the stored zone keeps the default that it has worked with.
 func InitTimezone(ctx context.Context, db bun.IDB, override zone.Name) error {
 	var settled, upgraded bool
-	if err := db.NewRaw(`select timezone is not null, upgraded from installation`).Scan(ctx, &settled, &upgraded); err != nil {
+	if err := db.NewRaw(`select timezone is not null, upgraded from sluice.installation`).Scan(ctx, &settled, &upgraded); err != nil {
 		return fmt.Errorf("read the installation's time zone: %w", err)
 	}
 	name, err := override, error(nil)
@@ -30,7 +30,7 @@ func InitTimezone(ctx context.Context, db bun.IDB, override zone.Name) error {
 			return fault.Usage.New("%w: name the installation's zone in SLUICE_TIMEZONE for this first start", err)
 		}
 	}
-	_, err = db.ExecContext(ctx, `update installation set timezone = ? where timezone is null`, name)
+	_, err = db.ExecContext(ctx, `update sluice.installation set timezone = ? where timezone is null`, name)
 	return err
 }
 
@@ -40,7 +40,7 @@ func Timezone(ctx context.Context, db bun.IDB, override zone.Name) (name zone.Na
 	if override != "" {
 		return override, nil
 	}
-	if err := db.NewRaw(`select timezone from installation`).Scan(ctx, &name); err != nil {
+	if err := db.NewRaw(`select timezone from sluice.installation`).Scan(ctx, &name); err != nil {
 		return "", fmt.Errorf("read the installation's time zone: %w", err)
 	}
 	return name, nil
@@ -94,7 +94,7 @@ func (s *Service) Zones(ctx context.Context, actor access.Actor) (*Zones, error)
 	}
 	err = s.DB.NewRaw(`
 		select lower(kind) || '/' || name as resource, rule ->> 'timezone' as timezone
-		from schedule join resource on id = resource_id where rule ->> 'timezone' <> ? order by key`, stored).Scan(ctx, &zones.Schedules)
+		from sluice.schedule join sluice.resource on id = resource_id where rule ->> 'timezone' <> ? order by key`, stored).Scan(ctx, &zones.Schedules)
 	return zones, err
 }
 
@@ -111,10 +111,10 @@ func (s *Service) SetTimezone(ctx context.Context, actor access.Actor, name zone
 	}
 	err := s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		var before zone.Name
-		if err := tx.NewRaw(`select timezone from installation for update`).Scan(ctx, &before); err != nil || before == name {
+		if err := tx.NewRaw(`select timezone from sluice.installation for update`).Scan(ctx, &before); err != nil || before == name {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `update installation set timezone = ?`, name); err != nil {
+		if _, err := tx.ExecContext(ctx, `update sluice.installation set timezone = ?`, name); err != nil {
 			return err
 		}
 		return actor.AuditDetail(ctx, tx, "timezone.set", string(name), "it was "+string(before))

@@ -110,7 +110,7 @@ func (g *Gate) admit(ctx context.Context, slot string, timeout time.Duration) (t
 		}
 		lostAt = -wait
 		err = g.limiter.DB.NewRaw(`
-			select greatest(0, extract(epoch from max(held_until) - now()) * 1e6)::int8 from limit_use where name = ?`,
+			select greatest(0, extract(epoch from max(held_until) - now()) * 1e6)::int8 from sluice.limit_use where name = ?`,
 			g.name).Scan(ctx, &closed)
 		if err != nil {
 			return 0, err
@@ -149,9 +149,9 @@ func (g *Gate) cover(ctx context.Context, timeout time.Duration) (moved bool, er
 func (g *Gate) setBound(ctx context.Context, bound time.Time) error {
 	_, err := g.limiter.DB.ExecContext(ctx, `
 		with run_out as (
-			delete from limit_use where id in (
-				select id from limit_use where name = ?1 and id <> ?0 and held_until < now() for update skip locked))
-		insert into limit_use (id, name, held_until) values (?0, ?1, now() + ?2 * interval '1 microsecond')
+			delete from sluice.limit_use where id in (
+				select id from sluice.limit_use where name = ?1 and id <> ?0 and held_until < now() for update skip locked))
+		insert into sluice.limit_use (id, name, held_until) values (?0, ?1, now() + ?2 * interval '1 microsecond')
 		on conflict (id) do update set held_until = excluded.held_until`,
 		g.id, g.name, time.Until(bound).Microseconds())
 	return err

@@ -178,7 +178,7 @@ func (g *graph) add(t resource.Traced) {
 // addSynced adds the repositories that `sluice sync` has brought in, and that no plan keeps.
 func (s *Service) addSynced(ctx context.Context, g *graph) error {
 	var synced []struct{ Origin, Type string }
-	err := s.DB.NewRaw(`select distinct origin, type from archive where state = 'merged' and origin like '%/%/%' order by 1, 2`).Scan(ctx, &synced)
+	err := s.DB.NewRaw(`select distinct origin, type from sluice.archive where state = 'merged' and origin like '%/%/%' order by 1, 2`).Scan(ctx, &synced)
 	for _, each := range synced {
 		repository := g.node(resource.Named(resource.RepositoryPlace, each.Origin))
 		t, unknown := record.Named(each.Type)

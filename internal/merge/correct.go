@@ -95,7 +95,7 @@ func storeCorrections(ctx context.Context, conn *pgx.Conn, page Page, corrected 
 	if err != nil {
 		return err
 	}
-	_, err = conn.Exec(ctx, `insert into source_detail (uri, columns, corrected) values ($1, coalesce($2::text[], '{}'), $3::text::jsonb)`,
+	_, err = conn.Exec(ctx, `insert into sluice.source_detail (uri, columns, corrected) values ($1, coalesce($2::text[], '{}'), $3::text::jsonb)`,
 		page.URI, slices.Sorted(maps.Keys(corrected)), string(encoded))
 	return err
 }
@@ -109,7 +109,7 @@ func ReplaceList(ctx context.Context, conn *pgx.Conn, page Page) error {
 	t := page.Type
 	var first string
 	err := conn.QueryRow(ctx, fmt.Sprintf(`
-		select uri from %s left join source_detail using (uri)
+		select uri from %s left join sluice.source_detail using (uri)
 		where %s = $1 and split_part(uri, '@', 1) = split_part($2, '@', 1) order by %s limit 1`,
 		t.SourceTable(), t.Key, byDates), page.Records[0].Key, page.URI).Scan(&first)
 	if err == nil && first != page.URI {

@@ -53,7 +53,7 @@ func rankedRows(t *record.Type, key string) string {
 		select json_agg(json_build_object(
 			'values', json_strip_nulls(to_json(source)), 'uri', uri, 'published', publish_datetime, 'freshness', freshness,
 			'columns', columns, 'uploaded', upload_datetime, 'corrected', corrected) order by freshness desc nulls last, %s)
-		from %s source left join source_detail using (uri), lateral (select %s as freshness) ranking where %s = %s`,
+		from %s source left join sluice.source_detail using (uri), lateral (select %s as freshness) ranking where %s = %s`,
 		byDates, t.SourceTable(), freshness(t), t.Key, key)
 }
 

@@ -16,7 +16,7 @@ func DescribeImport(ctx context.Context, conn *pgx.Conn, uri string, columns []s
 		at = &uploaded
 	}
 	_, err := conn.Exec(ctx, `
-		insert into source_detail as old (uri, columns, upload_datetime) values ($1, $2::text[], $3::timestamptz)
+		insert into sluice.source_detail as old (uri, columns, upload_datetime) values ($1, $2::text[], $3::timestamptz)
 		on conflict (uri) do update set columns = excluded.columns, upload_datetime = greatest(old.upload_datetime, excluded.upload_datetime)`,
 		uri, columns, at)
 	if err != nil {
@@ -27,6 +27,6 @@ func DescribeImport(ctx context.Context, conn *pgx.Conn, uri string, columns []s
 
 // ForgetDetail deletes what is recorded of a URI that has no source rows left.
 func ForgetDetail(ctx context.Context, conn *pgx.Conn, uri string) error {
-	_, err := conn.Exec(ctx, `delete from source_detail where uri = $1`, uri)
+	_, err := conn.Exec(ctx, `delete from sluice.source_detail where uri = $1`, uri)
 	return err
 }

@@ -124,7 +124,7 @@ func Explain(ctx context.Context, tx bun.IDB, t *record.Type, key string) (*Expl
 	err = tx.NewRaw(`
 		select uri, publish_datetime as published, array_remove(array_agg(tag_name order by seq), null) as tags,
 			rank() over (partition by split_part(uri, '@', 1) order by ?0) = 1 as counts
-		from ?1 left join source_detail using (uri) where ?2 = ?3 group by uri, publish_datetime, upload_datetime order by ?0`,
+		from ?1 left join sluice.source_detail using (uri) where ?2 = ?3 group by uri, publish_datetime, upload_datetime order by ?0`,
 		bun.Safe(byDates), bun.Ident(t.Tags().SourceTable()), bun.Ident(t.Key), key).Scan(ctx, &e.Tags)
 	for i := range e.Tags {
 		e.Tags[i].Contributor = record.Contributor(e.Tags[i].URI)

@@ -113,8 +113,8 @@ func winners(t *record.Type) string {
 		t.SourceTable(), sources, rank(t), overall)
 	return fmt.Sprintf(`
 		with detailed as materialized (
-			select key from unnest($1::text[]) key where exists (table source_detail)
-				and (select true from %[6]s source where %[7]s = key and (select true from source_detail where uri = source.uri) limit 1)),
+			select key from unnest($1::text[]) key where exists (table sluice.source_detail)
+				and (select true from %[6]s source where %[7]s = key and (select true from sluice.source_detail where uri = source.uri) limit 1)),
 		asked as materialized (
 			select key, (select ctid from %[1]s where id = key) as place from unnest($1::text[]) key where key not in (table detailed)),
 		inserted as (insert into %[1]s (id, %[2]s) select key, %[3]s from (select key from asked where place is null) keys, %[4]s returning true),
@@ -149,7 +149,7 @@ func unitedLists(t *record.Type) string {
 	return fmt.Sprintf(`
 		with sources as (
 			select *, rank() over (partition by %[3]s, split_part(uri, '@', 1) order by %[4]s) as place
-			from %[2]s left join source_detail using (uri) where %[3]s = any ($1::text[])
+			from %[2]s left join sluice.source_detail using (uri) where %[3]s = any ($1::text[])
 		), named as (
 			insert into tag (id, name) select distinct tag_id, tag_name from sources where tag_id is not null
 			on conflict (id) do nothing

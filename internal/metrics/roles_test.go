@@ -20,7 +20,7 @@ func TestEveryRoleServesMetricsAndHealth(t *testing.T) {
 	for _, role := range []string{"worker", "scheduler", "server"} {
 		processes[role] = start(t, site, role)
 	}
-	testbed.UntilSQL(t, site.DB, `select count(*) = 2 from process`)
+	testbed.UntilSQL(t, site.DB, `select count(*) = 2 from sluice.process`)
 	for role, p := range processes {
 		assert.Equal(t, http.StatusOK, p.status("/healthz"), role)
 		assert.Equal(t, http.StatusOK, p.status("/readyz"), role)

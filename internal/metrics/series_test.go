@@ -31,8 +31,8 @@ func TestBacklogIsWhatIsDue(t *testing.T) {
 	t.Parallel()
 	db := testbed.DB(t)
 	testbed.Exec(t, db, `
-		insert into process (id, role, queues, lease_datetime) values ('w', 'worker', '{default, idle}', now() + '1 hour');
-		insert into task (id, type, status, due_datetime, dispatch_datetime) values
+		insert into sluice.process (id, role, queues, lease_datetime) values ('w', 'worker', '{default, idle}', now() + '1 hour');
+		insert into sluice.task (id, type, status, due_datetime, dispatch_datetime) values
 			('ready', 't', 'READY', now() - interval '1 hour', null), ('sent', 't', 'READY', now(), now()), ('retried', 't', 'ERROR', now(), null),
 			('later', 't', 'READY', now() + '1 hour', null), ('in a lane', 't', 'READY', null, null),
 			('running', 't', 'RUNNING', now() - interval '1 day', now()), ('done', 't', 'FINISHED', now() - interval '1 day', now())`)
@@ -68,7 +68,7 @@ func TestMadeUpNamesShareALabel(t *testing.T) {
 		_, err := gate.Acquire(t.Context(), time.Second)
 		require.Error(t, err)
 	}
-	testbed.Exec(t, db, `update run set status = 'succeeded', end_datetime = now()`)
+	testbed.Exec(t, db, `update sluice.run set status = 'succeeded', end_datetime = now()`)
 
 	series := gather(t, m, "sluice_")
 	for name := range series {

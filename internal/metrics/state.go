@@ -21,13 +21,13 @@ const scrapeTimeout, pingTimeout = 5 * time.Second, time.Second
 // due is the tasks that could start, by queue. Anybody who may enqueue can make up a queue, so those that no worker
 // reads share a label.
 const due = `(
-	select case when queue = 'default' or queue in (select unnest(queues) from process) then queue else '(no worker)' end as queue, tasks, oldest
+	select case when queue = 'default' or queue in (select unnest(queues) from sluice.process) then queue else '(no worker)' end as queue, tasks, oldest
 	from (
 		select queue, count(*) as tasks, min(due_datetime) as oldest from (
-			select queue, due_datetime from task where status in ('READY', 'ERROR') and dispatch_datetime is null
-			union all select queue, due_datetime from task where status in ('READY', 'ERROR') and dispatch_datetime is not null) waiting
+			select queue, due_datetime from sluice.task where status in ('READY', 'ERROR') and dispatch_datetime is null
+			union all select queue, due_datetime from sluice.task where status in ('READY', 'ERROR') and dispatch_datetime is not null) waiting
 		where due_datetime <= now() group by queue
-		union all select unnest(queues || '{default}'), 0, null from process
+		union all select unnest(queues || '{default}'), 0, null from sluice.process
 		union all select 'default', 0, null) queues) due`
 
 // gauge is a series that every process reads from the database, so they all agree: take the max, not the sum.
@@ -45,12 +45,12 @@ var gauges = []gauge{
 	},
 	{
 		"sluice_processes", "Workers and schedulers that are alive.", "role",
-		`select name, (select count(*) from process where role = name and lease_datetime > now()) from unnest('{worker, scheduler}'::text[]) name`,
+		`select name, (select count(*) from sluice.process where role = name and lease_datetime > now()) from unnest('{worker, scheduler}'::text[]) name`,
 	},
-	{"sluice_held_runs", "Runs that wait for approval.", "", `select '', count(*) from selection where state = 'held'`},
+	{"sluice_held_runs", "Runs that wait for approval.", "", `select '', count(*) from sluice.selection where state = 'held'`},
 	{
 		"sluice_schedule_delay_seconds", "How long the most overdue schedule has waited to fire.", "",
-		`select '', greatest(0, date_part('epoch', now() - min(next_datetime))) from schedule`,
+		`select '', greatest(0, date_part('epoch', now() - min(next_datetime))) from sluice.schedule`,
 	},
 	{"sluice_resource_last_success_timestamp_seconds", "When a resource's last run that succeeded ended.", "resource", lastSuccess},
 	{"sluice_resource_last_failure_timestamp_seconds", "When its last run that failed, or was partial, ended.", "resource", lastRun(`'failed', 'partial'`)},
@@ -68,7 +68,7 @@ var gauges = []gauge{
 	},
 	{
 		"sluice_pipeline_retained_wal_bytes", "WAL that a pipeline's slots hold back on its source.", "pipeline",
-		`select name, sum(retained_bytes) from pipeline join resource on resource.id = resource_id group by 1`,
+		`select name, sum(retained_bytes) from sluice.pipeline join sluice.resource on resource.id = resource_id group by 1`,
 	},
 }
 
@@ -78,15 +78,15 @@ func byTable(value string) string {
 
 // A continuous run does not end, so each of its reports counts, once it has outlasted a failing start.
 var lastSuccess = `select key, max(at) from (` + lastRun(`'succeeded'`) + ` union all
-	select key, date_part('epoch', report_datetime) from pipeline join resource on resource.id = resource_id
-	where not retired and not exists (select from pipeline_table where pipeline_id = pipeline.id and state = 'stopped') and exists (
-		select from run where lane = key and status = 'running' and spec @> '{"schedule": {"continuous": true}}'
+	select key, date_part('epoch', report_datetime) from sluice.pipeline join sluice.resource on resource.id = resource_id
+	where not retired and not exists (select from sluice.pipeline_table where pipeline_id = pipeline.id and state = 'stopped') and exists (
+		select from sluice.run where lane = key and status = 'running' and spec @> '{"schedule": {"continuous": true}}'
 			and run.create_datetime < report_datetime - interval '1 minute')) successes (key, at) group by key`
 
 func lastRun(statuses string) string {
 	return `
-		select key, date_part('epoch', end_datetime) from resource, lateral (
-			select end_datetime from run where lower(run.resource) = lower((lower(kind) || '/' || name)) and status in (` + statuses + `) and not dry_run
+		select key, date_part('epoch', end_datetime) from sluice.resource, lateral (
+			select end_datetime from sluice.run where lower(run.resource) = lower((lower(kind) || '/' || name)) and status in (` + statuses + `) and not dry_run
 			order by create_datetime desc limit 1) last
 		where delete_datetime is null`
 }

@@ -93,7 +93,7 @@ func (a alarms) follow(ctx context.Context, run *models.Run) error {
 
 // raise tells the channel, unless the alarm is on already.
 func (a alarms) raise(ctx context.Context, occasion models.Occasion, what, detail string) error {
-	raised, err := a.change(ctx, `insert into alarm (resource_id, channel, occasion) values (?, ?, ?) on conflict do nothing`, occasion)
+	raised, err := a.change(ctx, `insert into sluice.alarm (resource_id, channel, occasion) values (?, ?, ?) on conflict do nothing`, occasion)
 	if raised {
 		return a.tell(ctx, occasion, what, detail)
 	}
@@ -101,7 +101,7 @@ func (a alarms) raise(ctx context.Context, occasion models.Occasion, what, detai
 }
 
 func (a alarms) end(ctx context.Context, occasion models.Occasion) error {
-	ended, err := a.change(ctx, `delete from alarm where resource_id = ? and channel = ? and occasion = ?`, occasion)
+	ended, err := a.change(ctx, `delete from sluice.alarm where resource_id = ? and channel = ? and occasion = ?`, occasion)
 	if ended && occasion == models.OnFailure {
 		return a.tell(ctx, models.OnRecovery, "has recovered", "")
 	}

@@ -34,7 +34,7 @@ func (s *Service) Unread(ctx context.Context, actor access.Actor) (n int, err er
 	if err := actor.Require(access.Viewer); err != nil {
 		return 0, err
 	}
-	err = s.Work.Engine.DB.NewRaw(`select count(*) from notice where read_datetime is null`).Scan(ctx, &n)
+	err = s.Work.Engine.DB.NewRaw(`select count(*) from sluice.notice where read_datetime is null`).Scan(ctx, &n)
 	return n, err
 }
 
@@ -50,8 +50,8 @@ func (s *Service) MarkRead(ctx context.Context, actor access.Actor, upTo string)
 	}
 	err = s.Work.Engine.DB.NewRaw(`
 		with marked as (
-			update notice set read_datetime = now()
-			where read_datetime is null and (?0 = '' or create_datetime <= (select create_datetime from notice where id = ?0)) returning id)
+			update sluice.notice set read_datetime = now()
+			where read_datetime is null and (?0 = '' or create_datetime <= (select create_datetime from sluice.notice where id = ?0)) returning id)
 		select count(*) from marked`, connect.Text(upTo)).Scan(ctx, &marked.Notices)
 	return marked, err
 }

@@ -87,10 +87,10 @@ func (s *Service) count(ctx context.Context, span Span) ([]Step, error) {
 						else due_datetime end - ?0) / ?1))::int as due,
 					case when status in ('READY', 'RUNNING', 'ERROR') then ?2 else floor(date_part('epoch', update_datetime - ?0) / ?1) end::int as ended,
 					outcome, count(*) as tasks
-				from task
+				from sluice.task
 				where (create_datetime >= ?3 and update_datetime >= ?0 or status in ('READY', 'ERROR') and dispatch_datetime is null
 						or status in ('READY', 'ERROR') and dispatch_datetime is not null
-						or id = any (array(select task_id from task_attempt where end_datetime is null)))
+						or id = any (array(select task_id from sluice.task_attempt where end_datetime is null)))
 					and (due_datetime <= now() or attempts > 0 and status <> 'READY' and status <> 'ERROR')
 				group by 1, 2, 3) alike) alike
 		group by grouping sets ((alike.due), (ended, outcome))`,

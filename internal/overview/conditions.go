@@ -46,16 +46,16 @@ type Condition struct {
 }
 
 const (
-	pipelineTables = `pipeline_table join pipeline on pipeline.id = pipeline_id and not retired join resource on resource.id = resource_id`
+	pipelineTables = `sluice.pipeline_table join sluice.pipeline on pipeline.id = pipeline_id and not retired join sluice.resource on resource.id = resource_id`
 
 	// newestFile is completed by a condition on archive.
 	newestFile = `
-		select uri as subject, count(*) over () as count, concat_ws(': ', name, error) as detail from archive where %s
+		select uri as subject, count(*) over () as count, concat_ws(': ', name, error) as detail from sluice.archive where %s
 		order by update_datetime desc limit 1`
 	// An upload has no origin, and its URI holds its contributor, its hash and its sheet. So a corrected upload is another
 	// row with the same name, whose URI differs only in the hash.
 	notUploadedAgain = ` and not exists (
-		select from archive later
+		select from sluice.archive later
 		where later.origin = '' and later.name = archive.name and later.state = 'merged' and later.update_datetime > archive.update_datetime
 			and regexp_replace(later.uri, '/[0-9a-f]{64}', '') = regexp_replace(archive.uri, '/[0-9a-f]{64}', ''))`
 )
@@ -70,36 +70,36 @@ var conditionQueries = []struct {
 		where state = 'stopped' group by name order by name`},
 	{RowsToReplay, `select name as subject, sum(waiting)::int8 as count from ` + pipelineTables + ` where waiting > 0 group by name order by name`},
 	{RetainedWAL, `
-		select name as subject, retained_bytes as count from pipeline join resource on resource.id = resource_id
+		select name as subject, retained_bytes as count from sluice.pipeline join sluice.resource on resource.id = resource_id
 		where retained_notified and not retired order by name`},
 	{SourceWarnings, `
-		select name as subject, cardinality(warnings) as count, warnings[1] as detail from pipeline join resource on resource.id = resource_id
+		select name as subject, cardinality(warnings) as count, warnings[1] as detail from sluice.pipeline join sluice.resource on resource.id = resource_id
 		where warnings <> '{}' and not retired order by name`},
 	{UnreadableFiles, fmt.Sprintf(newestFile, `state = 'unreadable'`+notUploadedAgain)},
 	{RefusedFiles, fmt.Sprintf(newestFile, `state = 'refused'`+notUploadedAgain)},
 	{UnfinishedFiles, fmt.Sprintf(newestFile, `state in ('merging', 'retracting') and not exists (
-		select from run where end_datetime is null and split_part(resource, '/', 1) in ('plan', 'sync', 'import', 'merge', 'retract'))`)},
+		select from sluice.run where end_datetime is null and split_part(resource, '/', 1) in ('plan', 'sync', 'import', 'merge', 'retract'))`)},
 	// Rejected rows stay listed after a mended copy of them has been imported, so only their age can end this condition.
 	{RejectedRows, `
-		select uri as subject, sum(rejected) over ()::int8 as count, name as detail from archive
+		select uri as subject, sum(rejected) over ()::int8 as count, name as detail from sluice.archive
 		where state = 'merged' and rejected > 0 and update_datetime > ?0 order by update_datetime desc limit 1`},
 	{UndeliveredSteps, `
 		with idle as materialized (
-			select audience.id, audience.name from audience join resource on resource.id = resource_id
-			where not exists (select from run where lane = key and end_datetime is null))
-		select name as subject, count from idle, lateral (select count(*) from delivery where audience_id = idle.id and due) undone
+			select audience.id, audience.name from sluice.audience join sluice.resource on resource.id = resource_id
+			where not exists (select from sluice.run where lane = key and end_datetime is null))
+		select name as subject, count from idle, lateral (select count(*) from sluice.delivery where audience_id = idle.id and due) undone
 		where count > 0 order by name`},
 	{SkippedFiring, `
 		select lower(kind) || '/' || name as subject, 1 as count, coalesce(detail, skipped) as detail
-		from schedule join resource on id = resource_id, lateral (
-			select * from firing where firing.resource_id = resource.id order by fire_datetime desc limit 1) firing
+		from sluice.schedule join sluice.resource on id = resource_id, lateral (
+			select * from sluice.firing where firing.resource_id = resource.id order by fire_datetime desc limit 1) firing
 		where skipped in ('refused', 'missed') and rule -> 'paused' is null and not exists (
-			select from run where lower(run.resource) = lower(kind || '/' || name) and run.create_datetime >= firing.create_datetime and not dry_run)
+			select from sluice.run where lower(run.resource) = lower(kind || '/' || name) and run.create_datetime >= firing.create_datetime and not dry_run)
 		order by key`},
 	{FailedExtractions, `
-		select id as subject, count(*) over () as count, coalesce(error, '') as detail from kg_task
+		select id as subject, count(*) over () as count, coalesce(error, '') as detail from sluice.kg_task
 		where status = 'failed' and tenant = ?1 and (create_datetime > ?0 or exists (
-			select from audit_log where lower(target) = lower('kg_task/' || kg_task.id) and create_datetime > ?0))
+			select from sluice.audit_log where lower(target) = lower('kg_task/' || kg_task.id) and create_datetime > ?0))
 		order by create_datetime desc limit 1`},
 }
 

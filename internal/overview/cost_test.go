@@ -25,20 +25,20 @@ func TestTheOverviewReadsNeitherMergedFilesNorFinishedTasks(t *testing.T) {
 	const rows, maxBlocks = 8_000, 80 // The rows of either table fill over 150 blocks.
 	s, db := newService(t)
 	testbed.Exec(t, db, `
-		insert into file (id, name, sha, size) values ('f', 'f', 'f', 0);
-		insert into archive (uri, name, state, rejected, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected,
+		insert into sluice.file (id, name, sha, size) values ('f', 'f', 'f', 0);
+		insert into sluice.archive (uri, name, state, rejected, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected,
 			publish_datetime, generation)
 		select 'ada/' || n, n || '/job.zip', case n when 1 then 'unreadable' else 'merged' end, (n = 2)::int, 'example.com/ada/data',
 			'job', 'f', '', 'UTC', '', 1, 1, now(), 1
 		from generate_series(1, ?0) n;
-		insert into run (id, resource, status, trigger, tasks_failed, actor, fire_datetime, create_datetime, end_datetime)
+		insert into sluice.run (id, resource, status, trigger, tasks_failed, actor, fire_datetime, create_datetime, end_datetime)
 		select id, resource, status, 'manual', (status = 'failed')::int, 'ada', at, at, at
 		from (values ('large', 'plan/p', 'failed', 2), ('later', 'plan/p', 'succeeded', 1)) runs (id, resource, status, age),
 			lateral (select now() - age * interval '1 hour' as at) created;
-		insert into task (id, type, run_id, status, outcome)
-		select run.id || n, 't', run.id, 'FINISHED', 'ok' from run, generate_series(1, ?0) n;
-		insert into task (id, type, run_id, status, outcome) values ('last', 't', 'large', 'FINISHED_BUT_ERROR', 'failed');
-		analyze archive, run, task`, rows)
+		insert into sluice.task (id, type, run_id, status, outcome)
+		select run.id || n, 't', run.id, 'FINISHED', 'ok' from sluice.run, generate_series(1, ?0) n;
+		insert into sluice.task (id, type, run_id, status, outcome) values ('last', 't', 'large', 'FINISHED_BUT_ERROR', 'failed');
+		analyze sluice.archive, sluice.run, sluice.task`, rows)
 	var queries queryLog
 	s.Work.Engine.DB = db.WithQueryHook(&queries)
 	o, err := s.Overview(t.Context(), viewer)

@@ -73,9 +73,9 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Work.Engine.Redis) == nil}
 	err = db.NewRaw(`
 		select count(*) filter (where role = ?), count(*) filter (where role = ?),
-			(select count(*) from schedule where (next_datetime is not null or rule @> '{"continuous": true}') and rule -> 'paused' is null),
-			(select coalesce(sum(rejected), 0)::int8 from archive where rejected > 0)
-		from process where lease_datetime > now()`, models.WorkerRole, models.SchedulerRole).Scan(ctx, &o.Workers, &o.Schedulers, &o.Schedules, &o.RejectedRows)
+			(select count(*) from sluice.schedule where (next_datetime is not null or rule @> '{"continuous": true}') and rule -> 'paused' is null),
+			(select coalesce(sum(rejected), 0)::int8 from sluice.archive where rejected > 0)
+		from sluice.process where lease_datetime > now()`, models.WorkerRole, models.SchedulerRole).Scan(ctx, &o.Workers, &o.Schedulers, &o.Schedules, &o.RejectedRows)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func coming(ctx context.Context, db bun.IDB) ([]Coming, error) {
 		Rule schedule.Rule `bun:"rule,type:jsonb"`
 	}
 	err := db.NewRaw(`
-		select lower(kind) || '/' || name as resource, next_datetime, rule from schedule join resource on id = resource_id
+		select lower(kind) || '/' || name as resource, next_datetime, rule from sluice.schedule join sluice.resource on id = resource_id
 		where next_datetime is not null and rule -> 'paused' is null order by next_datetime limit ?`, 10*maxComing).Scan(ctx, &due)
 	all := []Coming{}
 	for _, each := range due {

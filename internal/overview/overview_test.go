@@ -29,7 +29,7 @@ func TestFailingTasksAreThoseThatNoRunAccountsFor(t *testing.T) {
 	t.Parallel()
 	s, db := newService(t)
 	testbed.Exec(t, db, `
-		insert into task (id, type, status, outcome, run_id, retried_as, create_datetime) values
+		insert into sluice.task (id, type, status, outcome, run_id, retried_as, create_datetime) values
 			('will retry', 'sync', 'ERROR', null, 'run', null, now()),
 			('failed', 'mail', 'FINISHED_BUT_ERROR', 'failed', null, null, now() - interval '1 hour'),
 			('failed before', 'mail', 'FINISHED_BUT_ERROR', 'failed', null, null, now() - interval '2 hours'),
@@ -50,7 +50,7 @@ func TestActivityShowsABurstThatIsShorterThanAStep(t *testing.T) {
 	t.Parallel()
 	s, db := newService(t)
 	testbed.Exec(t, db, `
-		insert into task (id, type, status, outcome, attempts, create_datetime, due_datetime, update_datetime)
+		insert into sluice.task (id, type, status, outcome, attempts, create_datetime, due_datetime, update_datetime)
 		select id, 't', status, outcome, 1, hour, hour + due * interval '1 min', hour + ended * interval '1 min'
 		from (select date_trunc('hour', now() - interval '5 hours', 'UTC') as hour) start, (values
 			('a', 'FINISHED', 'ok', 1, 3), ('b', 'FINISHED_BUT_ERROR', 'partial', 1, 4), ('c', 'FINISHED_BUT_ERROR', 'failed', 2, 4),

@@ -15,7 +15,7 @@ import (
 
 // resources makes those that the keys name, each with its key for its id.
 const resources = `
-	insert into resource (id, key, kind, name, spec, version)
+	insert into sluice.resource (id, key, kind, name, spec, version)
 	select key, key, split_part(key, '/', 1), split_part(key, '/', 2), '{}', 1 from unnest(string_to_array(?, ' ')) key`
 
 func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
@@ -23,10 +23,10 @@ func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
 	s, db := newService(t)
 	testbed.Exec(t, db, resources, "script/monthly script/by-hand pipeline/caught-up pipeline/replayed")
 	testbed.Exec(t, db, `
-		insert into schedule (resource_id, rule) values ('script/monthly', '{}');
-		insert into pipeline (id, resource_id, source, target, schema, slot, current_datetime) values
+		insert into sluice.schedule (resource_id, rule) values ('script/monthly', '{}');
+		insert into sluice.pipeline (id, resource_id, source, target, schema, slot, current_datetime) values
 			('1', 'pipeline/caught-up', '', '', '', '', now()), ('2', 'pipeline/replayed', '', '', '', '', now() - interval '1 day');
-		insert into run (id, resource, status, trigger, dry_run, tasks_failed, actor, create_datetime, end_datetime, fire_datetime)
+		insert into sluice.run (id, resource, status, trigger, dry_run, tasks_failed, actor, create_datetime, end_datetime, fire_datetime)
 		select id, resource, status, trigger, id = 'dry', (status = 'failed')::int, 'ada', at, at, now() - fired * interval '1 hour'
 		from (values
 			('scheduled, long ago', 'script/monthly', 'failed', 'schedule', 300, 300),
@@ -41,12 +41,12 @@ func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
 			('caught up', 'pipeline/caught-up', 'failed', 'schedule', 2, 2),
 			('only replayed', 'pipeline/replayed', 'failed', 'schedule', 6, 6), ('replay', 'pipeline/replayed', 'succeeded', 'manual', 1, 1)
 		) runs (id, resource, status, trigger, age, fired), lateral (select now() - age * interval '1 hour' as at) created;
-		insert into task (id, type, run_id, status, outcome, retried_as)
+		insert into sluice.task (id, type, run_id, status, outcome, retried_as)
 		select id, 't', id, 'FINISHED_BUT_ERROR', 'failed', case id
 			when 'retried' then 'copy' when 'retry cancelled' then 'cancelled' when 'retried twice' then 'cancelled and retried' end
-		from run where status = 'failed';
-		insert into task (id, type, status, retried_as) values ('cancelled', 't', 'CANCEL', null), ('cancelled and retried', 't', 'CANCEL', 'copy');
-		insert into task (id, type, run_id, status, outcome) values
+		from sluice.run where status = 'failed';
+		insert into sluice.task (id, type, status, retried_as) values ('cancelled', 't', 'CANCEL', null), ('cancelled and retried', 't', 'CANCEL', 'copy');
+		insert into sluice.task (id, type, run_id, status, outcome) values
 			('copy', 't', 'retry', 'FINISHED', 'ok'), ('replay', 'PIPELINE_REPLAY', 'replay', 'FINISHED', 'ok')`)
 	o, err := s.Overview(t.Context(), viewer)
 	require.NoError(t, err)
@@ -57,7 +57,7 @@ func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
 	assert.Equal(t, []string{"another day backfilled", "retried in part", "other arguments", "only replayed", "retry cancelled", "scheduled, long ago"}, ids)
 
 	testbed.Exec(t, db, `
-		insert into run (id, resource, status, trigger, actor, fire_datetime) select n, 'script/' || n, 'failed', 'manual', 'ada', now()
+		insert into sluice.run (id, resource, status, trigger, actor, fire_datetime) select n, 'script/' || n, 'failed', 'manual', 'ada', now()
 		from generate_series(1, 10) n`)
 	o, err = s.Overview(t.Context(), viewer)
 	require.NoError(t, err)
@@ -78,20 +78,20 @@ func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
 	}
 	testbed.Exec(t, db, resources, "audience/a script/s pipeline/p")
 	testbed.Exec(t, db, `
-		insert into pipeline (id, resource_id, source, target, schema, slot, retained_bytes, retained_notified, warnings)
+		insert into sluice.pipeline (id, resource_id, source, target, schema, slot, retained_bytes, retained_notified, warnings)
 		values ('1', 'pipeline/p', '', '', '', '', 4096, true, '{no binlogs}');
-		insert into file (id, name, sha, size) values ('f', 'f', 'f', 0);
-		insert into archive (uri, name, state, rejected, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected,
+		insert into sluice.file (id, name, sha, size) values ('f', 'f', 'f', 0);
+		insert into sluice.archive (uri, name, state, rejected, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected,
 			publish_datetime, generation)
 		select *, '', 'job', 'f', '', 'UTC', '', 1, 1, now(), 1 from (values
 			('ada/1', 'jobs.csv', 'unreadable', 0), ('ada/3', 'many.csv', 'refused', 9),
 			('ada/4', 'half.csv', 'merging', 0), ('ada/5', 'some.csv', 'merged', 2)) files;
-		insert into audience (resource_id, name, dataset) values ('audience/a', 'a', 'jobs');
-		insert into delivery (selection_id, record_id, audience_id, event, step, key, run_id) select 1, 1, id, 'e', 's', 'k', 'r' from audience;
-		insert into schedule (resource_id, rule) values ('script/s', '{}');
-		insert into firing (resource_id, fire_datetime, skipped) values ('script/s', now(), 'refused');
-		insert into kg_graph (id, tenant, target) values ('default', 'default', '');
-		insert into kg_task (id, tenant, graph, ext_entity_codes, ext_relation_codes, status, created_by) values
+		insert into sluice.audience (resource_id, name, dataset) values ('audience/a', 'a', 'jobs');
+		insert into sluice.delivery (selection_id, record_id, audience_id, event, step, key, run_id) select 1, 1, id, 'e', 's', 'k', 'r' from sluice.audience;
+		insert into sluice.schedule (resource_id, rule) values ('script/s', '{}');
+		insert into sluice.firing (resource_id, fire_datetime, skipped) values ('script/s', now(), 'refused');
+		insert into sluice.kg_graph (id, tenant, target) values ('default', 'default', '');
+		insert into sluice.kg_task (id, tenant, graph, ext_entity_codes, ext_relation_codes, status, created_by) values
 			('ours', 'default', 'default', '{}', '{}', 'failed', 'ada'), ('theirs', 'guest', 'default', '{}', '{}', 'failed', 'bo')`)
 	assert.Equal(t, []string{
 		"retained_wal p 4096", "source_warnings p 1",
@@ -100,24 +100,24 @@ func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
 	}, conditions())
 
 	testbed.Exec(t, db, `
-		update archive set state = 'retracted' where uri in ('ada/1', 'ada/3');
-		update archive set update_datetime = now() - interval '8 days' where uri = 'ada/5';
-		insert into run (id, resource, lane, status, trigger, actor, fire_datetime)
+		update sluice.archive set state = 'retracted' where uri in ('ada/1', 'ada/3');
+		update sluice.archive set update_datetime = now() - interval '8 days' where uri = 'ada/5';
+		insert into sluice.run (id, resource, lane, status, trigger, actor, fire_datetime)
 		select ref, ref, ref, 'running', 'manual', 'ada', now() from unnest('{merge/half.csv,audience/a,script/s}'::text[]) ref;
-		update pipeline set retired = true;
-		update kg_task set status = 'running' where id = 'ours'`)
+		update sluice.pipeline set retired = true;
+		update sluice.kg_task set status = 'running' where id = 'ours'`)
 	assert.Empty(t, conditions())
 }
 
 func TestACorrectedUploadEndsTheConditionOfItsOwnSheet(t *testing.T) {
 	t.Parallel()
 	s, db := newService(t)
-	testbed.Exec(t, db, `insert into file (id, name, sha, size) values ('f', 'f', 'f', 0)`)
+	testbed.Exec(t, db, `insert into sluice.file (id, name, sha, size) values ('f', 'f', 'f', 0)`)
 	// upload adds a workbook with new bytes, and returns how many are refused afterwards.
 	upload := func(contributor, sheet, state string) (refused int64) {
 		uri := fmt.Sprintf("%s%x%s", record.URI(contributor, "system", "/"), sha256.Sum256([]byte(rand.Text())), sheet)
 		testbed.Exec(t, db, `
-			insert into archive (uri, state, name, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation)
+			insert into sluice.archive (uri, state, name, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation)
 			values (?, ?, 'book.xlsx', '', 'job', 'f', '', 'UTC', '', 1, 1, now(), 1)`, uri, state)
 		o, err := s.Overview(t.Context(), viewer)
 		require.NoError(t, err)

@@ -40,7 +40,7 @@ func (s *Service) Read(ctx context.Context, task worker.Task, set Set) (placehol
 		return nil, err
 	}
 	return values, task.Checkpoint(ctx, Kept{values}, func(ctx context.Context, tx worker.Tx) error {
-		_, err := tx.ExecContext(ctx, `update run set params = ? where id = (select run_id from task where id = ?)`, string(values.Plain()), task.ID())
+		_, err := tx.ExecContext(ctx, `update sluice.run set params = ? where id = (select run_id from sluice.task where id = ?)`, string(values.Plain()), task.ID())
 		return err
 	})
 }

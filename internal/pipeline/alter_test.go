@@ -64,7 +64,7 @@ func TestOtherChangesStopTheTableUntilAResync(t *testing.T) {
 		for _, table := range []string{"dropped", "renamed", "retyped", "rekeyed"} {
 			s.has(`select id from p.`+table, "1", "2")
 		}
-		s.has(`select title from notice`, "pipeline/p failed in part")
+		s.has(`select title from sluice.notice`, "pipeline/p failed in part")
 
 		s.Run(3, "pipeline", "resync", "p", "--table", "retyped")
 		s.has(`select id, pg_typeof(name)::text from p.retyped`, "2|text", "3|text")
@@ -87,9 +87,9 @@ func TestAContinuousPipelineTellsOfATableThatStops(t *testing.T) {
 	s.Start("up", "--listen", "127.0.0.1:0")
 	testbed.UntilSQL(t, s.DB, `select count(*) = 3 from p.leads`)
 	s.source.Exec(`alter table leads drop name; insert into leads values (4)`)
-	testbed.UntilSQL(t, s.DB, `select count(*) = 1 from notice where occasion = 'failure' and detail like '%its column name has been dropped%'`)
+	testbed.UntilSQL(t, s.DB, `select count(*) = 1 from sluice.notice where occasion = 'failure' and detail like '%its column name has been dropped%'`)
 	s.Run(0, "pipeline", "resync", "p")
-	testbed.UntilSQL(t, s.DB, `select count(*) = 1 from notice where occasion = 'recovery'`)
+	testbed.UntilSQL(t, s.DB, `select count(*) = 1 from sluice.notice where occasion = 'recovery'`)
 }
 
 func TestATableThatLosesItsKeyStops(t *testing.T) {

@@ -17,7 +17,7 @@ type Examined struct {
 }
 
 const examinedRoutes = `
-	select pipeline.id, resource_id, source, target, schema, slot, name, spec, retired from pipeline join resource on resource.id = resource_id`
+	select pipeline.id, resource_id, source, target, schema, slot, name, spec, retired from sluice.pipeline join sluice.resource on resource.id = resource_id`
 
 // Routes lists those of all pipelines, and those that may have left a slot behind.
 func (s *Service) Routes(ctx context.Context) (routes []*Examined, err error) {

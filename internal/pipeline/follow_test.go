@@ -66,7 +66,7 @@ func TestTheTargetEndsEqualThoughWorkersAreKilledAndFrozen(t *testing.T) {
 			return n
 		}
 		defer func() {
-			t.Log(strings.Join(pipelinetest.Rows(t, s.DB.DB, `select number, start_datetime, end_datetime, result, error, log from task_attempt`), "\n"))
+			t.Log(strings.Join(pipelinetest.Rows(t, s.DB.DB, `select number, start_datetime, end_datetime, result, error, log from sluice.task_attempt`), "\n"))
 		}()
 		var frozen *testbed.Process
 		for round := range 6 {
@@ -92,7 +92,7 @@ func TestTheTargetEndsEqualThoughWorkersAreKilledAndFrozen(t *testing.T) {
 		stop()
 		s.Start("worker")
 		items.AwaitCopy(s.DB.DB, "p.items")
-		assert.GreaterOrEqual(t, testbed.Value[int](t, s.DB, `select count(*) from task_attempt where result = 'interrupted'`), 5)
+		assert.GreaterOrEqual(t, testbed.Value[int](t, s.DB, `select count(*) from sluice.task_attempt where result = 'interrupted'`), 5)
 	})
 }
 
@@ -116,15 +116,15 @@ func TestAContinuousPipelineIsKeptRunning(t *testing.T) {
 		testbed.UntilSQL(t, s.DB, `select count(*) = 5 from p.leads`)
 
 		s.Run(0, "pause", "pipeline/p")
-		testbed.UntilSQL(t, s.DB, `select bool_and(status = 'succeeded') from run`)
+		testbed.UntilSQL(t, s.DB, `select bool_and(status = 'succeeded') from sluice.run`)
 		s.source.Exec(`delete from leads`)
 		s.Run(0, "resume", "pipeline/p")
 		testbed.UntilSQL(t, s.DB, `select count(*) = 0 from p.leads`)
-		s.has(`select distinct timeout_ms from task where status = 'RUNNING'`, "0")
+		s.has(`select distinct timeout_ms from sluice.task where status = 'RUNNING'`, "0")
 
 		up.Signal(syscall.SIGTERM) // it waits out no grace
 		assert.Zero(t, up.Wait().Status)
-		s.has(`select count(*) from task where status = 'READY'`, "1")
+		s.has(`select count(*) from sluice.task where status = 'READY'`, "1")
 	})
 }
 

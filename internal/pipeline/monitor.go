@@ -122,14 +122,14 @@ func (s *Service) recordCost(ctx context.Context, e *Examined, cost Cost) error 
 			Notified bool     `bun:"retained_notified"`
 			Warnings []string `bun:"warnings,array"`
 		}
-		err := tx.NewRaw(`select retained_notified, warnings from pipeline where id = ? for no key update`, e.ID).Scan(ctx, &found)
+		err := tx.NewRaw(`select retained_notified, warnings from sluice.pipeline where id = ? for no key update`, e.ID).Scan(ctx, &found)
 		if err != nil || len(found) == 0 {
 			return err
 		}
 		was, over := found[0], cost.Retained >= e.walLimit()
 		// The slot has to shrink to half of the limit before it is told of again, so that one near the limit is told of once.
 		_, err = tx.ExecContext(ctx, `
-			update pipeline set retained_bytes = ?, retained_notified = ?, warnings = coalesce(?::text[], '{}'), check_datetime = now() where id = ?`,
+			update sluice.pipeline set retained_bytes = ?, retained_notified = ?, warnings = coalesce(?::text[], '{}'), check_datetime = now() where id = ?`,
 			cost.Retained, over || was.Notified && cost.Retained >= e.walLimit()/2, pgdialect.Array(cost.Warnings), e.ID)
 		var title string
 		switch {

@@ -23,7 +23,7 @@ func TestAPausedPipelineTellsOfTheWALThatItHoldsBack(t *testing.T) {
 	s.source.Exec(`select pg_logical_emit_message(true, 'filler', repeat('x', 17000000))`)
 
 	worker := s.Start("worker", "--listen", "127.0.0.1:0")
-	testbed.UntilSQL(t, s.DB, `select count(*) = 1 from notice where title = 'pipeline/p holds back its source''s WAL' and detail ~ 'holds back \d+ MB'`)
+	testbed.UntilSQL(t, s.DB, `select count(*) = 1 from sluice.notice where title = 'pipeline/p holds back its source''s WAL' and detail ~ 'holds back \d+ MB'`)
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+worker.Logged("listening url=http://")+"/metrics", nil)
 	require.NoError(t, err)
 	response, err := http.DefaultClient.Do(request)
@@ -36,10 +36,10 @@ func TestAPausedPipelineTellsOfTheWALThatItHoldsBack(t *testing.T) {
 
 	worker.Signal(syscall.SIGTERM)
 	worker.Wait()
-	s.exec(`update pipeline set check_datetime = null`)
+	s.exec(`update sluice.pipeline set check_datetime = null`)
 	s.Start("worker")
-	testbed.UntilSQL(t, s.DB, `select check_datetime is not null from pipeline`)
-	s.has(`select count(*) from task where type = 'NOTICE_SEND'`, "1")
+	testbed.UntilSQL(t, s.DB, `select check_datetime is not null from sluice.pipeline`)
+	s.has(`select count(*) from sluice.task where type = 'NOTICE_SEND'`, "1")
 }
 
 func TestATableThatLosesItsKeyIsLetGoOfWithoutARun(t *testing.T) {

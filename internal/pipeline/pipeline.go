@@ -51,7 +51,7 @@ type Service struct {
 // Route is where a pipeline keeps something: a slot on its source, and a savepoint in its target. A pipeline that is given
 // another source, target or schema gets a new one, and begins anew.
 type Route struct {
-	bun.BaseModel `bun:"table:pipeline" json:"-"`
+	bun.BaseModel `bun:"table:sluice.pipeline" json:"-"`
 
 	ID         string `bun:"id,pk" json:"id"`
 	ResourceID string `bun:"resource_id" json:"resource_id"`

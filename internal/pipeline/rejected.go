@@ -80,6 +80,6 @@ func (s *Service) Waiting(ctx context.Context, actor access.Actor, runID string)
 	}
 	err = s.DB.NewRaw(`
 		select distinct pipeline from `+Reports+` reports
-		where waiting > 0 and (?0 = '' or 'pipeline/' || pipeline = (select resource from run where id = ?0)) order by 1`, connect.Text(runID)).Scan(ctx, &names)
+		where waiting > 0 and (?0 = '' or 'pipeline/' || pipeline = (select resource from sluice.run where id = ?0)) order by 1`, connect.Text(runID)).Scan(ctx, &names)
 	return names, err
 }

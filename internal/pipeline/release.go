@@ -28,8 +28,8 @@ func deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
 	}
 	var open []string
 	err = tx.NewRaw(`
-		with retired as (update pipeline set retired = true where id = ?0), forgotten as (delete from pipeline_table where pipeline_id = ?0)
-		select id from run where lane = ?1 and status in ('queued', 'running')`, route.ID, r.Key).Scan(ctx, &open)
+		with retired as (update sluice.pipeline set retired = true where id = ?0), forgotten as (delete from sluice.pipeline_table where pipeline_id = ?0)
+		select id from sluice.run where lane = ?1 and status in ('queued', 'running')`, route.ID, r.Key).Scan(ctx, &open)
 	for _, id := range open {
 		if err == nil {
 			_, err = tx.CancelRun(ctx, id)
@@ -70,7 +70,7 @@ func (s *Service) Release(ctx context.Context, task worker.Task, route Route) er
 
 func (s *Service) release(ctx context.Context, route Route) error {
 	var begun bool
-	if err := s.DB.NewRaw(`select exists (select from pipeline where id = ? and begun)`, route.ID).Scan(ctx, &begun); err != nil || !begun {
+	if err := s.DB.NewRaw(`select exists (select from sluice.pipeline where id = ? and begun)`, route.ID).Scan(ctx, &begun); err != nil || !begun {
 		return err
 	}
 	return errors.Join(s.releaseSource(ctx, route), s.releaseTarget(ctx, route))

@@ -59,7 +59,7 @@ func (a *attempt) loadReport(ctx context.Context) error {
 // begun notes that there will be something to release.
 func (a *attempt) begun(ctx context.Context) error {
 	var current []time.Time
-	err := a.DB.NewRaw(`update pipeline set begun = true where id = ? and not retired returning coalesce(current_datetime, '0001-01-01Z')`,
+	err := a.DB.NewRaw(`update sluice.pipeline set begun = true where id = ? and not retired returning coalesce(current_datetime, '0001-01-01Z')`,
 		a.Route.ID).Scan(ctx, &current)
 	if err == nil && len(current) == 0 {
 		return errNoRoute
@@ -164,8 +164,8 @@ func (a *attempt) report(ctx context.Context, tx worker.Tx, waiting map[string]i
 		position = a.source.Format(a.head.Position)
 	}
 	return tx.NewRaw(`
-		update pipeline set position = ?1, current_datetime = ?2, report_datetime = ?3 from resource where pipeline.id = ?0 and resource.id = resource_id
-		returning ?4 and (version <> ?5 or retired or exists (select from run where lane = resource.key and status = 'queued'))`,
+		update sluice.pipeline set position = ?1, current_datetime = ?2, report_datetime = ?3 from sluice.resource where pipeline.id = ?0 and resource.id = resource_id
+		returning ?4 and (version <> ?5 or retired or exists (select from sluice.run where lane = resource.key and status = 'queued'))`,
 		a.Route.ID, position, bun.NullZero(a.current), time.Now(), a.Continuous, a.Version).Scan(ctx, &a.yielding)
 }
 

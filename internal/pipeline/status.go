@@ -21,7 +21,7 @@ const Reports = `(
 	select pipeline_table.*, name as pipeline, case when state <> 'copying' and current_datetime is not null then greatest(0, date_part('epoch',
 		case when stop_datetime is null and now() - report_datetime < '3 s' then report_datetime else now() end
 		- least(current_datetime, stop_datetime))) end as lag
-	from pipeline_table join pipeline on pipeline.id = pipeline_id join resource on resource.id = resource_id where not retired)`
+	from sluice.pipeline_table join sluice.pipeline on pipeline.id = pipeline_id join sluice.resource on resource.id = resource_id where not retired)`
 
 // Status is a pipeline as it last reported.
 type Status struct {
@@ -108,7 +108,7 @@ func (s *Service) statusOf(ctx context.Context, r *models.Resource) (Status, err
 		runs     []*models.Run
 		cost     Cost
 	)
-	err = s.DB.NewRaw(`select id, slot, position, report_datetime, retained_bytes, warnings from pipeline where resource_id = ? and not retired`,
+	err = s.DB.NewRaw(`select id, slot, position, report_datetime, retained_bytes, warnings from sluice.pipeline where resource_id = ? and not retired`,
 		r.ID).Scan(ctx, &id, &status.Slot, &status.Position, &reported, &cost.Retained, pgdialect.Array(&cost.Warnings))
 	route := &Examined{Route: Route{Slot: status.Slot}, Spec: spec}
 	status.Retained, status.Warnings = cost.Retained, route.Warnings(cost)

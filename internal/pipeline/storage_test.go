@@ -247,10 +247,10 @@ func TestAContinuousPipelineFindsWhatTheLogDoesNotTell(t *testing.T) {
 	s.define(`continuous: true, tables: [{from: parted}, {from: moods}]`)
 	s.Start("up", "--listen", "127.0.0.1:0")
 	s.source.Exec(`insert into parted values (3, 3)`)
-	testbed.UntilSQL(t, s.DB, `select count(*) = 2 from pipeline_table where state = 'following'`)
+	testbed.UntilSQL(t, s.DB, `select count(*) = 2 from sluice.pipeline_table where state = 'following'`)
 	s.execOn("parted", `drop table @_low; alter type moods_mood rename value 'sad' to 'blue';;`+newPartition+`; insert into @ values (21, 4)`)
 	testbed.UntilSQL(t, s.DB, `select array(select id from p.parted order by 1) = '{11, 21}' and exists (select from p.moods where one = 'blue')`)
-	s.has(`select count(*) from task_attempt where error <> ''`, "0")
+	s.has(`select count(*) from sluice.task_attempt where error <> ''`, "0")
 }
 
 func TestPartitionsAreFollowedOnlyByThePrimaryKey(t *testing.T) {

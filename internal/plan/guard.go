@@ -17,7 +17,7 @@ func (a Args) refuseOldListing(ctx context.Context, db bun.IDB, taskID string) e
 	var overtaken bool
 	err := db.NewRaw(`
 		select exists (
-			select from task join run mine on mine.id = run_id join run other using (lane)
+			select from sluice.task join sluice.run mine on mine.id = run_id join sluice.run other using (lane)
 			where task.id = ? and mine.trigger = 'retry' and other.trigger <> 'retry' and other.worked and other.create_datetime > ?)`,
 		taskID, a.Listed).Scan(ctx, &overtaken)
 	if err == nil && overtaken {
@@ -34,7 +34,7 @@ func (a Args) refuseNamesake(ctx context.Context, db bun.IDB, entries []wanted) 
 		}
 		var from []string
 		err := db.NewRaw(`
-			select config #>> '{source, location}' from task_data_download
+			select config #>> '{source, location}' from sluice.task_data_download
 			where config ->> 'origin' = ? and config -> 'source' is not null order by create_datetime desc limit 1`, a.Origin).Scan(ctx, &from)
 		if err == nil && len(from) > 0 && from[0] != a.Source.Location {
 			return fault.Conflict.New("%s was last synced from %s, and this folder would replace its %s: "+

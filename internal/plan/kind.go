@@ -223,7 +223,7 @@ func saved(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec
 	if err != nil {
 		return err
 	}
-	row, table, other := &models.TaskPlan{ID: plan.ID, Enable: !spec.Disabled, Config: plan.Spec}, "task_data_plan", "task_data_source_plan"
+	row, table, other := &models.TaskPlan{ID: plan.ID, Enable: !spec.Disabled, Config: plan.Spec}, "sluice.task_data_plan", "sluice.task_data_source_plan"
 	if spec.Catalog != "" {
 		row.Type, table, other = 1, other, table
 	}
@@ -253,6 +253,6 @@ func saved(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec
 }
 
 func deleted(ctx context.Context, tx *engine.Tx, plan *models.Resource) error {
-	_, err := tx.ExecContext(ctx, `update task_plan set enable = false, update_datetime = now() where id = ?`, plan.ID)
+	_, err := tx.ExecContext(ctx, `update sluice.task_plan set enable = false, update_datetime = now() where id = ?`, plan.ID)
 	return err
 }

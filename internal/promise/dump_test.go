@@ -64,7 +64,7 @@ func TestARestoredDumpResumesUnfinishedWorkWithAnEmptyRedis(t *testing.T) {
 		assert.True(t, testbed.Value[bool](t, old.DB, `select exists (select from ?)`, bun.Ident(table)), "lived leaves %s empty", table)
 	}
 	kinds := testbed.JSON[*resource.Schema](t, old.Run(0, "schema")).Properties["kind"].Enum
-	assert.ElementsMatch(t, kinds, testbed.Value[[]string](t, old.DB, `select distinct kind from resource`), "the kinds in testdata/kinds.yaml")
+	assert.ElementsMatch(t, kinds, testbed.Value[[]string](t, old.DB, `select distinct kind from sluice.resource`), "the kinds in testdata/kinds.yaml")
 	keepDump(t, dump)
 
 	url := testbed.EmptyDatabaseURL(t)
@@ -119,14 +119,14 @@ func TestTheDumpOfEachReleaseOpensWhole(t *testing.T) {
 			before := contents()
 			require.NoError(t, migrations.Apply(t.Context(), db))
 			require.Equal(t, before, contents())
-			const fireTimes = `select concat_ws(' ', resource_id, rule, next_datetime) from schedule order by 1`
+			const fireTimes = `select concat_ws(' ', resource_id, rule, next_datetime) from sluice.schedule order by 1`
 			scheduled := testbed.Value[[]string](t, db, fireTimes)
 			require.NotEmpty(t, scheduled)
 			// This machine's clock may be behind that of the one that made the dump.
 			testbed.Exec(t, db, `
-				update task set due_datetime = now() where due_datetime > now();
-				update task_attempt set lease_datetime = now() where lease_datetime > now();
-				update process set lease_datetime = now() where lease_datetime > now()`)
+				update sluice.task set due_datetime = now() where due_datetime > now();
+				update sluice.task_attempt set lease_datetime = now() where lease_datetime > now();
+				update sluice.process set lease_datetime = now() where lease_datetime > now()`)
 			i := resumes(t, url)
 			assert.Equal(t, "Asia/Shanghai\n", i.Run(0, "timezone").Stdout)
 			assert.Equal(t, scheduled, testbed.Value[[]string](t, db, fireTimes), "after its resources have been applied again")
@@ -140,33 +140,33 @@ func resumes(t *testing.T, url string) *installation {
 	site.DB = testbed.Open(t, url)
 	i, db := newInstallation(t, site, func(http.ResponseWriter, *http.Request) {}, 3), site.DB
 	count := func(rows string) int { return testbed.Value[int](t, db, `select count(*) from `+rows) }
-	unfinished := testbed.Value[[]string](t, db, `select id from run where end_datetime is null`)
+	unfinished := testbed.Value[[]string](t, db, `select id from sluice.run where end_datetime is null`)
 	require.GreaterOrEqual(t, len(unfinished), 4)
 
 	// An hour's limit whose log was lost would stay closed for that long.
-	testbed.Exec(t, db, `update limit_use set held_until = now()`)
+	testbed.Exec(t, db, `update sluice.limit_use set held_until = now()`)
 	i.Start("worker")
-	testbed.UntilSQL(t, db, `select not exists (select from run where end_datetime is null)`)
-	assert.Empty(t, testbed.Value[[]string](t, db, `select error_reason from task where outcome = 'failed' and resource <> 'script/broken'`))
+	testbed.UntilSQL(t, db, `select not exists (select from sluice.run where end_datetime is null)`)
+	assert.Empty(t, testbed.Value[[]string](t, db, `select error_reason from sluice.task where outcome = 'failed' and resource <> 'script/broken'`))
 	assert.Equal(t, 1, count(`mark`), "the script that was cut short")
-	assert.Equal(t, 1, count(`run where resource = 'script/follower'`))
-	assert.Equal(t, 1, count(`archive where uri like '%ada%' and state = 'merged' and inserted > 0`), "the file whose pages were staged")
-	assert.Zero(t, count(`delivery where due`))
+	assert.Equal(t, 1, count(`sluice.run where resource = 'script/follower'`))
+	assert.Equal(t, 1, count(`sluice.archive where uri like '%ada%' and state = 'merged' and inserted > 0`), "the file whose pages were staged")
+	assert.Zero(t, count(`sluice.delivery where due`))
 
-	i.run(0, "approve", testbed.Value[string](t, db, `select id from run where status = 'held'`))
+	i.run(0, "approve", testbed.Value[string](t, db, `select id from sluice.run where status = 'held'`))
 	assert.Equal(t, 4, count(`member_tag`))
 	i.run(0, "run", "pipeline/replica")
 	assert.Equal(t, 3, count(`replica.shop`))
-	i.run(0, "kg rollback", testbed.Value[string](t, db, `select id from kg_task`))
+	i.run(0, "kg rollback", testbed.Value[string](t, db, `select id from sluice.kg_task`))
 	assert.Zero(t, count(`graph_node`))
 	jobs := testbed.Value[string](t, db, `select md5(string_agg(concat_ws(' ', id, name, uri), '' order by id)) from job`)
-	i.run(3, "merge", testbed.Value[string](t, db, `select min(uri) from archive where state = 'merged' and rejected > 0`))
+	i.run(3, "merge", testbed.Value[string](t, db, `select min(uri) from sluice.archive where state = 'merged' and rejected > 0`))
 	assert.Equal(t, jobs, testbed.Value[string](t, db, `select md5(string_agg(concat_ws(' ', id, name, uri), '' order by id)) from job`))
 
 	server := i.serve()
 	assert.Contains(t, askForLead(t, server), "青禾装修")
 	var documents []string
-	for _, ref := range testbed.Value[[]string](t, db, `select key from resource where delete_datetime is null`) {
+	for _, ref := range testbed.Value[[]string](t, db, `select key from sluice.resource where delete_datetime is null`) {
 		var document struct {
 			Kind        string          `json:"kind"`
 			Name        string          `json:"name"`
@@ -179,8 +179,8 @@ func resumes(t *testing.T, url string) *installation {
 		require.NoError(t, err)
 		documents = append(documents, string(text))
 	}
-	versions := count(`resource_version`)
+	versions := count(`sluice.resource_version`)
 	i.Apply(0, documents...)
-	assert.Equal(t, versions, count(`resource_version`), "what is stored applies as unchanged")
+	assert.Equal(t, versions, count(`sluice.resource_version`), "what is stored applies as unchanged")
 	return i
 }

@@ -127,7 +127,7 @@ func lived(t *testing.T) *installation {
 
 	i.run(0, "run", "plan/friends")
 	i.run(3, "sync", remote.URL, "--as", "example.com/alpha/data", "--token-secret", "GIT", "--to", "2025-03-02")
-	i.run(0, "retract", testbed.Value[string](t, i.DB, `select min(uri) from archive`), "--yes")
+	i.run(0, "retract", testbed.Value[string](t, i.DB, `select min(uri) from sluice.archive`), "--yes")
 	i.run(0, "backfill", "script/count", "--from", "2025-03-03", "--to", "2025-03-04")
 	i.run(1, "run", "script/broken")
 	i.run(0, "run", "pipeline/replica")
@@ -163,7 +163,7 @@ func lived(t *testing.T) *installation {
 	i.run(0, "run", "audience/called", "--detach")
 	worker := i.Start("worker")
 	testbed.Receive(t, called)
-	for _, rows := range []string{`archive_page`, `task_wait`, `pg_locks where not granted and relation = 'gate'::regclass`} {
+	for _, rows := range []string{`sluice.archive_page`, `sluice.task_wait`, `pg_locks where not granted and relation = 'gate'::regclass`} {
 		testbed.UntilSQL(t, i.DB, `select exists (select from `+rows+`)`)
 	}
 	worker.Signal(syscall.SIGKILL)

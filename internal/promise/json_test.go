@@ -42,7 +42,7 @@ func (i *installation) one(query string) string { return testbed.Value[string](i
 
 // look runs the commands that lived and resumes have not, for their JSON.
 func (i *installation) look() {
-	run, task := i.one(`select id from run where resource = 'script/broken'`), i.one(`select id from task where resource = 'script/broken' and run_id is not null`)
+	run, task := i.one(`select id from sluice.run where resource = 'script/broken'`), i.one(`select id from sluice.task where resource = 'script/broken' and run_id is not null`)
 	for _, command := range []string{
 		"version", "get", "file list", "rejected list", "runs list", "task list", "queue list", "firings", "inbox", "deliveries", "pipeline list",
 		"endpoint list", "kg list", "token list", "audit", "lineage", "timezone",
@@ -52,8 +52,8 @@ func (i *installation) look() {
 	for command, argument := range map[string]string{
 		"get": "script/count", "history": "script/count", "next": "script/count", "firings": "script/count", "pause": "script/count",
 		"resume": "task/own", "restore": "limit/binned", "preview": "audience/tagged", "runs show": run, "runs logs": run, "task show": task,
-		"pipeline show": "replica", "kg show": i.one(`select id from kg_task`), "explain job": i.one(`select min(id) from job`), "channel test": "inbox",
-		"token revoke": i.one(`select min(id) from token where kind = 'bearer'`),
+		"pipeline show": "replica", "kg show": i.one(`select id from sluice.kg_task`), "explain job": i.one(`select min(id) from job`), "channel test": "inbox",
+		"token revoke": i.one(`select min(id) from sluice.token where kind = 'bearer'`),
 	} {
 		i.run(0, command, argument)
 	}
@@ -70,13 +70,13 @@ func (i *installation) look() {
 	i.run(1, "runs retry", run)
 	i.run(1, "task retry", task)
 	i.run(0, "task enqueue", "greet", "--detach")
-	i.run(0, "task cancel", i.one(`select max(id) from task where type = 'greet'`))
+	i.run(0, "task cancel", i.one(`select max(id) from sluice.task where type = 'greet'`))
 	i.run(0, "run", "task/own", "--detach")
-	i.run(0, "runs cancel", i.one(`select max(id) from run where resource = 'task/own'`))
+	i.run(0, "runs cancel", i.one(`select max(id) from sluice.run where resource = 'task/own'`))
 	i.run(0, "queue resume", "greet")
 	testbed.Exec(i.t, i.DB, `insert into lead select generate_series(5, 9)`)
 	i.run(3, "run", "audience/tagged")
-	i.run(0, "reject", i.one(`select max(id) from run where status = 'held'`))
+	i.run(0, "reject", i.one(`select max(id) from sluice.run where status = 'held'`))
 	i.review(i.extract())
 }
 
@@ -86,7 +86,7 @@ func (i *installation) extract() string {
 	i.t.Cleanup(extractor.Close)
 	i.Apply(0, `{kind: Extractor, name: postings, spec: {url: "`+extractor.URL+`", secret: "${secret:EXTRACTOR}", entityCodes: [company]}}`)
 	server, task := i.serve(), i.id(0, "kg extract", "postings", "--detach")
-	testbed.UntilSQL(i.t, i.DB, `select status = 'running' from kg_task where id = ?`, task)
+	testbed.UntilSQL(i.t, i.DB, `select status = 'running' from sluice.kg_task where id = ?`, task)
 	callBack(i.t, server+"/api/callback/status", `{"external_task_id": "e1", "status": "finished", "error": ""}`)
 	callBack(i.t, server+"/api/callback/extract", `{"external_task_id": "e1", "part": 2, "last": true, "records": [{"kind": "entity", "code": "company", "name": "Weir"}]}`)
 	callBack(i.t, server+"/api/callback/extract", `{"external_task_id": "e1", "part": 1, "records": [{"kind": "entity", "code": "company", "name": "Weir Ltd"}]}`)

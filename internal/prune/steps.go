@@ -5,10 +5,10 @@ package prune
 const expired = `
 	run.create_datetime < ?0 and run.end_datetime < ?0
 	and exists (
-		select from run later where lower(later.resource) = lower(run.resource) and later.create_datetime > run.create_datetime
+		select from sluice.run later where lower(later.resource) = lower(run.resource) and later.create_datetime > run.create_datetime
 			and later.end_datetime is not null and (run.dry_run or not later.dry_run and (run.status <> 'succeeded' or later.status = 'succeeded')))
-	and not exists (select from selection where run_id = run.id and state in ('held', 'approved'))
-	and not (run.trigger = 'flow' and exists (select from run flow where flow.id = run.cause_id))`
+	and not exists (select from sluice.selection where run_id = run.id and state in ('held', 'approved'))
+	and not (run.trigger = 'flow' and exists (select from sluice.run flow where flow.id = run.cause_id))`
 
 // again ends a step that takes what it finds first, so that it needs no cursor.
 const again = ` select count(*), case when count(*) > 0 then '' end from gone`
@@ -16,48 +16,48 @@ const again = ` select count(*), case when count(*) > 0 then '' end from gone`
 // withAttempts deletes the tasks in old, with what hangs on them. A download that got its file stays: it says which
 // folder an origin was synced from.
 const withAttempts = `,
-	gone as (delete from task where id = any (array(select id from old)) returning id, data_id),
-	attempts as (delete from task_attempt where task_id = any (array(select id from gone))),
-	merges as (delete from task_data_merge where id = any (array(select data_id from gone))),
-	downloads as (delete from task_data_download where id = any (array(select data_id from gone)) and data_id is null)` + again
+	gone as (delete from sluice.task where id = any (array(select id from old)) returning id, data_id),
+	attempts as (delete from sluice.task_attempt where task_id = any (array(select id from gone))),
+	merges as (delete from sluice.task_data_merge where id = any (array(select data_id from gone))),
+	downloads as (delete from sluice.task_data_download where id = any (array(select data_id from gone)) and data_id is null)` + again
 
 func steps() []Step {
 	runs := []Step{
-		{"tasks", `with old as (select task.id from run, lateral (select id from task where run_id = run.id limit ?1) task where ` + expired + ` limit ?1)` + withAttempts},
+		{"tasks", `with old as (select task.id from sluice.run, lateral (select id from sluice.task where run_id = run.id limit ?1) task where ` + expired + ` limit ?1)` + withAttempts},
 		{"runs", `
 			with gone as (
-				delete from run where id = any (array(
-					select id from run where ` + expired + ` and not exists (select from task where run_id = run.id) limit ?1))
+				delete from sluice.run where id = any (array(
+					select id from sluice.run where ` + expired + ` and not exists (select from sluice.task where run_id = run.id) limit ?1))
 				returning resource, fire_datetime, dry_run, trigger, status
 			), spans as (
 				select lower(resource) as key, min(fire_datetime) as first, max(fire_datetime) as last from gone
 				where not dry_run and trigger not in ('manual', 'event') and status not in ('failed', 'cancelled') group by 1
 			), noted as ( -- so that a backfill does not run those times again; the lock is that of an apply, and prevents a deadlock with it
-				update resource set pruned_from = least(pruned_from, first), pruned_to = greatest(pruned_to, last)
+				update sluice.resource set pruned_from = least(pruned_from, first), pruned_to = greatest(pruned_to, last)
 				from spans where resource.key = spans.key and (select pg_advisory_xact_lock(hashtext('sluice resources'))) is not null)` + again},
 	}
 	// The second round is for the members of the flows that the first has deleted.
 	return append(append(runs, runs...),
 		Step{"tasks", `
 			with old as (
-				select id from task where run_id is null and create_datetime < ?0 and update_datetime < ?0
+				select id from sluice.task where run_id is null and create_datetime < ?0 and update_datetime < ?0
 					and status in ('FINISHED', 'FINISHED_BUT_ERROR', 'CANCEL') limit ?1)` + withAttempts},
 		Step{"firings", `
 			with gone as (
-				delete from firing where ctid = any (array(
-					select ctid from firing where create_datetime < ?0 and not exists (select from run where id = run_id)
-						and exists (select from firing later where later.resource_id = firing.resource_id and later.fire_datetime > firing.fire_datetime)
+				delete from sluice.firing where ctid = any (array(
+					select ctid from sluice.firing where create_datetime < ?0 and not exists (select from sluice.run where id = run_id)
+						and exists (select from sluice.firing later where later.resource_id = firing.resource_id and later.fire_datetime > firing.fire_datetime)
 					limit ?1))
 				returning 1)` + again},
 		Step{"completions", `
 			with gone as (
-				delete from completion where ctid = any (array(
-					select ctid from completion where end_datetime < ?0 and exists (
-						select from completion later
+				delete from sluice.completion where ctid = any (array(
+					select ctid from sluice.completion where end_datetime < ?0 and exists (
+						select from sluice.completion later
 						where (later.follower_id, later.leader) = (completion.follower_id, completion.leader) and later.end_datetime > completion.end_datetime)
 					limit ?1))
 				returning 1)` + again},
-		Step{"notices", `with gone as (delete from notice where id = any (array(select id from notice where create_datetime < ?0 limit ?1)) returning 1)` + again},
+		Step{"notices", `with gone as (delete from sluice.notice where id = any (array(select id from sluice.notice where create_datetime < ?0 limit ?1)) returning 1)` + again},
 		Step{"audit entries", enqueueTotals},
 	)
 }

@@ -27,7 +27,7 @@ func TestEachChangeIsAVersion(t *testing.T) {
 		assert.Equal(t, []string{"pump/Main " + step[1]}, f.apply(t, step[0]))
 	}
 	assert.Equal(t, []string{"1 ada 1 ", "2 ada 2 ", "3 ada 2 f", "4 ada 2 d"}, testbed.Value[[]string](t, f.db,
-		`select concat_ws(' ', version, actor, spec ->> 'rate', folder || description) from resource_version order by version`))
+		`select concat_ws(' ', version, actor, spec ->> 'rate', folder || description) from sluice.resource_version order by version`))
 	assert.Equal(t, []string{"saved Main 1", "saved Main 2", "saved Main 3", "saved Main 4"}, f.mirror(t))
 	assert.Len(t, f.audit(t), 4)
 }
@@ -50,7 +50,7 @@ func TestApplyIsAllOrNothing(t *testing.T) {
 		assert.Empty(t, changes, why)
 	}
 	assert.Equal(t, "(1,1,0)", testbed.Value[string](t, f.db,
-		`select ((select sum(version) from resource), (select count(*) from resource_version), (select count(*) from schedule))::text`))
+		`select ((select sum(version) from sluice.resource), (select count(*) from sluice.resource_version), (select count(*) from sluice.schedule))::text`))
 	assert.Equal(t, []string{"saved old 1"}, f.mirror(t))
 	assert.Equal(t, []string{"ada resource.apply pump/old"}, f.audit(t))
 }

@@ -64,7 +64,7 @@ func (s *Store) delete(ctx context.Context, actor access.Actor, refs []string, b
 		}
 		for _, gone := range deleted {
 			var users []string
-			err := tx.NewRaw(`select key from resource where ? = any (refs) and delete_datetime is null order by key`,
+			err := tx.NewRaw(`select key from sluice.resource where ? = any (refs) and delete_datetime is null order by key`,
 				strings.ToLower(gone.Resource)).Scan(ctx, &users)
 			if err != nil {
 				return err
@@ -143,7 +143,7 @@ func (s *Store) deleteOne(ctx context.Context, tx *engine.Tx, actor access.Actor
 	if err := actor.Require(kind.writer()); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `update resource set delete_datetime = now() where id = ?`, resource.ID); err != nil {
+	if _, err := tx.ExecContext(ctx, `update sluice.resource set delete_datetime = now() where id = ?`, resource.ID); err != nil {
 		return err
 	}
 	if err := reschedule(ctx, tx, resource, nil); err != nil {

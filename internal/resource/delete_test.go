@@ -30,7 +30,7 @@ func TestADeletedResourceComesBackWithItsHistory(t *testing.T) {
 
 	assert.Equal(t, []string{"pump/Main created 2"}, f.apply(t, pumpWith("main", "rate: 1")))
 	assert.Equal(t, id, f.get(t, "pump/main").ID)
-	assert.Equal(t, []int{1, 2}, testbed.Value[[]int](t, f.db, `select version from resource_version order by 1`))
+	assert.Equal(t, []int{1, 2}, testbed.Value[[]int](t, f.db, `select version from sluice.resource_version order by 1`))
 	assert.Equal(t, []string{"saved Main 1", "deleted Main", "saved Main 2"}, f.mirror(t))
 }
 

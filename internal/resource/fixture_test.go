@@ -146,7 +146,7 @@ func (f fixture) problems(t *testing.T, content string) resource.Problems {
 
 func (f fixture) audit(t *testing.T) []string {
 	t.Helper()
-	return testbed.Value[[]string](t, f.db, `select concat_ws(' ', actor, action, target) from audit_log order by id`)
+	return testbed.Value[[]string](t, f.db, `select concat_ws(' ', actor, action, target) from sluice.audit_log order by id`)
 }
 
 func (f fixture) mirror(t *testing.T) []string {

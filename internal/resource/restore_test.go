@@ -15,7 +15,7 @@ func TestRestoringAVersionNeitherPausesNorResumes(t *testing.T) {
 	restoredIsPaused := func(version int) bool {
 		changes, err := f.Restore(t.Context(), operator, "pump/p", version)
 		require.NoError(t, err)
-		assert.Equal(t, changes[0].Paused, testbed.Value[bool](t, f.db, `select rule -> 'paused' is not null from schedule`))
+		assert.Equal(t, changes[0].Paused, testbed.Value[bool](t, f.db, `select rule -> 'paused' is not null from sluice.schedule`))
 		return changes[0].Paused
 	}
 	f.apply(t, pumpWith("p", "rate: 1, schedule: {every: 1h, paused: true}"))

@@ -132,7 +132,7 @@ func (s *Store) Outdated(ctx context.Context, tx *engine.Tx, actor access.Actor,
 func startRecordOf(ctx context.Context, tx *engine.Tx, actor access.Actor, run *models.Run) (record *startRecord, err error) {
 	encoded := string(run.StartedWith)
 	if encoded == "" && run.ResourceVersion != 0 {
-		err = tx.NewRaw(`select (select started_with from run where id = ? and resource = ?)`, run.CauseID, run.Resource).Scan(ctx, &encoded)
+		err = tx.NewRaw(`select (select started_with from sluice.run where id = ? and resource = ?)`, run.CauseID, run.Resource).Scan(ctx, &encoded)
 	}
 	if err != nil || encoded == "" {
 		return nil, err

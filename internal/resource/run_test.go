@@ -28,7 +28,7 @@ func TestARunKeepsItsVersionAndPolicy(t *testing.T) {
 	assert.Equal(t, []string{"pump/P 1 otto manual 1 120000 -1 0", fmt.Sprint("pump/P 2 ada manual 2 1000 0 ", engine.DefaultRetries)},
 		testbed.Value[[]string](t, f.db, `
 			select concat_ws(' ', run.resource, resource_version, actor, trigger, args, timeout_ms, priority, max_retries)
-			from run join task on run_id = run.id order by resource_version`))
+			from sluice.run join sluice.task on run_id = run.id order by resource_version`))
 }
 
 func TestOnlyARunnableKindRuns(t *testing.T) {
@@ -44,7 +44,7 @@ func TestTheScheduleFollowsTheResource(t *testing.T) {
 	const nine = `schedule: {cron: "0 9 * * *", timezone: Asia/Shanghai}`
 	f := newFixture(t)
 	due := func() []int64 {
-		return testbed.Value[[]int64](t, f.db, `select extract(epoch from next_datetime)::int8 from schedule`)
+		return testbed.Value[[]int64](t, f.db, `select extract(epoch from next_datetime)::int8 from sluice.schedule`)
 	}
 	changes, err := f.Apply(t.Context(), admin, file(pumpWith("p", nine)))
 	require.NoError(t, err)
@@ -53,7 +53,7 @@ func TestTheScheduleFollowsTheResource(t *testing.T) {
 	assert.Equal(t, []time.Time{next[0], next[0].AddDate(0, 0, 1), next[0].AddDate(0, 0, 2)}, next)
 	assert.Equal(t, []int64{next[0].Unix()}, due())
 
-	testbed.Exec(t, f.db, `update schedule set next_datetime = to_timestamp(5)`)
+	testbed.Exec(t, f.db, `update sluice.schedule set next_datetime = to_timestamp(5)`)
 	f.apply(t, pumpWith("p", nine+", rate: 1"))
 	assert.Equal(t, []int64{5}, due(), "an overdue firing outlives a change to something else")
 	changes, err = f.Apply(t.Context(), admin, file(pumpWith("p", `schedule: {cron: "@daily"}`)))

@@ -71,7 +71,7 @@ func dropAlarms(ctx context.Context, tx *engine.Tx, r *models.Resource, kept []N
 	for i, n := range kept {
 		channels[i] = strings.ToLower(n.Channel)
 	}
-	_, err := tx.ExecContext(ctx, `delete from alarm where resource_id = ? and channel <> all (?::text[])`, r.ID, pgdialect.Array(channels))
+	_, err := tx.ExecContext(ctx, `delete from sluice.alarm where resource_id = ? and channel <> all (?::text[])`, r.ID, pgdialect.Array(channels))
 	return err
 }
 

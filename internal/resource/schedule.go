@@ -40,7 +40,7 @@ func (d *document) compareSchedule(ctx context.Context, tx bun.IDB) error {
 		Rule     schedule.Rule `bun:"rule,type:jsonb"`
 		PausedBy string
 	}
-	err := tx.NewRaw(`select spec -> 'schedule' as rule, paused_by from resource left join schedule on resource_id = id where key = ?`,
+	err := tx.NewRaw(`select spec -> 'schedule' as rule, paused_by from sluice.resource left join sluice.schedule on resource_id = id where key = ?`,
 		d.key()).Scan(ctx, &stored)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
@@ -100,7 +100,7 @@ func (d *document) verifySchedule(ctx context.Context, tx bun.IDB) ([]time.Time,
 // applying a file again does not lose a firing that is overdue. Those of a pause are not made up for.
 func reschedule(ctx context.Context, tx *engine.Tx, resource *models.Resource, rule *schedule.Rule) error {
 	if rule == nil {
-		_, err := tx.ExecContext(ctx, `delete from schedule where resource_id = ?0; delete from completion where follower_id = ?0`, resource.ID)
+		_, err := tx.ExecContext(ctx, `delete from sluice.schedule where resource_id = ?0; delete from sluice.completion where follower_id = ?0`, resource.ID)
 		return err
 	}
 	times, err := rule.Times()
@@ -110,13 +110,13 @@ func reschedule(ctx context.Context, tx *engine.Tx, resource *models.Resource, r
 	var stored struct {
 		Rule schedule.Rule `bun:"rule,type:jsonb"`
 	}
-	err = tx.NewRaw(`select rule from schedule where resource_id = ? for update`, resource.ID).Scan(ctx, &stored)
+	err = tx.NewRaw(`select rule from sluice.schedule where resource_id = ? for update`, resource.ID).Scan(ctx, &stored)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
 	resumed := stored.Rule.IsPaused() && !rule.IsPaused()
 	_, err = tx.ExecContext(ctx, `
-		insert into schedule (resource_id, rule, next_datetime) values (?0, ?1, ?2)
+		insert into sluice.schedule (resource_id, rule, next_datetime) values (?0, ?1, ?2)
 		on conflict (resource_id) do update set rule = excluded.rule,
 			next_datetime = case when ?3 then schedule.next_datetime else excluded.next_datetime end,
 			paused_by = case when ?4 then schedule.paused_by end`,
@@ -157,7 +157,7 @@ func (s *Store) setPaused(ctx context.Context, actor access.Actor, ref, action s
 			return err
 		}
 		if paused != nil {
-			_, err = tx.ExecContext(ctx, `update schedule set paused_by = coalesce(paused_by, ?) where resource_id = ?`, actor.Name, resource.ID)
+			_, err = tx.ExecContext(ctx, `update sluice.schedule set paused_by = coalesce(paused_by, ?) where resource_id = ?`, actor.Name, resource.ID)
 			return err
 		}
 		doc := &document{bound: b, checker: &Checker{}}

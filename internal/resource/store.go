@@ -108,7 +108,7 @@ func (s *Store) List(ctx context.Context, actor access.Actor, filter Filter) ([]
 		query.Where("starts_with(btrim(folder, '/') || '/', ?)", connect.Text(folder)+"/")
 	}
 	if filter.Scheduled {
-		query.Where("id in (select resource_id from schedule)")
+		query.Where("id in (select resource_id from sluice.schedule)")
 	}
 	if filter.Kind != "" {
 		kind, err := s.kind(filter.Kind)

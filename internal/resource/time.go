@@ -14,8 +14,8 @@ func (s *Store) CheckTime(ctx context.Context, tx *engine.Tx, resource *models.R
 	var started []*models.Resource
 	err := tx.NewSelect().Model(&started).Order("key").Where(`key in (
 		with recursive family (key) as (
-			select key from resource where id = ?
-			union select unnest(starts) collate "C" from family join resource using (key))
+			select key from sluice.resource where id = ?
+			union select unnest(starts) collate "C" from family join sluice.resource using (key))
 		table family)`, resource.ID).Scan(ctx)
 	for i := 0; err == nil && i < len(started); i++ {
 		err = s.checkOwnTime(ctx, tx, started[i], fired)
@@ -49,8 +49,8 @@ func (b bound) fireTime(ctx context.Context, tx *engine.Tx, resource *models.Res
 	if options.Trigger == models.Member {
 		err = tx.NewRaw(`
 			with recursive flows as (
-				select trigger, cause_id from run where id = ?
-				union all select run.trigger, run.cause_id from flows join run on run.id = flows.cause_id and flows.trigger = ?)
+				select trigger, cause_id from sluice.run where id = ?
+				union all select run.trigger, run.cause_id from flows join sluice.run on run.id = flows.cause_id and flows.trigger = ?)
 			select exists (select from flows where trigger in (?, ?))`, options.CauseID, models.Member, models.Backfill, models.Retry).Scan(ctx, &past)
 	}
 	if err == nil && past {

@@ -22,7 +22,7 @@ func (s *Store) settleTimezone(ctx context.Context, tx bun.IDB, d *document) (na
 		return false, nil
 	}
 	var stored zone.Name
-	err = tx.NewRaw(`select rule ->> 'timezone', timezone_named from schedule join resource on id = resource_id where key = ?`,
+	err = tx.NewRaw(`select rule ->> 'timezone', timezone_named from sluice.schedule join sluice.resource on id = resource_id where key = ?`,
 		d.key()).Scan(ctx, &stored, &named)
 	switch {
 	case err != nil && !errors.Is(err, sql.ErrNoRows):
@@ -39,6 +39,6 @@ func (s *Store) settleTimezone(ctx context.Context, tx bun.IDB, d *document) (na
 
 func markTimezoneNamed(ctx context.Context, tx bun.IDB, key string, named bool) error {
 	_, err := tx.ExecContext(ctx, `
-		update schedule set timezone_named = ?1 from resource where id = resource_id and key = ?0 and timezone_named <> ?1`, key, named)
+		update sluice.schedule set timezone_named = ?1 from sluice.resource where id = resource_id and key = ?0 and timezone_named <> ?1`, key, named)
 	return err
 }

@@ -27,7 +27,7 @@ const groupEntities = `
 		select key, array_agg(name order by times desc, first) as names
 		from (select key, name, count(*) as times, min(number) as first from mentions group by key, name) spellings group by key),
 	grouped as (select key, min(code) as code, ` + counted + ` from mentions group by key)
-	insert into kg_entity_candidate (task_id, tenant, number, key, uid, code, properties, mentions, sample, name, spellings)
+	insert into sluice.kg_entity_candidate (task_id, tenant, number, key, uid, code, properties, mentions, sample, name, spellings)
 	select ?0, ?2, row_number() over (order by code, lower(normalize(names[1], nfkc)), key), key, key, code, coalesce(properties, '{}'),
 		mentions, sample, names[1], nullif(names[2:10], '{}')
 	from grouped join spelled using (key) left join properties using (key)`
@@ -37,8 +37,8 @@ const groupRelations = `
 	grouped as (
 		select key, code, from_code, from_key, to_code, to_key, ` + counted + `, min(from_name) as from_name, min(to_name) as to_name
 		from mentions group by key, code, from_code, from_key, to_code, to_key),
-	ends as materialized (select key, number, name from kg_entity_candidate where task_id = ?0)
-	insert into kg_relation_candidate (task_id, tenant, number, key, uid, code, properties, mentions, sample,
+	ends as materialized (select key, number, name from sluice.kg_entity_candidate where task_id = ?0)
+	insert into sluice.kg_relation_candidate (task_id, tenant, number, key, uid, code, properties, mentions, sample,
 		from_number, from_code, from_name, from_uid, to_number, to_code, to_name, to_uid)
 	select ?0, ?2, (select count(*) from ends) + row_number() over (order by code, head.number, from_name, tail.number, to_name, grouped.key),
 		grouped.key, grouped.key, code, coalesce(properties, '{}'), mentions, sample,

@@ -103,17 +103,17 @@ var (
 	undoing = direction{
 		moving:   `publish_datetime is not null`,
 		supports: `publish_datetime is not null and task_id <> ?0`,
-		more:     `union select unnest(array[from_uid, to_uid]) from kg_relation_candidate where task_id = ?0 and publish_datetime is not null`,
+		more:     `union select unnest(array[from_uid, to_uid]) from sluice.kg_relation_candidate where task_id = ?0 and publish_datetime is not null`,
 		stays: `supports > 0
-			or exists (select from kg_relation_candidate where from_uid = touched.uid and publish_datetime is not null and task_id <> ?0 offset 0)
-			or exists (select from kg_relation_candidate where to_uid = touched.uid and publish_datetime is not null and task_id <> ?0 offset 0)`,
+			or exists (select from sluice.kg_relation_candidate where from_uid = touched.uid and publish_datetime is not null and task_id <> ?0 offset 0)
+			or exists (select from sluice.kg_relation_candidate where to_uid = touched.uid and publish_datetime is not null and task_id <> ?0 offset 0)`,
 	}
 )
 
 // Of the candidates that support a row, the first to be published gives the name, and the last each property. One that
 // was merged gives way to one that was approved.
 const (
-	overlaid = `coalesce(kg_overlay(properties order by status = 'approved', publish_datetime, number) filter (where supports), '{}') as properties`
+	overlaid = `coalesce(sluice.kg_overlay(properties order by status = 'approved', publish_datetime, number) filter (where supports), '{}') as properties`
 	changeOf = `case when confirm.status <> 'PUBLISHED' then 'added' when not stays then 'removed' when same then 'unchanged' else 'updated' end as change`
 )
 
@@ -124,22 +124,22 @@ func (d direction) plan() string {
 		select uid, code, name, planned.properties, ` + changeOf + ` from (
 			select touched.uid, confirm.code, coalesce(support.name, confirm.name) as name, support.properties, confirm.status, ` + d.stays + ` as stays,
 				(coalesce(support.name, confirm.name), support.properties) = (confirm.name, confirm.properties) as same
-			from (select distinct uid from kg_entity_candidate where task_id = ?0 and ` + d.moving + ` ` + d.more + `) touched,
-				lateral (select * from kg_entity_confirm where uid = touched.uid offset 0) confirm,
+			from (select distinct uid from sluice.kg_entity_candidate where task_id = ?0 and ` + d.moving + ` ` + d.more + `) touched,
+				lateral (select * from sluice.kg_entity_confirm where uid = touched.uid offset 0) confirm,
 				lateral (
 					select count(*) filter (where supports) as supports, count(*) filter (where supports and status = 'approved') as approved, ` + overlaid + `,
 						(array_agg(name order by publish_datetime) filter (where supports and status = 'approved'))[1] as name
-					from (select *, ` + d.supports + ` as supports from kg_entity_candidate where uid = touched.uid) candidates) support
+					from (select *, ` + d.supports + ` as supports from sluice.kg_entity_candidate where uid = touched.uid) candidates) support
 			offset 0) planned, lateral (select status) confirm
 		where stays or confirm.status = 'PUBLISHED';
 
 		create temporary table planned_edge on commit drop as
 		select touched.uid, support.properties, ` + changeOf + `
-		from (select distinct uid from kg_relation_candidate where task_id = ?0 and ` + d.moving + `) touched,
-			lateral (select * from kg_relation_confirm where uid = touched.uid offset 0) confirm,
+		from (select distinct uid from sluice.kg_relation_candidate where task_id = ?0 and ` + d.moving + `) touched,
+			lateral (select * from sluice.kg_relation_confirm where uid = touched.uid offset 0) confirm,
 			lateral (
 				select count(*) filter (where supports) > 0 as stays, ` + overlaid + `
-				from (select *, ` + d.supports + ` as supports from kg_relation_candidate where uid = touched.uid) candidates) support,
+				from (select *, ` + d.supports + ` as supports from sluice.kg_relation_candidate where uid = touched.uid) candidates) support,
 			lateral (select support.properties = confirm.properties as same) compared;
 
 		create index on planned_node (uid);
@@ -181,15 +181,15 @@ func (in *session) digest(ctx context.Context, action string) (digest string, er
 func (in *session) findBlocks(ctx context.Context, impact *Impact) error {
 	err := in.sql(`
 		select relation_id, code, from_name, to_name, end_code, end_name, total, own.id as end_id, own.status as end_status,
-			(select min(task_id) filter (where status = 'approved') from kg_entity_candidate where uid = end_uid) as elsewhere
+			(select min(task_id) filter (where status = 'approved') from sluice.kg_entity_candidate where uid = end_uid) as elsewhere
 		from (
 			select id as relation_id, code, from_name, to_name, ends.*, count(*) over () as total
-			from kg_relation_candidate, lateral (
+			from sluice.kg_relation_candidate, lateral (
 				values (from_uid, from_number, from_code, from_name), (to_uid, to_number, to_code, to_name)) ends (end_uid, end_number, end_code, end_name)
 			where task_id = ?0 and `+publishing.moving+` and not exists (select from planned_node where uid = end_uid offset 0)
-				and not exists (select from kg_entity_confirm where uid = end_uid and status = 'PUBLISHED' offset 0)
+				and not exists (select from sluice.kg_entity_confirm where uid = end_uid and status = 'PUBLISHED' offset 0)
 			order by number limit ?1) blocked
-		left join lateral (select id, status from kg_entity_candidate where task_id = ?0 and number = end_number offset 0) own on true`,
+		left join lateral (select id, status from sluice.kg_entity_candidate where task_id = ?0 and number = end_number offset 0) own on true`,
 		sampleRows).Scan(ctx, &impact.Reasons)
 	for i, reason := range impact.Reasons {
 		impact.Reasons[i].Message, impact.Blocked, impact.Blocks = reason.explained(), true, reason.Total

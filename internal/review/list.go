@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-const entityMentions, relationMentions = bun.Ident("kg_entity_mention"), bun.Ident("kg_relation_mention")
+const entityMentions, relationMentions = bun.Ident("sluice.kg_entity_mention"), bun.Ident("sluice.kg_relation_mention")
 
 const (
 	entityElement   = `'entity' as kind, code, properties, name, null::json as "from", null::json as "to"`
@@ -176,8 +176,8 @@ func (in *session) tally(ctx context.Context) (tally Tally, err error) {
 			count(*) filter (where status = 'pending') as pending, count(*) filter (where status = 'approved') as approved,
 			count(*) filter (where status = 'rejected') as rejected, count(*) filter (where status = 'merged') as merged,
 			count(publish_datetime) as published
-		from (select true as entity, status, publish_datetime from kg_entity_candidate where task_id = ?0
-			union all select false, status, publish_datetime from kg_relation_candidate where task_id = ?0) candidates`).Scan(ctx, &tally)
+		from (select true as entity, status, publish_datetime from sluice.kg_entity_candidate where task_id = ?0
+			union all select false, status, publish_datetime from sluice.kg_relation_candidate where task_id = ?0) candidates`).Scan(ctx, &tally)
 	return tally, err
 }
 
@@ -207,8 +207,8 @@ func (s *Service) Mentions(ctx context.Context, actor access.Actor, id string, f
 	found := []models.Mention{}
 	err = s.look(ctx, actor, access.Viewer, id, func(ctx context.Context, in *session) error {
 		return in.sql(`
-			(select number, status, evidence, `+entityElement+` from kg_entity_mention`+page+`) union all
-			(select number, status, evidence, `+relationElement+` from kg_relation_mention`+page+`) order by number limit nullif(?4, 0)`,
+			(select number, status, evidence, `+entityElement+` from sluice.kg_entity_mention`+page+`) union all
+			(select number, status, evidence, `+relationElement+` from sluice.kg_relation_mention`+page+`) order by number limit nullif(?4, 0)`,
 			after, connect.Text(string(filter.Status)), key, filter.Limit).Scan(ctx, &found)
 	})
 	return found, err

@@ -76,11 +76,11 @@ func (in *session) redirect(ctx context.Context, numbers []int64, into *models.C
 		Published bool
 	}
 	statement := in.sql(`
-		update kg_entity_candidate set uid = key, merged_into = null, merged_name = null where task_id = ?0 and number in (?1)
+		update sluice.kg_entity_candidate set uid = key, merged_into = null, merged_name = null where task_id = ?0 and number in (?1)
 		returning number, false as published`, bun.List(numbers))
 	if into != nil {
 		statement = in.sql(`
-			update kg_entity_candidate set uid = ?2, merged_into = ?3, merged_name = ?4, reviewed_by = ?5, revision = ?6
+			update sluice.kg_entity_candidate set uid = ?2, merged_into = ?3, merged_name = ?4, reviewed_by = ?5, revision = ?6
 			where task_id = ?0 and (number in (?1) or merged_into in (select ?0 || '-' || number from unnest(array[?1]) number))
 			returning number, publish_datetime is not null as published`,
 			bun.List(numbers), into.UID, into.ID, into.Name, in.actor.Name, in.extraction.Revision)
@@ -104,7 +104,7 @@ func (in *session) follow(ctx context.Context, entityNumbers []int64) error {
 	touching := in.sql(`task_id = ?0 and (from_number in (?1) or to_number in (?1))`, bun.List(entityNumbers))
 	var before []string
 	var published bool
-	err := in.NewRaw(`select array_agg(uid), count(publish_datetime) > 0 from kg_relation_candidate where ?`, touching).
+	err := in.NewRaw(`select array_agg(uid), count(publish_datetime) > 0 from sluice.kg_relation_candidate where ?`, touching).
 		Scan(ctx, pgdialect.Array(&before), &published)
 	if published {
 		return errMovesPublished
@@ -113,12 +113,12 @@ func (in *session) follow(ctx context.Context, entityNumbers []int64) error {
 		return err
 	}
 	_, err = in.confirm(ctx, relations, in.sql(`
-		update kg_relation_candidate set (from_uid, from_name, to_uid, to_name, uid) = (
-			select head_uid, head_name, tail_uid, tail_name, kg_relation_uid(code, head_uid, tail_uid)
+		update sluice.kg_relation_candidate set (from_uid, from_name, to_uid, to_name, uid) = (
+			select head_uid, head_name, tail_uid, tail_name, sluice.kg_relation_uid(code, head_uid, tail_uid)
 			from (select coalesce(min(uid::text)::uuid, from_uid), coalesce(min(merged_name), min(name), from_name)
-					from kg_entity_candidate where task_id = ?0 and number = from_number) head (head_uid, head_name),
+					from sluice.kg_entity_candidate where task_id = ?0 and number = from_number) head (head_uid, head_name),
 				(select coalesce(min(uid::text)::uuid, to_uid), coalesce(min(merged_name), min(name), to_name)
-					from kg_entity_candidate where task_id = ?0 and number = to_number) tail (tail_uid, tail_name))
+					from sluice.kg_entity_candidate where task_id = ?0 and number = to_number) tail (tail_uid, tail_name))
 		where ?1 returning *`, touching))
 	if err != nil {
 		return err

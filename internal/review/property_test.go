@@ -140,12 +140,12 @@ func (w *world) step() {
 func (w *world) checkConfirms(after string) {
 	require.Empty(w.t, testbed.Value[[]string](w.t, w.DB, `
 		with candidate as (
-			select uid, status, publish_datetime, properties from kg_entity_candidate
-			union all select uid, status, publish_datetime, properties from kg_relation_candidate),
-		confirm as (select uid, status, properties from kg_entity_confirm union all select uid, status, properties from kg_relation_confirm),
+			select uid, status, publish_datetime, properties from sluice.kg_entity_candidate
+			union all select uid, status, publish_datetime, properties from sluice.kg_relation_candidate),
+		confirm as (select uid, status, properties from sluice.kg_entity_confirm union all select uid, status, properties from sluice.kg_relation_confirm),
 		wanted as (
 			select uid from candidate where publish_datetime is not null
-			union select unnest(array[from_uid, to_uid]) from kg_relation_candidate where publish_datetime is not null)
+			union select unnest(array[from_uid, to_uid]) from sluice.kg_relation_candidate where publish_datetime is not null)
 		select 'published without support, or the reverse' from wanted full join (select uid from confirm where status = 'PUBLISHED') published using (uid)
 			where wanted.uid is null or published.uid is null
 		union all select 'approved without a confirm row' from candidate where status = 'approved' and uid not in (select uid from confirm)
@@ -155,9 +155,9 @@ func (w *world) checkConfirms(after string) {
 			select from candidate where uid = confirm.uid and publish_datetime is not null and properties -> key = value)
 		union all select 'a published property is missing' from candidate join confirm using (uid), jsonb_object_keys(candidate.properties) key
 			where publish_datetime is not null and confirm.properties -> key is null
-		union all select 'a relation has not followed its end' from kg_relation_candidate relation join kg_entity_candidate entity using (task_id)
+		union all select 'a relation has not followed its end' from sluice.kg_relation_candidate relation join sluice.kg_entity_candidate entity using (task_id)
 			where entity.number = from_number and entity.uid <> from_uid or entity.number = to_number and entity.uid <> to_uid
-				or relation.uid <> kg_relation_uid(relation.code, from_uid, to_uid)`), "after a %s", after)
+				or relation.uid <> sluice.kg_relation_uid(relation.code, from_uid, to_uid)`), "after a %s", after)
 }
 
 func (w *world) steps(n int) {
@@ -167,7 +167,7 @@ func (w *world) steps(n int) {
 }
 
 func anyConfirm(condition string) string {
-	return `exists (select from kg_entity_confirm where ` + condition + ` union all select from kg_relation_confirm where ` + condition + `)`
+	return `exists (select from sluice.kg_entity_confirm where ` + condition + ` union all select from sluice.kg_relation_confirm where ` + condition + `)`
 }
 
 // provoke goes on reviewing until the syncer has rows in that state.
@@ -182,7 +182,7 @@ func (w *world) provoke(status string) {
 func (w *world) stall(then func()) {
 	lock, err := w.DB.BeginTx(w.t.Context(), nil)
 	require.NoError(w.t, err)
-	testbed.Exec(w.t, lock, `lock graph_stamp`)
+	testbed.Exec(w.t, lock, `lock sluice.graph_stamp`)
 	w.provoke("SYNCING")
 	w.steps(15)
 	then()
@@ -192,9 +192,9 @@ func (w *world) stall(then func()) {
 func (w *world) settle() {
 	_, err := w.graphs.StartSync(w.t.Context(), reviewer)
 	require.NoError(w.t, err)
-	testbed.UntilSQL(w.t, w.DB, `select not exists (select from run where end_datetime is null)`)
+	testbed.UntilSQL(w.t, w.DB, `select not exists (select from sluice.run where end_datetime is null)`)
 	const nodes, edges = `select concat_ws(' ', uid, code, name, properties) from `, ` union all select concat_ws(' ', uid, code, from_uid, to_uid, properties) from `
-	published := testbed.Value[[]string](w.t, w.DB, nodes+`kg_entity_confirm where status = 'PUBLISHED'`+edges+`kg_relation_confirm where status = 'PUBLISHED'`)
+	published := testbed.Value[[]string](w.t, w.DB, nodes+`sluice.kg_entity_confirm where status = 'PUBLISHED'`+edges+`sluice.kg_relation_confirm where status = 'PUBLISHED'`)
 	require.ElementsMatch(w.t, published, testbed.Value[[]string](w.t, w.DB, nodes+`graph_node`+edges+`graph_edge`))
 	w.done["rows compared"] += len(published)
 }
@@ -241,7 +241,7 @@ func TestTheGraphEndsEqualToWhatIsPublished(t *testing.T) {
 			for _, name := range []string{"approve", "reject", "reopen", "merge", "publish", "rollback", "revoke", "rows compared"} {
 				assert.Positive(t, w.done[name], name)
 			}
-			assert.Positive(t, testbed.Value[int](t, w.DB, `select count(*) from task_attempt where result = ?`, models.AttemptInterrupted))
+			assert.Positive(t, testbed.Value[int](t, w.DB, `select count(*) from sluice.task_attempt where result = ?`, models.AttemptInterrupted))
 			t.Log(w.done)
 		})
 	}

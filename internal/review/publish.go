@@ -51,9 +51,9 @@ func (s *Service) Publish(ctx context.Context, actor access.Actor, id string, o 
 			return err
 		}
 		err = in.exec(ctx, `
-			update kg_entity_candidate set publish_datetime = ?1
+			update sluice.kg_entity_candidate set publish_datetime = ?1
 			where task_id = ?0 and `+publishing.moving+` and (status = 'approved' or exists (select from planned_node where uid = kg_entity_candidate.uid));
-			update kg_relation_candidate set publish_datetime = ?1 where task_id = ?0 and `+publishing.moving, in.extraction.Published)
+			update sluice.kg_relation_candidate set publish_datetime = ?1 where task_id = ?0 and `+publishing.moving, in.extraction.Published)
 		if err != nil {
 			return err
 		}
@@ -144,8 +144,8 @@ func (in *session) apply(ctx context.Context, action string, impact *Impact) err
 		status = case change when 'removed' then 'ROLLED_BACK' else 'PUBLISHED' end, sync_status = 'PENDING',
 		properties = case change when 'removed' then confirm.properties else planned.properties end`
 	err := in.exec(ctx, `
-		update kg_entity_confirm confirm set name = planned.name, `+set+` from planned_node planned where confirm.uid = planned.uid and change <> 'unchanged';
-		update kg_relation_confirm confirm set `+set+` from planned_edge planned where confirm.uid = planned.uid and change <> 'unchanged'`)
+		update sluice.kg_entity_confirm confirm set name = planned.name, `+set+` from planned_node planned where confirm.uid = planned.uid and change <> 'unchanged';
+		update sluice.kg_relation_confirm confirm set `+set+` from planned_edge planned where confirm.uid = planned.uid and change <> 'unchanged'`)
 	if err == nil {
 		err = extraction.Save(ctx, in, in.extraction)
 	}

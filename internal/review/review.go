@@ -32,8 +32,8 @@ type tables struct {
 }
 
 var (
-	entities  = tables{models.Entity, "kg_entity_candidate", "kg_entity_confirm", "name"}
-	relations = tables{models.Relation, "kg_relation_candidate", "kg_relation_confirm", "from_uid, to_uid"}
+	entities  = tables{models.Entity, "sluice.kg_entity_candidate", "sluice.kg_entity_confirm", "name"}
+	relations = tables{models.Relation, "sluice.kg_relation_candidate", "sluice.kg_relation_confirm", "from_uid, to_uid"}
 	bothKinds = []tables{entities, relations}
 )
 

@@ -19,8 +19,8 @@ func TestTheAuditLogCountsTheEnqueuesOfPrunedTasks(t *testing.T) {
 	for range 4 {
 		last = operator.enqueue(`{"type": "say"}`).text("id")
 	}
-	testbed.UntilSQL(t, s.DB, `select bool_and(status = 'succeeded') from run`)
-	testbed.Exec(t, s.DB, `update audit_log set create_datetime = '2025-03-01Z'`) // so that no midnight falls between them
+	testbed.UntilSQL(t, s.DB, `select bool_and(status = 'succeeded') from sluice.run`)
+	testbed.Exec(t, s.DB, `update sluice.audit_log set create_datetime = '2025-03-01Z'`) // so that no midnight falls between them
 	_, err := (&prune.Pruner{DB: s.DB}).Once(t.Context(), time.Now().Add(time.Hour))
 	require.NoError(t, err)
 

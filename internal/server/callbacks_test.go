@@ -76,7 +76,7 @@ func (c caller) finished() string {
 }
 
 func (s *site) mentions() int {
-	return testbed.Value[int](s.t, s.DB, `select (select count(*) from kg_entity_mention) + (select count(*) from kg_relation_mention)`)
+	return testbed.Value[int](s.t, s.DB, `select (select count(*) from sluice.kg_entity_mention) + (select count(*) from sluice.kg_relation_mention)`)
 }
 
 func TestTwentyCopiesOfACallbackStoreItOnce(t *testing.T) {
@@ -257,15 +257,15 @@ func TestATaskWhoseResultsAreOverdueCanBeStartedAgain(t *testing.T) {
 	c.callback("extract", results(id, `, "part": 1`, extractiontest.Entity("job", "Old", ""))).is(http.StatusOK, "")
 	c.call("POST /api/kg/tasks/"+id+"/start").is(http.StatusConflict, "overdue")
 
-	testbed.Exec(t, c.DB, `update kg_task set results_deadline = now() - interval '1 second'`)
+	testbed.Exec(t, c.DB, `update sluice.kg_task set results_deadline = now() - interval '1 second'`)
 	c.want(http.StatusOK, "POST /api/kg/tasks/"+id+"/start")
 	c.untilTask(id, "running")
 	c.callback("status", word(id, "finished")).is(http.StatusOK, "")
 	c.callback("extract", results(id, `, "part": 1, "last": true`, extractiontest.Entity("job", "New", ""))).is(http.StatusOK, `"complete":true`)
-	assert.Equal(t, []string{"New"}, testbed.Value[[]string](t, c.DB, `select name from kg_entity_mention`))
-	assert.Equal(t, 1, testbed.Value[int](t, c.DB, `select mentions from kg_task`))
+	assert.Equal(t, []string{"New"}, testbed.Value[[]string](t, c.DB, `select name from sluice.kg_entity_mention`))
+	assert.Equal(t, 1, testbed.Value[int](t, c.DB, `select mentions from sluice.kg_task`))
 
-	testbed.Exec(t, c.DB, `update kg_task set results_deadline = now() - interval '1 second'`)
+	testbed.Exec(t, c.DB, `update sluice.kg_task set results_deadline = now() - interval '1 second'`)
 	c.call("POST /api/kg/tasks/"+id+"/start").is(http.StatusConflict, "is finished")
 }
 

@@ -37,7 +37,7 @@ func (c caller) approveAll(id string) {
 // projected waits for the syncer, and returns the tenant's nodes and edges.
 func (s *site) projected(tenant string) []string {
 	s.t.Helper()
-	testbed.UntilSQL(s.t, s.DB, `select not exists (select from run where resource like 'graph/%' and end_datetime is null)`)
+	testbed.UntilSQL(s.t, s.DB, `select not exists (select from sluice.run where resource like 'graph/%' and end_datetime is null)`)
 	return testbed.Value[[]string](s.t, s.DB, `
 		select (code || ' ' || name || ' ' || properties) collate "C" from graph_node where tenant = ?0 union all
 		select head.name || ' ' || edge.code || ' ' || tail.name
@@ -55,7 +55,7 @@ func TestFromAnExtractorToTheGraph(t *testing.T) {
 	confirms := func() []string {
 		return testbed.Value[[]string](t, c.DB, `
 			select distinct status || ' ' || sync_status from (
-				select status, sync_status from kg_entity_confirm union all select status, sync_status from kg_relation_confirm) confirm`)
+				select status, sync_status from sluice.kg_entity_confirm union all select status, sync_status from sluice.kg_relation_confirm) confirm`)
 	}
 
 	c.call("POST /api/kg/tasks", `{"extractor": "nobody"}`).is(http.StatusUnprocessableEntity, `no extractor "nobody"`)
@@ -198,9 +198,9 @@ func TestATenantSeesAndChangesNothingOfAnothers(t *testing.T) {
 	}
 	state := func(tenant string) []string {
 		return append(s.projected(tenant), testbed.Value[[]string](t, s.DB, `
-			select t::text from kg_task t where tenant = ?0 union all select t::text from kg_entity_candidate t where tenant = ?0
-			union all select t::text from kg_entity_confirm t where tenant = ?0 union all select t::text from graph_node t where tenant = ?0
-			union all select t::text from audit_log t where tenant = ?0 and action not like 'session%' order by 1`, tenant)...)
+			select t::text from sluice.kg_task t where tenant = ?0 union all select t::text from sluice.kg_entity_candidate t where tenant = ?0
+			union all select t::text from sluice.kg_entity_confirm t where tenant = ?0 union all select t::text from graph_node t where tenant = ?0
+			union all select t::text from sluice.audit_log t where tenant = ?0 and action not like 'session%' order by 1`, tenant)...)
 	}
 
 	for _, pair := range [][2]string{{"south", "north"}, {"south", "default"}, {"default", "north"}} {

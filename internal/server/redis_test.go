@@ -49,5 +49,5 @@ func TestAWorkerStartsOnAFullRedisAndDrainsIt(t *testing.T) {
 	require.NoError(t, redis.Do(t.Context(), "config", "set", "maxmemory", 1).Err())
 
 	site.Start("worker").Logged("Redis is full")
-	testbed.UntilSQL(t, site.DB, `select count(*) = 3 from task where status = 'FINISHED'`)
+	testbed.UntilSQL(t, site.DB, `select count(*) = 3 from sluice.task where status = 'FINISHED'`)
 }

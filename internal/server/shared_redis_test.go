@@ -86,7 +86,7 @@ func TestACopyOfTheDatabaseSharesARedisWithItsOriginal(t *testing.T) {
 	original, url := testbed.NewSite(t), testbed.DatabaseURL(t)
 	copied := original.With("SLUICE_DATABASE_URL=" + url)
 	copied.DatabaseURL, copied.DB = url, testbed.Open(t, url)
-	const id = `select id from installation`
+	const id = `select id from sluice.installation`
 	require.Equal(t, testbed.Value[string](t, original.DB, id), testbed.Value[string](t, copied.DB, id))
 
 	original.Run(0, "task", "enqueue", "say", "--detach")
@@ -94,8 +94,8 @@ func TestACopyOfTheDatabaseSharesARedisWithItsOriginal(t *testing.T) {
 	s.Run(0, "task", "enqueue", "say")
 	assert.Equal(t, "1", serve(t, original, "server").as("viewer").monitored()["say"].text("pending"))
 	original.Start("worker")
-	testbed.UntilSQL(t, original.DB, `select status = 'FINISHED' from task`)
-	assert.Equal(t, 1, testbed.Value[int](t, original.DB, `select dispatch from task`), "its first message reached it")
+	testbed.UntilSQL(t, original.DB, `select status = 'FINISHED' from sluice.task`)
+	assert.Equal(t, 1, testbed.Value[int](t, original.DB, `select dispatch from sluice.task`), "its first message reached it")
 
 	assert.True(t, admits(t, original, original.OpenRedis()))
 	assert.True(t, admits(t, copied, copied.OpenRedis()))
@@ -112,7 +112,7 @@ func TestWorkAndLimitsCarryOverFromKeysWithoutANamespace(t *testing.T) {
 
 	assert.False(t, admits(t, site, site.OpenRedis()))
 	site.With("SLUICE_LEASE=" + time.Second.String()).Start("worker")
-	testbed.UntilSQL(t, site.DB, `select status = 'FINISHED' from task`)
+	testbed.UntilSQL(t, site.DB, `select status = 'FINISHED' from sluice.task`)
 }
 
 func TestItUsesNoKeyOrChannelOutsideItsNamespace(t *testing.T) {

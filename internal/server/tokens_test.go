@@ -41,7 +41,7 @@ func TestATokenEndsWithItsSessions(t *testing.T) {
 		"revoked by itself": func(i token.Issued) { s.Run(0, "token", "revoke", i.Secret) },
 		"revoked over HTTP": func(i token.Issued) { root.want(http.StatusOK, "DELETE /api/tokens/"+i.ID) },
 		"an hour later": func(token.Issued) {
-			testbed.Exec(t, s.DB, `update token set expire_datetime = expire_datetime - interval '1 hour'`)
+			testbed.Exec(t, s.DB, `update sluice.token set expire_datetime = expire_datetime - interval '1 hour'`)
 		},
 	} {
 		t.Log(name)
@@ -92,9 +92,9 @@ func TestNoTokenIsStoredOrLogged(t *testing.T) {
 
 	kept := browser.get("/api/tokens").body + s.Run(0, "token", "list").Stdout
 	assert.Contains(t, kept, "ada")
-	assert.NotContains(t, kept, testbed.Value[string](t, s.DB, `select hash from token where "user" = 'ada'`))
+	assert.NotContains(t, kept, testbed.Value[string](t, s.DB, `select hash from sluice.token where "user" = 'ada'`))
 	kept += browser.want(http.StatusOK, "DELETE /api/tokens/"+second).body + s.bearer(second).call("GET /api/runs").body
-	kept += testbed.Value[string](t, s.DB, `select (select json_agg(token) from token)::text || (select json_agg(audit_log) from audit_log)::text`)
+	kept += testbed.Value[string](t, s.DB, `select (select json_agg(token) from sluice.token)::text || (select json_agg(audit_log) from sluice.audit_log)::text`)
 	kept += s.anybody().get("/metrics").body + printed.Stderr + s.stop()
 	for _, secret := range []string{first, second, browser.header.Get("Cookie")} {
 		assert.NotContains(t, kept, secret[len(secret)-26:])

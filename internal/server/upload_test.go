@@ -58,5 +58,5 @@ func TestAnUploadThatGoesThroughATemporaryFileIsStoredWhole(t *testing.T) {
 	content := "job_id,name\n" + strings.Repeat("1,Cook\n", 17<<20/7)
 	form.want(http.StatusAccepted, "POST /api/files?type=job", fileStart, content, formEnd)
 	form.want(http.StatusSeeOther, "POST /files?type=job", formStart, fileStart, content, formEnd)
-	assert.Equal(t, len(content), testbed.Value[int](t, s.DB, `select sum(length(content)) from file`), "both are the same file")
+	assert.Equal(t, len(content), testbed.Value[int](t, s.DB, `select sum(length(content)) from sluice.file`), "both are the same file")
 }

@@ -20,7 +20,7 @@ func (c caller) enqueue(request string) answer {
 
 // did returns a user's entries in the audit log, the oldest first.
 func (s *site) did(user string) []string {
-	return testbed.Value[[]string](s.t, s.DB, `select action || ' ' || target from audit_log where actor = ? order by id`, user)
+	return testbed.Value[[]string](s.t, s.DB, `select action || ' ' || target from sluice.audit_log where actor = ? order by id`, user)
 }
 
 func TestTasksAreCreatedRetriedAndCancelled(t *testing.T) {
@@ -104,12 +104,12 @@ func TestPagesMissAndRepeatNoRowWhileRowsAreAdded(t *testing.T) {
 	}
 	// Rows of one instant fall on both sides of a page's end.
 	testbed.Exec(t, s.DB, `
-		update task set create_datetime = '2025-03-01Z'::timestamptz + ascii(right(id, 1)) % 2 * interval '1 microsecond';
-		update run set create_datetime = '2025-03-01Z'`)
+		update sluice.task set create_datetime = '2025-03-01Z'::timestamptz + ascii(right(id, 1)) % 2 * interval '1 microsecond';
+		update sluice.run set create_datetime = '2025-03-01Z'`)
 	for list, query := range map[string]string{
-		"tasks": `select id from task order by create_datetime desc, id desc`,
-		"runs":  `select id from run order by create_datetime desc, id desc`,
-		"audit": `select id::text from audit_log order by audit_log.id desc`,
+		"tasks": `select id from sluice.task order by create_datetime desc, id desc`,
+		"runs":  `select id from sluice.run order by create_datetime desc, id desc`,
+		"audit": `select id::text from sluice.audit_log order by audit_log.id desc`,
 	} {
 		want := testbed.Value[[]string](t, s.DB, query)
 		page := c.get("/api/" + list + "?limit=3")
@@ -136,9 +136,9 @@ func TestARunsLogGoesTaskByTask(t *testing.T) {
 	c := s.as("operator")
 	run := c.enqueue(`{"type": "say"}`).text("run_id")
 	testbed.Exec(t, s.DB, `
-		insert into task (id, run_id, type, create_datetime)
+		insert into sluice.task (id, run_id, type, create_datetime)
 		values ('a', ?0, 'say', '2025-03-02'), ('b', ?0, 'say', '2025-03-01'), ('c', ?0, 'say', '2025-03-01'), ('d', 'other', 'say', '2025-03-01');
-		insert into task_attempt (id, task_id, number, worker, lease_datetime, log)
+		insert into sluice.task_attempt (id, task_id, number, worker, lease_datetime, log)
 		select md5(id || n), id, n, 'w', now(), id || n from unnest(array['a', 'b', 'c', 'd']) id, generate_series(9, 11) n`, run)
 	assert.Equal(t, []string{"b9", "b10", "b11", "c9", "c10", "c11", "a9", "a10", "a11"}, c.list("/api/runs/"+run+"/logs", "log"))
 }

@@ -118,5 +118,5 @@ func TestHostHasALimitWhereNoneIsNamed(t *testing.T) {
 	t.Parallel()
 	remote, l := gittest.New(t), newLimiter(t, 1)
 	requireSame(t, remote, machine(t, l).Open(source.Spec{Location: remote.URL, Token: "${secret:GIT}"}))
-	assert.Equal(t, "host:"+strings.TrimPrefix(remote.Server, "http://"), testbed.Value[string](t, l.DB, `select name from limit_use`))
+	assert.Equal(t, "host:"+strings.TrimPrefix(remote.Server, "http://"), testbed.Value[string](t, l.DB, `select name from sluice.limit_use`))
 }

@@ -30,7 +30,7 @@ const (
 // newLimiter has the Limit api, of so many calls an hour.
 func newLimiter(t *testing.T, calls int) *limit.Limiter {
 	l := &limit.Limiter{DB: testbed.DB(t), Redis: testbed.Redis(t)}
-	testbed.Exec(t, l.DB, `insert into resource (id, key, kind, name, spec, version) values ('1', 'limit/api', 'Limit', 'api', ?, 1)`,
+	testbed.Exec(t, l.DB, `insert into sluice.resource (id, key, kind, name, spec, version) values ('1', 'limit/api', 'Limit', 'api', ?, 1)`,
 		limit.Spec{Rate: limit.Rate{Calls: calls, Per: timing.Duration("1h")}})
 	return l
 }

@@ -46,7 +46,7 @@ type Answer struct {
 func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Context) *Answer) (*Answer, error) {
 	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), actTimeout)
 	defer cancel()
-	if _, err := db.ExecContext(ctx, `delete from form_submission where create_datetime < now() - ? * interval '1 second'`, retention.Seconds()); err != nil {
+	if _, err := db.ExecContext(ctx, `delete from sluice.form_submission where create_datetime < now() - ? * interval '1 second'`, retention.Seconds()); err != nil {
 		return nil, fmt.Errorf("forget old submissions: %w", err)
 	}
 	for {
@@ -70,7 +70,7 @@ func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Conte
 
 // claim reports whether this submission is the first with its digest.
 func claim(ctx context.Context, db bun.IDB, digest []byte) (bool, error) {
-	result, err := db.ExecContext(ctx, `insert into form_submission (digest) values (?) on conflict do nothing`, digest)
+	result, err := db.ExecContext(ctx, `insert into sluice.form_submission (digest) values (?) on conflict do nothing`, digest)
 	if err != nil {
 		return false, err
 	}
@@ -81,9 +81,9 @@ func claim(ctx context.Context, db bun.IDB, digest []byte) (bool, error) {
 // settle stores the answer of a claim, or gives the claim up if the answer is nil.
 func settle(ctx context.Context, db bun.IDB, digest []byte, answer *Answer) (err error) {
 	if answer == nil {
-		_, err = db.ExecContext(ctx, `delete from form_submission where digest = ?`, digest)
+		_, err = db.ExecContext(ctx, `delete from sluice.form_submission where digest = ?`, digest)
 	} else {
-		_, err = db.ExecContext(ctx, `update form_submission set status = ?, location = ?, page = ? where digest = ?`,
+		_, err = db.ExecContext(ctx, `update sluice.form_submission set status = ?, location = ?, page = ? where digest = ?`,
 			answer.Status, answer.Location, answer.Page, digest)
 	}
 	if err != nil {
@@ -100,7 +100,7 @@ func storedAnswer(ctx context.Context, db bun.IDB, digest []byte) (*Answer, erro
 	}
 	err := db.NewRaw(`
 		select coalesce(status, 0) as status, location, page, create_datetime < now() - ? * interval '1 second' as overdue
-		from form_submission where digest = ?`, maxWait.Seconds(), digest).Scan(ctx, &stored)
+		from sluice.form_submission where digest = ?`, maxWait.Seconds(), digest).Scan(ctx, &stored)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil, nil

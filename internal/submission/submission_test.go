@@ -54,11 +54,11 @@ func TestARepeatGetsTheAnswerOfASubmissionThatItsBrowserAbandoned(t *testing.T) 
 func TestASubmissionWithoutAnAnswerIsNotRepeatedUntilItIsForgotten(t *testing.T) {
 	t.Parallel()
 	db := testbed.DB(t)
-	testbed.Exec(t, db, `insert into form_submission (digest, create_datetime) values (?, now() - interval '5 minutes')`, digest)
+	testbed.Exec(t, db, `insert into sluice.form_submission (digest, create_datetime) values (?, now() - interval '5 minutes')`, digest)
 	_, err := submission.Once(t.Context(), db, digest, mustNotAct(t))
 	require.ErrorIs(t, err, submission.ErrUnanswered)
 
-	testbed.Exec(t, db, `update form_submission set create_datetime = now() - interval '2 hours'`)
+	testbed.Exec(t, db, `update sluice.form_submission set create_datetime = now() - interval '2 hours'`)
 	acted := 0
 	for range 2 { // an act that changed nothing is not remembered
 		_, err = submission.Once(t.Context(), db, digest, func(context.Context) *submission.Answer {

@@ -42,13 +42,13 @@ func (s *Service) SignIn(ctx context.Context, kind models.TokenKind, secret stri
 	err = s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		parent := &models.Token{}
 		err := tx.NewRaw(`
-			update token set revoke_datetime = case kind when 'link' then now() end
+			update sluice.token set revoke_datetime = case kind when 'link' then now() end
 			where hash = ? and kind = ? and `+valid+` returning *`, record.Hash(strings.TrimSpace(secret)), kind).Scan(ctx, parent)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrUnknown
 		}
 		if err == nil {
-			_, err = tx.ExecContext(ctx, `delete from token where kind = 'session' and expire_datetime < now()`)
+			_, err = tx.ExecContext(ctx, `delete from sluice.token where kind = 'session' and expire_datetime < now()`)
 		}
 		if err != nil {
 			return err
@@ -71,7 +71,7 @@ func (s *Service) SignIn(ctx context.Context, kind models.TokenKind, secret stri
 func (s *Service) SignOut(ctx context.Context, secret string) error {
 	return s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		var ended []models.Token
-		err := tx.NewRaw(`delete from token where hash = ? and kind = 'session' returning *`, record.Hash(secret)).Scan(ctx, &ended)
+		err := tx.NewRaw(`delete from sluice.token where hash = ? and kind = 'session' returning *`, record.Hash(secret)).Scan(ctx, &ended)
 		if err != nil || len(ended) == 0 {
 			return err
 		}

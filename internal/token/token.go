@@ -106,13 +106,13 @@ func (s *Service) Revoke(ctx context.Context, actor access.Actor, ref string) (*
 		ref = record.Hash(ref) // statements show in the server's log
 	}
 	err := s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
-		err := tx.NewRaw(`update token set revoke_datetime = coalesce(revoke_datetime, now()) where ? in (id, hash) returning *`,
+		err := tx.NewRaw(`update sluice.token set revoke_datetime = coalesce(revoke_datetime, now()) where ? in (id, hash) returning *`,
 			connect.Text(ref)).Scan(ctx, token)
 		if errors.Is(err, sql.ErrNoRows) {
 			return fault.NotFound.New("there is no such token: `sluice token list` shows their ids")
 		}
 		if err == nil {
-			_, err = tx.ExecContext(ctx, `delete from token where parent_id = ?`, token.ID)
+			_, err = tx.ExecContext(ctx, `delete from sluice.token where parent_id = ?`, token.ID)
 		}
 		if err != nil {
 			return err

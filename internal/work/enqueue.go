@@ -55,7 +55,7 @@ func (s *Service) Enqueue(ctx context.Context, actor access.Actor, request worke
 
 func (s *Service) holder(ctx context.Context, actor access.Actor, request worker.Request) (*Detail, error) {
 	var ids []string
-	err := s.Engine.DB.NewRaw(`select id from task where type = ? and unique_key = ? and status in ('READY', 'RUNNING', 'ERROR')`,
+	err := s.Engine.DB.NewRaw(`select id from sluice.task where type = ? and unique_key = ? and status in ('READY', 'RUNNING', 'ERROR')`,
 		request.Type, request.UniqueKey).Scan(ctx, &ids)
 	if err != nil || len(ids) == 0 {
 		return nil, err

@@ -26,16 +26,16 @@ func (s *Service) Queues(ctx context.Context, actor access.Actor) ([]Queue, erro
 	}
 	var queues []Queue
 	err := s.Engine.DB.NewRaw(`
-		select name, exists (select from queue_pause where queue in (?1, name, split_part(name, '+', 1))) as paused,
+		select name, exists (select from sluice.queue_pause where queue in (?1, name, split_part(name, '+', 1))) as paused,
 			count(*) filter (where what = 'waiting') as waiting, count(*) filter (where what = 'running') as running,
 			count(*) filter (where what = 'worker') as workers
 		from (
 			select ?0 as name, '' as what
-			union all select queue, '' from queue_pause where queue <> ?1
-			union all select queue, 'waiting' from task where status in ('READY', 'ERROR') and dispatch_datetime is null
-			union all select queue, 'waiting' from task where status in ('READY', 'ERROR') and dispatch_datetime is not null
-			union all select queue, 'running' from task_attempt join task on task.id = task_id where end_datetime is null
-			union all select unnest(queues), 'worker' from process where lease_datetime > now()) seen
+			union all select queue, '' from sluice.queue_pause where queue <> ?1
+			union all select queue, 'waiting' from sluice.task where status in ('READY', 'ERROR') and dispatch_datetime is null
+			union all select queue, 'waiting' from sluice.task where status in ('READY', 'ERROR') and dispatch_datetime is not null
+			union all select queue, 'running' from sluice.task_attempt join sluice.task on task.id = task_id where end_datetime is null
+			union all select unnest(queues), 'worker' from sluice.process where lease_datetime > now()) seen
 		group by name order by name <> ?0, name`, engine.DefaultQueue, engine.AllQueues).Scan(ctx, &queues)
 	return queues, err
 }
@@ -43,7 +43,7 @@ func (s *Service) Queues(ctx context.Context, actor access.Actor) ([]Queue, erro
 // PauseQueue keeps the tasks of a queue, or of every queue where name is "", from starting. Running ones go on.
 func (s *Service) PauseQueue(ctx context.Context, actor access.Actor, name string) ([]Queue, error) {
 	return s.changeQueue(ctx, actor, "queue.pause", name, func(ctx context.Context, tx *engine.Tx, name string) error {
-		_, err := tx.ExecContext(ctx, `insert into queue_pause (queue) values (?) on conflict do nothing`, name)
+		_, err := tx.ExecContext(ctx, `insert into sluice.queue_pause (queue) values (?) on conflict do nothing`, name)
 		return err
 	})
 }
@@ -52,7 +52,7 @@ func (s *Service) PauseQueue(ctx context.Context, actor access.Actor, name strin
 func (s *Service) ResumeQueue(ctx context.Context, actor access.Actor, name string) ([]Queue, error) {
 	return s.changeQueue(ctx, actor, "queue.resume", name, func(ctx context.Context, tx *engine.Tx, name string) error {
 		var ended []string
-		err := tx.NewRaw(`delete from queue_pause where ?0 = ?1 or queue in (?0, ?1) returning queue`, name, engine.AllQueues).Scan(ctx, &ended)
+		err := tx.NewRaw(`delete from sluice.queue_pause where ?0 = ?1 or queue in (?0, ?1) returning queue`, name, engine.AllQueues).Scan(ctx, &ended)
 		if err == nil && name != engine.AllQueues && slices.Contains(ended, engine.AllQueues) {
 			return fault.Conflict.New("every queue is paused: `sluice queue resume` without a name ends that")
 		}

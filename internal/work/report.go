@@ -75,14 +75,14 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) 
 		}
 	}
 	err = s.Engine.DB.NewRaw(`
-		select id, type, status, summary, error_reason from task where run_id = ? and status in ('ERROR', 'FINISHED_BUT_ERROR')
+		select id, type, status, summary, error_reason from sluice.task where run_id = ? and status in ('ERROR', 'FINISHED_BUT_ERROR')
 		order by outcome = 'partial', summary, id limit ?`, run.ID, maxProblems).Scan(ctx, &report.Problems)
 	return report, err
 }
 
 // reportUnread adds what the run's downloads found in their files and did not read.
 func (s *Service) reportUnread(ctx context.Context, report *Report) error {
-	const downloads = ` from task join task_data_download download on download.id = task.data_id`
+	const downloads = ` from sluice.task join sluice.task_data_download download on download.id = task.data_id`
 	err := s.Engine.DB.NewRaw(`select header`+downloads+`, unnest(ignored_headers) with ordinality as ignored (header, place)
 		where run_id = ? group by header order by min(place), header limit ?`, report.Run.ID, maxProblems).Scan(ctx, &report.IgnoredHeaders)
 	if err != nil {

@@ -15,13 +15,13 @@ import (
 // the one that it spawns once it has read the parameters, and their retries.
 const ownTasks = `
 	with recursive tries as (
-		select id, trigger, cause_id from run where id = ?0
-		union all select run.id, run.trigger, run.cause_id from tries join run on run.id = tries.cause_id and tries.trigger = 'retry'
+		select id, trigger, cause_id from sluice.run where id = ?0
+		union all select run.id, run.trigger, run.cause_id from tries join sluice.run on run.id = tries.cause_id and tries.trigger = 'retry'
 	), own as (
-		select id, type, retried_as from task where run_id in (select id from tries where trigger <> 'retry') and parent_id is null
+		select id, type, retried_as from sluice.task where run_id in (select id from tries where trigger <> 'retry') and parent_id is null
 		union select later.* from own, lateral (
-			select id, type, retried_as from task where id = own.retried_as
-			union all select id, type, retried_as from task where parent_id = own.id and own.type = ?1) later)
+			select id, type, retried_as from sluice.task where id = own.retried_as
+			union all select id, type, retried_as from sluice.task where parent_id = own.id and own.type = ?1) later)
 	select id from own`
 
 // resume starts a changed Task anew, unless it has committed a checkpoint, which belongs to its old arguments. The tasks

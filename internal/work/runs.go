@@ -61,7 +61,7 @@ func (s *Service) Logs(ctx context.Context, actor access.Actor, runID string, pa
 	// The tasks' index gives the order, so a page costs the same in a run of any size. paging.Narrow says why it takes an array.
 	attempts := s.Engine.DB.NewRaw(`
 		select task_attempt.*, run_id, type, summary, create_datetime, task.id || lpad(number::text, 10, '0') as place
-		from task join task_attempt on task_id = task.id where run_id = any (array[?])`, run.ID)
+		from sluice.task join sluice.task_attempt on task_id = task.id where run_id = any (array[?])`, run.ID)
 	query := s.Engine.DB.NewSelect().Model(&entries).ModelTableExpr("(?) attempt", attempts).
 		ColumnExpr("?TableColumns, type, summary, create_datetime, place").Order("run_id")
 	err = page.Oldest(query, "create_datetime", "place").Scan(ctx)
@@ -107,7 +107,7 @@ func (s *Service) RetryRun(ctx context.Context, actor access.Actor, id string) (
 			return fault.Conflict.New("the run %s has not ended: wait for it, or cancel it first", run.ID)
 		}
 		var tasks []string
-		if err := tx.NewRaw(`select id from task where run_id = ? and status <> 'FINISHED'`, run.ID).Scan(ctx, &tasks); err != nil {
+		if err := tx.NewRaw(`select id from sluice.task where run_id = ? and status <> 'FINISHED'`, run.ID).Scan(ctx, &tasks); err != nil {
 			return err
 		}
 		if retry, err = s.Resources.Retry(ctx, tx, actor, run, tasks); err != nil {

@@ -138,6 +138,6 @@ func (s *Service) retryEnded(ctx context.Context, tx *engine.Tx, actor access.Ac
 }
 
 func onlyTaskOf(ctx context.Context, tx *engine.Tx, run *models.Run) (id string, err error) {
-	err = tx.NewRaw(`select id from task where run_id = ?`, run.ID).Scan(ctx, &id)
+	err = tx.NewRaw(`select id from sluice.task where run_id = ?`, run.ID).Scan(ctx, &id)
 	return id, err
 }

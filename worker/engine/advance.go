@@ -37,9 +37,9 @@ func (tx *Tx) advanceRun(id string, by advance) {
 		return
 	}
 	tx.atEnd(`
-		update run set tasks_total = tasks_total + $2, tasks_ok = tasks_ok + $3, tasks_partial = tasks_partial + $4,
+		update sluice.run set tasks_total = tasks_total + $2, tasks_ok = tasks_ok + $3, tasks_partial = tasks_partial + $4,
 			tasks_failed = tasks_failed + $5, tasks_cancelled = tasks_cancelled + $6,
-			worked = worked or $7, counters = add_counters(counters, $8::text::jsonb)
+			worked = worked or $7, counters = sluice.add_counters(counters, $8::text::jsonb)
 		where id = $1 returning end_datetime is null and tasks_total = tasks_ok + tasks_partial + tasks_failed + tasks_cancelled`,
 		id, by.tasks.Total, by.tasks.OK, by.tasks.Partial, by.tasks.Failed, by.tasks.Cancelled, by.worked, jsonOf(by.counters),
 	).Query(func(rows pgx.Rows) error {
@@ -59,7 +59,7 @@ func (tx *Tx) endRun(ctx context.Context, id string) error {
 	if err := tx.NewSelect().Model(run).WherePK().Scan(ctx); err != nil {
 		return err
 	}
-	err := tx.NewRaw(`update run set status = ?, end_datetime = clock_timestamp() where id = ? returning status, end_datetime`,
+	err := tx.NewRaw(`update sluice.run set status = ?, end_datetime = clock_timestamp() where id = ? returning status, end_datetime`,
 		run.Verdict(), id).Scan(ctx, &run.Status, &run.Ended)
 	if err != nil {
 		return err
@@ -78,6 +78,6 @@ func (tx *Tx) runEnded(ctx context.Context, run *models.Run) error {
 
 // lockRunOf takes the lock that must come before that of the task's own row.
 func (tx *Tx) lockRunOf(ctx context.Context, taskID string) error {
-	_, err := tx.ExecContext(ctx, `select from run where id = (select run_id from task where id = ?) for no key update`, taskID)
+	_, err := tx.ExecContext(ctx, `select from sluice.run where id = (select run_id from sluice.task where id = ?) for no key update`, taskID)
 	return err
 }

@@ -30,7 +30,7 @@ func TestAwaitStandsInOnlyForItsRunAndThoseAheadOfIt(t *testing.T) {
 func TestAwaitStandsInOnceTheLastWorkerHasDied(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
-	b.exec(`insert into process (id, role, queues, lease_datetime) values ('w', 'worker', '{job}', now() + interval '1h')`)
+	b.exec(`insert into sluice.process (id, role, queues, lease_datetime) values ('w', 'worker', '{job}', now() + interval '1h')`)
 	id := b.start("", "taken", "waiting")
 	b.claimAndDie(b.idOf("taken"))
 	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
@@ -38,8 +38,8 @@ func TestAwaitStandsInOnceTheLastWorkerHasDied(t *testing.T) {
 	looks := 0
 	run, err := b.awaitWith(ctx, id, func(*models.Run) {
 		if looks++; looks == 5 {
-			assert.Equal(t, 1, b.count(`task_attempt`), "it leaves the run to a worker that is alive")
-			b.exec(`update process set lease_datetime = now()`)
+			assert.Equal(t, 1, b.count(`sluice.task_attempt`), "it leaves the run to a worker that is alive")
+			b.exec(`update sluice.process set lease_datetime = now()`)
 			b.lapse()
 		}
 	})
@@ -64,7 +64,7 @@ func TestAnInterruptedAwaitLeavesItsRunToOthers(t *testing.T) {
 	_, err := b.awaitWith(ctx, id, func(*models.Run) {})
 	require.ErrorIs(t, err, context.Canceled)
 	b.peer(job.Handler(record)).work()
-	b.until(`select status = 'succeeded' and tasks_ok = 2 from run`)
+	b.until(`select status = 'succeeded' and tasks_ok = 2 from sluice.run`)
 	assert.Equal(t, "released finished", b.history(b.idOf("parent")))
 }
 

@@ -115,8 +115,8 @@ func (b *bed) claimAndDie(ids ...string) {
 
 // lapse makes every lease run out.
 func (b *bed) lapse() {
-	b.exec(`update task_attempt set lease_datetime = now() - interval '1s'
-		where id in (select id from task_attempt for no key update skip locked)`)
+	b.exec(`update sluice.task_attempt set lease_datetime = now() - interval '1s'
+		where id in (select id from sluice.task_attempt for no key update skip locked)`)
 }
 
 // expireAll takes every running task from its worker.
@@ -128,7 +128,7 @@ func (b *bed) expireAll() {
 	})
 }
 
-func (b *bed) hasten(id string) { b.exec(`update task set due_datetime = now() where id = ?`, id) }
+func (b *bed) hasten(id string) { b.exec(`update sluice.task set due_datetime = now() where id = ?`, id) }
 
 func (b *bed) enqueue(arg string, options ...worker.Option) string {
 	enqueued, err := b.Enqueue(b.t.Context(), job.Request(arg, options...))
@@ -201,32 +201,32 @@ func (b *bed) count(from string) int {
 }
 
 func (b *bed) run(id string) models.Run {
-	return testbed.Value[models.Run](b.t, b.DB, `select * from run where id = ?`, id)
+	return testbed.Value[models.Run](b.t, b.DB, `select * from sluice.run where id = ?`, id)
 }
 
 func (b *bed) task(id string) models.Task {
-	return testbed.Value[models.Task](b.t, b.DB, `select * from task where id = ?`, id)
+	return testbed.Value[models.Task](b.t, b.DB, `select * from sluice.task where id = ?`, id)
 }
 
 // idOf finds the newest task with an argument.
 func (b *bed) idOf(arg string) string {
-	return testbed.Value[string](b.t, b.DB, `select id from task where args #>> '{}' = ? order by create_datetime desc limit 1`, arg)
+	return testbed.Value[string](b.t, b.DB, `select id from sluice.task where args #>> '{}' = ? order by create_datetime desc limit 1`, arg)
 }
 
 func (b *bed) ended(id string) models.Task {
 	b.t.Helper()
-	b.until(`select status not in ('READY', 'RUNNING', 'ERROR') from task where id = ?`, id)
+	b.until(`select status not in ('READY', 'RUNNING', 'ERROR') from sluice.task where id = ?`, id)
 	return b.task(id)
 }
 
 func (b *bed) attempts(id string) []models.Attempt {
-	return testbed.Value[[]models.Attempt](b.t, b.DB, `select * from task_attempt where task_id = ? order by number`, id)
+	return testbed.Value[[]models.Attempt](b.t, b.DB, `select * from sluice.task_attempt where task_id = ? order by number`, id)
 }
 
 // history is the results of a task's attempts, as one line.
 func (b *bed) history(id string) string {
 	return testbed.Value[string](b.t, b.DB,
-		`select coalesce(string_agg(coalesce(result, 'open'), ' ' order by number), '') from task_attempt where task_id = ?`, id)
+		`select coalesce(string_agg(coalesce(result, 'open'), ' ' order by number), '') from sluice.task_attempt where task_id = ?`, id)
 }
 
 func (b *bed) effects() []string {

@@ -44,12 +44,12 @@ func BenchmarkTopPriorityBehindABacklog(b *testing.B) {
 	started := NewSignal()
 	bed := defaultBed(b, backlog, busy(started))
 	bed.work()
-	bed.until(`select count(*) > 1000 from task_attempt`) // long enough for several passes of the reconciler
+	bed.until(`select count(*) > 1000 from sluice.task_attempt`) // long enough for several passes of the reconciler
 	for b.Loop() {
 		bed.enqueue("probe", worker.WithPriority(MaxPriority))
 		testbed.Receive(b, started)
 	}
-	b.ReportMetric(float64(bed.count(`task where dispatch > 1`)), "copies")
+	b.ReportMetric(float64(bed.count(`sluice.task where dispatch > 1`)), "copies")
 }
 
 // The short backlog is the worse case: its messages have only just been sent, so they do not count as lost at once.
@@ -60,10 +60,10 @@ func BenchmarkResumeAfterFLUSHALL(b *testing.B) {
 				b.StopTimer()
 				bed := defaultBed(b, tasks, busy(nil))
 				stop := bed.work()
-				bed.until(`select count(*) >= 20 from task_attempt`)
+				bed.until(`select count(*) >= 20 from sluice.task_attempt`)
 				require.NoError(b, bed.Redis.Do(b.Context(), "flushall").Err())
 				b.StartTimer()
-				bed.until(`select exists (select from task_attempt where (select dispatch from task where id = task_id) > 1)`)
+				bed.until(`select exists (select from sluice.task_attempt where (select dispatch from sluice.task where id = task_id) > 1)`)
 				b.StopTimer()
 				stop()
 				b.StartTimer()

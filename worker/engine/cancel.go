@@ -10,11 +10,11 @@ import (
 
 // CancelRun cancels every task of a run that has not ended, and returns how many those were.
 func (tx *Tx) CancelRun(ctx context.Context, runID string) (int, error) {
-	_, err := tx.ExecContext(ctx, `update run set cancel_requested = true where id = ? and end_datetime is null`, runID)
+	_, err := tx.ExecContext(ctx, `update sluice.run set cancel_requested = true where id = ? and end_datetime is null`, runID)
 	if err != nil {
 		return 0, err
 	}
-	return tx.cancel(ctx, runID, tx.NewRaw(`select id from task where run_id = ?`, runID))
+	return tx.cancel(ctx, runID, tx.NewRaw(`select id from sluice.task where run_id = ?`, runID))
 }
 
 // CancelTask cancels a task and its descendants, and returns how many of them had not ended.
@@ -24,7 +24,7 @@ func (tx *Tx) CancelTask(ctx context.Context, task *models.Task) (int, error) {
 	}
 	return tx.cancel(ctx, task.RunID, tx.NewRaw(`
 		with recursive family as (
-			select id from task where id = ? union all select task.id from task join family on task.parent_id = family.id)
+			select id from sluice.task where id = ? union all select task.id from sluice.task join family on task.parent_id = family.id)
 		select id from family`, task.ID))
 }
 
@@ -37,9 +37,9 @@ func (tx *Tx) cancel(ctx context.Context, runID string, scope *bun.RawQuery) (in
 		var ended models.Counters // by type
 		var stale []staleMessages
 		err := tx.NewRaw(`
-			with open as (select id from task where id in (?0) and status in (?1) and not cancel_requested),
+			with open as (select id from sluice.task where id in (?0) and status in (?1) and not cancel_requested),
 			flagged as (
-				update task set cancel_requested = true, dispatch_datetime = null, update_datetime = now(),
+				update sluice.task set cancel_requested = true, dispatch_datetime = null, update_datetime = now(),
 					status = case status when 'RUNNING' then status else 'CANCEL' end
 				where id in (select id from open) and status in (?1) and not cancel_requested
 				returning id, type, status, queue, priority, dispatch),

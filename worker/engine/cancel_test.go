@@ -67,7 +67,7 @@ func TestCancelReachesDescendantsAndNoOthers(t *testing.T) {
 	}
 	assert.Equal(t, 3, b.cancelTask(b.idOf("a")))
 	assert.Equal(t, []string{"a11", "a12", "a2"},
-		testbed.Value[[]string](t, b.DB, `select args #>> '{}' from task where status = 'CANCEL' order by 1`))
+		testbed.Value[[]string](t, b.DB, `select args #>> '{}' from sluice.task where status = 'CANCEL' order by 1`))
 	assert.Equal(t, models.Tally{Total: 6, OK: 2, Cancelled: 3}, b.run(run).Tasks)
 }
 
@@ -125,5 +125,5 @@ func TestCancelEndsARunThatKeepsSpawning(t *testing.T) {
 	assert.Equal(t, models.RunCancelled, run.Status)
 	done := len(b.effects())
 	assert.Equal(t, models.Tally{Total: 2*done + 1, OK: done, Cancelled: done + 1}, run.Tasks)
-	assert.Equal(t, done+1, b.count(`task where status = 'CANCEL'`))
+	assert.Equal(t, done+1, b.count(`sluice.task where status = 'CANCEL'`))
 }

@@ -116,9 +116,9 @@ func claiming(lock string) string {
 	return `
 		with found as materialized (
 			select task.*, wanted.token as wanted, early from unnest($1::text[], $2::text[], $9::bool[]) wanted (id, token, early),
-				lateral (select * from task where id = wanted.id for no key update ` + lock + `) task
+				lateral (select * from sluice.task where id = wanted.id for no key update ` + lock + `) task
 		), claimed as (
-			update task set status = 'RUNNING', token = free.wanted, attempts = attempts + 1, dispatch_datetime = null,
+			update sluice.task set status = 'RUNNING', token = free.wanted, attempts = attempts + 1, dispatch_datetime = null,
 				due_datetime = least(due_datetime, now()), update_datetime = now()
 			from (
 				select id as key, wanted from found task
@@ -126,7 +126,7 @@ func claiming(lock string) string {
 					and ($5 or interruptions < $6) and ` + notPaused + `) free
 			where id = free.key returning task.*
 		), recorded as (
-			insert into task_attempt (id, task_id, number, worker, lease_datetime) select token, id, attempts, $7, now() + $8::interval from claimed)
+			insert into sluice.task_attempt (id, task_id, number, worker, lease_datetime) select token, id, attempts, $7, now() + $8::interval from claimed)
 		select ` + columns + ` from claimed union all select ` + columns + ` from found where token = wanted`
 }
 

@@ -43,7 +43,7 @@ func suspectBehindALongTask(t *testing.T, long, alone *gate) (b *bed, r *runner,
 		return nil
 	})
 	r, suspect = b.silent(), b.enqueue("suspect")
-	b.exec(`update task set interruptions = ?`, suspectAfter)
+	b.exec(`update sluice.task set interruptions = ?`, suspectAfter)
 	go r.take(t.Context(), b.enqueue("long"))
 	long.await()
 	go r.take(t.Context(), suspect)
@@ -62,7 +62,7 @@ func TestASuspectRunsAlone(t *testing.T) {
 	alone.open()
 	b.ended(next)
 	assert.Equal(t, models.Finished, b.task(suspect).Status)
-	assert.Zero(t, b.count(`task_attempt a, task_attempt b
+	assert.Zero(t, b.count(`sluice.task_attempt a, sluice.task_attempt b
 		where a.id < b.id and (a.start_datetime, a.end_datetime) overlaps (b.start_datetime, b.end_datetime)`))
 }
 

@@ -89,7 +89,7 @@ func (a *attempt) saveCheckpoint(ctx context.Context, state any, fn func(context
 			return err
 		}
 		err = tx.NewRaw(`
-			update task set checkpoint = ?0, counters = add_counters(counters, ?1), update_datetime = now(),
+			update sluice.task set checkpoint = ?0, counters = sluice.add_counters(counters, ?1), update_datetime = now(),
 				retry_count = case when ?2 then 0 else retry_count end,
 				interruptions = case when ?2 then 0 else interruptions end
 			where id = ?3 and token = ?4 and (?5 or not cancel_requested) returning cancel_requested`,
@@ -186,5 +186,5 @@ func (tx *Tx) yieldKey(ctx context.Context, task *models.Task, spawned []draft) 
 	if err := tx.lockRunOf(ctx, task.ID); err != nil {
 		return err
 	}
-	return oneRow(tx.ExecContext(ctx, `update task set unique_key = null where id = ? and token = ?`, task.ID, task.Token))
+	return oneRow(tx.ExecContext(ctx, `update sluice.task set unique_key = null where id = ? and token = ?`, task.ID, task.Token))
 }

@@ -82,7 +82,7 @@ func TestAFailedTransactionLeavesNothing(t *testing.T) {
 		assert.Contains(t, b.deliver(b.enqueue(reason, worker.WithTimeout(testbed.Patience/4))).Error, reason)
 	}
 	assert.Empty(t, b.effects())
-	assert.Zero(t, b.count(`task where parent_id is not null`))
+	assert.Zero(t, b.count(`sluice.task where parent_id is not null`))
 }
 
 func TestATaskFinishesOnce(t *testing.T) {

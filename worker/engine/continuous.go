@@ -14,7 +14,7 @@ func continuous(task *models.Task) bool { return task.TimeoutMS == continuousTim
 
 // Continuous says whether a run has such a task.
 func (e *Engine) Continuous(ctx context.Context, runID string) (bool, error) {
-	return e.DB.NewSelect().Table("task").Where("run_id = ? and timeout_ms = ?", runID, continuousTimeoutMS).Exists(ctx)
+	return e.DB.NewSelect().Table("sluice.task").Where("run_id = ? and timeout_ms = ?", runID, continuousTimeoutMS).Exists(ctx)
 }
 
 // timeoutFrom is what a task's children take where they set none. They are not continuous because it is.

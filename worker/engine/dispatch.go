@@ -95,10 +95,10 @@ func (e *Engine) dispatchDue(ctx context.Context) (int, error) {
 	var messages []message
 	err := e.DB.NewRaw(`
 		with sent as (
-			update task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp()
+			update sluice.task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp()
 			where id = any (array(
 				select due.id from unnest(?::text[]) queues (name), generate_series(?, ?) priorities (level), lateral (
-					select id from task
+					select id from sluice.task
 					where queue = name and priority = level and status in ('READY', 'ERROR')
 						and dispatch_datetime is null and due_datetime <= now()
 					order by due_datetime limit ? for no key update skip locked) due))

@@ -100,7 +100,7 @@ func TestAHigherPriorityGetsMoreAndStarvesNobody(t *testing.T) {
 	b.work()
 	b.until(`select count(*) = 80 from effect`)
 	// 38 are expected. Fewer than 25 would happen once in 10^9 times.
-	assert.GreaterOrEqual(t, b.count(`(select * from task order by update_datetime limit 40) first where priority = 2`), 25)
+	assert.GreaterOrEqual(t, b.count(`(select * from sluice.task order by update_datetime limit 40) first where priority = 2`), 25)
 }
 
 func TestTasksBeyondTheOutboxAreLeftToTheWorkers(t *testing.T) {
@@ -108,7 +108,7 @@ func TestTasksBeyondTheOutboxAreLeftToTheWorkers(t *testing.T) {
 	b := newBed(t, record)
 	b.sendTimeout = testbed.Patience // a slow machine would leave some to the reconciler
 	b.start("", make([]string, maxOutbox+5)...)
-	assert.Equal(t, maxOutbox, b.count(`task where dispatch_datetime is not null`))
+	assert.Equal(t, maxOutbox, b.count(`sluice.task where dispatch_datetime is not null`))
 	assert.Len(t, b.pending(), maxOutbox)
 	assert.Equal(t, 5, b.dispatch())
 	assert.Len(t, b.pending(), maxOutbox+5)
@@ -120,7 +120,7 @@ func TestAPausedQueueStartsNothing(t *testing.T) {
 		t.Run(queue, func(t *testing.T) {
 			t.Parallel()
 			b := newBed(t, record)
-			b.exec(`insert into queue_pause values (?)`, queue)
+			b.exec(`insert into sluice.queue_pause values (?)`, queue)
 			run := b.start("", "a")
 			assert.Zero(t, b.deliver(b.idOf("a")).Attempts)
 			obstacles, err := b.Obstacles(t.Context(), run)
@@ -133,7 +133,7 @@ func TestAPausedQueueStartsNothing(t *testing.T) {
 				return err == nil && info.Paused
 			})
 			assert.Empty(t, b.effects())
-			b.exec(`delete from queue_pause`)
+			b.exec(`delete from sluice.queue_pause`)
 			assert.Equal(t, models.RunSucceeded, b.await(run).Status)
 		})
 	}

@@ -87,7 +87,7 @@ func (d *draft) insertOne(ctx context.Context, query Querier) (Enqueued, error) 
 
 func holderOf(ctx context.Context, query Querier, taskType, key string) (Enqueued, error) {
 	holder := Enqueued{Duplicate: true}
-	err := query(ctx, `select id from task where type = $1 and unique_key = $2 and status in ('READY', 'RUNNING', 'ERROR')`,
+	err := query(ctx, `select id from sluice.task where type = $1 and unique_key = $2 and status in ('READY', 'RUNNING', 'ERROR')`,
 		taskType, key).Scan(&holder.ID)
 	return holder, err
 }

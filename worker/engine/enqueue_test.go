@@ -37,7 +37,7 @@ func TestABadRequestIsRefused(t *testing.T) {
 		require.ErrorContains(t, err, problem)
 		assert.Equal(t, fault.Invalid, fault.KindOf(err), problem)
 	}
-	assert.Zero(t, b.count(`task`))
+	assert.Zero(t, b.count(`sluice.task`))
 }
 
 func TestTheLongestDurationsDoNotWrapRound(t *testing.T) {
@@ -101,7 +101,7 @@ func TestATaskCanHandItsUniqueKeyToItsSuccessor(t *testing.T) {
 	})
 	first := b.deliver(b.enqueue("first", key))
 	assert.Equal(t, "k", first.UniqueKey)
-	require.Equal(t, 2, b.count(`task`))
+	require.Equal(t, 2, b.count(`sluice.task`))
 	assert.Equal(t, b.idOf("next"), b.enqueue("another", key))
 }
 
@@ -122,9 +122,9 @@ func TestSpawnsWithSharedKeysDoNotDeadlock(t *testing.T) {
 	b.deliverAside(down)
 	b.untilBlocked(2)
 	require.NoError(t, held.Rollback())
-	b.until(`select count(*) = 2 from task_attempt where result is not null`)
-	assert.Equal(t, 2, b.count(`task where status = 'FINISHED'`))
-	assert.Equal(t, 3, b.count(`task where parent_id is not null`))
+	b.until(`select count(*) = 2 from sluice.task_attempt where result is not null`)
+	assert.Equal(t, 2, b.count(`sluice.task where status = 'FINISHED'`))
+	assert.Equal(t, 3, b.count(`sluice.task where parent_id is not null`))
 }
 
 func TestEnqueueInFollowsItsTransaction(t *testing.T) {
@@ -134,13 +134,13 @@ func TestEnqueueInFollowsItsTransaction(t *testing.T) {
 	require.NoError(t, b.enqueueUncommitted(job.Request("rolled back")).Rollback())
 	require.NoError(t, b.redis.Crash(t.Context()))
 	require.NoError(t, b.enqueueUncommitted(job.Request("committed")).Commit())
-	b.until(`select dispatch > 0 from task`)
+	b.until(`select dispatch > 0 from sluice.task`)
 	assert.Empty(t, b.effects())
 
 	require.NoError(t, b.redis.Start(t.Context()))
 	b.ended(b.idOf("committed"))
 	assert.Equal(t, []string{"committed"}, b.effects())
-	assert.Equal(t, 1, b.count(`task`))
+	assert.Equal(t, 1, b.count(`sluice.task`))
 }
 
 func (b *bed) enqueueUncommitted(request worker.Request) *sql.Tx {

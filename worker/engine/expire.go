@@ -44,7 +44,7 @@ func (e *Engine) endFrozenSessions(ctx context.Context) error {
 		select pg_terminate_backend(pid) from pg_stat_get_activity(null)
 		where datid = (select oid from pg_database where datname = current_database()) and case
 			when starts_with(application_name, ?0) then
-				(select lease_datetime < now() from task_attempt where id = substr(application_name, length(?0) + 1))
+				(select lease_datetime < now() from sluice.task_attempt where id = substr(application_name, length(?0) + 1))
 			else application_name = current_setting('application_name') and wait_event = 'ClientWrite'
 				and backend_xid is not null and query_start < now() - ?1::interval end`,
 		sessionPrefix, interval(e.Lease))
@@ -69,7 +69,7 @@ func (e *Engine) expireOne(ctx context.Context, attempt models.Attempt) error {
 			return err
 		}
 		// The worker may have woken and renewed it since.
-		return oneRow(tx.ExecContext(ctx, `select from task_attempt where id = ? and lease_datetime < now()`, attempt.ID))
+		return oneRow(tx.ExecContext(ctx, `select from sluice.task_attempt where id = ? and lease_datetime < now()`, attempt.ID))
 	})
 	if err == nil {
 		e.metrics.expiries.Inc()

@@ -42,10 +42,10 @@ func TestARunningTaskRenewsItsLeaseAndSavesItsLog(t *testing.T) {
 	b.work()
 	id := b.enqueue("")
 	g.await()
-	b.until(`select log is not null from task_attempt`)
+	b.until(`select log is not null from sluice.task_attempt`)
 	assert.Contains(t, b.attempts(id)[0].Log, `msg="a \"line\", {with} \\ ? ' signs"`)
-	b.exec(`update task_attempt set lease_datetime = now() + ?::interval`, interval(b.Lease/2))
-	b.until(`select lease_datetime > now() + ?::interval from task_attempt`, interval(b.Lease*3/4))
+	b.exec(`update sluice.task_attempt set lease_datetime = now() + ?::interval`, interval(b.Lease/2))
+	b.until(`select lease_datetime > now() + ?::interval from sluice.task_attempt`, interval(b.Lease*3/4))
 	g.open()
 	b.ended(id)
 	assert.Equal(t, "finished", b.history(id))
@@ -92,7 +92,7 @@ func TestAFrozenWorkerBlocksNobodyAndWritesNothing(t *testing.T) {
 			b := newBed(t, func(ctx context.Context, task worker.Task, _ string) error {
 				return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 					// These are also the locks that the expirer needs.
-					_, err := tx.ExecContext(ctx, `lock table effect; select from run, task for update; insert into effect values (?)`,
+					_, err := tx.ExecContext(ctx, `lock table effect; select from sluice.run, sluice.task for update; insert into effect values (?)`,
 						strconv.Itoa(task.Attempt()))
 					if err != nil || task.Attempt() > 1 {
 						return err
@@ -105,7 +105,7 @@ func TestAFrozenWorkerBlocksNobodyAndWritesNothing(t *testing.T) {
 			g.await()
 			b.lapse()
 			b.work()
-			b.until(`select status = 'succeeded' from run`)
+			b.until(`select status = 'succeeded' from sluice.run`)
 
 			g.open()
 			testbed.Receive(t, frozen)
@@ -122,7 +122,7 @@ func TestAWorkerFrozenInALongReplyBlocksNobody(t *testing.T) {
 	b := newBed(t, record)
 	id := b.enqueue("a")
 	unread, err := b.DB.QueryContext(t.Context(), `
-		with sent as (update task set dispatch = 9 returning id) select repeat(id, 1000) from sent, generate_series(1, 1000)`)
+		with sent as (update sluice.task set dispatch = 9 returning id) select repeat(id, 1000) from sent, generate_series(1, 1000)`)
 	require.NoError(t, err)
 	defer unread.Close()
 
@@ -146,7 +146,7 @@ func TestALockedTaskHoldsUpNoOtherExpiry(t *testing.T) {
 	b.claimAndDie(locked, free)
 	b.lapse()
 	inTx(b, func(ctx context.Context, tx *Tx) (int, error) {
-		testbed.Exec(t, tx, `select from task where id = ? for update`, locked)
+		testbed.Exec(t, tx, `select from sluice.task where id = ? for update`, locked)
 		_, err := b.expire(ctx)
 		require.Error(t, err)
 		return 0, nil

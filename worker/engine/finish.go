@@ -19,19 +19,19 @@ const finishing = `
 	with given as (select * from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::int8[]) given (id, token, run_id, log, cost)),
 	going as materialized (
 		select run_id from (select run_id, count(*) from given where run_id <> '' group by run_id) ending, lateral (
-			select tasks_total - tasks_ok - tasks_partial - tasks_failed - tasks_cancelled as open from run
+			select tasks_total - tasks_ok - tasks_partial - tasks_failed - tasks_cancelled as open from sluice.run
 			where id = run_id for no key update skip locked) run
 		where open > count
 	), held as materialized (
-		select given.* from given, lateral (select token, cancel_requested from task where id = given.id for no key update skip locked) task
+		select given.* from given, lateral (select token, cancel_requested from sluice.task where id = given.id for no key update skip locked) task
 		where task.token = given.token and not cancel_requested and (run_id = '' or run_id = any (array(table going)))
 	), attempts as (
-		update task_attempt set end_datetime = clock_timestamp(), result = 'finished', log = coalesce(nullif(held.log, ''), task_attempt.log)
+		update sluice.task_attempt set end_datetime = clock_timestamp(), result = 'finished', log = coalesce(nullif(held.log, ''), task_attempt.log)
 		from held where task_attempt.id = held.token
 	), runs as (
-		update run set tasks_ok = tasks_ok + count, worked = true
+		update sluice.run set tasks_ok = tasks_ok + count, worked = true
 		from (select run_id, count(*) from held where run_id <> '' group by run_id) ended where id = run_id)
-	update task set status = 'FINISHED', outcome = 'ok', error_reason = null, token = null, interruptions = 0,
+	update sluice.task set status = 'FINISHED', outcome = 'ok', error_reason = null, token = null, interruptions = 0,
 		update_datetime = clock_timestamp(), cost_time = least(coalesce(cost_time, 0)::int8 + cost, 2147483647)
 	from held where task.id = held.id returning held.token`
 

@@ -21,7 +21,7 @@ const (
 
 // insertTasks takes a JSON array of drafts, and returns the ids of those that no unique key kept out.
 const insertTasks = `
-	insert into task (id, type, args, checkpoint, summary, data_id, unique_key, queue, priority, max_retries,
+	insert into sluice.task (id, type, args, checkpoint, summary, data_id, unique_key, queue, priority, max_retries,
 		retry_delay_ms, timeout_ms, log_level, time_window, cause_id, run_id, parent_id, plan_id, resource, due_datetime, dispatch, dispatch_datetime)
 	select id, type, args::json, checkpoint::json, summary, data_id, unique_key, queue, priority, max_retries,
 		retry_delay_ms, timeout_ms, log_level, time_window, cause_id, run_id, parent_id, plan_id, resource, statement_timestamp() + delay, dispatch,

@@ -38,16 +38,16 @@ func TestSecretsAreNeitherStoredNorLogged(t *testing.T) {
 	b.Redact, b.Log = strings.NewReplacer(secret, "[secret]").Replace, slog.New(slog.NewTextHandler(&process, nil))
 	b = b.peer(b.handlers["job"])
 	stored := func() string {
-		return testbed.Value[string](t, b.DB, `select string_agg(concat(error, log, error_reason), '') from task_attempt, task`)
+		return testbed.Value[string](t, b.DB, `select string_agg(concat(error, log, error_reason), '') from sluice.task_attempt, sluice.task`)
 	}
 	stop := b.work()
 	for _, arg := range []string{"error", "panic", "partial", "finished"} {
 		b.enqueue(arg, noRetry)
 	}
-	b.until(`select count(log) = 4 from task_attempt`)
+	b.until(`select count(log) = 4 from sluice.task_attempt`)
 	running := stored()
 	g.open()
-	b.until(`select count(outcome) = 4 from task`)
+	b.until(`select count(outcome) = 4 from sluice.task`)
 	stop()
 	for where, text := range map[string]string{"while running": running, "at the end": stored(), "in the log": process.String()} {
 		assert.NotContains(t, text, "hunter", where)
@@ -74,7 +74,7 @@ func TestAnyTextIsStored(t *testing.T) {
 	run := b.await(inTx(b, func(ctx context.Context, tx *Tx) (*models.Run, error) { return tx.StartRun(ctx, request) }).ID)
 	text := connect.Text(odd)
 	assert.Equal(t, models.Counters{text: 2}, run.Counters)
-	task := testbed.Value[models.Task](t, b.DB, `select * from task`)
+	task := testbed.Value[models.Task](t, b.DB, `select * from sluice.task`)
 	assert.Equal(t, []string{text, text}, []string{task.Summary, task.Error})
 	assert.Equal(t, text+"\uFFFD", b.attempts(task.ID)[0].Error)
 	assert.Contains(t, b.attempts(task.ID)[0].Log, `a\x00b`)

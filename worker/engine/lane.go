@@ -12,14 +12,14 @@ import (
 func (e *Engine) startQueued(ctx context.Context) error {
 	_, err := e.DB.ExecContext(ctx, `
 		with started as (
-			update run set status = 'running' where id in (
-				select id from run where status = 'queued' and id in (
-					select distinct on (lane) id from run queued
-					where status = 'queued' and not exists (select from run where lane = queued.lane and status = 'running')
+			update sluice.run set status = 'running' where id in (
+				select id from sluice.run where status = 'queued' and id in (
+					select distinct on (lane) id from sluice.run queued
+					where status = 'queued' and not exists (select from sluice.run where lane = queued.lane and status = 'running')
 					order by lane, create_datetime)
 				for no key update skip locked)
 			returning id)
-		update task set due_datetime = now() where run_id = any (array(select id from started)) and status = 'READY'`)
+		update sluice.task set due_datetime = now() where run_id = any (array(select id from started)) and status = 'READY'`)
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == pgerrcode.UniqueViolation {
 		return nil // another run took the lane first
 	}

@@ -101,14 +101,14 @@ func (l *leases) renew(ctx context.Context, held map[*attempt]time.Time) (map[st
 	// A locked row is that of an attempt that is just ending. A lease is written only once a tenth of it has passed.
 	err := l.conn.NewRaw(`
 		with renewed as (
-			update task_attempt set lease_datetime = now() + ?3::interval, log = coalesce(nullif(held.log, ''), task_attempt.log)
+			update sluice.task_attempt set lease_datetime = now() + ?3::interval, log = coalesce(nullif(held.log, ''), task_attempt.log)
 			from unnest(?0::text[], ?2::text[]) held (token, log), lateral (
-				select id from task_attempt
+				select id from sluice.task_attempt
 				where id = held.token and end_datetime is null
 					and (held.log <> '' or lease_datetime < now() + ?3::interval * 0.9)
 				for no key update skip locked) open
 			where task_attempt.id = open.id and task_attempt.id = any (?0::text[]))
-		select token, cancel_requested from task where id = any (?1::text[]) and token is not null`,
+		select token, cancel_requested from sluice.task where id = any (?1::text[]) and token is not null`,
 		array(tokens), array(tasks), array(logs), interval(l.Lease)).Scan(ctx, &current)
 	if err != nil {
 		return nil, err

@@ -31,16 +31,16 @@ func halfDone(t *testing.T, databaseURL string) (b *bed, g *gate, finish func())
 	})
 	args := strings.Split("abcdefghijkl", "")
 	b.start("", args...)
-	b.exec(`update task set max_retries = 0`)
+	b.exec(`update sluice.task set max_retries = 0`)
 	b.work()
 	for range b.Concurrency {
 		g.await()
 	}
 	return b, g, func() {
 		g.open()
-		b.until(`select end_datetime is not null from run`)
+		b.until(`select end_datetime is not null from sluice.run`)
 		assert.Equal(t, args, b.effects())
-		assert.Equal(t, 1, b.count(`run where status = 'succeeded' and tasks_ok = 12`))
+		assert.Equal(t, 1, b.count(`sluice.run where status = 'succeeded' and tasks_ok = 12`))
 	}
 }
 
@@ -49,7 +49,7 @@ func TestWorkResumesAfterFLUSHALL(t *testing.T) {
 	b, _, finish := halfDone(t, testbed.DatabaseURL(t))
 	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
 	finish()
-	assert.Equal(t, 12, b.count(`task_attempt`))
+	assert.Equal(t, 12, b.count(`sluice.task_attempt`))
 }
 
 func TestWorkResumesAfterRedisRestarts(t *testing.T) {
@@ -60,7 +60,7 @@ func TestWorkResumesAfterRedisRestarts(t *testing.T) {
 	b.until(`select count(*) = 4 from effect`)
 	require.NoError(t, b.redis.Start(t.Context()))
 	finish()
-	assert.Equal(t, 12, b.count(`task_attempt`), "what ended during the outage did not run again")
+	assert.Equal(t, 12, b.count(`sluice.task_attempt`), "what ended during the outage did not run again")
 }
 
 func TestWorkResumesAfterPostgreSQLCrashes(t *testing.T) {
@@ -94,7 +94,7 @@ func TestWorkResumesAfterPostgreSQLCrashes(t *testing.T) {
 	require.NoError(t, server.Start(t.Context()))
 	finish()
 	assert.Equal(t, models.Finished, b.ended(read.ID).Status)
-	assert.Equal(t, 5, b.count(`task_attempt where result = 'interrupted'`))
+	assert.Equal(t, 5, b.count(`sluice.task_attempt where result = 'interrupted'`))
 }
 
 // signalOn is a log that tells when a line holds a text.

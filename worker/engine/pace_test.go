@@ -35,12 +35,12 @@ func TestShortTasksShareTransactionsAndEachRunsOnce(t *testing.T) {
 	b.RunEnded = append(b.RunEnded, func(context.Context, *Tx, *models.Run) error { ends++; return nil })
 	id := b.start("", make([]string, tasks)...)
 	stop := b.work()
-	b.until(`select status = 'succeeded' from run`)
+	b.until(`select status = 'succeeded' from sluice.run`)
 	stop()
 	assert.Equal(t, models.Tally{Total: tasks, OK: tasks}, b.run(id).Tasks)
 	assert.Equal(t, 1, ends)
-	assert.Equal(t, tasks, b.count(`task_attempt where result = 'finished' and end_datetime is not null`))
-	assert.Less(t, b.count(`(select distinct xmin::text from task) transactions`), tasks)
+	assert.Equal(t, tasks, b.count(`sluice.task_attempt where result = 'finished' and end_datetime is not null`))
+	assert.Less(t, b.count(`(select distinct xmin::text from sluice.task) transactions`), tasks)
 }
 
 func TestABatchEndsOnlyTheAttemptsThatStillHaveTheirTasks(t *testing.T) {
@@ -54,16 +54,16 @@ func TestABatchEndsOnlyTheAttemptsThatStillHaveTheirTasks(t *testing.T) {
 		require.NoError(t, err)
 		attempts = append(attempts, &attempt{task: task, journal: &journal{}, started: time.Now()})
 	}
-	b.exec(`update task set token = 'newer' where token = 'overtaken'; update task set cancel_requested = true where token = 'cancelled'`)
+	b.exec(`update sluice.task set token = 'newer' where token = 'overtaken'; update sluice.task set cancel_requested = true where token = 'cancelled'`)
 	blocker, err := b.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	testbed.Exec(t, blocker, `select from task where token = 'locked' for update`)
+	testbed.Exec(t, blocker, `select from sluice.task where token = 'locked' for update`)
 	require.NoError(t, r.finishAll(t.Context(), attempts))
 	require.NoError(t, blocker.Rollback())
 	for _, a := range attempts {
 		assert.Equal(t, a.task.Token == "fine", a.finished.Load(), a.task.Token)
 	}
-	assert.Equal(t, 1, b.count(`task where status = 'FINISHED'`))
+	assert.Equal(t, 1, b.count(`sluice.task where status = 'FINISHED'`))
 	assert.Equal(t, models.Tally{Total: 5, OK: 1}, b.run(run).Tasks)
 }
 
@@ -93,7 +93,7 @@ func TestAWorkerOnLongTasksTakesNoMessageAhead(t *testing.T) {
 	for range b.Concurrency {
 		g.await()
 	}
-	b.until(`select lease_datetime > start_datetime from process`)
+	b.until(`select lease_datetime > start_datetime from sluice.process`)
 	assert.Len(t, b.pending(), 20-b.Concurrency)
 }
 
@@ -107,7 +107,7 @@ func TestAHandedOverTaskStartsAtOnceAndAnyOtherAttemptGetsNothing(t *testing.T) 
 			}
 			HandOver(tx, job.Request("child"), "page ")
 			if arg == "pause" {
-				_, err := tx.ExecContext(ctx, `insert into queue_pause values ('*')`)
+				_, err := tx.ExecContext(ctx, `insert into sluice.queue_pause values ('*')`)
 				return err
 			}
 			return nil
@@ -117,7 +117,7 @@ func TestAHandedOverTaskStartsAtOnceAndAnyOtherAttemptGetsNothing(t *testing.T) 
 	assert.Equal(t, []string{"page true"}, b.effects())
 
 	b.deliver(b.enqueue("pause"))
-	b.exec(`delete from queue_pause`)
+	b.exec(`delete from sluice.queue_pause`)
 	child := b.idOf("child")
 	b.hasten(child)
 	b.deliver(child)
@@ -129,12 +129,12 @@ func TestASuspectKeepsItsSlotsUntilItsEndHasCommitted(t *testing.T) {
 	g := newGate(t)
 	b := newBed(t, func(context.Context, worker.Task, string) error { g.pass(); return nil })
 	id, r, done := b.enqueue(""), b.silent(), make(chan bool, 1)
-	b.exec(`update task set interruptions = ?`, suspectAfter)
+	b.exec(`update sluice.task set interruptions = ?`, suspectAfter)
 	go func() { done <- r.take(t.Context(), id) }()
 	g.await()
 	blocker, err := b.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	testbed.Exec(t, blocker, `select from task for update`)
+	testbed.Exec(t, blocker, `select from sluice.task for update`)
 	g.open()
 	b.untilBlocked(1)
 	assert.False(t, r.slots.TryAcquire(1))
@@ -154,8 +154,8 @@ func TestEndsThatABatchLeavesOpenNoMoreConnectionsThanThereAreSlots(t *testing.T
 	run, r := b.start("", make([]string, tasks)...), hurry(b.silent())
 	blocker, err := b.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	testbed.Exec(t, blocker, `select from run for no key update`)
-	for _, id := range testbed.Value[[]string](t, b.DB, `select id from task`) {
+	testbed.Exec(t, blocker, `select from sluice.run for no key update`)
+	for _, id := range testbed.Value[[]string](t, b.DB, `select id from sluice.task`) {
 		before := handled.Load()
 		takers.Go(func() { r.take(t.Context(), id) })
 		testbed.Until(t, "its handler has run", func() bool { return handled.Load() > before })

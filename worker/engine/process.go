@@ -19,15 +19,15 @@ func (e *Engine) announce(ctx context.Context, process models.Process) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(e.Lease/3, abandonAfter))
 		defer cancel()
 		_, err := e.DB.ExecContext(ctx, `
-			with forgotten as (delete from process where lease_datetime < now() - interval '1 day' and id <> ?0)
-			insert into process (id, role, queues, lease_datetime) values (?0, ?1, ?2, now() + ?3::interval)
+			with forgotten as (delete from sluice.process where lease_datetime < now() - interval '1 day' and id <> ?0)
+			insert into sluice.process (id, role, queues, lease_datetime) values (?0, ?1, ?2, now() + ?3::interval)
 			on conflict (id) do update set lease_datetime = excluded.lease_datetime`,
 			process.ID, process.Role, array(process.Queues), interval(e.Lease))
 		return err
 	})
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_, _ = e.DB.ExecContext(ctx, `delete from process where id = ?`, process.ID) // failing that, its lease runs out
+	_, _ = e.DB.ExecContext(ctx, `delete from sluice.process where id = ?`, process.ID) // failing that, its lease runs out
 }
 
 // Processes lists the workers and schedulers that are alive.
@@ -43,7 +43,7 @@ func (tx *Tx) HasWorker(ctx context.Context, label Label) (bool, error) {
 }
 
 // unserved is a condition on a row of task: no live worker reads its queue.
-const unserved = `not exists (select from process where lease_datetime > now() and task.queue = any (process.queues))`
+const unserved = `not exists (select from sluice.process where lease_datetime > now() and task.queue = any (process.queues))`
 
 // Obstacle is what keeps the waiting tasks of one type from starting.
 type Obstacle struct {
@@ -63,11 +63,11 @@ func (e *Engine) Obstacles(ctx context.Context, runID string) ([]Obstacle, error
 	err := e.DB.NewRaw(`
 		with recursive awaited (id) as (
 			select ?::text collate "C"
-			union select task_wait.run_id::text from awaited, task_wait where (select run_id from task where id = task_id) = awaited.id)
+			union select task_wait.run_id::text from awaited, sluice.task_wait where (select run_id from sluice.task where id = task_id) = awaited.id)
 		select * from (
 			select type, queue, time_window, not `+notPaused+` as paused, `+unserved+` as unserved
 			from (
-				select distinct type, queue, time_window from task
+				select distinct type, queue, time_window from sluice.task
 				where status in ('READY', 'ERROR') and run_id = any (array(table awaited))) task) found
 		where paused or unserved or time_window is not null order by type`, runID).Scan(ctx, &obstacles)
 	return obstacles, err

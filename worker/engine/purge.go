@@ -155,7 +155,7 @@ func (e *Engine) staleAmong(ctx context.Context, ids []string) (stale []string, 
 	err = e.DB.NewRaw(`
 		select message from unnest(?::text[], ?::text[]) found (message, task_id)
 		where not exists (
-			select from (select id, status, dispatch, dispatch_datetime from task where id = found.task_id offset 0) task
+			select from (select id, status, dispatch, dispatch_datetime from sluice.task where id = found.task_id offset 0) task
 			where status in ('READY', 'ERROR') and dispatch_datetime is not null and `+messageID+` = message)`,
 		array(ids), array(taskIDs)).Scan(ctx, &stale)
 	return stale, err

@@ -90,13 +90,13 @@ func (e *Engine) weights() map[string]int {
 }
 
 // notPaused is a condition on a row of task. The pause of a queue holds for its labelled parts too.
-const notPaused = `not exists (select from queue_pause where queue_pause.queue in ('*', task.queue, split_part(task.queue, '+', 1)))`
+const notPaused = `not exists (select from sluice.queue_pause where queue_pause.queue in ('*', task.queue, split_part(task.queue, '+', 1)))`
 
 // mirrorPauses copies the pauses to Redis. The claim is what enforces them; the copy keeps a paused queue's messages
 // from being taken and dropped. asynq's Inspector cannot do it, since its pause fails on a paused queue.
 func (e *Engine) mirrorPauses(ctx context.Context) error {
 	var paused []string
-	if err := e.DB.NewRaw(`select queue from queue_pause`).Scan(ctx, &paused); err != nil {
+	if err := e.DB.NewRaw(`select queue from sluice.queue_pause`).Scan(ctx, &paused); err != nil {
 		return err
 	}
 	_, err := connect.FullClient(e.Redis).Pipelined(ctx, func(pipe redis.Pipeliner) error {

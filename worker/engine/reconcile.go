@@ -43,7 +43,7 @@ func (r *reconciler) runOnce(ctx context.Context) (int, error) {
 	var fronts []message
 	err := r.DB.NewRaw(`
 		select `+messageColumns+` from unnest(?::text[]) queues (name), generate_series(?, ?) priorities (level), lateral (
-			select * from task
+			select * from sluice.task
 			where queue = name and priority = level and status in ('READY', 'ERROR')
 				and dispatch_datetime < now() - ?::interval
 			order by dispatch_datetime, id limit ?) task
@@ -98,10 +98,10 @@ func (r *reconciler) redispatch(ctx context.Context, lost []message) (int, error
 	var messages []message
 	err := r.DB.NewRaw(`
 		with sent as (
-			update task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp()
+			update sluice.task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp()
 			where id = any (array(
 				select still.id from unnest(?::text[], ?::int4[]) lost (id, dispatch), lateral (
-					select id from task
+					select id from sluice.task
 					where id = lost.id and dispatch = lost.dispatch and dispatch_datetime is not null
 					for no key update skip locked) still))
 			returning task.*)

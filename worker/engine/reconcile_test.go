@@ -25,7 +25,7 @@ func TestTheReconcilerAddsNoCopiesBehindABacklog(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
 	b.start("", make([]string, 2*dispatchBatch)...)
-	b.exec(`update task set dispatch_datetime = dispatch_datetime - interval '1 day'`)
+	b.exec(`update sluice.task set dispatch_datetime = dispatch_datetime - interval '1 day'`)
 	reconcile := b.reconciler()
 	assert.Zero(t, reconcile()+reconcile()+reconcile())
 
@@ -37,7 +37,7 @@ func TestTheReconcilerAddsNoCopiesBehindABacklog(t *testing.T) {
 	racers.Wait()
 	reconcile()
 	assert.Zero(t, reconcile())
-	assert.Equal(t, 2*dispatchBatch, b.count(`task where dispatch >= 2`))
+	assert.Equal(t, 2*dispatchBatch, b.count(`sluice.task where dispatch >= 2`))
 	queues, err := asynq.NewInspectorFromRedisClient(b.client()).Queues()
 	require.NoError(t, err)
 	assert.Equal(t, []string{"job"}, queues, "a flushed queue is registered again")

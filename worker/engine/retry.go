@@ -69,7 +69,7 @@ func (tx *Tx) markRetried(ctx context.Context, tasks []models.Task, retriedAs fu
 		originals[i], retries[i] = task.ID, retriedAs(i)
 	}
 	_, err := tx.ExecContext(ctx, `
-		update task set retried_as = copy from unnest(?::text[], ?::text[]) retry (original, copy) where id = original`,
+		update sluice.task set retried_as = copy from unnest(?::text[], ?::text[]) retry (original, copy) where id = original`,
 		array(originals), array(retries))
 	return err
 }
@@ -83,7 +83,7 @@ func (t Terms) Impose(task *models.Task) {
 // Hasten makes a task that waits for its next attempt due now, and reports whether there was one.
 func (tx *Tx) Hasten(ctx context.Context, taskID string) (bool, error) {
 	var hastened []string
-	err := tx.NewRaw(`update task set due_datetime = least(due_datetime, now()) where id = ? and status = 'ERROR' returning id`,
+	err := tx.NewRaw(`update sluice.task set due_datetime = least(due_datetime, now()) where id = ? and status = 'ERROR' returning id`,
 		taskID).Scan(ctx, &hastened)
 	return len(hastened) == 1, err
 }

@@ -66,8 +66,8 @@ func TestARunEndsOnceWithItsLastTask(t *testing.T) {
 	b := newBed(t, acting)
 	b.exec(`create table ending (open int);
 		create function note() returns trigger language plpgsql as
-			$$begin insert into ending select count(*) from task where outcome is null; return null; end$$;
-		create constraint trigger note after update of end_datetime on run initially deferred for each row execute function note()`)
+			$$begin insert into ending select count(*) from sluice.task where outcome is null; return null; end$$;
+		create constraint trigger note after update of end_datetime on sluice.run initially deferred for each row execute function note()`)
 	b.work()
 	b.peer(job.Handler(acting)).work()
 	run := b.await(b.start("", slices.Repeat([]string{"spawn spawn ok", "spawn error"}, 10)...))
@@ -83,7 +83,7 @@ func TestRunsOfALaneTakeTurns(t *testing.T) {
 		racers.Go(func() { b.start("lane", "spawn ok") })
 	}
 	racers.Wait()
-	assert.Equal(t, 1, b.count(`run where status = 'running'`))
+	assert.Equal(t, 1, b.count(`sluice.run where status = 'running'`))
 	cancelled, last := b.start("lane", "cancelled"), b.start("lane", "last")
 	assert.Zero(t, b.deliver(b.idOf("last")).Attempts)
 	b.cancelRun(cancelled)
@@ -91,9 +91,9 @@ func TestRunsOfALaneTakeTurns(t *testing.T) {
 	assert.Equal(t, models.RunRunning, b.run(b.start("another lane", "ok")).Status)
 
 	b.work()
-	b.until(`select status = 'succeeded' from run where id = ?`, last)
-	assert.Equal(t, 5, b.count(`run where lane = 'lane' and status = 'succeeded'`))
-	assert.Zero(t, b.count(`run earlier, run later, task, task_attempt
+	b.until(`select status = 'succeeded' from sluice.run where id = ?`, last)
+	assert.Equal(t, 5, b.count(`sluice.run where lane = 'lane' and status = 'succeeded'`))
+	assert.Zero(t, b.count(`sluice.run earlier, sluice.run later, sluice.task, sluice.task_attempt
 		where earlier.lane = later.lane and earlier.end_datetime < later.end_datetime and earlier.status = 'succeeded'
 			and task.run_id = later.id and task_id = task.id and start_datetime < earlier.end_datetime`))
 }
@@ -112,7 +112,7 @@ func TestARunThatCannotStartLeavesNothing(t *testing.T) {
 		})
 		assert.Equal(t, kind, fault.KindOf(err))
 	}
-	assert.Zero(t, b.count(`run`))
+	assert.Zero(t, b.count(`sluice.run`))
 	assert.Len(t, b.pending(), 1)
 }
 

@@ -55,7 +55,7 @@ func TestARetryWaitsItsDelayUnlessHastened(t *testing.T) {
 	})
 	b.work()
 	id := b.enqueue("", worker.WithRetry(worker.Retry{Max: 1, Delay: time.Hour}))
-	b.until(`select status = 'ERROR' and due_datetime > now() + interval '55 min' from task`)
+	b.until(`select status = 'ERROR' and due_datetime > now() + interval '55 min' from sluice.task`)
 	hasten := func(ctx context.Context, tx *Tx) (bool, error) { return tx.Hasten(ctx, id) }
 	assert.True(t, inTx(b, hasten))
 	assert.Empty(t, b.ended(id).Error)

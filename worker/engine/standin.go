@@ -36,10 +36,10 @@ const ours = `status in ('READY', 'ERROR') and type = any ($1::text[]) and queue
 // spares the scan of a long backlog while workers are alive.
 const picking = `
 	select id, queue, priority, case when dispatch_datetime is null then 0 else dispatch end from (
-		select caused.* from unnest($4::text[]) runs (run), lateral (select * from task where cause_id = run offset 0) caused
+		select caused.* from unnest($4::text[]) runs (run), lateral (select * from sluice.task where cause_id = run offset 0) caused
 		union all
 		select oldest.* from unnest($3::text[]) runs (run), lateral (
-			select * from task where run_id = run and status in ('READY', 'ERROR') order by create_datetime offset 0) oldest) task
+			select * from sluice.task where run_id = run and status in ('READY', 'ERROR') order by create_datetime offset 0) oldest) task
 	where exists (select from unnest($2::text[]) task (queue) where ` + unserved + `)
 		and due_datetime <= now() and id <> all ($5::text[]) and ` + ours + `
 	limit $6`
@@ -49,12 +49,12 @@ func (s *standIn) gather(ctx context.Context) (runs map[string]*models.Run, grew
 	var found []*models.Run
 	//nolint:rowserrcheck // ScanRows does
 	rows, err := s.DB.DB.QueryContext(ctx, `
-		with family as (select * from run where id = any ($1::text[]))
+		with family as (select * from sluice.run where id = any ($1::text[]))
 		table family
-		union all select * from run where cause_id = any ($1::text[]) and trigger in ($2, $3)
-		union all select * from run where id = any (array(
-			select run_id from task_wait where (select run_id from task where id = task_id) = any ($1::text[])))
-		union all select * from run where status = 'running' and lane = any (array(select lane from family where status = 'queued'))`,
+		union all select * from sluice.run where cause_id = any ($1::text[]) and trigger in ($2, $3)
+		union all select * from sluice.run where id = any (array(
+			select run_id from sluice.task_wait where (select run_id from sluice.task where id = task_id) = any ($1::text[])))
+		union all select * from sluice.run where status = 'running' and lane = any (array(select lane from family where status = 'queued'))`,
 		connect.Prepared, slices.Collect(maps.Keys(s.family)), models.Member, models.Event)
 	if err == nil {
 		err = s.DB.ScanRows(ctx, rows, &found)
@@ -112,7 +112,7 @@ func (s *standIn) work(ctx context.Context, runs map[string]*models.Run) error {
 
 // expectsWork reports whether a task of the family's runs will soon be the stand-in's to do.
 func (s *standIn) expectsWork(ctx context.Context) (expects bool, err error) {
-	err = s.DB.DB.QueryRowContext(ctx, `select exists (select from task where run_id = any ($3::text[]) and due_datetime < now() + $4::interval and `+ours+`)`,
+	err = s.DB.DB.QueryRowContext(ctx, `select exists (select from sluice.task where run_id = any ($3::text[]) and due_datetime < now() + $4::interval and `+ours+`)`,
 		s.Types(), s.queues(), slices.Collect(maps.Keys(s.family)), interval(standInPatience)).Scan(&expects)
 	return expects, err
 }

@@ -36,7 +36,7 @@ func TestLabelledWorkAndItsDescendantsWaitForALabelledWorker(t *testing.T) {
 
 	b.Labels = []Label{"gpu"}
 	b.work()
-	b.until(`select status = 'succeeded' from run where id = ?`, labelled)
+	b.until(`select status = 'succeeded' from sluice.run where id = ?`, labelled)
 	assert.Equal(t, "job+gpu", b.task(b.idOf("child")).Queue)
 }
 

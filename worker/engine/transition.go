@@ -39,10 +39,10 @@ func (tx *Tx) endAttempt(ctx context.Context, task *models.Task, t transition) e
 	redact := tx.engine.Redact
 	tx.atEnd(`
 		with attempt as (
-			update task_attempt set end_datetime = clock_timestamp(), result = $3, error = nullif($4, ''), log = coalesce(nullif($5, ''), log)
+			update sluice.task_attempt set end_datetime = clock_timestamp(), result = $3, error = nullif($4, ''), log = coalesce(nullif($5, ''), log)
 			where id = $2::text returning extract(epoch from end_datetime - start_datetime) * 1000 as cost)
-		update task set status = $6::text, outcome = nullif($7, ''), error_reason = nullif($4, ''), token = null, unique_key = nullif($14, ''),
-			counters = add_counters(counters, $8::text::jsonb), retry_count = $9, interruptions = $10, update_datetime = clock_timestamp(),
+		update sluice.task set status = $6::text, outcome = nullif($7, ''), error_reason = nullif($4, ''), token = null, unique_key = nullif($14, ''),
+			counters = sluice.add_counters(counters, $8::text::jsonb), retry_count = $9, interruptions = $10, update_datetime = clock_timestamp(),
 			due_datetime = case when $6 in ('READY', 'ERROR') then clock_timestamp() + $11::interval else due_datetime end,
 			cost_time = least(coalesce(cost_time, 0) + (select cost from attempt), 2147483647)
 		where id = $1 and token = $2 and status = any ($12::text[]) and not ($13 and cancel_requested)`,

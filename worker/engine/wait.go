@@ -12,7 +12,7 @@ func UntilWoken() error { return worker.Snooze(24 * time.Hour) }
 
 // WakeAfter has a task's snooze end as soon as any of the runs has. Cancelling the task cancels them too.
 func (tx *Tx) WakeAfter(ctx context.Context, taskID string, runIDs []string) error {
-	_, err := tx.ExecContext(ctx, `insert into task_wait (task_id, run_id) select ?, unnest(?::text[]) on conflict do nothing`,
+	_, err := tx.ExecContext(ctx, `insert into sluice.task_wait (task_id, run_id) select ?, unnest(?::text[]) on conflict do nothing`,
 		taskID, array(runIDs))
 	return err
 }
@@ -22,13 +22,13 @@ func (tx *Tx) WakeAfter(ctx context.Context, taskID string, runIDs []string) err
 func (e *Engine) wake(ctx context.Context) error {
 	_, err := e.DB.ExecContext(ctx, `
 		with over as (
-			delete from task_wait where ctid = any (array(
-				select ctid from task_wait
-				where not exists (select from run where id = task_wait.run_id and end_datetime is null)
-					and not exists (select from task where id = task_id and status = 'RUNNING')
+			delete from sluice.task_wait where ctid = any (array(
+				select ctid from sluice.task_wait
+				where not exists (select from sluice.run where id = task_wait.run_id and end_datetime is null)
+					and not exists (select from sluice.task where id = task_id and status = 'RUNNING')
 				for update skip locked))
 			returning task_id)
-		update task set due_datetime = least(due_datetime, now())
+		update sluice.task set due_datetime = least(due_datetime, now())
 		where id = any (array(select task_id from over)) and status = 'READY' and due_datetime is not null`)
 	return err
 }
@@ -37,8 +37,8 @@ func (e *Engine) wake(ctx context.Context) error {
 func (tx *Tx) cancelAwaited(ctx context.Context) (tasks int, err error) {
 	var runs []string
 	err = tx.NewRaw(`
-		select id from run where not cancel_requested and end_datetime is null and id = any (array(
-			select run_id from task_wait where (select cancel_requested from task where id = task_id)))
+		select id from sluice.run where not cancel_requested and end_datetime is null and id = any (array(
+			select run_id from sluice.task_wait where (select cancel_requested from sluice.task where id = task_id)))
 		order by id`).Scan(ctx, &runs)
 	for _, id := range runs {
 		cancelled, err := tx.CancelRun(ctx, id)
@@ -53,7 +53,7 @@ func (tx *Tx) cancelAwaited(ctx context.Context) (tasks int, err error) {
 // makeDue ends the waits that no time ends: for a lane, and for other runs.
 func (e *Engine) makeDue(ctx context.Context) error {
 	var lanes, waits bool
-	err := e.DB.NewRaw(`select exists (select from run where status = 'queued'), exists (select from task_wait)`).Scan(ctx, &lanes, &waits)
+	err := e.DB.NewRaw(`select exists (select from sluice.run where status = 'queued'), exists (select from sluice.task_wait)`).Scan(ctx, &lanes, &waits)
 	if err == nil && lanes {
 		err = e.startQueued(ctx)
 	}

@@ -62,7 +62,7 @@ func BenchmarkAMillionMembers(b *testing.B) {
 		}](b, process.Wait())
 		require.Equal(b, *members, run.Selected)
 		return testbed.Value[float64](b, site.DB, `
-			select extract(epoch from max(a.end_datetime) - min(a.start_datetime)) from task join task_attempt a on task_id = task.id
+			select extract(epoch from max(a.end_datetime) - min(a.start_datetime)) from sluice.task join sluice.task_attempt a on task_id = task.id
 			where run_id = ? and type = 'AUDIENCE_SELECT'`, run.ID)
 	}
 	b.ReportMetric(bare, "bare-s")

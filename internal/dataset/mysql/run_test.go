@@ -27,7 +27,7 @@ func TestAConnectionCutInMidReadChangesNoMember(t *testing.T) {
 	relay := testbed.NewRelay(t, db.url)
 	site := siteWithAudience(t, relay.URL, "leads")
 	members := func() []int {
-		return testbed.Value[[]int](t, site.DB, `select unnest(array[count(*), min(key::int)]) from member`)
+		return testbed.Value[[]int](t, site.DB, `select unnest(array[count(*), min(key::int)]) from sluice.member`)
 	}
 	site.Run(0, "run", "audience/hot")
 
@@ -48,7 +48,7 @@ func TestCancellingARunStopsItsQuery(t *testing.T) {
 	site := siteWithAudience(t, db.url, "busy")
 	run := site.Start("run", "audience/hot")
 	testbed.Until(t, "the query runs", func() bool { return db.running() == 1 })
-	site.Run(0, "runs", "cancel", testbed.Value[string](t, site.DB, `select id::text from run`))
+	site.Run(0, "runs", "cancel", testbed.Value[string](t, site.DB, `select id::text from sluice.run`))
 	testbed.Until(t, "the query has stopped", func() bool { return db.running() == 0 })
 	assert.NotZero(t, run.Wait().Status)
 }

@@ -42,7 +42,7 @@ func TestAReadThatFailsChangesNoMember(t *testing.T) {
 		fails := func(why string) {
 			t.Helper()
 			assert.Contains(t, site.Run(1, "run", "audience/all", "--json").Stdout, why)
-			assert.Equal(t, 1000, testbed.Value[int](t, site.DB, `select count(*) from member join member_tag using (key) where key::int <= 1000`))
+			assert.Equal(t, 1000, testbed.Value[int](t, site.DB, `select count(*) from sluice.member join member_tag using (key) where key::int <= 1000`))
 		}
 
 		relay.CutAfter(whole / 2)
@@ -79,7 +79,7 @@ func TestCancellingTheRunStopsTheSearch(t *testing.T) {
 
 		running := site.Start("run", "audience/all")
 		testbed.Until(t, "the search runs", func() bool { return i.stats().Running > 0 })
-		site.Run(0, "runs", "cancel", testbed.Value[string](t, site.DB, `select id from run`))
+		site.Run(0, "runs", "cancel", testbed.Value[string](t, site.DB, `select id from sluice.run`))
 		assert.Equal(t, 1, running.Wait().Status)
 		testbed.Until(t, "the search has ended", func() bool { return i.stats().Running+i.stats().Open == 0 })
 		assert.Zero(t, i.stats().Done, "no shard ran it to its end")

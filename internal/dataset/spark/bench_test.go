@@ -37,7 +37,7 @@ func BenchmarkDiffInsideSpark(b *testing.B) {
 
 	seconds := func(r report) float64 {
 		return testbed.Value[float64](b, s.DB, `
-			select extract(epoch from a.end_datetime - a.start_datetime) from task join task_attempt a on task_id = task.id
+			select extract(epoch from a.end_datetime - a.start_datetime) from sluice.task join sluice.task_attempt a on task_id = task.id
 			where run_id = ? and type = 'AUDIENCE_SELECT'`, r.ID)
 	}
 	b.ReportMetric(float64(there.Counters.Returned), "rows-back")

@@ -38,7 +38,7 @@ func TestCancellingTheRunStopsTheJob(t *testing.T) {
 
 	running := s.Start("run", "audience/there")
 	untilBusy(t)
-	s.Run(0, "runs", "cancel", testbed.Value[string](t, s.DB, `select id from run where end_datetime is null`))
+	s.Run(0, "runs", "cancel", testbed.Value[string](t, s.DB, `select id from sluice.run where end_datetime is null`))
 	assert.Equal(t, 1, running.Wait().Status)
 	untilIdle(t)
 	assert.Equal(t, members, s.members("there"))

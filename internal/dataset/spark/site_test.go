@@ -79,7 +79,7 @@ func (s *site) members(audience string) string {
 	s.t.Helper()
 	return testbed.Value[string](s.t, s.DB, `
 		select count(*) || ' ' || coalesce(md5(string_agg(quote_literal(key), '' order by key)), '')
-		from member where audience_id = (select id from audience where dataset = ?)`, audience)
+		from sluice.member where audience_id = (select id from sluice.audience where dataset = ?)`, audience)
 }
 
 // requireSame compares two runs: their counts, their frozen diffs with the records, and the members that they left.
@@ -87,8 +87,8 @@ func (s *site) requireSame(here, there report) {
 	s.t.Helper()
 	frozen := func(r report) []string {
 		return testbed.Value[[]string](s.t, s.DB, `
-			select concat_ws(' ', key, move, record::jsonb) from selection_member
-			where selection_id = (select id from selection where run_id = ?) order by key`, r.ID)
+			select concat_ws(' ', key, move, record::jsonb) from sluice.selection_member
+			where selection_id = (select id from sluice.selection where run_id = ?) order by key`, r.ID)
 	}
 	require.Equal(s.t, here.movement, there.movement)
 	require.Equal(s.t, here.Counters.Skipped, there.Counters.Skipped)

@@ -4,7 +4,7 @@ alter table task set (autovacuum_enabled = off);
 alter table task_attempt set (autovacuum_enabled = off);
 alter table run set (autovacuum_enabled = off);
 
-insert into task (id, run_id, resource, type, queue, status, outcome, attempts, error_reason, summary, args,
+insert into sluice.task (id, run_id, resource, type, queue, status, outcome, attempts, error_reason, summary, args,
     create_datetime, due_datetime, update_datetime)
 select 't' || lpad(n::text, 19, '0'), run_id, resource, type, case type when 'mail' then type else 'default' end, status,
     case status when 'FINISHED' then 'ok' when 'FINISHED_BUT_ERROR' then 'failed' end, (status <> 'READY')::int,
@@ -23,22 +23,22 @@ from generate_series(1, 1000000) n,
         case when resource is null then 'READY' when n < 5 then 'CANCEL'
             when resource = 'task/broken' or n % 101 = 0 then 'FINISHED_BUT_ERROR' else 'FINISHED' end as status) c;
 
-insert into task_attempt (id, task_id, number, worker, start_datetime, lease_datetime, end_datetime, result, log)
+insert into sluice.task_attempt (id, task_id, number, worker, start_datetime, lease_datetime, end_datetime, result, log)
 select 'a' || substr(id, 2), id, 1, 'worker', create_datetime, update_datetime, update_datetime, 'finished', 'merged the page'
-from task where attempts > 0;
+from sluice.task where attempts > 0;
 
-insert into run (id, resource, trigger, actor, status, tasks_total, tasks_ok, tasks_failed, fire_datetime, create_datetime, end_datetime)
+insert into sluice.run (id, resource, trigger, actor, status, tasks_total, tasks_ok, tasks_failed, fire_datetime, create_datetime, end_datetime)
 select run_id, min(resource), 'schedule', 'scheduler',
     case when bool_and(status = 'FINISHED') then 'succeeded' when bool_or(status = 'FINISHED') then 'partial'
         when bool_or(status = 'CANCEL') then 'cancelled' else 'failed' end,
     count(*), count(*) filter (where outcome = 'ok'), count(*) filter (where outcome = 'failed'),
     min(create_datetime), min(create_datetime), max(update_datetime)
-from task where run_id is not null group by run_id order by min(create_datetime);
+from sluice.task where run_id is not null group by run_id order by min(create_datetime);
 
-insert into resource (id, key, kind, name, spec, version)
-select resource, resource, initcap(split_part(resource, '/', 1)), split_part(resource, '/', 2), '{}', 1 from run group by resource;
+insert into sluice.resource (id, key, kind, name, spec, version)
+select resource, resource, initcap(split_part(resource, '/', 1)), split_part(resource, '/', 2), '{}', 1 from sluice.run group by resource;
 
-insert into audit_log (actor, action, target, create_datetime) select 'ada', 'run.start', id, create_datetime from run;
+insert into sluice.audit_log (actor, action, target, create_datetime) select 'ada', 'run.start', id, create_datetime from sluice.run;
 
 insert into job (id, name, company_name, location_name, description, uri, publish_datetime)
 select 'job-' || n, '数据工程师 ' || n, '青禾科技 ' || n % 5000, '上海', repeat(md5(n::text), 20), 'data://sample', now() - n * interval '1 min'
