@@ -52,16 +52,28 @@ func (s *Service) Rejected(ctx context.Context, actor access.Actor, filter Rejec
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	rows := []models.RejectedRow{}
-	query := filter.Pick(s.Engine.DB.NewSelect().Model(&rows).ColumnExpr("?TableColumns, type")).Order("uri", "row_number").Limit(int64(filter.Limit))
-	if filter.After != "" {
-		digits, uri, _ := strings.Cut(filter.After, "_")
-		row, err := strconv.ParseInt(digits, 10, 32)
-		if err != nil {
-			return nil, paging.ErrCursor
-		}
-		query.Where("(rejected_row.uri, row_number) > (?0, ?1) and archive.uri >= ?0", connect.Text(uri), row)
+	if filter.After == "" {
+		return s.rejectedWhere(ctx, filter, "true")
 	}
-	err := query.Scan(ctx)
+	digits, uri, _ := strings.Cut(connect.Text(filter.After), "_")
+	row, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil {
+		return nil, paging.ErrCursor
+	}
+	// The cursor's file is read apart from the later ones. In one query, each page would sort all the rest of that file.
+	rows, err := s.rejectedWhere(ctx, filter, "rejected_row.uri = ? and row_number > ?", uri, row)
+	if err != nil || filter.Limit > 0 && len(rows) == filter.Limit {
+		return rows, err
+	}
+	filter.Limit = max(0, filter.Limit-len(rows))
+	later, err := s.rejectedWhere(ctx, filter, "rejected_row.uri > ?0 and archive.uri > ?0", uri)
+	return append(rows, later...), err
+}
+
+// rejectedWhere returns the first rows that the filter picks and that meet a condition.
+func (s *Service) rejectedWhere(ctx context.Context, filter RejectedFilter, condition string, args ...any) ([]models.RejectedRow, error) {
+	rows := []models.RejectedRow{}
+	err := filter.Pick(s.Engine.DB.NewSelect().Model(&rows).ColumnExpr("?TableColumns, type")).
+		Where(condition, args...).Order("uri", "row_number").Limit(int64(filter.Limit)).Scan(ctx)
 	return rows, err
 }

@@ -190,3 +190,34 @@ func TestAPageCostsTheSameAtTenTimesTheRows(t *testing.T) {
 		assert.LessOrEqual(t, c.rows, 1500.0, "rows read for %s\n%s", page, c.statements)
 	}
 }
+
+func TestTheRejectedRowsOfALargeFileAreReadOnce(t *testing.T) {
+	t.Parallel()
+	m := &meter{t: t, db: testbed.DB(t), costs: map[string]cost{}}
+	testbed.Exec(t, m.db, listsSQL, 2_200)
+	const uri = "data://a@000007"
+	testbed.Exec(t, m.db, `
+		insert into sluice.rejected_row (uri, row_number, column_name, value, reason, cells)
+		select ?, n, '', '', '', '{}' from generate_series(3, 5000) n; analyze sluice.rejected_row`, uri)
+	archives := &archive.Service{Engine: engine.New(engine.Config{DB: m.db.WithQueryHook(&m.recorded)})}
+	read := func(file string, page paging.Request) ([]models.RejectedRow, error) {
+		return archives.Rejected(t.Context(), access.Actor{Role: access.Admin}, archive.RejectedFilter{File: file, Request: page})
+	}
+	for _, file := range []string{"", uri, testbed.Value[string](t, m.db, `select md5('000007')`)[:8]} {
+		measure(m, file, func(page paging.Request) ([]models.RejectedRow, error) { return read(file, page) }, "1000_"+uri)
+		c := m.costs[file+", cursor 1"]
+		assert.LessOrEqual(t, c.rows, 100.0, "rows read for %q\n%s", file, c.statements)
+	}
+
+	for limit, want := range map[int][]string{
+		1: {"5000_" + uri}, 2: {"5000_" + uri, "2_data://a@000008"}, 0: {"5000_" + uri, "2_data://a@000008", "2_data://a@000009"},
+	} {
+		rows, err := read("data://a@00000", paging.Request{After: "4999_" + uri, Limit: limit})
+		require.NoError(t, err)
+		var cursors []string
+		for _, row := range rows {
+			cursors = append(cursors, row.Cursor())
+		}
+		assert.Equal(t, want, cursors, "a page goes on into the next files")
+	}
+}
