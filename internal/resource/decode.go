@@ -26,12 +26,6 @@ type budget struct {
 	over         Problems
 }
 
-// overLimit is the problem of a file that passes a limit at that line.
-func overLimit(file string, line int) Problems {
-	return Problems{{File: file, Line: line, Message: fmt.Sprintf(
-		"the file is over the limit of %d values, %d MiB or %d levels, with its aliases expanded", maxNodes, maxBytes>>20, maxDepth)}}
-}
-
 // OneOrMore is a list whose only item may stand in its place.
 type OneOrMore []string
 
@@ -123,7 +117,8 @@ func (d decoder) resolve(node *yaml.Node, path string) *yaml.Node {
 	d.spent.nodes++
 	d.spent.bytes += len(node.Value) + len(path) // each value's path is kept too
 	if d.spent.nodes > maxNodes || d.spent.bytes > maxBytes || strings.Count(path, ".")+strings.Count(path, "[") > maxDepth {
-		d.spent.over = overLimit(d.file, line)
+		d.spent.over = Problems{{File: d.file, Line: line, Message: fmt.Sprintf(
+			"the file is over the limit of %d values, %d MiB or %d levels, with its aliases expanded", maxNodes, maxBytes>>20, maxDepth)}}
 		return nil
 	}
 	return node

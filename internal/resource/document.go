@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"reflect"
@@ -55,16 +56,20 @@ func (s *Store) parse(file File) ([]*document, error) {
 	if len(file.Content) > MaxFileBytes {
 		return nil, fault.Invalid.New("%s is over the limit of 8 MiB: split it", file.Name)
 	}
+	content := asYAML(file.Content)
+	if !file.FromStore { // a stored resource is within maxNodes
+		if err := checkPunctuation(file.Name, content); err != nil {
+			return nil, err
+		}
+	}
 	var documents []*document
 	var spent budget
-	for stream := newDocumentStream(asYAML(file.Content)); ; {
+	for stream := yaml.NewDecoder(bytes.NewReader(content)); ; {
 		var root yaml.Node
-		if err := stream.decoder.Decode(&root); stream.overAt > 0 {
-			return nil, fault.Invalid.New("%w", overLimit(file.Name, stream.overAt))
-		} else if errors.Is(err, io.EOF) {
+		if err := stream.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, fault.Invalid.New("nothing was applied: %s is not YAML or JSON in UTF-8: %w", file.Name, err)
+			return nil, fault.Invalid.New("nothing was applied: %s is not YAML or JSON in UTF-8: %w%s", file.Name, err, syntaxHint(content))
 		}
 		items := root.Content
 		if items[0].Kind == yaml.SequenceNode {
