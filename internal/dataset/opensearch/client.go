@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/opensearch-project/opensearch-go/v4/opensearchtransport"
@@ -34,8 +36,11 @@ const (
 // client talks to the one address in a URL. It repeats no request: a repeated scroll would skip a page.
 type client struct {
 	transport *opensearchtransport.Client
-	user      string
-	label     string // on its tasks on the server
+	// unauthorized says what is wrong if the server answers 401.
+	unauthorized string
+	label        string // on its tasks on the server
+	// sawElasticHeader is set by an answer of Elasticsearch 7.14 or later, which names itself to any user whom it accepts.
+	sawElasticHeader atomic.Bool
 }
 
 func dial(address string) (*client, error) {
@@ -47,9 +52,19 @@ func dial(address string) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{user: parsed.User.Username(), label: "sluice-" + models.NewID()}
+	c := &client{label: "sluice-" + models.NewID()}
+	header := http.Header{labelHeader: {c.label}}
+	switch password, _ := parsed.User.Password(); {
+	case parsed.User.Username() != "":
+		c.unauthorized = "the server refused the password of the user " + parsed.User.Username()
+	case password != "":
+		c.unauthorized, parsed.User = "the server refused the API key: it may have expired", nil
+		header.Set("Authorization", "ApiKey "+encodedKey(password))
+	default:
+		c.unauthorized = "the server asks for a password or an API key, and the URL has none: begin it with https://USER:PASSWORD@ or https://:KEY@"
+	}
 	c.transport, err = opensearchtransport.New(opensearchtransport.Config{
-		URLs: []*url.URL{parsed}, Header: http.Header{labelHeader: {c.label}}, DisableRetry: true, NodeStatsInterval: -1,
+		URLs: []*url.URL{parsed}, Header: header, DisableRetry: true, NodeStatsInterval: -1,
 		HealthCheck: opensearchtransport.NoOpHealthCheck,
 		Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableCompression: true,
@@ -57,6 +72,14 @@ func dial(address string) (*client, error) {
 		},
 	})
 	return c, err
+}
+
+// encodedKey accepts both forms in which Elasticsearch gives an API key: encoded, and id:key.
+func encodedKey(key string) string {
+	if strings.Contains(key, ":") {
+		return base64.StdEncoding.EncodeToString([]byte(key))
+	}
+	return key
 }
 
 // trust takes the query off a URL, and returns the certificates that it names, or nil for the system's.
@@ -92,6 +115,9 @@ func (c *client) ask(ctx context.Context, method, path string, body, answer any)
 		return unreached(ctx, "cannot reach the server", cmp.Or(errors.Unwrap(err), err)) // without the URL
 	}
 	defer response.Body.Close()
+	if response.Header.Get("X-Elastic-Product") == "Elasticsearch" {
+		c.sawElasticHeader.Store(true)
+	}
 	if response.StatusCode != http.StatusOK {
 		return c.refusal(response)
 	}
@@ -165,18 +191,17 @@ func (c *client) refusal(response *http.Response) error {
 	status, root := response.StatusCode, answer.Error.root()
 	said := cmp.Or(root.Reason, root.Type, http.StatusText(status))
 	switch {
-	case status == http.StatusUnauthorized && c.user == "":
-		return fault.Forbidden.New("the server asks for a user and a password, and the URL has none")
 	case status == http.StatusUnauthorized:
-		return fault.Forbidden.New("the server refused the password of the user %s", c.user)
+		return fault.Forbidden.New("%s", c.unauthorized)
 	case status == http.StatusForbidden:
 		return fault.Forbidden.New("permission denied: %.500s", said)
 	case answer.Error.Type == "index_not_found_exception":
 		return noIndex(answer.Error.Index)
-	case root.Type == "search_context_missing_exception":
+	case strings.HasPrefix(root.Type, "search_context_missing_"):
 		return fault.Unavailable.New("the read has expired on the server, or a shard has gone: %.500s", said)
 	case strings.HasPrefix(root.Type, "too_many_") && strings.HasSuffix(root.Type, "_clauses"):
-		return fault.Invalid.New("the rule is too large for the server (%.500s): join tests with `in`, or raise indices.query.bool.max_clause_count", said)
+		return fault.Invalid.New("the rule is too large for the server (%.500s): join tests with `in`, or raise "+
+			"indices.query.bool.max_clause_count (on Elasticsearch 8 and later, the heap)", said)
 	case status < http.StatusBadRequest:
 		return fault.Invalid.New("the server redirects (%d), and Sluice does not follow: correct the URL", status)
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:

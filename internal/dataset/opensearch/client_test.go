@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/dataset/opensearch"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/secret"
 )
 
 // guarded stands in for the security plugin: TLS, the user ada with the password s3/cret, and a path.
@@ -68,6 +69,31 @@ func TestTLSAPasswordAndAPath(t *testing.T) {
 			assert.False(t, fault.Passing(err), err)
 		}
 	}
+}
+
+func TestAnAPIKey(t *testing.T) {
+	t.Parallel()
+	i := numbered(t, 3)
+	const encoded = "aWQ6czNjcmV0IQ==" // of id:s3cret!
+	proxy := proxyTo(t, asElasticsearch(t, i.server), unchanged)
+	host := strings.TrimPrefix(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "ApiKey "+encoded {
+			proxy.ServeHTTP(w, r)
+		} else {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})), "http://")
+	for _, key := range []string{encoded, "id:s3cret!"} {
+		address := "http://:" + secret.EscapeInURL(key) + "@" + host
+		greeting, err := opensearch.Greet(t.Context(), address)
+		require.NoError(t, err, "a key needs no cluster privilege")
+		assert.Equal(t, "Elasticsearch", greeting)
+		rows, err := count(t, open(t, address, i.name, "id"), dataset.Query{})
+		require.NoError(t, err)
+		assert.Equal(t, 3, rows)
+	}
+	_, err := tryOpen(t, "http://:wrong@"+host, i.name, "id")
+	require.EqualError(t, err, "the server refused the API key: it may have expired")
 }
 
 func TestAMissingIndexIsRefusedByName(t *testing.T) {

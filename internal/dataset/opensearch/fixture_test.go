@@ -139,13 +139,15 @@ func serve(t testing.TB, handler http.Handler) string {
 	return server.URL
 }
 
-// asElasticsearch is the address of the server under the name of one that is read with a scroll.
-func asElasticsearch(t testing.TB, server string) string {
-	return serve(t, proxyTo(t, server, func(path string, answer []byte) []byte {
-		if path == "/" {
-			return []byte(`{"version": {"number": "8.15.0"}}`)
+// scrolling is the address of the server as one that has no point in time.
+func scrolling(t testing.TB, server string) string {
+	proxy := proxyTo(t, server, unchanged)
+	return serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/point_in_time") {
+			w.WriteHeader(http.StatusBadRequest)
+		} else {
+			proxy.ServeHTTP(w, r)
 		}
-		return answer
 	}))
 }
 
@@ -154,5 +156,12 @@ func bothWays(t *testing.T, test func(t *testing.T, through func(server string) 
 	t.Helper()
 	t.Parallel()
 	t.Run("point in time", func(t *testing.T) { test(t, func(server string) string { return server }) })
-	t.Run("scroll", func(t *testing.T) { test(t, func(server string) string { return asElasticsearch(t, server) }) })
+	t.Run("scroll", func(t *testing.T) { test(t, func(server string) string { return scrolling(t, server) }) })
+}
+
+// everyWay runs a test both ways, and at Elasticsearch's point in time.
+func everyWay(t *testing.T, test func(t *testing.T, through func(server string) string)) {
+	t.Helper()
+	bothWays(t, test)
+	t.Run("Elasticsearch", func(t *testing.T) { test(t, func(server string) string { return asElasticsearch(t, server) }) })
 }

@@ -3,12 +3,9 @@ package opensearch
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/sluice/sluice/internal/rule"
 )
 
 // index is one as the server describes it.
@@ -19,16 +16,29 @@ type index struct {
 	}
 	Mappings struct {
 		property
+		Runtime map[string]property
+		// Prefixes holds the options of objects in a columnar index, whose mapping has only their fields.
+		Prefixes map[string]struct {
+			property
+			Passthrough *int
+		} `json:"prefix_properties"`
 		Source struct {
 			Enabled            toggle
+			Mode               string
 			Includes, Excludes []string
 		} `json:"_source"`
 	}
 	Settings struct {
-		MaxPage      int `json:"index.max_result_window,string"`
-		MaxTerms     int `json:"index.max_terms_count,string"`
-		MaxDocValues int `json:"index.max_docvalue_fields_search,string"`
-		IgnoreAbove  int `json:"index.mapping.ignore_above,string"`
+		Mode         string `json:"index.mode"`
+		SourceMode   string `json:"index.mapping.source.mode"`
+		Shards       int    `json:"index.number_of_shards,string"`
+		MaxPage      int    `json:"index.max_result_window,string"`
+		MaxTerms     int    `json:"index.max_terms_count,string"`
+		MaxDocValues int    `json:"index.max_docvalue_fields_search,string"`
+		MaxFields    int    `json:"index.mapping.total_fields.limit,string"`
+		// IgnoresExtraFields is "true" where a document may have fields for which the mapping has no room.
+		IgnoresExtraFields string `json:"index.mapping.total_fields.ignore_dynamic_beyond_limit"`
+		IgnoreAbove        *int   `json:"index.mapping.ignore_above,string"`
 	}
 }
 
@@ -40,150 +50,164 @@ func (t *toggle) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+// dynamic says what an object does with a field that is not in the mapping. It is "" where the object inherits that.
+type dynamic string
+
+func (d *dynamic) UnmarshalJSON(text []byte) error {
+	*d = dynamic(strings.Trim(string(text), `"`))
+	return nil
+}
+
+// ignores reports whether a document can have a field that the mapping lacks.
+func (d dynamic) ignores() bool {
+	return !slices.Contains([]dynamic{"", "true", "runtime", "strict", "strict_allow_templates"}, d)
+}
+
 // property is a field or an object of a mapping.
 type property struct {
-	Type, Normalizer, Path  string
-	Properties, Fields      map[string]property
-	Index, Enabled, Dynamic toggle
-	DocValues               toggle          `json:"doc_values"`
-	NullValue               json.RawMessage `json:"null_value"`
-	CopyTo                  []string        `json:"copy_to"`
-	IgnoreAbove             int             `json:"ignore_above"`
-	ScalingFactor           float64         `json:"scaling_factor"`
+	Type, Normalizer, Path string
+	Properties, Fields     map[string]property
+	Index, Enabled         toggle
+	Dynamic                dynamic
+	Priority               int
+	Script, Value          json.RawMessage
+	DocValues              toggle          `json:"doc_values"`
+	NullValue              json.RawMessage `json:"null_value"`
+	CopyTo                 []string        `json:"copy_to"`
+	IgnoreAbove            *int            `json:"ignore_above"`
+	ScalingFactor          float64         `json:"scaling_factor"`
 }
 
-// column is how an index holds a field.
-type column struct {
-	kind         string // its type in the mapping
-	path, source string // in queries, and in _source
-	docValues    bool
-	scale        float64
-	// ignoreAbove, if set, is the length past which a value is only in _source. text is then the field, if any, that
-	// every document with a value has.
-	ignoreAbove int
-	text        string
-	inexact     string
+func (p property) isObject() bool {
+	return slices.Contains([]string{"", "object", "nested", "passthrough", "composite"}, p.Type)
 }
 
+// mapping is an index with its properties listed by their full names. A dot in a full name may stand for an object, or may
+// be part of one property's name, as it is under `subobjects: false`. Queries do not tell the two apart.
+type mapping struct {
+	index
+	name          string
+	elasticsearch bool
+	entries       map[string]entry
+	copyTargets   map[string]bool
+	// passthrough lists the objects whose fields can also be named without them, by falling priority.
+	passthrough []string
+}
+
+// entry is a property, with what it inherits from the objects around it.
+type entry struct {
+	property
+	source  string // its name in _source, which for a multi-field is that of its parent
+	inexact string
+	runtime bool
+	// listed is set on the fields that a dataset has when it declares none.
+	listed bool
+}
+
+func newMapping(indexName string, i index, elasticsearch bool) *mapping {
+	m := &mapping{index: i, name: indexName, elasticsearch: elasticsearch, entries: map[string]entry{}, copyTargets: map[string]bool{}}
+	for name, prefix := range i.Mappings.Prefixes {
+		if prefix.Passthrough != nil {
+			prefix.Type, prefix.Priority = "passthrough", *prefix.Passthrough
+		}
+		m.add(name, prefix.property, entry{property: i.Mappings.property})
+	}
+	m.add("", i.Mappings.property, entry{})
+	for name, p := range i.Mappings.Runtime {
+		m.addRuntime(name, p)
+	}
+	slices.SortFunc(m.passthrough, func(a, b string) int { return cmp.Compare(m.entries[b].Priority, m.entries[a].Priority) })
+	return m
+}
+
+// add lists a property and everything in it. The root has the name "".
+func (m *mapping) add(name string, p property, parent entry) {
+	e := entry{property: p, source: name, inexact: parent.inexact, listed: !p.isObject() && p.Type != "binary"}
+	e.Dynamic = cmp.Or(p.Dynamic, parent.Dynamic)
+	switch {
+	case p.Enabled.off || parent.Enabled.off:
+		e.Enabled.off, e.Dynamic, e.inexact = true, "false", "it is in an object with enabled: false, and so is not indexed"
+	case p.Type == "nested":
+		e.inexact = "it is in a nested object"
+	case p.Type == "passthrough":
+		m.passthrough = append(m.passthrough, name)
+	}
+	m.entries[name] = e
+	for _, target := range p.CopyTo {
+		m.copyTargets[target] = true
+	}
+	for sub, multi := range p.Fields {
+		m.entries[name+"."+sub] = entry{property: multi, source: name, inexact: e.inexact}
+	}
+	if name != "" {
+		name += "."
+	}
+	for child, inner := range p.Properties {
+		m.add(name+child, inner, e)
+	}
+}
+
+// addRuntime lists a runtime field, which hides a mapped field of its name. A new field with a script is read only if it is
+// declared, since such scripts are slow and often fail on documents that their authors did not think of.
+func (m *mapping) addRuntime(name string, p property) {
+	if p.Type != "composite" {
+		listed := m.entries[name].listed || p.Script == nil && p.Type != "lookup"
+		m.entries[name] = entry{property: p, source: name, runtime: true, listed: listed}
+		return
+	}
+	for sub, inner := range p.Fields {
+		inner.Script = p.Script
+		m.addRuntime(name+"."+sub, inner)
+	}
+}
+
+// container is the innermost object or flattened field in which a name would be.
+func (m *mapping) container(name string) entry {
+	for {
+		name = name[:max(0, strings.LastIndexByte(name, '.'))]
+		if e, ok := m.entries[name]; name == "" || ok && (e.isObject() || e.Type == "flattened" || e.Type == "flat_object") {
+			return e
+		}
+	}
+}
+
+// Elasticsearch's defaults, which the settings of an index do not show.
 const (
-	keyword = "keyword"
-	idField = "_id"
+	defaultMaxFields  = 1000
+	logsdbIgnoreAbove = 8191
 )
 
-func (c column) is(kinds ...string) bool { return slices.Contains(kinds, c.kind) }
+func (m *mapping) isLogsDB() bool { return strings.HasPrefix(m.Settings.Mode, "logsdb") }
 
-func (c column) integer() bool { return c.is("byte", "short", "integer", "long", "unsigned_long") }
+// hasNoRoomFor reports whether the index would take a document with a new field of that name, and not map the field.
+func (m *mapping) hasNoRoomFor(name string) bool {
+	ignores := m.Settings.IgnoresExtraFields == "true" || m.Settings.IgnoresExtraFields == "" && m.isLogsDB()
+	needed := strings.Count(name, ".") + 2 // its objects, itself and a keyword subfield
+	return ignores && len(m.entries)+needed > cmp.Or(m.Settings.MaxFields, defaultMaxFields)
+}
 
-func (c column) fieldType() rule.Type {
-	switch {
-	case c.integer() || c.is("double", "float", "half_float", "scaled_float"):
-		return rule.Number
-	case c.is("boolean"):
-		return rule.Boolean
-	case c.is("date", "date_nanos"):
-		return rule.Datetime
+// ignoreAbove is the length past which a keyword's values are not indexed, if there is one.
+func (m *mapping) ignoreAbove(p property) (length int, limited bool) {
+	switch given := cmp.Or(p.IgnoreAbove, m.Settings.IgnoreAbove); {
+	case given != nil:
+		return *given, true
+	case m.isLogsDB():
+		return logsdbIgnoreAbove, true
 	default:
-		return rule.String
+		return 0, false
 	}
-}
-
-// names lists the fields under an object, with dots.
-func (p property) names(prefix string) (names []string) {
-	for name, child := range p.Properties {
-		if child.Properties != nil {
-			names = append(names, child.names(prefix+name+".")...)
-		} else if child.Type != "binary" && child.Type != "object" {
-			names = append(names, prefix+name)
-		}
-	}
-	return names
-}
-
-// copiesTo reports whether another field's values are indexed under that name too.
-func (p property) copiesTo(name string) bool {
-	for _, child := range p.Properties {
-		if child.copiesTo(name) {
-			return true
-		}
-	}
-	return slices.Contains(p.CopyTo, name)
-}
-
-// column finds a field by its dotted name. It is not found where no document can have it.
-func (i index) column(name string) (c column, found bool) {
-	c = column{path: name, source: name}
-	if name == idField {
-		c.kind, c.inexact = idField, "_id serves only as the key"
-		return c, true
-	}
-	at, steps := i.Mappings.property, strings.Split(name, ".")
-	for n, step := range steps {
-		if multi, ok := at.Fields[step]; ok && n == len(steps)-1 {
-			c.source = strings.Join(steps[:n], ".")
-			return i.holding(c, multi, at), true
-		}
-		child, ok := at.Properties[step]
-		if !ok {
-			c.inexact = "it is not in the mapping, and so is not indexed"
-			return c, at.Dynamic.off || at.Enabled.off || at.Type == "flat_object" || at.Type == "flattened"
-		}
-		if child.Type == "nested" {
-			c.inexact = "it is in a nested object"
-		}
-		if child.Properties != nil && at.Dynamic.off {
-			child.Dynamic.off = true
-		}
-		at = child
-	}
-	if at.Type == "alias" {
-		return i.column(at.Path)
-	}
-	best := i.holding(c, at, property{})
-	for _, sub := range slices.Sorted(maps.Keys(at.Fields)) {
-		c.path = name + "." + sub
-		if other := i.holding(c, at.Fields[sub], at); best.inexact != "" && other.inexact == "" && best.fieldType() == rule.String && other.is(keyword) {
-			best = other
-		}
-	}
-	return best, true
-}
-
-// holding completes a column from its property, and that of which it is a multi-field.
-func (i index) holding(c column, p, parent property) column {
-	c.kind, c.docValues, c.scale = cmp.Or(p.Type, "object"), !p.DocValues.off, p.ScalingFactor
-	if c.is(keyword) {
-		c.ignoreAbove = cmp.Or(p.IgnoreAbove, i.Settings.IgnoreAbove)
-	}
-	if parent.Type == "text" && !parent.Index.off {
-		c.text = c.source
-	}
-	switch {
-	case c.inexact != "":
-	case c.is("text", "match_only_text"):
-		c.inexact = "it is analysed text with no plain keyword subfield: add one to the mapping, and reindex"
-	case c.is("half_float") || c.fieldType() == rule.String && !c.is(keyword):
-		c.inexact = "it is mapped as " + c.kind
-	case p.Normalizer != "":
-		c.inexact = "it has the normalizer " + p.Normalizer + ": add a keyword subfield with none, and reindex"
-	case p.Index.off:
-		c.inexact = "it is not indexed"
-	case p.NullValue != nil && string(p.NullValue) != "null":
-		c.inexact = "it has a null_value, which cannot be told from NULL"
-	case i.Mappings.copiesTo(c.source):
-		c.inexact = "other fields are copied to it"
-	case c.ignoreAbove > 0 && !i.keeps(c.source):
-		c.inexact = "it has ignore_above, and _source does not keep the longer values"
-	}
-	return c
 }
 
 // keeps reports whether _source has a field.
-func (i index) keeps(name string) bool {
+func (m *mapping) keeps(name string) bool {
 	covers := func(pattern string) bool {
 		itself, _ := path.Match(pattern, name) // what is no pattern matches nothing
 		within, _ := path.Match(pattern+".*", name)
 		return itself || within
 	}
-	source := i.Mappings.Source
-	return !source.Enabled.off && !slices.ContainsFunc(source.Excludes, covers) && (len(source.Includes) == 0 || slices.ContainsFunc(source.Includes, covers))
+	source := m.Mappings.Source
+	if source.Enabled.off || strings.EqualFold(cmp.Or(m.Settings.SourceMode, source.Mode), "disabled") {
+		return false
+	}
+	return !slices.ContainsFunc(source.Excludes, covers) && (len(source.Includes) == 0 || slices.ContainsFunc(source.Includes, covers))
 }

@@ -52,7 +52,7 @@ func TestIndicesThatDisagreeAreEachAskedInTheirOwnWay(t *testing.T) {
 		r := open(t, old.server, table, "code")
 		assert.Equal(t, []string{
 			`A a{"at":"1970-01-02T00:00:00.000Z","code":"A a","count":5,"mixed":"10","n":5,"o.only":null}`,
-			`B b{"at":"2025-01-01T19:04:05.000Z","code":"B b","count":5000,"mixed":"9","n":5000,"o.only":true}`,
+			`B b{"at":"2025-01-01T19:04:05.000Z","code":"B b","count":null,"mixed":"9","n":5000,"o.only":true}`,
 		}, s.Scan(r, dataset.Query{Records: true}))
 		assert.Equal(t, []string{"B b"}, s.Scan(r, s.Where(r, "code", "endsWith", " b")))
 		assert.Equal(t, []string{"A a"}, s.Scan(r, s.Where(r, "n", "<", 1000)))

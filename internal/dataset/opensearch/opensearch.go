@@ -1,15 +1,17 @@
 // Package opensearch reads datasets on OpenSearch and Elasticsearch.
 //
 // A field is matched exactly or not at all: its mapping decides. A scan that returns no error has had every shard's
-// answer, and as many rows as the server counted. Scans share one point in time where the server can page through one;
+// answer, and as many rows as the server counted. Scans share one point in time where the server gives the user one;
 // elsewhere each is a scroll, with a snapshot of its own.
 package opensearch
 
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/dataset"
@@ -21,8 +23,10 @@ import (
 type reader struct {
 	*client
 	*schema
-	table       string
-	pointInTime string // "" where scans scroll
+	table         string
+	indices       []string // that the table stood for when its mappings were read, in order
+	elasticsearch bool
+	pointInTime   pointInTime
 }
 
 // Open is a dataset.Opener. It needs no zone: the server gave every date one when it indexed it.
@@ -51,32 +55,37 @@ func (r *reader) open(ctx context.Context, d dataset.Dataset) error {
 	if len(indices) == 0 {
 		return noIndex(d.Table)
 	}
-	if r.schema, err = describe(d, indices); err != nil {
+	if r.elasticsearch, err = r.isElasticsearch(ctx); err != nil {
+		return fmt.Errorf("read %s: %w", r.table, err)
+	}
+	r.indices = slices.Sorted(maps.Keys(indices))
+	mappings := make([]*mapping, len(indices))
+	for i, name := range r.indices {
+		mappings[i] = newMapping(name, indices[name], r.elasticsearch)
+	}
+	if r.schema, err = describe(d, mappings); err != nil {
 		return err
 	}
-	return r.freeze(ctx)
+	if err := r.openPointInTime(ctx); err != nil {
+		return fmt.Errorf("read %s: %w", r.table, err)
+	}
+	return nil
 }
 
 func (r *reader) path(rest string) string { return "/" + url.PathEscape(r.table) + rest }
 
-// freeze takes a point in time, if the server and the user can have one.
-func (r *reader) freeze(ctx context.Context) error {
-	if r.narrowed { // a point in time forgets the alias that it was taken through
+// requireSameIndices is called once a snapshot is taken. After a rollover or a move of an alias, the snapshot would have an
+// index whose mapping was not read, and the queries could miss its documents.
+func (r *reader) requireSameIndices(ctx context.Context) error {
+	if slices.Equal(r.indices, []string{r.table}) {
 		return nil
 	}
-	server, err := r.version(ctx)
-	if err == nil && server.pagesPointsInTime() {
-		var taken struct {
-			ID     string `json:"pit_id"`
-			Shards shards `json:"_shards"`
-		}
-		err = r.ask(ctx, http.MethodPost, r.path("/_search/point_in_time?allow_partial_pit_creation=false&keep_alive="+keepAlive), nil, &taken)
-		if r.pointInTime = taken.ID; err == nil {
-			err = taken.Shards.whole()
-		}
+	var indices map[string]struct{}
+	if err := r.ask(ctx, http.MethodGet, r.path(""), nil, &indices); err != nil {
+		return err
 	}
-	if err != nil && fault.Passing(err) {
-		return fmt.Errorf("read %s: %w", r.table, err)
+	if !slices.Equal(r.indices, slices.Sorted(maps.Keys(indices))) {
+		return fault.Unavailable.New("its indices changed as the read began")
 	}
 	return nil
 }
@@ -84,42 +93,6 @@ func (r *reader) freeze(ctx context.Context) error {
 func (r *reader) Fields() []rule.Field { return r.fields }
 
 func (r *reader) Close(ctx context.Context) {
-	if r.pointInTime != "" {
-		r.release(ctx, "/_search/point_in_time", object{"pit_id": []string{r.pointInTime}})
-	}
+	r.closePointInTime(ctx)
 	r.close()
-}
-
-type version struct{ Distribution, Number string }
-
-func (c *client) version(ctx context.Context) (version, error) {
-	var root struct{ Version version }
-	err := c.ask(ctx, http.MethodGet, "/", nil, &root)
-	return root.Version, err
-}
-
-// pagesPointsInTime is true from OpenSearch 3.3, which has the order _shard_doc.
-func (v version) pagesPointsInTime() bool {
-	var major, minor int
-	_, _ = fmt.Sscanf(v.Number, "%d.%d", &major, &minor) // what is no version counts as an old one
-	return v.Distribution == "opensearch" && (major > 3 || major == 3 && minor >= 3)
-}
-
-// Greet is a doctor.Greeter.
-func Greet(ctx context.Context, address string) (string, error) {
-	c, err := dial(address)
-	if err != nil {
-		return "", err
-	}
-	defer c.close()
-	switch server, err := c.version(ctx); {
-	case err != nil:
-		return "", err
-	case server.Number == "":
-		return "", fault.Invalid.New("the answer is not that of OpenSearch or Elasticsearch: the URL names the server, and no index")
-	case server.Distribution == "opensearch":
-		return "OpenSearch " + server.Number, nil
-	default:
-		return "Elasticsearch " + server.Number, nil
-	}
 }

@@ -35,7 +35,7 @@ func joined(occur, none string, parts []object) object {
 func (s *schema) matches(query dataset.Query) object {
 	where := s.condition(query.Where, false)
 	if query.Keys != nil {
-		where = allOf(where, s.key.each(func(c column) object { return s.texts(c, rule.Condition{Op: rule.OneOf, Values: query.Keys}) }))
+		where = allOf(where, s.each(s.key, func(c column) object { return s.texts(c, rule.Condition{Op: rule.OneOf, Values: query.Keys}) }))
 	}
 	if len(query.Probes) == 0 {
 		return where
@@ -80,9 +80,10 @@ func isRange(c rule.Condition) bool {
 		c.Parts[0].Field.Name == c.Parts[1].Field.Name
 }
 
-// each asks every index in its own way.
-func (h holders) each(ask func(column) object) object {
-	if len(h) == 1 {
+// each asks every index in its own way, and does not ask one that lacks the field. There, the server would take
+// `exists` on time to mean time.max.
+func (s *schema) each(h holders, ask func(column) object) object {
+	if len(h[0].indices) == s.indexCount {
 		return ask(h[0].column)
 	}
 	parts := make([]object, len(h))
@@ -95,7 +96,7 @@ func (h holders) each(ask func(column) object) object {
 // test takes one, or the two ends of a range.
 func (s *schema) test(tests ...rule.Condition) object {
 	field := tests[0].Field
-	return s.columns[field.Name].each(func(c column) object {
+	return s.each(s.columns[field.Name], func(c column) object {
 		switch {
 		case field.Type == rule.Boolean:
 			return s.flag(c, tests[0])
@@ -125,6 +126,15 @@ var (
 )
 
 func (s *schema) texts(c column, tests ...rule.Condition) object {
+	if c.isConstant { // on which the server takes * for a wildcard, in any query
+		if slices.ContainsFunc(tests, func(test rule.Condition) bool { return !passes(c.constant, test) }) {
+			return anyOf()
+		}
+		return allOf()
+	}
+	if op := tests[0].Op; c.scanned && op != rule.Present && op != rule.OneOf {
+		return c.orIgnored(scripted(exists(c.path), scriptParams{Field: c.path, As: asText}, tests), asText, tests)
+	}
 	var indexed object
 	switch test := tests[0]; test.Op {
 	case rule.Present: // never of c.text alone: the server's count would miss the texts that have no word
@@ -145,6 +155,26 @@ func (s *schema) texts(c column, tests ...rule.Condition) object {
 		indexed = object{"range": object{c.path: ends}}
 	}
 	return c.orIgnored(indexed, asText, tests)
+}
+
+// passes applies a test to a text.
+func passes(text string, test rule.Condition) bool {
+	switch test.Op {
+	case rule.Present:
+		return true
+	case rule.OneOf:
+		return slices.Contains(test.Values, text)
+	case rule.BeginsWith:
+		return strings.HasPrefix(text, test.Values[0])
+	case rule.EndsWith:
+		return strings.HasSuffix(text, test.Values[0])
+	case rule.Contains:
+		return strings.Contains(text, test.Values[0])
+	case rule.Less, rule.AtLeast:
+		return (text < test.Values[0]) == (test.Op == rule.Less)
+	default:
+		return (text > test.Values[0]) == (test.Op == rule.Greater)
+	}
 }
 
 // canHold leaves out the texts that the server would refuse, or take for another: 007 is not the key 7.

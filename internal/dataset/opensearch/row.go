@@ -16,6 +16,7 @@ import (
 // hit is a document. Its numbers stay as they were written.
 type hit struct {
 	ID      string                       `json:"_id"`
+	Index   string                       `json:"_index"`
 	Source  document                     `json:"_source"`
 	Fields  map[string][]json.RawMessage `json:"fields"`
 	Matched []string                     `json:"matched_queries"`
@@ -82,37 +83,49 @@ func (h holders) sources() []string {
 // rows turns the hits of one scan into rows.
 type rows struct {
 	*schema
-	records    bool
-	keyPath    string
-	keySources []string
-	sources    [][]string // by field
-	layout     dataset.Layout
-	row        dataset.Row
+	records bool
+	keyPath string
+	layout  dataset.Layout
+	row     dataset.Row
 }
 
 func (s *schema) rows(query dataset.Query) *rows {
-	r := &rows{schema: s, records: query.Records, keyPath: s.key.docValues(), keySources: s.key.sources(), layout: dataset.LayoutOf(s.fields)}
-	for _, field := range s.fields {
-		r.sources = append(r.sources, s.columns[field.Name].sources())
-	}
+	r := &rows{schema: s, records: query.Records, keyPath: s.key.docValues(), layout: dataset.LayoutOf(s.fields)}
 	r.row.Probes = make([]bool, len(query.Probes))
 	return r
 }
 
-func (h *hit) find(sources []string) (found []json.RawMessage) {
-	for _, name := range sources {
-		if name == idField {
-			return []json.RawMessage{encode(h.ID)}
-		}
-		found = append(found, h.Source.find(name)...)
+// find returns a field's values, from where the hit's index has them.
+func (h *hit) find(field holders) []json.RawMessage {
+	if field[0].is(idField) {
+		return []json.RawMessage{encode(h.ID)}
 	}
-	return found
+	switch c, found := field.in(h.Index); {
+	case !found:
+		return nil
+	case c.isConstant:
+		return []json.RawMessage{encode(c.constant)}
+	case c.computed:
+		return h.Fields[c.path]
+	case c.scalar:
+		if values := slices.DeleteFunc(h.Source.find(c.source), holdsObjects); len(values) > 0 {
+			return values
+		}
+		return nil
+	default:
+		return h.Source.find(c.source)
+	}
+}
+
+// holdsObjects reports whether a value is an object, or a list that begins with one.
+func holdsObjects(value json.RawMessage) bool {
+	return bytes.HasPrefix(bytes.TrimLeft(value, "[ \t\r\n"), []byte("{"))
 }
 
 func (r *rows) of(h *hit) (dataset.Row, error) {
 	keys := h.Fields[r.keyPath]
 	if r.keyPath == "" {
-		keys = items(h.find(r.keySources)...)
+		keys = items(h.find(r.key)...)
 	}
 	if r.row.Key = nil; len(keys) == 1 { // several are no key
 		r.row.Key = textOf(keys[0])
@@ -137,7 +150,7 @@ func (r *rows) of(h *hit) (dataset.Row, error) {
 		if path, formatted := r.formatted[field.Name]; formatted {
 			values[i] = recorded(field.Type, h.Fields[path])
 		} else {
-			values[i] = recorded(field.Type, h.find(r.sources[i]))
+			values[i] = recorded(field.Type, h.find(r.columns[field.Name]))
 		}
 	}
 	r.row.Record = r.layout.Append(r.row.Record[:0], values)

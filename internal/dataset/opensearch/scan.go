@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -18,8 +17,6 @@ const (
 	// The snapshot idles while Sluice computes the diff.
 	keepAlive  = "30m"
 	recordPage = 500
-	wanted     = "filter_path=_scroll_id,timed_out,_shards,hits.total," +
-		"hits.hits._id,hits.hits._source,hits.hits.fields,hits.hits.matched_queries,hits.hits.sort"
 )
 
 // search is the body of one.
@@ -30,9 +27,20 @@ type search struct {
 	Source       any             `json:"_source"` // a flag, or names
 	StoredFields string          `json:"stored_fields,omitempty"`
 	DocValues    []docValue      `json:"docvalue_fields,omitempty"`
+	Fields       []string        `json:"fields,omitempty"`
 	Count        bool            `json:"track_total_hits"`
 	PointInTime  object          `json:"pit,omitempty"`
 	After        json.RawMessage `json:"search_after,omitempty"`
+}
+
+// wanted is the parameter that leaves out of the answer what is not read. An answer with _source is not filtered: to do
+// that, the server would parse _source and round its numbers.
+func (s search) wanted() string {
+	if s.Source != any(false) {
+		return ""
+	}
+	return "filter_path=_scroll_id,pit_id,timed_out,_shards,hits.total," +
+		"hits.hits._id,hits.hits.fields,hits.hits.matched_queries,hits.hits.sort"
 }
 
 type docValue struct {
@@ -41,10 +49,11 @@ type docValue struct {
 }
 
 type page struct {
-	ScrollID string `json:"_scroll_id"`
-	TimedOut bool   `json:"timed_out"`
-	Shards   shards `json:"_shards"`
-	Hits     struct {
+	ScrollID      string `json:"_scroll_id"`
+	PointInTimeID string `json:"pit_id"`
+	TimedOut      bool   `json:"timed_out"`
+	Shards        shards `json:"_shards"`
+	Hits          struct {
 		Total *struct{ Value int } `json:"total"`
 		Hits  []hit                `json:"hits"`
 	} `json:"hits"`
@@ -80,6 +89,9 @@ func (r *reader) search(query dataset.Query) search {
 	case !r.key[0].is(idField):
 		s.Source = r.key.sources()
 	}
+	s.Fields = slices.DeleteFunc(r.computed(query.Records), func(path string) bool {
+		return slices.ContainsFunc(s.DocValues, func(asked docValue) bool { return asked.Field == path })
+	})
 	if query.Limit > 0 {
 		s.Size = min(s.Size, query.Limit)
 	}
@@ -125,6 +137,7 @@ func (r *reader) Scan(ctx context.Context, query dataset.Query, each func(datase
 // read sends pages until it has as many hits as the first one counted.
 func (r *reader) read(ctx context.Context, query dataset.Query, pages chan<- []hit) error {
 	c := &cursor{reader: r, search: r.search(query)}
+	c.onePage = query.Limit == c.search.Size
 	defer c.close(ctx)
 	for total, seen := -1, 0; seen != total; {
 		p, err := c.next(ctx)
@@ -152,47 +165,4 @@ func (r *reader) read(ctx context.Context, query dataset.Query, pages chan<- []h
 		}
 	}
 	return nil
-}
-
-// cursor is the place of a scan, in the reader's point in time or in a scroll.
-type cursor struct {
-	reader   *reader
-	search   search
-	scrollID string
-	// abandoned is set where the server may still be working on a page.
-	abandoned bool
-}
-
-func (c *cursor) next(ctx context.Context) (*page, error) {
-	const options = "allow_partial_search_results=false&" + wanted
-	var (
-		p   page
-		err error
-	)
-	switch r := c.reader; {
-	case r.pointInTime != "":
-		c.search.Sort = []string{"_doc", "_shard_doc"} // only _doc lets the server skip to where a page begins
-		c.search.PointInTime = object{"id": r.pointInTime, "keep_alive": keepAlive}
-		if err = r.ask(ctx, http.MethodPost, "/_search?"+options, c.search, &p); len(p.Hits.Hits) > 0 {
-			c.search.After, c.search.Count = p.Hits.Hits[len(p.Hits.Hits)-1].Sort, false
-		}
-	case c.scrollID == "":
-		err = r.ask(ctx, http.MethodPost, r.path("/_search?allow_no_indices=false&scroll="+keepAlive+"&"+options), c.search, &p)
-	default:
-		err = r.ask(ctx, http.MethodPost, "/_search/scroll?"+wanted, object{"scroll_id": c.scrollID, "scroll": keepAlive}, &p)
-	}
-	c.scrollID, c.abandoned = cmp.Or(p.ScrollID, c.scrollID), err != nil && ctx.Err() != nil
-	if err != nil {
-		return nil, err
-	}
-	return &p, p.Shards.whole()
-}
-
-func (c *cursor) close(ctx context.Context) {
-	if c.abandoned {
-		c.reader.cancelSearches(ctx)
-	}
-	if c.scrollID != "" {
-		c.reader.release(ctx, "/_search/scroll", object{"scroll_id": []string{c.scrollID}})
-	}
 }

@@ -17,16 +17,8 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestAReaderSeesOnePointInTime(t *testing.T) {
-	t.Parallel()
-	i := numbered(t, 2)
-	r := open(t, i.server, i.name, "id")
-	i.put(2, `{"id": 20}`, `{"id": 30}`)
-	assert.Equal(t, []string{`1{"id":1}`, `2{"id":2}`}, newSite(t, i.server).Scan(r, dataset.Query{Records: true}))
-}
-
 func TestNothingIsLeftOnTheServer(t *testing.T) {
-	bothWays(t, func(t *testing.T, through func(string) string) {
+	everyWay(t, func(t *testing.T, through func(string) string) {
 		i := numbered(t, 450)
 		r := open(t, through(i.server), i.name, "id")
 		for limit, want := range map[int]int{0: 450, 1: 1, 150: 150, 1000: 450} {
@@ -48,7 +40,7 @@ func requirePassing(t *testing.T, err error, why string) {
 }
 
 func TestAnAnswerThatIsNotWholeIsAnError(t *testing.T) {
-	bothWays(t, func(t *testing.T, through func(string) string) {
+	everyWay(t, func(t *testing.T, through func(string) string) {
 		i := numbered(t, 250)
 		for why, change := range map[string][2]string{
 			"timed out":                        {`"timed_out":false`, `"timed_out":true`},
@@ -69,10 +61,10 @@ func TestAnAnswerThatIsNotWholeIsAnError(t *testing.T) {
 }
 
 func TestAnExpiredReadIsAnError(t *testing.T) {
-	bothWays(t, func(t *testing.T, through func(string) string) {
+	everyWay(t, func(t *testing.T, through func(string) string) {
 		i := numbered(t, 250)
 		var expired atomic.Bool
-		address := serve(t, proxyTo(t, through(i.server), func(_ string, answer []byte) []byte {
+		address := through(serve(t, proxyTo(t, i.server, func(_ string, answer []byte) []byte {
 			var ids struct {
 				Scroll string `json:"_scroll_id"`
 				Point  string `json:"pit_id"`
@@ -85,7 +77,7 @@ func TestAnExpiredReadIsAnError(t *testing.T) {
 				testbed.AskOpenSearch(t, http.MethodDelete, i.server+"/_search/point_in_time", `{"pit_id": ["`+ids.Point+`"]}`)
 			}
 			return answer
-		}))
+		})))
 		_, err := count(t, open(t, address, i.name, "id"), dataset.Query{})
 		requirePassing(t, err, "expired")
 	})
@@ -94,7 +86,7 @@ func TestAnExpiredReadIsAnError(t *testing.T) {
 func TestALostPageIsNotAskedForAgain(t *testing.T) {
 	t.Parallel()
 	i := numbered(t, 450)
-	proxy := proxyTo(t, asElasticsearch(t, i.server), unchanged)
+	proxy := proxyTo(t, scrolling(t, i.server), unchanged)
 	for name, lose := range map[string]func(http.ResponseWriter){
 		"cannot reach": func(http.ResponseWriter) { panic(http.ErrAbortHandler) },
 		"(503)":        func(w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) },

@@ -26,6 +26,7 @@ type schema struct {
 	formatted map[string]string
 	// narrowed is set where the table may be an alias that shows only some documents.
 	narrowed                        bool
+	indexCount, shards              int
 	maxPage, maxTerms, maxDocValues int
 }
 
@@ -34,7 +35,7 @@ type holders []holder
 
 type holder struct {
 	column
-	indices []string
+	indices []string // in order
 }
 
 // docValues is the path under which every index has the field's, or "".
@@ -45,37 +46,66 @@ func (h holders) docValues() string {
 	return h[0].path
 }
 
-func locate(name string, indices map[string]index) (h holders) {
-	for _, index := range slices.Sorted(maps.Keys(indices)) {
-		c, found := indices[index].column(name)
+// in is the field's column in an index.
+func (h holders) in(index string) (c column, found bool) {
+	for _, each := range h {
+		if _, found := slices.BinarySearch(each.indices, index); found {
+			return each.column, true
+		}
+	}
+	return column{}, false
+}
+
+// computed lists the paths of the key's columns, and for records the fields', whose values are not in _source.
+func (s *schema) computed(records bool) []string {
+	read := s.key
+	if records {
+		read = slices.Concat(append(slices.Collect(maps.Values(s.columns)), read)...)
+	}
+	paths := map[string]bool{}
+	for _, each := range read {
+		if each.computed {
+			paths[each.path] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(paths))
+}
+
+// locate takes mappings in the order of their names.
+func locate(name string, mappings []*mapping) (h holders) {
+	for _, m := range mappings {
+		c, found := m.column(name)
 		if i := slices.IndexFunc(h, func(each holder) bool { return each.column == c }); found && i >= 0 {
-			h[i].indices = append(h[i].indices, index)
+			h[i].indices = append(h[i].indices, m.name)
 		} else if found {
-			h = append(h, holder{c, []string{index}})
+			h = append(h, holder{c, []string{m.name}})
 		}
 	}
 	return h
 }
 
-func describe(d dataset.Dataset, indices map[string]index) (*schema, error) {
+func describe(d dataset.Dataset, mappings []*mapping) (*schema, error) {
 	s := &schema{
-		fields: slices.Clone(d.Fields), columns: map[string]holders{}, formatted: map[string]string{},
+		fields: slices.Clone(d.Fields), columns: map[string]holders{}, formatted: map[string]string{}, indexCount: len(mappings),
 		maxPage: maxPage, maxTerms: maxTerms, maxDocValues: maxDocValues,
 	}
-	mapped := map[string]bool{}
-	for name, index := range indices {
-		for _, field := range index.Mappings.names("") {
-			mapped[field] = true
+	listed := map[string]bool{}
+	for _, m := range mappings {
+		for name, e := range m.entries {
+			if e.listed {
+				listed[name] = true
+			}
 		}
-		for _, alias := range index.Aliases {
-			s.narrowed = s.narrowed || name != d.Table && (alias.Filter != nil || alias.Routing != "")
+		for _, alias := range m.Aliases {
+			s.narrowed = s.narrowed || m.name != d.Table && (alias.Filter != nil || alias.Routing != "")
 		}
-		s.maxPage = min(s.maxPage, cmp.Or(index.Settings.MaxPage, maxPage))
-		s.maxTerms = min(s.maxTerms, cmp.Or(index.Settings.MaxTerms, maxTerms))
-		s.maxDocValues = min(s.maxDocValues, cmp.Or(index.Settings.MaxDocValues, maxDocValues))
+		s.shards += m.Settings.Shards
+		s.maxPage = min(s.maxPage, cmp.Or(m.Settings.MaxPage, maxPage))
+		s.maxTerms = min(s.maxTerms, cmp.Or(m.Settings.MaxTerms, maxTerms))
+		s.maxDocValues = min(s.maxDocValues, cmp.Or(m.Settings.MaxDocValues, maxDocValues))
 	}
-	names := slices.Sorted(maps.Keys(mapped))
-	if s.key = locate(d.Key, indices); s.key == nil {
+	names := slices.Sorted(maps.Keys(listed))
+	if s.key = locate(d.Key, mappings); s.key == nil {
 		return nil, dataset.NoColumn("key", d.Key, d.Table, append([]string{idField}, names...))
 	}
 	for _, h := range s.key {
@@ -91,7 +121,7 @@ func describe(d dataset.Dataset, indices map[string]index) (*schema, error) {
 	}
 	for i := range s.fields {
 		name := cmp.Or(s.fields[i].Column, s.fields[i].Name)
-		h := locate(name, indices)
+		h := locate(name, mappings)
 		if h == nil {
 			return nil, dataset.NoColumn(fmt.Sprintf("fields[%d].column", i), name, d.Table, names)
 		}
