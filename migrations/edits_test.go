@@ -3,11 +3,8 @@ package migrations_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"testing/fstest"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
@@ -22,20 +19,6 @@ import (
 	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/migrations"
 )
-
-// firstRelease returns a database with the schema of the first release.
-func firstRelease(t *testing.T) *bun.DB {
-	db, scripts := testbed.Open(t, testbed.EmptyDatabaseURL(t)), fstest.MapFS{}
-	names, err := filepath.Glob("00[1-8]_*.sql")
-	require.NoError(t, err)
-	for _, name := range names {
-		script, err := os.ReadFile(name)
-		require.NoError(t, err)
-		scripts[name] = &fstest.MapFile{Data: script}
-	}
-	require.NoError(t, migrations.ApplyFrom(t.Context(), db, scripts))
-	return db
-}
 
 func TestAnUpgradedInstallationKeepsItsZone(t *testing.T) {
 	t.Parallel()

@@ -36,7 +36,7 @@ func TestAFailedMigrationLeavesNoTrace(t *testing.T) {
 	version, err := migrations.Version(t.Context(), db)
 	require.NoError(t, err)
 	assert.Zero(t, version)
-	assert.True(t, testbed.Value[bool](t, db, `select to_regclass('half') is null and to_regclass('good') is null`))
+	assert.True(t, testbed.Value[bool](t, db, `select not exists (select from pg_tables where tablename in ('half', 'good'))`))
 }
 
 func TestANewerSchemaIsRefused(t *testing.T) {

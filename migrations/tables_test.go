@@ -12,6 +12,7 @@ import (
 // A table that it missed would be taken for the user's, and opened to users' SQL.
 func TestTablesAreThoseOfAMigratedDatabase(t *testing.T) {
 	t.Parallel()
-	assert.ElementsMatch(t, migrations.Tables(), testbed.Value[[]string](t, testbed.DB(t), `
-		select table_name from information_schema.tables where table_schema not in ('pg_catalog', 'information_schema')`))
+	assert.ElementsMatch(t, migrations.QualifiedTables(), testbed.Value[[]string](t, testbed.DB(t), `
+		select format('%I.%I', table_schema, table_name)::regclass::text from information_schema.tables
+		where table_schema not in ('pg_catalog', 'information_schema')`))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/spool"
+	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
@@ -46,6 +47,9 @@ func Requests(ctx context.Context, tx bun.IDB, t *record.Type, downloads ...Down
 
 // Download stores a file, reads all of it, and spawns a task for each page.
 func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type, download Download) error {
+	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
+		return err
+	}
 	content, fingerprint, err := s.fetch(ctx, download)
 	if err != nil {
 		return err

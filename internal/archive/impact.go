@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
 )
 
@@ -66,6 +67,9 @@ func (s *Service) Impact(ctx context.Context, actor access.Actor, prefix string)
 
 // findSources refuses a prefix that names no source. It returns it as it is stored, with the URIs on their way in.
 func findSources(ctx context.Context, db bun.IDB, typed string) (prefix string, pending []string, err error) {
+	if err := migrations.JobTables.Require(ctx, db); err != nil {
+		return "", nil, err
+	}
 	if !strings.HasPrefix(typed, scheme) || typed == scheme || typed != connect.Text(typed) {
 		return "", nil, fault.Usage.New("give a URI or its start, such as data://alpha@ for all of one contributor: `sluice file list` shows them")
 	}
@@ -73,7 +77,7 @@ func findSources(ctx context.Context, db bun.IDB, typed string) (prefix string, 
 	if pending, err = findPending(ctx, db, prefix); err != nil || len(pending) > 0 {
 		return prefix, pending, err
 	}
-	tables := []string{"archive"}
+	tables := []string{"sluice.archive"}
 	for _, t := range record.Types() {
 		tables = append(tables, t.SourceTable()) // an edit has no file
 	}

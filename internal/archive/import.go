@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/spool"
 	"github.com/sluice/sluice/internal/zone"
+	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -35,6 +36,9 @@ type Import struct {
 // and each further sheet of a workbook has one below that, so that importing it does not replace another sheet's rows.
 func (s *Service) Import(ctx context.Context, actor access.Actor, request Import) (*models.Run, error) {
 	if err := actor.Require(access.Operator); err != nil {
+		return nil, err
+	}
+	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
 		return nil, err
 	}
 	if err := request.Check(); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
 )
 
@@ -59,6 +60,9 @@ func (t Table[M]) List(ctx context.Context, actor access.Actor, filter Filter) (
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
+	if err := migrations.JobTables.Require(ctx, t.db); err != nil {
+		return nil, err
+	}
 	words := strings.Fields(connect.Text(filter.Search))
 	if len(words) > maxWords {
 		return nil, fault.Usage.New("a search has at most %d words", maxWords)
@@ -97,6 +101,9 @@ func (t Table[M]) narrowToTag(ctx context.Context, query *bun.SelectQuery, tag s
 // Get returns one row.
 func (t Table[M]) Get(ctx context.Context, actor access.Actor, id string) (*M, error) {
 	if err := actor.Require(access.Viewer); err != nil {
+		return nil, err
+	}
+	if err := migrations.JobTables.Require(ctx, t.db); err != nil {
 		return nil, err
 	}
 	row := new(M)

@@ -12,11 +12,15 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/migrations"
 )
 
 // Explain says where each of a row's values came from. A company may be given by its name.
 func (t Table[M]) Explain(ctx context.Context, actor access.Actor, id string) (e *merge.Explanation, err error) {
 	if err := actor.Require(access.Viewer); err != nil {
+		return nil, err
+	}
+	if err := migrations.JobTables.Require(ctx, t.db); err != nil {
 		return nil, err
 	}
 	keys := []string{connect.Text(strings.TrimSpace(id))}

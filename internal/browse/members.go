@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/paging"
 	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/migrations"
 )
 
 // Member is one that holds a tag.
@@ -34,8 +35,17 @@ func (t Tags) Members(ctx context.Context, actor access.Actor, tag, onDataset st
 		return nil, paging.ErrCursor
 	}
 
+	memberTag, err := t.ownTable(ctx, "member_tag")
+	if err != nil {
+		return nil, err
+	}
+	hasJobs, err := migrations.JobTables.Placed(ctx, t.DB)
+	if err != nil {
+		return nil, err
+	}
+
 	// Each table gives at most a page, along its own index, and the first of all those rows are the page.
-	given := t.DB.NewSelect().Table("member_tag").DistinctOn("tag, dataset, key").Column("dataset", "key").
+	given := t.DB.NewSelect().TableExpr("?", memberTag).DistinctOn("tag, dataset, key").Column("dataset", "key").
 		Where("tag = any (array[?])", tag).Order("tag", "dataset", "key").Limit(int64(page.Limit))
 	if onDataset == "" {
 		given.Where("(tag, dataset, key) > (?, ?, ?)", tag, afterDataset, afterKey)
@@ -49,14 +59,14 @@ func (t Tags) Members(ctx context.Context, actor access.Actor, tag, onDataset st
 	}
 	all := t.DB.NewRaw("(?)", given)
 	for _, name := range []string{"companies", "jobs"} {
-		if onDataset == "" || onDataset == name {
+		if hasJobs && (onDataset == "" || onDataset == name) {
 			tags := dataset.TagType(name)
 			keys := membersOf(t.DB, tags, tag).Where("?", beyond(name, tags.Key, afterDataset, afterKey)).Limit(int64(page.Limit))
 			all = t.DB.NewRaw("? union all select ?, key from (?) keys (key)", all, name, keys)
 		}
 	}
 	members := []Member{}
-	err := t.DB.NewSelect().TableExpr("(?) members", all).Order("dataset", "key").Limit(int64(page.Limit)).Scan(ctx, &members)
+	err = t.DB.NewSelect().TableExpr("(?) members", all).Order("dataset", "key").Limit(int64(page.Limit)).Scan(ctx, &members)
 	return members, err
 }
 

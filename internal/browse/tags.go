@@ -43,20 +43,35 @@ func (t Tags) List(ctx context.Context, actor access.Actor, placement string, pa
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
+	memberTag, err := t.ownTable(ctx, "member_tag")
+	if err != nil {
+		return nil, err
+	}
+	tag, err := t.ownTable(ctx, "tag")
+	if err != nil {
+		return nil, err
+	}
 	// The names come from three places. member_tag may have millions of rows and a few tags, so the query steps from one
 	// tag to the next. The table tag may have very many, so it gives only a page. A resource describes a tag in any letter
 	// case, so it gives the spellings that are held, or its own while nobody holds one.
 	return t.described(ctx, t.DB.NewRaw(`
 		with recursive given (name) as (
-			select min(tag) from member_tag union all select (select min(tag) from member_tag where tag > name) from given where name is not null)
+			select min(tag) from ?2 union all select (select min(tag) from ?2 where tag > name) from given where name is not null)
 		select name from given
 		union (
-			select name collate "C" from tag where left(name, 255) collate "C" >= left(?0, 255) and name collate "C" > ?0
+			select name collate "C" from ?3 where left(name, 255) collate "C" >= left(?0, 255) and name collate "C" > ?0
 			order by left(name, 255) collate "C", name collate "C" limit nullif(?1, 0))
 		union select coalesce(held.name, resource.name collate "C") from sluice.resource left join lateral (
-			select name collate "C" from tag where lower(name) = lower(resource.name)
+			select name collate "C" from ?3 where lower(name) = lower(resource.name)
 			union select name from given where lower(name collate "default") = lower(resource.name)) held on true
-		where kind = 'Tag' and delete_datetime is null`, connect.Text(page.After), page.Limit), placement, page)
+		where kind = 'Tag' and delete_datetime is null`, connect.Text(page.After), page.Limit, memberTag, tag), placement, page)
+}
+
+// ownTable returns the quoted name of one of Sluice's record tables, wherever it is. One that waits for its name is empty, so a
+// list that draws on several tables shows what the others have.
+func (t Tags) ownTable(ctx context.Context, name string) (table bun.Safe, err error) {
+	err = t.DB.NewRaw(`select relation::text from sluice.record_table where name = ?`, name).Scan(ctx, &table)
+	return table, err
 }
 
 // Of returns a member's tags, or those of them that belong in a placement.
@@ -66,6 +81,9 @@ func (t Tags) Of(ctx context.Context, actor access.Actor, member Member, placeme
 	}
 	d, err := dataset.Load(ctx, t.DB, member.Dataset)
 	if err != nil {
+		return nil, err
+	}
+	if err := dataset.TagTables(d.Name).Require(ctx, t.DB); err != nil {
 		return nil, err
 	}
 	key := connect.Text(member.Key)

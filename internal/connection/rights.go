@@ -4,41 +4,34 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"sync"
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/migrations"
 )
 
-// ownTables are all of Sluice's. Listing them reads every migration, so it is done once.
-var ownTables = sync.OnceValue(migrations.Tables)
+// ownTables are all of Sluice's.
+func ownTables() []string { return migrations.Tables() }
 
 // dataTables are those of Sluice's that users may read. Only merges, tag steps and the syncer write them.
-func dataTables() []string {
-	tables := []string{"tag", "member_tag", "graph_node", "graph_edge"}
-	for _, t := range record.Types() {
-		tables = append(tables, t.Name, t.SourceTable())
-	}
-	return tables
-}
+func dataTables() []string { return migrations.RecordTables() }
 
 // The queries on the catalogue run at each use of the role, and planning one costs more than running it. So they are prepared,
 // and they hide their arrays in subqueries, which lets the server keep one plan. "offset 0" keeps a lookup on its index, so that
 // the cost does not grow with the number of tables in the database. None of them locks a table of the user's.
 
 // ours lists Sluice's own tables, $2, and says which of them are data tables, $3. A view or a sequence that hangs on one of
-// those is treated like it.
+// those is treated like it. A data table is found by its identity, since an application's table may have its name.
 //
 // A row policy hides other tenants' rows of the graph, but not from a view that reads with the rights of the table's owner.
 // Once the tables can hold such rows, exempt is that owner, and such a view counts as one of Sluice's own tables.
 const ours = `
 	with recursive ours as (
-		select to_regclass(case when name = any ($3::text[]) then name else 'sluice.' || name end)::oid as oid, name = any ($3::text[]) as data, (
-			select relowner from pg_class where oid = to_regclass(name) and relrowsecurity
+		select relation::oid as oid, placed as data, (
+			select relowner from pg_class where oid = relation and relrowsecurity
 				and exists (select from sluice.kg_graph where tenant <> 'default' and target = '')) as exempt
-		from unnest((select $2::text[])) name
+		from sluice.record_table
+		union select to_regclass('sluice.' || name), false, null from unnest((select $2::text[])) name where name <> all ((select $3::text[])::text[])
 		union select oid, false, null from pg_class where relname in ('sluice_savepoint', 'sluice_rejected') -- of pipelines, in any schema
 		union
 		select coalesce(ev_class, objid), data and not exists (

@@ -6,6 +6,7 @@ package dataset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/rule"
+	"github.com/sluice/sluice/migrations"
 )
 
 // KindName is that of the kind Dataset.
@@ -55,6 +57,14 @@ func Builtin(name string) bool { return RecordType(name) != nil }
 
 // TagType is the record type that holds a built-in dataset's tags. It is nil for any other: theirs are in member_tag.
 func TagType(name string) *record.Type { return RecordType(name).Tags() }
+
+// TagTables are the record tables that hold a dataset's tags and, for a built-in dataset, its rows.
+func TagTables(name string) migrations.Group {
+	if Builtin(name) {
+		return migrations.JobTables
+	}
+	return migrations.MemberTagTable
+}
 
 // Load returns the dataset of that name, as it is now.
 func Load(ctx context.Context, resources bun.IDB, name string) (Dataset, error) {
@@ -128,15 +138,21 @@ type Service struct {
 // Open checks a dataset against its table, and begins a snapshot. Dates without a zone are read in zone. own is Sluice's
 // database, for the dataset's connection and its tags.
 func (s *Service) Open(ctx context.Context, own bun.IDB, d Dataset, zone *time.Location) (Reader, error) {
-	reader, err := s.open(ctx, own, d, zone)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("dataset/%s: %w", d.Name, err)
-	case d.Connection != "":
-		return &tagged{reader, own, d.Name}, nil
-	default:
-		return reader, nil
+	noTags := TagTables(d.Name).Require(ctx, own)
+	if noTags != nil && (Builtin(d.Name) || !errors.Is(noTags, migrations.ErrNotPlaced)) {
+		return nil, fmt.Errorf("dataset/%s: %w", d.Name, noTags)
 	}
+	reader, err := s.open(ctx, own, d, zone)
+	if err != nil {
+		return nil, fmt.Errorf("dataset/%s: %w", d.Name, err)
+	}
+	if d.Connection != "" {
+		reader = &tagged{reader, own, d.Name}
+	}
+	if noTags != nil {
+		reader = withoutTags{reader, noTags}
+	}
+	return reader, nil
 }
 
 func (s *Service) open(ctx context.Context, own bun.IDB, d Dataset, zone *time.Location) (Reader, error) {

@@ -17,8 +17,8 @@ func TestApplyChecksADatasetAgainstItsTable(t *testing.T) {
 		"{key: id}":                               "table: it is required",
 		"{table: leads}":                          "key: it is required",
 		"{table: leads, key: ID}":                 "key: leads has no column ID: it has id, seen",
-		"{table: task, key: id}":                  "table: permission denied: task is one of Sluice's own tables",
-		"{table: public.resource, key: id}":       "is one of Sluice's own tables",
+		"{table: sluice.task, key: id}":           "table: permission denied: sluice.task is one of Sluice's own tables",
+		"{table: sluice.resource, key: id}":       "is one of Sluice's own tables",
 		"{table: tasks, key: id}":                 "table: permission denied",
 		"{table: leads, key: id, connection: no}": `there is no Connection named "no"`,
 

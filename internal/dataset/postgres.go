@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/rule"
+	"github.com/sluice/sluice/migrations"
 )
 
 // postgres reads a table or a view of PostgreSQL's.
@@ -33,7 +34,13 @@ func (p *postgres) connect(ctx context.Context, connections *connection.Service,
 	if d.Connection != "" {
 		return connections.Postgres(ctx, resources, d.Connection)
 	}
-	own, err := connections.OwnTables(ctx, d.Table, "member_tag")
+	tables := []string{d.Table}
+	if placed, err := migrations.MemberTagTable.Placed(ctx, resources); err != nil {
+		return nil, err
+	} else if placed {
+		tables = append(tables, migrations.MemberTagTable...)
+	}
+	own, err := connections.OwnTables(ctx, tables...)
 	if err != nil {
 		return nil, err
 	}

@@ -70,12 +70,12 @@ func (p *postgres) attributes(ctx context.Context, d Dataset) ([]attribute, erro
 		from pg_class join pg_namespace on pg_namespace.oid = relnamespace
 		where relkind in ('r', 'p', 'v', 'm', 'f') and (relname = $1::text and pg_table_is_visible(pg_class.oid) or nspname || '.' || relname = $1)`,
 		d.Table).Scan(&oid, &p.table, &role, &readable)
-	switch _, name, _ := strings.Cut(p.table, "."); {
+	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, fault.NotFound.New("there is no table or view %s: its name counts in letter case, and may need its schema", d.Table)
 	case err != nil:
 		return nil, err
-	case !readable && d.Connection == "" && slices.Contains(migrations.Tables(), name):
+	case !readable && d.Connection == "" && slices.Contains(migrations.QualifiedTables(), p.table):
 		return nil, fault.Forbidden.New("permission denied: %s is one of Sluice's own tables, and a dataset may read only the data tables and yours", d.Table)
 	case !readable && d.Connection == "": // a grant on such a view would have the whole role refused
 		return nil, fault.Forbidden.New("permission denied: the role %s may not read %s: grant it SELECT, "+

@@ -150,3 +150,16 @@ func (t *tagged) lookUp(ctx context.Context, batch []candidate) error {
 	}
 	return err
 }
+
+// withoutTags is a dataset in a database where the name member_tag is taken. It refuses only the queries that test tags.
+type withoutTags struct {
+	Reader
+	refusal error
+}
+
+func (w withoutTags) Scan(ctx context.Context, query Query, each func(Row) error) error {
+	if query.Where.Tests(TagsField) || slices.ContainsFunc(query.Probes, func(probe rule.Condition) bool { return probe.Tests(TagsField) }) {
+		return w.refusal
+	}
+	return w.Reader.Scan(ctx, query, each)
+}

@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/zone"
+	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -51,6 +52,9 @@ func Columns(t *record.Type) []record.Column {
 // Current returns a job or a company as an edit would start from it.
 func (s *Service) Current(ctx context.Context, actor access.Actor, t *record.Type, id string) (values Values, err error) {
 	if err := actor.Require(access.Viewer); err != nil {
+		return nil, err
+	}
+	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
 		return nil, err
 	}
 	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
@@ -146,6 +150,9 @@ func (s *Service) Tags(ctx context.Context, actor access.Actor, t *record.Type, 
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
+	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
+		return nil, err
+	}
 	tagged := &Tagged{ID: id, Tags: []string{}}
 	err := s.Engine.DB.NewRaw(`select tag.name from ? held join tag on tag.id = tag_id where held.? = ? order by seq, tag.name`,
 		bun.Ident(t.Tags().Name), bun.Ident(t.Key), connect.Text(id)).Scan(ctx, &tagged.Tags)
@@ -155,6 +162,9 @@ func (s *Service) Tags(ctx context.Context, actor access.Actor, t *record.Type, 
 // change holds the merge's lock from before fn reads a row, so that two edits of one row cannot undo each other.
 func (s *Service) change(ctx context.Context, actor access.Actor, t *record.Type, fn func(*draft) error) error {
 	if err := actor.Require(access.Operator); err != nil {
+		return err
+	}
+	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
 		return err
 	}
 	location, err := s.Location(ctx)

@@ -9,6 +9,8 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/migrations"
 )
 
 // Tables is the target in Sluice's own database: graph_node and graph_edge.
@@ -31,6 +33,9 @@ const writeEdges = `
 
 // Write is that of a Target.
 func (t Tables) Write(ctx context.Context, batch Batch) error {
+	if err := migrations.GraphTables.Require(ctx, t.DB); err != nil {
+		return err
+	}
 	err := t.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		err := tx.NewRaw(`
 			insert into sluice.graph_stamp values (?, ?) on conflict (tenant) do update set stamp = excluded.stamp
@@ -68,6 +73,9 @@ func writeRows[T Node | Edge](ctx context.Context, tx bun.Tx, statement string, 
 
 // Sweep is that of a Target.
 func (t Tables) Sweep(ctx context.Context, g Graph, before int64) error {
+	if err := migrations.GraphTables.Require(ctx, t.DB); err != nil {
+		return err
+	}
 	_, err := t.DB.ExecContext(ctx, `
 		delete from graph_edge where tenant = ?0 and stamp < ?1; delete from graph_node where tenant = ?0 and stamp < ?1`, g.Tenant, before)
 	return err

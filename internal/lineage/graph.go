@@ -106,7 +106,7 @@ func (s *Service) build(ctx context.Context, actor access.Actor, withSQL bool) (
 		own := g.node(resource.Named(t.Kind, t.Name))
 		own.Resource, own.unread = true, !withSQL && t.SQL != nil
 	}
-	for _, table := range migrations.Tables() {
+	for _, table := range migrations.RecordTables() {
 		g.names.learn(resource.Table("", table))
 	}
 	queries := make([][]parsed, len(traces))

@@ -89,7 +89,7 @@ func (s *Service) Of(ctx context.Context, actor access.Actor, name string) (*Lin
 		return l.sorted(), nil
 	}
 	start := g.find(name)
-	if start == nil && slices.Contains(migrations.Tables(), name) {
+	if start == nil && slices.Contains(migrations.QualifiedTables(), name) {
 		start = g.node(resource.Table("", name))
 	}
 	if start == nil {

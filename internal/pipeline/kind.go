@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/connection"
@@ -65,10 +66,24 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 	case spec.Target == "" && schema == connection.Workspace: // a trigger there would run with Sluice's rights
 		c.Problem("schema", "%s belongs to scripts: choose another", schema)
 	}
-	var searched bool
-	err := tx.NewRaw(`select ? in (current_user, 'public') or ?0 = any (current_schemas(false))`, schema).Scan(ctx, &searched)
+	if spec.Target != "" {
+		return nil
+	}
+	var (
+		searched bool
+		own      []string
+	)
+	// A table in any schema on the search path could hide a record table.
+	err := tx.NewRaw(`select ?0 = any (current_schemas(false)), array(
+		select name from sluice.record_table where placed and (?0 = current_user or ?0 = any (current_schemas(false))))`, schema).
+		Scan(ctx, &searched, pgdialect.Array(&own))
+	if schema == migrations.Schema {
+		if own = migrations.Tables(); err == nil && !searched {
+			c.Problem("schema", "%s holds Sluice's own tables: choose another", schema)
+		}
+	}
 	for i, t := range spec.Tables {
-		if to := spec.targetOf(t); spec.Target == "" && searched && slices.Contains(migrations.Tables(), to) {
+		if to := spec.targetOf(t); slices.Contains(own, to) {
 			c.Problem(fmt.Sprintf("tables[%d].to", i), "%s is one of Sluice's own tables: choose another name, or another schema", to)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
+	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
@@ -77,6 +78,9 @@ func (a Args) run() engine.RunRequest {
 
 // Plan lists the source, and spawns a download for each file that has not merged yet.
 func (s *Service) Plan(ctx context.Context, task worker.Task, args Args) error {
+	if err := migrations.JobTables.Require(ctx, s.Archives.Engine.DB); err != nil {
+		return err
+	}
 	if args.Listing == nil {
 		listing, err := s.Archives.Sources.Open(args.Source).List(ctx)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/source"
 	"github.com/sluice/sluice/internal/spool"
 	"github.com/sluice/sluice/internal/zone"
+	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -24,6 +25,9 @@ const storedAtOnce = 3
 // the rest. It is for admins, since it names a server and a secret.
 func (s *Service) Sync(ctx context.Context, actor access.Actor, args Args) (*models.Run, error) {
 	if err := actor.Require(access.Admin); err != nil {
+		return nil, err
+	}
+	if err := migrations.JobTables.Require(ctx, s.Archives.Engine.DB); err != nil {
 		return nil, err
 	}
 	named := args.Origin != ""

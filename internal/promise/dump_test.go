@@ -60,7 +60,7 @@ func TestARestoredDumpResumesUnfinishedWorkWithAnEmptyRedis(t *testing.T) {
 	t.Parallel()
 	old, dump := lived(t), filepath.Join(t.TempDir(), "sluice.dump")
 	postgresTool(t, nil, "pg_dump", "--format=custom", "--file", dump, old.DatabaseURL)
-	for _, table := range migrations.Tables() {
+	for _, table := range migrations.QualifiedTables() {
 		assert.True(t, testbed.Value[bool](t, old.DB, `select exists (select from ?)`, bun.Ident(table)), "lived leaves %s empty", table)
 	}
 	kinds := testbed.JSON[*resource.Schema](t, old.Run(0, "schema")).Properties["kind"].Enum
@@ -104,21 +104,26 @@ func TestTheDumpOfEachReleaseOpensWhole(t *testing.T) {
 
 			// A migration that has to change stored values says here what they become.
 			db := testbed.Open(t, url)
-			digests := testbed.Value[[]string](t, db, `
-				select format('select md5(string_agg(r::text, %L order by r::text)) from (select %s from %I.%I) r',
-					'', string_agg(quote_ident(column_name), ', ' order by ordinal_position), table_schema, table_name)
+			var tables []struct{ Name, Columns string }
+			require.NoError(t, db.NewRaw(`
+				select case when table_schema in ('public', 'sluice') then '' else table_schema || '.' end || table_name as name,
+					string_agg(quote_ident(column_name), ', ' order by ordinal_position) as columns
 				from information_schema.columns where table_schema not in ('pg_catalog', 'information_schema') and table_name <> 'schema_migration'
-				group by table_schema, table_name`)
+				group by 1`).Scan(t.Context(), &tables))
+			require.Greater(t, len(tables), 50)
 			contents := func() map[string]string {
 				found := map[string]string{}
-				for _, query := range digests {
-					found[query] = testbed.Value[string](t, db, query)
+				for _, table := range tables {
+					name := testbed.Value[string](t, db, `select coalesce(to_regclass(?0), to_regclass('sluice.' || split_part(?0, '.', 1)))::text`, table.Name)
+					found[table.Name] = testbed.Value[string](t, db, `select md5(string_agg(r::text, '' order by r::text)) from (select ? from ?) r`,
+						bun.Safe(table.Columns), bun.Safe(name))
 				}
 				return found
 			}
 			before := contents()
 			require.NoError(t, migrations.Apply(t.Context(), db))
 			require.Equal(t, before, contents())
+			assert.Subset(t, testbed.Value[[]string](t, db, `select oid::regclass::text from pg_class where relkind = 'r'`), migrations.QualifiedTables())
 			const fireTimes = `select concat_ws(' ', resource_id, rule, next_datetime) from sluice.schedule order by 1`
 			scheduled := testbed.Value[[]string](t, db, fireTimes)
 			require.NotEmpty(t, scheduled)

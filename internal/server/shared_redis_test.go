@@ -11,6 +11,7 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/limit"
@@ -31,9 +32,20 @@ func (c caller) monitored() map[string]object {
 	return queues
 }
 
-func TestItSharesARedisWithAnAsynqApplication(t *testing.T) {
+// besideTables returns a site whose database has an application's tables, each with one row, and nothing of Sluice's yet.
+func besideTables(t *testing.T, names ...string) *testbed.Site {
+	url, redis := testbed.EmptyDatabaseURL(t), testbed.RedisServer(t)
+	site := testbed.BareSite(t).With("SLUICE_DATABASE_URL="+url, "SLUICE_REDIS_URL="+redis.URL(), "SLUICE_TIMEZONE=UTC")
+	site.DatabaseURL, site.DB, site.Redis = url, testbed.Open(t, url), redis
+	for _, name := range names {
+		testbed.Exec(t, site.DB, `create table ?0 (id int primary key); insert into ?0 values (1)`, bun.Ident(name))
+	}
+	return site
+}
+
+func TestItSharesBothServersWithAnAsynqApplication(t *testing.T) {
 	t.Parallel()
-	site := testbed.NewSite(t)
+	site := besideTables(t, "task", "file", "run", "token", "schema_migration", "job", "tag")
 	redis := connect.FullClient(testbed.OpenRedis(t, site.Redis.URL()))
 	application, inspector := asynq.NewClientFromRedisClient(redis), asynq.NewInspectorFromRedisClient(redis)
 	theirs := map[string]int{"default": 1, "scheduler": 1, "say": 1, "mail": 1}

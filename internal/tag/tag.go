@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/migrations"
 )
 
 // KindName is that of the kind Tag.
@@ -60,6 +61,9 @@ func (g Giver) uri() string { return "data://audience:" + g.Audience + "@system-
 
 // Give adds a tag to members.
 func (g Giver) Give(ctx context.Context, conn *pgx.Conn, tag string, keys []string) error {
+	if err := dataset.TagTables(g.Dataset).RequireOn(ctx, conn); err != nil {
+		return err
+	}
 	if t := dataset.TagType(g.Dataset); t != nil {
 		return merge.Tag(ctx, conn, t, g.uri(), tag, keys)
 	}
@@ -71,6 +75,9 @@ func (g Giver) Give(ctx context.Context, conn *pgx.Conn, tag string, keys []stri
 
 // Take removes a tag from members, as far as this giver gave it.
 func (g Giver) Take(ctx context.Context, conn *pgx.Conn, tag string, keys []string) error {
+	if err := dataset.TagTables(g.Dataset).RequireOn(ctx, conn); err != nil {
+		return err
+	}
 	if t := dataset.TagType(g.Dataset); t != nil {
 		return merge.Untag(ctx, conn, t, g.uri(), tag, keys)
 	}
@@ -81,6 +88,11 @@ func (g Giver) Take(ctx context.Context, conn *pgx.Conn, tag string, keys []stri
 
 // TakeAll removes every tag that this giver gave.
 func (g Giver) TakeAll(ctx context.Context, conn *pgx.Conn) error {
+	if err := dataset.TagTables(g.Dataset).RequireOn(ctx, conn); errors.Is(err, migrations.ErrNotPlaced) {
+		return nil // it cannot have given any
+	} else if err != nil {
+		return err
+	}
 	t := dataset.TagType(g.Dataset)
 	if t == nil {
 		_, err := conn.Exec(ctx, `delete from member_tag where dataset = $1 and audience = $2`, g.Dataset, g.Audience)
