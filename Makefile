@@ -13,7 +13,10 @@ ROUNDS ?= 5
 JAVA_PACKAGES := ./internal/dataset/opensearch ./internal/dataset/spark
 JAVA_SERVERS := SLUICE_TEST_OPENSEARCH="$(CURDIR)/.tools/opensearch-3.5.0" SLUICE_TEST_SPARK="$(CURDIR)/.tools/spark-4.1.2"
 
-.PHONY: demo build dist test test-java test-all lint bench drill fuzz setup
+# The packages whose tests run a second time, with Valkey in place of Redis. Its folder has it under the name redis-server too.
+VALKEY_PACKAGES := ./worker/engine ./internal/limit ./internal/connect
+
+.PHONY: demo build dist test test-java test-valkey test-all lint bench drill fuzz setup
 
 demo: build
 	@scripts/demo
@@ -32,7 +35,11 @@ test-java:
 	@scripts/setup all
 	$(JAVA_SERVERS) go test $(TESTFLAGS) $(JAVA_PACKAGES)
 
-test-all: test test-java
+test-valkey:
+	@scripts/setup valkey
+	PATH="$(CURDIR)/.tools/valkey-9.1.0/bin:$$PATH" go test $(TESTFLAGS) $(VALKEY_PACKAGES)
+
+test-all: test test-java test-valkey
 
 lint: $(LINTER)
 	go build ./...

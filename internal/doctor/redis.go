@@ -22,6 +22,11 @@ func (f *Findings) redis(ctx context.Context, url string) error {
 		return fmt.Errorf("INFO failed (%w): let Sluice's user run it, since limits need the server's run_id", err)
 	}
 	version := info.Item("Server", "redis_version")
+	// Valkey gives as its redis_version that of the Redis which it is compatible with.
+	described := "version " + version
+	if valkey := info.Item("Server", "valkey_version"); valkey != "" {
+		described = "Valkey " + valkey
+	}
 	var major, minor int
 	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // one that does not read counts as too old
 	switch {
@@ -32,7 +37,7 @@ func (f *Findings) redis(ctx context.Context, url string) error {
 	case info.Item("Replication", "role") == "slave":
 		f.add("redis", Failed, "it is a replica: point SLUICE_REDIS_URL at the primary")
 	default:
-		f.add("redis", OK, "version %s", version)
+		f.add("redis", OK, "%s", described)
 	}
 	if policy := info.Item("Memory", "maxmemory_policy"); policy != "noeviction" {
 		f.add("eviction", Warning, "maxmemory-policy is %s, so Redis may drop Sluice's keys, which delays tasks and limited calls: set it to noeviction", policy)
