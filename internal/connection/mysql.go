@@ -63,6 +63,12 @@ func (m *mysqlDatabase) close() {
 	_ = m.single.Close()
 }
 
+// closeIdle closes the pool's connections that are not in use.
+func (m *mysqlDatabase) closeIdle() {
+	m.pool.SetMaxIdleConns(0)
+	m.pool.SetMaxIdleConns(poolSize)
+}
+
 func (*mysqlDatabase) Dialect() statement.Dialect { return statement.MySQL }
 
 func (m *mysqlDatabase) Borrow(ctx context.Context, zone *time.Location) (Session, error) {

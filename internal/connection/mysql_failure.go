@@ -83,6 +83,12 @@ func IsUnknownZone(err error) bool {
 	return ok && answer.Number == unknownTimeZone
 }
 
+// isReadOnlyServer reports whether an error is that of a write to a server with read_only set, or in read-only mode.
+func isReadOnlyServer(err error) bool {
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && (answer.Number == 1290 || answer.Number == 1836)
+}
+
 // BlameMySQL is Blame for a read that is made without a Session. Since that is safe to repeat, an error that is not known
 // is taken to pass.
 func BlameMySQL(err error) error {

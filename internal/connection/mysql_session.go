@@ -124,6 +124,10 @@ func (m *mysqlSession) Run(ctx context.Context, s statement.Statement, args []Ar
 	if err != nil && m.spoilt && lasting != "" && CauseOf(err) == Circumstance {
 		return Result{}, cutOff(err, lasting)
 	}
+	if isReadOnlyServer(err) { // after a failover, only a new connection reaches the new primary
+		m.spoilt = true
+		m.database.closeIdle()
+	}
 	return result, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -22,6 +23,7 @@ const (
 )
 
 // PostgresConfig reads a URL. The end of a context cancels its statement on the server. application names its sessions there.
+// Pass the config to connect.Supervise once it is complete.
 func PostgresConfig(url, application string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil { // its message may quote the password
@@ -40,11 +42,7 @@ func PostgresConfig(url, application string) (*pgxpool.Config, error) {
 }
 
 // Hangup closes a connection to PostgreSQL, also after ctx has ended.
-func Hangup(ctx context.Context, conn *pgconn.PgConn) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
-	defer cancel()
-	_ = conn.Close(ctx) // the socket is closed whatever comes of it
-}
+func Hangup(ctx context.Context, conn *pgconn.PgConn) { connect.Hangup(ctx, conn) }
 
 // GreetPostgres logs in at a URL, and returns the server's name and version.
 func GreetPostgres(ctx context.Context, url string) (server string, err error) {
@@ -57,9 +55,10 @@ func GreetPostgres(ctx context.Context, url string) (server string, err error) {
 	return server, err
 }
 
-// pool returns one that has just answered. what names it in errors.
-func (s *Service) pool(ctx context.Context, what, url string, adjust func(*pgconn.Config)) (*pgxpool.Pool, error) {
-	pool, err := s.cached(ctx, what, url, adjust)
+// pool returns one that has just answered. what names it in errors. asUsersRole is nil for a Connection. For the
+// users' role it completes the login, and that pool stays on the primary, as Sluice's own does.
+func (s *Service) pool(ctx context.Context, what, url string, asUsersRole func(*pgconn.Config)) (*pgxpool.Pool, error) {
+	pool, err := s.cached(ctx, what, url, asUsersRole)
 	if err != nil {
 		return nil, err
 	}
@@ -71,14 +70,20 @@ func (s *Service) pool(ctx context.Context, what, url string, adjust func(*pgcon
 
 // Unreachable names the cause of a failure to log in to PostgreSQL.
 func Unreachable(err error) error {
+	if unsuitable := connect.Unsuitable(err, "the URL"); unsuitable != nil {
+		return unsuitable
+	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return fault.Unavailable.New("the server refused the connection: %w", refusal)
+	}
+	if errors.Is(err, errOtherUser) {
+		return fault.Forbidden.New("%w: remove user= from the database's entry in PgBouncer's settings", errOtherUser)
 	}
 	lines := strings.Split(err.Error(), "\n") // pgx reports each address that it tried, with and without TLS
 	return fault.Unavailable.New("cannot reach the server: %s", strings.TrimSpace(lines[len(lines)-1]))
 }
 
-func (s *Service) cached(ctx context.Context, what, url string, adjust func(*pgconn.Config)) (*pgxpool.Pool, error) {
+func (s *Service) cached(ctx context.Context, what, url string, asUsersRole func(*pgconn.Config)) (*pgxpool.Pool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if pool := s.pools[what+" "+url]; pool != nil {
@@ -96,9 +101,12 @@ func (s *Service) cached(ctx context.Context, what, url string, adjust func(*pgc
 	if s.Zone != nil {
 		conn.RuntimeParams["timezone"] = s.Zone.String()
 	}
-	if adjust != nil {
-		adjust(conn)
+	need := connect.AnyServer
+	if asUsersRole != nil {
+		asUsersRole(conn)
+		need = connect.Primary
 	}
+	connect.Supervise(conn, need)
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, err

@@ -29,6 +29,8 @@ const (
 	plaintextOnly = "only supports being given plaintext passwords"
 )
 
+var errOtherUser = errors.New("the pooler logs the users' role in as another user")
+
 // lockRole is taken to set the role up. Two such changes at once would fail with "tuple concurrently updated".
 const lockRole = `select pg_advisory_xact_lock(hashtext('sluice rights'))`
 
@@ -77,9 +79,16 @@ func (s *Service) userPool(ctx context.Context) (pool *pgxpool.Pool, role string
 // requireOwnDatabase catches the setting that was forgotten in a move or a restore, with which scripts would write to the old database.
 func (s *Service) requireOwnDatabase(ctx context.Context, pool *pgxpool.Pool) error {
 	const query = `select current_database() || ' ' || extract(epoch from pg_postmaster_start_time())`
-	var own, reached string
-	if err := errors.Join(pool.QueryRow(ctx, query).Scan(&reached), s.DB.NewRaw(query).Scan(ctx, &own)); err != nil || reached == own {
-		return err
+	// In a failover, either pool may be on the old primary for a moment longer than the other.
+	for range 2 {
+		var own, reached string
+		if err := errors.Join(pool.QueryRow(ctx, query).Scan(&reached), s.DB.NewRaw(query).Scan(ctx, &own)); err != nil || reached == own {
+			return err
+		}
+		if err := connect.PingPostgres(ctx, s.DB); err != nil {
+			return err
+		}
+		pool.Reset()
 	}
 	return fault.Invalid.New("%s leads to another database or server than SLUICE_DATABASE_URL: only its user and password may differ", userSQLVariable)
 }
@@ -106,6 +115,7 @@ func (s *Service) ownRole(ctx context.Context, known roles, adjust func(*pgconn.
 				config.Database = config.User
 			}
 			config.User, config.Password = role+suffix, password
+			config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return requireUser(ctx, conn, role) }
 			adjust(config)
 		})
 	}
@@ -119,6 +129,10 @@ func (s *Service) ownRole(ctx context.Context, known roles, adjust func(*pgconn.
 			pool, err = logIn()
 		}
 	}
+	if refusedByPooler(err) {
+		return nil, fault.Forbidden.New("users' tables and SQL on Sluice's own database need a login role of their own, and the pooler does not let it in (%w): "+
+			"have PgBouncer look users up with auth_query, or create a role with no rights, add it to the auth_file and name it in %s", err, userSQLVariable)
+	}
 	if refused(err) {
 		return nil, fault.Forbidden.New("users' tables and SQL on Sluice's own database need a login role of their own, and Sluice cannot make one (%w): "+
 			"give its user CREATEROLE, or create a role with no rights and name it in %s", err, userSQLVariable)
@@ -128,7 +142,24 @@ func (s *Service) ownRole(ctx context.Context, known roles, adjust func(*pgconn.
 
 func refused(err error) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (pgerrcode.IsInvalidAuthorizationSpecification(failure.Code) || failure.Code == pgerrcode.InsufficientPrivilege)
+	return ok && (pgerrcode.IsInvalidAuthorizationSpecification(failure.Code) || failure.Code == pgerrcode.InsufficientPrivilege) || refusedByPooler(err)
+}
+
+// refusedByPooler goes by the message, because PgBouncer gives all its errors one code.
+func refusedByPooler(err error) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.Code == pgerrcode.ProtocolViolation &&
+		(strings.Contains(failure.Message, "authentication failed") || strings.Contains(failure.Message, "no such user"))
+}
+
+// requireUser refuses a session of any user but role. PgBouncer can be set to log every client in as one user, and users' SQL
+// would then run with that user's rights.
+func requireUser(ctx context.Context, conn *pgconn.PgConn, role string) error {
+	result := conn.ExecParams(ctx, `select session_user::text`, nil, nil, nil, nil).Read()
+	if result.Err != nil || string(result.Rows[0][0]) == role {
+		return result.Err
+	}
+	return errOtherUser
 }
 
 // createRole sends the password itself only to a server that has refused its verifier for being one, as Neon does at the commit.

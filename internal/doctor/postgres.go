@@ -20,11 +20,11 @@ func (f *Findings) postgres(ctx context.Context, d Doctor) error {
 	var server struct {
 		Version, Encoding string
 		Major             int
-		Standby, Durable  bool
+		Durable           bool
 	}
 	err = db.NewRaw(`
 		select split_part(current_setting('server_version'), ' ', 1) as version, current_setting('server_encoding') as encoding,
-			current_setting('server_version_num')::int / 10000 as major, pg_is_in_recovery() as standby,
+			current_setting('server_version_num')::int / 10000 as major,
 			current_setting('fsync') = 'on' and current_setting('synchronous_commit') <> 'off' as durable`).Scan(ctx, &server)
 	switch {
 	case err != nil:
@@ -33,8 +33,6 @@ func (f *Findings) postgres(ctx context.Context, d Doctor) error {
 		f.add("postgresql", Failed, "version %s is too old: Sluice needs %d or later", server.Version, connect.OldestPostgres)
 	case server.Encoding != "UTF8":
 		f.add("postgresql", Failed, "the database's encoding is %s: create one with the encoding UTF8", server.Encoding)
-	case server.Standby:
-		f.add("postgresql", Failed, "it is a standby: point SLUICE_DATABASE_URL at the primary")
 	case !server.Durable:
 		f.add("postgresql", Warning, "fsync or synchronous_commit is off, so a crash can lose tasks: turn both on")
 	default:

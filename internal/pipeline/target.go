@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/quote"
 )
@@ -39,18 +40,19 @@ func (s *Service) openTarget(ctx context.Context, route Route) (_ *target, err e
 		"synchronous_commit": "on", "default_transaction_isolation": "read committed", "enable_hashjoin": "off", "enable_mergejoin": "off", "enable_seqscan": "off",
 	})
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	connect.Supervise(&config.Config, connect.Primary)
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, about("the target", connection.Unreachable(err))
 	}
 	if err := CheckVersion(conn.PgConn().ParameterStatus("server_version")); err != nil {
-		connection.Hangup(ctx, conn.PgConn())
+		connect.Hangup(ctx, conn.PgConn())
 		return nil, about("the target", err)
 	}
 	return &target{Conn: conn, route: route}, nil
 }
 
-func (t *target) close(ctx context.Context) { connection.Hangup(ctx, t.PgConn()) }
+func (t *target) close(ctx context.Context) { connect.Hangup(ctx, t.PgConn()) }
 
 func (t *target) name(table string) string { return quote.Name(t.route.Schema, table) }
 

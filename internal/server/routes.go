@@ -42,7 +42,9 @@ func Monitoring(s *services.Services) *http.ServeMux {
 
 // notReady says why the process cannot work, or returns "". Anybody may read the reason, so it quotes no server's error.
 func notReady(ctx context.Context, s *services.Services) string {
-	if s.Engine.DB.PingContext(ctx) != nil {
+	if err := connect.PingPostgres(ctx, s.Engine.DB); errors.Is(err, connect.ErrPostgresReadOnly) {
+		return connect.ErrPostgresReadOnly.Error()
+	} else if err != nil {
 		return "PostgreSQL does not answer"
 	}
 	switch err := connect.PingRedis(ctx, s.Engine.Redis); {

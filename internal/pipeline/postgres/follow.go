@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/pipeline"
 )
@@ -21,8 +22,7 @@ const (
 
 func (s *source) dialLog(ctx context.Context) (*pgconn.PgConn, error) {
 	config := s.pool.Config().ConnConfig.Config.Copy()
-	// While the target is slow, nothing is read here and nothing answered.
-	config.RuntimeParams["replication"], config.RuntimeParams["wal_sender_timeout"] = "database", "0"
+	config.RuntimeParams["replication"] = "database"
 	return pgconn.ConnectConfig(ctx, config)
 }
 
@@ -36,7 +36,7 @@ func (s *source) Follow(ctx context.Context, subscription pipeline.Subscription,
 	if err != nil {
 		return connection.Unreachable(err)
 	}
-	defer connection.Hangup(ctx, conn)
+	defer connect.Hangup(ctx, conn)
 	err = pglogrepl.StartReplication(ctx, conn, s.slot, pglogrepl.LSN(subscription.From), pglogrepl.StartReplicationOptions{
 		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{`proto_version '1'`, `publication_names '` + s.slot + `'`},
 	})

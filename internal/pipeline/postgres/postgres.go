@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/pipeline"
 )
@@ -39,6 +40,9 @@ func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
 	config.MaxConns, config.MinConns, config.MinIdleConns = poolSize, 0, 0
 	// Nothing that a pipeline writes there need wait for a standby.
 	config.ConnConfig.RuntimeParams["synchronous_commit"] = "local"
+	// While the target is slow, the log's connection reads nothing and answers nothing.
+	config.ConnConfig.RuntimeParams["wal_sender_timeout"] = "0"
+	connect.Supervise(&config.ConnConfig.Config, connect.AnyServer)
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pipeline"
@@ -68,7 +69,7 @@ func (s *source) CheckLog(ctx context.Context, subscription pipeline.Subscriptio
 	} else if err != nil {
 		return connection.Unreachable(err)
 	}
-	connection.Hangup(ctx, conn)
+	connect.Hangup(ctx, conn)
 	return nil
 }
 

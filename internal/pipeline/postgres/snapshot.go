@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pipeline"
 	"github.com/sluice/sluice/internal/quote"
@@ -66,8 +66,9 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 	if err == nil {
 		snap.mark, err = visible(ctx, snap.conn.Conn())
 	}
+	var pid uint32 // behind a pooler, the one that the login announced is made up
 	if err == nil && logged {
-		err = snap.conn.QueryRow(ctx, `select pg_current_wal_insert_lsn() - '0/0'`).Scan(&snap.mark.Before)
+		err = snap.conn.QueryRow(ctx, `select pg_current_wal_insert_lsn() - '0/0', pg_backend_pid()`).Scan(&snap.mark.Before, &pid)
 	}
 	if err != nil {
 		snap.Close(ctx)
@@ -76,7 +77,6 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 	if logged { // only such a copy can go on under a later snapshot
 		watching, cancel := context.WithCancel(ctx)
 		var watcher sync.WaitGroup
-		pid := snap.conn.Conn().PgConn().PID()
 		watcher.Go(func() { s.giveWay(watching, snap, pid) })
 		snap.stopWatching = func() { cancel(); watcher.Wait() }
 	}
@@ -147,7 +147,7 @@ func (s *snapshot) Mark() pipeline.Mark { return s.mark }
 func (s *snapshot) Close(ctx context.Context) {
 	s.stopWatching()
 	if s.yielded.Load() { // the session may be about to end, and must not return to the pool
-		connection.Hangup(ctx, s.conn.Conn().PgConn())
+		connect.Hangup(ctx, s.conn.Conn().PgConn())
 	}
 	_, _ = s.conn.Exec(ctx, `rollback`) // the pool closes one that is still in a transaction
 	s.conn.Release()
