@@ -20,6 +20,10 @@ import (
 // announce on Redis runs once Redis is back.
 type Client struct{ services *services.Services }
 
+// ErrUnconfirmed is in the error of an enqueue whose connection broke before PostgreSQL's answer came, if the client could
+// not find out whether the task was made. With a unique key, a repeat makes no second task while the first has not ended.
+var ErrUnconfirmed = engine.ErrUnconfirmed
+
 // ClientOptions say where a Client enqueues. What is left out comes from the environment, as for the command line.
 // There may be more fields later.
 type ClientOptions struct {
@@ -53,7 +57,8 @@ func NewClient(ctx context.Context, options ClientOptions) (*Client, error) {
 // Close releases the connections.
 func (c *Client) Close() error { return c.services.Close() }
 
-// Enqueue creates a task. Once it returns, the task is in PostgreSQL and will run.
+// Enqueue creates a task. Once it returns, the task is in PostgreSQL and will run. Any error but [ErrUnconfirmed] means that
+// no task was made, also when ctx has ended. Calls wait while the client's connections are in use, of which it has 8 by default.
 func (c *Client) Enqueue(ctx context.Context, request worker.Request) (Enqueued, error) {
 	if err := c.services.Work.CheckType(request.Type); err != nil {
 		return Enqueued{}, err

@@ -32,6 +32,7 @@ func pipelineSources() map[connection.Driver]pipeline.Opener {
 func newDoctor(s settings.Settings, servers *settings.Servers) doctor.Doctor {
 	return doctor.Doctor{
 		DatabaseURL: servers.DatabaseURL, UserSQLURL: s.UserSQLURL, RedisURL: servers.RedisURL, Secrets: s.Secrets, Sources: pipelineSources(),
+		PoolSize: s.DatabaseConnections, Concurrency: s.Concurrency,
 		Links: map[string]func(string) (connect.Link, error){"smtp": channel.MailLink, "smtps": channel.MailLink, "sc": spark.Link},
 		Greeters: map[connection.Driver]doctor.Greeter{
 			connection.Postgres:   connection.GreetPostgres,

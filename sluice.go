@@ -83,7 +83,7 @@ func (o Options) open(ctx context.Context, s settings.Settings, log *slog.Logger
 		return nil, errors.Join(err, servers.Close())
 	}
 	var namespace installation.Namespace
-	db, err := connect.Postgres(ctx, servers.DatabaseURL, s.Lease, namespace.Connected)
+	db, err := connect.PostgresPool(ctx, servers.DatabaseURL, s.DatabaseConnections, s.Lease, namespace.Connected)
 	if err != nil {
 		return nil, errors.Join(err, client.Close(), servers.Close())
 	}
@@ -146,6 +146,7 @@ func (o Options) wire(s settings.Settings, connections *connection.Service, clie
 	parameters := &parameter.Service{Connections: connections}
 	audiences := &audience.Service{
 		Engine: e, Datasets: datasets, Parameters: parameters, Actions: catalogue, Limiter: limiter, Timezone: s.Timezone, Called: series.Called,
+		Previews: connect.NewGate(audience.MaxPreviews),
 	}
 	graphs := &graph.Service{Engine: e, Connections: connections, Targets: graphTargets()}
 	extractions := &extraction.Service{Engine: e, Secrets: s.Secrets, Transport: transport, PublicURL: s.PublicURL, Targets: graphs.Drivers()}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/doctor"
 	"github.com/sluice/sluice/internal/overview"
 	"github.com/sluice/sluice/internal/timing"
@@ -34,8 +35,13 @@ func (a *api) admin() {
 		func(ctx context.Context, actor access.Actor, _ *struct{}) (*overview.Overview, error) {
 			return a.Overviews.Overview(ctx, actor)
 		})
+	examining := connect.NewGate(1) // the doctor opens connections of its own
 	add(a, route{id: "doctor", pattern: "GET /doctor", summary: "Check the servers and the processes", role: access.Admin},
 		func(ctx context.Context, _ access.Actor, _ *struct{}) (doctor.Findings, error) {
+			if err := examining.Enter(ctx); err != nil {
+				return doctor.Findings{}, err
+			}
+			defer examining.Leave()
 			return a.Examine(ctx), nil
 		})
 	add(a, route{id: "list-audit", pattern: "GET /audit", summary: "List who did what, the newest first", role: access.Admin},

@@ -20,6 +20,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/conceal"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/services"
@@ -28,6 +29,7 @@ import (
 const (
 	defaultBodyBytes = 1 << 20
 	bodyTimeout      = 10 * time.Minute
+	problemType      = "application/problem+json"
 )
 
 type api struct {
@@ -70,14 +72,16 @@ func Handler(s *services.Services) http.Handler {
 			err = actor.Require(access.Viewer)
 		}
 		if err != nil {
-			WriteProblem(w, fault.HTTPStatus(err), err.Error())
+			WriteError(w, r, s, err)
 			return
 		}
 		if pattern == "" {
 			unrouted(w, r, mux)
 			return
 		}
-		mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), actorKey{}, actor)))
+		if err := a.once(w, r.WithContext(context.WithValue(r.Context(), actorKey{}, actor)), actor, pattern, mux); err != nil {
+			WriteError(w, r, s, err)
+		}
 	})
 }
 
@@ -93,12 +97,21 @@ func unrouted(w http.ResponseWriter, r *http.Request, mux *http.ServeMux) {
 	WriteProblem(w, status, "there is no such route: /api/openapi.json lists them")
 }
 
+// WriteError answers with as much of an error as a caller may see.
+func WriteError(w http.ResponseWriter, r *http.Request, s *services.Services, err error) {
+	status, detail := conceal.Answer(r.Context(), s.Engine.Log.With("route", r.Pattern), r.Method, err)
+	WriteProblem(w, status, s.Engine.Redact(detail))
+}
+
 // WriteProblem answers with problem details.
 func WriteProblem(w http.ResponseWriter, status int, detail string) {
 	if status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "" {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	w.Header().Set("Content-Type", "application/problem+json")
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", conceal.RetryAfter)
+	}
+	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(huma.NewError(status, detail)) // the caller has gone
 }
@@ -168,14 +181,17 @@ func saysSomething(body io.Reader) bool {
 }
 
 func (a *api) problem(ctx context.Context, r route, err error) error {
-	status, redact := fault.HTTPStatus(err), a.Engine.Redact
-	if status == http.StatusInternalServerError && ctx.Err() == nil {
-		a.Engine.Log.ErrorContext(ctx, "a request failed", "route", r.pattern, "error", err)
-	}
+	method, _, _ := strings.Cut(r.pattern, " ")
+	status, detail := conceal.Answer(ctx, a.Engine.Log.With("route", r.pattern), method, err)
+	redact := a.Engine.Redact
 	var details []error
 	problems, _ := errors.AsType[resource.Problems](err)
 	for _, p := range problems {
 		details = append(details, &huma.ErrorDetail{Message: redact(p.Message), Location: fmt.Sprintf("line %d: %s", p.Line, p.Field)})
 	}
-	return huma.NewError(status, redact(err.Error()), details...)
+	problem := huma.NewError(status, redact(detail), details...)
+	if status == http.StatusServiceUnavailable {
+		return huma.ErrorWithHeaders(problem, http.Header{"Retry-After": {conceal.RetryAfter}})
+	}
+	return problem
 }

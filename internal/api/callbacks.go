@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 
@@ -43,10 +42,6 @@ func (a *api) callback(name, summary string, operation func(context.Context, ext
 		if err == nil {
 			return &output[*extraction.Receipt]{receipt}, nil
 		}
-		problem := a.problem(ctx, route{pattern: "POST " + strings.TrimPrefix(callbackPath, "/api") + name}, err)
-		if errors.Is(err, extraction.ErrEarly) {
-			problem = huma.ErrorWithHeaders(problem, http.Header{"Retry-After": {"1"}})
-		}
-		return nil, problem
+		return nil, a.problem(ctx, route{pattern: "POST " + strings.TrimPrefix(callbackPath, "/api") + name}, err)
 	})
 }

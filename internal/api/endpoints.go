@@ -16,30 +16,42 @@ import (
 // Data serves the users' own endpoints, to their apps.
 func Data(s *services.Services) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := answer(s, w.Header(), r)
-		if err != nil {
-			if fault.KindOf(err) == fault.Unauthenticated {
-				w.Header().Set("WWW-Authenticate", "AppCode, Signature")
-			}
-			WriteProblem(w, fault.HTTPStatus(err), err.Error())
-			return
+		asksForDocument := r.URL.Path == endpoint.Prefix+endpoint.DocumentPath && r.Method == http.MethodGet
+		answer := answerCall
+		if asksForDocument {
+			answer = answerDocument
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(body) //nolint:gosec // it is JSON; and the caller may have gone
+		body, err := answer(s, w.Header(), r)
+		if fault.KindOf(err) == fault.Unauthenticated {
+			w.Header().Set("WWW-Authenticate", "AppCode, Signature")
+		}
+		switch {
+		case err == nil:
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = w.Write(body) //nolint:gosec // it is JSON; and the caller may have gone
+		case asksForDocument:
+			WriteError(w, r, s, err)
+		default: // an endpoint conceals more than the API does, and has done so already
+			WriteProblem(w, fault.HTTPStatus(err), err.Error())
+		}
 	})
 }
 
-func answer(s *services.Services, header http.Header, r *http.Request) ([]byte, error) {
-	if r.URL.Path == endpoint.Prefix+endpoint.DocumentPath && r.Method == http.MethodGet {
-		actor, _ := s.Tokens.Actor(r) // an app has no token
-		document, err := s.Endpoints.Document(r.Context(), actor, r)
-		if err != nil {
-			return nil, err
-		}
-		return json.Marshal(document)
-	}
+func answerCall(s *services.Services, header http.Header, r *http.Request) ([]byte, error) {
 	page, err := s.Endpoints.Answer(header, r)
 	return page.JSON(), err
+}
+
+func answerDocument(s *services.Services, _ http.Header, r *http.Request) ([]byte, error) {
+	actor, err := s.Tokens.Actor(r)
+	if fault.KindOf(err) == fault.Unavailable { // any other error may be that of an app, which has no token
+		return nil, err
+	}
+	document, err := s.Endpoints.Document(r.Context(), actor, r)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(document)
 }
 
 // TryRequest asks for an endpoint's query to be run.

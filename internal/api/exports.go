@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/export"
-	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/models"
 )
@@ -33,11 +32,11 @@ func (r Rejections) filter() archive.RejectedFilter {
 // stream is a body that is written as it is read. huma knows it by this type.
 type stream = func(huma.Context)
 
-func (a *api) download(r route, format sheet.Format, write func(export.Sink) error) (stream, error) {
+func (a *api) download(format sheet.Format, write func(export.Sink) error) (stream, error) {
 	return func(ctx huma.Context) {
-		_, w := humago.Unwrap(ctx)
+		request, w := humago.Unwrap(ctx)
 		if err := export.Download(w, format, write); err != nil {
-			WriteProblem(w, fault.HTTPStatus(err), a.problem(ctx.Context(), r, err).Error())
+			WriteError(w, request, a.Services, err)
 		}
 	}, nil
 }
@@ -64,14 +63,14 @@ func (a *api) exports() {
 		})
 	toMend := route{id: "export-rejected", pattern: "GET /rejected/export", summary: "Get them as a file to mend and import", role: access.Viewer}
 	add(a, toMend, func(ctx context.Context, actor access.Actor, in *rejected) (stream, error) {
-		return a.download(toMend, in.Format, func(sink export.Sink) error {
+		return a.download(in.Format, func(sink export.Sink) error {
 			_, err := a.Exports.Rejected(ctx, actor, sink, in.filter())
 			return err
 		})
 	})
 	table := route{id: "export", pattern: "GET /export", summary: "Get a table, or an audience's members, as a file", role: access.Viewer}
 	add(a, table, func(ctx context.Context, actor access.Actor, in *subject) (stream, error) {
-		return a.download(table, in.Format, func(sink export.Sink) error {
+		return a.download(in.Format, func(sink export.Sink) error {
 			_, err := a.Exports.Export(ctx, actor, sink, in.Subject)
 			return err
 		})

@@ -29,7 +29,7 @@ func starts[I any](a *api, r route, start func(context.Context, access.Actor, *I
 		if err != nil {
 			return nil, err
 		}
-		return a.Work.Report(ctx, actor, run.ID)
+		return a.Work.Started(ctx, actor, run), nil
 	})
 }
 

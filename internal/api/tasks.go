@@ -2,10 +2,12 @@ package api
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"net/http"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/submission"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/work"
 	"github.com/sluice/sluice/models"
@@ -37,6 +39,21 @@ func (t TaskRequest) request() worker.Request {
 	return request
 }
 
+// keyedTask is the input of an enqueue.
+type keyedTask struct {
+	Key  string `header:"Idempotency-Key" doc:"A repeat with the same key gets the task of the first request."`
+	Body TaskRequest
+}
+
+func (t *keyedTask) key(actor access.Actor) (submission.Key, error) {
+	if t.Key == "" {
+		return submission.Key{}, nil
+	}
+	hash := sha256.New()
+	err := json.NewEncoder(hash).Encode(t.Body)
+	return submission.Key{Digest: submission.KeyDigest(actor, t.Key), Content: hash.Sum(nil)}, err
+}
+
 func (a *api) tasks() {
 	type filter struct {
 		Filtered
@@ -52,8 +69,12 @@ func (a *api) tasks() {
 	add(a, route{
 		id: "enqueue-task", pattern: "POST /tasks", summary: "Create a task of one of your own types", role: access.Operator,
 		status: http.StatusCreated, bodyBytes: maxTaskBytes,
-	}, func(ctx context.Context, actor access.Actor, in *struct{ Body TaskRequest }) (*work.Detail, error) {
-		return a.Work.Enqueue(ctx, actor, in.Body.request())
+	}, func(ctx context.Context, actor access.Actor, in *keyedTask) (*work.Detail, error) {
+		key, err := in.key(actor)
+		if err != nil {
+			return nil, err
+		}
+		return a.Work.EnqueueOnce(ctx, actor, in.Body.request(), key)
 	})
 	add(a, route{id: "get-task", pattern: "GET /tasks/{id}", summary: "Get a task and its attempts", role: access.Viewer}, byID(a.Work.Task))
 	add(a, route{id: "retry-task", pattern: "POST /tasks/{id}/retry", summary: "Try a task again, now", role: access.Operator}, byID(a.Work.RetryTask))

@@ -24,6 +24,7 @@ import (
 
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/action"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/parameter"
@@ -54,6 +55,8 @@ type Service struct {
 	Limiter    *limit.Limiter
 	// Timezone, if set, overrides the installation's zone, which is that of an audience without a schedule.
 	Timezone zone.Name
+	// Previews, if set, bounds the previews that read their datasets at once.
+	Previews connect.Gate
 	// Called, if set, is told of each call of an action.
 	Called func(action string, took time.Duration, err error)
 }

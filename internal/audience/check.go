@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/action"
+	"github.com/sluice/sluice/internal/conceal"
 	"github.com/sluice/sluice/internal/dataset"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/rule"
@@ -95,11 +96,11 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 	}
 	fields, err := s.Datasets.Fields(ctx, tx, d)
 	if err != nil {
-		c.Warn("its rule could not be checked: %s", err)
+		c.Warn("its rule could not be checked: %s", conceal.Text(ctx, err))
 		return s.verifyNames(ctx, tx, spec, nil, c)
 	}
 	if fields, err = s.Datasets.MarkInexact(ctx, tx, d, fields); err != nil {
-		c.Warn("its rule could not be checked against the mapping: %s", err)
+		c.Warn("its rule could not be checked against the mapping: %s", conceal.Text(ctx, err))
 	}
 	timezone, err := s.zoneOf(ctx, tx, spec)
 	if err != nil {
@@ -116,7 +117,7 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 		}
 	}
 	if err != nil {
-		c.Warn("its rule could not be checked: %s", err)
+		c.Warn("its rule could not be checked: %s", conceal.Text(ctx, err))
 	} else {
 		_, problems := rule.Resolve(tree, fields, clock)
 		reportRule(c, problems)

@@ -25,6 +25,9 @@ type Preview struct {
 	Fields []string `json:"fields"`
 }
 
+// MaxPreviews is how many previews a process runs at once. Each holds a connection to its dataset's server, and runs need the others.
+const MaxPreviews = 2
+
 // Match is a row that a rule selects.
 type Match struct {
 	Key    string          `json:"key"`
@@ -60,10 +63,18 @@ func (s *Service) Fields(ctx context.Context, actor access.Actor, datasetName st
 	if err != nil {
 		return nil, err
 	}
+	if err := s.Previews.Enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.Previews.Leave()
 	return s.Datasets.Fields(ctx, s.Engine.DB, d)
 }
 
 func (s *Service) evaluate(ctx context.Context, spec *Spec) (_ *Preview, err error) {
+	if err := s.Previews.Enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.Previews.Leave()
 	snapshot := Snapshot{Fired: time.Now()}
 	if snapshot.Zone, err = s.zoneOf(ctx, s.Engine.DB, spec); err != nil {
 		return nil, err

@@ -90,7 +90,7 @@ func (c boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 func UnreachableMySQL(err error) error {
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
 		if slices.Contains(mysqlWrongLogin, refusal.Number) {
-			return fault.Invalid.New("the server refused the connection: check the URL's user, password and database: %w", refusal)
+			return fault.Private(fault.Invalid.New("the server refused the connection: check the URL's user, password and database: %w", refusal))
 		}
 		return fault.Unavailable.New("the server refused the connection: %w", refusal)
 	}

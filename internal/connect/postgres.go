@@ -18,10 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-const (
-	dialTimeout     = 5 * time.Second
-	idleConnections = 32
-)
+const dialTimeout = 5 * time.Second
 
 // OldestPostgres is the first major version that Sluice works with.
 const OldestPostgres = 14
@@ -35,13 +32,15 @@ const (
 // Prepared, as the first argument of a statement with $n placeholders, has each connection parse it once.
 const Prepared = pgx.QueryExecModeCacheStatement
 
-// Postgres opens a pool and checks that the server answers. The server ends any transaction that stays idle for
-// longer than maxIdle, so that a frozen process cannot keep its locks. Each new connection is passed to onConnect before
-// it is used.
-//
-// The pool has no upper size: callers bound their own concurrency, and recovery must never queue for a connection
-// behind the handlers that it is there to unblock.
+// Postgres is PostgresPool with DefaultPoolSize.
 func Postgres(ctx context.Context, url string, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
+	return PostgresPool(ctx, url, DefaultPoolSize, maxIdle, onConnect...)
+}
+
+// PostgresPool opens a pool and checks that the server answers. The pool has at most size connections, which are divided
+// into shares, and size is at least MinPoolSize. The server ends any transaction that stays idle for longer than maxIdle,
+// so that a frozen process cannot keep its locks. Each new connection is passed to onConnect before it is used.
+func PostgresPool(ctx context.Context, url string, size int, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		// pgx's message quotes the URL, and cannot find the password in a malformed one.
@@ -61,7 +60,7 @@ func Postgres(ctx context.Context, url string, maxIdle time.Duration, onConnect 
 	session := fmt.Sprintf(`set idle_in_transaction_session_timeout = %d; set jit = off;
 		set default_transaction_isolation = 'read committed'; set standard_conforming_strings = on; %s`,
 		maxIdle.Milliseconds(), leaveOwnSchema)
-	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+	source := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		if _, err := conn.Exec(ctx, session); err != nil {
 			return err
 		}
@@ -72,8 +71,7 @@ func Postgres(ctx context.Context, url string, maxIdle time.Duration, onConnect 
 		}
 		return nil
 	}))
-	pool.SetMaxIdleConns(idleConnections)
-	pool.SetConnMaxIdleTime(time.Minute)
+	pool := shared(source, size)
 	if err := pool.PingContext(ctx); err != nil {
 		return nil, errors.Join(unreachablePostgres(config, err), pool.Close())
 	}
@@ -95,25 +93,6 @@ func unreachablePostgres(config *pgx.ConnConfig, err error) error {
 	lines := strings.Split(err.Error(), "\n") // pgx reports each address that it tried, with and without TLS
 	return fault.Unavailable.New("cannot reach PostgreSQL at %s:%d (%s): start it, or correct SLUICE_DATABASE_URL",
 		config.Host, config.Port, strings.TrimSpace(lines[len(lines)-1]))
-}
-
-// Pgx calls fn with the pgx connection under conn, inside conn's transaction if it has one. That is the way to COPY,
-// and to send large values in binary. Such a transaction must have been begun under a context that cannot end.
-func Pgx(conn bun.Conn, fn func(*pgx.Conn) error) error {
-	var inner *pgx.Conn
-	err := conn.Raw(func(driver any) error {
-		pgxDriver, ok := driver.(*stdlib.Conn)
-		if !ok {
-			return fmt.Errorf("the database driver is %T, not pgx", driver)
-		}
-		inner = pgxDriver.Conn()
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	// Inside Raw, a panic would wait for ever for the transaction to end, and a statement through conn for Raw's lock.
-	return fn(inner)
 }
 
 // Text makes s fit for a text column, which holds neither NUL nor broken UTF-8.

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net/url"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/sluice/sluice/internal/fault"
 )
+
+// redisPoolSize holds unless the URL has pool_size. The default of go-redis is ten for each of the machine's cores.
+const redisPoolSize = 20
 
 // Redis is the part of a client that most packages need. Types and signatures hold this and never *redis.Client: a
 // package that can reach that type, even through another package's unexported field or method, takes about four CPU
@@ -58,7 +62,7 @@ func OpenRedis(address string) (Redis, error) {
 		if err := trust(options.TLSConfig, ca); err != nil {
 			return nil, err
 		}
-		options.ContextTimeoutEnabled = true
+		options.ContextTimeoutEnabled, options.PoolSize = true, cmp.Or(options.PoolSize, redisPoolSize)
 		if options.TLSConfig != nil {
 			options.TLSConfig.ServerName = "" // each server is checked against its own name, not the first sentinel's
 		}
@@ -74,7 +78,7 @@ func OpenRedis(address string) (Redis, error) {
 	if err := trust(options.TLSConfig, ca); err != nil {
 		return nil, err
 	}
-	options.ContextTimeoutEnabled = true
+	options.ContextTimeoutEnabled, options.PoolSize = true, cmp.Or(options.PoolSize, redisPoolSize)
 	return redis.NewClient(options), nil
 }
 

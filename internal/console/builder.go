@@ -105,7 +105,7 @@ func (v *visit) openBuilder(name string) (*builder, error) {
 func (b *builder) loadFields(v *visit) {
 	var err error
 	if b.fields, err = v.Audiences.Fields(v.ctx, v.actor, b.Spec.Dataset); err != nil {
-		b.Warnings = append(b.Warnings, v.Engine.Redact(err.Error()))
+		b.Warnings = append(b.Warnings, v.explain(err))
 	}
 	switch top := &b.Spec.Rule; {
 	case top.IsGroup():
@@ -221,7 +221,7 @@ func previewDraft(v *visit) error {
 	if problems, ok := errors.AsType[rule.Problems](err); ok {
 		s.Problem = problems[0].Message
 	} else if err != nil {
-		s.Preview, s.Problem = nil, v.Engine.Redact(err.Error())
+		s.Preview, s.Problem = nil, v.explain(err)
 	} else if s.Preview != nil {
 		s.layOut(v.pages, b.Spec.Dataset)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/archive"
+	"github.com/sluice/sluice/internal/conceal"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
@@ -201,7 +202,10 @@ func (v *visit) serve(r route) (err error) {
 }
 
 func (v *visit) fail(err error) {
-	status, message := fault.HTTPStatus(err), v.Engine.Redact(err.Error())
+	var (
+		status  int
+		message string
+	)
 	tooLarge, over := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case errors.Is(err, token.ErrUnknown) && v.r.Method == http.MethodGet:
@@ -212,13 +216,17 @@ func (v *visit) fail(err error) {
 		return
 	case over:
 		status, message = http.StatusRequestEntityTooLarge, v.pages.say("What was sent is over the limit of %s.", size(tooLarge.Limit))
-	case status == http.StatusInternalServerError && v.ctx.Err() == nil:
-		v.Engine.Log.ErrorContext(v.ctx, "a page failed", "route", v.r.Pattern, "error", err)
+	default:
+		status, message = conceal.Answer(v.ctx, v.Engine.Log.With("route", v.r.Pattern), v.r.Method, err)
+		message = v.Engine.Redact(message)
 	}
 	if v.showAs(status, "error", "", message) != nil {
 		http.Error(v.w, message, status)
 	}
 }
+
+// explain returns the text of an error that is shown as a part of a page.
+func (v *visit) explain(err error) string { return v.Engine.Redact(conceal.Text(v.ctx, err)) }
 
 // sentByForm reports whether a small request that serve has not read came from one of the console's forms.
 func (v *visit) sentByForm() bool {
@@ -237,6 +245,9 @@ func (v *visit) send(answer *submission.Answer) {
 	if v.answer = answer; answer.Location != "" {
 		http.Redirect(v.w, v.r, answer.Location, answer.Status)
 		return
+	}
+	if answer.Status == http.StatusServiceUnavailable {
+		v.w.Header().Set("Retry-After", conceal.RetryAfter)
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(answer.Status)

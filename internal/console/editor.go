@@ -60,7 +60,7 @@ func (v *visit) explainRefusal(refusal error, opened *resource.Opened) string {
 	overwrite, ok := errors.AsType[*resource.OverwriteError](refusal)
 	switch {
 	case !ok:
-		return v.Engine.Redact(refusal.Error())
+		return v.explain(refusal)
 	case overwrite.Current.Deleted:
 		return v.pages.say("%s is in the recycle bin: restore it, or choose another name.", overwrite.Current.Ref)
 	case !opened.Is(overwrite.Current.Ref):

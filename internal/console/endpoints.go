@@ -55,7 +55,7 @@ func endpointPage(v *visit) (err error) {
 		case fault.KindOf(err) == fault.Forbidden:
 			return err
 		case err != nil:
-			t.Refusal = v.Engine.Redact(err.Error())
+			t.Refusal = v.explain(err)
 		default:
 			t.Answer = page.JSON()
 		}

@@ -61,7 +61,10 @@ func (v *visit) once(handle func(*visit) error) error {
 		v.ctx = ctx
 		defer func() { v.ctx = request }()
 		if err := handle(v); err != nil {
-			v.fail(err) // the form may have acted before it failed, so the error is the answer to repeats too
+			// The form may have acted before it failed, so the error is the answer to repeats too. A 503 says that it has not.
+			if v.fail(err); v.answer != nil && v.answer.Status == http.StatusServiceUnavailable {
+				return nil
+			}
 		} else if v.answer != nil && v.answer.Status >= http.StatusBadRequest {
 			return nil // a refused form changed nothing, and its page holds what was typed, which may be a secret
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/conceal"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/resource"
@@ -81,9 +82,9 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 	case misfit:
 		c.Problem(wrong.place, "%s", wrong.message)
 	case fault.KindOf(err) == fault.Forbidden:
-		c.Problem("table", "%s", errors.Unwrap(err))
+		c.Problem("table", "%s", conceal.Text(ctx, errors.Unwrap(err)))
 	case err != nil:
-		c.Warn("it could not be checked against its table: %s", errors.Unwrap(err))
+		c.Warn("it could not be checked against its table: %s", conceal.Text(ctx, errors.Unwrap(err)))
 	case s.hidesTagsColumn(ctx, tx, d):
 		c.Warn("the field tags is the tags that audiences give, not the column of that name: to use the column, list the fields, " +
 			"and give it another name with column: tags")

@@ -49,6 +49,8 @@ type Doctor struct {
 	Secrets                           secret.Store
 	Greeters                          map[connection.Driver]Greeter
 	Sources                           map[connection.Driver]pipeline.Opener
+	// PoolSize and Concurrency are the settings from which a worker's connections follow.
+	PoolSize, Concurrency int
 	// Links describe, by their schemes, the URLs that connect.LinkOf does not know.
 	Links map[string]func(url string) (connect.Link, error)
 }

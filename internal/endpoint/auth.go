@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -72,22 +72,22 @@ func (s *Service) checkSignature(ctx context.Context, c *catalogue, r *http.Requ
 	// Under the secret, not the app's name, which is not signed: apps may share a secret.
 	mac.Reset()
 	mac.Write([]byte(nonce))
-	return a, s.spend(ctx, c.connections, mac.Sum(nil), at)
+	return a, s.spend(ctx, mac.Sum(nil), at)
 }
 
 // spend keeps a nonce for twice as long as its request is fresh, for servers whose clocks differ.
-func (s *Service) spend(ctx context.Context, connections *connection.Service, nonce []byte, at time.Time) error {
+func (s *Service) spend(ctx context.Context, nonce []byte, at time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
-	pool, err := connections.Trusted(ctx)
+	if now, last := time.Now().Unix(), s.swept.Load(); now-last > 10 && s.swept.CompareAndSwap(last, now) {
+		_, _ = s.DB.DB.ExecContext(ctx, `delete from sluice.app_nonce where expire_datetime < now()`) // or the next one does
+	}
+	spent, err := s.DB.DB.ExecContext(ctx, `insert into sluice.app_nonce values ($1, $2) on conflict do nothing`, connect.Prepared, nonce, at.Add(2*tolerance))
 	if err != nil {
 		return err
 	}
-	if now, last := time.Now().Unix(), s.swept.Load(); now-last > 10 && s.swept.CompareAndSwap(last, now) {
-		_, _ = pool.Exec(ctx, `delete from sluice.app_nonce where expire_datetime < now()`) // or the next one does
-	}
-	spent, err := pool.Exec(ctx, `insert into sluice.app_nonce values ($1, $2) on conflict do nothing`, nonce, at.Add(2*tolerance))
-	if err == nil && spent.RowsAffected() == 0 {
+	inserted, err := spent.RowsAffected()
+	if err == nil && inserted == 0 {
 		return fault.Unauthenticated.New("the request is a replay: its nonce has been used")
 	}
 	return err

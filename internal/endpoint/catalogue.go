@@ -12,6 +12,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/installation"
@@ -78,7 +79,8 @@ func (s *Service) current(ctx context.Context) (*catalogue, error) {
 	}
 	ctx, cancel := context.WithDeadline(ctx, asked.Add(refreshTimeout)) // from before the wait, or an outage would hold each in turn
 	defer cancel()
-	c, err := s.refresh(ctx, old)
+	// Only one refresh runs at a time, so it can use a connection of the engine's, and a burst on the API does not stop the endpoints.
+	c, err := s.refresh(connect.WithShare(ctx, connect.Loops), old)
 	if failed := s.failing.Swap(err != nil); err != nil && !failed {
 		s.Log.WarnContext(ctx, "cannot read the endpoints", "error", err)
 	}

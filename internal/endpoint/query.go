@@ -11,6 +11,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/connection"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/statement"
@@ -32,7 +33,7 @@ type served struct {
 	name, description string
 	segments          []string
 	statement         statement.Statement
-	running           chan struct{}
+	running           connect.Gate
 	connections       *connection.Service
 
 	mu       sync.Mutex
@@ -42,9 +43,9 @@ type served struct {
 }
 
 func (s *Service) newServed(ctx context.Context, db bun.IDB, r *models.Resource) (*served, error) {
-	running, _ := s.running.LoadOrStore(r.Key, make(chan struct{}, maxRunning))
+	running, _ := s.running.LoadOrStore(r.Key, connect.NewGate(maxRunning))
 	e := &served{name: r.Name, description: r.Description}
-	e.running, _ = running.(chan struct{}) // it holds no other
+	e.running, _ = running.(connect.Gate) // it holds no other
 	if err := json.Unmarshal(r.Spec, &e.Spec); err != nil {
 		return nil, err
 	}
@@ -113,12 +114,10 @@ func (p Page) JSON() json.RawMessage {
 func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (Page, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.timeout())
 	defer cancel()
-	select {
-	case e.running <- struct{}{}:
-		defer func() { <-e.running }()
-	case <-ctx.Done():
-		return Page{}, fault.Timeout.New("the endpoint was busy for all of its %s", e.timeout())
+	if e.running.Enter(ctx) != nil {
+		return Page{}, connect.ErrBusy
 	}
+	defer e.running.Leave()
 	page, err := e.query(ctx, s, wanted)
 	for errors.Is(err, connection.ErrViewsChanged) && ctx.Err() == nil {
 		page, err = e.query(ctx, s, wanted)

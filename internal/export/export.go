@@ -104,7 +104,7 @@ func (s *Service) snapshot(ctx context.Context, actor access.Actor, fn func(*sna
 	if err := actor.Require(access.Viewer); err != nil {
 		return err
 	}
-	conn, err := s.DB.Conn(ctx)
+	conn, err := s.DB.Conn(connect.Lengthy(ctx))
 	if err != nil {
 		return err
 	}

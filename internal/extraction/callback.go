@@ -26,7 +26,7 @@ const (
 )
 
 // ErrEarly is the error of a callback that may have outrun its extractor's answer.
-var ErrEarly = fault.Unavailable.New("no task has this external_task_id yet, and an answer of yours is still on its way: retry in a second")
+var ErrEarly = fault.Unavailable.Public("no task has this external_task_id yet, and an answer of yours is still on its way: retry in a second")
 
 // Call is an extractor's request, of which nothing has been checked.
 type Call struct {

@@ -122,7 +122,7 @@ func (s *state) Describe(descs chan<- *prometheus.Desc) {
 }
 
 func (s *state) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	ctx, cancel := context.WithTimeout(connect.WithShare(context.Background(), connect.Monitoring), scrapeTimeout)
 	defer cancel()
 	up, err := 1.0, s.read(ctx, metrics)
 	if err != nil {

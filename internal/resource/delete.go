@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/conceal"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
@@ -81,7 +82,7 @@ func (s *Store) delete(ctx context.Context, actor access.Actor, refs []string, b
 	}
 	for i, resource := range resources {
 		if err := s.gone(ctx, resource); err != nil {
-			deleted[i].Warnings = append(deleted[i].Warnings, s.engine.Redact(err.Error()))
+			deleted[i].Warnings = append(deleted[i].Warnings, s.engine.Redact(conceal.Text(ctx, err)))
 		}
 	}
 	return deleted, nil

@@ -11,24 +11,32 @@ import (
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/connect"
-	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/services"
 	"github.com/sluice/sluice/internal/token"
 )
 
+// maxQueueReads leaves most of the connections to Redis to the engine.
+const maxQueueReads = 8
+
 // queues is asynqmon. It is read-only, since its buttons would change Redis behind PostgreSQL's back.
 func queues(s *services.Services) http.Handler {
 	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: connect.SharedRedis{Client: s.Engine.Redis}, ReadOnly: true})
+	reading := connect.NewGate(maxQueueReads)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		actor, err := s.Tokens.Actor(r)
 		if err == nil {
 			err = actor.Require(access.Viewer)
 		}
+		if err == nil {
+			if err = reading.Enter(r.Context()); err == nil {
+				defer reading.Leave()
+			}
+		}
 		switch {
 		case errors.Is(err, token.ErrUnknown) && strings.Contains(r.Header.Get("Accept"), "text/html"):
 			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
 		case err != nil:
-			api.WriteProblem(w, fault.HTTPStatus(err), err.Error())
+			api.WriteError(w, r, s, err)
 		case r.Method != http.MethodGet:
 			w.Header().Set("Allow", http.MethodGet)
 			api.WriteProblem(w, http.StatusMethodNotAllowed, "asynqmon is read-only here: use the console, the API or the command line")

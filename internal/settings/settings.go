@@ -16,18 +16,26 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/dustin/go-humanize"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/secret"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/internal/zone"
 )
 
-const maxConcurrency = 1000
+const (
+	maxConcurrency = 1000
+	// The default number of connections is Concurrency plus connectionsBesideSlots, up to maxDefaultConnections.
+	connectionsBesideSlots = 12
+	maxDefaultConnections  = 40
+)
 
 // Settings are those of one process.
 type Settings struct {
 	DatabaseURL string `env:"SLUICE_DATABASE_URL"`
 	RedisURL    string `env:"SLUICE_REDIS_URL"`
+	// DatabaseConnections is the size of the pool on that database. Read replaces 0 by a size that suits Concurrency.
+	DatabaseConnections int `env:"SLUICE_DATABASE_CONNECTIONS"`
 	// UserSQLURL names the role for users' tables and SQL in that database, where Sluice may not create one.
 	UserSQLURL string `env:"SLUICE_USER_SQL_URL"`
 	// DataDir holds Sluice's own servers, where no URL names others, and the copies of git remotes.
@@ -94,6 +102,9 @@ func Read(environment map[string]string) (Settings, error) {
 	if data := dataHome(environment); s.DataDir == "" && data != "" {
 		s.DataDir = filepath.Join(data, "sluice")
 	}
+	if s.DatabaseConnections == 0 {
+		s.DatabaseConnections = min(max(s.Concurrency+connectionsBesideSlots, connect.DefaultPoolSize), maxDefaultConnections)
+	}
 	return s, s.check()
 }
 
@@ -110,6 +121,8 @@ func (s Settings) check() error {
 		return fault.Usage.New("SLUICE_PUBLIC_URL must be an address such as https://sluice.example.com")
 	case s.Concurrency < 1 || s.Concurrency > maxConcurrency:
 		return fault.Usage.New("SLUICE_CONCURRENCY must be from 1 to %d", maxConcurrency)
+	case s.DatabaseConnections < connect.MinPoolSize:
+		return fault.Usage.New("SLUICE_DATABASE_CONNECTIONS must be at least %d, since some connections are kept for the engine", connect.MinPoolSize)
 	case s.Lease < time.Second || s.Lease > time.Hour:
 		return fault.Usage.New("SLUICE_LEASE must be from 1s to 1h")
 	case s.Grace < 0:

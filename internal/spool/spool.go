@@ -8,12 +8,14 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/sluice/sluice/internal/fault"
 )
 
 const inMemory = 16 << 20
 
 // ErrDisk marks a failure of the temporary file, which is not the fault of what was written.
-var ErrDisk = errors.New("the temporary folder (TMPDIR) cannot hold the file")
+var ErrDisk = fault.Internal.Public("the temporary folder (TMPDIR) cannot hold the file")
 
 // File is bytes of a known size, such as a Buffer or a bytes.Reader.
 type File interface {

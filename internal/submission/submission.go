@@ -1,4 +1,4 @@
-// Package submission makes a form that is submitted twice act once.
+// Package submission makes a form that is submitted twice act once, and likewise a request with an Idempotency-Key.
 //
 // The first submission claims a row in PostgreSQL, acts, and stores its answer in the row. A repeat, on any server, waits
 // for that answer. A claim is never taken over: if its server dies, nobody knows whether the form acted, so a repeat
@@ -19,7 +19,9 @@ import (
 
 const (
 	// retention is how long a submission is remembered.
-	retention = time.Hour
+	retention = 24 * time.Hour
+	// forgetBatch is how many old submissions each new one deletes.
+	forgetBatch = 100
 	// maxWait is how long after the first submission a repeat still waits for its answer.
 	maxWait      = time.Minute
 	pollInterval = 50 * time.Millisecond
@@ -37,6 +39,8 @@ type Answer struct {
 	Status   int    `bun:"status"`
 	Location string `bun:"location"`
 	Page     []byte `bun:"page"`
+	// Content is a digest of the request that was answered, where the submission's own digest does not cover that.
+	Content []byte `bun:"content"`
 }
 
 // Once calls act for the first submission that has a digest, and returns nil. For a repeat, it returns the answer that act
@@ -46,8 +50,8 @@ type Answer struct {
 func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Context) *Answer) (*Answer, error) {
 	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), actTimeout)
 	defer cancel()
-	if _, err := db.ExecContext(ctx, `delete from sluice.form_submission where create_datetime < now() - ? * interval '1 second'`, retention.Seconds()); err != nil {
-		return nil, fmt.Errorf("forget old submissions: %w", err)
+	if err := forgetOld(ctx, db); err != nil {
+		return nil, err
 	}
 	for {
 		first, err := claim(detached, db, digest)
@@ -68,6 +72,18 @@ func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Conte
 	}
 }
 
+// forgetOld waits for no lock, so that submissions do not queue behind each other.
+func forgetOld(ctx context.Context, db bun.IDB) error {
+	_, err := db.ExecContext(ctx, `
+		delete from sluice.form_submission where digest = any (array(
+			select digest from sluice.form_submission where create_datetime < now() - ? * interval '1 second'
+			order by create_datetime limit ? for update skip locked))`, retention.Seconds(), forgetBatch)
+	if err != nil {
+		return fmt.Errorf("forget old submissions: %w", err)
+	}
+	return nil
+}
+
 // claim reports whether this submission is the first with its digest.
 func claim(ctx context.Context, db bun.IDB, digest []byte) (bool, error) {
 	result, err := db.ExecContext(ctx, `insert into sluice.form_submission (digest) values (?) on conflict do nothing`, digest)
@@ -83,8 +99,8 @@ func settle(ctx context.Context, db bun.IDB, digest []byte, answer *Answer) (err
 	if answer == nil {
 		_, err = db.ExecContext(ctx, `delete from sluice.form_submission where digest = ?`, digest)
 	} else {
-		_, err = db.ExecContext(ctx, `update sluice.form_submission set status = ?, location = ?, page = ? where digest = ?`,
-			answer.Status, answer.Location, answer.Page, digest)
+		_, err = db.ExecContext(ctx, `update sluice.form_submission set status = ?, location = ?, page = ?, content = ? where digest = ?`,
+			answer.Status, answer.Location, answer.Page, answer.Content, digest)
 	}
 	if err != nil {
 		return fmt.Errorf("store the submission's answer: %w", err)
@@ -99,7 +115,7 @@ func storedAnswer(ctx context.Context, db bun.IDB, digest []byte) (*Answer, erro
 		Overdue bool `bun:"overdue"`
 	}
 	err := db.NewRaw(`
-		select coalesce(status, 0) as status, location, page, create_datetime < now() - ? * interval '1 second' as overdue
+		select coalesce(status, 0) as status, location, page, content, create_datetime < now() - ? * interval '1 second' as overdue
 		from sluice.form_submission where digest = ?`, maxWait.Seconds(), digest).Scan(ctx, &stored)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):

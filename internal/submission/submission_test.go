@@ -58,7 +58,7 @@ func TestASubmissionWithoutAnAnswerIsNotRepeatedUntilItIsForgotten(t *testing.T)
 	_, err := submission.Once(t.Context(), db, digest, mustNotAct(t))
 	require.ErrorIs(t, err, submission.ErrUnanswered)
 
-	testbed.Exec(t, db, `update sluice.form_submission set create_datetime = now() - interval '2 hours'`)
+	testbed.Exec(t, db, `update sluice.form_submission set create_datetime = now() - interval '25 hours'`)
 	acted := 0
 	for range 2 { // an act that changed nothing is not remembered
 		_, err = submission.Once(t.Context(), db, digest, func(context.Context) *submission.Answer {

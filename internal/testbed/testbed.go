@@ -125,7 +125,8 @@ func database(t testing.TB, template string) string {
 // Open connects to a database until the test ends.
 func Open(t testing.TB, url string) *bun.DB {
 	t.Helper()
-	db, err := connect.Postgres(t.Context(), url, Patience)
+	const size = 100 // a test may run the engines of several processes on it
+	db, err := connect.PostgresPool(t.Context(), url, size, Patience)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	return db

@@ -132,8 +132,11 @@ func (s *Service) authenticate(ctx context.Context, kind models.TokenKind, secre
 	if errors.Is(err, sql.ErrNoRows) {
 		return access.Actor{}, ErrUnknown
 	}
+	if errors.Is(err, connect.ErrBusy) {
+		return access.Actor{}, err
+	}
 	if err != nil {
-		return access.Actor{}, fault.Unavailable.New("cannot check the token, since PostgreSQL does not answer")
+		return access.Actor{}, fault.Unavailable.Public("cannot check the token, since PostgreSQL does not answer")
 	}
 	actor := access.Actor{Name: token.User, Tenant: access.Tenant(token.Tenant)}
 	err = actor.Role.UnmarshalText([]byte(token.Role))

@@ -44,6 +44,17 @@ type Problem struct {
 	Error   string        `bun:"error_reason" json:"error"`
 }
 
+// Started returns the report of a run that the actor has just started. It cannot fail, since its caller would then start the
+// run again: a report that cannot be read has only the run.
+func (s *Service) Started(ctx context.Context, actor access.Actor, run *models.Run) *Report {
+	report, err := s.Report(ctx, actor, run.ID)
+	if err != nil {
+		s.Engine.Log.WarnContext(ctx, "cannot read the report of a new run", "run", run.ID, "error", err)
+		return &Report{Run: run, Problems: []Problem{}}
+	}
+	return report
+}
+
 // Report returns the report of a run, as it stands.
 func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) (*Report, error) {
 	if err := actor.Require(access.Viewer); err != nil {

@@ -37,7 +37,7 @@ func (s *Service) Tasks(ctx context.Context, actor access.Actor, filter TaskFilt
 type Detail struct {
 	*models.Task
 	History []models.Attempt `json:"history"`
-	// Duplicate says that an enqueue found this task under its unique key, and made none.
+	// Duplicate says that an enqueue found this task under its unique key or its idempotency key, and made none.
 	Duplicate bool `json:"duplicate,omitempty"`
 }
 
@@ -46,12 +46,16 @@ func (s *Service) Task(ctx context.Context, actor access.Actor, id string) (*Det
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	task, err := findTask(ctx, s.Engine.DB, id)
+	return readDetail(ctx, s.Engine.DB, id)
+}
+
+func readDetail(ctx context.Context, db bun.IDB, id string) (*Detail, error) {
+	task, err := findTask(ctx, db, id)
 	if err != nil {
 		return nil, err
 	}
 	detail := &Detail{Task: task, History: []models.Attempt{}}
-	err = s.Engine.DB.NewSelect().Model(&detail.History).Where("task_id = ?", task.ID).Order("number").Scan(ctx)
+	err = db.NewSelect().Model(&detail.History).Where("task_id = ?", task.ID).Order("number").Scan(ctx)
 	return detail, err
 }
 
@@ -81,8 +85,8 @@ func (s *Service) CancelTask(ctx context.Context, actor access.Actor, id string)
 
 // RetryTask has a task tried again now, and returns the task that will be: itself if it is waiting for a retry, and
 // if it failed or was cancelled, its retry in a run of its own.
-func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) (*Detail, error) {
-	err := s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
+func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) (detail *Detail, err error) {
+	err = s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 		task, err := findTask(ctx, tx, id)
 		if err != nil {
 			return err
@@ -90,12 +94,15 @@ func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) 
 		if id, err = s.retryTask(ctx, tx, actor, task); err != nil {
 			return err
 		}
+		if detail, err = readDetail(ctx, tx, id); err != nil {
+			return err
+		}
 		return actor.Audit(ctx, tx, "task.retry", task.ID)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return s.Task(ctx, actor, id)
+	return detail, nil
 }
 
 // retryTask cancels a waiting task whose resource has changed, since its next attempt would do the old work.

@@ -20,9 +20,9 @@ const asUsual = `
 	set local plan_cache_mode to default; set local enable_seqscan to default; set local enable_bitmapscan to default;
 	set local enable_hashjoin to default; set local enable_mergejoin to default`
 
-// queryByKey runs a statement as a transaction of its own, in one round trip.
+// queryByKey runs a statement as a transaction of its own, in one round trip. It is for claims and ends.
 func (e *Engine) queryByKey(ctx context.Context, query string, args []any, each func(pgx.Rows) error) error {
-	pooled, err := e.DB.Conn(ctx)
+	pooled, err := e.DB.Conn(connect.WithShare(ctx, connect.Attempts))
 	if err != nil {
 		return err
 	}

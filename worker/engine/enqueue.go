@@ -7,6 +7,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/worker"
 )
@@ -24,7 +28,10 @@ type Row interface{ Scan(into ...any) error }
 // Querier runs a query with $n placeholders.
 type Querier func(ctx context.Context, query string, args ...any) Row
 
-// Enqueue creates a task that belongs to no run, and dispatches it.
+// ErrUnconfirmed is the error of an enqueue that may have made its task.
+var ErrUnconfirmed = errors.New("PostgreSQL did not confirm the task, which may have been made")
+
+// Enqueue creates a task that belongs to no run, and dispatches it. After any error but ErrUnconfirmed, there is no task.
 func (e *Engine) Enqueue(ctx context.Context, request worker.Request) (Enqueued, error) {
 	d, err := e.newDraft(request, nil)
 	if err != nil {
@@ -33,13 +40,44 @@ func (e *Engine) Enqueue(ctx context.Context, request worker.Request) (Enqueued,
 	if d.immediate {
 		d.Dispatch = 1
 	}
-	enqueued, err := d.insertOne(ctx, func(ctx context.Context, query string, args ...any) Row {
-		return e.DB.DB.QueryRowContext(ctx, query, append([]any{connect.Prepared}, args...)...)
-	})
+	enqueued, unconfirmed, err := e.insertAlone(ctx, &d)
+	if unconfirmed {
+		// The second try has the same id, so it either makes the task or finds that the first has.
+		enqueued, _, err = e.insertAlone(ctx, &d)
+		if taken, ok := errors.AsType[*pgconn.PgError](err); enqueued.ID == d.ID || ok && taken.ConstraintName == "task_pkey" {
+			enqueued, err = Enqueued{ID: d.ID}, nil
+		}
+		if err != nil {
+			return Enqueued{}, fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+		}
+	}
 	if err == nil && d.immediate && !enqueued.Duplicate {
 		e.sendOrLeave(ctx, []message{d.message()})
 	}
 	return enqueued, err
+}
+
+// insertAlone inserts a task in a statement that commits by itself. When ctx ends, it has the server cancel the statement and
+// waits for the answer, because a statement whose client has hung up may still commit.
+func (e *Engine) insertAlone(ctx context.Context, d *draft) (enqueued Enqueued, unconfirmed bool, err error) {
+	pooled, err := e.DB.Conn(ctx)
+	if err != nil {
+		return Enqueued{}, false, fmt.Errorf("enqueue %s: %w", d.Type, err)
+	}
+	defer pooled.Close()
+	err = connect.Pgx(pooled, func(conn *pgx.Conn) (err error) {
+		watcher := ctxwatch.NewContextWatcher(&pgconn.CancelRequestContextWatcherHandler{Conn: conn.PgConn(), DeadlineDelay: abandonAfter})
+		watcher.Watch(ctx)
+		defer watcher.Unwatch()
+		enqueued, err = d.insertOne(context.WithoutCancel(ctx), func(ctx context.Context, query string, args ...any) Row {
+			return conn.QueryRow(ctx, query, append([]any{connect.Prepared}, args...)...)
+		})
+		return err
+	})
+	if unconfirmed = connect.Unconfirmed(err); err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("enqueue %s: %w", d.Type, ctx.Err())
+	}
+	return enqueued, unconfirmed, err
 }
 
 // Enqueue creates tasks that belong to no run. causeID, if set, is the run whose end has caused them.

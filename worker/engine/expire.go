@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -15,6 +16,7 @@ const expireInterval = 500 * time.Millisecond
 
 // expire takes their tasks from the attempts whose lease has run out, and returns how many.
 func (e *Engine) expire(ctx context.Context) (int, error) {
+	ctx = connect.WithShare(ctx, connect.Recovery)
 	// First, and outside any transaction: a frozen worker keeps its locks, and they may be the ones needed below.
 	failure := e.endFrozenSessions(ctx)
 	var overdue []models.Attempt
@@ -80,7 +82,7 @@ func (e *Engine) expireOne(ctx context.Context, attempt models.Attempt) error {
 
 // endSession rolls back the transaction that an attempt has open, if any.
 func (e *Engine) endSession(ctx context.Context, token string) error {
-	_, err := e.DB.ExecContext(ctx, `select pg_terminate_backend(pid) from pg_stat_activity where application_name = ?`,
+	_, err := e.DB.ExecContext(connect.WithShare(ctx, connect.Recovery), `select pg_terminate_backend(pid) from pg_stat_activity where application_name = ?`,
 		sessionPrefix+token)
 	return err
 }

@@ -3,11 +3,14 @@ package engine
 import (
 	"context"
 	"time"
+
+	"github.com/sluice/sluice/internal/connect"
 )
 
 // Every calls pass at once, and then at each interval or nudge, until ctx ends. A failure is logged when it begins
-// and when it is over, so that an outage takes two lines.
+// and when it is over, so that an outage takes two lines. A pass has the connections that are kept for loops.
 func (e *Engine) Every(ctx context.Context, name string, interval time.Duration, nudge <-chan struct{}, pass func(context.Context) error) {
+	ctx = connect.WithShare(ctx, connect.Loops)
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for failing := false; ; {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/timing"
 	"github.com/sluice/sluice/models"
 )
@@ -16,7 +17,7 @@ func (e *Engine) AnnounceScheduler(ctx context.Context) {
 func (e *Engine) announce(ctx context.Context, process models.Process) {
 	e.Every(ctx, "reach PostgreSQL", e.Lease/5, nil, func(ctx context.Context) error {
 		// Not cut short by a shutdown, or it could commit after the delete below.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(e.Lease/3, abandonAfter))
+		ctx, cancel := context.WithTimeout(connect.WithShare(context.WithoutCancel(ctx), connect.Recovery), min(e.Lease/3, abandonAfter))
 		defer cancel()
 		_, err := e.DB.ExecContext(ctx, `
 			with forgotten as (delete from sluice.process where lease_datetime < now() - interval '1 day' and id <> ?0)
@@ -25,7 +26,7 @@ func (e *Engine) announce(ctx context.Context, process models.Process) {
 			process.ID, process.Role, array(process.Queues), interval(e.Lease))
 		return err
 	})
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	ctx, cancel := context.WithTimeout(connect.WithShare(context.WithoutCancel(ctx), connect.Recovery), time.Second)
 	defer cancel()
 	_, _ = e.DB.ExecContext(ctx, `delete from sluice.process where id = ?`, process.ID) // failing that, its lease runs out
 }

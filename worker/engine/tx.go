@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"net"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -46,16 +45,17 @@ func (e *Engine) InTx(ctx context.Context, fn func(context.Context, *Tx) error) 
 }
 
 func (e *Engine) transact(ctx context.Context, fn func(context.Context, *Tx) error) (*Tx, error) {
+	ctx = connect.WithJob(ctx)
 	conn, err := e.DB.Conn(ctx)
 	if err != nil {
 		return nil, brokenError{err}
 	}
 	defer conn.Close()
-	var socket net.Conn
-	if err := connect.Pgx(conn, func(conn *pgx.Conn) error { socket = conn.PgConn().Conn(); return nil }); err != nil {
+	cut, err := connect.Cutter(conn)
+	if err != nil {
 		return nil, err
 	}
-	defer cutAfter(ctx, socket)()
+	defer cutAfter(ctx, cut)()
 	// Under a context that can end, database/sql would roll back from another goroutine, in the middle of a COPY.
 	inner, err := conn.BeginTx(context.WithoutCancel(ctx), nil)
 	if err != nil {
@@ -80,15 +80,15 @@ func closed(conn bun.Conn) bool {
 	return gone
 }
 
-// cutAfter closes a socket that is still in use a while after ctx has ended. BEGIN, COMMIT and ROLLBACK do not heed
+// cutAfter cuts a connection that is still in use a while after ctx has ended. BEGIN, COMMIT and ROLLBACK do not heed
 // ctx, and a cut connection may never answer them.
-func cutAfter(ctx context.Context, socket net.Conn) (release func()) {
+func cutAfter(ctx context.Context, cut func()) (release func()) {
 	released := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		select {
 		case <-released:
 		case <-time.After(abandonAfter):
-			_ = socket.Close()
+			cut()
 		}
 	})
 	return func() { stop(); close(released) }

@@ -32,7 +32,7 @@ func (s *session) explain(ctx context.Context, err error) error {
 	case code == codes.Unauthenticated || code == codes.PermissionDenied:
 		return fault.Forbidden.New("the token in the URL is wrong or missing: Spark at %s says: %s", s.host, message)
 	case code == codes.Unimplemented:
-		return fault.Invalid.New("%s is not a Spark Connect server: %s", s.host, message)
+		return fault.Private(fault.Invalid.New("%s is not a Spark Connect server: %s", s.host, message))
 	case code == codes.Unavailable:
 		return fault.Unavailable.New("no answer from Spark at %s: %s", s.host, message)
 	case class == "TABLE_OR_VIEW_NOT_FOUND" || class == "SCHEMA_NOT_FOUND" || class == "PATH_NOT_FOUND":

@@ -78,7 +78,7 @@ func (s *session) greet(ctx context.Context) (string, error) {
 	}
 	version := answer.SparkVersion.Version
 	if strings.HasPrefix(version, "3.") { // the first with Spark Connect
-		return "", fault.Invalid.New("%s runs Spark %s, and Sluice needs 4.0 or later", s.host, version)
+		return "", fault.Private(fault.Invalid.New("%s runs Spark %s, and Sluice needs 4.0 or later", s.host, version))
 	}
 	return "Spark " + version, nil
 }

@@ -1,0 +1,144 @@
+package connect
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/uptrace/bun"
+)
+
+// shared returns a pool that lends out at most size of the connections of source, by their shares. Closing it closes source.
+//
+// database/sql has one queue for all who wait. So the returned pool keeps no connection of its own: it asks its connector
+// for each use, under the user's context, and the connector does the queueing.
+func shared(source *sql.DB, size int) *sql.DB {
+	source.SetMaxIdleConns(size)
+	source.SetConnMaxIdleTime(time.Minute)
+	pool := sql.OpenDB(&lender{source: source, shares: newShares(size)})
+	pool.SetMaxIdleConns(0)
+	return pool
+}
+
+// lender is a driver.Connector whose connections are loans.
+type lender struct {
+	source *sql.DB
+	shares *shares
+}
+
+func (l *lender) Driver() driver.Driver { return l.source.Driver() }
+func (l *lender) Close() error          { return l.source.Close() }
+
+func (l *lender) Connect(ctx context.Context) (driver.Conn, error) {
+	borrower := jobOf(ctx)
+	leave, err := l.shares.admit(ctx, borrower)
+	if err != nil {
+		return nil, err
+	}
+	pooled, err := l.source.Conn(ctx)
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	lent := &loan{pooled: pooled, borrower: borrower, leave: sync.OnceFunc(leave)}
+	if lent.Conn, err = driverConn[*stdlib.Conn](pooled); err != nil {
+		return nil, errors.Join(err, lent.Close())
+	}
+	return lent, nil
+}
+
+// driverConn returns the driver's connection under conn. It is used outside Raw, because inside Raw a panic would wait for
+// ever for the transaction to end, and a statement through conn would wait for Raw's lock.
+func driverConn[T any](conn *sql.Conn) (inner T, err error) {
+	err = conn.Raw(func(raw any) error {
+		var ok bool
+		if inner, ok = raw.(T); !ok {
+			return fmt.Errorf("the database connection is a %T, not a %T", raw, inner)
+		}
+		return nil
+	})
+	return inner, err
+}
+
+// loan is a connection of the source's, until Close gives it back.
+type loan struct {
+	*stdlib.Conn
+	pooled   *sql.Conn
+	borrower *job
+	leave    func()
+}
+
+func (l *loan) Close() error {
+	defer l.leave()
+	return l.pooled.Close()
+}
+
+func (l *loan) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	tx, err := l.Conn.BeginTx(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	l.borrower.transactions.Add(1)
+	return trackedTx{Tx: tx, job: l.borrower, readOnly: options.ReadOnly}, nil
+}
+
+// trackedTx tells its job how it has ended.
+type trackedTx struct {
+	driver.Tx
+	job      *job
+	readOnly bool
+}
+
+func (tx trackedTx) Commit() error {
+	defer tx.job.transactions.Add(-1)
+	err := tx.Tx.Commit()
+	if !tx.readOnly && (err == nil || Unconfirmed(err)) {
+		tx.job.committed.Store(true)
+	}
+	return err
+}
+
+func (tx trackedTx) Rollback() error {
+	defer tx.job.transactions.Add(-1)
+	return tx.Tx.Rollback()
+}
+
+// Unconfirmed reports whether a statement that failed with err may have committed all the same, because the connection
+// ended before the server's answer came.
+func Unconfirmed(err error) bool {
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return answer.SeverityUnlocalized != "ERROR"
+	}
+	return err != nil && !errors.Is(err, pgx.ErrTxCommitRollback)
+}
+
+// Pgx calls fn with the pgx connection under conn, inside conn's transaction if it has one. That is the way to COPY,
+// and to send large values in binary. Such a transaction must have been begun under a context that cannot end.
+func Pgx(conn bun.Conn, fn func(*pgx.Conn) error) error {
+	lent, err := driverConn[*loan](conn.Conn)
+	if err != nil {
+		return err
+	}
+	return fn(lent.Conn.Conn())
+}
+
+// Cutter returns a function that closes conn's socket and frees its place in the pool. Any goroutine may call that while conn
+// is in use, so a user that never gives conn back does not shrink the pool.
+func Cutter(conn bun.Conn) (cut func(), err error) {
+	lent, err := driverConn[*loan](conn.Conn)
+	if err != nil {
+		return nil, err
+	}
+	socket := lent.Conn.Conn().PgConn().Conn()
+	return func() {
+		_ = socket.Close() // it may be closed already
+		lent.leave()
+	}, nil
+}

@@ -1,0 +1,164 @@
+package connect
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// Share names a part of a pool's connections. Work takes its connections from the share that its context names, so that
+// no kind of work can use up those of another.
+type Share int
+
+// The shares. Those from Leases on are the engine's, and may also take a free connection of Tasks.
+const (
+	Tasks      Share = iota // handlers, commands, the Go client, and any context that names no share
+	Callers                 // HTTP requests
+	Monitoring              // /readyz and /metrics
+	Leases                  // renewing leases
+	Recovery                // expiring leases and ending sessions, which frees the locks that the others wait for
+	Loops                   // the scheduler, dispatching, reconciling and pruning
+	Attempts                // claiming tasks and recording their ends
+	shareCount
+)
+
+// The sizes of a pool.
+const (
+	MinPoolSize     = 12
+	DefaultPoolSize = 20
+)
+
+// maxNesting is how many transactions one job may have open and still be sure of another connection.
+const maxNesting = 2
+
+// admittedWait is CallerWait for a request that has had a connection before. Refusing it would waste what it has done.
+const admittedWait = 15 * time.Second
+
+// ShareSizes returns how many connections each share has in a pool of that size. The maxNesting that are left are spares.
+func ShareSizes(poolSize int) [shareCount]int {
+	sizes := [shareCount]int{Callers: poolSize / 5, Monitoring: 1, Leases: 1, Recovery: 1, Loops: 1, Attempts: 2}
+	rest := poolSize - maxNesting
+	for _, size := range sizes {
+		rest -= size
+	}
+	sizes[Tasks] = rest
+	return sizes
+}
+
+type (
+	shareKey   struct{}
+	jobKey     struct{}
+	lengthyKey struct{}
+)
+
+// WithShare returns a context whose connections come from that share.
+func WithShare(ctx context.Context, share Share) context.Context {
+	return context.WithValue(ctx, shareKey{}, share)
+}
+
+func shareOf(ctx context.Context) Share {
+	share, _ := ctx.Value(shareKey{}).(Share)
+	return share
+}
+
+// IsCaller reports whether ctx is that of an HTTP request.
+func IsCaller(ctx context.Context) bool { return shareOf(ctx) == Callers }
+
+// Lengthy marks a connection that an HTTP caller can hold for as long as it likes, as in a download. Only half of the
+// callers' share is used so.
+func Lengthy(ctx context.Context) context.Context { return context.WithValue(ctx, lengthyKey{}, true) }
+
+// job is what a pool knows of one request, attempt or transaction.
+type job struct {
+	transactions atomic.Int32 // those that are open
+	admitted     atomic.Bool  // it has had a connection
+	committed    atomic.Bool  // see MayHaveCommitted
+}
+
+// WithJob returns a context under which the pool keeps track of transactions, unless ctx is one already. A job that has a
+// transaction open and needs another connection may take a spare one. Otherwise, jobs that together hold a whole share
+// would wait for each other for ever.
+func WithJob(ctx context.Context) context.Context {
+	if ctx.Value(jobKey{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, jobKey{}, &job{})
+}
+
+func jobOf(ctx context.Context) *job {
+	if found, ok := ctx.Value(jobKey{}).(*job); ok {
+		return found
+	}
+	return &job{}
+}
+
+// MayHaveCommitted reports whether the job of ctx has committed a transaction that could write, or has had no answer to
+// such a commit.
+func MayHaveCommitted(ctx context.Context) bool { return jobOf(ctx).committed.Load() }
+
+// shares decides who gets a pool's next connection.
+type shares struct {
+	gates [shareCount]Gate
+	// spares has one connection for the jobs with one open transaction, and one for those with more.
+	spares [maxNesting]Gate
+	// newcomers lets only one new request at a time queue for Callers, so that requests which have begun go first.
+	newcomers Gate
+	lengthy   Gate
+}
+
+func newShares(poolSize int) *shares {
+	sizes := ShareSizes(poolSize)
+	s := &shares{newcomers: NewGate(1), lengthy: NewGate(sizes[Callers] / 2)}
+	for share, size := range sizes {
+		s.gates[share] = NewGate(size)
+	}
+	for i := range s.spares {
+		s.spares[i] = NewGate(1)
+	}
+	return s
+}
+
+// admit waits until a job may have a connection. leave must be called once, when it has given the connection back.
+func (s *shares) admit(ctx context.Context, j *job) (leave func(), err error) {
+	var lengthy Gate
+	if IsCaller(ctx) && ctx.Value(lengthyKey{}) != nil {
+		lengthy = s.lengthy
+	}
+	if err := lengthy.Enter(ctx); err != nil {
+		return nil, err
+	}
+	entered, err := s.enter(ctx, j)
+	if err != nil {
+		lengthy.Leave()
+		return nil, err
+	}
+	j.admitted.Store(true)
+	return func() { entered.Leave(); lengthy.Leave() }, nil
+}
+
+func (s *shares) enter(ctx context.Context, j *job) (Gate, error) {
+	share := shareOf(ctx)
+	if s.gates[share].tryEnter() {
+		return s.gates[share], nil
+	}
+	var borrowed, spare Gate
+	if share >= Leases {
+		borrowed = s.gates[Tasks]
+	}
+	if open := int(j.transactions.Load()); open > 0 {
+		spare = s.spares[min(open, maxNesting)-1]
+	}
+	isNew, limit := share == Callers && !j.admitted.Load(), admittedWait
+	if isNew {
+		limit = CallerWait
+	}
+	ctx, cancel := limitWait(ctx, limit)
+	defer cancel()
+	if isNew {
+		if _, err := enterAny(ctx, s.newcomers, nil, nil); err != nil {
+			return nil, err
+		}
+		defer s.newcomers.Leave()
+	}
+	return enterAny(ctx, s.gates[share], borrowed, spare)
+}
