@@ -107,7 +107,13 @@ func (m *mysqlDatabase) Begin(ctx context.Context, options Transaction) (Session
 }
 
 func (m *mysqlDatabase) open(ctx context.Context, db *sql.DB, zone *time.Location) (*mysqlSession, error) {
-	conn, err := db.Conn(ctx)
+	waiting := ctx
+	if stats := db.Stats(); db == m.pool && stats.InUse >= stats.MaxOpenConnections {
+		var cancel context.CancelFunc
+		waiting, cancel = connect.LimitWait(ctx)
+		defer cancel()
+	}
+	conn, err := db.Conn(waiting)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", m.what, connect.UnreachableMySQL(err))
 	}

@@ -96,7 +96,11 @@ func (s *Service) cached(ctx context.Context, what, url string, asUsersRole func
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = poolSize
 	}
-	config.MaxConnIdleTime = time.Minute
+	// Only the pools of endpoints have a Zone. A worker's tasks move between its pools, and must not leave each of them full.
+	if config.MaxConnIdleTime = time.Minute; s.Zone == nil {
+		config.MaxConnIdleTime, config.HealthCheckPeriod = 5*time.Second, 2*time.Second
+	}
+	config.ConnConfig.Tracer = connect.BriefWait{}
 	conn := &config.ConnConfig.Config
 	if s.Zone != nil {
 		conn.RuntimeParams["timezone"] = s.Zone.String()

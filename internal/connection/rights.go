@@ -88,9 +88,9 @@ func checkRights(ctx context.Context, db rowQuerier, role string) error {
 		return fmt.Errorf("check the rights of the role %s: %w", role, err)
 	}
 	if reached != "" {
-		return fault.Forbidden.New("the role %s, which runs users' SQL, can reach Sluice's own tables (%s): "+
+		return fault.Private(fault.Forbidden.New("the role %s, which runs users' SQL, can reach Sluice's own tables (%s): "+
 			"revoke that, or name a role with no rights in %s. A view over graph_node or graph_edge needs security_invoker instead",
-			role, reached, userSQLVariable)
+			role, reached, userSQLVariable))
 	}
 	return nil
 }

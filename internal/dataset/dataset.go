@@ -16,6 +16,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/connection"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/resource"
 	"github.com/sluice/sluice/internal/rule"
@@ -171,6 +172,9 @@ func (s *Service) open(ctx context.Context, own bun.IDB, d Dataset, zone *time.L
 		return nil, err
 	}
 	reader, err := s.Drivers[spec.Driver](ctx, url, d, zone)
+	if fault.KindOf(err) == fault.Forbidden { // a server says whom it refuses
+		err = fault.Private(err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connection/%s: %w", d.Connection, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -65,7 +66,7 @@ func (a *attempt) Resume(into any) error {
 
 // attempt runs the handler of a claimed task, and records how that ended. vacated says that it has released its slots.
 func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *handOver, vacated bool) {
-	ctx, stop := context.WithCancelCause(r.working)
+	ctx, stop := context.WithCancelCause(connect.WithJob(r.working))
 	defer stop(nil)
 	if continuous(task) {
 		defer context.AfterFunc(r.staying, func() { stop(errShutdown) })() //nolint:contextcheck // see runner
@@ -168,7 +169,7 @@ func (a *attempt) handle(ctx context.Context) error {
 	if a.finishWithOthers(ctx) {
 		return nil
 	}
-	return a.runner.bounded(ctx, func() error { return a.Finish(ctx, nil) })
+	return a.runner.bounded(ctx, func() error { return a.Finish(connect.WithShare(ctx, connect.Attempts), nil) })
 }
 
 // setbackFor says what it means that an attempt ended, with err, before its task had finished.

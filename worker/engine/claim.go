@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
 )
 
@@ -48,7 +49,7 @@ func (r *runner) takeAhead(ctx context.Context, id string) (worked bool) {
 }
 
 func (r *runner) suspectWaits(ctx context.Context, id string) (waits bool) {
-	ctx, cancel := context.WithTimeout(ctx, r.Lease)
+	ctx, cancel := context.WithTimeout(connect.WithShare(ctx, connect.Attempts), r.Lease)
 	defer cancel()
 	err := r.bounded(ctx, func() (err error) {
 		waits, err = r.DB.NewSelect().Model((*models.Task)(nil)).

@@ -83,7 +83,7 @@ func (l *leases) renew(ctx context.Context, held map[*attempt]time.Time) (map[st
 	ctx, cancel := context.WithTimeout(ctx, l.Lease/3)
 	defer cancel()
 	if l.conn == nil {
-		conn, err := l.DB.Conn(ctx)
+		conn, err := l.DB.Conn(connect.WithShare(ctx, connect.Leases))
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -81,7 +82,7 @@ func (tx *Tx) settle(ctx context.Context, taskID, token string, s setback) (*mod
 // settleOwn records the setback of one of this runner's attempts, trying for as long as a lease. If that is not
 // enough, the lease runs out and an expirer records an interruption instead.
 func (r *runner) settleOwn(a *attempt, s setback, abandoned bool) {
-	ctx, cancel := context.WithTimeout(r.living, r.Lease)
+	ctx, cancel := context.WithTimeout(connect.WithShare(r.living, connect.Attempts), r.Lease)
 	defer cancel()
 	s.log = a.journal.text()
 	for warned := false; ctx.Err() == nil; sleep(ctx, outageWait) {
