@@ -56,6 +56,7 @@ func PostgresPool(ctx context.Context, url string, size int, maxIdle time.Durati
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = dialTimeout
 	}
+	Supervise(&config.Config, Primary)
 	// Guarded updates and the merge lock rely on read committed, and bun's quoting on standard strings.
 	session := fmt.Sprintf(`set idle_in_transaction_session_timeout = %d; set jit = off;
 		set default_transaction_isolation = 'read committed'; set standard_conforming_strings = on; %s`,
@@ -86,6 +87,9 @@ func (dialect) AppendJSON(to, value []byte) []byte {
 }
 
 func unreachablePostgres(config *pgx.ConnConfig, err error) error {
+	if unsuitable := Unsuitable(err, "SLUICE_DATABASE_URL"); unsuitable != nil {
+		return unsuitable
+	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return fault.Unavailable.New("PostgreSQL at %s:%d refused the connection: %s: check SLUICE_DATABASE_URL",
 			config.Host, config.Port, refusal.Message)
