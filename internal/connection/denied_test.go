@@ -45,7 +45,7 @@ func TestADenialOpensNothingThatTheRoleMayNotHave(t *testing.T) {
 	testbed.Exec(t, s.DB, `
 		create view tokens as table sluice.token; create schema admin;
 		create function admin.count_tokens() returns bigint language sql security definer as 'select count(*) from sluice.token'`)
-	for object, sql := range map[string]string{"table sluice.token": `table sluice.token`, "view tokens": `table tokens`, "schema admin": `select admin.count_tokens()`} {
+	for object, sql := range map[string]string{"schema sluice": `table sluice.token`, "view tokens": `table tokens`, "schema admin": `select admin.count_tokens()`} {
 		denied := "permission denied for " + object
 		require.ErrorContains(t, asUser(t, s, `do $$ begin raise '`+denied+`' using errcode = '42501'; end $$`), denied)
 		require.ErrorContains(t, asUser(t, s, sql), denied)

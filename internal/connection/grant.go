@@ -51,7 +51,7 @@ const neededRights = ours + `, candidates as (
 		then format('grant usage on schema %I to %I', nspname, $1::name) else '' end
 	from pg_namespace, has_schema_privilege($1::name, oid, 'usage') held, lateral (select nspname::text in (select unnest($5::text[])) as named) work
 	where (named or nspname = any (current_schemas(false)) or (select $6::bool) and oid in (select relnamespace from pg_class))
-		and nspname !~ '^pg_' and nspname <> 'information_schema'`
+		and nspname !~ '^pg_' and nspname <> 'information_schema' and (nspname <> 'sluice' or nspname = any (current_schemas(false)))`
 
 // neededRight is a row of neededRights. The OID of a schema is 0.
 type neededRight struct {

@@ -32,7 +32,7 @@ func TestUsersSQLReadsTheDataTablesAndNoOtherOfSluices(t *testing.T) {
 		`create temporary view peek as table sluice.task; table peek`, `select nextval('sluice.audit_log_id_seq')`, `table copied`, `table nested`,
 		`update job set name = ''`, `update jobs set name = ''`, `truncate member_tag`, `select pg_read_file('PG_VERSION')`,
 	}
-	for _, table := range append(migrations.Tables(), "tasks", "jobs") {
+	for _, table := range append(migrations.QualifiedTables(), "tasks", "jobs") {
 		if slices.Contains(data, table) {
 			require.NoError(t, asUser(t, s, "table "+table))
 		} else {

@@ -52,7 +52,8 @@ func (f *Findings) schema(ctx context.Context, db *bun.DB, d Doctor) error {
 		f.add("schema", OK, "version %d; the next command brings it to %d", version, latest)
 	default:
 		f.add("schema", OK, "version %d", version)
-		return errors.Join(f.processes(ctx, db), f.capacity(ctx, db, d), f.calendars(ctx, db), f.usersRole(ctx, db, d), f.connections(ctx, db, d), f.pipelines(ctx, db, d))
+		return errors.Join(f.grants(ctx, db), f.recordTables(ctx, db), f.processes(ctx, db), f.capacity(ctx, db, d), f.calendars(ctx, db),
+			f.usersRole(ctx, db, d), f.connections(ctx, db, d), f.pipelines(ctx, db, d))
 	}
 	return nil
 }

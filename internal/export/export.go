@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/sheet"
 	"github.com/sluice/sluice/internal/zone"
+	"github.com/sluice/sluice/migrations"
 )
 
 // Service has the operations of this package.
@@ -148,6 +149,9 @@ func (s *snapshot) each(ctx context.Context, query string, args []any, fn func(p
 }
 
 func (s *snapshot) records(ctx context.Context, t *record.Type, where string, args ...any) error {
+	if err := migrations.JobTables.Require(ctx, s.Tx); err != nil {
+		return err
+	}
 	return s.write(Table{t.Name, t, t.Headers()}, func(put func([]sheet.Cell) error) error {
 		return s.each(ctx, t.AsFile(where), args, func(row pgx.Rows) error {
 			values, err := row.Values()
