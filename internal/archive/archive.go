@@ -57,6 +57,7 @@ type Service struct {
 	merging   map[*record.Type]*semaphore.Weighted
 	once      sync.Once
 	unweighed atomic.Int64 // counts down the bytes that may merge before the budget is checked again
+	syncs     waitingSyncs // for the downloads that a retraction stops
 }
 
 func (s *Service) makeSemaphores() {

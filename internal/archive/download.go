@@ -74,7 +74,7 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 		if errors.Is(err, errOvertaken) || errors.Is(err, errRetracted) {
 			if task.Log().InfoContext(ctx, err.Error()); errors.Is(err, errRetracted) {
 				tx.Count("retracted", 1)
-				return dropRetracted(ctx, tx, download.URI, task.ID())
+				return s.dropStopped(ctx, tx, download.FileID, task.ID())
 			}
 			return nil
 		}

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -14,35 +15,62 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// dropRetracted drops the stored bytes of the retracted files under a prefix, in every version, and any that this
-// transaction has stored.
-//
-// Bytes stay if something else needs them: a file that is not retracted, a download that has not ended, or a sync that
-// will spawn one. A download that the retraction stops calls this again, as the task named by self.
-func dropRetracted(ctx context.Context, tx worker.Tx, prefix, self string) error {
+// dropRetracted drops the stored bytes of the retracted files under a prefix, in every version, unless something needs them.
+func dropRetracted(ctx context.Context, tx worker.Tx, prefix string) error {
 	unread, err := storedBySyncs(ctx, tx, prefix)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	err = tx.NewRaw(`
+		select file_id from sluice.archive where starts_with(uri, ?0)
+		union select data_id from sluice.task_data_download where starts_with(config ->> 'uri', ?0) and data_id is not null`, prefix).Scan(ctx, &ids)
+	if err != nil {
+		return fmt.Errorf("find the retracted files: %w", err)
+	}
+	return dropUnneeded(ctx, tx, &waitingSyncs{}, append(ids, unread...), "")
+}
+
+// countingTx is the part of a worker.Tx that dropping bytes uses.
+type countingTx interface {
+	bun.IDB
+	Count(name string, n int64)
+}
+
+// dropStopped drops the bytes of a download that a retraction has stopped, unless something else needs them. The
+// retraction had to leave them, or the download has only just stored them. Its cost does not depend on the size of the sync.
+func (s *Service) dropStopped(ctx context.Context, tx countingTx, fileID, taskID string) error {
+	// Two downloads of the same bytes take turns. Otherwise each would leave the bytes for the other.
+	if _, err := tx.ExecContext(ctx, `select from sluice.file where id = ? for no key update`, fileID); err != nil {
+		return fmt.Errorf("lock a retracted file: %w", err)
+	}
+	return dropUnneeded(ctx, tx, &s.syncs, []string{fileID}, taskID)
+}
+
+// dropUnneeded drops the bytes of those files that nothing needs. They are needed by a URI that is not retracted, by a
+// download that has not ended (other than the task self), and by a sync that will spawn a download.
+func dropUnneeded(ctx context.Context, tx countingTx, syncs *waitingSyncs, fileIDs []string, self string) error {
+	reads, err := syncs.plannedReads(ctx, tx, fileIDs)
+	if err != nil {
+		return err
+	}
+	planned, err := json.Marshal(reads)
 	if err != nil {
 		return err
 	}
 	var dropped int64
 	err = tx.NewRaw(`
-		with retracted as (
-			select file_id as id from sluice.archive where starts_with(uri, ?0)
-			union select data_id from sluice.task_data_download where starts_with(config ->> 'uri', ?0)
-			union select unnest(?4::text[])
-			union select id from sluice.file where update_datetime = now()
-		), needed as (
-			select file_id as id from sluice.archive where state not in ('retracting', 'retracted')
-			union all select args ->> 'file_id' from sluice.task where status in ('READY', 'RUNNING', 'ERROR') and type in (?2) and id <> ?1
-			union all select value from sluice.task, jsonb_each_text(args::jsonb -> 'stored')
-			where status in ('READY', 'RUNNING', 'ERROR') and type = ?3 and not exists (
-				select from sluice.archive -- a sync skips a retracted file, unless it is forced
-				where origin = args ->> 'origin' and name = key and state in ('retracting', 'retracted') and args ->> 'force' is null)
+		with needed as (
+			select file_id as id from sluice.archive where file_id = any(?0) and state not in ('retracting', 'retracted')
+			union all select args ->> 'file_id' from sluice.task -- by the index task_download_file, which names these types
+			where args ->> 'file_id' = any(?0) and status in ('READY', 'RUNNING', 'ERROR') and type in (?1) and id <> ?2
+			union all select file_id from json_to_recordset(?3) planned (file_id text, uri text, forced bool)
+			where forced or (select state in ('retracting', 'retracted') from sluice.archive where uri = planned.uri) is not true
 		), dropped as (
 			update sluice.file set content = null, is_delete = true, update_datetime = now()
-			where id in (table retracted except table needed) and not is_delete returning true)
+			where id in (select unnest(?0::text[]) except table needed) and not is_delete returning true)
 		select count(*) from dropped`,
-		prefix, self, bun.List(downloadTasks()), models.DataDownloadPlan, pgdialect.Array(unread)).Scan(ctx, &dropped)
+		pgdialect.Array(fileIDs), bun.List(downloadTasks()), self, string(planned)).Scan(ctx, &dropped)
 	if err != nil {
 		return fmt.Errorf("drop the bytes of retracted files: %w", err)
 	}

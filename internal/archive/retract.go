@@ -101,7 +101,7 @@ func PlanRetraction(ctx context.Context, task worker.Task, retraction Retraction
 		for _, removal := range removals {
 			tx.Spawn(removal.request())
 		}
-		return dropRetracted(ctx, tx, retraction.Prefix, task.ID())
+		return dropRetracted(ctx, tx, retraction.Prefix)
 	})
 }
 
