@@ -53,7 +53,7 @@ linters:
         models:
           files: ["**/models/*.go", "**/migrations/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/sluice/sluice/internal/fault]
+          allow: [github.com/sluice/sluice/internal/platform/fault]
           deny:
             - { pkg: github.com/sluice/sluice, desc: the bottom layer imports nothing of ours }
         promised:
@@ -68,27 +68,27 @@ linters:
           allow:
             - github.com/sluice/sluice/worker
             - github.com/sluice/sluice/models
-            - github.com/sluice/sluice/internal/connect
-            - github.com/sluice/sluice/internal/fault
-            - github.com/sluice/sluice/internal/timing
+            - github.com/sluice/sluice/internal/platform/connect
+            - github.com/sluice/sluice/internal/platform/fault
+            - github.com/sluice/sluice/internal/platform/timing
           deny:
             - { pkg: github.com/sluice/sluice, desc: the engine knows no task type }
         concepts:
-          files: ["**/internal/**/*.go", "!**/internal/cli/**", "!**/internal/server/**", "!**/internal/api/**",
-            "!**/internal/console/**", "!**/internal/services/**", "!$test"]
+          files: ["**/internal/**/*.go", "!**/internal/shell/cli/**", "!**/internal/shell/server/**", "!**/internal/shell/api/**",
+            "!**/internal/shell/console/**", "!**/internal/shell/services/**", "!$test"]
           deny:
-            - { pkg: github.com/sluice/sluice/internal/api, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/internal/console, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/internal/services, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/internal/cli, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/internal/server, desc: a concept knows none of its callers }
+            - { pkg: github.com/sluice/sluice/internal/shell/api, desc: a concept knows none of its callers }
+            - { pkg: github.com/sluice/sluice/internal/shell/console, desc: a concept knows none of its callers }
+            - { pkg: github.com/sluice/sluice/internal/shell/services, desc: a concept knows none of its callers }
+            - { pkg: github.com/sluice/sluice/internal/shell/cli, desc: a concept knows none of its callers }
+            - { pkg: github.com/sluice/sluice/internal/shell/server, desc: a concept knows none of its callers }
             - { pkg: github.com/sluice/sluice/handlers, desc: a concept knows none of its callers }
             - { pkg: github.com/sluice/sluice/scheduler, desc: a concept knows none of its callers }
         scheduler:
           files: ["**/scheduler/*.go", "**/handlers/*.go", "!$test"]
           deny:
-            - { pkg: github.com/sluice/sluice/internal/cli, desc: only the wiring imports a front end }
-            - { pkg: github.com/sluice/sluice/internal/server, desc: only the wiring imports a front end }
+            - { pkg: github.com/sluice/sluice/internal/shell/cli, desc: only the wiring imports a front end }
+            - { pkg: github.com/sluice/sluice/internal/shell/server, desc: only the wiring imports a front end }
             - { pkg: github.com/sluice/sluice/handlers, desc: the scheduler knows no handler }
             - { pkg: github.com/sluice/sluice/scheduler, desc: a handler knows no schedule }
         wiring:

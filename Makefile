@@ -10,11 +10,11 @@ BENCH ?= .
 ROUNDS ?= 5
 
 # The tests of OpenSearch and Spark skip unless they are told where those are installed.
-JAVA_PACKAGES := ./internal/dataset/opensearch ./internal/dataset/spark
+JAVA_PACKAGES := ./internal/feature/audiences/opensearch ./internal/feature/audiences/spark
 JAVA_SERVERS := SLUICE_TEST_OPENSEARCH="$(CURDIR)/.tools/opensearch-3.5.0" SLUICE_TEST_SPARK="$(CURDIR)/.tools/spark-4.1.2"
 
 # The packages whose tests run a second time, with Valkey in place of Redis. Its folder has it under the name redis-server too.
-VALKEY_PACKAGES := ./worker/engine ./internal/limit ./internal/connect
+VALKEY_PACKAGES := ./worker/engine ./internal/core/limit ./internal/platform/connect
 
 .PHONY: demo build dist test test-java test-valkey test-all lint bench drill fuzz setup
 

@@ -10,8 +10,8 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/sluice/sluice/internal/services"
-	"github.com/sluice/sluice/internal/settings"
+	"github.com/sluice/sluice/internal/platform/settings"
+	"github.com/sluice/sluice/internal/shell/services"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )

@@ -1,20 +1,20 @@
 package sluice
 
 import (
-	"github.com/sluice/sluice/internal/channel"
-	"github.com/sluice/sluice/internal/connect"
-	"github.com/sluice/sluice/internal/connection"
-	"github.com/sluice/sluice/internal/dataset"
-	"github.com/sluice/sluice/internal/dataset/mysql"
-	"github.com/sluice/sluice/internal/dataset/opensearch"
-	"github.com/sluice/sluice/internal/dataset/spark"
-	"github.com/sluice/sluice/internal/doctor"
-	"github.com/sluice/sluice/internal/graph"
-	"github.com/sluice/sluice/internal/graph/neo4j"
-	"github.com/sluice/sluice/internal/pipeline"
-	mysqlsource "github.com/sluice/sluice/internal/pipeline/mysql"
-	postgressource "github.com/sluice/sluice/internal/pipeline/postgres"
-	"github.com/sluice/sluice/internal/settings"
+	"github.com/sluice/sluice/internal/core/channel"
+	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/core/dataset"
+	"github.com/sluice/sluice/internal/core/doctor"
+	"github.com/sluice/sluice/internal/feature/audiences/mysql"
+	"github.com/sluice/sluice/internal/feature/audiences/opensearch"
+	"github.com/sluice/sluice/internal/feature/audiences/spark"
+	"github.com/sluice/sluice/internal/feature/graphs/graph"
+	"github.com/sluice/sluice/internal/feature/graphs/neo4j"
+	mysqlsource "github.com/sluice/sluice/internal/feature/pipelines/mysql"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
+	postgressource "github.com/sluice/sluice/internal/feature/pipelines/postgres"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/settings"
 )
 
 func datasetDrivers() map[connection.Driver]dataset.Opener {

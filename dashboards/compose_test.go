@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/settings"
+	"github.com/sluice/sluice/internal/platform/settings"
 )
 
 var passwords = types.Mapping{"POSTGRES_PASSWORD": "first", "REDIS_PASSWORD": "second", "GRAFANA_PASSWORD": "third"}

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/sample"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/testbed"
 )
 

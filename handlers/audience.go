@@ -1,7 +1,7 @@
 package handlers
 
 import (
-	"github.com/sluice/sluice/internal/audience"
+	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/worker"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/plan"
-	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/sample"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/models"
 )
 

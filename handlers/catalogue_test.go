@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/resource"
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/secret"
-	"github.com/sluice/sluice/internal/source/gittest"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/feature/tables/source/gittest"
+	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )

@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/access"
-	"github.com/sluice/sluice/internal/browse"
-	"github.com/sluice/sluice/internal/edit"
-	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/merge"
-	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/sample"
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/tables/browse"
+	"github.com/sluice/sluice/internal/feature/tables/edit"
+	"github.com/sluice/sluice/internal/feature/tables/merge"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/platform/fault"
 )
 
 func (s *site) edits() *edit.Service { return &edit.Service{Engine: s.engine} }

@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/xuri/excelize/v2"
 
-	"github.com/sluice/sluice/internal/archive"
-	"github.com/sluice/sluice/internal/export"
-	"github.com/sluice/sluice/internal/paging"
-	"github.com/sluice/sluice/internal/plan"
-	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/sheet"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/export"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/platform/paging"
+	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/models"
 )
 

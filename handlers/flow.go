@@ -1,8 +1,8 @@
 package handlers
 
 import (
-	"github.com/sluice/sluice/internal/firing"
-	"github.com/sluice/sluice/internal/flow"
+	"github.com/sluice/sluice/internal/feature/flows/flow"
+	"github.com/sluice/sluice/scheduler/firing"
 	"github.com/sluice/sluice/worker"
 )
 

@@ -1,8 +1,8 @@
 package handlers
 
 import (
-	"github.com/sluice/sluice/internal/extraction"
-	"github.com/sluice/sluice/internal/graph"
+	"github.com/sluice/sluice/internal/feature/graphs/extraction"
+	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/worker"
 )
 

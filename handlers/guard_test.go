@@ -7,10 +7,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/plan"
-	"github.com/sluice/sluice/internal/resource"
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/models"
 )
 

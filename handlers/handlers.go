@@ -5,7 +5,7 @@ package handlers
 import (
 	"context"
 
-	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/worker"
 )
 

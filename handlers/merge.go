@@ -3,8 +3,8 @@ package handlers
 import (
 	"context"
 
-	"github.com/sluice/sluice/internal/archive"
-	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/worker"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/feature/tables/source"
 )
 
 // drawn is a file that a property made up. Its dates are plain days, which compare as text.

@@ -1,7 +1,7 @@
 package handlers
 
 import (
-	"github.com/sluice/sluice/internal/notice"
+	"github.com/sluice/sluice/internal/core/notice"
 	"github.com/sluice/sluice/worker"
 )
 

@@ -1,7 +1,7 @@
 package handlers
 
 import (
-	"github.com/sluice/sluice/internal/pipeline"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/worker"
 )
 

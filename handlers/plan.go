@@ -1,7 +1,7 @@
 package handlers
 
 import (
-	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/worker"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/resource"
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/feature/tables/source"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )

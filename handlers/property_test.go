@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"pgregory.net/rapid"
 
-	"github.com/sluice/sluice/internal/plan"
-	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/source"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/feature/tables/source"
 	"github.com/sluice/sluice/models"
 )
 

@@ -7,12 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/access"
-	"github.com/sluice/sluice/internal/archive"
-	"github.com/sluice/sluice/internal/plan"
-	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
 )
 
 func TestEachSheetOfAnImportIsASourceAndWhatIsNotReadIsReported(t *testing.T) {

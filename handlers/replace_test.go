@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/archive"
-	"github.com/sluice/sluice/internal/sample"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"

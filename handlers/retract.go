@@ -1,7 +1,7 @@
 package handlers
 
 import (
-	"github.com/sluice/sluice/internal/archive"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/worker"
 )
 

@@ -6,9 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/resource"
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/work"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/models"
 )
 

@@ -17,9 +17,9 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/sluice/sluice/internal/archive"
-	"github.com/sluice/sluice/internal/record"
-	"github.com/sluice/sluice/internal/sheet"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/models"
 )
 

@@ -1,8 +1,8 @@
 package handlers
 
 import (
-	"github.com/sluice/sluice/internal/parameter"
-	"github.com/sluice/sluice/internal/script"
+	"github.com/sluice/sluice/internal/core/parameter"
+	"github.com/sluice/sluice/internal/feature/scripts/script"
 	"github.com/sluice/sluice/worker"
 )
 

@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/connect"
-	"github.com/sluice/sluice/internal/installation"
-	"github.com/sluice/sluice/internal/merge"
-	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/feature/tables/merge"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/zone"
 	"github.com/sluice/sluice/migrations"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/platform/fault"
 )
 
 // installations lists the sets of Sluice's tables that a session reaches: the one in the schema sluice, and the one that an

@@ -13,7 +13,7 @@ import (
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
-	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/platform/fault"
 )
 
 // Group is the record tables of one feature. They wait in the schema sluice until all of their names are free, and are then

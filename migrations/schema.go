@@ -6,7 +6,7 @@ import (
 
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/platform/fault"
 )
 
 // inOwnSchema calls migrate as the owner of Sluice's tables, with the schema sluice first on the search path.

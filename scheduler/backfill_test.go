@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/prune"
+	"github.com/sluice/sluice/internal/core/prune"
 )
 
 func TestABackfillRefusesPrunedTimesWithoutForce(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/sluice/sluice/internal/calendar"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/scheduler/calendar"
 )
 
 // springFestival is that of 2026: nine days off, made up for on the Saturdays before and after.

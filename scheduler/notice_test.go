@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/sample"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/testbed"
 )
 

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/firing"
-	"github.com/sluice/sluice/internal/prune"
+	"github.com/sluice/sluice/internal/core/prune"
+	"github.com/sluice/sluice/scheduler/firing"
 	"github.com/sluice/sluice/worker/engine"
 )
 

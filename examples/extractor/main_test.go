@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/internal/extraction/extractiontest"
+	"github.com/sluice/sluice/internal/feature/graphs/extraction/extractiontest"
 	"github.com/sluice/sluice/internal/testbed"
 )
 

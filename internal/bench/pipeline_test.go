@@ -17,8 +17,8 @@ import (
 	"github.com/uptrace/bun"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/connection"
-	"github.com/sluice/sluice/internal/pipeline/pipelinetest"
+	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
 	"github.com/sluice/sluice/internal/testbed"
 )
 

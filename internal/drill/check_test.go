@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )

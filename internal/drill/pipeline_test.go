@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sluice/sluice/internal/pipeline/pipelinetest"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
 	"github.com/sluice/sluice/internal/testbed"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/platform/stack"
 	"github.com/sluice/sluice/internal/testbed"
 )
 

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/resource"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/platform/stack"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/migrations"
 )

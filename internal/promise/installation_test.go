@@ -14,8 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/sample"
-	"github.com/sluice/sluice/internal/source/gittest"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/feature/tables/source/gittest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )

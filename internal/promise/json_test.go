@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/cli"
+	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )

@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/internal/cli"
-	"github.com/sluice/sluice/internal/resource"
-	"github.com/sluice/sluice/internal/settings"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/platform/settings"
+	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/internal/testbed"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/cli"
-	"github.com/sluice/sluice/internal/resource"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/internal/testbed"
 )
 

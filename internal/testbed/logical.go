@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/platform/stack"
 	"github.com/sluice/sluice/models"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/connect"
-	"github.com/sluice/sluice/internal/installation"
+	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 // Namespace returns the name under which the installation in a database keeps its keys in Redis.

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/platform/stack"
 )
 
 // In the environment, this has a test binary act as the program.

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/platform/stack"
 )
 
 // Fate is what becomes of the old primary in a failover.

@@ -17,9 +17,9 @@ import (
 	"github.com/uptrace/bun"
 	"go.uber.org/goleak"
 
-	"github.com/sluice/sluice/internal/connect"
-	"github.com/sluice/sluice/internal/installation"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/stack"
 	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
 )

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/connect"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/stack"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -128,7 +128,9 @@ func (b *bed) expireAll() {
 	})
 }
 
-func (b *bed) hasten(id string) { b.exec(`update sluice.task set due_datetime = now() where id = ?`, id) }
+func (b *bed) hasten(id string) {
+	b.exec(`update sluice.task set due_datetime = now() where id = ?`, id)
+}
 
 func (b *bed) enqueue(arg string, options ...worker.Option) string {
 	enqueued, err := b.Enqueue(b.t.Context(), job.Request(arg, options...))

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"

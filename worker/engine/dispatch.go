@@ -10,7 +10,7 @@ import (
 
 	"github.com/hibiken/asynq"
 
-	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 const (

@@ -27,7 +27,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )

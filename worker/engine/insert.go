@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sluice/sluice/internal/connect"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 // Every calls pass at once, and then at each interval or nudge, until ctx ends. A failure is logged when it begins

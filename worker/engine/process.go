@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/sluice/sluice/internal/connect"
-	"github.com/sluice/sluice/internal/timing"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/connect"
-	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )

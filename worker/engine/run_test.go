@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/timing"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sluice/sluice/internal/timing"
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )

@@ -1,0 +1,123 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/core/placeholder"
+	"github.com/sluice/sluice/internal/platform/retryafter"
+	"github.com/sluice/sluice/internal/platform/secret"
+	"github.com/sluice/sluice/worker"
+)
+
+const httpName = "http"
+
+// The transport goes on connecting after the call that asked for it has timed out.
+const connectTimeout = 30 * time.Second
+
+var origin = regexp.MustCompile(`^\w+://[^/?#]+`)
+
+type httpConfig struct {
+	URL     secret.Text            `json:"url"`
+	Method  string                 `json:"method"`
+	Headers map[string]secret.Text `json:"headers"`
+	// Secret signs each call as Standard Webhooks do.
+	Secret secret.Ref      `json:"secret"`
+	Body   json.RawMessage `json:"body"`
+}
+
+// NewTransport returns one that keeps a connection for each call that may be under way.
+func NewTransport() *http.Transport {
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DisableCompression: true,
+		MaxIdleConnsPerHost: maxConcurrency, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
+		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout,
+	}
+}
+
+// HTTP is the action http. It calls the transport itself, so it follows no redirect.
+func HTTP(transport http.RoundTripper, secrets secret.Store) actions.Action {
+	return builtin[httpConfig]{httpName, func(config httpConfig, params placeholder.Values) (actions.Caller, error) {
+		config.Method = cmp.Or(strings.ToUpper(config.Method), http.MethodPost)
+		if err := config.check(); err != nil {
+			return nil, err
+		}
+		body, err := parseTemplate(config.Body)
+		if err != nil {
+			return nil, wrong("with.body", "%s", err)
+		}
+		resolve := sync.OnceValues(func() (hook.Receiver, error) {
+			return hook.Config{URL: config.URL, Headers: config.Headers, Secret: config.Secret, Params: params}.Resolve(secrets)
+		})
+		return &httpCaller{config, body, params, transport, resolve}, nil
+	}}
+}
+
+func (c httpConfig) check() error {
+	if url := string(c.URL); placeholder.In(url) && (!origin.MatchString(url) || placeholder.In(origin.FindString(url))) {
+		return wrong("with.url", "a parameter may be in its path or its query, and not choose the server: operators set parameters")
+	}
+	if err := hook.CheckURL(c.URL); err != nil {
+		return wrong("with.url", "%s", err)
+	}
+	if strings.Contains(string(c.URL), "{{") {
+		return wrong("with.url", "only the body may name a member's values")
+	}
+	if !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, c.Method) {
+		return wrong("with.method", "choose POST, PUT, PATCH or DELETE")
+	}
+	for name, value := range c.Headers {
+		if err := hook.CheckHeader(name, value); err != nil {
+			return wrong("with.headers."+name, "%s", err)
+		}
+	}
+	return nil
+}
+
+type httpCaller struct {
+	httpConfig
+	template  *template
+	params    placeholder.Values
+	transport http.RoundTripper
+	receiver  func() (hook.Receiver, error)
+}
+
+func (h *httpCaller) traits() Traits {
+	traits := Traits{Target: h.Method + " " + string(h.URL)}
+	if h.template != nil {
+		traits.Names, traits.OnlyNames = h.template.names, true
+	}
+	return traits
+}
+
+func (h *httpCaller) Call(ctx context.Context, batch *actions.Batch) error {
+	to, err := h.receiver()
+	if err != nil {
+		return err
+	}
+	body, err := h.template.body(batch, h.params)
+	if err != nil {
+		return worker.Permanent(err)
+	}
+	reply, err := to.Call(ctx, h.transport, h.Method, messageID(batch), body)
+	if err != nil {
+		return err
+	}
+	for _, delivery := range batch.Deliveries {
+		delivery.Reply = reply.Text
+	}
+	if wait := retryafter.In(reply.Header); reply.Passing() && wait > 0 {
+		return worker.Snooze(wait)
+	}
+	return reply.Err()
+}

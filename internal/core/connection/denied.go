@@ -1,0 +1,106 @@
+package connection
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/sluice/sluice/internal/core/statement"
+)
+
+// Granting calls work, which runs users' SQL on a database and must leave nothing behind when it fails. If Sluice's own database
+// denies it an object that the users' role may have, Granting grants that object and calls work again. This covers the tables
+// that cannot be found beforehand: those whose names are computed, and those that were locked or did not exist yet.
+func Granting(ctx context.Context, database Database, work func() error) error {
+	own, isOwn := database.(*OwnDatabase)
+	// tried has the messages and the grants that work has been called again for. Each counts once, so the loop ends.
+	tried := map[string]bool{}
+	for {
+		err := work()
+		denial, answered := errors.AsType[*pgconn.PgError](err)
+		if !isOwn || !answered || postgresCause(denial) != Rights {
+			return err
+		}
+		reasons, grantErr := own.grantDenied(ctx, denial)
+		if grantErr != nil {
+			return grantErr
+		}
+		before := len(tried)
+		for _, reason := range reasons {
+			tried[reason] = true
+		}
+		if len(tried) == before {
+			return err
+		}
+	}
+}
+
+// GrantingStatement is Granting for work that runs the statement sql outside a transaction, where a procedure or a DO block can
+// commit. Such a statement is granted what it was denied, but is not run again, since that would repeat what it has committed.
+func GrantingStatement(ctx context.Context, database Database, sql string, work func() error) error {
+	var denial error
+	return Granting(ctx, database, func() error {
+		if own, isOwn := database.(*OwnDatabase); isOwn && denial != nil {
+			reached, err := own.reachOf(ctx, statement.NamesIn(sql))
+			if err != nil {
+				return err
+			}
+			if reached.commits {
+				// The denial is not wrapped, or Granting would take this for another one.
+				return &StatementError{Cause: Rights, Err: errors.New(denial.Error() + ". Sluice has granted the role what it may have there, " +
+					"but has not run the statement again, because it may have committed part of its work: check that part before you retry")}
+			}
+		}
+		denial = work()
+		return denial
+	})
+}
+
+// grantDenied grants the object that an error names, and returns the reasons to think that the work would now get further.
+func (o *OwnDatabase) grantDenied(ctx context.Context, denial *pgconn.PgError) ([]string, error) {
+	relations, schemas := deniedNames(denial)
+	names := statement.Names{Schemas: schemas}
+	if err := o.service.DB.NewRaw(relationsNamed, o.role, pgdialect.Array(relations)).Scan(ctx, &names.Objects); err != nil {
+		return nil, fmt.Errorf("find the table that was denied: %w", err)
+	}
+	done, err := o.grant(ctx, names, false)
+	if err == nil && len(done.statements) == 0 {
+		done, err = o.grant(ctx, names, true)
+	}
+	if len(done.statements) == 0 && done.held { // other work may have had it granted a moment ago
+		return []string{denial.Message}, err
+	}
+	return done.statements, err
+}
+
+// relationsNamed finds the relations with the names ?1, since an error does not give the schema. Those in a schema that the role ?0
+// may use rule out the others, which SQL cannot name.
+const relationsNamed = `
+	with found as (
+		select nspname, relname, has_schema_privilege(?0, relnamespace, 'usage') as usable
+		from pg_class join pg_namespace on pg_namespace.oid = relnamespace where relname = any (?1::name[]))
+	select nspname as schema, relname as name, true as written from found where usable or not exists (select from found where usable)`
+
+var deniedInEnglish = regexp.MustCompile(`(?s)^permission denied for (table|view|materialized view|foreign table|sequence|schema) (.+)$`)
+
+// deniedNames reads the object's name from the message, which is the only place that has it. In a language other than English, any
+// word of the message may be the name.
+func deniedNames(denial *pgconn.PgError) (relations, schemas []string) {
+	found := deniedInEnglish.FindStringSubmatch(denial.Message)
+	switch {
+	case found != nil && found[1] == "schema":
+		return nil, found[2:]
+	case found != nil:
+		return found[2:], nil
+	case strings.HasPrefix(denial.Message, "permission denied"), strings.HasPrefix(denial.Message, "must be"),
+		denial.Routine != "aclcheck_error" && denial.Routine != "nextval_internal":
+		return nil, nil
+	}
+	words := strings.Fields(denial.Message)
+	return words, words
+}

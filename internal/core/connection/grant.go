@@ -1,0 +1,148 @@
+package connection
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/statement"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/migrations"
+)
+
+// A GRANT waits for any transaction that has changed the table's row in the catalogue, as TRUNCATE and ALTER TABLE do.
+const (
+	// briefLockTimeout is time enough for the same grant by another process to commit.
+	briefLockTimeout = 50 * time.Millisecond
+	// patientLockTimeout is one turn of a longer wait. The server would go on waiting for a caller that has given up.
+	patientLockTimeout = 2 * time.Second
+	// maxGrantConflicts is how often a grant is tried again after another transaction has changed the same object.
+	maxGrantConflicts = 10
+)
+
+// grantsLock is the key of an advisory lock that a grant holds from its check of the role until its commit.
+const grantsLock = `hashtext('sluice grants')`
+
+// neededRights lists the relations $4, the schemas $5 and those on the search path, and with $6 every schema that has a relation.
+// Each comes with the statement that grants the role $1 what it lacks there, if Sluice may grant that. A schema that has
+// only routines, or only an extension's relations, stays closed: to use it would open whatever is granted to PUBLIC there.
+const neededRights = ours + `, candidates as (
+		select id::oid as oid, (select bool_and(data) from ours where oid = id::oid) as data from unnest((select $4::int8[])) id
+	)` + relations + `
+	select oid::int8, bool_or(held) as held, coalesce('grant ' || string_agg(privilege, ', ') filter (where grantable and not held) ||
+		format(' on %s to %I', oid::regclass, $1::name), '') as statement
+	from relations, unnest(rights) privilege, lateral (select
+		case when relkind = 'S' then has_sequence_privilege($1::name, oid, privilege) else has_table_privilege($1::name, oid, privilege) end as held,
+		case when relkind = 'S' then has_sequence_privilege(oid, privilege || ' with grant option')
+			else has_table_privilege(oid, privilege || ' with grant option') end as grantable) state
+	group by oid
+	union all
+	select 0, held and named, case when not held and has_schema_privilege(oid, 'usage with grant option') and exists (
+			select from pg_class where relnamespace = pg_namespace.oid and relkind in ('r', 'p', 'v', 'm', 'f', 'S')
+				and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = pg_class.oid and deptype = 'e' offset 0)
+			offset 0)
+		then format('grant usage on schema %I to %I', nspname, $1::name) else '' end
+	from pg_namespace, has_schema_privilege($1::name, oid, 'usage') held, lateral (select nspname::text in (select unnest($5::text[])) as named) work
+	where (named or nspname = any (current_schemas(false)) or (select $6::bool) and oid in (select relnamespace from pg_class))
+		and nspname !~ '^pg_' and nspname <> 'information_schema' and (nspname <> 'sluice' or nspname = any (current_schemas(false)))`
+
+// neededRight is a row of neededRights. The OID of a schema is 0.
+type neededRight struct {
+	OID       int64 `bun:"oid"`
+	Held      bool
+	Statement string
+}
+
+// granted is what came of a call of grant.
+type granted struct {
+	// statements are the grants that were made.
+	statements []string
+	// held is set if the role had a right on one of the named objects already.
+	held bool
+}
+
+// grant gives the role the rights that it lacks for some work, as far as Sluice may give them. It passes over an object that
+// another transaction is changing, unless it is patient and the work names that object itself.
+func (o *OwnDatabase) grant(ctx context.Context, names statement.Names, patient bool) (done granted, err error) {
+	needed, err := o.reachOf(ctx, names)
+	if err != nil || len(names.Objects)+len(needed.relations)+len(needed.schemas) == 0 {
+		return done, err
+	}
+	rights, err := o.rightsOn(ctx, needed)
+	if err != nil {
+		return done, fmt.Errorf("list the rights of the role %s: %w", o.role, err)
+	}
+	for _, right := range rights {
+		named := right.OID == 0 || needed.relations[right.OID]
+		done.held = done.held || named && right.Held
+		if right.Statement == "" {
+			continue
+		}
+		made, err := o.makeGrant(ctx, right.Statement, patient && named)
+		if err != nil {
+			return done, fmt.Errorf("%s: %w", right.Statement, err)
+		} else if made {
+			done.statements = append(done.statements, right.Statement)
+		}
+	}
+	return done, nil
+}
+
+func (o *OwnDatabase) rightsOn(ctx context.Context, needed reach) (rights []neededRight, err error) {
+	rows, err := o.service.DB.DB.QueryContext(ctx, neededRights, connect.Prepared, o.role, ownTables(), dataTables(),
+		slices.Collect(maps.Keys(needed.relations)), slices.Collect(maps.Keys(needed.schemas)), needed.anySchema)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	err = errors.Join(o.service.DB.ScanRows(ctx, rows, &rights), rows.Err())
+	return rights, err
+}
+
+// makeGrant runs one GRANT, and reports whether it took effect.
+func (o *OwnDatabase) makeGrant(ctx context.Context, grant string, patient bool) (made bool, err error) {
+	timeout := briefLockTimeout
+	if patient {
+		timeout = patientLockTimeout
+	}
+	for conflicts := 0; ; {
+		made, err = o.commitGrant(ctx, grant, timeout)
+		switch failure, answered := errors.AsType[*pgconn.PgError](err); {
+		case !answered:
+			return made, err
+		case failure.Code == pgerrcode.LockNotAvailable && patient:
+		case failure.Code == pgerrcode.LockNotAvailable, failure.Code == pgerrcode.UndefinedTable, failure.Code == pgerrcode.InvalidSchemaName:
+			return false, nil // if the work does need the object, its own statement says so
+		case failure.Code == pgerrcode.InternalError && conflicts < maxGrantConflicts: // "tuple concurrently updated"
+			conflicts++
+		default:
+			return false, err
+		}
+	}
+}
+
+// commitGrant gives each GRANT a transaction of its own, so that no table is held up while Sluice waits for another.
+func (o *OwnDatabase) commitGrant(ctx context.Context, grant string, lockTimeout time.Duration) (made bool, err error) {
+	err = o.service.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+		// This comes after the listing, in which a table of a newer release would have been taken for the user's.
+		if version, err := migrations.Version(ctx, tx); err != nil || version != migrations.Latest() {
+			return err
+		}
+		// This goes past bun, which would read a ? in a name.
+		_, err := tx.Tx.ExecContext(ctx, fmt.Sprintf(`set local lock_timeout = %d; %s; set local lock_timeout = 0; select pg_advisory_xact_lock(%s)`,
+			lockTimeout.Milliseconds(), grant, grantsLock))
+		if err != nil {
+			return err
+		}
+		made = true
+		return checkRights(ctx, tx.Tx, o.role) // a view may have been replaced since the listing
+	})
+	return made && err == nil, err
+}

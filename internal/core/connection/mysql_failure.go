@@ -1,0 +1,124 @@
+package connection
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/sluice/sluice/internal/platform/fault"
+)
+
+const incompleteRollback, incorrectValue, unknownTimeZone = 1196, 1292, 1298
+
+// mysqlCauses has the errors whose SQLSTATE does not tell their cause.
+var mysqlCauses = map[uint16]Cause{
+	1020: Circumstance, // a row has changed since it was read
+	1021: Circumstance, // the disk is full
+	1037: Circumstance, // out of memory
+	1041: Circumstance, // out of resources
+	1114: Circumstance, // the table is full
+	1180: Circumstance, // the engine failed a commit
+	1203: Circumstance, // the user has too many connections
+	1205: Circumstance, // a lock was waited for too long
+	1226: Circumstance, // the user's quota
+	1290: Circumstance, // a read-only server, as in a failover
+	1412: Circumstance, // the table was altered meanwhile
+	1461: Circumstance, // too many prepared statements
+	1615: Circumstance, // it must be prepared again
+	1637: Circumstance, // too many transactions at once
+	1836: Circumstance, // read-only mode
+	3024: Circumstance, // the server's time limit
+	3169: Circumstance, // the session was killed
+	3572: Circumstance, // NOWAIT
+	4031: Circumstance, // MySQL has ended an idle session
+	1139: Data,         // a regular expression
+	1153: Data,         // over max_allowed_packet
+	1172: Data,         // several rows for an INTO
+	1064: Syntax,
+	1044: Rights, 1142: Rights, 1143: Rights, 1227: Rights, 1370: Rights,
+	1046: Schema, // no database
+	1052: Schema, // an ambiguous column
+	1093: Schema, // the target is read in a subquery
+	1111: Schema, // an aggregate out of place
+	1175: Schema, // no key, under sql_safe_updates
+	1193: Schema, // a variable that the server lacks
+	1267: Schema, // collations that do not mix
+	1288: Schema, // a view that cannot be written
+	1295: Schema, // a statement that cannot be prepared
+	1356: Schema, // a broken view
+	1449: Schema, // a missing definer
+	1136: Schema, // more or fewer values than columns
+	1364: Schema, // a column without a default is left out
+}
+
+var (
+	nearLine      = regexp.MustCompile(`' at line (\d+)$`)
+	quotesInstant = regexp.MustCompile(`time value: '\d{4}-\d\d-\d\dT`)
+)
+
+// mysqlCause takes an error that it does not know for one of Data.
+func mysqlCause(answer *mysql.MySQLError) (cause Cause, known bool) {
+	if cause, known := mysqlCauses[answer.Number]; known {
+		return cause, true
+	}
+	switch string(answer.SQLState[:2]) {
+	case "08", "40", "70": // the connection, a deadlock, a KILL
+		return Circumstance, true
+	case "42":
+		return Schema, true
+	case "21", "22", "23", "25": // too many rows, a bad value, a constraint, a write where none may be
+		return Data, true
+	}
+	return Data, false
+}
+
+// IsUnknownZone reports whether an error is MySQL's for a zone that it does not know.
+func IsUnknownZone(err error) bool {
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && answer.Number == unknownTimeZone
+}
+
+// isReadOnlyServer reports whether an error is that of a write to a server with read_only set, or in read-only mode.
+func isReadOnlyServer(err error) bool {
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && (answer.Number == 1290 || answer.Number == 1836)
+}
+
+// BlameMySQL is Blame for a read that is made without a Session. Since that is safe to repeat, an error that is not known
+// is taken to pass.
+func BlameMySQL(err error) error {
+	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		if cause, known := mysqlCause(answer); known && cause != Circumstance {
+			return fault.Invalid.New("%w", err)
+		}
+	}
+	return err
+}
+
+func mysqlFailure(err error) error {
+	if errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
+		return fault.Unavailable.New("the connection to the server was lost")
+	}
+	if errors.Is(err, mysql.ErrPktTooLarge) {
+		return &StatementError{Err: err, Cause: Data}
+	}
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	if !ok {
+		return err
+	}
+	cause, _ := mysqlCause(answer)
+	failure := &StatementError{Err: err, Cause: cause, Code: string(answer.SQLState[:])}
+	if near := nearLine.FindStringSubmatch(answer.Message); near != nil && failure.Cause == Syntax {
+		line, _ := strconv.Atoi(near[1]) // it is digits
+		failure.Lines = line - 1
+	}
+	if answer.Number == incorrectValue && quotesInstant.MatchString(answer.Message) {
+		failure.Err = fmt.Errorf("%w: put timestamp(…) round a value that is a time with an offset", err)
+	}
+	return failure
+}

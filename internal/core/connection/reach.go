@@ -1,0 +1,168 @@
+package connection
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/sluice/sluice/internal/core/statement"
+	"github.com/sluice/sluice/internal/platform/connect"
+)
+
+// reachable follows the names $2 to the relations on which the role $1 needs rights, and to the routines that it would run.
+//
+// A relation leads to what its rules and policies use. One that is written also leads to what its defaults, checks and triggers
+// use, and to the triggers of its partitions and of the tables that its foreign keys cascade to. A view reads its tables with its
+// owner's rights, so those are passed through and not needed. A SECURITY DEFINER routine leads nowhere, for the same reason.
+const reachable = `
+	with recursive reached (class, oid, needed, written, named) as (
+		select found.class::oid, found.oid, true, written, true
+		from jsonb_to_recordset($2::jsonb) names (schema name, name name, routine bool, written bool), lateral (
+			select 'pg_class'::regclass as class, oid from pg_class
+			where not routine and relname = names.name
+				and case when schema = '' then pg_table_is_visible(oid) else schema = (select nspname from pg_namespace where oid = relnamespace) end
+			union all
+			select 'pg_proc'::regclass, oid from pg_proc
+			where routine and proname = names.name and oid >= 16384
+				and case when schema = '' then pg_function_is_visible(oid) else schema = (select nspname from pg_namespace where oid = pronamespace) end
+			offset 0) found
+		union
+		select next.*, false from reached, lateral (
+			select refclassid, refobjid, part.needed, part.written from (
+				select 'pg_rewrite'::regclass as class, oid, reached.written, (
+					select pg_get_userbyid(relowner) = $1::name or exists (
+						select from pg_options_to_table(reloptions) where case when option_name = 'security_invoker' then option_value::bool end)
+					from pg_class where oid = ev_class) as needed
+				from pg_rewrite where ev_class = reached.oid and (ev_type = '1' or reached.written)
+					and (select relkind <> 'm' from pg_class where oid = ev_class)
+				union all select 'pg_policy'::regclass, oid, false, true from pg_policy where polrelid = reached.oid
+				union all select 'pg_attrdef'::regclass, oid, false, true from pg_attrdef where adrelid = reached.oid and reached.written
+				union all select 'pg_trigger'::regclass, oid, false, true from pg_trigger where tgrelid = reached.oid and reached.written
+				union all select 'pg_constraint'::regclass, oid, false, true from pg_constraint
+					where conrelid = reached.oid and contype = 'c' and reached.written
+				union all select 'pg_proc'::regclass, oid, provolatile = 'v', true from pg_proc where oid = reached.oid and not prosecdef
+				offset 0) part, lateral (
+				select refclassid, refobjid from pg_depend
+				where classid = part.class and objid = part.oid and deptype = 'n' and refobjid <> reached.oid
+					and refclassid in ('pg_class'::regclass, 'pg_proc'::regclass)
+				offset 0) used
+			where (part.class = 'pg_proc'::regclass) = (reached.class = 'pg_proc'::regclass)
+			union all
+			select reached.class, inhrelid, false, true from pg_inherits
+			where reached.class = 'pg_class'::regclass and reached.written and inhparent = reached.oid
+			union all
+			select reached.class, (select conrelid from pg_constraint where oid = tgconstraint), false, true from pg_trigger
+			where reached.class = 'pg_class'::regclass and reached.written and tgrelid = reached.oid
+				and (select confrelid = tgrelid and array[confupdtype, confdeltype]::text[] && '{c, n, d}' from pg_constraint where oid = tgconstraint)
+			offset 0) next
+	)
+	select oid::int8, named, null as body from reached
+	where class = 'pg_class'::regclass and (needed or (select relkind = 'S' from pg_class where oid = reached.oid))
+	union all
+	select reached.oid::int8, false, body from reached, lateral (
+		select concat_ws('; ', array_to_string(proconfig, '; '), prosrc) as body from pg_proc where oid = reached.oid and not prosecdef offset 0) routine
+	where class = 'pg_proc'::regclass`
+
+// tablesIn lists the relations in the schemas ?0 or, if none of those exists, on the search path.
+const tablesIn = `
+	with named as (select nspname from pg_namespace where nspname::text = any (?0::text[]) and nspname !~ '^pg_' and nspname <> 'information_schema')
+	select nspname as schema, relname as name, true as written from pg_class join pg_namespace on pg_namespace.oid = relnamespace
+	where relkind in ('r', 'p', 'v', 'm', 'f', 'S')
+		and (nspname in (table named) or not exists (table named) and nspname = any (current_schemas(false)))`
+
+// reach is what some work needs rights on.
+type reach struct {
+	// relations is true for the OID of one that the work names itself, and false for one that it gets to through another object.
+	relations map[int64]bool
+	schemas   map[string]bool
+	anySchema bool
+	// commits is set if the work, or a routine that it calls, may commit part of the way through.
+	commits bool
+}
+
+// reachOf follows names through the catalogue and through the bodies of routines, until it finds no new name.
+func (o *OwnDatabase) reachOf(ctx context.Context, names statement.Names) (reach, error) {
+	found := reach{relations: map[int64]bool{}, schemas: map[string]bool{}}
+	seen, routines, path := map[statement.Object]bool{}, map[int64]bool{}, map[string]bool{"": true}
+	for texts, first := []statement.Names{names}, true; len(texts) > 0; first = false {
+		var fresh []statement.Object
+		for _, text := range texts {
+			objects, err := o.objectsOf(ctx, text, path)
+			if err != nil {
+				return found, err
+			}
+			found.anySchema = found.anySchema || text.AnySchema
+			found.commits = found.commits || text.Commits
+			for _, schema := range text.Schemas {
+				found.schemas[schema] = true
+			}
+			for _, name := range objects {
+				if !seen[name] {
+					fresh, seen[name] = append(fresh, name), true
+				}
+			}
+		}
+		objects, err := o.follow(ctx, fresh)
+		if err != nil {
+			return found, fmt.Errorf("find the tables that the SQL uses: %w", err)
+		}
+		texts = nil
+		for _, object := range objects {
+			if object.Body == nil {
+				found.relations[object.OID] = found.relations[object.OID] || first && object.Named
+			} else if !routines[object.OID] {
+				texts, routines[object.OID] = append(texts, statement.NamesInRoutine(*object.Body)), true
+			}
+		}
+	}
+	return found, nil
+}
+
+// objectsOf lists the objects that a text may mean. It adds the text's search path to path, since that holds for what it calls too.
+func (o *OwnDatabase) objectsOf(ctx context.Context, text statement.Names, path map[string]bool) (objects []statement.Object, err error) {
+	if text.Hidden {
+		if err := o.service.DB.NewRaw(tablesIn, pgdialect.Array(text.Schemas)).Scan(ctx, &objects); err != nil {
+			return nil, fmt.Errorf("list the tables that the SQL may use: %w", err)
+		}
+	}
+	for _, schema := range text.SearchPath {
+		path[schema] = true
+	}
+	for _, name := range text.Objects {
+		if name.Schema != "" {
+			objects = append(objects, name)
+			continue
+		}
+		for name.Schema = range path {
+			objects = append(objects, name)
+		}
+	}
+	return objects, nil
+}
+
+// reachedObject is a relation, or a routine with its Body.
+type reachedObject struct {
+	OID   int64 `bun:"oid"`
+	Named bool
+	Body  *string
+}
+
+func (o *OwnDatabase) follow(ctx context.Context, names []statement.Object) (objects []reachedObject, err error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	encoded, err := json.Marshal(names)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := o.service.DB.DB.QueryContext(ctx, reachable, connect.Prepared, o.role, string(encoded))
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	err = errors.Join(o.service.DB.ScanRows(ctx, rows, &objects), rows.Err())
+	return objects, err
+}

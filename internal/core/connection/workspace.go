@@ -1,0 +1,49 @@
+package connection
+
+import (
+	"context"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/quote"
+)
+
+// Workspace is the schema in which scripts on Sluice's own database may create things. Theirs cannot be Sluice's own
+// schema, or on its search path: a function there could be picked in place of one that the engine calls.
+const Workspace = "workspace"
+
+// workspaceDue says whether the role $1 lacks the schema $2 and Sluice may give it that, and names Sluice's user.
+const workspaceDue = `
+	select coalesce(
+		(select not has_schema_privilege($1::name, oid, 'create') and pg_has_role(nspowner, 'usage') from pg_namespace where nspname = $2::name),
+		has_database_privilege(current_database(), 'create')), current_user::text`
+
+// OpenWorkspace makes that schema for the users' role, where Sluice may. What is created in it can be read and written
+// by Sluice's own user too, or that user's backups would fail.
+func (o *OwnDatabase) OpenWorkspace(ctx context.Context) error {
+	var (
+		due   bool
+		owner string
+	)
+	ask := func(db rowQuerier) error {
+		return db.QueryRowContext(ctx, workspaceDue, connect.Prepared, o.role, Workspace).Scan(&due, &owner)
+	}
+	if err := ask(o.service.DB.DB); err != nil || !due {
+		return err
+	}
+	return o.service.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+		if _, err := tx.ExecContext(ctx, lockRole); err != nil {
+			return err
+		}
+		if err := ask(tx.Tx); err != nil || !due {
+			return err
+		}
+		_, err := o.pool.Exec(ctx, `alter default privileges grant all on tables to `+quote.Name(owner)+
+			`; alter default privileges grant all on sequences to `+quote.Name(owner))
+		if err == nil {
+			_, err = tx.Tx.ExecContext(ctx, `create schema if not exists `+Workspace+`; grant usage, create on schema `+Workspace+` to `+quote.Name(o.role))
+		}
+		return err
+	})
+}

@@ -1,0 +1,69 @@
+// Package doctor checks that the servers suit Sluice, and that there are processes for the work that is waiting.
+// It goes on past a server that is down. It changes nothing but the users' role, which it readies as any use of that does.
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/secret"
+)
+
+// Health is the result of a check.
+type Health string
+
+// The results of a check.
+const (
+	OK      Health = "ok"
+	Warning Health = "warning" // Sluice runs, but something needs a look
+	Failed  Health = "failed"
+)
+
+// Check is one thing that was looked at.
+type Check struct {
+	Name   string `json:"name"`
+	Health Health `json:"status"`
+	// Detail says what was found and, unless all is well, what to do.
+	Detail string `json:"detail"`
+}
+
+// Findings are all the checks, and the worst of their results.
+type Findings struct {
+	Health Health  `json:"status"`
+	Checks []Check `json:"checks"`
+}
+
+func (f *Findings) add(name string, health Health, format string, args ...any) {
+	f.Checks = append(f.Checks, Check{name, health, fmt.Sprintf(format, args...)})
+	if health != OK && f.Health != Failed {
+		f.Health = health
+	}
+}
+
+// Doctor is what there is to check.
+type Doctor struct {
+	DatabaseURL, UserSQLURL, RedisURL string
+	Secrets                           secret.Store
+	Greeters                          map[connection.Driver]Greeter
+	Sources                           map[connection.Driver]pipeline.Opener
+	// PoolSize and Concurrency are the settings from which a worker's connections follow.
+	PoolSize, Concurrency int
+	// Links describe, by their schemes, the URLs that connect.LinkOf does not know.
+	Links map[string]func(url string) (connect.Link, error)
+}
+
+// Examine runs every check.
+func (d Doctor) Examine(ctx context.Context) Findings {
+	f := Findings{Health: OK}
+	f.settingLinks(d)
+	if err := f.redis(ctx, d.RedisURL); err != nil {
+		f.add("redis", Failed, "%s", err)
+	}
+	if err := f.postgres(ctx, d); err != nil {
+		f.add("postgresql", Failed, "%s", err)
+	}
+	return f
+}

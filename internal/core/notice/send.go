@@ -1,0 +1,129 @@
+package notice
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/channel"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+const (
+	sendTimeout = 10 * time.Second
+	// With the engine's backoff, these take a little over an hour.
+	sendRetries   = 15
+	problemsShown = 5
+)
+
+// Task is the type of the task that sends one notice on one channel.
+const Task = worker.Type[models.Notice](models.NoticeSend)
+
+// Service has the operations and the task of this package.
+type Service struct {
+	Work      *work.Service
+	Resources *resource.Store
+	Sender    channel.Sender
+	// PublicURL, if set, is where notices link to.
+	PublicURL string
+}
+
+func request(notice models.Notice) worker.Request {
+	return Task.Request(notice, worker.WithSummary(notice.Channel+": "+notice.Title), worker.WithPriority(1),
+		worker.WithTimeout(sendTimeout), worker.WithRetry(worker.Retry{Max: sendRetries}))
+}
+
+// Send makes one attempt, on the channel as it is now: mending a channel mends the notices that wait for it.
+func (s *Service) Send(ctx context.Context, task worker.Task, notice models.Notice) error {
+	spec, err := resource.Load[channel.Spec](ctx, s.Work.Engine.DB, channel.KindName, notice.Channel)
+	if err != nil {
+		return err
+	}
+	if notice.RunID != "" { // only now, since the run ended before its last task's error was written
+		report, err := s.Work.Report(ctx, access.Actor{Role: access.Viewer}, notice.RunID)
+		if err != nil && fault.KindOf(err) != fault.NotFound {
+			return err
+		} else if err == nil {
+			notice.Detail = describe(report)
+		}
+	}
+	if !spec.Inbox() {
+		notice.Link = s.link(notice)
+		return s.Sender.Send(ctx, spec, notice)
+	}
+	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
+		_, err := tx.NewInsert().Model(&notice).Ignore().Returning("NULL").Exec(ctx)
+		return err
+	})
+}
+
+func (s *Service) link(notice models.Notice) string {
+	if s.PublicURL == "" {
+		return ""
+	}
+	link, _ := url.JoinPath(s.PublicURL, PageOf(notice)) // the settings have checked it
+	return link
+}
+
+// PageOf is the path of the console's page that a notice is about.
+func PageOf(notice models.Notice) string {
+	switch {
+	case notice.RunID != "":
+		return "/runs/" + notice.RunID
+	case notice.Occasion == models.OnTest:
+		return "/resources/" + notice.Resource
+	default:
+		return "/schedules/" + notice.Resource
+	}
+}
+
+func describe(r *work.Report) string {
+	lines := []string{fmt.Sprintf("The run %s ended as %s.", r.ID, r.Status)}
+	if r.Books != nil && r.Rejected > 0 {
+		lines = append(lines, fmt.Sprintf("%d of %d rows were rejected: `sluice rejected list --run %s`", r.Rejected, r.Read, r.ID))
+	}
+	if r.Selection != nil && r.Status == models.RunHeld {
+		lines = append(lines, r.Selection.HoldReason, fmt.Sprintf("`sluice approve %s`, or `sluice reject %[1]s`", r.ID))
+	}
+	for _, problem := range r.Problems[:min(len(r.Problems), problemsShown)] {
+		cause, _, _ := strings.Cut(problem.Error, "\n")
+		lines = append(lines, cmp.Or(problem.Summary, problem.Type)+": "+cause)
+	}
+	if len(r.Problems) > problemsShown {
+		lines = append(lines, "And more: `sluice runs show "+r.ID+"`")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Test starts a run that sends a notice on a channel, once.
+func (s *Service) Test(ctx context.Context, actor access.Actor, name string) (run *models.Run, err error) {
+	if err := actor.Require(access.Operator); err != nil {
+		return nil, err
+	}
+	err = s.Work.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+		r, err := s.Resources.Find(ctx, tx, channel.KindName+"/"+name)
+		if err != nil {
+			return err
+		}
+		task := request(models.Notice{
+			ID: models.NewID(), Channel: r.Name, Occasion: models.OnTest, Resource: r.Ref(), Created: time.Now(),
+			Title: "a test of " + r.Ref(), Detail: actor.Name + " asked for this test.",
+		})
+		task.Retry.Max = 0
+		run, err = tx.StartRun(ctx, engine.RunRequest{Resource: r.Ref(), Trigger: models.Manual, Actor: actor.Name, Tasks: []worker.Request{task}})
+		if err != nil {
+			return err
+		}
+		return actor.Audit(ctx, tx, "channel.test", r.Ref())
+	})
+	return run, err
+}

@@ -1,0 +1,131 @@
+// Package overview answers an operator's first questions: is it healthy, what failed, and how much is going on.
+package overview
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/scheduler/schedule"
+)
+
+const (
+	maxTroubles = 8
+	maxComing   = 5
+	// troubleLasts is how long a trouble stays in view if nothing is expected to put it right.
+	troubleLasts = 7 * 24 * time.Hour
+	pingTimeout  = time.Second
+	// Failing tasks are looked for among the newest of their status, so that a flood of them does not slow the page.
+	maxFailures = 1000
+)
+
+// Service has the operations of this package.
+type Service struct {
+	Work *work.Service
+
+	cache activityCache
+}
+
+// Overview is the state of the whole.
+type Overview struct {
+	RedisUp    bool         `json:"redis_up"`
+	Workers    int          `json:"workers"`
+	Schedulers int          `json:"schedulers"`
+	Schedules  int          `json:"schedules"`
+	Queues     []work.Queue `json:"queues"`
+	// Troubles are the runs that wait for approval, and those that failed or are partial and have not been put right.
+	Troubles []*work.Report `json:"troubles"`
+	// MoreTroubles counts those that Troubles has no room for.
+	MoreTroubles int `json:"more_troubles"`
+	// Conditions are what is wrong with pipelines, files, deliveries, schedules and graph tasks.
+	Conditions []Condition `json:"conditions"`
+	// RejectedRows counts all the rejected rows of files, also those that are too old to be a condition.
+	RejectedRows int64 `json:"rejected_rows"`
+	// Failing are the tasks that no trouble accounts for: of each type, the newest that waits for a retry, and the newest
+	// that failed outside any run and has not been retried.
+	Failing []models.Task `json:"failing"`
+	// Coming are the next firings.
+	Coming []Coming `json:"coming"`
+}
+
+// Coming is when a resource next fires.
+type Coming struct {
+	Resource string    `bun:"resource" json:"resource"`
+	At       time.Time `bun:"next_datetime" json:"at"`
+}
+
+// Overview returns the state of the whole, now.
+func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, error) {
+	queues, err := s.Work.Queues(ctx, actor)
+	if err != nil {
+		return nil, err
+	}
+	pinging, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	db := s.Work.Engine.DB
+	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Work.Engine.Redis) == nil}
+	err = db.NewRaw(`
+		select count(*) filter (where role = ?), count(*) filter (where role = ?),
+			(select count(*) from sluice.schedule where (next_datetime is not null or rule @> '{"continuous": true}') and rule -> 'paused' is null),
+			(select coalesce(sum(rejected), 0)::int8 from sluice.archive where rejected > 0)
+		from sluice.process where lease_datetime > now()`, models.WorkerRole, models.SchedulerRole).Scan(ctx, &o.Workers, &o.Schedulers, &o.Schedules, &o.RejectedRows)
+	if err != nil {
+		return nil, err
+	}
+	if o.Coming, err = coming(ctx, db); err != nil {
+		return nil, err
+	}
+	if o.Conditions, err = conditions(ctx, db); err != nil {
+		return nil, err
+	}
+	if o.Troubles, o.MoreTroubles, err = s.troubles(ctx, actor); err != nil {
+		return nil, err
+	}
+	o.Failing, err = s.failing(ctx)
+	return o, err
+}
+
+// coming leaves out the firings that a pause or a calendar will skip.
+func coming(ctx context.Context, db bun.IDB) ([]Coming, error) {
+	var due []struct {
+		Coming
+		Rule schedule.Rule `bun:"rule,type:jsonb"`
+	}
+	err := db.NewRaw(`
+		select lower(kind) || '/' || name as resource, next_datetime, rule from sluice.schedule join sluice.resource on id = resource_id
+		where next_datetime is not null and rule -> 'paused' is null order by next_datetime limit ?`, 10*maxComing).Scan(ctx, &due)
+	all := []Coming{}
+	for _, each := range due {
+		times, err := each.Rule.Times()
+		if err != nil {
+			return nil, err
+		}
+		days, err := resource.DaysOf(ctx, db, &each.Rule)
+		if err != nil {
+			return nil, err
+		}
+		if next := times.On(days).Next(each.At.Add(-time.Second)); !next.IsZero() {
+			all = append(all, Coming{each.Resource, next})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Coming) int { return a.At.Compare(b.At) })
+	return all[:min(len(all), maxComing)], err
+}
+
+// NeedsALook reports whether anything has gone wrong, and has not been put right.
+func (o *Overview) NeedsALook() bool { return len(o.Conditions)+len(o.Troubles)+len(o.Failing) > 0 }
+
+// Waiting is the number of tasks that have not started.
+func (o *Overview) Waiting() (tasks int) {
+	for _, queue := range o.Queues {
+		tasks += queue.Waiting
+	}
+	return tasks
+}

@@ -1,0 +1,166 @@
+package parameter
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/core/placeholder"
+	"github.com/sluice/sluice/internal/core/statement"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+// How long the queries may take while somebody waits, as for a preview. In a run they have the task's time-out.
+const peekTimeout = 10 * time.Second
+
+// Service runs parameters' queries.
+type Service struct{ Connections *connection.Service }
+
+// Read returns all the values of a set, and records them with the task's run. It uses the task's checkpoint.
+func (s *Service) Read(ctx context.Context, task worker.Task, set Set) (placeholder.Values, error) {
+	if len(set.Queries) == 0 {
+		return set.Values, nil
+	}
+	var kept Kept
+	if err := task.Resume(&kept); err != nil || kept.Values != nil {
+		return kept.Values, err
+	}
+	values, err := s.query(ctx, s.Connections.DB, set)
+	if err != nil {
+		return nil, err
+	}
+	return values, task.Checkpoint(ctx, Kept{values}, func(ctx context.Context, tx worker.Tx) error {
+		_, err := tx.ExecContext(ctx, `update sluice.run set params = ? where id = (select run_id from sluice.task where id = ?)`, string(values.Plain()), task.ID())
+		return err
+	})
+}
+
+// Kept is the checkpoint that Read makes. A task that makes others embeds it.
+type Kept struct {
+	Values placeholder.Values `json:"params,omitempty"`
+}
+
+// Peek returns the values that a run would have now. resources is where to look connections up.
+func (s *Service) Peek(ctx context.Context, resources bun.IDB, set Set) (placeholder.Values, error) {
+	ctx, cancel := context.WithTimeout(ctx, peekTimeout)
+	defer cancel()
+	return s.query(ctx, resources, set)
+}
+
+func (s *Service) query(ctx context.Context, resources bun.IDB, set Set) (placeholder.Values, error) {
+	values := placeholder.Values{}
+	maps.Copy(values, set.Values)
+	for _, name := range slices.Sorted(maps.Keys(set.Queries)) {
+		var err error
+		if values[name], err = s.queryOne(ctx, resources, set.Queries[name], set); err != nil {
+			return nil, fmt.Errorf("parameter/%s: %w", name, err)
+		}
+	}
+	return values, nil
+}
+
+var errNotOneValue = errors.New("its query must give one row of one column")
+
+func (s *Service) queryOne(ctx context.Context, resources bun.IDB, spec Spec, set Set) (value placeholder.Value, err error) {
+	database, err := s.Connections.Database(ctx, resources, spec.Connection, spec.Query)
+	if err != nil {
+		return value, err
+	}
+	query, err := spec.statement(database.Dialect())
+	zone, zoneErr := set.Zone.Load()
+	if err = errors.Join(err, zoneErr); err != nil {
+		return value, fault.Invalid.New("%w", err)
+	}
+	err = connection.Granting(ctx, database, func() (err error) {
+		value, err = spec.read(ctx, database, query, zone, set.Values)
+		return err
+	})
+	return value, err
+}
+
+// read runs the parameter's query in a transaction of its own.
+func (s Spec) read(
+	ctx context.Context, database connection.Database, query statement.Statement, zone *time.Location, values placeholder.Values,
+) (value placeholder.Value, err error) {
+	session, err := database.Begin(ctx, connection.Transaction{Zone: zone, ReadOnly: true, Statements: []statement.Statement{query}})
+	if err != nil {
+		return value, err
+	}
+	defer session.End(ctx)
+	found := false
+	_, err = session.Run(ctx, query, connection.Args(query, values), func(row connection.Row) (err error) {
+		if found {
+			return fault.Invalid.New("%w, and gave several rows", errNotOneValue)
+		}
+		found = true
+		if value, err = s.cell(row); err != nil {
+			return fault.Invalid.New("%w", err)
+		}
+		return nil
+	})
+	if err == nil && !found {
+		err = fault.Invalid.New("%w, and gave no row", errNotOneValue)
+	}
+	return value, connection.Blame(err)
+}
+
+func (s Spec) cell(row connection.Row) (placeholder.Value, error) {
+	if len(row.Cells) != 1 {
+		return placeholder.Value{}, fmt.Errorf("%w, and gave %d columns", errNotOneValue, len(row.Cells))
+	}
+	of, text := cmp.Or(s.Type, row.Columns[0].Type), string(row.Cells[0])
+	switch {
+	case row.Cells[0] == nil:
+		return placeholder.Value{Type: of, Null: true}, nil
+	case !row.Columns[0].Timed:
+	case of == placeholder.Date:
+		text = text[:min(len(text), len(time.DateOnly))]
+	default:
+		if t, err := time.Parse("2006-01-02 15:04:05Z07", text); err == nil { // an offset of whole hours, which only PostgreSQL writes so
+			text = t.Format(time.RFC3339Nano)
+		}
+	}
+	return of.Parse(text)
+}
+
+// FillTask is the type of the task that reads the parameters of one of a user's tasks, and then spawns that.
+const FillTask = worker.Type[Filling](models.ParameterRead)
+
+// Filling is a task whose arguments wait for their values.
+type Filling struct {
+	Set     Set             `json:"params"`
+	Type    string          `json:"type"`
+	Args    json.RawMessage `json:"args"`
+	Summary string          `json:"summary"`
+}
+
+// Request asks for the task itself where every value is known.
+func (f Filling) Request() worker.Request {
+	if len(f.Set.Queries) > 0 {
+		return FillTask.Request(f, worker.WithSummary(f.Summary))
+	}
+	return worker.Request{Type: f.Type, Args: f.Set.Values.Fill(f.Args), Summary: f.Summary}
+}
+
+// Fill reads the values, and spawns the task.
+func (s *Service) Fill(ctx context.Context, task worker.Task, f Filling) error {
+	values, err := s.Read(ctx, task, f.Set)
+	if err != nil {
+		return err
+	}
+	f.Set = Set{Values: values}
+	return task.Finish(ctx, func(_ context.Context, tx worker.Tx) error {
+		tx.Spawn(f.Request())
+		return nil
+	})
+}

@@ -1,0 +1,88 @@
+package placeholder
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/sluice/sluice/internal/platform/choice"
+	"github.com/sluice/sluice/internal/platform/timing"
+)
+
+// maxBytes is the most that a value holds.
+const maxBytes = 64 << 10
+
+// Type is a value's.
+type Type string
+
+// The types.
+const (
+	String  Type = "string"
+	Number  Type = "number"
+	Boolean Type = "boolean"
+	Date    Type = "date"
+)
+
+// UnmarshalText refuses any other.
+func (t *Type) UnmarshalText(text []byte) error {
+	return choice.Read(t, text, String, Number, Boolean, Date)
+}
+
+// Value is text in one spelling for each type.
+type Value struct {
+	Type Type   `json:"type"`
+	Text string `json:"text"`
+	// Null is set where a query gave that.
+	Null bool `json:"null,omitempty"`
+}
+
+// numeral stays within what a server can compare with a floating-point column.
+var numeral = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[-+]?(\d{1,100}(\.\d{0,100})?|\.\d{1,100})([eE][-+]?\d{1,2})?$`)
+}) // which takes milliseconds
+
+// Parse reads a value as people, or PostgreSQL, write it.
+func (t Type) Parse(text string) (Value, error) {
+	switch trimmed := strings.TrimSpace(text); {
+	case len(text) > maxBytes:
+		return Value{}, errors.New("it is over the limit of 64 KiB")
+	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return Value{}, errors.New("it is not text in UTF-8, or holds a NUL character")
+	case t == Number:
+		if !numeral().MatchString(trimmed) {
+			return Value{}, fmt.Errorf("%q is not a number", text)
+		}
+		number, err := decimal.NewFromString(trimmed)
+		return Value{Type: t, Text: number.String()}, err
+	case t == Boolean:
+		switch strings.ToLower(trimmed) {
+		case "true", "t", "yes", "on", "1":
+			return Value{Type: t, Text: "true"}, nil
+		case "false", "f", "no", "off", "0":
+			return Value{Type: t, Text: "false"}, nil
+		}
+		return Value{}, fmt.Errorf("%q is not true or false", text)
+	case t == Date:
+		return Value{Type: t, Text: trimmed}, new(timing.Date).UnmarshalText([]byte(trimmed))
+	default:
+		return Value{Type: String, Text: text}, nil
+	}
+}
+
+// JSON is the value, of its type. A date is a string.
+func (v Value) JSON() json.RawMessage {
+	switch {
+	case v.Null:
+		return json.RawMessage(`null`)
+	case v.Type == Number || v.Type == Boolean:
+		return json.RawMessage(v.Text)
+	}
+	encoded, _ := json.Marshal(v.Text) // text always encodes
+	return encoded
+}

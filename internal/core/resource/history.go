@@ -1,0 +1,133 @@
+package resource
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/uptrace/bun"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/models"
+)
+
+// History is a resource, which may be deleted, and its versions, the newest first.
+type History struct {
+	Resource *models.Resource
+	Versions []models.ResourceVersion
+}
+
+// History returns that of the resource named kind/name.
+func (s *Store) History(ctx context.Context, actor access.Actor, ref string) (*History, error) {
+	if err := actor.Require(access.Viewer); err != nil {
+		return nil, err
+	}
+	key, err := s.key(ref)
+	if err != nil {
+		return nil, err
+	}
+	h := &History{Resource: &models.Resource{}}
+	err = s.engine.DB.NewSelect().Model(h.Resource).Where("key = ?", connect.Text(key)).Scan(ctx)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, fault.NotFound.New("there has never been a %s: `sluice get --deleted` lists the recycle bin", key)
+	}
+	if err == nil {
+		err = s.engine.DB.NewSelect().Model(&h.Versions).Where("resource_id = ?", h.Resource.ID).OrderExpr("version desc").Scan(ctx)
+	}
+	for i := 0; err == nil && i < len(h.Versions); i++ {
+		then := h.At(h.Versions[i])
+		err = s.tidy(then)
+		h.Versions[i].Spec = then.Spec
+	}
+	if err != nil {
+		return nil, err
+	}
+	return h, s.tidy(h.Resource)
+}
+
+// At is the resource as it was in one of its versions.
+func (h *History) At(version models.ResourceVersion) *models.Resource {
+	then := *h.Resource
+	then.Version, then.Folder, then.Description, then.Spec = version.Version, version.Folder, version.Description, version.Spec
+	return &then
+}
+
+// Restore applies an earlier version again, as a new one. For version 0 it takes a resource out of the recycle bin.
+// It neither pauses nor resumes a schedule.
+func (s *Store) Restore(ctx context.Context, actor access.Actor, ref string, version int) ([]Changed, error) {
+	h, err := s.History(ctx, actor, ref)
+	if err != nil {
+		return nil, err
+	}
+	if version == 0 && h.Resource.Deleted.IsZero() {
+		return nil, fault.Conflict.New("%s is not deleted: name the version to go back to", h.Resource.Ref())
+	}
+	for _, earlier := range h.Versions {
+		if version == 0 || earlier.Version == version {
+			document, err := YAML(h.At(earlier))
+			if err != nil {
+				return nil, err
+			}
+			return s.apply(ctx, actor, "resource.restore", keepPause, File{Name: h.Resource.Ref(), Content: []byte(document), FromStore: true})
+		}
+	}
+	return nil, fault.NotFound.New("%s has no version %d: they run from 1 to %d", h.Resource.Ref(), version, h.Resource.Version)
+}
+
+// keepPause gives a restored version's schedule the pause of the stored schedule, if there is one.
+func keepPause(ctx context.Context, tx bun.IDB, doc *document) error {
+	stored := &models.Resource{}
+	if err := tx.NewSelect().Model(stored).Where("key = ?", doc.key()).Scan(ctx); err != nil {
+		return err
+	}
+	current, err := RunnableOf(stored)
+	if restored := doc.bound.runnable().Schedule; restored != nil && current.Schedule != nil {
+		restored.Paused = current.Schedule.Paused
+	}
+	return err
+}
+
+// YAML writes a resource as Apply reads it.
+func YAML(r *models.Resource) (string, error) {
+	encoded, err := json.Marshal(struct {
+		Kind        string          `json:"kind"`
+		Name        string          `json:"name"`
+		Folder      string          `json:"folder,omitempty"`
+		Description string          `json:"description,omitempty"`
+		Spec        json.RawMessage `json:"spec"`
+	}{r.Kind, r.Name, r.Folder, r.Description, r.Spec})
+	if err != nil {
+		return "", err
+	}
+	var root yaml.Node // a node keeps the order of the fields
+	if err := yaml.Unmarshal(asYAML(encoded), &root); err != nil {
+		return "", err
+	}
+	dropStyle(&root)
+	var document strings.Builder
+	encoder := yaml.NewEncoder(&document)
+	encoder.SetIndent(2)
+	err = encoder.Encode(&root)
+	return document.String(), err
+}
+
+// plainLines is text that is the same as a block, as most SQL is. Other spaces and line breaks could be lost there.
+var plainLines = regexp.MustCompile(`^[^\s\pC\pZ](?:[^\pC\p{Zl}\p{Zp}]|\n|\t)*$`)
+
+// dropStyle leaves quotes only on text that has several lines, and needs them.
+func dropStyle(node *yaml.Node) {
+	if !strings.Contains(node.Value, "\n") {
+		node.Style = 0
+	} else if plainLines.MatchString(node.Value) {
+		node.Style = yaml.LiteralStyle
+	}
+	for _, child := range node.Content {
+		dropStyle(child)
+	}
+}

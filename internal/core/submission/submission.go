@@ -1,0 +1,132 @@
+// Package submission makes a form that is submitted twice act once, and likewise a request with an Idempotency-Key.
+//
+// The first submission claims a row in PostgreSQL, acts, and stores its answer in the row. A repeat, on any server, waits
+// for that answer. A claim is never taken over: if its server dies, nobody knows whether the form acted, so a repeat
+// is refused.
+package submission
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/platform/fault"
+)
+
+const (
+	// retention is how long a submission is remembered.
+	retention = 24 * time.Hour
+	// forgetBatch is how many old submissions each new one deletes.
+	forgetBatch = 100
+	// maxWait is how long after the first submission a repeat still waits for its answer.
+	maxWait      = time.Minute
+	pollInterval = 50 * time.Millisecond
+	// actTimeout bounds the first submission, which its browser cannot cancel.
+	actTimeout = 10 * time.Minute
+)
+
+// ErrUnanswered is the error of a repeat whose first submission has had no answer in time.
+var ErrUnanswered = fault.Conflict.New(
+	"this form was already sent, and has had no answer: reload its page, and check whether it took effect before you send it again")
+
+// Answer is a redirect or a page.
+type Answer struct {
+	// Status is the HTTP status.
+	Status   int    `bun:"status"`
+	Location string `bun:"location"`
+	Page     []byte `bun:"page"`
+	// Content is a digest of the request that was answered, where the submission's own digest does not cover that.
+	Content []byte `bun:"content"`
+}
+
+// Once calls act for the first submission that has a digest, and returns nil. For a repeat, it returns the answer that act
+// gave. If act changed nothing, it may return nil, and a repeat then counts as the first submission.
+//
+// The context of act outlives ctx, because a browser abandons the first request when it sends the second.
+func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Context) *Answer) (*Answer, error) {
+	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), actTimeout)
+	defer cancel()
+	if err := forgetOld(ctx, db); err != nil {
+		return nil, err
+	}
+	for {
+		first, err := claim(detached, db, digest)
+		if err != nil {
+			return nil, fmt.Errorf("record the submission: %w", err)
+		}
+		if first {
+			return nil, settle(detached, db, digest, act(detached))
+		}
+		if answer, err := storedAnswer(ctx, db, digest); answer != nil || err != nil {
+			return answer, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// forgetOld waits for no lock, so that submissions do not queue behind each other.
+func forgetOld(ctx context.Context, db bun.IDB) error {
+	_, err := db.ExecContext(ctx, `
+		delete from sluice.form_submission where digest = any (array(
+			select digest from sluice.form_submission where create_datetime < now() - ? * interval '1 second'
+			order by create_datetime limit ? for update skip locked))`, retention.Seconds(), forgetBatch)
+	if err != nil {
+		return fmt.Errorf("forget old submissions: %w", err)
+	}
+	return nil
+}
+
+// claim reports whether this submission is the first with its digest.
+func claim(ctx context.Context, db bun.IDB, digest []byte) (bool, error) {
+	result, err := db.ExecContext(ctx, `insert into sluice.form_submission (digest) values (?) on conflict do nothing`, digest)
+	if err != nil {
+		return false, err
+	}
+	inserted, err := result.RowsAffected()
+	return inserted == 1, err
+}
+
+// settle stores the answer of a claim, or gives the claim up if the answer is nil.
+func settle(ctx context.Context, db bun.IDB, digest []byte, answer *Answer) (err error) {
+	if answer == nil {
+		_, err = db.ExecContext(ctx, `delete from sluice.form_submission where digest = ?`, digest)
+	} else {
+		_, err = db.ExecContext(ctx, `update sluice.form_submission set status = ?, location = ?, page = ?, content = ? where digest = ?`,
+			answer.Status, answer.Location, answer.Page, answer.Content, digest)
+	}
+	if err != nil {
+		return fmt.Errorf("store the submission's answer: %w", err)
+	}
+	return nil
+}
+
+// storedAnswer returns nil while the first submission is under way, and after it has given its claim up.
+func storedAnswer(ctx context.Context, db bun.IDB, digest []byte) (*Answer, error) {
+	var stored struct {
+		Answer
+		Overdue bool `bun:"overdue"`
+	}
+	err := db.NewRaw(`
+		select coalesce(status, 0) as status, location, page, content, create_datetime < now() - ? * interval '1 second' as overdue
+		from sluice.form_submission where digest = ?`, maxWait.Seconds(), digest).Scan(ctx, &stored)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read the first submission's answer: %w", err)
+	case stored.Status != 0:
+		return &stored.Answer, nil
+	case stored.Overdue:
+		return nil, ErrUnanswered
+	default:
+		return nil, nil
+	}
+}

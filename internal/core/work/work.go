@@ -1,0 +1,32 @@
+// Package work has the operations on runs, tasks and queues: looking at them, and cancelling, retrying and pausing.
+package work
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+// Service has the operations of this package.
+type Service struct {
+	Engine    *engine.Engine
+	Resources *resource.Store
+}
+
+// find reads the run or the task with that id.
+func find[M any](ctx context.Context, db bun.IDB, noun, listing, id string) (*M, error) {
+	found := new(M)
+	err := db.NewSelect().Model(found).Where("id = ?", connect.Text(strings.TrimSpace(id))).Scan(ctx)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, fault.NotFound.New("there is no %s %s: `sluice %s list` shows them", noun, id, listing)
+	}
+	return found, err
+}

@@ -1,0 +1,103 @@
+// Package audience picks a dataset's members by a rule, works out who entered and who left, and acts on them.
+//
+//	select.go            diff.go          hold.go           apply.go                 deliver.go
+//	keys, streamed ─▶ against member ─▶ held? ─(approve)─▶ member and delivery ─▶ calls, by ranges of keys
+//	└──────────────────── one transaction ───────────────────────────────────┘
+//
+// A delivery task turns pages: page.go marks one as attempted, send.go makes its calls, and settle.go records them.
+// Before it tries an enter again, refresh.go reads the member's present record.
+//
+// The invariants:
+//   - member and the deliveries that are due change together, so a step is owed until it has been done.
+//   - A member has due deliveries for one move only: a later move drops them. Runs share a lane, so they keep their order.
+//   - A delivery is recorded as attempted before it is sent, and its answer is recorded even after a cancel.
+//   - Every call with one id says the same. Where the record or the step has changed, a new delivery replaces the old.
+//   - Every transaction first holds off a delete, which waits for it, and makes the later ones stale.
+package audience
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/internal/core/action"
+	"github.com/sluice/sluice/internal/core/dataset"
+	"github.com/sluice/sluice/internal/core/limit"
+	"github.com/sluice/sluice/internal/core/parameter"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/rule"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/zone"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+// KindName is that of the kind Audience.
+const KindName = "Audience"
+
+// The task types.
+const (
+	SelectTask  = worker.Type[Snapshot](models.AudienceSelect)
+	ApplyTask   = worker.Type[Approval](models.AudienceApply)
+	DeliverTask = worker.Type[Range](models.AudienceDeliver)
+)
+
+// Service has the tasks and the operations of this package.
+type Service struct {
+	Engine     *engine.Engine
+	Datasets   *dataset.Service
+	Parameters *parameter.Service
+	Actions    action.Catalogue
+	Limiter    *limit.Limiter
+	// Timezone, if set, overrides the installation's zone, which is that of an audience without a schedule.
+	Timezone zone.Name
+	// Previews, if set, bounds the previews that read their datasets at once.
+	Previews connect.Gate
+	// Called, if set, is told of each call of an action.
+	Called func(action string, took time.Duration, err error)
+}
+
+// Spec is the spec of an Audience.
+type Spec struct {
+	Dataset string    `json:"dataset"`
+	Rule    rule.Node `json:"rule"`
+	OnEnter []Step    `json:"onEnter,omitempty"`
+	OnLeave []Step    `json:"onLeave,omitempty"`
+	OnEach  []Step    `json:"onEach,omitempty"`
+	Hold    Hold      `json:"hold,omitzero"`
+	resource.Runnable
+}
+
+// Step names a destination, or has an action of its own.
+type Step struct {
+	// Name, if set, keeps it the same step whatever else in it changes.
+	Name        string `json:"name,omitempty"`
+	Destination string `json:"destination,omitempty"`
+	action.Spec
+	Ext json.RawMessage `json:"ext,omitempty"`
+}
+
+// stepList is one of a spec's lists of steps.
+type stepList struct {
+	field string
+	event actions.Event
+	steps []Step
+}
+
+func (s *Spec) lists() []stepList {
+	return []stepList{{"onLeave", actions.Left, s.OnLeave}, {"onEnter", actions.Entered, s.OnEnter}, {"onEach", actions.Matched, s.OnEach}}
+}
+
+func runOf(ctx context.Context, tx bun.IDB, task worker.Task) (id string, err error) {
+	err = tx.NewRaw(`select run_id from sluice.task where id = ?`, task.ID()).Scan(ctx, &id)
+	return id, err
+}
+
+func clockAt(now time.Time, name zone.Name) (rule.Clock, error) {
+	location, err := name.Load()
+	return rule.Clock{Now: now, Zone: location}, err
+}

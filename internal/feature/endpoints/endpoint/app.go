@@ -1,0 +1,105 @@
+package endpoint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/limit"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/platform/choice"
+	"github.com/sluice/sluice/internal/platform/secret"
+	"github.com/sluice/sluice/internal/platform/timing"
+	"github.com/sluice/sluice/models"
+)
+
+// AppKindName is that of the kind App.
+const AppKindName = "App"
+
+const maxGrants = 1000
+
+// AppSpec is the spec of an App.
+type AppSpec struct {
+	Auth   Auth    `json:"auth"`
+	Grants []Grant `json:"grants,omitempty"`
+}
+
+// Auth says how an app's requests are known.
+type Auth struct {
+	Type AuthType `json:"type"`
+	// Code is sent as it is, and Secret signs.
+	Code   secret.Ref `json:"code,omitempty"`
+	Secret secret.Ref `json:"secret,omitempty"`
+}
+
+// AuthType is a way to do that.
+type AuthType string
+
+// The ways.
+const (
+	AppCode   AuthType = "appcode"
+	Signature AuthType = "signature"
+	None      AuthType = "none"
+)
+
+// UnmarshalText refuses any other.
+func (t *AuthType) UnmarshalText(text []byte) error {
+	return choice.Read(t, text, AppCode, Signature, None)
+}
+
+// Grant lets an app call an endpoint.
+type Grant struct {
+	Endpoint string `json:"endpoint"`
+	// Expires is the first moment at which it does not hold: of a day, its start.
+	Expires timing.Moment `json:"expires,omitempty"`
+	Rate    *limit.Rate   `json:"rate,omitempty"`
+}
+
+// AppKind is the kind App.
+func AppKind() resource.AnyKind {
+	return resource.Kind[AppSpec]{
+		Name: AppKindName, Writer: access.Admin, Check: checkApp,
+		Trace: func(_ *models.Resource, spec *AppSpec) resource.Trace {
+			var move resource.Move
+			for _, g := range spec.Grants {
+				move.From = append(move.From, resource.Named(KindName, g.Endpoint))
+			}
+			return resource.Trace{Moves: []resource.Move{move}}
+		},
+	}
+}
+
+func checkApp(spec *AppSpec, c *resource.Checker) {
+	if auth := &spec.Auth; auth.Type == Signature && auth.Secret == "" {
+		auth.Secret, auth.Code = auth.Code, "" // only its type was changed
+	}
+	switch auth := spec.Auth; {
+	case auth.Type == "":
+		c.Problem("auth.type", "it is required: appcode, signature or none")
+	case auth.Type == AppCode && (auth.Code == "" || auth.Secret != ""):
+		c.Problem("auth.code", "an appcode has a code, such as ${secret:PARTNER}, and no secret")
+	case auth.Type == Signature && (auth.Secret == "" || auth.Code != ""):
+		c.Problem("auth.secret", "a signature has a secret, such as ${secret:PARTNER}, and no code")
+	case auth.Type == None && (auth.Code != "" || auth.Secret != ""):
+		c.Problem("auth.type", "with none anybody may call, and a code or a secret would guard nothing")
+	}
+	if len(spec.Grants) > maxGrants {
+		c.Problem("grants", "there may be at most %d", maxGrants)
+		return
+	}
+	for i, g := range spec.Grants {
+		place := fmt.Sprintf("grants[%d].", i)
+		switch {
+		case g.Endpoint == "":
+			c.Problem(place+"endpoint", "it is required")
+		case slices.ContainsFunc(spec.Grants[:i], func(other Grant) bool { return strings.EqualFold(other.Endpoint, g.Endpoint) }):
+			c.Problem(place+"endpoint", "%s is named twice", g.Endpoint)
+		default:
+			c.Refers(place+"endpoint", KindName, g.Endpoint)
+		}
+		if g.Rate != nil {
+			g.Rate.Check(c, place+"rate.")
+		}
+	}
+}

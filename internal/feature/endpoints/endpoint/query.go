@@ -1,0 +1,161 @@
+package endpoint
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/core/statement"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/models"
+)
+
+const (
+	// Of a pool's eight, so that one slow endpoint leaves some to the others.
+	maxRunning = 6
+	// recheckAfter is how often the users' role is checked for too many rights, even if no page has given a reason to.
+	recheckAfter = 2 * time.Second
+	// A page ends with the row that takes it past this.
+	maxPageBytes = 16 << 20
+)
+
+// served is an endpoint, ready for requests.
+type served struct {
+	Spec
+	name, description string
+	segments          []string
+	statement         statement.Statement
+	running           connect.Gate
+	connections       *connection.Service
+
+	mu       sync.Mutex
+	database connection.Database
+	opened   time.Time
+	failure  error
+}
+
+func (s *Service) newServed(ctx context.Context, db bun.IDB, r *models.Resource) (*served, error) {
+	running, _ := s.running.LoadOrStore(r.Key, connect.NewGate(maxRunning))
+	e := &served{name: r.Name, description: r.Description}
+	e.running, _ = running.(connect.Gate) // it holds no other
+	if err := json.Unmarshal(r.Spec, &e.Spec); err != nil {
+		return nil, err
+	}
+	dialect, err := connection.DialectOf(ctx, db, e.Connection)
+	if err != nil {
+		return nil, err
+	}
+	e.segments = strings.Split(e.Path[1:], "/")
+	e.statement, err = e.Spec.statement(dialect)
+	return e, err
+}
+
+// match returns nil for another path.
+func (e *served) match(segments []string) given {
+	if len(segments) != len(e.segments) {
+		return nil
+	}
+	for i, own := range e.segments {
+		if segments[i] == "" || own != segments[i] && own[0] != '{' {
+			return nil
+		}
+	}
+	values := given{}
+	for i, own := range e.segments {
+		if own[0] == '{' {
+			values[own[1:len(own)-1]] = segments[i]
+		}
+	}
+	return values
+}
+
+// open takes the engine's connections for a moment, so it does that at most once a second.
+func (e *served) open(ctx context.Context, s *Service) (connection.Database, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	age := time.Since(e.opened)
+	if (e.database == nil && age >= time.Second || e.Connection == "" && age >= recheckAfter) && ctx.Err() == nil {
+		if e.database, e.failure = e.connections.Database(ctx, s.DB, e.Connection, e.statement.SQL); ctx.Err() == nil {
+			e.opened = time.Now()
+		}
+	}
+	if e.database == nil && e.failure == nil {
+		return nil, ctx.Err()
+	}
+	return e.database, e.failure
+}
+
+// Page is an endpoint's answer.
+type Page struct {
+	// Items is a JSON array of objects.
+	Items json.RawMessage `json:"items"`
+	// NextOffset is left out of the last page.
+	NextOffset int `json:"next_offset,omitempty"`
+}
+
+// JSON is by hand, since encoding/json would read all the rows again.
+func (p Page) JSON() json.RawMessage {
+	body := append(append(make([]byte, 0, len(p.Items)+40), `{"items":`...), p.Items...)
+	if p.NextOffset > 0 {
+		body = strconv.AppendInt(append(body, `,"next_offset":`...), int64(p.NextOffset), 10)
+	}
+	return append(body, "}\n"...)
+}
+
+// read's errors are for the log, but for those of the kinds Usage and Timeout.
+func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (Page, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.timeout())
+	defer cancel()
+	if e.running.Enter(ctx) != nil {
+		return Page{}, connect.ErrBusy
+	}
+	defer e.running.Leave()
+	page, err := e.query(ctx, s, wanted)
+	for errors.Is(err, connection.ErrViewsChanged) && ctx.Err() == nil {
+		page, err = e.query(ctx, s, wanted)
+	}
+	if value, ok := errors.AsType[*connection.ValueError](err); ok {
+		return Page{}, wrong(wanted.Names[value.Index], errors.New("it is not of the form that this endpoint needs"))
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return Page{}, fault.Timeout.New("the query took longer than its %s, and was cancelled", e.timeout())
+	}
+	return page, err
+}
+
+func (e *served) query(ctx context.Context, s *Service, wanted connection.Page) (page Page, err error) {
+	database, err := e.open(ctx, s)
+	if err != nil {
+		return Page{}, err
+	}
+	err = connection.Granting(ctx, database, func() (err error) {
+		page, err = readPage(ctx, database, wanted)
+		return err
+	})
+	return page, err
+}
+
+func readPage(ctx context.Context, database connection.Database, wanted connection.Page) (Page, error) {
+	page, most, rows := Page{Items: append(make([]byte, 0, 512), '[')}, wanted.Limit, 0
+	wanted.Limit++ // which tells whether there is a next
+	err := database.Read(ctx, wanted, func(object []byte) {
+		if rows == most || len(page.Items) > maxPageBytes {
+			page.NextOffset = wanted.Offset + rows
+			return
+		}
+		if rows++; rows > 1 {
+			page.Items = append(page.Items, ',')
+		}
+		page.Items = append(page.Items, object...)
+	})
+	page.Items = append(page.Items, ']')
+	return page, err
+}

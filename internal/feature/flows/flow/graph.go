@@ -1,0 +1,215 @@
+package flow
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/scheduler/schedule"
+)
+
+// The states of a group that has not started. One that has takes the state of a run.
+const (
+	Waiting models.RunStatus = "waiting"
+	Skipped models.RunStatus = "skipped" // a group before it did not end as it asks
+)
+
+// Graph is the groups of a flow, as they stand in one run.
+type Graph []Node
+
+// Node is a group in a run.
+type Node struct {
+	Name   string           `json:"name"`
+	After  []string         `json:"after,omitempty"`
+	When   schedule.When    `json:"when,omitempty"`
+	Status models.RunStatus `json:"status"`
+	// Reason says why it was skipped.
+	Reason  string   `json:"reason,omitempty"`
+	Members []Member `json:"members"`
+}
+
+// Member is a resource in a group. It has no status until it is started.
+type Member struct {
+	Resource string           `json:"resource"`
+	RunID    string           `json:"run_id,omitempty"`
+	Status   models.RunStatus `json:"status,omitempty"`
+	// Refusal says why it could not start.
+	Refusal string `json:"refusal,omitempty"`
+	// Resumes is, until a retry starts it again, the run of it that did not succeed.
+	Resumes string `json:"resumes,omitempty"`
+}
+
+func (m Member) open() bool { return m.Status != "" && !m.Status.Ended() }
+
+func (m Member) String() string {
+	if m.Refusal != "" {
+		return m.Resource + " could not start: " + m.Refusal
+	}
+	return fmt.Sprintf("%s ended as %s", m.Resource, m.Status)
+}
+
+// GraphOf is that of a flow in which nothing has started.
+func GraphOf(groups []Group) Graph {
+	g := make(Graph, len(groups))
+	for i, group := range groups {
+		g[i] = Node{Name: group.Name, After: group.After, When: group.When, Status: Waiting}
+		for _, ref := range group.Run {
+			g[i].Members = append(g[i].Members, Member{Resource: ref})
+		}
+	}
+	return g
+}
+
+// GraphIn returns that of a run as it is now, or nil if the run is no flow's.
+func GraphIn(ctx context.Context, db bun.IDB, run *models.Run) (Graph, error) {
+	var tasks []models.Task
+	err := db.NewSelect().Model(&tasks).Column("args", "checkpoint").Where("run_id = ? and type = ?", run.ID, models.FlowAdvance).Limit(1).Scan(ctx)
+	if err != nil || len(tasks) == 0 {
+		return nil, err
+	}
+	var args Args
+	if err := json.Unmarshal(tasks[0].Args, &args); err != nil {
+		return nil, err
+	}
+	var s state
+	if tasks[0].Checkpoint != nil {
+		if err := json.Unmarshal(tasks[0].Checkpoint, &s); err != nil {
+			return nil, err
+		}
+	}
+	s.Graph = s.Graph.regroup(args.Groups)
+	if err := s.Graph.refresh(ctx, db); err != nil {
+		return nil, err
+	}
+	for i := range s.Graph {
+		if run.Status.Ended() && s.Graph[i].Status == Waiting {
+			s.Graph[i].Status = Skipped
+		}
+	}
+	return s.Graph, nil
+}
+
+// SameShape reports whether two graphs have the same groups, edges and members.
+func (g Graph) SameShape(other Graph) bool {
+	return slices.EqualFunc(g, other, func(a, b Node) bool {
+		return a.Name == b.Name && a.When == b.When && slices.Equal(a.After, b.After) &&
+			slices.EqualFunc(a.Members, b.Members, func(m, n Member) bool { return strings.EqualFold(m.Resource, n.Resource) })
+	})
+}
+
+// open lists the runs that had not ended when they were last looked at.
+func (g Graph) open() (ids []string) {
+	for _, node := range g {
+		for _, member := range node.Members {
+			if member.open() {
+				ids = append(ids, member.RunID)
+			}
+		}
+	}
+	return ids
+}
+
+// refresh reads how the open runs stand.
+func (g Graph) refresh(ctx context.Context, db bun.IDB) error {
+	var runs []models.Run
+	if err := db.NewSelect().Model(&runs).Column("id", "status").Where("id = any (?::text[])", pgdialect.Array(g.open())).Scan(ctx); err != nil {
+		return err
+	}
+	statuses := make(map[string]models.RunStatus, len(runs))
+	for _, run := range runs {
+		statuses[run.ID] = run.Status
+	}
+	for _, node := range g {
+		for i, member := range node.Members {
+			if status, found := statuses[member.RunID]; found {
+				node.Members[i].Status = status
+			} else if member.open() {
+				node.Members[i].Status = models.RunCancelled // with the flow, and pruned since
+			}
+		}
+	}
+	g.judge()
+	return nil
+}
+
+// Order lists the groups so that each comes after those that it waits for, and gives each the length of its longest wait.
+func (g Graph) Order() (order, depths []int) {
+	depths = make([]int, len(g))
+	placed := map[string]int{}
+	for len(order) < len(g) { // apply has refused cycles
+		for i, node := range g {
+			if _, done := placed[node.Name]; done || slices.ContainsFunc(node.After, func(name string) bool { _, ok := placed[name]; return !ok }) {
+				continue
+			}
+			for _, name := range node.After {
+				depths[i] = max(depths[i], depths[placed[name]]+1)
+			}
+			placed[node.Name], order = i, append(order, i)
+		}
+	}
+	return order, depths
+}
+
+func (g Graph) before(node Node) (earlier []Node) {
+	for _, other := range g {
+		if slices.Contains(node.After, other.Name) {
+			earlier = append(earlier, other)
+		}
+	}
+	return earlier
+}
+
+// worstFirst is the order in which its members' states give a group its own.
+var worstFirst = []models.RunStatus{
+	models.RunRunning, models.RunQueued, "", models.RunFailed, models.RunCancelled, models.RunHeld, models.RunPartial, models.RunSucceeded,
+}
+
+// judge gives each group its state, and returns those that may start now.
+func (g Graph) judge() (ready []int) {
+	order, _ := g.Order()
+	for _, i := range order {
+		node := &g[i]
+		worst := slices.MinFunc(node.Members, func(a, b Member) int { return slices.Index(worstFirst, a.Status) - slices.Index(worstFirst, b.Status) })
+		if node.Status, node.Reason = worst.Status, ""; !slices.ContainsFunc(node.Members, func(m Member) bool { return m.Status == "" }) {
+			continue
+		}
+		ended, obstacle := g.cleared(*node)
+		switch {
+		case obstacle != "" && !worst.open():
+			node.Status, node.Reason = Skipped, obstacle
+		case ended && obstacle == "":
+			ready = append(ready, i)
+		}
+		if node.Status == "" {
+			node.Status = Waiting
+		}
+	}
+	return ready
+}
+
+// cleared reports whether all before a group has ended, and what of that keeps it from starting.
+func (g Graph) cleared(node Node) (ended bool, obstacle string) {
+	ended = true
+	for _, earlier := range g.before(node) {
+		if earlier.Status == Skipped {
+			if node.When != schedule.Finished {
+				return false, "the group " + earlier.Name + " was skipped"
+			}
+			continue
+		}
+		for _, member := range earlier.Members {
+			if member.Status == "" || member.open() {
+				ended = false
+			} else if !node.When.Met(member.Status) {
+				return false, member.String()
+			}
+		}
+	}
+	return ended, ""
+}

@@ -1,0 +1,224 @@
+package extraction
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/spool"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+// The most that the body of each callback may have.
+const (
+	maxStatusBytes  = 1 << 20
+	maxResultsBytes = 64 << 20
+)
+
+// ErrEarly is the error of a callback that may have outrun its extractor's answer.
+var ErrEarly = fault.Unavailable.Public("no task has this external_task_id yet, and an answer of yours is still on its way: retry in a second")
+
+// Call is an extractor's request, of which nothing has been checked.
+type Call struct {
+	Header http.Header
+	Body   io.Reader
+	// Length is -1 where it was not announced.
+	Length int64
+}
+
+// Receipt is the answer to a callback.
+type Receipt struct {
+	ID     string                  `json:"task_id"`
+	Status models.ExtractionStatus `json:"status"`
+	// Duplicate says that the same had come before, and nothing has changed.
+	Duplicate bool `json:"duplicate"`
+	// Records are those of this part, and Invalid those of them that are outside the schema.
+	Records int64 `json:"records"`
+	Invalid int64 `json:"invalid"`
+	// Complete says that all parts are here.
+	Complete bool `json:"complete"`
+}
+
+// signed is a body, and the extractors whose secret has signed it.
+type signed struct {
+	*spool.Buffer
+	by []extractor
+}
+
+func (s *Service) receive(ctx context.Context, call Call, limit int64) (*signed, error) {
+	tooLarge := fault.TooLarge.New("the body is over the limit of %d MiB: send results in parts", limit>>20)
+	if call.Length > limit {
+		return nil, tooLarge
+	}
+	signature, err := hook.SignatureOf(call.Header, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	expected := limit // which keeps it out of memory: anybody may send it
+	if call.Length >= 0 && call.Length <= maxStatusBytes {
+		expected = call.Length
+	}
+	content, err := spool.From(io.LimitReader(call.Body, limit+1), expected)
+	if err != nil && !errors.Is(err, spool.ErrDisk) {
+		err = fault.Usage.New("the body did not arrive whole: %w", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	body := &signed{Buffer: content}
+	if err = tooLarge; content.Size() <= limit {
+		body.by, err = s.signers(ctx, signature, content)
+	}
+	if err != nil {
+		return nil, errors.Join(err, content.Close())
+	}
+	return body, nil
+}
+
+func (s *Service) signers(ctx context.Context, signature hook.Signature, body spool.File) (signers []extractor, err error) {
+	all, err := extractors(ctx, s.Engine.DB)
+	if err != nil {
+		return nil, err
+	}
+	var unusable []error
+	for _, x := range all {
+		key, err := hook.Key(s.Secrets, x.Spec.Secret)
+		if err != nil {
+			unusable = append(unusable, err)
+			continue
+		}
+		if made, err := signature.MadeWith(key, spool.Reader(body)); err != nil {
+			return nil, err
+		} else if made {
+			signers = append(signers, x)
+		}
+	}
+	if len(signers) > 0 {
+		return signers, nil
+	}
+	if len(unusable) > 0 {
+		s.Engine.Log.WarnContext(ctx, "a callback was refused, and this server lacks an extractor's secret", "error", errors.Join(unusable...))
+	}
+	return nil, fault.Unauthenticated.New("the signature is wrong: no extractor's secret gives it for this id, timestamp and body")
+}
+
+// withExtraction runs fn under the lock of the extraction that a callback is about.
+func (s *Service) withExtraction(ctx context.Context, body *signed, externalID string, fn func(context.Context, *engine.Tx, *extractor, *models.Extraction) error) error {
+	if externalID == "" {
+		return fault.Invalid.New("external_task_id is missing")
+	}
+	signers, names := map[string]*extractor{}, []string{}
+	for _, x := range body.by {
+		signers[strings.ToLower(x.Name)], names = &x, append(names, x.Name)
+	}
+	return s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+		theirs := func(into *[]models.Extraction) *bun.SelectQuery {
+			return tx.NewSelect().Model(into).ExcludeColumn("input").
+				Where("lower(extractor) = any (array(select lower(unnest(?::text[]))))", pgdialect.Array(names))
+		}
+		// Asked first: the answer may be recorded between the two.
+		var found []models.Extraction
+		early, err := theirs(&found).Where("status = 'created' and deadline is not null").Exists(ctx)
+		if err == nil {
+			err = theirs(&found).Where("external_task_id = ?", connect.Text(externalID)).Order("id").For("no key update").Scan(ctx)
+		}
+		switch {
+		case err != nil:
+			return err
+		case len(found) == 0 && early:
+			return ErrEarly
+		case len(found) == 0:
+			return fault.NotFound.New("the task is unknown: none of this extractor's has the external_task_id %q", externalID)
+		case len(found) > 1:
+			return fault.Conflict.New("extractors that share a secret have each given the external_task_id %q: give each a secret of its own", externalID)
+		}
+		return fn(ctx, tx, signers[strings.ToLower(found[0].Extractor)], &found[0])
+	})
+}
+
+// Status takes an extractor's word that it has finished, has failed, or is still running.
+func (s *Service) Status(ctx context.Context, call Call) (receipt *Receipt, err error) {
+	body, err := s.receive(ctx, call, maxStatusBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	word, err := readEnvelope(spool.Reader(body), nil)
+	if err != nil {
+		return nil, err
+	}
+	if word.Status != models.ExtractionRunning && word.Status != models.ExtractionFinished && word.Status != models.ExtractionFailed {
+		return nil, fault.Invalid.New("status is %q: it must be running, finished or failed", word.Status)
+	}
+	err = s.withExtraction(ctx, body, word.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *models.Extraction) error {
+		receipt = &Receipt{ID: e.ID, Status: word.Status, Complete: e.Complete, Duplicate: e.Status != models.ExtractionRunning}
+		switch {
+		case receipt.Duplicate && e.Status == word.Status:
+			return nil
+		case receipt.Duplicate:
+			return fault.Conflict.New("the task is %s, and only one that is running can become %s", e.Status, word.Status)
+		case word.Status == models.ExtractionRunning:
+			e.Deadline = x.deadline()
+			return Save(ctx, tx, e)
+		}
+		e.Status, e.Deadline, e.ResultsDeadline = word.Status, time.Time{}, x.deadline()
+		if e.Status == models.ExtractionFailed {
+			e.Error = strings.TrimSuffix("the extractor has failed: "+s.Engine.Redact(connect.Text(word.Error)), ": ")
+		}
+		if err := Save(ctx, tx, e); err != nil {
+			return err
+		}
+		return Audit(ctx, tx, x.actor(), e, "callback_status", "%s", e.Status)
+	})
+	return receipt, err
+}
+
+// Results takes what an extractor has found, or a part of it.
+func (s *Service) Results(ctx context.Context, call Call) (receipt *Receipt, err error) {
+	body, err := s.receive(ctx, call, maxResultsBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	var results envelope
+	read := func(each func(*record) error) (err error) {
+		if results, err = readEnvelope(spool.Reader(body), each); err == nil && !results.hasRecords {
+			err = fault.Invalid.New("records is missing: where nothing was found, it is []")
+		}
+		return err
+	}
+	p, err := survey(read)
+	if err == nil {
+		err = p.number(results)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var refusal error
+	err = s.withExtraction(ctx, body, results.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *models.Extraction) error {
+		stored, err := admit(ctx, tx, e, p)
+		switch {
+		case fault.KindOf(err) == fault.Conflict:
+			refusal = err
+			return Audit(ctx, tx, x.actor(), e, "callback_conflict", "%s", err)
+		case err == nil && stored == nil:
+			e.ResultsDeadline = x.deadline()
+			stored, err = p, store(ctx, tx, x.actor(), "callback_extract", e, p, read)
+		}
+		if err == nil {
+			receipt = &Receipt{e.ID, e.Status, stored != p, stored.Records, stored.Invalid, e.Complete}
+		}
+		return err
+	})
+	return receipt, errors.Join(err, refusal)
+}

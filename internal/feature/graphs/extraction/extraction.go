@@ -1,0 +1,150 @@
+package extraction
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/graphs/graph"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/paging"
+	"github.com/sluice/sluice/models"
+)
+
+// Request asks for an extraction.
+type Request struct {
+	Extractor     string          `json:"extractor"`
+	EntityCodes   []string        `json:"ext_entity_codes,omitempty" doc:"Left out, all of the extractor's."`
+	RelationCodes []string        `json:"ext_relation_codes,omitempty" doc:"Left out, all of the extractor's."`
+	Input         json.RawMessage `json:"input,omitempty" doc:"Any JSON value. The extractor gets it as it is."`
+}
+
+// Create makes an extraction, which Start then hands to its extractor.
+func (s *Service) Create(ctx context.Context, actor access.Actor, request Request) (e *models.Extraction, err error) {
+	if err := actor.RequireInTenant(access.Operator); err != nil {
+		return nil, err
+	}
+	if len(request.Input) > 0 && (!json.Valid(request.Input) || !utf8.Valid(request.Input)) {
+		return nil, fault.Invalid.New("the input is not JSON: a text needs its double quotes")
+	}
+	err = s.Engine.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+		x, err := extractorFor(ctx, tx, actor.Tenant, request.Extractor)
+		if err != nil {
+			return err
+		}
+		if e, err = x.extraction(request); err != nil {
+			return err
+		}
+		return insert(ctx, tx, actor, e, x.Spec.Target)
+	})
+	return e, err
+}
+
+func (x *extractor) extraction(request Request) (*models.Extraction, error) {
+	entities, entityErr := among("ext_entity_codes", request.EntityCodes, x.Spec.EntityCodes)
+	relations, relationErr := among("ext_relation_codes", request.RelationCodes, x.Spec.RelationCodes)
+	if err := errors.Join(entityErr, relationErr); err != nil {
+		return nil, err
+	}
+	if len(entities) == 0 {
+		return nil, fault.Invalid.New("ext_entity_codes is empty: give at least one of %s", strings.Join(x.Spec.EntityCodes, ", "))
+	}
+	return &models.Extraction{
+		Extractor: x.Name, EntityCodes: entities, RelationCodes: relations, Input: request.Input, Status: models.ExtractionCreated,
+	}, nil
+}
+
+func among(field string, asked, offered []string) ([]string, error) {
+	if asked == nil {
+		asked = offered
+	}
+	codes := []string{}
+	for _, code := range asked {
+		if !slices.Contains(offered, code) {
+			return nil, fault.Invalid.New("%s: %q is not among the extractor's, which are [%s]", field, code, strings.Join(offered, ", "))
+		}
+		if !slices.Contains(codes, code) {
+			codes = append(codes, code)
+		}
+	}
+	return codes, nil
+}
+
+func insert(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extraction, target string) (err error) {
+	e.ID, e.Tenant, e.CreatedBy = models.NewID(), actor.Tenant.String(), connect.Text(actor.Name)
+	if e.Graph, err = graph.Ensure(ctx, tx, actor.Tenant, target); err != nil {
+		return err
+	}
+	if _, err := tx.NewInsert().Model(e).Returning("create_datetime").Exec(ctx); err != nil {
+		return err
+	}
+	return Audit(ctx, tx, actor, e, "kg_task.create", "entities: %s; relations: %s", strings.Join(e.EntityCodes, ", "), strings.Join(e.RelationCodes, ", "))
+}
+
+// AuditTarget is what the audit log calls the extraction with that id.
+func AuditTarget(id string) string { return "kg_task/" + id }
+
+// Audit records what was done to an extraction, in its tenant's log.
+func Audit(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extraction, action, detail string, args ...any) error {
+	actor.Tenant = access.Tenant(e.Tenant)
+	return actor.AuditDetail(ctx, tx, action, AuditTarget(e.ID), fmt.Sprintf(detail, args...))
+}
+
+// Find returns an extraction of the actor's tenant, to an actor with that role. Another tenant's does not exist.
+func Find(ctx context.Context, db bun.IDB, actor access.Actor, role access.Role, id string) (*models.Extraction, error) {
+	if err := actor.RequireInTenant(role); err != nil {
+		return nil, err
+	}
+	e := &models.Extraction{}
+	err := db.NewSelect().Model(e).Where("id = ? and tenant = ?", connect.Text(id), actor.Tenant.String()).Scan(ctx)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, fault.NotFound.New("there is no graph task %q", id)
+	}
+	return e, err
+}
+
+// Lock reads an extraction anew, under its row's lock.
+func Lock(ctx context.Context, tx bun.IDB, id string) (*models.Extraction, error) {
+	e := &models.Extraction{ID: id}
+	return e, tx.NewSelect().Model(e).WherePK().For("no key update").Scan(ctx)
+}
+
+// Save writes back one that is locked.
+func Save(ctx context.Context, tx bun.IDB, e *models.Extraction) error {
+	_, err := tx.NewUpdate().Model(e).ExcludeColumn("input").WherePK().Returning("NULL").Exec(ctx)
+	return err
+}
+
+// Get returns an extraction.
+func (s *Service) Get(ctx context.Context, actor access.Actor, id string) (*models.Extraction, error) {
+	return Find(ctx, s.Engine.DB, actor, access.Viewer, id)
+}
+
+// Filter picks extractions. An empty field picks all.
+type Filter struct {
+	Status models.ExtractionStatus
+	paging.Request
+}
+
+// List returns extractions without their inputs, the newest first.
+func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) ([]models.Extraction, error) {
+	if err := actor.RequireInTenant(access.Viewer); err != nil {
+		return nil, err
+	}
+	found := []models.Extraction{}
+	query := s.Engine.DB.NewSelect().Model(&found).ExcludeColumn("input").Where("tenant = ?", actor.Tenant.String())
+	if filter.Status != "" {
+		query.Where("status = ?", connect.Text(string(filter.Status)))
+	}
+	err := filter.Newest(query, "create_datetime").Scan(ctx)
+	return found, err
+}

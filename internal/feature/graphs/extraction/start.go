@@ -1,0 +1,242 @@
+package extraction
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+const (
+	triggerTimeout  = 30 * time.Second
+	triggerAttempts = 4
+	// How long Start waits for the extractor's answer, and how often it looks.
+	answerPatience, answerPoll = 2 * time.Second, 20 * time.Millisecond
+	maxExternalIDBytes         = 255
+)
+
+// The types of this package's tasks.
+const (
+	TriggerTask = worker.Type[Start](models.ExtractionTrigger)
+	TimeoutTask = worker.Type[Start](models.ExtractionTimeout)
+)
+
+// Start is one start of an extraction. The tasks of an earlier one do nothing.
+type Start struct {
+	ID          string `json:"task_id"`
+	Number      int    `json:"start"`
+	CallbackURL string `json:"callback_url,omitempty"`
+}
+
+// awaited reports whether it is still the extraction's current start, and a word from the extractor is due.
+func (s Start) awaited(e *models.Extraction) bool {
+	return e.Starts == s.Number && !e.Deadline.IsZero()
+}
+
+// Start has the extractor called, and waits a moment for its answer. address is where the caller reached the server.
+func (s *Service) Start(ctx context.Context, actor access.Actor, id, address string) (e *models.Extraction, err error) {
+	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+		if e, err = Find(ctx, tx, actor, access.Operator, id); err != nil {
+			return err
+		}
+		if e, err = Lock(ctx, tx, e.ID); err != nil {
+			return err
+		}
+		return s.start(ctx, tx, actor, e, strings.TrimSuffix(cmp.Or(s.PublicURL, address), "/")+"/api/callback")
+	})
+	if err != nil {
+		return nil, err
+	}
+	poll := time.NewTicker(answerPoll)
+	defer poll.Stop()
+	for until := time.Now().Add(answerPatience); err == nil && e.Starting() && (<-poll.C).Before(until); {
+		e, err = s.Get(ctx, actor, id)
+	}
+	return e, err
+}
+
+func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, e *models.Extraction, callbackURL string) error {
+	if e.Starting() {
+		return fault.Conflict.New("the task %s has been started, and waits for the extractor's answer", e.ID)
+	}
+	if e.Abandoned() {
+		if err := discardResults(ctx, tx, actor, e); err != nil {
+			return err
+		}
+	} else if e.Status != models.ExtractionCreated && e.Status != models.ExtractionFailed {
+		return fault.Conflict.New("the task %s is %s: only one that is created or failed, or whose results are overdue, can be started", e.ID, e.Status)
+	}
+	x, err := extractorFor(ctx, tx, actor.Tenant, e.Extractor)
+	if err != nil {
+		return err
+	}
+	e.Extractor = x.Name // as it is spelled now
+	e.Status, e.Error, e.ExternalID, e.Starts, e.Deadline = models.ExtractionCreated, "", "", e.Starts+1, x.deadline()
+	if err := Save(ctx, tx, e); err != nil {
+		return err
+	}
+	summary := worker.WithSummary(AuditTarget(e.ID))
+	// The handler gives up by itself, so as to fail the extraction too.
+	trigger := TriggerTask.Request(Start{e.ID, e.Starts, callbackURL}, summary, worker.WithRetry(worker.Retry{Max: 2 * triggerAttempts}))
+	_, err = tx.StartRun(ctx, engine.RunRequest{Resource: "extractor/" + x.Name, Trigger: models.Manual, Actor: actor.Name, Tasks: []worker.Request{trigger}})
+	if err == nil {
+		err = tx.Enqueue(ctx, "", TimeoutTask.Request(Start{ID: e.ID, Number: e.Starts}, summary, worker.WithDelay(x.timeout())))
+	}
+	if err != nil {
+		return err
+	}
+	return Audit(ctx, tx, actor, e, "kg_task.start", "extractor/%s", x.Name)
+}
+
+// discardResults makes room for those of the next start. No candidate has been made of them.
+func discardResults(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extraction) error {
+	_, err := tx.ExecContext(ctx, `
+		delete from sluice.kg_entity_mention where task_id = ?0; delete from sluice.kg_relation_mention where task_id = ?0; delete from sluice.kg_part where task_id = ?0`, e.ID)
+	if err == nil {
+		err = Audit(ctx, tx, actor, e, "kg_task.discard", "%d mentions of results that never came whole", e.Mentions)
+	}
+	e.Mentions, e.Invalid = 0, 0
+	return err
+}
+
+func (x *extractor) timeout() time.Duration { return cmp.Or(x.Spec.Timeout.Value(), defaultTimeout) }
+func (x *extractor) deadline() time.Time    { return time.Now().Add(x.timeout()) }
+func (x *extractor) actor() access.Actor    { return access.Actor{Name: "extractor/" + x.Name} }
+
+// order is what an extractor is sent.
+type order struct {
+	ID            string          `json:"task_id"`
+	CallbackURL   string          `json:"callback_url"`
+	EntityCodes   []string        `json:"ext_entity_codes"`
+	RelationCodes []string        `json:"ext_relation_codes"`
+	Input         json.RawMessage `json:"input"`
+}
+
+// answerError keeps an extractor's words, which may repeat a tenant's input, out of the engine's records.
+type answerError struct {
+	cause   string
+	reply   hook.Reply
+	passing bool
+}
+
+func (e *answerError) Error() string { return e.cause }
+
+// Trigger makes one attempt at calling the extractor. Every attempt has the same webhook-id.
+func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) error {
+	e := &models.Extraction{ID: start.ID}
+	if err := s.Engine.DB.NewSelect().Model(e).WherePK().Scan(ctx); err != nil || !start.awaited(e) {
+		return err
+	}
+	var externalID string
+	x, failure := extractorFor(ctx, s.Engine.DB, access.Tenant(e.Tenant), e.Extractor)
+	if failure == nil {
+		externalID, failure = s.call(ctx, x, task.ID(), order{e.ID, start.CallbackURL, e.EntityCodes, e.RelationCodes, e.Input})
+	}
+	answer, answered := errors.AsType[*answerError](failure)
+	if failure != nil && fault.Passing(failure) && (!answered || answer.passing) && task.Attempt() < triggerAttempts {
+		return failure
+	}
+	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
+		e, err := Lock(ctx, tx, start.ID)
+		if err != nil || !start.awaited(e) {
+			return err
+		}
+		if failure == nil {
+			if failure = run(ctx, tx, x, e, externalID); fault.Passing(failure) {
+				return failure
+			}
+		}
+		tx.Fail(failure.Error())
+		if answered {
+			failure = fmt.Errorf("%w: %s", failure, answer.reply.Text)
+		}
+		return fail(ctx, tx, e, s.Engine.Redact(failure.Error()))
+	})
+}
+
+func (s *Service) call(ctx context.Context, x *extractor, id string, o order) (externalID string, err error) {
+	to, err := hook.Config{URL: x.Spec.URL, Secret: x.Spec.Secret}.Resolve(s.Secrets)
+	if err != nil {
+		return "", err
+	}
+	body, err := json.Marshal(o)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, triggerTimeout)
+	defer cancel()
+	reply, err := to.Call(ctx, s.Transport, http.MethodPost, id, body)
+	if err != nil {
+		return "", err
+	}
+	if reply.Err() != nil {
+		return "", &answerError{"the extractor did not take the task", reply, reply.Passing()}
+	}
+	var answer struct {
+		ID string `json:"external_task_id"`
+	}
+	if json.Unmarshal(reply.Body, &answer) != nil || answer.ID == "" || len(answer.ID) > maxExternalIDBytes || connect.Text(answer.ID) != answer.ID {
+		return "", &answerError{cause: fmt.Sprintf(`the extractor's answer is not {"external_task_id": "a string of up to %d bytes"}`, maxExternalIDBytes), reply: reply}
+	}
+	return answer.ID, nil
+}
+
+// run keeps the extractor's id. Of two that race for one id, the index fails the later, whose next attempt finds it taken.
+func run(ctx context.Context, tx bun.IDB, x *extractor, e *models.Extraction, externalID string) error {
+	taken, err := tx.NewSelect().Model((*models.Extraction)(nil)).Where("external_task_id = ? and lower(extractor) = lower(?)", externalID, x.Name).Exists(ctx)
+	if err != nil {
+		return err
+	}
+	if taken {
+		return fault.Conflict.New("the extractor answered with an external_task_id that it has given to another task")
+	}
+	e.Status, e.ExternalID, e.Deadline = models.ExtractionRunning, externalID, x.deadline()
+	if err := Save(ctx, tx, e); err != nil {
+		return err
+	}
+	return Audit(ctx, tx, x.actor(), e, "kg_task.run", "external_task_id %s", externalID)
+}
+
+func fail(ctx context.Context, tx bun.IDB, e *models.Extraction, reason string) error {
+	e.Status, e.Error, e.Deadline = models.ExtractionFailed, connect.Text(reason), time.Time{}
+	if err := Save(ctx, tx, e); err != nil {
+		return err
+	}
+	return Audit(ctx, tx, access.Actor{Name: "worker"}, e, "kg_task.fail", "%s", reason)
+}
+
+// TimeOut fails an extraction once its deadline has passed, which each word from the extractor puts off.
+func TimeOut(ctx context.Context, task worker.Task, start Start) error {
+	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
+		e, err := Lock(ctx, tx, start.ID)
+		if err != nil || !start.awaited(e) {
+			return err
+		}
+		if left := time.Until(e.Deadline); left > 0 {
+			return worker.Snooze(left)
+		}
+		return fail(ctx, tx, e, "no word came from the extractor within its timeout")
+	})
+}
+
+// AddressOf is where a request has reached the server.
+func AddressOf(request *http.Request) string {
+	if request.Header.Get("X-Forwarded-Proto") == "https" {
+		return "https://" + request.Host
+	}
+	return "http://" + request.Host
+}

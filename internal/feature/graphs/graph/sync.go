@@ -1,0 +1,171 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/worker"
+)
+
+const (
+	batchRows    = 5000
+	batchBytes   = 8 << 20
+	writeTimeout = 5 * time.Minute
+)
+
+// due is the condition of the indexes on confirm rows that the target lags behind. With one sync at a time, a row that
+// is SYNCING when a batch is claimed was left by a worker that died.
+const due = `sync_status <> 'SYNCED' and (status <> 'CONFIRMED' or projected)`
+
+// Stamps follow the clock, so that they still rise after the database has been restored from a backup.
+const nextStamp = `greatest(stamp + 1, (extract(epoch from clock_timestamp()) * 1e6)::int8)`
+
+const claiming = `
+	update ?0 set sync_status = 'SYNCING', projected = projected or status = 'PUBLISHED' where uid = any (array(
+		select uid from (
+			select uid, sum(length(properties::text)) over (rows between unbounded preceding and 1 preceding) as before
+			from (select uid, properties from ?0 where graph = ?1 and ` + due + ` limit ?2) first) sized
+		where coalesce(before, 0) < ?3))
+	returning uid, code, properties, status <> 'PUBLISHED' as gone, ?4`
+
+// syncer is one attempt at a sync.
+type syncer struct {
+	*Service
+	task   worker.Task
+	id     string
+	target Target // once there has been something to write
+	// synced is the checkpoint: only rows that have arrived give the task its retries back.
+	synced int
+}
+
+// Sync writes to a graph's target until that lags no more.
+func (s *Service) Sync(ctx context.Context, task worker.Task, id string) error {
+	y := &syncer{Service: s, task: task, id: id}
+	defer func() {
+		if y.target != nil {
+			_ = y.target.Close(ctx) // all that was written has been answered
+		}
+	}()
+	err := task.Resume(&y.synced)
+	for more := true; more && err == nil; {
+		more, err = y.runOnce(ctx)
+	}
+	return err
+}
+
+func (y *syncer) runOnce(ctx context.Context) (more bool, err error) {
+	batch, err := y.claim(ctx)
+	if err != nil {
+		return false, err
+	}
+	switch g := batch.Graph; {
+	case len(batch.Nodes)+len(batch.Edges) > 0:
+		failure := y.reach(ctx, g, func(ctx context.Context) error { return y.target.Write(ctx, batch) })
+		return true, cmp.Or(y.settle(ctx, batch, failure), failure)
+	case g.SweepBefore != 0:
+		failure := y.reach(ctx, g, func(ctx context.Context) error { return y.target.Sweep(ctx, g, g.SweepBefore) })
+		return true, cmp.Or(y.swept(ctx, g, failure), failure)
+	}
+	return false, nil
+}
+
+func (y *syncer) reach(ctx context.Context, g Graph, call func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	if y.target == nil {
+		y.target, err = y.open(ctx, g.Target)
+	}
+	if err == nil {
+		err = call(ctx)
+	}
+	if err != nil && g.Target != "" {
+		return fmt.Errorf("connection/%s: %w", g.Target, err)
+	}
+	return err
+}
+
+func (y *syncer) claim(ctx context.Context) (batch Batch, err error) {
+	err = y.task.Checkpoint(ctx, y.synced, func(ctx context.Context, tx worker.Tx) error {
+		err := tx.NewRaw(`update sluice.kg_graph set stamp = `+nextStamp+` where id = ? returning *`, y.id).Scan(ctx, &batch.Graph)
+		if err == nil {
+			batch.Graph.Installation, err = installation.ID(ctx, tx)
+		}
+		if err == nil {
+			err = ByIndex(ctx, tx)
+		}
+		if err == nil {
+			err = tx.NewRaw(claiming, nodeTable, y.id, batchRows, batchBytes, bun.Safe("name")).Scan(ctx, &batch.Nodes)
+		}
+		if err == nil && len(batch.Nodes) == 0 {
+			err = tx.NewRaw(claiming, edgeTable, y.id, batchRows, batchBytes, bun.Safe("from_uid, to_uid")).Scan(ctx, &batch.Edges)
+		}
+		return err
+	})
+	return batch, err
+}
+
+// settle leaves alone the rows that have changed meanwhile, which are PENDING again.
+func (y *syncer) settle(ctx context.Context, batch Batch, failure error) error {
+	table, noun, uids, deleted := nodeTable, "nodes", []string{}, 0
+	note := func(uid string, gone bool) {
+		if uids = append(uids, uid); gone {
+			deleted++
+		}
+	}
+	for _, node := range batch.Nodes {
+		note(node.UID, node.Gone)
+	}
+	for _, edge := range batch.Edges {
+		table, noun = edgeTable, "edges"
+		note(edge.UID, edge.Gone)
+	}
+	outcome, detail := `sync_status = 'FAILED'`, fmt.Sprintf("FAILED: %d %s: %s", len(uids), noun, failure)
+	if failure == nil {
+		outcome, detail = `sync_status = 'SYNCED', projected = status = 'PUBLISHED'`, fmt.Sprintf("SYNCED: %s: %d merged, %d deleted", noun, len(uids)-deleted, deleted)
+		y.synced += len(uids)
+	}
+	return y.record(ctx, detail, func(ctx context.Context, tx worker.Tx) error {
+		if failure == nil {
+			tx.Count(noun, int64(len(uids)))
+		}
+		_, err := tx.ExecContext(ctx, `update ? set `+outcome+` where uid = any (?::uuid[]) and sync_status = 'SYNCING'`, table, pgdialect.Array(uids))
+		return err
+	})
+}
+
+func (y *syncer) swept(ctx context.Context, g Graph, failure error) error {
+	detail := "SYNCED: the rebuild is done"
+	if failure != nil {
+		detail = "FAILED: the end of the rebuild: " + failure.Error()
+	}
+	return y.record(ctx, detail, func(ctx context.Context, tx worker.Tx) error {
+		_, err := tx.ExecContext(ctx, `update sluice.kg_graph set sweep_before = null where id = ? and sweep_before = ? and ?`, g.ID, g.SweepBefore, failure == nil)
+		return err
+	})
+}
+
+// record commits what came of a call to the target, with its entry in the audit log.
+func (y *syncer) record(ctx context.Context, detail string, write func(context.Context, worker.Tx) error) error {
+	return y.task.Checkpoint(ctx, y.synced, func(ctx context.Context, tx worker.Tx) error {
+		g, err := Lock(ctx, tx, y.id)
+		if err == nil {
+			err = ByIndex(ctx, tx)
+		}
+		if err == nil {
+			err = write(ctx, tx)
+		}
+		if err != nil {
+			return err
+		}
+		return g.audit(ctx, tx, access.Actor{Name: "syncer", Tenant: access.Tenant(g.Tenant)}, "sync", y.Engine.Redact(detail))
+	})
+}
+
+const nodeTable, edgeTable = bun.Ident("sluice.kg_entity_confirm"), bun.Ident("sluice.kg_relation_confirm")

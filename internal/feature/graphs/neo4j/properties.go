@@ -1,0 +1,116 @@
+package neo4j
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/internal/feature/graphs/graph"
+)
+
+const (
+	nameKey      = "name"
+	systemPrefix = "sluice_"
+	movedPrefix  = "sluice_property_"
+	longKeysKey  = "sluice_long_keys"
+	// A key that Neo4j refuses would hold up the graph for good. Its block format takes 16,383 characters only from 5.25 on.
+	longestKey = 8000
+)
+
+// propertiesOf returns Sluice's properties and the user's, as Neo4j can store them.
+func propertiesOf(g graph.Graph, uid, code string, object json.RawMessage) (map[string]any, error) {
+	var given map[string]json.RawMessage
+	if err := json.Unmarshal(object, &given); err != nil {
+		return nil, fmt.Errorf("its properties: %w", err)
+	}
+	stored := map[string]any{"sluice_tenant": g.Tenant, "sluice_graph": g.ID, "sluice_uid": uid, "sluice_code": code, "sluice_stamp": g.Stamp}
+	long := map[string]json.RawMessage{}
+	for key, raw := range given {
+		if len(key) > longestKey {
+			long[key] = raw
+			continue
+		}
+		if key == "" || key == nameKey || strings.HasPrefix(key, systemPrefix) {
+			key = movedPrefix + key
+		}
+		// Neo4j stores no null, and gives null for a property that is absent.
+		if string(raw) != "null" {
+			stored[key] = valueOf(raw)
+		}
+	}
+	if len(long) > 0 {
+		encoded, err := json.Marshal(long)
+		if err != nil {
+			return nil, err
+		}
+		stored[longKeysKey] = string(encoded)
+	}
+	return stored, nil
+}
+
+// valueOf takes valid JSON, and returns its text where Neo4j has no such value.
+func valueOf(raw json.RawMessage) any {
+	if value, ok := first(raw, boolean, text, integer, float); ok {
+		return value
+	}
+	var items []json.RawMessage
+	if raw[0] == '[' && json.Unmarshal(raw, &items) == nil {
+		for _, read := range []reader{boolean, text, integer, float} {
+			if list, ok := all(items, read); ok {
+				return list
+			}
+		}
+	}
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, raw) // it is valid
+	return compact.String()
+}
+
+// reader returns a value if it is of the reader's type, and loses nothing by it.
+type reader func(json.RawMessage) (any, bool)
+
+func first(raw json.RawMessage, readers ...reader) (any, bool) {
+	for _, read := range readers {
+		if value, ok := read(raw); ok {
+			return value, true
+		}
+	}
+	return nil, false
+}
+
+func all(items []json.RawMessage, read reader) (list []any, ok bool) {
+	list = make([]any, len(items))
+	for i, item := range items {
+		if list[i], ok = read(item); !ok {
+			return nil, false
+		}
+	}
+	return list, true
+}
+
+func boolean(raw json.RawMessage) (any, bool) { return raw[0] == 't', raw[0] == 't' || raw[0] == 'f' }
+
+func text(raw json.RawMessage) (any, bool) {
+	var value string
+	ok := raw[0] == '"' && json.Unmarshal(raw, &value) == nil
+	return value, ok
+}
+
+func integer(raw json.RawMessage) (any, bool) {
+	value, err := strconv.ParseInt(string(raw), 10, 64)
+	return value, err == nil
+}
+
+// float takes a number that prints as the same number again.
+func float(raw json.RawMessage) (any, bool) {
+	value, err := strconv.ParseFloat(string(raw), 64)
+	if err != nil {
+		return nil, false
+	}
+	given, ok := new(big.Rat).SetString(string(raw))
+	printed, _ := new(big.Rat).SetString(strconv.FormatFloat(value, 'g', -1, 64))
+	return value, ok && given.Cmp(printed) == 0
+}

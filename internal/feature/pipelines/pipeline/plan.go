@@ -1,0 +1,236 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice/sluice/internal/platform/fault"
+)
+
+// recall takes over from the last attempt.
+func (a *attempt) recall(ctx context.Context) error {
+	if err := a.loadReport(ctx); err != nil {
+		return err
+	}
+	if err := a.target.evict(ctx); err != nil {
+		return err
+	}
+	head, saved, err := a.target.load(ctx)
+	a.head, a.feeds = head, feedsOf(&a.Spec, saved)
+	return err
+}
+
+// prepare checks the source, and then makes the target ready in one transaction. So what is refused has written nothing.
+func (a *attempt) prepare(ctx context.Context) error {
+	if err := a.recall(ctx); err != nil {
+		return err
+	}
+	fresh, err := a.plan(ctx)
+	if err != nil {
+		return err
+	}
+	if a.Route.Slot != "" {
+		if err := a.source.CheckLog(ctx, a.subscription()); err != nil {
+			return about("the source", err)
+		}
+		cost, err := costOf(ctx, a.source)
+		if err != nil {
+			return err
+		}
+		for _, warning := range cost.Warnings {
+			a.task.Log().WarnContext(ctx, warning)
+		}
+	}
+	if err := a.target.establish(ctx); err != nil {
+		return a.lackingRights(err)
+	}
+	if err := a.dropOthers(ctx); err != nil {
+		return err
+	}
+	replaced := slices.DeleteFunc(slices.Clone(a.feeds), func(f *feed) bool { return f.keeps() || f.logged() && (fresh[f] == 0 || !f.Copying) })
+	for _, f := range a.feeds {
+		if err := a.shape(ctx, f, fresh[f], replaced); err != nil {
+			return about(f.String(), err)
+		}
+	}
+	if err := a.flush(ctx); err != nil {
+		return err
+	}
+	if err := a.recallRejected(ctx); err != nil {
+		return err
+	}
+	if err := a.begun(ctx); err != nil {
+		return err
+	}
+	return a.commit(ctx)
+}
+
+func (a *attempt) lackingRights(err error) error {
+	if fault.Passing(err) {
+		return err
+	}
+	return fault.Forbidden.New("%w: its user needs CREATE on the schema %s, or on the database if that is to be made", err, a.Route.Schema)
+}
+
+// beginning is how a feed that is taken as it is now meets the rows that are there.
+type beginning int
+
+const (
+	// first leaves them, unless the pipeline owns the table.
+	first beginning = iota + 1
+	// anew takes them all as deleted.
+	anew
+)
+
+// plan describes the feeds, and returns those that begin.
+func (a *attempt) plan(ctx context.Context) (fresh map[*feed]beginning, err error) {
+	fresh = map[*feed]beginning{}
+	resyncing := a.Resync != nil && a.head.Resynced != a.task.ID()
+	restarted := a.Spec.StartAt != "" && a.Spec.StartAt != a.head.StartAt && a.Spec.StartAt != Now
+	if a.head.StartAt = a.Spec.StartAt; restarted {
+		a.head.Position = 0
+	}
+	tables := map[*feed]*targetTable{}
+	for _, f := range a.feeds {
+		table, err := a.target.inspect(ctx, f.to)
+		switch tables[f] = table; {
+		case err != nil:
+			return nil, err
+		case resyncing && slices.Contains(a.Resync, f.to), f.Shape != nil && f.logged() && f.Terms != f.terms() && a.Spec.Mode != Incremental:
+			fresh[f] = anew
+		case f.Shape == nil, !f.logged(), f.Terms != f.terms(), table == nil && f.Stopped == "", f.Mark == nil && (f.copyingAll() || a.Spec.Mode != Incremental) && f.Stopped == "", restarted:
+			fresh[f] = first
+		}
+		if err := a.planFeed(ctx, f, fresh[f]); err != nil {
+			return nil, about(f.String(), err)
+		}
+	}
+	for _, f := range a.feeds {
+		if fresh[f] == 0 {
+			continue
+		}
+		if err := f.checkColumns(a.feeds); err != nil {
+			return nil, about(f.String(), err)
+		}
+	}
+	if resyncing {
+		a.head.Resynced = a.task.ID()
+		if !slices.ContainsFunc(a.live(), func(f *feed) bool { return fresh[f] != anew }) {
+			a.head.Position = 0 // nothing needs the old log, which may be lost
+		}
+	}
+	if err := a.checkDistinct(); err != nil {
+		return nil, err
+	}
+	return fresh, a.checkApart(ctx, tables)
+}
+
+// checkDistinct refuses one table under two names: the log gives each change once.
+func (a *attempt) checkDistinct() error {
+	seen := map[string]*feed{}
+	for _, f := range a.live() {
+		if other := seen[f.Shape.ID]; other != nil {
+			return fault.Invalid.New("%s and %s are the same table: a second copy needs a pipeline of its own", other, f)
+		}
+		seen[f.Shape.ID] = f
+	}
+	return nil
+}
+
+func (a *attempt) planFeed(ctx context.Context, f *feed, b beginning) (err error) {
+	switch {
+	case b == 0 && f.Stopped != "":
+		return nil
+	case b == 0:
+		var lost string
+		if f.now, lost, err = a.describe(ctx, f); lost != "" {
+			a.stop(ctx, f, lost)
+		}
+		return err
+	case f.from == "":
+		f.now, err = a.source.DescribeQuery(ctx, f.table.Query)
+	default:
+		f.now, err = a.source.Describe(ctx, f.from)
+	}
+	if err != nil {
+		return err
+	}
+	if f.logged() && f.now.Unfit != "" {
+		return fault.Invalid.New("%s", f.now.Unfit)
+	}
+	copying := f.copyingAll() || b == anew || a.Spec.Mode != Incremental
+	replacing := f.Replacing && b == first
+	err = f.adopt()
+	f.Copying = f.logged() && copying
+	f.Replacing = f.Copying && replacing
+	return err
+}
+
+// shape readies a feed's table. replaced are the feeds whose rows this run replaces.
+func (a *attempt) shape(ctx context.Context, f *feed, b beginning, replaced []*feed) error {
+	if f.Stopped != "" {
+		return nil
+	}
+	note := noteOf(a.Name)
+	table, err := a.target.inspect(ctx, f.to)
+	if err != nil {
+		return err
+	}
+	// The table may be of an earlier life of this pipeline, and have rows that were deleted since.
+	emptied := table != nil && f.Copying && (b == anew || b == first && a.owns(f, table))
+	// A copy that replaces its table's rows deletes them itself, unless they are in the way of a column's new type.
+	emptied = emptied && (!f.Replacing || table.note == note && retyped(f, table))
+	if emptied || !f.logged() {
+		if obstacle, err := a.obstacleToEmptying(ctx, f, table, replaced); err != nil {
+			return err
+		} else if obstacle != "" {
+			return fault.Conflict.New("%s", obstacle)
+		}
+	}
+	if err := a.eraseExcluded(ctx, f, table); err != nil {
+		return err
+	}
+	retype := emptied && table.note == note && !f.keeps() && !f.grouped()
+	if retype {
+		err = a.target.empty(ctx, f)
+	} else if b != 0 && f.Copying {
+		err = a.target.forget(ctx, f)
+	}
+	if err == nil && table != nil && table.note == note && !f.logged() && !f.keeps() && !f.grouped() && a.head.Copied != a.task.ID() && retyped(f, table) {
+		retype, err = true, a.target.empty(ctx, f)
+	}
+	if err == nil {
+		err = a.target.shapeTable(ctx, f, note, retype)
+	}
+	if err != nil || !emptied || retype {
+		return err
+	}
+	if f.grouped() && table.note == note { // rows from before it was a group
+		err = a.target.exec(ctx, `delete from `+a.target.name(f.to)+` where `+shardColumn+` is null`)
+	}
+	a.batch.emptied = append(a.batch.emptied, f)
+	return err
+}
+
+// retyped reports whether the source has given a column another type than its table has, or the table another key.
+func retyped(f *feed, table *targetTable) bool {
+	return table.rekeyed(f.wanted()) || slices.ContainsFunc(f.wanted().columns, func(c targetColumn) bool {
+		has, there := table.column(c.Name)
+		return there && has.Type != c.Type
+	})
+}
+
+// dropOthers forgets the feeds that the spec has no more. They would have missed changes, were they to come back.
+func (a *attempt) dropOthers(ctx context.Context) error {
+	names := []string{""}
+	for _, f := range a.feeds {
+		names = append(names, f.name)
+	}
+	batch := &pgx.Batch{}
+	for _, table := range []string{savepointTable, rejectedTable} {
+		batch.Queue(`delete from `+a.target.name(table)+` where pipeline = $1 and feed <> all ($2)`, a.Route.ID, names)
+	}
+	return about("the target", a.target.SendBatch(ctx, batch).Close())
+}

@@ -1,0 +1,107 @@
+// Package script has the kind Script: statements that run as a task, in one transaction on another connection.
+//
+// That transaction cannot commit together with the task's, so the task checkpoints just before anything may commit. An
+// attempt that finds such a checkpoint asks PostgreSQL what became of it, and on MySQL, which cannot say, it fails. A
+// script thus never takes effect twice, whatever crashes.
+package script
+
+import (
+	"context"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/core/parameter"
+	"github.com/sluice/sluice/internal/core/placeholder"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/statement"
+	"github.com/sluice/sluice/internal/platform/secret"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+// KindName is that of the kind Script.
+const KindName = "Script"
+
+// Task is the type of a script's only task.
+const Task = worker.Type[Args](models.ScriptRun)
+
+// Spec is the spec of a Script.
+type Spec struct {
+	// Connection is left out for Sluice's own database.
+	Connection string `json:"connection,omitempty"`
+	SQL        string `json:"sql"`
+	resource.Runnable
+}
+
+// Args are a script as its run started with it.
+type Args struct {
+	Connection string        `json:"connection,omitempty"`
+	SQL        string        `json:"sql"`
+	Params     parameter.Set `json:"params"`
+	// Insist is set where the policy asks for retries: then an error that the script raises is tried again too.
+	Insist bool `json:"insist,omitempty"`
+	DryRun bool `json:"dry_run,omitempty"`
+}
+
+// Kind is the kind Script.
+func Kind() resource.AnyKind {
+	return resource.Kind[Spec]{
+		Name: KindName, Writer: access.Admin, Takes: resource.Params | resource.DryRun, Check: check, Verify: verify, Start: start, Resume: resume,
+		Trace: func(_ *models.Resource, spec *Spec) resource.Trace {
+			return resource.Trace{SQL: []resource.SQL{{Connection: spec.Connection, Text: spec.SQL, Script: true}}}
+		},
+	}
+}
+
+func check(spec *Spec, c *resource.Checker) {
+	if spec.Connection != "" {
+		c.Refers("connection", connection.KindName, spec.Connection)
+	}
+	switch names, err := connection.Reading(spec.names).Check(spec.Connection); {
+	case secret.Text(spec.SQL).Refers():
+		c.Problem("sql", "%s", connection.ErrSecretInSQL)
+	case err != nil:
+		c.Problem("sql", "%s", err)
+	default:
+		for _, name := range names {
+			if name != placeholder.RunDate {
+				c.Refers("sql", placeholder.KindName, name)
+			}
+		}
+	}
+}
+
+func verify(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, c *resource.Checker) error {
+	_, err := connection.Reading(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "sql")
+	return err
+}
+
+func (spec *Spec) names(dialect statement.Dialect) (names []string, err error) {
+	statements, err := dialect.Script(spec.SQL)
+	seen := map[string]bool{}
+	for _, s := range statements {
+		for _, name := range s.Names {
+			if !seen[name] {
+				names, seen[name] = append(names, name), true
+			}
+		}
+	}
+	return names, err
+}
+
+func start(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec, options resource.RunOptions) (engine.RunRequest, error) {
+	dialect, err := connection.DialectOf(ctx, tx, spec.Connection)
+	if err != nil {
+		return engine.RunRequest{}, err
+	}
+	names, err := spec.names(dialect)
+	if err != nil {
+		return engine.RunRequest{}, err
+	}
+	set, err := parameter.Gather(ctx, tx, names, options)
+	args := Args{spec.Connection, spec.SQL, set, options.Policy.Retry != nil, options.DryRun}
+	return engine.RunRequest{Params: set.Values.Plain(), Tasks: []worker.Request{Task.Request(args, worker.WithSummary(r.Name))}}, err
+}

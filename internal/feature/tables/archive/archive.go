@@ -1,0 +1,151 @@
+// Package archive takes a file from its bytes to the source tables, and keeps its books.
+//
+// A download reads the whole file once. It settles which rows are rejected and which are outranked duplicates, and
+// stages the rest in pages, already encoded; each page is then merged by a task of its own. Most files are one page. That is not
+// staged but handed to its task in memory, and an attempt that lacks it reads the file again. Each reading of a URI is a
+// generation, and a page of an earlier one writes nothing.
+//
+//	download.go             generation.go      stage.go                     page.go
+//	bytes, from source ─▶ the URI's row ─▶ sheet and record, to pages ─▶ merge, and the books
+//
+// The states of a URI:
+//
+//	download ─▶ merging ─(last page)─▶ merged
+//	         ─▶ unreadable, refused       nothing merges, and the URI's earlier rows stay
+//	any state ─▶ retracting ─▶ retracted
+package archive
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/sheet"
+	"github.com/sluice/sluice/internal/platform/zone"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+const (
+	// DefaultPageSize is the number of rows in a page, where a plan does not say.
+	DefaultPageSize = 6000
+	// MaxPageSize is the most that a plan may ask for.
+	MaxPageSize = 100_000
+	// MaxUploadBytes is the most that is taken over HTTP, where a server may hold several files at once.
+	MaxUploadBytes = 128 << 20
+)
+
+// Service has the tasks and the operations of this package.
+type Service struct {
+	Engine  *engine.Engine
+	Sources *source.Opener
+	// Budget is how many bytes of files to keep stored. 0 keeps all.
+	Budget int64
+	// Timezone, if set, overrides the installation's zone, which is that of an import's dates.
+	Timezone zone.Name
+
+	room *semaphore.Weighted // for the pages in memory
+	// More than these at once would only fight for the cores and for a type's lock, each on a connection of its own.
+	reading   *semaphore.Weighted
+	merging   map[*record.Type]*semaphore.Weighted
+	once      sync.Once
+	unweighed atomic.Int64 // counts down the bytes that may merge before the budget is checked again
+	syncs     waitingSyncs // for the downloads that a retraction stops
+}
+
+func (s *Service) makeSemaphores() {
+	s.once.Do(func() {
+		s.room, s.reading = semaphore.NewWeighted(maxPageBytes), semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0))))
+		s.merging = map[*record.Type]*semaphore.Weighted{}
+		for _, t := range record.Types() {
+			s.merging[t] = semaphore.NewWeighted(2) // one copies while the other has the lock
+		}
+	})
+}
+
+// Options say how a file is read.
+type Options struct {
+	// Timezone is that of dates that name none. Left out, it is the installation's for an import, and the format's for dated archives.
+	Timezone    zone.Name `json:"timezone,omitempty"`
+	PageSize    int       `json:"page_size"`
+	MaxRejected int       `json:"max_rejected"`
+	record.ReadOptions
+}
+
+// ReadOptionsOf returns those that a file was last read with.
+func ReadOptionsOf(a *models.Archive) record.ReadOptions {
+	return record.ReadOptions{
+		Encoding: sheet.Encoding(a.Encoding), Sheet: a.Sheet, Dates: record.DateOrder(a.Dates), Decimal: record.DecimalMark(a.Decimal),
+	}
+}
+
+// DefaultOptions are those of a command that was given none.
+func DefaultOptions() Options {
+	return Options{PageSize: DefaultPageSize, MaxRejected: resource.DefaultMaxRejected}
+}
+
+// Check refuses options that a user got wrong.
+func (o Options) Check() error {
+	if o.PageSize < 1 || o.PageSize > MaxPageSize {
+		return fault.Usage.New("the page size must be from 1 to %d", MaxPageSize)
+	}
+	if o.MaxRejected < 0 {
+		return fault.Usage.New("the most rejected rows cannot be negative")
+	}
+	if _, err := o.Timezone.Load(); err != nil {
+		return fault.Usage.New("%w", err)
+	}
+	return o.ReadOptions.Check()
+}
+
+// Download is the arguments of a *_DATA_DOWNLOAD task.
+type Download struct {
+	URI string `json:"uri"`
+	// Origin is empty for an import.
+	Origin source.Origin `json:"origin,omitempty"`
+	// Name is the file's path in its repository, or the name that it was imported under.
+	Name string `json:"name"`
+	// Published is the date of rows that have none. Left out, it is the time of the upload.
+	Published time.Time `json:"published,omitzero"`
+	// Uploaded is when an import was asked for, by the database's clock. A merge of a stored file has none.
+	Uploaded time.Time `json:"uploaded,omitzero"`
+	Options
+
+	// FileID is that of the bytes, if they are stored already. Otherwise they are read from Source.
+	FileID      string      `json:"file_id,omitempty"`
+	Source      source.Spec `json:"source,omitzero"`
+	Fingerprint string      `json:"fingerprint,omitempty"`
+
+	// Revives lets it read a file that was retracted before its run began, unless that run is a retry. Only an admin may ask for it.
+	Revives bool `json:"revives,omitempty"`
+	// Generation is the reading that this one is to be. If other bytes have had it since, this download does nothing:
+	// it is a late retry, or was queued behind a sync, and must not bring older bytes back.
+	Generation int `json:"generation"`
+	engine.Detailed
+}
+
+// Page is the arguments of a *_DATA_STORAGE_AND_MERGE task.
+type Page struct {
+	URI        string `json:"uri"`
+	Generation int    `json:"generation"`
+	Number     int    `json:"number"`
+	Bytes      int64  `json:"bytes"`
+	// Whole marks a file's only page, which is not staged.
+	Whole bool `json:"whole,omitempty"`
+	engine.Detailed
+}
+
+// Lane keeps runs that may read the same URIs from overlapping.
+func Lane(origin source.Origin, uri string) string {
+	if origin == "" {
+		return uri
+	}
+	return "repository " + string(origin)
+}

@@ -1,0 +1,106 @@
+package archive
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+// dropRetracted drops the stored bytes of the retracted files under a prefix, in every version, unless something needs them.
+func dropRetracted(ctx context.Context, tx worker.Tx, prefix string) error {
+	unread, err := storedBySyncs(ctx, tx, prefix)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	err = tx.NewRaw(`
+		select file_id from sluice.archive where starts_with(uri, ?0)
+		union select data_id from sluice.task_data_download where starts_with(config ->> 'uri', ?0) and data_id is not null`, prefix).Scan(ctx, &ids)
+	if err != nil {
+		return fmt.Errorf("find the retracted files: %w", err)
+	}
+	return dropUnneeded(ctx, tx, &waitingSyncs{}, append(ids, unread...), "")
+}
+
+// countingTx is the part of a worker.Tx that dropping bytes uses.
+type countingTx interface {
+	bun.IDB
+	Count(name string, n int64)
+}
+
+// dropStopped drops the bytes of a download that a retraction has stopped, unless something else needs them. The
+// retraction had to leave them, or the download has only just stored them. Its cost does not depend on the size of the sync.
+func (s *Service) dropStopped(ctx context.Context, tx countingTx, fileID, taskID string) error {
+	// Two downloads of the same bytes take turns. Otherwise each would leave the bytes for the other.
+	if _, err := tx.ExecContext(ctx, `select from sluice.file where id = ? for no key update`, fileID); err != nil {
+		return fmt.Errorf("lock a retracted file: %w", err)
+	}
+	return dropUnneeded(ctx, tx, &s.syncs, []string{fileID}, taskID)
+}
+
+// dropUnneeded drops the bytes of those files that nothing needs. They are needed by a URI that is not retracted, by a
+// download that has not ended (other than the task self), and by a sync that will spawn a download.
+func dropUnneeded(ctx context.Context, tx countingTx, syncs *waitingSyncs, fileIDs []string, self string) error {
+	reads, err := syncs.plannedReads(ctx, tx, fileIDs)
+	if err != nil {
+		return err
+	}
+	planned, err := json.Marshal(reads)
+	if err != nil {
+		return err
+	}
+	var dropped int64
+	err = tx.NewRaw(`
+		with needed as (
+			select file_id as id from sluice.archive where file_id = any(?0) and state not in ('retracting', 'retracted')
+			union all select args ->> 'file_id' from sluice.task -- by the index task_download_file, which names these types
+			where args ->> 'file_id' = any(?0) and status in ('READY', 'RUNNING', 'ERROR') and type in (?1) and id <> ?2
+			union all select file_id from json_to_recordset(?3) planned (file_id text, uri text, forced bool)
+			where forced or (select state in ('retracting', 'retracted') from sluice.archive where uri = planned.uri) is not true
+		), dropped as (
+			update sluice.file set content = null, is_delete = true, update_datetime = now()
+			where id in (select unnest(?0::text[]) except table needed) and not is_delete returning true)
+		select count(*) from dropped`,
+		pgdialect.Array(fileIDs), bun.List(downloadTasks()), self, string(planned)).Scan(ctx, &dropped)
+	if err != nil {
+		return fmt.Errorf("drop the bytes of retracted files: %w", err)
+	}
+	if dropped > 0 {
+		tx.Count("dropped_files", dropped)
+	}
+	return nil
+}
+
+// storedBySyncs returns the ids of the files under a prefix that a sync has stored without spawning their downloads,
+// because it is still waiting, has failed or was cancelled.
+func storedBySyncs(ctx context.Context, db bun.IDB, prefix string) (ids []string, err error) {
+	var stored []struct{ Origin, Path, ID string }
+	err = db.NewRaw(`
+		select args ->> 'origin' as origin, key as path, value as id from sluice.task, jsonb_each_text(args::jsonb -> 'stored')
+		where status <> 'FINISHED' and type = ?`, models.DataDownloadPlan).Scan(ctx, &stored)
+	if err != nil {
+		return nil, fmt.Errorf("find the files that syncs have stored: %w", err)
+	}
+	for _, file := range stored {
+		if strings.HasPrefix(source.Origin(file.Origin).URI(file.Path), prefix) {
+			ids = append(ids, file.ID)
+		}
+	}
+	return ids, nil
+}
+
+func downloadTasks() (types []string) {
+	for _, t := range record.Types() {
+		types = append(types, t.DownloadTask)
+	}
+	return types
+}

@@ -1,0 +1,102 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/zone"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+var (
+	errOvertaken = errors.New("other bytes have been read at this URI since this download was asked for, so it does nothing")
+	errRetracted = errors.New("the file has been retracted, so this download reads nothing")
+)
+
+// archive is the row of a URI that this download is the first to read.
+func (d Download) archive(t *record.Type, fingerprint string) *models.Archive {
+	archive := &models.Archive{
+		URI: d.URI, Origin: string(d.Origin), Name: d.Name, Type: t.Name, FileID: d.FileID, Fingerprint: fingerprint,
+		Timezone: string(cmp.Or(d.Timezone, zone.Archives)), Encoding: string(d.Encoding), PageSize: d.PageSize, MaxRejected: d.MaxRejected,
+		Sheet: d.Sheet, Dates: string(d.Dates), Decimal: string(d.Decimal),
+		Published: d.Published, State: models.Merging, Generation: 1,
+	}
+	if archive.Published.IsZero() {
+		archive.Published = cmp.Or(d.Uploaded, time.Now())
+	}
+	return archive
+}
+
+// insertArchive writes the row of a URI that has none, as retracted if that was asked for after the task's run was.
+func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *models.Archive) (inserted, retracted bool, err error) {
+	var batch pgx.Batch
+	batch.Queue(`select pg_advisory_xact_lock_shared(` + retractionLock + `)`)
+	batch.Queue(`
+		with since as (
+			select exists (select from sluice.retraction where starts_with($1::text, prefix) and create_datetime > (
+				select create_datetime from sluice.run where id = (select run_id from sluice.task where id = $2))) as retracted
+		), inserted as (
+			insert into sluice.archive (uri, origin, name, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation, state)
+			select $1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 1, case when retracted then 'retracted' else 'merging' end from since
+			on conflict (uri) do nothing returning true)
+		select exists (table inserted), retracted from since`,
+		a.URI, task.ID(), a.Origin, a.Name, a.Type, a.FileID, a.Fingerprint, a.Timezone, a.Encoding, a.PageSize, a.MaxRejected, a.Published,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&inserted, &retracted) })
+	err = tx.Pgx(func(conn *pgx.Conn) error { return connect.Send(ctx, conn, &batch) })
+	return inserted, retracted, err
+}
+
+// beginReading starts a new generation of a URI, once no page of the last one is being merged. interrupts says that
+// this ends a retraction that had not finished.
+func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *models.Archive, download Download) (_ *models.Archive, interrupts bool, err error) {
+	inserted, retracted, err := insertArchive(ctx, tx, task, archive)
+	if retracted {
+		err = cmp.Or(err, errRetracted)
+	}
+	if err != nil || inserted {
+		return archive, false, err
+	}
+	var last models.Archive
+	if err := tx.NewSelect().Model(&last).Where("uri = ?", archive.URI).For("update").Scan(ctx); err != nil {
+		return nil, false, err
+	}
+	if last.State.Withdrawn() {
+		if err := mayRevive(ctx, tx, task, download); err != nil {
+			return nil, false, err
+		}
+	} else if last.Generation >= download.Generation && last.Fingerprint != archive.Fingerprint {
+		return nil, false, errOvertaken
+	}
+	archive.Generation, archive.Replaces = last.Generation+1, last.Replaces || last.PagesMerged > 0
+	if download.Published.IsZero() {
+		if archive.Published, err = republished(ctx, tx, &last, download.Uploaded); err != nil {
+			return nil, false, err
+		}
+	}
+	if last.Type != archive.Type && archive.Replaces {
+		return nil, false, fault.Conflict.New("this file is already merged as a %s file: retract it first", last.Type)
+	}
+	_, err = tx.ExecContext(ctx, `delete from sluice.archive_page where uri = ?0; delete from sluice.rejected_row where uri = ?0`, archive.URI)
+	return archive, last.State == models.Retracting, err
+}
+
+// mayRevive returns errRetracted unless the download may read a retracted file. A retry has the arguments of a task
+// that was asked for before the retraction, and any operator can start one.
+func mayRevive(ctx context.Context, tx worker.Tx, task worker.Task, download Download) error {
+	var trigger models.Trigger
+	if err := tx.NewRaw(`select trigger from sluice.run where id = (select run_id from sluice.task where id = ?)`, task.ID()).Scan(ctx, &trigger); err != nil {
+		return err
+	}
+	if !download.Revives || trigger == models.Retry {
+		return errRetracted
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package archive
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/paging"
+	"github.com/sluice/sluice/models"
+)
+
+// RejectedFilter picks rejected rows. An empty field picks all.
+type RejectedFilter struct {
+	// File is the start of a URI, or of a file's id.
+	File  string
+	Type  *record.Type
+	RunID string
+	paging.Request
+}
+
+// Pick narrows a query of rejected_row joined to archive.
+func (f RejectedFilter) Pick(query *bun.SelectQuery) *bun.SelectQuery {
+	query.Join("join sluice.archive using (uri)")
+	if start := asStored(f.File); len(start) >= minIDPrefix && !strings.HasPrefix(start, scheme) {
+		query.Where("?", startsWith("file_id", start))
+	} else { // the planner carries no range from one side of a join to the other
+		query.Where("? and ?", startsWith("rejected_row.uri", start), startsWith("archive.uri", start))
+	}
+	if f.Type != nil {
+		query.Where("type = ?", f.Type.Name)
+	}
+	if f.RunID != "" {
+		query.Where("uri in (select config ->> 'uri' from sluice.task join sluice.task_data_download download on download.id = task.data_id where run_id = ?)",
+			connect.Text(f.RunID))
+	}
+	return query
+}
+
+// Types lists those of the rows that it picks.
+func (f RejectedFilter) Types(ctx context.Context, db bun.IDB) (types []string, err error) {
+	err = f.Pick(db.NewSelect().Table("sluice.rejected_row")).Distinct().Column("type").Order("type").Scan(ctx, &types)
+	return types, err
+}
+
+// Rejected returns the rows that could not be stored, by file and row.
+func (s *Service) Rejected(ctx context.Context, actor access.Actor, filter RejectedFilter) ([]models.RejectedRow, error) {
+	if err := actor.Require(access.Viewer); err != nil {
+		return nil, err
+	}
+	if filter.After == "" {
+		return s.rejectedWhere(ctx, filter, "true")
+	}
+	digits, uri, _ := strings.Cut(connect.Text(filter.After), "_")
+	row, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil {
+		return nil, paging.ErrCursor
+	}
+	// The cursor's file is read apart from the later ones. In one query, each page would sort all the rest of that file.
+	rows, err := s.rejectedWhere(ctx, filter, "rejected_row.uri = ? and row_number > ?", uri, row)
+	if err != nil || filter.Limit > 0 && len(rows) == filter.Limit {
+		return rows, err
+	}
+	filter.Limit = max(0, filter.Limit-len(rows))
+	later, err := s.rejectedWhere(ctx, filter, "rejected_row.uri > ?0 and archive.uri > ?0", uri)
+	return append(rows, later...), err
+}
+
+// rejectedWhere returns the first rows that the filter picks and that meet a condition.
+func (s *Service) rejectedWhere(ctx context.Context, filter RejectedFilter, condition string, args ...any) ([]models.RejectedRow, error) {
+	rows := []models.RejectedRow{}
+	err := filter.Pick(s.Engine.DB.NewSelect().Model(&rows).ColumnExpr("?TableColumns, type")).
+		Where(condition, args...).Order("uri", "row_number").Limit(int64(filter.Limit)).Scan(ctx)
+	return rows, err
+}

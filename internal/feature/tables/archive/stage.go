@@ -1,0 +1,205 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/sheet"
+	"github.com/sluice/sluice/internal/platform/spool"
+	"github.com/sluice/sluice/internal/platform/zone"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+// A page of very wide rows ends early, so that memory does not depend on what the cells hold.
+const maxPageBytes = 32 << 20
+
+// A larger page is staged even if it is its file's only one, since each slot may hold a page that was handed over.
+const maxWholeBytes = 8 << 20
+
+// stager reads a file into the table archive_page. A page is a range of the file's rows, the rejected ones and the
+// duplicates too, so that its books balance by themselves.
+type stager struct {
+	tx      worker.Tx
+	archive *models.Archive
+	now     time.Time // when the file was first read in this generation
+	// again is set where a file of one page is read once more, which writes nothing.
+	again bool
+	// whole is the file's page, if it has only one and that is small.
+	whole *staged
+
+	columns        []string // those of its type that the file has
+	rows, rejected int
+	sizes          []int64 // of the pages that are full
+	firstRejected  *models.RejectedRow
+	best           map[keyHash]place // of each key's highest-ranked row so far
+	duplicates     map[int32][]int32
+	lastFull, note int // the last row with more than a key, and the first record below that
+
+	// The page that is being filled.
+	content    entries
+	pageRows   int
+	rejections []*models.RejectedRow
+	// rejectedBytes count towards a page's size too, since its rejections are held in memory and written in one statement.
+	rejectedBytes int
+}
+
+// keyHash stands for a key in a fraction of its memory. It is long enough that no two keys share one.
+type keyHash [16]byte
+
+type place struct {
+	rank      record.Rank
+	page, row int32
+}
+
+func (s *stager) stage(ctx context.Context, t *record.Type, content spool.File) error {
+	options := ReadOptionsOf(s.archive)
+	rows, header, above, err := openSheet(content, s.archive.Name, options)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	layout, err := t.Layout(header)
+	if err != nil {
+		return err
+	}
+	location, err := zone.Name(s.archive.Timezone).Load()
+	if err != nil {
+		return err
+	}
+	s.columns = layout.Columns()
+	s.best, s.duplicates = map[keyHash]place{}, map[int32][]int32{}
+	meant := options.Conventions(rows, location)
+	meant.Now = s.now
+	parser := layout.Parser(s.archive.URI, meant, s.archive.Published)
+	for {
+		row, err := rows.Next()
+		if errors.Is(err, io.EOF) {
+			s.noteUnread(rows, parser, header, above)
+			return s.finish(ctx)
+		}
+		if err == nil {
+			err = cmp.Or(s.take(ctx, parser, row), meant.Err())
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *stager) take(ctx context.Context, parser *record.Parser, row sheet.Row) error {
+	if repeats, err := parser.Repeats(row); err != nil || repeats {
+		return err
+	}
+	if !s.again && (s.pageRows == s.archive.PageSize || s.content.size+s.rejectedBytes > maxPageBytes) {
+		if err := s.flush(ctx, false); err != nil {
+			return err
+		}
+	}
+	s.add(parser, row)
+	return nil
+}
+
+// openSheet returns a file's rows below its header.
+func openSheet(content spool.File, name string, options record.ReadOptions) (rows *sheet.Reader, header sheet.Row, above []sheet.Row, err error) {
+	rows, err = sheet.Open(content, sheet.Options{
+		Name: name, Encoding: options.Encoding, Sheet: options.Sheet, IsHeader: record.IsHeader, MinHeaders: record.MinHeaders,
+	})
+	if err != nil {
+		return nil, header, nil, err
+	}
+	if header, above, err = rows.Header(); err != nil {
+		return nil, header, nil, errors.Join(err, rows.Close())
+	}
+	return rows, header, above, nil
+}
+
+func (s *stager) add(parser *record.Parser, row sheet.Row) {
+	s.rows++
+	s.pageRows++
+	parsed, rejection := parser.Parse(row)
+	if rejection != nil {
+		if s.rejected++; s.rejected == 1 {
+			s.firstRejected = rejection
+		}
+		if s.rejected <= s.archive.MaxRejected+1 { // of a file that is refused, enough to see why
+			s.rejections = append(s.rejections, rejection)
+			s.rejectedBytes += len(rejection.Value)
+			for _, cell := range rejection.Cells {
+				s.rejectedBytes += len(cell)
+			}
+			for _, bad := range rejection.BadCells {
+				s.rejectedBytes += len(bad.Header) + len(bad.Value) + len(bad.Reason)
+			}
+		}
+		return
+	}
+	here := place{parsed.Rank, int32(len(s.sizes) + 1), int32(row.Number)} //nolint:gosec // at most sheet.MaxRows
+	s.content.add(here.row, parsed)
+	if len(row.Cells) > 1 || parser.Type.IsTag() { // an empty list is only a key
+		s.lastFull, s.note = row.Number, 0
+	} else if s.lastFull > 0 && s.note == 0 {
+		s.note = row.Number
+	}
+	sum := sha256.Sum256([]byte(parsed.Key))
+	key := keyHash(sum[:])
+	if other, seen := s.best[key]; seen {
+		if here.rank.Below(other.rank) {
+			here, other = other, here
+		}
+		s.duplicates[other.page] = append(s.duplicates[other.page], other.row)
+	}
+	s.best[key] = here
+}
+
+func (s *stager) flush(ctx context.Context, whole bool) error {
+	s.sizes = append(s.sizes, int64(s.content.size))
+	defer func() { s.content.free(); s.pageRows, s.rejections, s.rejectedBytes = 0, nil, 0 }()
+	if len(s.rejections) > 0 && !s.again {
+		if _, err := s.tx.NewInsert().Model(&s.rejections).Returning("NULL").Exec(ctx); err != nil {
+			return err
+		}
+	}
+	if s.rejected > s.archive.MaxRejected {
+		return ctx.Err() // it reads on only to count
+	}
+	firstRejected := 0
+	if len(s.rejections) > 0 {
+		firstRejected = s.rejections[0].Row
+	}
+	if whole {
+		s.whole = &staged{content: s.content, duplicates: s.duplicates[1], rejected: int64(len(s.rejections)), firstRejected: firstRejected}
+		if s.content = (entries{}); s.again {
+			s.whole.readAgain, s.whole.rejections = true, s.rejections
+		}
+		return nil
+	}
+	return s.tx.Pgx(func(conn *pgx.Conn) error {
+		return copyRow(ctx, conn, `sluice.archive_page (uri, number, rejected, first_rejected, content)`,
+			strings.NewReader(s.archive.URI), int4(len(s.sizes)), int4(len(s.rejections)), int4(firstRejected), s.content.reader())
+	})
+}
+
+// finish writes the last page even if it is empty: merging that is what removes the rows of an earlier file.
+func (s *stager) finish(ctx context.Context) error {
+	if err := s.flush(ctx, s.again || len(s.sizes) == 0 && s.content.size <= maxWholeBytes); err != nil || s.whole != nil {
+		return err
+	}
+	for page, rows := range s.duplicates {
+		_, err := s.tx.ExecContext(ctx, `update sluice.archive_page set duplicates = ? where uri = ? and number = ?`,
+			pgdialect.Array(rows), s.archive.URI, page)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/sheet"
+	"github.com/sluice/sluice/models"
+)
+
+// Rejected writes rejected rows as a file of their type, to be mended and imported. An import ignores the last
+// columns, which say why each was rejected.
+func (s *Service) Rejected(ctx context.Context, actor access.Actor, sink Sink, filter archive.RejectedFilter) (exported Exported, err error) {
+	err = s.snapshot(ctx, actor, func(snap *snapshot) error {
+		types, err := filter.Types(ctx, snap)
+		if err != nil {
+			return err
+		}
+		if len(types) > 1 {
+			return fault.Usage.New("the rejected rows are of the types %s, and a file holds one: choose it with --type", strings.Join(types, ", "))
+		}
+		t := cmp.Or(filter.Type, record.Job)
+		if len(types) == 1 {
+			if t, err = record.Named(types[0]); err != nil {
+				return err
+			}
+		}
+		columns, err := rejectedColumns(ctx, snap, t, filter)
+		if err != nil {
+			return err
+		}
+		query := filter.Pick(snap.NewSelect().Table("sluice.rejected_row")).
+			Column("uri", "row_number", "column_name", "value", "reason", "cells", "bad_cells", "publish_datetime").Order("uri", "row_number")
+		var header []string
+		for _, column := range columns {
+			header = append(header, column.Label())
+		}
+		header = append(header, "rejected_column", "rejected_value", "rejected_reason", "rejected_uri", "rejected_row")
+		snap.sink = sink
+		defer func() { exported = Exported{t.Name, snap.rows} }()
+		return snap.write(Table{"rejected_" + t.Name, t, header}, func(put func([]sheet.Cell) error) error {
+			return snap.each(ctx, query.String(), nil, func(row pgx.Rows) error {
+				var (
+					r       models.RejectedRow
+					undated time.Time
+				)
+				if err := row.Scan(&r.URI, &r.Row, &r.Column, &r.Value, &r.Reason, &r.Cells, &r.BadCells, &undated); err != nil {
+					return err
+				}
+				return put(rejectedCells(columns, r, undated))
+			})
+		})
+	})
+	return exported, err
+}
+
+// rejectedColumns returns those that the rows' files say something of, since an empty cell in any other would blank a
+// value once the export is imported. Where the files differ in that, it refuses if a stored record would lose by it.
+func rejectedColumns(ctx context.Context, db bun.IDB, t *record.Type, filter archive.RejectedFilter) ([]record.Column, error) {
+	type file struct {
+		URI     string
+		Columns []string `bun:",array"`
+		Stored  bool     // one of its rejected rows is of a record that is in the main table
+	}
+	has := func(f file, c record.Column) bool {
+		return f.Columns == nil || c.Name == "publish_datetime" || slices.Contains(f.Columns, c.Name)
+	}
+	first, identity := t.Columns[0].Name, "id"
+	if t == record.Company {
+		identity = first
+	}
+	var files []file
+	err := filter.Pick(db.NewSelect().Table("sluice.rejected_row")).Join("left join sluice.source_detail using (uri)").
+		ColumnExpr("uri, columns, bool_or(exists (select from ? main where main.? = cells ->> ?)) as stored", bun.Ident(t.Name), bun.Ident(identity), first).
+		Group("uri", "columns").Order("uri").Scan(ctx, &files)
+	if err != nil || len(files) == 0 {
+		return t.Columns, err
+	}
+	columns := slices.DeleteFunc(slices.Clone(t.Columns), func(c record.Column) bool {
+		return !slices.ContainsFunc(files, func(f file) bool { return has(f, c) })
+	})
+	for _, f := range files {
+		if lacked := slices.IndexFunc(columns, func(c record.Column) bool { return !has(f, c) }); lacked >= 0 && f.Stored {
+			return nil, fault.Usage.New("%s lacks the column %s, which other files with rejected rows have, so importing one export of them all "+
+				"would blank it: export the rows of one file, or of one run", f.URI, columns[lacked].Name)
+		}
+	}
+	return columns, nil
+}
+
+func rejectedCells(columns []record.Column, r models.RejectedRow, undated time.Time) (cells []sheet.Cell) {
+	if date := r.Cells["publish_datetime"]; date == "" || date == "-" { // or its import would outrank newer rows
+		r.Cells["publish_datetime"] = undated.UTC().Format(time.RFC3339Nano)
+	}
+	if r.Column == "" { // its cells may be under the wrong headers, so it must not import as it is
+		delete(r.Cells, columns[0].Name)
+	}
+	var texts []string
+	for _, column := range columns {
+		texts = append(texts, r.Cells[column.Name])
+	}
+	var names, values, reasons []string
+	for _, bad := range r.Causes() {
+		names, values, reasons = append(names, bad.Column), append(values, bad.Value), append(reasons, bad.Reason)
+	}
+	const between = " | "
+	texts = append(texts, strings.Join(names, between), strings.TrimSpace(strings.Join(values, between)), strings.Join(reasons, between))
+	for column, text := range append(texts, r.URI, strconv.Itoa(r.Row)) {
+		if text != "" {
+			cells = append(cells, sheet.Cell{Column: column, Value: []byte(text)})
+		}
+	}
+	return cells
+}

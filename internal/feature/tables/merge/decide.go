@@ -1,0 +1,192 @@
+package merge
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/feature/tables/record"
+)
+
+const published = "publish_datetime"
+
+// values are those of a row, by column, with times in UTC.
+type values map[string]json.RawMessage
+
+var null = json.RawMessage("null")
+
+func isNull(value json.RawMessage) bool { return len(value) == 0 || bytes.Equal(value, null) }
+
+// get is null for a column that was left out.
+func (v values) get(column string) json.RawMessage {
+	if isNull(v[column]) {
+		return null
+	}
+	return v[column]
+}
+
+// sourceRow is a source row with what is recorded of its source.
+type sourceRow struct {
+	Values    values    `json:"values"`
+	URI       string    `json:"uri"`
+	Published time.Time `json:"published"`
+	// Freshness ranks it before Published does. It is null where there is none.
+	Freshness json.RawMessage `json:"freshness"`
+	// Columns are those that it says something of. A dated archive has nil, which stands for all.
+	Columns  []string  `json:"columns"`
+	Uploaded time.Time `json:"uploaded"`
+	// Corrected is set for an edit. It has, for each of its columns, the hashes of the values that it corrects.
+	Corrected map[string][]string `json:"corrected"`
+}
+
+func (r *sourceRow) isEdit() bool { return r.Corrected != nil }
+
+func (r *sourceRow) has(column string) bool {
+	return r.Columns == nil || column == published || slices.Contains(r.Columns, column)
+}
+
+// rankedRows is a query for the JSON of a key's sourceRows, the highest-ranked first. key is an expression.
+func rankedRows(t *record.Type, key string) string {
+	return fmt.Sprintf(`
+		select json_agg(json_build_object(
+			'values', json_strip_nulls(to_json(source)), 'uri', uri, 'published', publish_datetime, 'freshness', freshness,
+			'columns', columns, 'uploaded', upload_datetime, 'corrected', corrected) order by freshness desc nulls last, %s)
+		from %s source left join sluice.source_detail using (uri), lateral (select %s as freshness) ranking where %s = %s`,
+		byDates, t.SourceTable(), freshness(t), t.Key, key)
+}
+
+// choice is how a column gets its value. Its row is nil where no source's value will do.
+type choice struct {
+	row   *sourceRow
+	value json.RawMessage
+	// rule is empty where the rank of all the rows decides.
+	rule string
+}
+
+// decide picks a column's value from a key's rows, which are ranked. It is the rule of winners, widened to sources that
+// say something of only some columns.
+func decide(t *record.Type, key string, column record.Column, ranked []*sourceRow) choice {
+	if column.Name == published {
+		return choice{row: ranked[0], value: ranked[0].Values.get(published)}
+	}
+	if edit, endedBy := correction(t, key, column, ranked); edit != nil && endedBy == nil {
+		return choice{edit, shownValue(column, edit), RuleCorrection}
+	}
+	chosen := byFiles(t, column, ranked)
+	if chosen.row == nil && column.Name == t.Columns[0].Name { // what the key is made from is in every row
+		return choice{ranked[0], ranked[0].Values.get(column.Name), RuleKey}
+	}
+	return chosen
+}
+
+// shownValue is a row's value as a main row has it, where a blank flag is false.
+func shownValue(column record.Column, row *sourceRow) json.RawMessage {
+	if value := row.Values.get(column.Name); !column.IsFlag() || !isNull(value) {
+		return value
+	}
+	return json.RawMessage("false")
+}
+
+// byFiles is decide without the edits.
+func byFiles(t *record.Type, column record.Column, ranked []*sourceRow) choice {
+	if own := exceptions[t].decide[column.Name]; own != nil {
+		return own(column.Name, ranked)
+	}
+	row := firstFile(ranked, func(row *sourceRow) bool { return row.has(column.Name) })
+	switch {
+	case row == nil:
+		return choice{value: null, rule: RuleNoColumn}
+	case slices.ContainsFunc(ranked, func(other *sourceRow) bool { return other.isEdit() || !other.has(column.Name) }):
+		return choice{row, row.Values.get(column.Name), RuleHasColumn}
+	}
+	return choice{row: row, value: row.Values.get(column.Name)}
+}
+
+func firstFile(ranked []*sourceRow, fits func(*sourceRow) bool) *sourceRow {
+	for _, row := range ranked {
+		if !row.isEdit() && fits(row) {
+			return row
+		}
+	}
+	return nil
+}
+
+// correction returns the latest edit of a column, if there is one, and the row of a file that has ended it, if any has.
+//
+// A later file ends it by giving the column a value other than those that the edit corrects. A file gives a value if,
+// of the files published by then, it is the one that the column is taken from.
+func correction(t *record.Type, key string, column record.Column, ranked []*sourceRow) (edit, endedBy *sourceRow) {
+	place := slices.IndexFunc(ranked, func(row *sourceRow) bool { return row.isEdit() && row.has(column.Name) })
+	if place < 0 {
+		return nil, nil
+	}
+	edit = ranked[place]
+	for i, row := range ranked {
+		later := i < place || !row.Published.Before(edit.Published)
+		if row.isEdit() || !later || !row.has(column.Name) ||
+			slices.Contains(edit.Corrected[column.Name], hashOf(key, shownValue(column, row))) {
+			continue
+		}
+		byThen := slices.DeleteFunc(slices.Clone(ranked), func(other *sourceRow) bool { return other.Published.After(row.Published) })
+		if given := byFiles(t, column, byThen); given.row == row && !slices.Contains(edit.Corrected[column.Name], hashOf(key, given.value)) {
+			return edit, row
+		}
+	}
+	return edit, nil
+}
+
+// hashOf stands for a corrected value, so that an edit keeps nothing readable of a source that is retracted later.
+// The migration of old edits computes it too.
+func hashOf(key string, value json.RawMessage) string {
+	return record.Hash(key + "_" + Claim{Value: value}.Text())
+}
+
+func decideFullName(column string, ranked []*sourceRow) choice {
+	full := firstFile(ranked, func(row *sourceRow) bool {
+		return string(row.Values["is_full_company_name"]) == "true" && !isNull(row.Values["company_name"])
+	})
+	if full != nil {
+		return choice{full, full.Values[column], RuleFullName}
+	}
+	named := firstFile(ranked, func(row *sourceRow) bool { return row.has("company_name") })
+	chosen := choice{named, null, RuleNoFullName}
+	switch {
+	case column != "company_name":
+		chosen.value = json.RawMessage("false")
+	case named != nil:
+		chosen.value = named.Values.get(column)
+	}
+	if named == nil {
+		chosen.rule = RuleNoColumn
+	}
+	return chosen
+}
+
+func decideFirstScan(column string, ranked []*sourceRow) choice {
+	chosen, earliest := choice{value: null, rule: RuleFirstScan}, time.Time{}
+	for _, row := range ranked {
+		var scan time.Time
+		if row.isEdit() || json.Unmarshal(row.Values.get(column), &scan) != nil || scan.Year() < 2000 {
+			continue
+		}
+		if chosen.row == nil || scan.Before(earliest) {
+			chosen.row, chosen.value, earliest = row, row.Values[column], scan
+		}
+	}
+	return chosen
+}
+
+// outranks names the first part of the rank in which two rows differ.
+func outranks(winner, loser *sourceRow) string {
+	switch {
+	case !bytes.Equal(winner.Freshness, loser.Freshness):
+		return RuleRefreshed
+	case !winner.Published.Equal(loser.Published):
+		return RulePublished
+	case !winner.Uploaded.Equal(loser.Uploaded):
+		return RuleUploaded
+	}
+	return RuleURI
+}

@@ -1,0 +1,211 @@
+// Package merge writes source rows and keeps the main tables a pure function of them.
+//
+// Whatever changes the source rows of some keys then recomputes those keys' main rows from all their source rows, in
+// the same transaction and under one advisory lock for the record type. Each holder of the lock sees what the one
+// before it committed, so the order of files, pages, workers and retries does not matter. Row locks would not do,
+// since a main row may not exist yet, and a lock for each key overflows PostgreSQL's lock table.
+//
+// A dated archive says something of every column, so its keys get their highest-ranked row whole, in SQL (rules.go). An
+// import says something only of the columns that it has, and an edit of those that it changed. A key with such a source
+// gets its row column by column, in Go (decide.go), which is also how any row is explained.
+//
+// The caller holds the URI's row in archive, at least FOR KEY SHARE.
+package merge
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/connect"
+)
+
+// Page is some of the records of one URI, each with another key.
+type Page struct {
+	Type    *record.Type
+	URI     string
+	Records []record.Record
+}
+
+// Keys lists the keys of the page's records.
+func (p Page) Keys() []string {
+	keys := make([]string, len(p.Records))
+	for i, r := range p.Records {
+		keys[i] = r.Key
+	}
+	return keys
+}
+
+// Changes counts keys by what happened to their main rows.
+type Changes struct{ Inserted, Updated int64 }
+
+// Add merges a page whose URI has no source rows for its keys yet.
+func Add(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
+	// In the order of the keys, each index is walked once from end to end.
+	slices.SortFunc(page.Records, func(a, b record.Record) int { return strings.Compare(a.Key, b.Key) })
+	// Before the lock, so that pages copy side by side: nobody else writes these rows.
+	if err := page.copyTo(ctx, conn, page.Type.SourceTable()); err != nil {
+		return Changes{}, err
+	}
+	var (
+		batch    pgx.Batch
+		inserted []string
+	)
+	queueLock(&batch, page.Type)
+	if !page.Type.IsTag() {
+		batch.Queue(firstOfTheirKeys(page.Type), page.URI).QueryRow(func(row pgx.Row) error { return row.Scan(&inserted) })
+	}
+	if err := connect.Send(ctx, conn, &batch); err != nil {
+		return Changes{}, fmt.Errorf("merge into %s: %w", page.Type.Name, err)
+	}
+	changes, err := recompute(ctx, conn, page.Type, without(page.Keys(), inserted))
+	changes.Inserted += int64(len(inserted))
+	return changes, err
+}
+
+func without(keys, some []string) []string {
+	if len(some) == len(keys) {
+		return nil
+	}
+	leave := make(map[string]bool, len(some))
+	for _, key := range some {
+		leave[key] = true
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return leave[key] })
+}
+
+// Replace merges a page in place of whatever source rows its URI has for its keys.
+func Replace(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
+	t, keys := page.Type, page.Keys()
+	columns := t.SourceColumns()
+	_, err := conn.Exec(ctx, fmt.Sprintf(`create temporary table incoming on commit drop as select %s from %s with no data`,
+		list("", columns), t.SourceTable()))
+	if err != nil {
+		return Changes{}, err
+	}
+	if err := page.copyTo(ctx, conn, "incoming"); err != nil {
+		return Changes{}, err
+	}
+	if err := Lock(ctx, conn, t); err != nil {
+		return Changes{}, err
+	}
+	var dropped []string
+	if t.IsTag() { // a shorter list has fewer rows
+		if dropped, err = deleteSources(ctx, conn, t, page.URI, keys, `and id not in (select id from incoming)`); err != nil {
+			return Changes{}, err
+		}
+	}
+	if _, err := conn.Exec(ctx, upsert(t.SourceTable(), columns, `select * from incoming`)); err != nil {
+		return Changes{}, fmt.Errorf("replace rows of %s: %w", t.SourceTable(), err)
+	}
+	changes, err := recompute(ctx, conn, t, keys)
+	if err != nil {
+		return Changes{}, err
+	}
+	return changes, forgetTags(ctx, conn, dropped)
+}
+
+// Remove deletes the source rows that a URI has for some keys.
+func Remove(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, keys []string) error {
+	if err := Lock(ctx, conn, t); err != nil {
+		return err
+	}
+	dropped, err := deleteSources(ctx, conn, t, uri, keys, "")
+	if err != nil {
+		return err
+	}
+	if _, err := recompute(ctx, conn, t, keys); err != nil {
+		return err
+	}
+	if t.IsTag() {
+		return forgetTags(ctx, conn, dropped)
+	}
+	_, err = conn.Exec(ctx, fmt.Sprintf(`
+		delete from %s where id = any (array(
+			select key from unnest($1::text[]) key where not exists (select from %s where %s = key offset 0)))`,
+		t.Name, t.SourceTable(), t.Key), keys)
+	return err
+}
+
+// RemoveSome is Remove for up to so many of a URI's keys, and returns how many it found.
+func RemoveSome(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, most int) (int, error) {
+	var keys []string
+	if err := Lock(ctx, conn, t); err != nil {
+		return 0, err
+	}
+	query := fmt.Sprintf(`select %s::text from %s where uri = $1`, t.Key, t.SourceTable())
+	if t.IsTag() {
+		query += ` and coalesce(seq, 0) = 0` // one row of each list
+	}
+	if err := conn.QueryRow(ctx, `select array(`+query+` limit $2)`, uri, most).Scan(&keys); err != nil {
+		return 0, err
+	}
+	return len(keys), Remove(ctx, conn, t, uri, keys)
+}
+
+// deleteSources returns the tags that the deleted rows named.
+func deleteSources(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, keys []string, condition string) ([]string, error) {
+	tag := "null"
+	if t.IsTag() {
+		tag = "tag_id"
+	}
+	var tags []string
+	err := conn.QueryRow(ctx, fmt.Sprintf(`
+		with deleted as (delete from %s where %s = any ($2::text[]) and uri = $1 %s returning %s::text as tag)
+		select array(select distinct tag from deleted where tag is not null)`,
+		t.SourceTable(), t.Key, condition, tag), uri, keys).Scan(&tags)
+	if err != nil {
+		return nil, fmt.Errorf("delete rows of %s: %w", t.SourceTable(), err)
+	}
+	return tags, nil
+}
+
+// Lock keeps others from changing a type's rows until the transaction ends. It also keeps the planner to index lookups:
+// it has no statistics yet for tables that are just being filled. And it has times written in UTC, as decide compares them.
+func Lock(ctx context.Context, conn *pgx.Conn, t *record.Type) error {
+	var batch pgx.Batch
+	queueLock(&batch, t)
+	return connect.Send(ctx, conn, &batch)
+}
+
+func queueLock(batch *pgx.Batch, t *record.Type) {
+	name, planning := t.Name, "force_generic_plan" // planning rows this wide costs as much as merging a hundred
+	if t.IsTag() {
+		name, planning = "tag", "force_custom_plan" // both kinds of list write the table tag
+	}
+	batch.Queue(`
+		select pg_advisory_xact_lock(hashtext('sluice merge'), hashtext($1)),
+			set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+			set_config('plan_cache_mode', $2, true), set_config('timezone', 'UTC', true)`, name, planning)
+}
+
+func (p Page) copyTo(ctx context.Context, conn *pgx.Conn, table string) error {
+	stream := net.Buffers{[]byte(connect.CopyHeader)}
+	for _, r := range p.Records {
+		stream = append(stream, r.Tuples)
+	}
+	stream = append(stream, []byte(connect.CopyTrailer))
+	statement := fmt.Sprintf(`copy %s (%s) from stdin (format binary)`, table, list("", p.Type.SourceColumns()))
+	if _, err := conn.PgConn().CopyFrom(ctx, &stream, statement); err != nil {
+		return fmt.Errorf("copy into %s: %w", table, err)
+	}
+	return nil
+}
+
+// upsert writes the rows of a query, but not one that would stay as it is. The first column is the id.
+func upsert(table string, columns []string, query string) string {
+	rest := columns[1:]
+	return fmt.Sprintf(`
+		insert into %[1]s as old (%[2]s) %[3]s
+		on conflict (id) do update set (%[4]s, update_datetime) = (%[5]s, now()) where (%[6]s) is distinct from (%[5]s)`,
+		table, list("", columns), query, list("", rest), list("excluded.", rest), list("old.", rest))
+}
+
+func list(prefix string, columns []string) string {
+	return prefix + `"` + strings.Join(columns, `", `+prefix+`"`) + `"`
+}

@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/spool"
+	"github.com/sluice/sluice/internal/platform/zone"
+	"github.com/sluice/sluice/migrations"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+const storedAtOnce = 3
+
+// Sync starts a run that syncs a repository once. A folder's new files are stored first, so that any worker can do
+// the rest. It is for admins, since it names a server and a secret.
+func (s *Service) Sync(ctx context.Context, actor access.Actor, args Args) (*models.Run, error) {
+	if err := actor.Require(access.Admin); err != nil {
+		return nil, err
+	}
+	if err := migrations.JobTables.Require(ctx, s.Archives.Engine.DB); err != nil {
+		return nil, err
+	}
+	named := args.Origin != ""
+	if err := args.complete(); err != nil {
+		return nil, err
+	}
+	if !source.IsRemote(args.Source.Location) {
+		if err := s.storeFolder(ctx, &args, named); err != nil {
+			return nil, err
+		}
+	}
+	request := args.run()
+	request.Resource, request.Trigger, request.Actor = "sync/"+string(args.Origin), models.Manual, actor.Name
+	var run *models.Run
+	err := s.Archives.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
+		if run, err = tx.StartRun(ctx, request); err != nil {
+			return err
+		}
+		return actor.Audit(ctx, tx, "run.start", run.ID)
+	})
+	return run, err
+}
+
+func (a *Args) complete() (err error) {
+	if a.Source.Location, err = source.Locate(a.Source.Location, ""); err == nil && a.Origin == "" {
+		a.Origin, err = source.OriginOf(a.Source.Location)
+	}
+	if err != nil {
+		return fault.Usage.New("%w", err)
+	}
+	a.Timezone = cmp.Or(a.Timezone, zone.Archives)
+	a.Types = slices.Clone(a.Types) // the caller's stay as they are
+	for i, name := range a.Types {
+		t, err := record.Named(name)
+		if err != nil {
+			return fault.Usage.New("%w", err)
+		}
+		a.Types[i] = t.Name
+	}
+	return cmp.Or(a.checkDays(), a.Check())
+}
+
+func (s *Service) storeFolder(ctx context.Context, args *Args, named bool) error {
+	db := s.Archives.Engine.DB
+	if err := db.NewRaw(`select now()`).Scan(ctx, &args.Listed); err != nil {
+		return err
+	}
+	folder := s.Archives.Sources.Open(args.Source)
+	listing, err := folder.List(ctx)
+	if err != nil {
+		return err
+	}
+	args.Listing, args.Stored = &listing, map[string]string{}
+	picked, err := args.pick(ctx, db)
+	if err == nil && !named {
+		err = args.refuseNamesake(ctx, db, picked.entries)
+	}
+	if err != nil {
+		return err
+	}
+	ids := make([]string, len(picked.entries))
+	storing, ctx := errgroup.WithContext(ctx)
+	storing.SetLimit(storedAtOnce)
+	for i, entry := range picked.entries {
+		storing.Go(func() error {
+			content, err := folder.Read(ctx, entry.Entry)
+			if errors.Is(err, spool.ErrDisk) {
+				return err
+			} else if err != nil {
+				return nil //nolint:nilerr // its download will fail alone, and say why
+			}
+			ids[i], err = s.Archives.Store(ctx, entry.Path, content)
+			return errors.Join(err, content.Close())
+		})
+	}
+	if err := storing.Wait(); err != nil {
+		return err
+	}
+	for i, entry := range picked.entries {
+		args.Stored[entry.Path] = ids[i]
+	}
+	return nil
+}

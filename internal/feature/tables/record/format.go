@@ -1,0 +1,95 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/internal/platform/sheet"
+)
+
+// longestValue is the most bytes that a date or a number is written in.
+const longestValue = 100
+
+// format checks a cell's value and appends it in PostgreSQL's binary form. For NULL it appends nothing.
+type format interface {
+	encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error)
+}
+
+func (c Column) encode(to []byte, cell sheet.Cell, meant Conventions) ([]byte, error) {
+	switch {
+	case cell.Kind == sheet.Problem:
+		return nil, cell.Err()
+	case bytes.HasPrefix(cell.Value, []byte(mendMark)):
+		return nil, errors.New("it was rejected before and has not been mended: write the right value, without " + strings.TrimSpace(mendMark))
+	}
+	return c.format.encode(to, cell, meant.In(cell.Column))
+}
+
+// isDash reports whether a value is the mark for "none", which is text in a text column.
+func isDash(value []byte) bool { return string(value) == "-" }
+
+type text struct{ max int } // in characters; 0 for any
+
+var varchar = text{255}
+
+func (f text) encode(to []byte, cell sheet.Cell, _ Conventions) ([]byte, error) {
+	return f.append(to, cell.Shown())
+}
+
+func (f text) append(to, value []byte) ([]byte, error) {
+	if !utf8.Valid(value) {
+		return nil, errors.New("not valid UTF-8")
+	}
+	if f.max > 0 && len(value) > f.max {
+		if length := utf8.RuneCount(value); length > f.max {
+			return nil, fmt.Errorf("too long: %d characters, and the column holds %d", length, f.max)
+		}
+	}
+	return append(to, value...), nil
+}
+
+// identifier is text that a spreadsheet may have taken for a number, of which it keeps 15 digits.
+type identifier struct{ isKey bool }
+
+var (
+	scientific = regexp.MustCompile(`^\d([eE]\+|[.,]\d+[eE]\+?)\d\d+$`)
+	// A shorter id ends in zeros too often by chance, and so does a code that is not the key to be worth its row.
+	zeroPadded = regexp.MustCompile(`^\d{15}0{3,}$`)
+
+	errRounded = errors.New("a spreadsheet has rounded this id: format the column as text, and fill it in again from the original")
+)
+
+// isScientific spares most ids the regular expression.
+func isScientific(value []byte) bool {
+	return len(value) > 1 && bytes.IndexByte([]byte("eE.,"), value[1]) >= 0 && scientific.Match(value)
+}
+
+func (f identifier) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
+	plain := cell.Unformatted()
+	if cell.Kind == sheet.Number && len(plain) > sheet.KeptDigits || isScientific(plain) ||
+		f.isKey && c.Delimiter != 0 && zeroPadded.Match(cell.Value) {
+		return nil, errRounded
+	}
+	if cell.IsAmount() { // 12,345.00 is the id 12345 in a column that was formatted with its neighbours
+		return varchar.append(to, plain)
+	}
+	return varchar.encode(to, cell, c)
+}
+
+type flag struct{}
+
+func (flag) encode(to []byte, cell sheet.Cell, _ Conventions) ([]byte, error) {
+	switch strings.ToLower(string(cell.Value)) {
+	case "1", "1.0", "true", "yes", "y", "是":
+		return append(to, 1), nil
+	case "0", "0.0", "false", "no", "n", "否":
+		return append(to, 0), nil
+	case "-":
+		return to, nil
+	}
+	return nil, errors.New("not a flag: write 1 or 0, true or false, 是 or 否")
+}

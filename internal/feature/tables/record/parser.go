@@ -1,0 +1,194 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/sluice/sluice/internal/platform/sheet"
+	"github.com/sluice/sluice/models"
+)
+
+// MaxTags is the most tags that one list may hold.
+const MaxTags = 10_000
+
+// maxDaysAhead is how far past the present a date that ranks a row may lie. It allows for wrong zones and clocks.
+const maxDaysAhead = 7
+
+var errFarAhead = fmt.Errorf("it is more than %d days ahead, and would outrank every correction until then: write the right date", maxDaysAhead)
+
+// Record is a row of a file that can be stored.
+type Record struct {
+	Key  string
+	Rank Rank
+	// Tuples are its source rows, in the format of binary COPY. They are valid until the next row is parsed.
+	Tuples []byte
+}
+
+// Rank orders the rows of one file that share a key.
+type Rank struct{ freshness, published int64 }
+
+// Below reports whether r loses to other.
+func (r Rank) Below(other Rank) bool {
+	return r.freshness < other.freshness || r.freshness == other.freshness && r.published < other.published
+}
+
+// Parser turns the rows of one file into records.
+type Parser struct {
+	*Layout
+	uri       string
+	meant     Conventions
+	undated   []byte
+	fields    uint16
+	published int // indexes of columns, or -1
+	freshness int
+	tags      int
+
+	// under has the type's column for each of the sheet's. A merged header heads all the columns that it covers.
+	under   []int
+	spelled []string // each of the type's columns as the file's header spells it
+	// unheaded is the first column that has a value and no header, or -1.
+	unheaded int
+	latest   int64 // the last time that may rank a row
+
+	values  [][]byte // by the type's column; empty for NULL
+	filled  []bool   // by the type's column
+	bad     []badCell
+	scratch []byte
+	tuples  []byte
+}
+
+// Parser returns a parser for the file at uri. Rows without a date of their own were published at undated.
+func (l *Layout) Parser(uri string, meant Conventions, undated time.Time) *Parser {
+	t := l.Type
+	p := &Parser{
+		Layout: l, uri: uri, meant: meant, undated: appendTime(nil, undated),
+		fields:    uint16(len(t.SourceColumns())), //nolint:gosec // a few dozen
+		published: t.index(published), freshness: t.index(t.Freshness), tags: t.index(tagList),
+		values: make([][]byte, len(t.Columns)), filled: make([]bool, len(t.Columns)), unheaded: -1, latest: math.MaxInt64,
+	}
+	p.under, p.spelled = l.placeColumns()
+	if !meant.Now.IsZero() {
+		p.latest = meant.Now.AddDate(0, 0, maxDaysAhead).UnixMicro() - postgresEpochMicros
+	}
+	return p
+}
+
+// Parse returns a row as a record, or else why it cannot be stored.
+func (p *Parser) Parse(row sheet.Row) (Record, *models.RejectedRow) {
+	if row.Flaw != nil {
+		return Record{}, p.rejectWhole(row)
+	}
+	clear(p.values)
+	clear(p.filled)
+	p.scratch, p.tuples, p.bad = p.scratch[:0], p.tuples[:0], p.bad[:0]
+	for _, cell := range row.Cells {
+		index, err := p.place(cell)
+		if index < 0 {
+			continue
+		}
+		if p.filled[index] = true; err == nil {
+			err = p.encode(index, cell)
+		}
+		if err != nil {
+			p.bad = append(p.bad, badCell{index, cell, err})
+		}
+	}
+	if p.checkRow(row); len(p.bad) > 0 {
+		return Record{}, p.reject(row)
+	}
+	if len(p.values[p.published]) == 0 {
+		p.values[p.published] = p.undated
+	}
+	key := p.Type.keyOf(string(p.values[0]))
+	if p.tags < 0 {
+		p.appendTuple(Hash(key+"_"+p.uri), key)
+	} else if err := p.appendTags(key); err != nil {
+		p.blame(row, p.tags, err)
+		return Record{}, p.reject(row)
+	}
+	return Record{key, Rank{p.micros(p.freshness), p.micros(p.published)}, p.tuples}, nil
+}
+
+func (p *Parser) encode(index int, cell sheet.Cell) error {
+	encoded, err := p.Type.Columns[index].encode(p.scratch, cell, p.meant)
+	if err != nil {
+		return err
+	}
+	p.values[index], p.scratch = encoded[len(p.scratch):], encoded
+	if (index == p.published || index == p.freshness) && p.micros(index) > p.latest {
+		return errFarAhead
+	}
+	return nil
+}
+
+// checkRow finds what is wrong with a row whose cells have been read.
+func (p *Parser) checkRow(row sheet.Row) {
+	switch {
+	case !p.filled[0]:
+		p.blame(row, 0, errors.New("no key: the cell is blank"))
+	case len(p.bad) > 0:
+	case p.isTotal(row):
+		p.blame(row, 0, errors.New("a row of totals, not a record: delete it"))
+	case p.isNote(row):
+		p.blame(row, 0, errors.New("a note, not a record: delete it, or fill in another of its cells"))
+	case len(p.values[p.published]) == 0 && microsOf(p.undated) > p.latest:
+		p.blame(row, p.published, fmt.Errorf("it has no date, and its folder's is more than %d days ahead: move the file to the right day", maxDaysAhead))
+	}
+}
+
+// micros is the time in a column, with NULL below every time.
+func (p *Parser) micros(index int) int64 {
+	if index < 0 || len(p.values[index]) == 0 {
+		return math.MinInt64
+	}
+	return microsOf(p.values[index])
+}
+
+func microsOf(encoded []byte) int64 {
+	return int64(binary.BigEndian.Uint64(encoded)) //nolint:gosec // two's complement is the format
+}
+
+func (p *Parser) appendTuple(id, key string) {
+	p.tuples = binary.BigEndian.AppendUint16(p.tuples, p.fields)
+	p.tuples = appendField(appendField(appendField(p.tuples, id), key), p.uri)
+	for index, column := range p.Type.Columns {
+		if p.Type.stores(column) {
+			p.tuples = appendField(p.tuples, p.values[index])
+		}
+	}
+}
+
+// appendTags writes a source row for each tag, and for an empty list one without a tag.
+func (p *Parser) appendTags(key string) error {
+	seen := map[string]bool{}
+	for name := range bytes.SplitSeq(p.values[p.tags], []byte(",")) {
+		name := string(bytes.TrimSpace(name))
+		if name == "" || seen[name] {
+			continue
+		}
+		if len(seen) == MaxTags {
+			return fmt.Errorf("over the limit of %d tags", MaxTags)
+		}
+		id, seq := Hash(name), binary.BigEndian.AppendUint32(nil, uint32(len(seen))) //nolint:gosec // bounded above
+		seen[name] = true
+		p.appendTuple(Hash(key+"_"+id+"_"+p.uri), key)
+		p.tuples = appendField(appendField(appendField(p.tuples, id), name), seq)
+	}
+	if len(seen) == 0 {
+		p.appendTuple(Hash(key+"__"+p.uri), key)
+		p.tuples = appendField(appendField(appendField(p.tuples, ""), ""), "")
+	}
+	return nil
+}
+
+// appendField writes an empty value as NULL.
+func appendField[T string | []byte](to []byte, value T) []byte {
+	if len(value) == 0 {
+		return binary.BigEndian.AppendUint32(to, math.MaxUint32)
+	}
+	return append(binary.BigEndian.AppendUint32(to, uint32(len(value))), value...) //nolint:gosec // a cell has at most 1 MiB
+}

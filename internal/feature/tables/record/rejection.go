@@ -1,0 +1,155 @@
+package record
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/sheet"
+	"github.com/sluice/sluice/models"
+)
+
+const mendMark = "#MEND "
+
+// badCell is a cell that has its row rejected. A blank one has no value.
+type badCell struct {
+	index  int // of the type's column
+	cell   sheet.Cell
+	reason error
+}
+
+// blame notes what is wrong with the cell of one of the type's columns.
+func (p *Parser) blame(row sheet.Row, index int, reason error) {
+	bad := badCell{index: index, reason: reason}
+	for _, cell := range row.Cells {
+		if own, _ := p.columnsOf(cell); own == index {
+			bad.cell = cell
+		}
+	}
+	p.bad = append(p.bad, bad)
+}
+
+// excerpt is the start of a value, as text that can be stored and shown.
+func excerpt(value []byte) string { return clip(connect.Text(string(value)), 200) }
+
+func clip(text string, characters int) string {
+	for at := range text {
+		if characters--; characters < 0 {
+			return text[:at] + "…"
+		}
+	}
+	return text
+}
+
+// shownValue is a bad cell as its author would know it. A number keeps its digits, since it may be mended as it is.
+func shownValue(cell sheet.Cell) []byte {
+	if cell.Kind == sheet.Number {
+		return cell.Value
+	}
+	return cell.Shown()
+}
+
+func (p *Parser) rejection(row sheet.Row, reason error) *models.RejectedRow {
+	rejected := &models.RejectedRow{URI: p.uri, Row: row.Number, Reason: reason.Error(), Cells: map[string]string{}, BadCells: []models.BadCell{}}
+	for _, cell := range row.Cells {
+		if index, _ := p.columnsOf(cell); index >= 0 {
+			rejected.Cells[p.Type.Columns[index].Name] = connect.Text(string(cell.Value))
+		}
+	}
+	return rejected
+}
+
+// reject blames the bad cells. The row will be mended in another file, without this one's zone, date system, decimal mark
+// and kinds of cell, so each cell is kept in a form that means the same there.
+func (p *Parser) reject(row sheet.Row) *models.RejectedRow {
+	rejected := p.rejection(row, p.bad[0].reason)
+	rejected.Column, rejected.Value = p.Type.Columns[p.bad[0].index].Name, connect.Text(string(shownValue(p.bad[0].cell)))
+	for _, cell := range row.Cells {
+		if index, _ := p.columnsOf(cell); index >= 0 {
+			rejected.Cells[p.Type.Columns[index].Name] = connect.Text(p.Type.Columns[index].portable(cell, p.meant.In(cell.Column)))
+		}
+	}
+	named := map[int]bool{} // a merged header may have any number of cells under it
+	for _, bad := range p.bad {
+		column, value := p.Type.Columns[bad.index], shownValue(bad.cell)
+		if named[bad.index] {
+			continue
+		}
+		if named[bad.index] = true; len(value) > 0 {
+			rejected.Cells[column.Name] = column.unmended(connect.Text(string(value)))
+		}
+		rejected.BadCells = append(rejected.BadCells, models.BadCell{
+			Header: cmp.Or(p.spelled[bad.index], column.Name), Column: column.Name, Value: excerpt(value), Reason: bad.reason.Error(),
+		})
+	}
+	return rejected
+}
+
+// portable is a cell that reads, in a form that reads the same in any file.
+func (c Column) portable(cell sheet.Cell, meant Conventions) string {
+	thousands := true
+	switch f := c.format.(type) {
+	case text, identifier:
+		if value, err := f.encode(nil, cell, meant); err == nil {
+			return string(value)
+		}
+	case moment:
+		if t, err := meant.DateOf(cell); err == nil {
+			return t.UTC().Format(time.RFC3339Nano)
+		}
+	case numeric:
+		thousands = f.holdsThousands()
+	}
+	value := string(cell.Unformatted())
+	if plain, err := meant.plain(value, thousands); err == nil && cell.Kind == sheet.Text {
+		value = plain
+	}
+	if eitherWay.MatchString(value) {
+		value += "0"
+	}
+	return value
+}
+
+// unmended marks a value that was refused, if it could pass as plain text: as 15.000, #N/A and a rounded id would, and
+// as 03/04/2025 would beside a date from another file.
+func (c Column) unmended(value string) string {
+	for _, mark := range []DecimalMark{Point, Comma} {
+		settled := &survey{given: ReadOptions{Dates: DayFirst, Decimal: mark}, columns: map[int]evidence{}}
+		if _, err := c.encode(nil, sheet.Cell{Value: []byte(value)}, Conventions{Zone: time.UTC, survey: settled}); err == nil {
+			return mendMark + value
+		}
+	}
+	return value
+}
+
+// rejectWhole is for a row whose cells may not be under their headers.
+func (p *Parser) rejectWhole(row sheet.Row) *models.RejectedRow {
+	rejected, values := p.rejection(row, row.Flaw), make([]string, row.Cells[len(row.Cells)-1].Column+1)
+	for _, cell := range row.Cells {
+		values[cell.Column] = string(cell.Value)
+	}
+	rejected.Value = connect.Text(strings.Join(values, string(cmp.Or(p.meant.Delimiter, '\t'))))
+	return rejected
+}
+
+// Describe says in a line which cells had a row rejected, and why.
+func Describe(rejected *models.RejectedRow) string {
+	const longest = 40
+	var causes []string
+	for _, bad := range rejected.Causes() {
+		place := strings.Join(strings.Fields(bad.Header), " ")
+		if bad.Header != bad.Column {
+			place += " (" + bad.Column + ")"
+		}
+		if bad.Value != "" {
+			place += fmt.Sprintf(" %q", clip(bad.Value, longest))
+		}
+		causes = append(causes, place+": "+bad.Reason)
+	}
+	if rejected.Column == "" {
+		return fmt.Sprintf("row %d%s", rejected.Row, causes[0])
+	}
+	return fmt.Sprintf("row %d, %s", rejected.Row, strings.Join(causes, "; "))
+}

@@ -1,0 +1,68 @@
+package record
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/sheet"
+)
+
+// What people put among a table's rows, and would otherwise pass for records: headers, totals and notes.
+
+var totalWords = []string{"total", "totals", "subtotal", "grandtotal", "sum", "合计", "总计", "小计", "汇总", "合計", "總計"}
+
+// Repeats reports whether a row is a header again, as joined files and tables in two languages have. It refuses one
+// with other columns, since the rows below it would be read into the wrong ones.
+func (l *Layout) Repeats(row sheet.Row) (bool, error) {
+	// Most rows show by two cells that they are none.
+	const tried = 2
+	var plain int
+	for _, cell := range row.Cells {
+		if _, read := l.columns[cell.Column]; !read {
+			continue
+		}
+		if l.Type.heads(cell.Value) {
+			break
+		}
+		if plain++; plain == tried {
+			return false, nil
+		}
+	}
+	other := l.Type.layout(row)
+	if other.lack() != nil {
+		return false, nil //nolint:nilerr // it is no header, and so a record
+	}
+	for column, index := range other.columns {
+		if own, read := l.columns[column]; !read || own != index {
+			return false, fault.Invalid.New("row %d is another header, with other columns than row %d: put each table in a file of its own", row.Number, l.row)
+		}
+	}
+	return true, nil
+}
+
+// isTotal goes by more than the key, which may be a company's name: a total has other cells, and only numbers in them.
+func (p *Parser) isTotal(row sheet.Row) bool {
+	for index, column := range p.Type.Columns[1:] {
+		switch column.format.(type) {
+		case text, identifier, moment:
+			if len(p.values[index+1]) > 0 {
+				return false
+			}
+		}
+	}
+	return len(row.Cells) > 1 && slices.Contains(totalWords, fold(p.values[0]))
+}
+
+// isNote reports whether a row has only a key, and that reads as a remark or a rule, as "Source: HR" and "---" do.
+func (p *Parser) isNote(row sheet.Row) bool {
+	if len(row.Cells) > 1 {
+		return false
+	}
+	key := string(p.values[0])
+	_, isID := p.Type.Columns[0].format.(identifier)
+	return row.Cells[0].Span > 0 || strings.HasPrefix(key, "# ") || strings.Contains(key, ": ") || strings.Contains(key, "：") ||
+		isID && (strings.ContainsFunc(key, unicode.IsSpace) || slices.Contains(totalWords, fold(p.values[0]))) ||
+		!strings.ContainsFunc(key, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) })
+}

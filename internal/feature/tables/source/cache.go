@@ -1,0 +1,150 @@
+package source
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"sync"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	gitcache "github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/spool"
+)
+
+const (
+	// The commit that was last fetched whole.
+	fetched = plumbing.ReferenceName("refs/sluice/fetched")
+	// Each fetch adds a pack. Past this many the cache starts anew, which also drops files that have been replaced.
+	maxPacks = 200
+)
+
+// caches are this process's handles on the cached remotes.
+type caches struct {
+	mu    sync.Mutex
+	byDir map[string]*cache
+}
+
+func (c *caches) of(root, location string) *cache {
+	sum := sha256.Sum256([]byte(location))
+	dir := filepath.Join(root, "git", fmt.Sprintf("%x", sum[:12]))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byDir == nil {
+		c.byDir = map[string]*cache{}
+	}
+	if c.byDir[dir] == nil {
+		c.byDir[dir] = &cache{dir: dir, fetching: make(chan struct{}, 1)}
+	}
+	return c.byDir[dir]
+}
+
+// cache is a shallow copy of a remote. Processes share it without a lock, which a frozen one would keep: objects are
+// named by their content, each change is a rename, and whatever does not read is fetched again.
+type cache struct {
+	dir      string
+	fetching chan struct{} // held by the one goroutine that fetches
+}
+
+// open sees the packs that are there now.
+func (c *cache) open() *filesystem.Storage {
+	return filesystem.NewStorageWithOptions(osfs.New(c.dir), gitcache.NewObjectLRU(4*gitcache.MiByte),
+		filesystem.Options{LargeObjectThreshold: 1 << 20})
+}
+
+// head is the commit that the cache holds, or the zero hash if it should start anew.
+func (c *cache) head() plumbing.Hash {
+	storage := c.open()
+	ref, err := storage.Reference(fetched)
+	if err != nil {
+		return plumbing.ZeroHash
+	}
+	if packs, err := storage.ObjectPacks(); err != nil || len(packs) >= maxPacks {
+		return plumbing.ZeroHash
+	}
+	if _, err := object.GetCommit(storage, ref.Hash()); err != nil {
+		return plumbing.ZeroHash
+	}
+	return ref.Hash()
+}
+
+func (c *cache) list(spec Spec, commit plumbing.Hash) (Listing, error) {
+	storage := c.open()
+	head, err := object.GetCommit(storage, commit)
+	if err != nil {
+		return Listing{}, err
+	}
+	var listing Listing
+	var walk func(hash plumbing.Hash, dir string, depth int) error
+	walk = func(hash plumbing.Hash, dir string, depth int) error {
+		tree, err := object.GetTree(storage, hash)
+		if err != nil {
+			return err
+		}
+		for _, entry := range tree.Entries {
+			switch name := path.Join(dir, entry.Name); {
+			case depth == 2 && entry.Mode.IsFile():
+				listing.add(spec, name, entry.Hash.String)
+			case entry.Mode == filemode.Dir && (depth == 1 || depth == 0 && yearName.MatchString(name)):
+				if err := walk(entry.Hash, name, depth+1); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	err = walk(head.TreeHash, "", 0)
+	return listing, err
+}
+
+// find returns the entry at a path, which is fault.NotFound if the commit lacks it.
+func (c *cache) find(commit plumbing.Hash, name string) (Entry, error) {
+	head, err := object.GetCommit(c.open(), commit)
+	if err != nil {
+		return Entry{}, err
+	}
+	tree, err := head.Tree()
+	if err != nil {
+		return Entry{}, err
+	}
+	entry, err := tree.FindEntry(name)
+	switch {
+	case errors.Is(err, object.ErrEntryNotFound), errors.Is(err, object.ErrDirectoryNotFound), err == nil && !entry.Mode.IsFile():
+		return Entry{}, fault.NotFound.New("there is no file %s", name)
+	case err != nil:
+		return Entry{}, err
+	}
+	return Entry{name, entry.Hash.String()}, nil
+}
+
+func (c *cache) read(entry Entry) (*spool.Buffer, error) {
+	blob, err := object.GetBlob(c.open(), plumbing.NewHash(entry.Fingerprint))
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSize(entry.Path, blob.Size); err != nil {
+		return nil, err
+	}
+	reader, err := blob.Reader()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	content, err := spool.From(io.LimitReader(reader, blob.Size), blob.Size)
+	if err != nil {
+		return nil, err
+	}
+	if fingerprint, err := Fingerprint(content); err != nil || fingerprint != entry.Fingerprint {
+		return nil, errors.Join(cmp.Or(err, errors.New("the cached file is damaged")), content.Close())
+	}
+	return content, nil
+}

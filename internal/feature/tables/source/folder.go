@@ -1,0 +1,123 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"syscall"
+
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/spool"
+)
+
+var yearName = regexp.MustCompile(`^\d{4}$`)
+
+// folder is a repository on this machine's disk.
+type folder struct{ Spec }
+
+// List reads every archive, since a file can change and keep its size and time.
+func (f folder) List(ctx context.Context) (Listing, error) {
+	info, err := os.Stat(f.Location)
+	switch {
+	case missing(err):
+		return Listing{}, fault.NotFound.New("there is no folder %s: check the path, which for a plan every worker must see", f.Location)
+	case err == nil && !info.IsDir():
+		return Listing{}, fault.Invalid.New("%s is a file, not a folder: `sluice import` takes one file", f.Location)
+	}
+	var listing Listing
+	err = f.walk(ctx, "", 0, &listing)
+	return listing, denied(err)
+}
+
+func (f folder) walk(ctx context.Context, dir string, depth int, listing *Listing) error {
+	const years, files = 0, 2 // the depths
+	entries, err := os.ReadDir(filepath.Join(f.Location, dir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := path.Join(dir, entry.Name())
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if depth == files {
+			listing.add(f.Spec, name, func() string { return f.fingerprint(name) })
+			continue
+		}
+		if depth == years && !yearName.MatchString(name) {
+			continue
+		}
+		if info, err := os.Stat(filepath.Join(f.Location, name)); err == nil && info.IsDir() { // through a link too
+			if err := f.walk(ctx, name, depth+1, listing); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// fingerprint is "" for a file that does not read. Its download will fail alone, and say why.
+func (f folder) fingerprint(name string) string {
+	file, size, err := openFile(filepath.Join(f.Location, name))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	fingerprint, err := Fingerprint(io.NewSectionReader(file, 0, size))
+	if err != nil {
+		return ""
+	}
+	return fingerprint
+}
+
+// Read returns a file as it is now.
+func (f folder) Read(_ context.Context, entry Entry) (*spool.Buffer, error) {
+	return ReadFile(filepath.Join(f.Location, entry.Path))
+}
+
+// ReadFile copies a file that is within the limit, so that it cannot change between one pass over it and the next.
+func ReadFile(name string) (*spool.Buffer, error) {
+	file, size, err := openFile(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return spool.From(io.LimitReader(file, size), size)
+}
+
+func openFile(name string) (file *os.File, size int64, err error) {
+	info, err := os.Stat(name)
+	switch {
+	case missing(err):
+		return nil, 0, fault.NotFound.New("there is no file %s", name)
+	case err != nil:
+		return nil, 0, denied(err)
+	case info.IsDir():
+		return nil, 0, fault.Invalid.New("%s is a folder, not a file", name)
+	case !info.Mode().IsRegular():
+		return nil, 0, fault.Invalid.New("%s is not a regular file", name)
+	}
+	if err := checkSize(name, info.Size()); err != nil {
+		return nil, 0, err
+	}
+	file, err = os.Open(name)
+	return file, info.Size(), denied(err)
+}
+
+// missing also holds for a path that leads through a file.
+func missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// denied gives a lack of permission its remedy, and spares it the retries.
+func denied(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fault.Forbidden.New("%w: let the user %s read it", err, Login())
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+// Package connect opens PostgreSQL, MySQL and Redis by URL. Its errors name the server and never its password.
+package connect
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/sluice/sluice/internal/platform/fault"
+)
+
+const dialTimeout = 5 * time.Second
+
+// OldestPostgres is the first major version that Sluice works with.
+const OldestPostgres = 14
+
+// The start and the end of a stream for binary COPY.
+const (
+	CopyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+	CopyTrailer = "\xff\xff"
+)
+
+// Prepared, as the first argument of a statement with $n placeholders, has each connection parse it once.
+const Prepared = pgx.QueryExecModeCacheStatement
+
+// Postgres is PostgresPool with DefaultPoolSize.
+func Postgres(ctx context.Context, url string, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
+	return PostgresPool(ctx, url, DefaultPoolSize, maxIdle, onConnect...)
+}
+
+// PostgresPool opens a pool and checks that the server answers. The pool has at most size connections, which are divided
+// into shares, and size is at least MinPoolSize. The server ends any transaction that stays idle for longer than maxIdle,
+// so that a frozen process cannot keep its locks. Each new connection is passed to onConnect before it is used.
+func PostgresPool(ctx context.Context, url string, size int, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// pgx's message quotes the URL, and cannot find the password in a malformed one.
+		return nil, fault.Invalid.New("SLUICE_DATABASE_URL is not of the form postgres://user:password@host:5432/database " +
+			"(percent-encode signs such as @, / and # in the password)")
+	}
+	// bun writes values into the statement, so caching statements by their text only costs.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "sluice"
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = dialTimeout
+	}
+	Supervise(&config.Config, Primary)
+	// Guarded updates and the merge lock rely on read committed, and bun's quoting on standard strings.
+	session := fmt.Sprintf(`set idle_in_transaction_session_timeout = %d; set jit = off;
+		set default_transaction_isolation = 'read committed'; set standard_conforming_strings = on; %s`,
+		maxIdle.Milliseconds(), leaveOwnSchema)
+	source := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		if _, err := conn.Exec(ctx, session); err != nil {
+			return err
+		}
+		for _, connected := range onConnect {
+			if err := connected(ctx, conn); err != nil {
+				return errors.Join(err, conn.Close(ctx))
+			}
+		}
+		return nil
+	}))
+	pool := shared(source, size)
+	if err := pool.PingContext(ctx); err != nil {
+		return nil, errors.Join(unreachablePostgres(config, err), pool.Close())
+	}
+	return bun.NewDB(pool, dialect{pgdialect.New()}), nil
+}
+
+type dialect struct{ *pgdialect.Dialect }
+
+// AppendJSON only quotes. bun's own takes the text \u0000 for a NUL, and in escaping that makes it one.
+func (dialect) AppendJSON(to, value []byte) []byte {
+	return append(append(append(to, '\''), bytes.ReplaceAll(value, []byte("'"), []byte("''"))...), '\'')
+}
+
+func unreachablePostgres(config *pgx.ConnConfig, err error) error {
+	if unsuitable := Unsuitable(err, "SLUICE_DATABASE_URL"); unsuitable != nil {
+		return unsuitable
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return fault.Unavailable.New("PostgreSQL at %s:%d refused the connection: %s: check SLUICE_DATABASE_URL",
+			config.Host, config.Port, refusal.Message)
+	}
+	lines := strings.Split(err.Error(), "\n") // pgx reports each address that it tried, with and without TLS
+	return fault.Unavailable.New("cannot reach PostgreSQL at %s:%d (%s): start it, or correct SLUICE_DATABASE_URL",
+		config.Host, config.Port, strings.TrimSpace(lines[len(lines)-1]))
+}
+
+// Text makes s fit for a text column, which holds neither NUL nor broken UTF-8.
+func Text(s string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(s, "\x00", "\uFFFD"), "\uFFFD")
+}

@@ -1,0 +1,104 @@
+// Package paging continues a list from where its last page ended, by key: a page costs the same however deep it is,
+// and rows that are added meanwhile neither repeat one nor hide one.
+package paging
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+)
+
+// Request asks for a page.
+type Request struct {
+	// After is the cursor of the last row of the page before, or "" for the first page.
+	After string
+	// Limit is 0 for all rows.
+	Limit int
+}
+
+// ErrCursor is the error of an After that no list gave.
+var ErrCursor = fault.Usage.New("after is not a cursor that this list gave")
+
+// Newest orders a query by a column of times and then by id, the newest first, and narrows it to the page.
+func (r Request) Newest(query *bun.SelectQuery, column string) *bun.SelectQuery {
+	return r.NewestBy(query, column, "id")
+}
+
+// NewestBy is Newest with key in the place of id.
+func (r Request) NewestBy(query *bun.SelectQuery, column, key string) *bun.SelectQuery {
+	return r.byTime(query, column, key, "desc", "<")
+}
+
+// Oldest is NewestBy the other way round.
+func (r Request) Oldest(query *bun.SelectQuery, column, key string) *bun.SelectQuery {
+	return r.byTime(query, column, key, "asc", ">")
+}
+
+func (r Request) byTime(query *bun.SelectQuery, column, key string, direction, beyond bun.Safe) *bun.SelectQuery {
+	query.OrderExpr("?0 ?2, ?1 ?2", bun.Ident(column), bun.Ident(key), direction).Limit(int64(r.Limit))
+	if r.After == "" {
+		return query
+	}
+	digits, id, whole := strings.Cut(r.After, "_")
+	micros, err := strconv.ParseInt(digits, 10, 64)
+	if t := time.UnixMicro(micros); err == nil && whole && storable(t) {
+		// This is implied by the next, but an index can serve it even where the key is from another table.
+		query.Where("? ? ?", bun.Ident(column), beyond+"=", t)
+		return query.Where("(?, ?) ? (?, ?)", bun.Ident(column), bun.Ident(key), beyond, t, connect.Text(id))
+	}
+	return query.Err(ErrCursor)
+}
+
+// storable reports whether PostgreSQL reads t as it is written for it. It has no year 0.
+func storable(t time.Time) bool { return t.UTC().Year() >= 1 && t.UTC().Year() <= 10_000 }
+
+// Between narrows a query to the rows created from since, and before until. A zero time is no bound.
+func Between(query *bun.SelectQuery, since, until time.Time) *bun.SelectQuery {
+	if !storable(since) || !storable(until) {
+		return query.Err(fault.Usage.New("since and until must be in the years 1 to 9999"))
+	}
+	if !since.IsZero() {
+		query.Where("create_datetime >= ?", since)
+	}
+	if !until.IsZero() {
+		query.Where("create_datetime < ?", until)
+	}
+	return query
+}
+
+// Serial is the cursor of a list that is ordered by a serial number, and 0 for the first page.
+func (r Request) Serial() (int64, error) {
+	after, err := strconv.ParseInt(r.After, 10, 64)
+	if r.After != "" && (err != nil || after < 1) {
+		return 0, ErrCursor
+	}
+	return after, nil
+}
+
+// NewestSerial orders a query by its serial id, the newest first, and narrows it to the page.
+func (r Request) NewestSerial(query *bun.SelectQuery) *bun.SelectQuery {
+	after, err := r.Serial()
+	if err != nil {
+		return query.Err(err)
+	}
+	if after != 0 {
+		query.Where("id < ?", after)
+	}
+	return query.OrderExpr("id desc").Limit(int64(r.Limit))
+}
+
+// Cursored is a row that knows its cursor.
+type Cursored interface{ Cursor() string }
+
+// Next is the cursor from which the list goes on, or "" at its end.
+func Next[T Cursored](r Request, rows []T) string {
+	if len(rows) == 0 || len(rows) != r.Limit {
+		return ""
+	}
+	return rows[len(rows)-1].Cursor()
+}

@@ -1,0 +1,147 @@
+package sheet
+
+import (
+	"bytes"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/zip"
+
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/spool"
+)
+
+// parts are the files in a workbook, by their names in lower case, since the format ignores case.
+type parts map[string]*zip.File
+
+func (p parts) has(name string) bool { return p[strings.ToLower(name)] != nil }
+
+func (p parts) open(name string) (io.ReadCloser, error) {
+	part := p[strings.ToLower(name)]
+	if part == nil {
+		return nil, fault.Invalid.New("the workbook lacks its part %s", name)
+	}
+	return inflate(part)
+}
+
+func inflate(member *zip.File) (io.ReadCloser, error) {
+	if member.Flags&1 != 0 {
+		return nil, fault.Invalid.New("%s is encrypted: zip it without a password", member.Name)
+	}
+	content, err := member.Open()
+	if err != nil {
+		return nil, invalid(err, "%s is damaged: %w", member.Name, err)
+	}
+	return content, nil
+}
+
+func extension(name string) string { return strings.ToLower(path.Ext(name)) }
+
+func (r *Reader) open(file spool.File) error {
+	head := headOf(file)
+	if promised := extension(r.options.Name); promised != ".zip" && promised != ".xlsx" && !isZip(head) && !isCompound(head) {
+		return r.openDelimited(spool.Reader(file))
+	}
+	outer, err := openZip(file, "the file", file.Size())
+	if err != nil {
+		return err
+	}
+	if found := partsOf(outer); found[rootRelations] != nil {
+		return r.openWorkbook(found)
+	}
+	member, err := onlyTable(outer)
+	if err != nil {
+		return err
+	}
+	content, err := inflate(member)
+	if err != nil {
+		return err
+	}
+	if r.closers = append(r.closers, content); extension(member.Name) != ".xlsx" {
+		return r.openDelimited(content)
+	}
+	inflated, err := spool.From(content, int64(member.UncompressedSize64)) //nolint:gosec // openZip bounds it
+	if err != nil {
+		return invalid(err, "%s is corrupt in the zip (%w): fetch or export it again", member.Name, err)
+	}
+	r.closers = append(r.closers, inflated)
+	inner, err := openZip(inflated, member.Name, file.Size())
+	if err != nil {
+		return err
+	}
+	return r.openWorkbook(partsOf(inner))
+}
+
+func headOf(file spool.File) []byte {
+	head := make([]byte, 64)
+	n, _ := file.ReadAt(head, 0) // a short file is told by what there is of it
+	return head[:n]
+}
+
+func isZip(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("PK\x03\x04")) || bytes.HasPrefix(head, []byte("PK\x05\x06"))
+}
+
+func isCompound(head []byte) bool { return bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")) }
+
+// openZip opens a zip that came in a file of packed bytes.
+func openZip(file spool.File, name string, packed int64) (*zip.Reader, error) {
+	opened, err := zip.NewReader(file, file.Size())
+	if err == nil {
+		return opened, checkInflated(opened, name, packed)
+	}
+	switch head := headOf(file); {
+	case len(head) == 0:
+		return nil, fault.Invalid.New("%s is empty", name)
+	case isZip(head):
+		return nil, invalid(err, "%s is a corrupt or cut-off zip (%w): fetch or export it again", name, err)
+	case isCompound(head):
+		return nil, fault.Invalid.New("%s is an old .xls workbook, or has a password: save it as .xlsx without one", name)
+	case bytes.HasPrefix(head, []byte("version https://git-lfs")):
+		return nil, fault.Invalid.New("%s is a Git LFS pointer, not the archive: sync a folder with the files checked out", name)
+	default:
+		return nil, fault.Invalid.New("%s is not a zip or an .xlsx workbook: if it is text, name it .csv", name)
+	}
+}
+
+// checkInflated may trust the stated sizes: the zip reader fails on content that is longer.
+func checkInflated(opened *zip.Reader, name string, packed int64) error {
+	var total float64 // since they may be made to overflow
+	for _, member := range opened.File {
+		total += float64(member.UncompressedSize64)
+	}
+	if err := checkInflation(total, packed); err != nil {
+		return fault.Invalid.New("%s inflates to %.0f bytes, %w", name, total, err)
+	}
+	return nil
+}
+
+func partsOf(book *zip.Reader) parts {
+	found := parts{}
+	for _, part := range book.File {
+		found[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
+	}
+	return found
+}
+
+func onlyTable(outer *zip.Reader) (*zip.File, error) {
+	var found []*zip.File
+	for _, member := range outer.File {
+		// macOS adds ._NAME for each file, and Excel keeps ~$NAME beside one that is open.
+		name := path.Base(strings.ReplaceAll(member.Name, `\`, "/"))
+		if slices.Contains([]string{".xlsx", ".csv", ".tsv"}, extension(name)) && !strings.HasPrefix(name, "._") && !strings.HasPrefix(name, "~$") {
+			found = append(found, member)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return nil, fault.Invalid.New("the zip holds %d tables (%s, %s): put one in each zip", len(found), found[0].Name, found[1].Name)
+	case partsOf(outer).has("content.xml"):
+		return nil, fault.Invalid.New("the file is an OpenDocument (.ods): save it as .xlsx or .csv")
+	}
+	return nil, fault.Invalid.New("the zip holds no .xlsx or .csv")
+}

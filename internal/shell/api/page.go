@@ -1,0 +1,55 @@
+package api
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/platform/paging"
+)
+
+// Paged is the parameters of every list. It is exported because huma reads no other embedded struct.
+type Paged struct {
+	After string `query:"after" doc:"The next of the page before."`
+	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
+}
+
+func (p Paged) request() paging.Request { return paging.Request{After: p.After, Limit: p.Limit} }
+
+// Page is a part of a list.
+type Page[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next,omitempty" doc:"Give this as after for the next page. The last has none."`
+}
+
+func pageOf[T paging.Cursored](p Paged, items []T, err error) (Page[T], error) {
+	return Page[T]{items, paging.Next(p.request(), items)}, err
+}
+
+// List is one that comes whole.
+type List[T any] struct {
+	Items []T `json:"items"`
+}
+
+func whole[T any](items []T, err error) (List[T], error) { return List[T]{items}, err }
+
+// Filtered is the parameters that the lists of runs and of tasks share.
+type Filtered struct {
+	Paged
+	Resource string    `query:"resource" doc:"kind/name"`
+	Since    time.Time `query:"since"`
+	Until    time.Time `query:"until"`
+}
+
+func (f Filtered) filter() work.Filter {
+	return work.Filter{Resource: f.Resource, Since: f.Since, Until: f.Until, Request: f.request()}
+}
+
+// ByID is the parameter of a route about one thing.
+type ByID struct {
+	ID string `path:"id"`
+}
+
+// ByName is the parameter of a route about one resource of a known kind.
+type ByName struct {
+	Name string `path:"name"`
+}

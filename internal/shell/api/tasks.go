@@ -1,0 +1,107 @@
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"net/http"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/submission"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/platform/timing"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+// Room for the largest arguments, and the rest of the request.
+const maxTaskBytes = 17 << 20
+
+// TaskRequest asks for one of a user's own tasks.
+type TaskRequest struct {
+	Type      string          `json:"type"`
+	Args      json.RawMessage `json:"args,omitempty"`
+	Summary   string          `json:"summary,omitempty"`
+	Delay     timing.Duration `json:"delay,omitempty" example:"10m"`
+	Timeout   timing.Duration `json:"timeout,omitempty" example:"1h"`
+	Priority  int             `json:"priority,omitempty" minimum:"-2" maximum:"2"`
+	Retries   *int            `json:"retries,omitempty" doc:"Attempts after the first; 3 if left out."`
+	UniqueKey string          `json:"unique_key,omitempty"`
+}
+
+func (t TaskRequest) request() worker.Request {
+	request := worker.Request{
+		Type: t.Type, Args: t.Args, Summary: t.Summary, Delay: t.Delay.Value(), Timeout: t.Timeout.Value(), Priority: t.Priority, UniqueKey: t.UniqueKey,
+	}
+	if t.Retries != nil {
+		request.Retry = &worker.Retry{Max: *t.Retries}
+	}
+	return request
+}
+
+// keyedTask is the input of an enqueue.
+type keyedTask struct {
+	Key  string `header:"Idempotency-Key" doc:"A repeat with the same key gets the task of the first request."`
+	Body TaskRequest
+}
+
+func (t *keyedTask) key(actor access.Actor) (submission.Key, error) {
+	if t.Key == "" {
+		return submission.Key{}, nil
+	}
+	hash := sha256.New()
+	err := json.NewEncoder(hash).Encode(t.Body)
+	return submission.Key{Digest: submission.KeyDigest(actor, t.Key), Content: hash.Sum(nil)}, err
+}
+
+func (a *api) tasks() {
+	type filter struct {
+		Filtered
+		Type   string        `query:"type"`
+		Status models.Status `query:"status" enum:"READY,RUNNING,ERROR,FINISHED,FINISHED_BUT_ERROR,CANCEL"`
+		Run    string        `query:"run_id"`
+	}
+	add(a, route{id: "list-tasks", pattern: "GET /tasks", summary: "List tasks, the newest first", role: access.Viewer},
+		func(ctx context.Context, actor access.Actor, in *filter) (Page[models.Task], error) {
+			tasks, err := a.Work.Tasks(ctx, actor, work.TaskFilter{Filter: in.filter(), Type: in.Type, Status: in.Status, RunID: in.Run})
+			return pageOf(in.Paged, tasks, err)
+		})
+	add(a, route{
+		id: "enqueue-task", pattern: "POST /tasks", summary: "Create a task of one of your own types", role: access.Operator,
+		status: http.StatusCreated, bodyBytes: maxTaskBytes,
+	}, func(ctx context.Context, actor access.Actor, in *keyedTask) (*work.Detail, error) {
+		key, err := in.key(actor)
+		if err != nil {
+			return nil, err
+		}
+		return a.Work.EnqueueOnce(ctx, actor, in.Body.request(), key)
+	})
+	add(a, route{id: "get-task", pattern: "GET /tasks/{id}", summary: "Get a task and its attempts", role: access.Viewer}, byID(a.Work.Task))
+	add(a, route{id: "retry-task", pattern: "POST /tasks/{id}/retry", summary: "Try a task again, now", role: access.Operator}, byID(a.Work.RetryTask))
+	add(a, route{id: "cancel-task", pattern: "POST /tasks/{id}/cancel", summary: "Cancel a task and all that it spawned", role: access.Operator},
+		byID(a.Work.CancelTask))
+}
+
+func byID[O any](operation func(context.Context, access.Actor, string) (O, error)) func(context.Context, access.Actor, *ByID) (O, error) {
+	return func(ctx context.Context, actor access.Actor, in *ByID) (O, error) {
+		return operation(ctx, actor, in.ID)
+	}
+}
+
+func (a *api) queues() {
+	type named struct {
+		Name string `query:"name" doc:"Left out, every queue."`
+	}
+	add(a, route{id: "list-queues", pattern: "GET /queues", summary: "List the queues", role: access.Viewer},
+		func(ctx context.Context, actor access.Actor, _ *struct{}) (List[work.Queue], error) {
+			return whole(a.Work.Queues(ctx, actor))
+		})
+	add(a, route{id: "pause-queue", pattern: "POST /queues/pause", summary: "Keep a queue's tasks from starting", role: access.Operator},
+		func(ctx context.Context, actor access.Actor, in *named) (List[work.Queue], error) {
+			return whole(a.Work.PauseQueue(ctx, actor, in.Name))
+		})
+	add(a, route{id: "resume-queue", pattern: "POST /queues/resume", summary: "End the pause of a queue", role: access.Operator},
+		func(ctx context.Context, actor access.Actor, in *named) (List[work.Queue], error) {
+			return whole(a.Work.ResumeQueue(ctx, actor, in.Name))
+		})
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caarlos0/env/v11"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/settings"
+	"github.com/sluice/sluice/internal/platform/stack"
+)
+
+// The shell waits for its answer.
+const completionTimeout = 3 * time.Second
+
+// completion stands in for cobra's own, which answers a mistyped shell with help and status 0.
+func (a *app) completion() *cobra.Command {
+	command := &cobra.Command{
+		Use: "completion bash|zsh|fish|powershell", Short: "Print the script that completes commands, flags, names and ids in a shell", Args: takes(1, 1),
+		Example: `  source <(sluice completion bash)    # it needs the package bash-completion
+  sluice completion zsh > "${fpath[1]}/_sluice"
+  sluice completion fish > ~/.config/fish/completions/sluice.fish`,
+	}
+	command.RunE = a.plain(func(_ context.Context, args []string) error {
+		switch root := command.Root(); args[0] {
+		case "bash":
+			return root.GenBashCompletionV2(os.Stdout, true)
+		case "zsh":
+			return root.GenZshCompletion(os.Stdout)
+		case "fish":
+			return root.GenFishCompletion(os.Stdout, true)
+		case "powershell":
+			return root.GenPowerShellCompletionWithDesc(os.Stdout)
+		}
+		return fault.Usage.New("there is no completion for %q: choose bash, zsh, fish or powershell", args[0])
+	})
+	return command
+}
+
+// complete has every argument and flag of a tree completed by the placeholder that its help shows.
+func (a *app) complete(command *cobra.Command) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		offer := func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			placeholder, _ := pflag.UnquoteUsage(flag)
+			return a.offer(command, placeholder, typed)
+		}
+		if value, ok := flag.Value.(parsed); ok {
+			offer = cobra.FixedCompletions(value.Choices(), cobra.ShellCompDirectiveNoFileComp)
+		}
+		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag.Name, offer))
+	})
+	for _, member := range command.Commands() {
+		a.complete(member)
+	}
+	if command.HasSubCommands() {
+		return
+	}
+	command.ValidArgsFunction = func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		usage, _, _ := strings.Cut(command.Use, " -")
+		placeholders := strings.Fields(usage)[1:]
+		at := len(args)
+		if strings.Contains(usage, "...") {
+			at = min(at, len(placeholders)-1)
+		}
+		if at >= len(placeholders) {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return a.offer(command, strings.NewReplacer("[", "", "]", "", "...", "").Replace(placeholders[at]), typed)
+	}
+}
+
+// offer takes a placeholder such as KIND|KIND/NAME. A word in lower case stands for itself.
+func (a *app) offer(command *cobra.Command, placeholder, typed string) (words []string, _ cobra.ShellCompDirective) {
+	kinds := resource.NewStore(nil, "", a.wiring.Kinds...)
+	for choice := range strings.SplitSeq(placeholder, "|") {
+		switch query := stored(command.Name(), choice, kinds); {
+		case choice == "FILE" || choice == "PATH":
+			return nil, cobra.ShellCompDirectiveDefault
+		case choice == "FOLDER":
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		case choice == "KIND":
+			words = append(words, strings.Fields(strings.ToLower(strings.Join(kinds.Kinds(), " ")))...)
+		case choice == "TABLE":
+			words = append(words, recordTypes()...)
+		case query != "":
+			found, _ := lookUp(command.Context(), query) // a shell has no place for an error
+			words = append(words, found...)
+		case choice == strings.ToLower(choice):
+			words = append(words, choice)
+		}
+	}
+	words = slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, typed) })
+	return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+// stored returns the query for what a placeholder of a command may stand for, or "". It gives each word and its description.
+func stored(command, placeholder string, kinds *resource.Store) string {
+	const newest, resources = ` order by create_datetime desc limit 30`, `select key, description from sluice.resource where `
+	among := func(wanted func(kind string) bool) string {
+		names := slices.DeleteFunc(kinds.Kinds(), func(kind string) bool { return !wanted(kind) })
+		return `delete_datetime is null and kind = any ('{` + strings.Join(names, ",") + `}') order by key`
+	}
+	name, qualified := strings.CutSuffix(placeholder, "/NAME")
+	isNamed := func(kind string) bool { return strings.EqualFold(kind, name) }
+	switch {
+	case placeholder == "RUN_ID" && (command == "approve" || command == "reject"):
+		return `select id, resource from sluice.run where id in (select run_id from sluice.selection where state = 'held')` + newest
+	case placeholder == "RUN_ID":
+		return `select id, resource || ', ' || status from sluice.run` + newest
+	case placeholder == "TASK_ID":
+		return `select id, type || ', ' || status from sluice.task` + newest
+	case placeholder == "GRAPH_TASK_ID":
+		return `select id, concat_ws(', ', tenant, extractor, source, status) from sluice.kg_task` + newest
+	case placeholder == "KIND/NAME" && (command == "history" || command == "restore"):
+		return resources + `true order by key`
+	case placeholder == "KIND/NAME" && slices.Contains([]string{"next", "firings", "pause", "resume", "backfill"}, command):
+		return resources + `id in (select resource_id from sluice.schedule) order by key`
+	case placeholder == "KIND/NAME":
+		return resources + among(func(kind string) bool { return command != "run" || kinds.Runnable(kind) })
+	case !slices.ContainsFunc(kinds.Kinds(), isNamed):
+		return ""
+	case qualified:
+		return resources + among(isNamed)
+	}
+	return `select lower(name), description from sluice.resource where ` + among(isNamed)
+}
+
+// lookUp does not open the services, since a key that is pressed must neither migrate a database nor make one.
+func lookUp(ctx context.Context, query string) (words []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
+	defer cancel()
+	s, err := settings.Read(env.ToMap(os.Environ()))
+	if err != nil {
+		return nil, err
+	}
+	if s.Own() && !stack.Exists(s.DataDir) {
+		return nil, nil
+	}
+	servers, err := s.Servers(ctx, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, servers.Close()) }()
+	db, err := connect.Postgres(ctx, servers.DatabaseURL, s.Lease)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	var descriptions []string
+	err = db.NewRaw(query).Scan(ctx, &words, &descriptions)
+	for i, description := range descriptions {
+		words[i] = cobra.CompletionWithDesc(words[i], clip(line(description), 60))
+	}
+	return words, err
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/paging"
+	"github.com/sluice/sluice/models"
+)
+
+// How long a run may stand still before the command says what it is waiting for.
+const stalledAfter = 2 * time.Second
+
+// starts makes command one that starts a run and waits for it.
+func (a *app) starts(command *cobra.Command, start func(ctx context.Context, args []string) (*models.Run, error)) *cobra.Command {
+	return a.enqueues(command, func(ctx context.Context, args []string) error {
+		run, err := start(ctx, args)
+		if err != nil {
+			return err
+		}
+		if run, err = a.await(ctx, run); err != nil {
+			return err
+		}
+		report, err := a.Work.Report(ctx, a.actor, run.ID)
+		if err != nil {
+			return err
+		}
+		if err := a.show(report, func(p *page) { p.report(report) }); err != nil {
+			return err
+		}
+		a.advise(report)
+		return cmp.Or(a.finishCaused(ctx), a.verdict(run))
+	})
+}
+
+// enqueues makes command one that creates work. It refuses a Redis that cannot take the work: that is most often a
+// wrong URL, and nothing has been created yet.
+func (a *app) enqueues(command *cobra.Command, body func(ctx context.Context, args []string) error) *cobra.Command {
+	command.Flags().BoolVar(&a.detach, "detach", false, "leave the work to the workers, and do not wait for it")
+	command.RunE = a.connected(func(ctx context.Context, args []string) error {
+		if err := connect.PingRedis(ctx, a.Engine.Redis); err != nil {
+			return err
+		}
+		defer func() {
+			if a.awaiter != nil {
+				a.awaiter.Close()
+			}
+		}()
+		return body(ctx, args)
+	})
+	return command
+}
+
+func (a *app) verdict(run *models.Run) error {
+	switch {
+	case a.detach || run.Status == models.RunSucceeded:
+		return nil
+	case run.Status == models.RunPartial || run.Status == models.RunHeld:
+		return errNeedsLook
+	default:
+		return errFailed
+	}
+}
+
+// await waits for a run to end or, with --detach, only says what is in its way.
+func (a *app) await(ctx context.Context, run *models.Run) (*models.Run, error) {
+	if a.detach {
+		return run, a.warnOfObstacles(ctx, run.ID, map[string]bool{})
+	}
+	if run.Status == models.RunQueued {
+		a.note("Waiting for an earlier run of %s.", run.Resource)
+	}
+	if continuous, _ := a.Engine.Continuous(ctx, run.ID); continuous { // Await reports an outage itself
+		a.note("%s is continuous, so this run has no end. Ctrl-C leaves it to the workers.", run.Resource)
+	}
+	ended, err := a.watch(ctx, run.ID, run.Resource)
+	if err == nil && run.Status == models.RunQueued {
+		err = a.noteEarlier(ctx, ended)
+	}
+	return ended, err
+}
+
+// watch shows a run's progress until it has ended.
+func (a *app) watch(ctx context.Context, runID, title string) (*models.Run, error) {
+	if a.awaiter == nil {
+		a.awaiter = a.Engine.NewAwaiter(ctx)
+	}
+	update, done := a.stderr.bar(title)
+	moved, tally, warned := time.Now(), models.Tally{}, map[string]bool{}
+	ended, err := a.awaiter.Await(ctx, runID, func(run *models.Run) {
+		update(run)
+		if run.Tasks != tally {
+			moved, tally = time.Now(), run.Tasks
+		} else if time.Since(moved) > stalledAfter {
+			moved = time.Now()
+			_ = a.warnOfObstacles(ctx, run.ID, warned) // Await reports an outage itself
+		}
+	})
+	done()
+	if ctx.Err() != nil && err != nil {
+		return nil, fmt.Errorf("interrupted, and nothing is lost: a worker (`sluice up`) goes on with the run %s, "+
+			"and `sluice runs cancel %[1]s` ends it", runID)
+	}
+	return ended, err
+}
+
+// finishCaused comes after the result has been shown, so that no channel and no follower holds that up.
+func (a *app) finishCaused(ctx context.Context) error {
+	if a.awaiter == nil {
+		return nil
+	}
+	caused, err := a.awaiter.Finish(ctx)
+	for _, run := range caused {
+		a.note("It started %s, which is %s: `sluice runs show %s`", run.Resource, run.Status, run.ID)
+	}
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // the run itself has ended, and workers do the rest
+	}
+	return err
+}
+
+// noteEarlier tells how the runs ended that a run waited for, since they may have done the work that it was meant for.
+func (a *app) noteEarlier(ctx context.Context, run *models.Run) error {
+	filter := work.Filter{Resource: run.Resource, Until: run.Created, Request: paging.Request{Limit: tableRows}}
+	earlier, err := a.Work.Runs(ctx, a.actor, work.RunFilter{Filter: filter})
+	for _, other := range slices.Backward(earlier) {
+		if other.Ended.After(run.Created) {
+			a.note("The earlier run ended as %s (%s): `sluice runs show %s`", other.Status, tallied(other.Tasks), other.ID)
+		}
+	}
+	return err
+}
+
+func (a *app) warnOfObstacles(ctx context.Context, runID string, warned map[string]bool) error {
+	ctx, cancel := context.WithTimeout(ctx, stalledAfter)
+	defer cancel()
+	obstacles, err := a.Engine.Obstacles(ctx, runID)
+	for _, obstacle := range obstacles {
+		var warning string
+		switch opens, _ := obstacle.Window.Span(time.Now()); {
+		case obstacle.Paused:
+			warning = fmt.Sprintf("the queue %s is paused: the work waits for `sluice queue resume`", obstacle.Queue)
+		case opens.After(time.Now()):
+			warning = fmt.Sprintf("the work waits for its window, %s, which opens at %s", obstacle.Window, opens.Format(time.RFC3339))
+		case !obstacle.Unserved:
+		case obstacle.Label() != "":
+			warning = fmt.Sprintf("no worker with the label %s is alive: the work waits for `sluice worker --label %[1]s`", obstacle.Label())
+		case !a.Engine.Handles(obstacle.Type):
+			warning = fmt.Sprintf("no worker with a handler for %s is alive: the work waits for one", obstacle.Type)
+		case a.detach:
+			warning = noWorker
+		}
+		if warning != "" && !warned[warning] {
+			warned[warning] = true
+			a.note("warning: %s", warning)
+		}
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil // only advice was lost
+	}
+	return err
+}
+
+const (
+	noWorker    = "no worker is alive: the work waits for `sluice up` or `sluice worker`"
+	noScheduler = "no scheduler is alive: schedules fire while `sluice up` or `sluice scheduler` runs"
+)
+
+// warnIfAbsent gives a warning where no process of a role is alive.
+func (a *app) warnIfAbsent(ctx context.Context, role models.ProcessRole, warning string) error {
+	processes, err := a.Engine.Processes(ctx)
+	if err == nil && !slices.ContainsFunc(processes, func(p models.Process) bool { return p.Role == role }) {
+		a.note("warning: %s", warning)
+	}
+	return err
+}

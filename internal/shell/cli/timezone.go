@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/platform/timing"
+	"github.com/sluice/sluice/internal/platform/zone"
+)
+
+func (a *app) timezone() *cobra.Command {
+	return &cobra.Command{
+		Use: "timezone [ZONE]", Short: "Show or change the time zone of the installation", Args: takes(0, 1),
+		Example: "  sluice timezone\n  sluice timezone Europe/Berlin",
+		RunE: a.connected(func(ctx context.Context, args []string) (err error) {
+			var zones *installation.Zones
+			if len(args) == 0 {
+				zones, err = a.Installation.Zones(ctx, a.actor)
+			} else {
+				zones, err = a.Installation.SetTimezone(ctx, a.actor, zone.Name(args[0]))
+			}
+			if err != nil {
+				return err
+			}
+			defer a.noteOtherZones(zones)
+			return a.show(zones, func(p *page) { p.say(zones.Timezone) })
+		}),
+	}
+}
+
+func (a *app) noteOtherZones(zones *installation.Zones) {
+	if zones.Override != "" {
+		a.note("SLUICE_TIMEZONE is set, so commands in this shell use %s instead.", zones.Override)
+	}
+	if len(zones.Schedules) > 0 && !a.json {
+		a.note("These schedules keep another zone. To move one, set its schedule.timezone and apply it.")
+		for _, schedule := range zones.Schedules {
+			a.note("  %s  %s", schedule.Resource, schedule.Timezone)
+		}
+	}
+}
+
+// edge says which instant a day alone stands for.
+type edge int
+
+const (
+	dayStart edge = iota
+	dayEnd        // the start of the next day
+)
+
+// moment is a flag that takes how long ago something was, or a day or a time. A time that names no zone is in the
+// installation's, which is known only once the command has connected.
+func (a *app) moment(into *time.Time, at edge) parsed {
+	return parsed{placeholder: "TIME", set: func(value string) error {
+		if ago := timing.Duration(value).Value(); ago > 0 {
+			*into = time.Now().Add(-ago)
+			return nil
+		}
+		if parseTime(value, time.UTC, at).IsZero() && !shownWithZone(value) {
+			return fmt.Errorf("write how long ago, such as 90m or 7d, or a time such as %s or %q", time.DateOnly, time.DateTime)
+		}
+		a.zoned = append(a.zoned, func(location *time.Location) error {
+			if *into = parseTime(value, location, at); into.IsZero() {
+				return fmt.Errorf("%q is not a time in %s: give its offset, as in 2027-01-04T09:00:00+08:00", value, location)
+			}
+			return nil
+		})
+		return nil
+	}}
+}
+
+func shownWithZone(value string) bool {
+	_, err := time.Parse(zone.Layout, value)
+	return err == nil
+}
+
+// parseTime also takes a time as lists show it. It returns zero for anything else.
+func parseTime(value string, location *time.Location, at edge) time.Time {
+	// The parser takes an abbreviation that the zone does not have for UTC, so the time must also read back the same.
+	if t, err := time.ParseInLocation(zone.Layout, value, location); err == nil && t.In(location).Format(zone.Layout) == value {
+		return t
+	}
+	first, last := timing.Moment(strings.Replace(value, " UTC", "Z", 1)).In(location)
+	if at == dayEnd && last.After(first) {
+		return last.Add(time.Microsecond)
+	}
+	return first
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/core/token"
+	"github.com/sluice/sluice/internal/platform/timing"
+)
+
+func (a *app) token() *cobra.Command {
+	list := &cobra.Command{
+		Use: "list", Short: "List the tokens and the console's sessions that are valid", Args: takes(0, 0),
+		RunE: a.connected(func(ctx context.Context, _ []string) error {
+			tokens, err := a.Tokens.List(ctx, a.actor)
+			if err != nil {
+				return err
+			}
+			defer a.noteListed("tokens", len(tokens), 0)
+			return a.show(tokens, func(p *page) {
+				rows := make([][]any, len(tokens))
+				for i, t := range tokens {
+					rows[i] = []any{t.ID, t.Kind, t.User, t.Role, t.Tenant, t.Created, t.Expires}
+				}
+				p.table("ID KIND USER ROLE TENANT CREATED EXPIRES", rows)
+			})
+		}),
+	}
+	revoke := &cobra.Command{
+		Use: "revoke TOKEN_ID", Short: "End a token, and the sessions that were opened with it", Args: takes(1, 1),
+		RunE: a.connected(func(ctx context.Context, args []string) error {
+			revoked, err := a.Tokens.Revoke(ctx, a.actor, args[0])
+			if err != nil {
+				return err
+			}
+			return a.show(revoked, func(p *page) { p.say(revoked.ID, "of", revoked.User, "is revoked") })
+		}),
+	}
+	return family("token", "Create, list and revoke tokens for the API and the console", a.tokenCreate(), list, revoke)
+}
+
+func (a *app) tokenCreate() *cobra.Command {
+	var (
+		request token.Request
+		lasts   timing.Duration
+	)
+	command := &cobra.Command{
+		Use: "create --role viewer|operator|admin", Short: "Print a new token; it is never shown again", Args: takes(0, 0),
+		Example: `  curl -H "Authorization: Bearer $(sluice token create --role viewer --expires 1h)" localhost:8080/api/runs`,
+		PreRunE: func(*cobra.Command, []string) error {
+			if request.Role == 0 {
+				return errors.New("give --role viewer, operator or admin")
+			}
+			return nil
+		},
+		RunE: a.connected(func(ctx context.Context, _ []string) error {
+			request.Lasts = lasts.Value()
+			issued, err := a.Tokens.Create(ctx, a.actor, request)
+			if err != nil {
+				return err
+			}
+			return a.show(issued, func(p *page) { p.say(issued.Secret) })
+		}),
+	}
+	flags := command.Flags()
+	role := text("ROLE", &request.Role)
+	role.choices = []string{"viewer", "operator", "admin"}
+	flags.Var(role, "role", "a viewer reads; an operator also runs work and writes audiences; an admin does all")
+	flags.StringVar(&request.User, "user", a.actor.Name, "the `NAME` that the audit log shows")
+	flags.Var(text("NAME", &request.Tenant), "tenant", "let it open this tenant's knowledge graph, and nothing else")
+	flags.Var(text("DURATION", &lasts), "expires", "how long it lasts, such as 90d (default: until it is revoked)")
+	return command
+}

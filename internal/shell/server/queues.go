@@ -1,0 +1,50 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/hibiken/asynqmon"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/token"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/shell/api"
+	"github.com/sluice/sluice/internal/shell/services"
+)
+
+// maxQueueReads leaves most of the connections to Redis to the engine.
+const maxQueueReads = 8
+
+// queues is asynqmon. It is read-only, since its buttons would change Redis behind PostgreSQL's back.
+func queues(s *services.Services) http.Handler {
+	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: connect.SharedRedis{Client: s.Engine.Redis}, ReadOnly: true})
+	reading := connect.NewGate(maxQueueReads)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		actor, err := s.Tokens.Actor(r)
+		if err == nil {
+			err = actor.Require(access.Viewer)
+		}
+		if err == nil {
+			if err = reading.Enter(r.Context()); err == nil {
+				defer reading.Leave()
+			}
+		}
+		switch {
+		case errors.Is(err, token.ErrUnknown) && strings.Contains(r.Header.Get("Accept"), "text/html"):
+			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
+		case err != nil:
+			api.WriteError(w, r, s, err)
+		case r.Method != http.MethodGet:
+			w.Header().Set("Allow", http.MethodGet)
+			api.WriteProblem(w, http.StatusMethodNotAllowed, "asynqmon is read-only here: use the console, the API or the command line")
+		default:
+			// Its page has inline scripts and styles. It also asks Google for fonts, which this keeps it from.
+			w.Header().Set("Content-Security-Policy", "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'")
+			w.Header()["X-Content-Type-Options"] = nil // it sends its styles as plain text
+			monitor.ServeHTTP(w, r)
+		}
+	})
+}

@@ -1,0 +1,32 @@
+package server_test
+
+import (
+	"encoding/json"
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/feature/graphs/extraction/extractiontest"
+)
+
+func TestACallerOfTheAPICanSayWhatItHasSeen(t *testing.T) {
+	t.Parallel()
+	c := graphSite(t, "", extractiontest.Accept)
+	task := c.reviewable(extractiontest.Entity("job", "Cook", ""), extractiontest.Entity("job", "Welder", ""))
+	cook, welder := c.candidate(task, "Cook"), c.candidate(task, "Welder")
+
+	c.want(http.StatusOK, "POST /api/candidates/"+cook+"/reject?revision=0")
+	c.want(http.StatusConflict, "POST /api/candidates/"+cook+"/approve?revision=0")
+	c.want(http.StatusConflict, "POST /api/candidates/"+cook+"/merge?revision=0", `{"into": "`+welder+`"}`)
+	c.want(http.StatusConflict, "POST /api/candidates/approve", `{"ids": ["`+cook+`"], "revision": 0}`)
+	assert.Contains(t, c.want(http.StatusOK, "POST /api/candidates/"+cook+"/approve").body, `"revision":2`)
+
+	var preview struct{ Digest string }
+	require.NoError(t, json.Unmarshal([]byte(c.want(http.StatusOK, "POST /api/publish?dry_run=true&task_id="+task).body), &preview))
+	c.approveAll(task)
+	c.want(http.StatusConflict, "POST /api/publish?task_id="+task+"&digest="+preview.Digest)
+	c.want(http.StatusOK, "POST /api/candidates/"+welder+"/reopen?revision=3")
+	c.want(http.StatusOK, "POST /api/publish?task_id="+task+"&digest="+preview.Digest)
+}

@@ -1,0 +1,100 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/sluice/sluice/internal/feature/endpoints/endpoint"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/shell/api"
+	"github.com/sluice/sluice/internal/shell/console"
+	"github.com/sluice/sluice/internal/shell/services"
+)
+
+const (
+	readyTimeout = 2 * time.Second
+	// Scrapes need no token and read the database, so only a few may be under way.
+	maxScrapes = 4
+)
+
+// Monitoring has the routes that every role serves, to anybody.
+func Monitoring(s *services.Services) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+		defer cancel()
+		if reason := notReady(ctx, s); reason != "" {
+			http.Error(w, reason, http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+// notReady says why the process cannot work, or returns "". Anybody may read the reason, so it quotes no server's error.
+func notReady(ctx context.Context, s *services.Services) string {
+	if err := connect.PingPostgres(ctx, s.Engine.DB); errors.Is(err, connect.ErrPostgresReadOnly) {
+		return connect.ErrPostgresReadOnly.Error()
+	} else if err != nil {
+		return "PostgreSQL does not answer"
+	}
+	switch err := connect.PingRedis(ctx, s.Engine.Redis); {
+	case err == nil:
+		return ""
+	case errors.Is(err, connect.ErrRedisFull):
+		return connect.ErrRedisFull.Error()
+	case errors.Is(err, connect.ErrRedisReadOnly):
+		return connect.ErrRedisReadOnly.Error()
+	default:
+		return "Redis does not answer"
+	}
+}
+
+// All has the API, the console and asynqmon too.
+func All(s *services.Services) http.Handler {
+	mux := Monitoring(s)
+	mux.Handle("/api/", api.Handler(s))
+	mux.Handle(endpoint.Prefix+"/", api.Data(s))
+	mux.Handle("/queues/", queues(s))
+	mux.Handle("/", console.Handler(s))
+
+	// A browser says where a request comes from, so another site's page cannot use the session's cookie.
+	protection := http.NewCrossOriginProtection()
+	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		api.WriteProblem(w, http.StatusForbidden, "the request came from another site's page")
+	}))
+	protected := protection.Handler(mux)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		if err := checkQuery(r.URL.RawQuery); err != nil {
+			api.WriteProblem(w, http.StatusBadRequest, "the query does not read: "+err.Error())
+			return
+		}
+		protected.ServeHTTP(w, r)
+	})
+}
+
+// checkQuery refuses what would otherwise be dropped in silence, and a filter that is dropped picks everything. It
+// refuses too what PostgreSQL does not take for text.
+func checkQuery(raw string) error {
+	if _, err := url.ParseQuery(raw); err != nil {
+		return err
+	}
+	if text, err := url.QueryUnescape(raw); err != nil || connect.Text(text) != text {
+		return errors.New("it holds a NUL, or is not UTF-8")
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package firing
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/scheduler/schedule"
+	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+// EventTask is the type of the task that tests a schedule's after, once one of those runs has ended.
+const EventTask = worker.Type[Event](models.EventCheck)
+
+// Event is the end of a run that a resource follows.
+type Event struct {
+	FollowerID string `json:"follower_id"`
+	RunID      string `json:"run_id"`
+}
+
+// completion is an Event that has not been used.
+type completion struct {
+	RunID  string
+	Leader string
+	Status models.RunStatus
+	Ended  time.Time `bun:"end_datetime"`
+}
+
+// RunEnded records a run's end for those that follow its resource. Starting them is left to a task, so that nothing
+// about them can fail this run.
+func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
+	if run.DryRun || run.ResourceVersion == 0 || run.Status == models.RunCancelled {
+		return nil
+	}
+	var followers []struct {
+		ID, Key string
+		Rule    schedule.Rule `bun:"rule,type:jsonb"`
+	}
+	err := tx.NewRaw(`
+		with followers as (
+			select id, key, spec -> 'schedule' as rule from sluice.resource where follows <> '{}' and ?0 = any (follows) and delete_datetime is null
+		), recorded as (
+			insert into sluice.completion (follower_id, run_id, leader, status, end_datetime) select id, ?1, ?0, ?2, ?3 from followers)
+		table followers`, strings.ToLower(run.Resource), run.ID, run.Status, run.Ended).Scan(ctx, &followers)
+	if err != nil {
+		return err
+	}
+	var checks []worker.Request
+	for _, follower := range followers {
+		if !follower.Rule.Timed() {
+			checks = append(checks, EventTask.Request(Event{follower.ID, run.ID},
+				worker.WithSummary(follower.Key+" after "+run.Resource), worker.WithPriority(engine.MaxPriority)))
+		}
+	}
+	return tx.Enqueue(ctx, run.ID, checks...)
+}
+
+// Check fires the follower, unless the completion has been used meanwhile.
+func (s *Service) Check(ctx context.Context, task worker.Task, event Event) error {
+	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
+		h, _, err := s.hold(ctx, engine.TxOf(tx), event.FollowerID, "update")
+		if err != nil || h == nil || h.rule.Timed() {
+			return err
+		}
+		var own []completion
+		err = tx.NewRaw(`select run_id, leader, status, end_datetime from sluice.completion where follower_id = ? and run_id = ?`,
+			h.ID, event.RunID).Scan(ctx, &own)
+		now := time.Now().Truncate(time.Microsecond)
+		if err != nil || len(own) == 0 || !slices.Contains(h.rule.After, own[0].Leader) || !h.times.Covers(now) {
+			return err
+		}
+		firing := h.resting(now)
+		if firing.Skipped == "" {
+			err = h.startIfMet(ctx, firing, h.rule.Overlap, &own[0], resource.RunOptions{Trigger: models.Event, CauseID: event.RunID})
+		}
+		if err != nil {
+			return err
+		}
+		if firing.RunID != "" {
+			task.Log().InfoContext(ctx, "started "+h.Ref(), "run", firing.RunID)
+		}
+		return h.record(ctx, firing)
+	})
+}
+
+// startIfMet is start for a schedule that may follow others. Of each the latest completion counts, but own for its leader.
+func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overlap schedule.Overlap, own *completion, options resource.RunOptions) error {
+	if len(h.rule.After) == 0 {
+		return h.start(ctx, firing, overlap, options)
+	}
+	var latest []completion
+	if own != nil {
+		latest = append(latest, *own)
+	}
+	var stored []completion
+	err := h.tx.NewRaw(`
+		select distinct on (leader) run_id, leader, status, end_datetime from sluice.completion where follower_id = ?
+		order by leader, end_datetime desc`, h.ID).Scan(ctx, &stored)
+	if err != nil {
+		return err
+	}
+	used, unmet := h.weigh(append(latest, stored...), firing.Fired)
+	if len(unmet) > 0 {
+		firing.Skipped, firing.Detail = models.SkipUnmet, strings.Join(unmet, "; ")
+		return nil
+	}
+	var pending string
+	if own != nil && overlap == "" {
+		overlap = schedule.Queue // or a run that began before this end would be the last, and miss what it brought
+		if pending, err = h.pendingRun(ctx); err != nil {
+			return err
+		}
+	}
+	if pending != "" {
+		firing.Skipped, firing.Detail = models.SkipOverlap, "the run "+pending+" had not started yet, and covers this end too"
+	} else if err := h.start(ctx, firing, overlap, options); err != nil || firing.RunID == "" {
+		return err
+	}
+	// A completion makes the earlier ones of its leader stale, unless each is an event that fires by itself.
+	each := own != nil && len(h.rule.After) == 1
+	for _, c := range used {
+		_, err := h.tx.ExecContext(ctx, `delete from sluice.completion where follower_id = ? and (run_id = ? or not ? and leader = ? and end_datetime < ?)`,
+			h.ID, c.RunID, each, c.Leader, c.Ended)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pendingRun returns the id of a run that an earlier end has queued and that has not started, or "" if there is none.
+func (h *scheduled) pendingRun(ctx context.Context) (id string, err error) {
+	err = h.tx.NewRaw(`
+		select min(id) from sluice.run where resource = ? and end_datetime is null and status = 'queued' and trigger = ? and not cancel_requested`,
+		h.Ref(), models.Event).Scan(ctx, &id)
+	return id, err
+}
+
+// weigh takes the first completion of each leader, and says what is wrong with those that will not do.
+func (h *scheduled) weigh(completions []completion, now time.Time) (used []completion, unmet []string) {
+	for _, leader := range h.rule.After {
+		switch i := slices.IndexFunc(completions, func(c completion) bool { return c.Leader == leader }); {
+		case i < 0:
+			unmet = append(unmet, "it waits for "+leader)
+		case !h.rule.When.Met(completions[i].Status):
+			unmet = append(unmet, fmt.Sprintf("%s ended as %s", leader, completions[i].Status))
+		case h.rule.Within != "" && now.Sub(completions[i].Ended) > h.rule.Within.Value():
+			unmet = append(unmet, fmt.Sprintf("%s ended more than %s before", leader, h.rule.Within))
+		default:
+			used = append(used, completions[i])
+		}
+	}
+	return used, unmet
+}

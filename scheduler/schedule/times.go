@@ -1,0 +1,119 @@
+package schedule
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/sluice/sluice/internal/platform/zone"
+)
+
+// Within this many years a date falls on every day of the week, so a search past a calendar's last entry may stop.
+const weekdayCycle = 12
+
+// Times are the instants at which a rule fires.
+type Times struct {
+	// Zone is the rule's.
+	Zone *time.Location
+
+	after      func(time.Time) time.Time
+	start, end time.Time
+	days       *Days
+}
+
+// Times compiles the rule, less its calendar.
+func (r Rule) Times() (s Times, err error) {
+	if s.Zone, err = r.Timezone.Load(); err != nil {
+		return s, err
+	}
+	s.start, _ = r.Start.In(s.Zone)
+	_, s.end = r.End.In(s.Zone)
+	switch {
+	case r.Cron != "":
+		spec, err := r.Cron.parse()
+		if err != nil {
+			return s, err
+		}
+		s.after = func(t time.Time) time.Time { return nextByCron(spec, s.Zone, t) }
+	case r.Every.Value() >= time.Second:
+		// From a fixed midnight, a Monday's, so that every machine finds the same times whenever it is asked.
+		from := cmp.Or(s.start, zone.At(time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC), s.Zone)).Unix()
+		step := int64(r.Every.Value() / time.Second)
+		s.after = func(t time.Time) time.Time {
+			return time.Unix(t.Unix()-((t.Unix()-from)%step+step)%step+step, 0).In(s.Zone)
+		}
+	default:
+		at, _ := r.At.In(s.Zone)
+		at = at.Truncate(time.Second)
+		s.after = func(t time.Time) time.Time {
+			if at.After(t) {
+				return at
+			}
+			return time.Time{}
+		}
+	}
+	return s, nil
+}
+
+// On keeps the times to a calendar's working days. days may be nil.
+func (s Times) On(days *Days) Times {
+	s.days = days
+	return s
+}
+
+// Covers reports whether t is from the rule's start to its end.
+func (s Times) Covers(t time.Time) bool {
+	return !t.Before(s.start) && (s.end.IsZero() || !t.After(s.end))
+}
+
+// Next returns the first time after t, or the zero time if there is none.
+func (s Times) Next(t time.Time) time.Time {
+	if t.Before(s.start) {
+		t = s.start.Add(-time.Nanosecond)
+	}
+	for first := s.after(t); ; {
+		next := s.after(t)
+		switch {
+		case next.IsZero() || !s.Covers(next) || next.Year() > 9999:
+			return time.Time{}
+		case s.days == nil || s.days.Working(next):
+			return next
+		case next.Year() > max(first.Year(), s.days.lastYear)+weekdayCycle:
+			return time.Time{}
+		}
+		tomorrow := zone.Wall(next, s.Zone).Truncate(24*time.Hour).AddDate(0, 0, 1)
+		t = zone.Reached(tomorrow, s.Zone).Add(-time.Nanosecond)
+	}
+}
+
+// Coming returns up to so many times after t.
+func (s Times) Coming(t time.Time, most int) []time.Time {
+	return s.Between(t.Add(time.Nanosecond), time.Time{}, most)
+}
+
+// Between returns up to so many times from one instant to another, both included. A zero to is no bound.
+func (s Times) Between(from, to time.Time, most int) []time.Time {
+	times := []time.Time{}
+	for t := from.Add(-time.Nanosecond); len(times) < most; times = append(times, t) {
+		if t = s.Next(t); t.IsZero() || !to.IsZero() && t.After(to) {
+			break
+		}
+	}
+	return times
+}
+
+// Latest returns the last so many times from one instant to another.
+func (s Times) Latest(from, to time.Time, most int) []time.Time {
+	// It halves its way to a start that leaves no more, so that a long outage is not walked through a second at a time.
+	early, late := from, to.Add(time.Second)
+	if times := s.Between(from, to, most+1); len(times) <= most {
+		return times
+	}
+	for late.Sub(early) > time.Second {
+		if middle := early.Add(late.Sub(early) / 2); len(s.Between(middle, to, most+1)) > most {
+			early = middle
+		} else {
+			late = middle
+		}
+	}
+	return s.Between(late, to, most)
+}
