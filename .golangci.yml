@@ -47,15 +47,21 @@ linters:
         - name: redefines-builtin-id
         - name: unreachable-code
         - name: var-naming
-    # Imports run one way: wiring → cli, server, api, console → handlers, scheduler → concept packages → worker, actions → models.
+    # Imports run one way: sluice.go → feature → shell, scheduler, core → engine → platform. Tests may import anything.
     depguard:
       rules:
         models:
           files: ["**/models/*.go", "**/migrations/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/sluice/sluice/internal/platform/fault]
+          allow: [github.com/sluice/sluice/internal/platform]
           deny:
-            - { pkg: github.com/sluice/sluice, desc: the bottom layer imports nothing of ours }
+            - { pkg: github.com/sluice/sluice, desc: the tables know only the platform }
+        platform:
+          files: ["**/internal/platform/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/sluice/sluice/internal/platform]
+          deny:
+            - { pkg: github.com/sluice/sluice, desc: the platform knows nothing of Sluice }
         promised:
           files: ["**/worker/*.go", "**/actions/**/*.go", "**/actions/*.go", "!$test"]
           list-mode: lax
@@ -63,38 +69,47 @@ linters:
           deny:
             - { pkg: github.com/sluice/sluice, desc: the promised API holds no internal type }
         engine:
-          files: ["**/worker/engine/*.go", "!$test"]
+          files: ["**/worker/engine/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/sluice/sluice/worker
             - github.com/sluice/sluice/models
-            - github.com/sluice/sluice/internal/platform/connect
-            - github.com/sluice/sluice/internal/platform/fault
-            - github.com/sluice/sluice/internal/platform/timing
+            - github.com/sluice/sluice/internal/platform
           deny:
             - { pkg: github.com/sluice/sluice, desc: the engine knows no task type }
-        concepts:
-          files: ["**/internal/**/*.go", "!**/internal/shell/cli/**", "!**/internal/shell/server/**", "!**/internal/shell/api/**",
-            "!**/internal/shell/console/**", "!**/internal/shell/services/**", "!$test"]
+        core:
+          files: ["**/internal/core/**", "**/scheduler/**", "**/handlers/*.go", "!$test"]
           deny:
-            - { pkg: github.com/sluice/sluice/internal/shell/api, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/internal/shell/console, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/internal/shell/services, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/internal/shell/cli, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/internal/shell/server, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/handlers, desc: a concept knows none of its callers }
-            - { pkg: github.com/sluice/sluice/scheduler, desc: a concept knows none of its callers }
-        scheduler:
-          files: ["**/scheduler/*.go", "**/handlers/*.go", "!$test"]
+            - { pkg: github.com/sluice/sluice/internal/shell, desc: an operation knows none of its callers }
+        root:
+          files: ["**/internal/**", "**/scheduler/**", "**/handlers/*.go", "!$test"]
           deny:
-            - { pkg: github.com/sluice/sluice/internal/shell/cli, desc: only the wiring imports a front end }
-            - { pkg: github.com/sluice/sluice/internal/shell/server, desc: only the wiring imports a front end }
-            - { pkg: github.com/sluice/sluice/handlers, desc: the scheduler knows no handler }
-            - { pkg: github.com/sluice/sluice/scheduler, desc: a handler knows no schedule }
-        wiring:
-          files: ["**/internal/**/*.go", "**/handlers/*.go", "**/scheduler/*.go", "!$test"]
-          deny:
-            - { pkg: github.com/sluice/sluice$, desc: nothing imports the wiring }
+            - { pkg: github.com/sluice/sluice$, desc: nothing imports the list of features }
+        # A feature that has no rule of its own falls under this one, and so cannot import even its own packages.
+        no-feature:
+          files:
+            - "**/internal/**"
+            - "**/scheduler/**"
+            - "**/handlers/*.go"
+            - "**/cmd/**"
+            - "!**/internal/feature/{audiences,endpoints,flows,graphs,pipelines,scripts,tables}/**"
+            - "!$test"
+          deny: &features
+            - { pkg: github.com/sluice/sluice/internal/feature, desc: only sluice.go imports a feature }
+        audiences:
+          { files: ["**/feature/audiences/**", "!$test"], list-mode: lax, allow: [github.com/sluice/sluice/internal/feature/audiences], deny: *features }
+        endpoints:
+          { files: ["**/feature/endpoints/**", "!$test"], list-mode: lax, allow: [github.com/sluice/sluice/internal/feature/endpoints], deny: *features }
+        flows:
+          { files: ["**/feature/flows/**", "!$test"], list-mode: lax, allow: [github.com/sluice/sluice/internal/feature/flows], deny: *features }
+        graphs:
+          { files: ["**/feature/graphs/**", "!$test"], list-mode: lax, allow: [github.com/sluice/sluice/internal/feature/graphs], deny: *features }
+        pipelines:
+          { files: ["**/feature/pipelines/**", "!$test"], list-mode: lax, allow: [github.com/sluice/sluice/internal/feature/pipelines], deny: *features }
+        scripts:
+          { files: ["**/feature/scripts/**", "!$test"], list-mode: lax, allow: [github.com/sluice/sluice/internal/feature/scripts], deny: *features }
+        tables:
+          { files: ["**/feature/tables/**", "!$test"], list-mode: lax, allow: [github.com/sluice/sluice/internal/feature/tables], deny: *features }
   exclusions:
     presets: [std-error-handling] # the error of a Close, Flush or Print whose failure changes nothing
     rules:

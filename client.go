@@ -10,15 +10,20 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/platform/settings"
-	"github.com/sluice/sluice/internal/shell/services"
+	"github.com/sluice/sluice/internal/shell/program"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )
 
 // Client enqueues tasks. It is safe for concurrent use, and needs only PostgreSQL to be up: a task that it could not
 // announce on Redis runs once Redis is back.
-type Client struct{ services *services.Services }
+type Client struct {
+	work       *work.Service
+	engine     *engine.Engine
+	disconnect func() error
+}
 
 // ErrUnconfirmed is in the error of an enqueue whose connection broke before PostgreSQL's answer came, if the client could
 // not find out whether the task was made. With a unique key, a repeat makes no second task while the first has not ended.
@@ -47,23 +52,24 @@ func NewClient(ctx context.Context, options ClientOptions) (*Client, error) {
 		return nil, err
 	}
 	s.DatabaseURL, s.RedisURL = cmp.Or(options.DatabaseURL, s.DatabaseURL), cmp.Or(options.RedisURL, s.RedisURL)
-	wired, err := Options{}.open(ctx, s, cmp.Or(options.Log, slog.Default()))
+	p := program.New(s, cmp.Or(options.Log, slog.Default()), features(Options{})...)
+	disconnect, err := p.Connect(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{wired}, nil
+	return &Client{p.Core.Work, p.Core.Engine, disconnect}, nil
 }
 
 // Close releases the connections.
-func (c *Client) Close() error { return c.services.Close() }
+func (c *Client) Close() error { return c.disconnect() }
 
 // Enqueue creates a task. Once it returns, the task is in PostgreSQL and will run. Any error but [ErrUnconfirmed] means that
 // no task was made, also when ctx has ended. Calls wait while the client's connections are in use, of which it has 8 by default.
 func (c *Client) Enqueue(ctx context.Context, request worker.Request) (Enqueued, error) {
-	if err := c.services.Work.CheckType(request.Type); err != nil {
+	if err := c.work.CheckType(request.Type); err != nil {
 		return Enqueued{}, err
 	}
-	enqueued, err := c.services.Engine.Enqueue(ctx, request)
+	enqueued, err := c.engine.Enqueue(ctx, request)
 	return Enqueued(enqueued), err
 }
 
@@ -82,9 +88,9 @@ func (c *Client) EnqueuePgx(ctx context.Context, tx pgx.Tx, request worker.Reque
 }
 
 func (c *Client) enqueueIn(ctx context.Context, request worker.Request, query engine.Querier) (Enqueued, error) {
-	if err := c.services.Work.CheckType(request.Type); err != nil {
+	if err := c.work.CheckType(request.Type); err != nil {
 		return Enqueued{}, err
 	}
-	enqueued, err := c.services.Engine.EnqueueIn(ctx, query, request)
+	enqueued, err := c.engine.EnqueueIn(ctx, query, request)
 	return Enqueued(enqueued), err
 }

@@ -7,24 +7,6 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// The task types that bring archives in, and take them out.
-const (
-	DataDownloadPlan = "DATA_DOWNLOAD_PLAN"
-	MetadataDownload = "METADATA_DOWNLOAD"
-	DataRetractPlan  = "DATA_RETRACT_PLAN"
-	DataRetract      = "DATA_RETRACT"
-
-	JobDataDownload        = "JOB_DATA_DOWNLOAD"
-	CompanyDataDownload    = "COMPANY_DATA_DOWNLOAD"
-	JobTagDataDownload     = "JOB_TAG_DATA_DOWNLOAD"
-	CompanyTagDataDownload = "COMPANY_TAG_DATA_DOWNLOAD"
-
-	JobDataStorageAndMerge        = "JOB_DATA_STORAGE_AND_MERGE"
-	CompanyDataStorageAndMerge    = "COMPANY_DATA_STORAGE_AND_MERGE"
-	JobTagDataStorageAndMerge     = "JOB_TAG_DATA_STORAGE_AND_MERGE"
-	CompanyTagDataStorageAndMerge = "COMPANY_TAG_DATA_STORAGE_AND_MERGE"
-)
-
 // ArchiveState is how far the bytes at a URI have come.
 type ArchiveState string
 

@@ -6,13 +6,6 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// The task types of an audience's run.
-const (
-	AudienceSelect  = "AUDIENCE_SELECT"
-	AudienceApply   = "AUDIENCE_APPLY"
-	AudienceDeliver = "AUDIENCE_DELIVER"
-)
-
 // Audience is what is kept of an Audience resource from run to run.
 type Audience struct {
 	bun.BaseModel `bun:"table:sluice.audience"`

@@ -8,13 +8,6 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// The task types of the knowledge graph.
-const (
-	ExtractionTrigger = "KG_TRIGGER"
-	ExtractionTimeout = "KG_TIMEOUT"
-	GraphSync         = "KG_SYNC"
-)
-
 // ExtractionStatus is where an extraction stands with its extractor.
 type ExtractionStatus string
 

@@ -6,9 +6,6 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// NoticeSend is the type of the task that sends one notice on one channel.
-const NoticeSend = "NOTICE_SEND"
-
 // Occasion is what a notice is about.
 type Occasion string
 

@@ -6,13 +6,6 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// The task types of pipelines.
-const (
-	PipelineSync    = "PIPELINE_SYNC"
-	PipelineReplay  = "PIPELINE_REPLAY"
-	PipelineRelease = "PIPELINE_RELEASE"
-)
-
 // PipelineState is where one of a pipeline's tables stands.
 type PipelineState string
 

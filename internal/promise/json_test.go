@@ -2,6 +2,7 @@ package promise
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -34,7 +35,7 @@ func keepJSON(t *testing.T, keys []string) {
 		printed := slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, c.CommandPath()+" ") })
 		assert.True(t, printed || c.HasSubCommands() || slices.Contains(withoutJSON, c.Name()), "%s has printed no keys: run it in look", c.CommandPath())
 	}
-	walk(cli.Commands())
+	walk(unconnected().CommandLine(cli.NewTerminal(nil, io.Discard, io.Discard, nil), nil).Root())
 	keep(t, "json.txt", keys)
 }
 

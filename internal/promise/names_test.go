@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"reflect"
@@ -84,7 +85,7 @@ func TestCommandsAndFlags(t *testing.T) {
 			walk(member)
 		}
 	}
-	walk(cli.Commands())
+	walk(unconnected().CommandLine(cli.NewTerminal(nil, io.Discard, io.Discard, nil), nil).Root())
 	keep(t, "commands.txt", names)
 }
 

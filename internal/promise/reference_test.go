@@ -2,6 +2,7 @@ package promise
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -52,7 +53,7 @@ func TestTheReferenceOfCommands(t *testing.T) {
 			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", strings.ReplaceAll(usage, "|", `\|`), cell(c.Short), strings.Join(flags, "<br>"))
 		}
 	}
-	root := cli.Commands()
+	root := unconnected().CommandLine(cli.NewTerminal(nil, io.Discard, io.Discard, nil), nil).Root()
 	for _, group := range root.Groups() {
 		fmt.Fprintf(&page, "\n## %s\n\n| `sluice` | Does | Flags |\n|---|---|---|\n", strings.TrimSuffix(group.Title, ":"))
 		for _, command := range root.Commands() {

@@ -24,5 +24,8 @@ func Namespace(t testing.TB, databaseURL string) string {
 func (s *Site) OpenRedis() connect.Redis {
 	s.t.Helper()
 	name := Namespace(s.t, s.DatabaseURL)
-	return connect.WithNamespace(OpenRedis(s.t, s.Redis.URL()), func() string { return name })
+	client := connect.NewNamespacedRedis(func() string { return name })
+	require.NoError(s.t, client.Open(s.Redis.URL()))
+	s.t.Cleanup(func() { require.NoError(s.t, client.Close()) })
+	return client
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/scheduler/schedule"
@@ -15,7 +16,7 @@ import (
 )
 
 // EventTask is the type of the task that tests a schedule's after, once one of those runs has ended.
-const EventTask = worker.Type[Event](models.EventCheck)
+const EventTask = worker.Type[Event](handlers.EventCheck)
 
 // Event is the end of a run that a resource follows.
 type Event struct {

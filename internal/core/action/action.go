@@ -79,16 +79,15 @@ type Configured struct {
 // Catalogue holds actions by name.
 type Catalogue map[string]actions.Action
 
-// NewCatalogue refuses two actions of one name.
-func NewCatalogue(all ...actions.Action) (Catalogue, error) {
-	catalogue := Catalogue{}
+// Register adds actions. It refuses two of one name.
+func (c Catalogue) Register(all ...actions.Action) error {
 	for _, action := range all {
-		if action.Name() == "" || catalogue[action.Name()] != nil {
-			return nil, fmt.Errorf("each action needs a name of its own, and %q is not one", action.Name())
+		if action.Name() == "" || c[action.Name()] != nil {
+			return fmt.Errorf("each action needs a name of its own, and %q is not one", action.Name())
 		}
-		catalogue[action.Name()] = action
+		c[action.Name()] = action
 	}
-	return catalogue, nil
+	return nil
 }
 
 // Configure makes no call. What is wrong with the spec is a fieldError where its place is known. params is nil before

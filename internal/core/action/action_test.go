@@ -16,8 +16,8 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 // configure has no transport and no database, so it would panic on a call.
 func configure(t *testing.T, name, with string) (*action.Configured, error) {
 	t.Helper()
-	catalogue, err := action.NewCatalogue(action.Tag(), action.Untag(), action.HTTP(nil, nil), action.SQL(nil))
-	require.NoError(t, err)
+	catalogue := action.Catalogue{}
+	require.NoError(t, catalogue.Register(action.Tag(), action.Untag(), action.HTTP(nil, nil), action.SQL(nil)))
 	return catalogue.Configure(action.Spec{Action: name, With: json.RawMessage(with)}, nil)
 }
 
@@ -56,7 +56,7 @@ func TestARefusalNamesItsField(t *testing.T) {
 		require.ErrorContains(t, err, test[2])
 		assert.NotContains(t, err.Error(), "made-up")
 	}
-	_, err := action.NewCatalogue(action.Tag(), action.Tag())
+	err := action.Catalogue{}.Register(action.Tag(), action.Tag())
 	require.ErrorContains(t, err, "a name of its own")
 }
 

@@ -4,10 +4,12 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/uptrace/bun"
+
 	"github.com/sluice/sluice/internal/core/connection"
-	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/secret"
 )
@@ -48,7 +50,8 @@ type Doctor struct {
 	DatabaseURL, UserSQLURL, RedisURL string
 	Secrets                           secret.Store
 	Greeters                          map[connection.Driver]Greeter
-	Sources                           map[connection.Driver]pipeline.Opener
+	// Examiners are those of the features.
+	Examiners []Examiner
 	// PoolSize and Concurrency are the settings from which a worker's connections follow.
 	PoolSize, Concurrency int
 	// Links describe, by their schemes, the URLs that connect.LinkOf does not know.
@@ -66,4 +69,22 @@ func (d Doctor) Examine(ctx context.Context) Findings {
 		f.add("postgresql", Failed, "%s", err)
 	}
 	return f
+}
+
+// Examiner lists the checks of a feature's own. It runs only on a database whose schema is up to date.
+type Examiner func(ctx context.Context, db *bun.DB, connections *connection.Service) ([]func(context.Context) Check, error)
+
+// At returns a doctor of those servers.
+func (d Doctor) At(databaseURL, redisURL string) Doctor {
+	d.DatabaseURL, d.RedisURL = databaseURL, redisURL
+	return d
+}
+
+func (f *Findings) features(ctx context.Context, db *bun.DB, d Doctor) (err error) {
+	for _, examine := range d.Examiners {
+		checks, listErr := examine(ctx, db, &connection.Service{Secrets: d.Secrets, DatabaseURL: d.DatabaseURL})
+		f.together(ctx, d, len(checks), func(ctx context.Context, i int) Check { return checks[i](ctx) })
+		err = errors.Join(err, listErr)
+	}
+	return err
 }

@@ -53,7 +53,7 @@ func (f *Findings) schema(ctx context.Context, db *bun.DB, d Doctor) error {
 	default:
 		f.add("schema", OK, "version %d", version)
 		return errors.Join(f.grants(ctx, db), f.recordTables(ctx, db), f.processes(ctx, db), f.capacity(ctx, db, d), f.calendars(ctx, db),
-			f.usersRole(ctx, db, d), f.connections(ctx, db, d), f.pipelines(ctx, db, d))
+			f.usersRole(ctx, db, d), f.connections(ctx, db, d), f.features(ctx, db, d))
 	}
 	return nil
 }

@@ -36,7 +36,8 @@ func TestBacklogIsWhatIsDue(t *testing.T) {
 			('ready', 't', 'READY', now() - interval '1 hour', null), ('sent', 't', 'READY', now(), now()), ('retried', 't', 'ERROR', now(), null),
 			('later', 't', 'READY', now() + '1 hour', null), ('in a lane', 't', 'READY', null, null),
 			('running', 't', 'RUNNING', now() - interval '1 day', now()), ('done', 't', 'FINISHED', now() - interval '1 day', now())`)
-	m := metrics.New(db, testbed.Redis(t), testbed.Logger(t))
+	m := metrics.New(testbed.Redis(t))
+	m.CollectGauges(db, testbed.Logger(t), nil)
 
 	assert.Equal(t, map[string]float64{`{queue="default"}`: 3, `{queue="idle"}`: 0}, gather(t, m, "sluice_backlog_tasks"))
 	assert.InDeltaMapValues(t, map[string]float64{`{queue="default"}`: 3600, `{queue="idle"}`: 0},
@@ -48,7 +49,8 @@ func TestMadeUpNamesShareALabel(t *testing.T) {
 	t.Parallel()
 	const names = 3
 	db, client := testbed.DB(t), testbed.Redis(t)
-	m := metrics.New(db, client, testbed.Logger(t))
+	m := metrics.New(client)
+	m.CollectGauges(db, testbed.Logger(t), nil)
 	e := engine.New(engine.Config{DB: db, Redis: client, Log: testbed.Logger(t), Metrics: m})
 	limiter := &limit.Limiter{DB: db, Redis: client, Waited: m.Waited}
 	for i := range names {
@@ -86,7 +88,7 @@ func TestMadeUpNamesShareALabel(t *testing.T) {
 
 func TestCallsAreCountedByResult(t *testing.T) {
 	t.Parallel()
-	m := metrics.New(testbed.DB(t), testbed.Redis(t), testbed.Logger(t))
+	m := metrics.New(testbed.Redis(t))
 	for _, err := range []error{nil, nil, errors.New("refused"), fmt.Errorf("post: %w", context.DeadlineExceeded), worker.Snooze(time.Second)} {
 		m.Called("http", time.Millisecond, err)
 	}

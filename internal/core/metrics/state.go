@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
@@ -30,14 +30,15 @@ const due = `(
 		union all select unnest(queues || '{default}'), 0, null from sluice.process
 		union all select 'default', 0, null) queues) due`
 
-// gauge is a series that every process reads from the database, so they all agree: take the max, not the sum.
-type gauge struct {
-	name, help string
-	// label may be several, a line each. The query gives theirs likewise, and a value.
-	label, query string
+// Gauge is a series that every process reads from the database, so they all agree: take the max, not the sum.
+// Gauges of one name make one series, with the greatest of their values.
+type Gauge struct {
+	Name, Help string
+	// Label may be several, a line each. Query selects their values likewise, and then the number.
+	Label, Query string
 }
 
-var gauges = []gauge{
+var ownGauges = []Gauge{
 	{"sluice_backlog_tasks", "Tasks that are due and have not started.", "queue", `select queue, sum(tasks) from ` + due + ` group by queue`},
 	{
 		"sluice_backlog_age_seconds", "How long the oldest of them has been due.", "queue",
@@ -47,41 +48,18 @@ var gauges = []gauge{
 		"sluice_processes", "Workers and schedulers that are alive.", "role",
 		`select name, (select count(*) from sluice.process where role = name and lease_datetime > now()) from unnest('{worker, scheduler}'::text[]) name`,
 	},
-	{"sluice_held_runs", "Runs that wait for approval.", "", `select '', count(*) from sluice.selection where state = 'held'`},
 	{
 		"sluice_schedule_delay_seconds", "How long the most overdue schedule has waited to fire.", "",
 		`select '', greatest(0, date_part('epoch', now() - min(next_datetime))) from sluice.schedule`,
 	},
-	{"sluice_resource_last_success_timestamp_seconds", "When a resource's last run that succeeded ended.", "resource", lastSuccess},
+	LastSuccess(lastRun(`'succeeded'`)),
 	{"sluice_resource_last_failure_timestamp_seconds", "When its last run that failed, or was partial, ended.", "resource", lastRun(`'failed', 'partial'`)},
-	{
-		"sluice_pipeline_rows_total", "Rows that a pipeline has read, and what became of them.", "pipeline\nresult\ntable",
-		`select concat_ws(E'\n', pipeline, result, target), sum(rows) from ` + pipeline.Reports + ` reports,
-			unnest('{read, inserted, updated, deleted, rejected}'::text[], array[read, inserted, updated, deleted, rejected]) counters (result, rows) group by 1`,
-	},
-	{"sluice_pipeline_bytes_total", "Bytes of the values that it has read.", "pipeline\ntable", byTable(`sum(bytes)`)},
-	{"sluice_pipeline_lag_seconds", "How far a table is behind its source.", "pipeline\ntable", byTable(`max(lag)`)},
-	{"sluice_pipeline_waiting_rows", "Rejected rows that wait for a replay.", "pipeline\ntable", byTable(`sum(waiting)`)},
-	{
-		"sluice_pipeline_stopped_tables", "Tables that wait for a resync.", "pipeline",
-		`select pipeline, count(*) filter (where state = 'stopped') from ` + pipeline.Reports + ` reports group by 1`,
-	},
-	{
-		"sluice_pipeline_retained_wal_bytes", "WAL that a pipeline's slots hold back on its source.", "pipeline",
-		`select name, sum(retained_bytes) from sluice.pipeline join sluice.resource on resource.id = resource_id group by 1`,
-	},
 }
 
-func byTable(value string) string {
-	return `select concat_ws(E'\n', pipeline, target), ` + value + ` from ` + pipeline.Reports + ` reports group by 1 having ` + value + ` is not null`
+// LastSuccess is the gauge of when each resource last succeeded. A feature whose runs do not end adds a query of its own.
+func LastSuccess(query string) Gauge {
+	return Gauge{"sluice_resource_last_success_timestamp_seconds", "When a resource's last run that succeeded ended.", "resource", query}
 }
-
-// A continuous run does not end, so each of its reports counts, once it has outlasted a failing start.
-var lastSuccess = `select key, max(at) from (` + lastRun(`'succeeded'`) + ` union all
-	select key, date_part('epoch', report_datetime) from sluice.pipeline join sluice.resource on resource.id = resource_id
-	where not retired and not exists (select from sluice.pipeline_table where pipeline_id = pipeline.id and state = 'stopped') and exists (
-		select from sluice.run where lane = key and status = 'running' and spec @> '{"schedule": {"continuous": true}}'
-			and run.create_datetime < report_datetime - interval '1 minute')) successes (key, at) group by key`
 
 func lastRun(statuses string) string {
 	return `
@@ -96,23 +74,29 @@ type state struct {
 	db      *bun.DB
 	log     *slog.Logger
 	up      *prometheus.Desc
+	gauges  []Gauge
 	descs   []*prometheus.Desc
 	failing atomic.Bool // so that an outage takes one line of the log
 }
 
-func newState(db *bun.DB, log *slog.Logger) *state {
+func newState(db *bun.DB, log *slog.Logger, gauges []Gauge) *state {
 	s := &state{db: db, log: log, up: prometheus.NewDesc("sluice_database_up", "1 if this process could read PostgreSQL for this scrape.", nil, nil)}
-	for _, g := range gauges {
-		s.descs = append(s.descs, prometheus.NewDesc(g.name, g.help, g.labels(g.label), nil))
+	for _, g := range slices.Concat(ownGauges, gauges) {
+		if i := slices.IndexFunc(s.gauges, func(other Gauge) bool { return other.Name == g.Name }); i >= 0 {
+			s.gauges[i].Query = `select label, max(value) from ((` + s.gauges[i].Query + `) union all (` + g.Query + `)) merged (label, value) group by label`
+			continue
+		}
+		s.gauges = append(s.gauges, g)
+		s.descs = append(s.descs, prometheus.NewDesc(g.Name, g.Help, g.labels(g.Label), nil))
 	}
 	return s
 }
 
-func (g gauge) labels(value string) []string {
-	if g.label == "" {
+func (g Gauge) labels(value string) []string {
+	if g.Label == "" {
 		return nil
 	}
-	return strings.SplitN(value, "\n", strings.Count(g.label, "\n")+1)
+	return strings.SplitN(value, "\n", strings.Count(g.Label, "\n")+1)
 }
 
 func (s *state) Describe(descs chan<- *prometheus.Desc) {
@@ -135,17 +119,17 @@ func (s *state) Collect(metrics chan<- prometheus.Metric) {
 }
 
 func (s *state) read(ctx context.Context, metrics chan<- prometheus.Metric) error {
-	for i, g := range gauges {
+	for i, g := range s.gauges {
 		var (
 			labels []string
 			values []float64
 		)
 		// bun scans no integer into a float.
-		if err := s.db.NewRaw(`select label, value::float8 from (`+g.query+`) gauge (label, value)`).Scan(ctx, &labels, &values); err != nil {
-			return fmt.Errorf("%s: %w", g.name, err)
+		if err := s.db.NewRaw(`select label, value::float8 from (`+g.Query+`) gauge (label, value)`).Scan(ctx, &labels, &values); err != nil {
+			return fmt.Errorf("%s: %w", g.Name, err)
 		}
 		kind := prometheus.GaugeValue
-		if strings.HasSuffix(g.name, "_total") {
+		if strings.HasSuffix(g.Name, "_total") {
 			kind = prometheus.CounterValue
 		}
 		for j, label := range labels {

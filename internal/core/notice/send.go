@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/channel"
 	"github.com/sluice/sluice/internal/core/resource"
@@ -26,7 +27,7 @@ const (
 )
 
 // Task is the type of the task that sends one notice on one channel.
-const Task = worker.Type[models.Notice](models.NoticeSend)
+const Task = worker.Type[models.Notice](handlers.NoticeSend)
 
 // Service has the operations and the task of this package.
 type Service struct {
@@ -88,11 +89,8 @@ func PageOf(notice models.Notice) string {
 
 func describe(r *work.Report) string {
 	lines := []string{fmt.Sprintf("The run %s ended as %s.", r.ID, r.Status)}
-	if r.Books != nil && r.Rejected > 0 {
-		lines = append(lines, fmt.Sprintf("%d of %d rows were rejected: `sluice rejected list --run %s`", r.Rejected, r.Read, r.ID))
-	}
-	if r.Selection != nil && r.Status == models.RunHeld {
-		lines = append(lines, r.Selection.HoldReason, fmt.Sprintf("`sluice approve %s`, or `sluice reject %[1]s`", r.ID))
+	if section, ok := r.Section.(RunSection); ok {
+		lines = append(lines, section.NoticeLines(r)...)
 	}
 	for _, problem := range r.Problems[:min(len(r.Problems), problemsShown)] {
 		cause, _, _ := strings.Cut(problem.Error, "\n")
@@ -127,3 +125,6 @@ func (s *Service) Test(ctx context.Context, actor access.Actor, name string) (ru
 	})
 	return run, err
 }
+
+// RunSection is a work.Section that adds lines to the notices about its run.
+type RunSection interface{ NoticeLines(*work.Report) []string }

@@ -29,6 +29,8 @@ const (
 // Service has the operations of this package.
 type Service struct {
 	Work *work.Service
+	// Troubles are those of the features.
+	Troubles []Troubles
 
 	cache activityCache
 }
@@ -71,10 +73,15 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	defer cancel()
 	db := s.Work.Engine.DB
 	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Work.Engine.Redis) == nil}
+	var queries []ConditionQuery
+	var rejected string
+	for _, t := range s.Troubles {
+		queries, rejected = append(queries, t.Conditions...), rejected+joined(" + ", t.RejectedRows)
+	}
 	err = db.NewRaw(`
 		select count(*) filter (where role = ?), count(*) filter (where role = ?),
 			(select count(*) from sluice.schedule where (next_datetime is not null or rule @> '{"continuous": true}') and rule -> 'paused' is null),
-			(select coalesce(sum(rejected), 0)::int8 from sluice.archive where rejected > 0)
+			0`+rejected+`
 		from sluice.process where lease_datetime > now()`, models.WorkerRole, models.SchedulerRole).Scan(ctx, &o.Workers, &o.Schedulers, &o.Schedules, &o.RejectedRows)
 	if err != nil {
 		return nil, err
@@ -82,7 +89,7 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	if o.Coming, err = coming(ctx, db); err != nil {
 		return nil, err
 	}
-	if o.Conditions, err = conditions(ctx, db); err != nil {
+	if o.Conditions, err = conditions(ctx, db, queries); err != nil {
 		return nil, err
 	}
 	if o.Troubles, o.MoreTroubles, err = s.troubles(ctx, actor); err != nil {

@@ -12,9 +12,32 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
+// Troubles is what a feature tells the overview. Every field is optional.
+type Troubles struct {
+	Conditions []ConditionQuery
+	// Held selects the ids of the runs that wait for approval.
+	Held string
+	// Watched selects, in lower case, the resources whose last failure is never forgotten, as that of a scheduled one is not.
+	Watched string
+	// Repaired is a condition on a failed or partial run, named run: something other than a later run has put it right.
+	Repaired string
+	// Incomplete is a condition on run and on a run named later that succeeded: later has not done all the work of run.
+	Incomplete string
+	// RejectedRows selects the number of rejected rows that the overview counts.
+	RejectedRows string
+}
+
 // troubledRuns finds the runs that wait for approval, and each resource's newest failed or partial run that nothing has
-// put right. ?0 is the time before which a run is forgotten, ?1 the limit, and ?2 the task type of a pipeline's replay.
-const troubledRuns = `
+// put right. ?0 is the time before which a run is forgotten, and ?1 the limit.
+func troubledRuns(all []Troubles) string {
+	var watched, held, repaired, incomplete string
+	for _, t := range all {
+		watched += joined(" union all ", t.Watched)
+		held += joined(" union all ", t.Held)
+		repaired += joined(" or ", t.Repaired)
+		incomplete += joined(" or ", t.Incomplete)
+	}
+	return `
 	with recent as (
 		select newest.* from (select distinct lower(resource) as name from sluice.run where status in ('failed', 'partial') and create_datetime > ?0) names,
 			lateral (
@@ -23,18 +46,26 @@ const troubledRuns = `
 	-- What is meant to keep running, or to stay in sync, is not forgotten.
 	older as (
 		select run.* from (
-				select lower(kind || '/' || name) from sluice.schedule join sluice.resource on id = resource_id where rule -> 'paused' is null
-				union all select lower('graph/' || id) from sluice.kg_graph) names (name),
+				select lower(kind || '/' || name) from sluice.schedule join sluice.resource on id = resource_id where rule -> 'paused' is null` + watched + `) names (name),
 			lateral (
 				select * from sluice.run where lower(resource) = name and status in ('succeeded', 'failed', 'partial') and not dry_run
 				order by create_datetime desc limit 1) run
 		where status <> 'succeeded' and create_datetime <= ?0 and not ` + retried + `)
 	select id, count(*) over () as total from (
-		select run.id, run.create_datetime, true as held from sluice.run join sluice.selection on run_id = run.id where state = 'held'
+		select id, create_datetime, true as held from sluice.run where id in (select null` + held + `)
 		union all
 		select id, create_datetime, false from (select * from recent union all select * from older) run
-		where not (` + succeededSince + ` or ` + caughtUpSince + ` or ` + fileMended + ` or ` + deleted + `)) troubles
+		where not (` + succeededSince + ` and not (false` + incomplete + `))` + repaired + ` or ` + deleted + `)) troubles
 	order by held desc, create_datetime desc limit ?1`
+}
+
+// joined puts a separator before a piece of SQL, unless that is empty.
+func joined(separator, sql string) string {
+	if sql == "" {
+		return ""
+	}
+	return separator + "(" + sql + ")"
+}
 
 // Each of these is a condition on a row named run.
 const (
@@ -48,23 +79,11 @@ const (
 			select from copies where outcome is not null)))`
 
 	// A later run has done the same work. A retry or a backfill of an earlier time has not, and neither has the retry of only
-	// some tasks, a task that was enqueued with other arguments, or a replay, which does not read the pipeline's source.
+	// some tasks, or a task that was enqueued with other arguments. The subquery is left open, for Troubles.Incomplete.
 	succeededSince = `run.resource not like 'enqueue/%' and exists (
 		select from sluice.run later
 		where lower(later.resource) = lower(run.resource) and later.create_datetime > run.create_datetime and later.status = 'succeeded'
-			and not later.dry_run and (later.fire_datetime > run.fire_datetime or later.fire_datetime = run.fire_datetime and later.trigger <> 'retry')
-			and (run.status = 'partial' or run.resource not like 'pipeline/%'
-				or not exists (select from sluice.task where run_id = later.id and type = ?2)))`
-
-	// A continuous pipeline's run does not end, so its recovery shows in how far the target has come.
-	caughtUpSince = `exists (
-		select from sluice.pipeline join sluice.resource on resource.id = resource_id
-		where key = lower(run.resource) and not retired and current_datetime > run.end_datetime)`
-
-	// The one file that the run read has been retracted since, or has merged whole.
-	fileMended = `(run.resource like 'import/%' or run.resource like 'merge/%') and exists (
-		select from sluice.task join sluice.task_data_download download on download.id = task.data_id join sluice.archive on uri = download.config ->> 'uri'
-		where run_id = run.id and archive.update_datetime > run.end_datetime and (state = 'retracted' or state = 'merged' and rejected = 0))`
+			and not later.dry_run and (later.fire_datetime > run.fire_datetime or later.fire_datetime = run.fire_datetime and later.trigger <> 'retry')`
 
 	deleted = `exists (select from sluice.resource where key = lower(run.resource) and delete_datetime is not null)`
 )
@@ -75,7 +94,7 @@ func (s *Service) troubles(ctx context.Context, actor access.Actor) (reports []*
 		ID    string
 		Total int
 	}
-	err = s.Work.Engine.DB.NewRaw(troubledRuns, time.Now().Add(-troubleLasts), maxTroubles, models.PipelineReplay).Scan(ctx, &runs)
+	err = s.Work.Engine.DB.NewRaw(troubledRuns(s.Troubles), time.Now().Add(-troubleLasts), maxTroubles).Scan(ctx, &runs)
 	if err != nil {
 		return nil, 0, fmt.Errorf("find the runs that need a look: %w", err)
 	}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/placeholder"
 	"github.com/sluice/sluice/internal/core/statement"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -134,7 +134,7 @@ func (s Spec) cell(row connection.Row) (placeholder.Value, error) {
 }
 
 // FillTask is the type of the task that reads the parameters of one of a user's tasks, and then spawns that.
-const FillTask = worker.Type[Filling](models.ParameterRead)
+const FillTask = worker.Type[Filling](handlers.ParameterRead)
 
 // Filling is a task whose arguments wait for their values.
 type Filling struct {

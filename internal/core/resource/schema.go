@@ -31,14 +31,14 @@ type Schema struct {
 	Definitions map[string]*Schema `json:"definitions,omitempty"`
 }
 
-// SchemaOf describes a file of resources of those kinds, for editors.
-func SchemaOf(kinds ...AnyKind) *Schema {
+// Schema describes a file of resources of the store's kinds, for editors.
+func (s *Store) Schema() *Schema {
 	definitions := map[string]*Schema{}
 	root := fieldsOf(reflect.TypeFor[envelope](), definitions)
 	root.Draft, root.Required, root.Definitions = "http://json-schema.org/draft-07/schema#", []string{"kind", "name"}, definitions
 	root.Type, root.Items = append(root.Type, "array"), &Schema{Ref: "#"} // a file may hold a list, as `get --json` prints
 	root.Properties["kind"] = &Schema{}
-	for _, kind := range kinds {
+	for _, kind := range s.kinds {
 		root.Properties["kind"].Enum = append(root.Properties["kind"].Enum, kind.name())
 		root.AllOf = append(root.AllOf, &Schema{
 			If:   &Schema{Required: []string{"kind"}, Properties: map[string]*Schema{"kind": {Enum: []string{kind.name()}}}},

@@ -35,6 +35,9 @@ func NewStore(e *engine.Engine, timezone zone.Name, kinds ...AnyKind) *Store {
 	return &Store{engine: e, timezone: timezone, kinds: kinds}
 }
 
+// Register adds kinds. Call it before any other use of the store.
+func (s *Store) Register(kinds ...AnyKind) { s.kinds = append(s.kinds, kinds...) }
+
 // kind takes the plural too, as in `sluice get plans`.
 func (s *Store) kind(name string) (AnyKind, error) {
 	for _, kind := range s.kinds {

@@ -1,11 +1,13 @@
 package work
 
 import (
+	"bytes"
 	"context"
-	"strings"
+	"encoding/json"
+	"fmt"
+	"reflect"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/feature/flows/flow"
 	"github.com/sluice/sluice/models"
 )
 
@@ -14,25 +16,61 @@ const maxProblems = 100
 // Report is a run, and what in it needs a look.
 type Report struct {
 	*models.Run
-	// Books are there for a run that reads files.
-	*models.Books
-	// IgnoredHeaders are the first hundred headers of its files that name no column, once it has ended.
-	IgnoredHeaders []string `json:"ignored_headers,omitempty"`
-	// Warnings are those of the first hundred files that were read with one, once it has ended.
-	Warnings []FileWarning `json:"warnings,omitempty"`
-	// Movement is there for the run of an audience, and Selection once it has selected.
-	*models.Movement
-	Selection *models.Selection `json:"selection,omitempty"`
-	// Groups are there for the run of a flow.
-	Groups flow.Graph `json:"groups,omitempty"`
+	// Section is what the run's feature adds, or nil. In JSON its fields stand beside the run's.
+	Section Section `json:"-"`
+	// Decision is what has become of a run that was held: Undecided, or a word of its feature's such as approved.
+	Decision string `json:"-"`
 	// Problems are the first hundred tasks that failed, are partial, or wait for a retry.
 	Problems []Problem `json:"problems"`
 }
 
-// FileWarning says what a file holds that was not read, or that may not have been meant to be.
-type FileWarning struct {
-	File    string `bun:"file" json:"file"`
-	Warning string `bun:"warning" json:"warning"`
+// Undecided is the Decision of a run that still waits for approval.
+const Undecided = "held"
+
+// Section is a pointer to a struct that a feature adds to the reports of its runs. To be shown it implements
+// cli.RunSection, and to be told on a channel notice.RunSection.
+type Section any
+
+// Reporter adds a feature's section to reports.
+type Reporter struct {
+	// Section is the struct's type, for the API's description.
+	Section reflect.Type
+	// Fill sets the Section of a report, if the run is one of its feature's.
+	Fill func(context.Context, *Report) error
+}
+
+// SectionOf returns a report's section if that is an S, and otherwise nil.
+func SectionOf[S any](r *Report) *S {
+	section, _ := r.Section.(*S)
+	return section
+}
+
+// SectionTypes lists the types that a report's section may point to.
+func (s *Service) SectionTypes() (types []reflect.Type) {
+	for _, reporter := range s.Reporters {
+		types = append(types, reporter.Section)
+	}
+	return types
+}
+
+// MarshalJSON writes the run, its section and its problems as one object.
+func (r Report) MarshalJSON() ([]byte, error) {
+	problems := struct {
+		Problems []Problem `json:"problems"`
+	}{r.Problems}
+	var fields [][]byte
+	for _, part := range []any{r.Run, r.Section, problems} {
+		var object bytes.Buffer
+		encoder := json.NewEncoder(&object)
+		encoder.SetEscapeHTML(false) // the caller's encoder decides that
+		if err := encoder.Encode(part); err != nil {
+			return nil, err
+		}
+		if inner, isObject := bytes.CutPrefix(object.Bytes(), []byte("{")); isObject && inner[0] != '}' {
+			fields = append(fields, bytes.TrimSuffix(inner, []byte("}\n")))
+		}
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(fields, []byte(","))), nil
 }
 
 // Problem is a task that needs a look.
@@ -64,24 +102,9 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) 
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Run: run, Books: models.BooksOf(run.Counters), Problems: []Problem{}}
-	if report.Books != nil && run.Status.Ended() {
-		if err := s.reportUnread(ctx, report); err != nil {
-			return nil, err
-		}
-	}
-	if strings.HasPrefix(run.Resource, "audience/") {
-		report.Movement = models.MovementOf(run)
-		var selections []*models.Selection
-		if err := s.Engine.DB.NewSelect().Model(&selections).ExcludeColumn("snapshot").Where("run_id = ?", run.ID).Scan(ctx); err != nil {
-			return nil, err
-		}
-		if len(selections) > 0 {
-			report.Selection = selections[0]
-		}
-	}
-	if strings.HasPrefix(run.Resource, "flow/") {
-		if report.Groups, err = flow.GraphIn(ctx, s.Engine.DB, run); err != nil {
+	report := &Report{Run: run, Problems: []Problem{}}
+	for i := 0; i < len(s.Reporters) && report.Section == nil; i++ {
+		if err := s.Reporters[i].Fill(ctx, report); err != nil {
 			return nil, err
 		}
 	}
@@ -89,16 +112,4 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) 
 		select id, type, status, summary, error_reason from sluice.task where run_id = ? and status in ('ERROR', 'FINISHED_BUT_ERROR')
 		order by outcome = 'partial', summary, id limit ?`, run.ID, maxProblems).Scan(ctx, &report.Problems)
 	return report, err
-}
-
-// reportUnread adds what the run's downloads found in their files and did not read.
-func (s *Service) reportUnread(ctx context.Context, report *Report) error {
-	const downloads = ` from sluice.task join sluice.task_data_download download on download.id = task.data_id`
-	err := s.Engine.DB.NewRaw(`select header`+downloads+`, unnest(ignored_headers) with ordinality as ignored (header, place)
-		where run_id = ? group by header order by min(place), header limit ?`, report.Run.ID, maxProblems).Scan(ctx, &report.IgnoredHeaders)
-	if err != nil {
-		return err
-	}
-	return s.Engine.DB.NewRaw(`select summary as file, warning`+downloads+`
-		where run_id = ? and warning is not null order by summary limit ?`, report.Run.ID, maxProblems).Scan(ctx, &report.Warnings)
 }

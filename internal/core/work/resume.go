@@ -6,6 +6,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
@@ -28,12 +29,12 @@ const ownTasks = `
 // that its handler spawned have arguments of their own, so those are copied.
 func resume(ctx context.Context, tx bun.IDB, r *models.Resource, _ *Spec, tasks []models.Task) (resource.Resumption, error) {
 	var own []string
-	if err := tx.NewRaw(ownTasks, tasks[0].RunID, models.ParameterRead).Scan(ctx, &own); err != nil {
+	if err := tx.NewRaw(ownTasks, tasks[0].RunID, handlers.ParameterRead).Scan(ctx, &own); err != nil {
 		return resource.Resumption{}, err
 	}
 	i := slices.IndexFunc(tasks, func(t models.Task) bool { return slices.Contains(own, t.ID) })
 	firstTryPruned := len(own) == 0
-	if firstTryPruned || i >= 0 && tasks[i].Checkpoint != nil && tasks[i].Type != models.ParameterRead {
+	if firstTryPruned || i >= 0 && tasks[i].Checkpoint != nil && tasks[i].Type != handlers.ParameterRead {
 		return resource.Resumption{}, fault.Conflict.New("%s has changed since this run, which may have done a part of its work with the old "+
 			"arguments: `sluice run %[1]s` starts it from the beginning, or restore the old arguments and retry", r.Ref())
 	}

@@ -19,6 +19,8 @@ import (
 type Service struct {
 	Engine    *engine.Engine
 	Resources *resource.Store
+	// Reporters are those of the features.
+	Reporters []Reporter
 }
 
 // find reads the run or the task with that id.

@@ -7,24 +7,29 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
 )
 
-// shared returns a pool that lends out at most size of the connections of source, by their shares. Closing it closes source.
+// Pool lends out a bounded number of connections, by their shares. Its DB can be handed out at once, and used after Open.
 //
-// database/sql has one queue for all who wait. So the returned pool keeps no connection of its own: it asks its connector
+// database/sql has one queue for all who wait. So DB keeps no connection of its own: it asks its connector
 // for each use, under the user's context, and the connector does the queueing.
-func shared(source *sql.DB, size int) *sql.DB {
-	source.SetMaxIdleConns(size)
-	source.SetConnMaxIdleTime(time.Minute)
-	pool := sql.OpenDB(&lender{source: source, shares: newShares(size)})
-	pool.SetMaxIdleConns(0)
-	return pool
+type Pool struct {
+	*bun.DB
+	lender *lender
+}
+
+// NewPool returns a pool that has no server yet.
+func NewPool() *Pool {
+	l := &lender{}
+	db := sql.OpenDB(l)
+	db.SetMaxIdleConns(0)
+	return &Pool{bun.NewDB(db, dialect{pgdialect.New()}), l}
 }
 
 // lender is a driver.Connector whose connections are loans.
@@ -33,8 +38,14 @@ type lender struct {
 	shares *shares
 }
 
-func (l *lender) Driver() driver.Driver { return l.source.Driver() }
-func (l *lender) Close() error          { return l.source.Close() }
+func (l *lender) Driver() driver.Driver { return stdlib.GetDefaultDriver() }
+
+func (l *lender) Close() error {
+	if l.source == nil { // the pool was never opened
+		return nil
+	}
+	return l.source.Close()
+}
 
 func (l *lender) Connect(ctx context.Context) (driver.Conn, error) {
 	borrower := jobOf(ctx)

@@ -37,14 +37,23 @@ func Postgres(ctx context.Context, url string, maxIdle time.Duration, onConnect 
 	return PostgresPool(ctx, url, DefaultPoolSize, maxIdle, onConnect...)
 }
 
-// PostgresPool opens a pool and checks that the server answers. The pool has at most size connections, which are divided
+// PostgresPool returns a Pool's database once it is open.
+func PostgresPool(ctx context.Context, url string, size int, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
+	pool := NewPool()
+	if err := pool.Open(ctx, url, size, maxIdle, onConnect...); err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	return pool.DB, nil
+}
+
+// Open gives the pool its server, and checks that the server answers. The pool has at most size connections, which are divided
 // into shares, and size is at least MinPoolSize. The server ends any transaction that stays idle for longer than maxIdle,
 // so that a frozen process cannot keep its locks. Each new connection is passed to onConnect before it is used.
-func PostgresPool(ctx context.Context, url string, size int, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
+func (p *Pool) Open(ctx context.Context, url string, size int, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) error {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		// pgx's message quotes the URL, and cannot find the password in a malformed one.
-		return nil, fault.Invalid.New("SLUICE_DATABASE_URL is not of the form postgres://user:password@host:5432/database " +
+		return fault.Invalid.New("SLUICE_DATABASE_URL is not of the form postgres://user:password@host:5432/database " +
 			"(percent-encode signs such as @, / and # in the password)")
 	}
 	// bun writes values into the statement, so caching statements by their text only costs.
@@ -72,11 +81,13 @@ func PostgresPool(ctx context.Context, url string, size int, maxIdle time.Durati
 		}
 		return nil
 	}))
-	pool := shared(source, size)
-	if err := pool.PingContext(ctx); err != nil {
-		return nil, errors.Join(unreachablePostgres(config, err), pool.Close())
+	source.SetMaxIdleConns(size)
+	source.SetConnMaxIdleTime(time.Minute)
+	p.lender.source, p.lender.shares = source, newShares(size)
+	if err := p.PingContext(ctx); err != nil {
+		return unreachablePostgres(config, err)
 	}
-	return bun.NewDB(pool, dialect{pgdialect.New()}), nil
+	return nil
 }
 
 type dialect struct{ *pgdialect.Dialect }

@@ -31,7 +31,7 @@ type Redis interface {
 // FullClient returns the client behind one that OpenRedis made. Call it inside a function, and keep the result out of
 // every type that another package can reach.
 func FullClient(client Redis) *redis.Client {
-	if c, ok := client.(namespaced); ok {
+	if c, ok := client.(*NamespacedRedis); ok {
 		client = c.Redis
 	}
 	return client.(*redis.Client) //nolint:errcheck // OpenRedis makes no other type

@@ -11,26 +11,33 @@ import (
 // keyStems are what the keys and channels of Sluice, asynq and redis_rate begin with.
 var keyStems = []string{"sluice:", "asynq:", "rate:"}
 
-// WithNamespace moves all the keys and channels of a client under "sluice:NAME:", so that it shares none with another
-// installation or another asynq application. It changes the client, and asks for the name at each command.
+// NamespacedRedis is a client that keeps all its keys and channels under "sluice:NAME:", so that it shares none with another
+// installation or another asynq application.
 //
 // asynq has no option for this. Renaming its queues would not do: its lists of queues, servers and schedulers would still
 // be shared, and every asynqmon would show both applications. Here asynq and asynqmon see only the usual names.
-func WithNamespace(client Redis, name func() string) Redis {
-	FullClient(client).AddHook(namespace(name))
-	return namespaced{client, name}
-}
-
-// namespaced is a client that WithNamespace has changed.
-type namespaced struct {
+type NamespacedRedis struct {
 	Redis
 	namespace namespace
+}
+
+// NewNamespacedRedis returns a client that asks for its name at each command. It can be handed out at once, and used after Open.
+func NewNamespacedRedis(name func() string) *NamespacedRedis {
+	return &NamespacedRedis{namespace: name}
+}
+
+// Open gives the client its server, as OpenRedis takes it.
+func (c *NamespacedRedis) Open(address string) (err error) {
+	if c.Redis, err = OpenRedis(address); err == nil {
+		FullClient(c.Redis).AddHook(c.namespace)
+	}
+	return err
 }
 
 // Qualified returns the name that a client's key or channel has on the server. A subscription needs it, because go-redis
 // calls no hook for one.
 func Qualified(client Redis, name string) string {
-	if c, ok := client.(namespaced); ok {
+	if c, ok := client.(*NamespacedRedis); ok {
 		return c.namespace.qualify(name)
 	}
 	return name

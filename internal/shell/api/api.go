@@ -1,6 +1,7 @@
-// Package api is the HTTP API under /api: a thin caller of the same operations as the command line.
+// Package api is the frame of the HTTP API under /api, with the routes of the core. A feature adds its own through [Add].
+// Every route is a thin caller of the same operation as the command line.
 //
-// Every route needs a token, but for the callbacks of extractors. Lists are paged by key, and errors are problem details (RFC 9457).
+// Every route needs a token, except those that check a signature. Lists are paged by key, and errors are problem details (RFC 9457).
 package api
 
 import (
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"reflect"
 	"slices"
@@ -18,12 +20,14 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/token"
+	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/shell/conceal"
-	"github.com/sluice/sluice/internal/shell/services"
 )
 
 const (
@@ -32,17 +36,30 @@ const (
 	problemType      = "application/problem+json"
 )
 
-type api struct {
-	*services.Services
+// Config is what the frame needs.
+type Config struct {
+	DB  *bun.DB
+	Log *slog.Logger
+	// Redact hides secrets in an error's text.
+	Redact    func(string) string
+	Tokens    *token.Service
+	Work      *work.Service
+	Resources *resource.Store
+}
+
+// Router is what routes are added to.
+type Router struct {
+	Config
 	huma huma.API
-	// forTenants has the patterns that a token of any tenant opens.
-	forTenants map[string]bool
+	// forTenants has the patterns that a token of any tenant opens, and signed those that take no token.
+	forTenants, signed map[string]bool
+	largestBody        int64 // of any route
 }
 
 type actorKey struct{}
 
-// Handler serves /api.
-func Handler(s *services.Services) http.Handler {
+// Handler serves /api, with the routes that each of features adds.
+func Handler(c Config, features ...func(*Router)) http.Handler {
 	config := huma.DefaultConfig("Sluice", "1")
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "/api/openapi", "", "", nil
 	config.RejectUnknownQueryParameters = true // a mistyped filter would otherwise pick everything
@@ -52,27 +69,24 @@ func Handler(s *services.Services) http.Handler {
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[json.Number](), reflect.TypeFor[float64]())
 
 	mux := http.NewServeMux()
-	a := &api{s, humago.New(mux, config), map[string]bool{}}
-	for _, add := range []func(){
-		a.tasks, a.runs, a.queues, a.resources, a.schedules, a.notices, a.files, a.records, a.exports, a.audiences,
-		a.extractions, a.callbacks, a.candidates, a.publications, a.graphs, a.pipelines, a.endpoints, a.admin,
-	} {
-		add()
+	a := &Router{Config: c, huma: humago.New(mux, config), forTenants: map[string]bool{}, signed: map[string]bool{}}
+	for _, add := range append([]func(*Router){(*Router).tasks, (*Router).runs, (*Router).queues, (*Router).resources}, features...) {
+		add(a)
 	}
-	correct(config.Components.Schemas.Map())
+	correct(config.Components.Schemas, c.Work.SectionTypes())
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, pattern := mux.Handler(r)
-		if strings.HasPrefix(pattern, "POST "+callbackPath) {
+		if a.signed[pattern] {
 			mux.ServeHTTP(w, r)
 			return
 		}
-		actor, err := s.Tokens.Actor(r)
+		actor, err := c.Tokens.Actor(r)
 		if err == nil && !a.forTenants[pattern] {
 			err = actor.Require(access.Viewer)
 		}
 		if err != nil {
-			WriteError(w, r, s, err)
+			a.WriteError(w, r, err)
 			return
 		}
 		if pattern == "" {
@@ -80,7 +94,7 @@ func Handler(s *services.Services) http.Handler {
 			return
 		}
 		if err := a.once(w, r.WithContext(context.WithValue(r.Context(), actorKey{}, actor)), actor, pattern, mux); err != nil {
-			WriteError(w, r, s, err)
+			a.WriteError(w, r, err)
 		}
 	})
 }
@@ -98,9 +112,9 @@ func unrouted(w http.ResponseWriter, r *http.Request, mux *http.ServeMux) {
 }
 
 // WriteError answers with as much of an error as a caller may see.
-func WriteError(w http.ResponseWriter, r *http.Request, s *services.Services, err error) {
-	status, detail := conceal.Answer(r.Context(), s.Engine.Log.With("route", r.Pattern), r.Method, err)
-	WriteProblem(w, status, s.Engine.Redact(detail))
+func (c Config) WriteError(w http.ResponseWriter, r *http.Request, err error) {
+	status, detail := conceal.Answer(r.Context(), c.Log.With("route", r.Pattern), r.Method, err)
+	WriteProblem(w, status, c.Redact(detail))
 }
 
 // WriteProblem answers with problem details.
@@ -116,40 +130,41 @@ func WriteProblem(w http.ResponseWriter, status int, detail string) {
 	_ = json.NewEncoder(w).Encode(huma.NewError(status, detail)) // the caller has gone
 }
 
-// route describes one.
-type route struct {
-	id, pattern, summary string
-	// role is the least that may call it. The operation checks that again; here it spares reading a body in vain.
-	role      access.Role
-	status    int
-	bodyBytes int64
-	// tenants marks one whose operation keeps to the actor's tenant.
-	tenants bool
+// Route describes one.
+type Route struct {
+	ID, Pattern, Summary string
+	// Role is the least that may call it. The operation checks that again; here it spares reading a body in vain.
+	Role         access.Role
+	Status       int
+	MaxBodyBytes int64
+	// Tenants marks one whose operation keeps to the actor's tenant.
+	Tenants bool
 }
 
-func tenants(id, pattern, summary string, role access.Role) route {
-	return route{id: id, pattern: pattern, summary: summary, role: role, tenants: true}
+func TenantRoute(id, pattern, summary string, role access.Role) Route {
+	return Route{ID: id, Pattern: pattern, Summary: summary, Role: role, Tenants: true}
 }
 
 type output[T any] struct{ Body T }
 
-// add has a route call an operation.
-func add[I, O any](a *api, r route, call func(context.Context, access.Actor, *I) (O, error)) {
-	method, path, _ := strings.Cut(r.pattern, " ")
+// Add has a route call an operation.
+func Add[I, O any](a *Router, r Route, call func(context.Context, access.Actor, *I) (O, error)) {
+	method, path, _ := strings.Cut(r.Pattern, " ")
 	group, _, _ := strings.Cut(path[1:], "/")
 	actorOf := func(ctx context.Context) access.Actor {
 		actor, _ := ctx.Value(actorKey{}).(access.Actor) // without one, it has no role
 		return actor
 	}
-	a.forTenants[method+" /api"+path] = r.tenants
-	limit := cmp.Or(r.bodyBytes, defaultBodyBytes)
+	a.forTenants[method+" /api"+path] = r.Tenants
+	limit := cmp.Or(r.MaxBodyBytes, defaultBodyBytes)
+	a.largestBody = max(a.largestBody, limit)
 	huma.Register(a.huma, huma.Operation{
-		OperationID: r.id, Method: method, Path: "/api" + path, Summary: r.summary, Tags: []string{group},
-		Description: fmt.Sprintf("Needs the %s role.", r.role), DefaultStatus: r.status,
+		OperationID: r.ID, Method: method, Path: "/api" + path, Summary: r.Summary, Tags: []string{group},
+		Description: fmt.Sprintf("Needs the %s role.", r.Role), DefaultStatus: r.Status,
 		MaxBodyBytes: limit, BodyReadTimeout: bodyTimeout, RequestBody: describeFile[I](),
 		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 			request, w := humago.Unwrap(ctx)
-			switch err := actorOf(ctx.Context()).RequireInTenant(r.role); {
+			switch err := actorOf(ctx.Context()).RequireInTenant(r.Role); {
 			case err != nil:
 				WriteProblem(w, http.StatusForbidden, err.Error())
 			case request.ContentLength > limit: // huma would first read up to the limit
@@ -164,7 +179,24 @@ func add[I, O any](a *api, r route, call func(context.Context, access.Actor, *I)
 	}, func(ctx context.Context, input *I) (*output[O], error) {
 		result, err := call(ctx, actorOf(ctx), input)
 		if err != nil {
-			return nil, a.problem(ctx, r, err)
+			return nil, a.Problem(ctx, r, err)
+		}
+		return &output[O]{result}, nil
+	})
+}
+
+// AddSigned has a route call an operation that checks a signature, and so needs no token. description says whose signature.
+func AddSigned[I, O any](a *Router, r Route, description string, call func(context.Context, *I) (O, error)) {
+	method, path, _ := strings.Cut(r.Pattern, " ")
+	group, _, _ := strings.Cut(path[1:], "/")
+	a.signed[method+" /api"+path] = true
+	huma.Register(a.huma, huma.Operation{
+		OperationID: r.ID, Method: method, Path: "/api" + path, Summary: r.Summary, Tags: []string{group},
+		Description: description, Security: []map[string][]string{{}},
+	}, func(ctx context.Context, input *I) (*output[O], error) {
+		result, err := call(ctx, input)
+		if err != nil {
+			return nil, a.Problem(ctx, r, err)
 		}
 		return &output[O]{result}, nil
 	})
@@ -180,10 +212,10 @@ func saysSomething(body io.Reader) bool {
 	return !slices.Contains([]string{"", "{}", "null"}, strings.Join(strings.Fields(string(head)), ""))
 }
 
-func (a *api) problem(ctx context.Context, r route, err error) error {
-	method, _, _ := strings.Cut(r.pattern, " ")
-	status, detail := conceal.Answer(ctx, a.Engine.Log.With("route", r.pattern), method, err)
-	redact := a.Engine.Redact
+func (a *Router) Problem(ctx context.Context, r Route, err error) error {
+	method, _, _ := strings.Cut(r.Pattern, " ")
+	status, detail := conceal.Answer(ctx, a.Log.With("route", r.Pattern), method, err)
+	redact := a.Redact
 	var details []error
 	problems, _ := errors.AsType[resource.Problems](err)
 	for _, p := range problems {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/submission"
-	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 )
@@ -23,8 +22,6 @@ const (
 	enqueuePattern = "POST /api/tasks"
 	// The answer of this route is a secret, and is not stored.
 	createTokenPattern = "POST /api/tokens" //nolint:gosec // it is a route
-	// maxBodyBytes is more than any route takes.
-	maxBodyBytes = archive.MaxUploadBytes + defaultBodyBytes
 )
 
 var (
@@ -36,7 +33,7 @@ var (
 )
 
 // once serves a request. If it has an Idempotency-Key and changes something, each repeat gets the same answer.
-func (a *api) once(w http.ResponseWriter, r *http.Request, actor access.Actor, pattern string, next http.Handler) error {
+func (a *Router) once(w http.ResponseWriter, r *http.Request, actor access.Actor, pattern string, next http.Handler) error {
 	keys := r.Header.Values(keyHeader)
 	switch {
 	case len(keys) == 0 || r.Method == http.MethodGet || r.Method == http.MethodHead:
@@ -54,11 +51,11 @@ func (a *api) once(w http.ResponseWriter, r *http.Request, actor access.Actor, p
 	fmt.Fprintf(hash, "%q %q ", r.Method, r.URL.RequestURI())
 	body := io.TeeReader(r.Body, hash)
 	content := func() []byte {
-		_, _ = io.Copy(io.Discard, io.LimitReader(body, maxBodyBytes)) // a body that breaks off differs from the whole one
+		_, _ = io.Copy(io.Discard, io.LimitReader(body, a.largestBody+1)) // a body that breaks off differs from the whole one
 		return hash.Sum(nil)
 	}
 	first := &heldResponse{ResponseWriter: w}
-	repeated, err := submission.Once(r.Context(), a.Engine.DB, submission.KeyDigest(actor, keys[0]), func(ctx context.Context) *submission.Answer {
+	repeated, err := submission.Once(r.Context(), a.DB, submission.KeyDigest(actor, keys[0]), func(ctx context.Context) *submission.Answer {
 		request := r.WithContext(ctx)
 		request.Body = io.NopCloser(body)
 		if next.ServeHTTP(first, request); !connect.MayHaveCommitted(ctx) {
@@ -73,7 +70,7 @@ func (a *api) once(w http.ResponseWriter, r *http.Request, actor access.Actor, p
 	switch {
 	case first.status != 0:
 		if err != nil {
-			a.Engine.Log.ErrorContext(r.Context(), "a request was answered, but a repeat of it will not be", "route", pattern, "error", err)
+			a.Log.ErrorContext(r.Context(), "a request was answered, but a repeat of it will not be", "route", pattern, "error", err)
 		}
 		writeAnswer(w, first.status, first.body.Bytes())
 	case errors.Is(err, submission.ErrUnanswered):

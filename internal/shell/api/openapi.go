@@ -1,6 +1,7 @@
 package api
 
 import (
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -9,28 +10,37 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
-var qualified = regexp.MustCompile(`(?:[\w.-]+/)*(\w+)\.(\w+)|\W`)
+// qualified matches a type's name with the path of its package, or a sign between such names.
+var qualified = regexp.MustCompile(`((?:[\w.-]+/)*)(\w+)\.(\w+)|\W`)
 
 // schemaName begins with a type's package, since a word such as Member means something else in each.
 func schemaName(t reflect.Type, hint string) string {
 	if !strings.Contains(t.String(), ".") || strings.Contains(t.String(), "struct {") {
 		return huma.DefaultSchemaNamer(t, hint)
 	}
-	return qualified.ReplaceAllStringFunc(t.String(), func(found string) string {
+	name := t.String()
+	if t.Name() != "" {
+		name = t.PkgPath() + "." + t.Name()
+	}
+	return qualified.ReplaceAllStringFunc(name, func(found string) string {
 		parts := qualified.FindStringSubmatch(found)
-		if pkg := parts[1]; pkg != "" && pkg != "models" && pkg != "api" && pkg != "huma" && !strings.HasPrefix(strings.ToLower(parts[2]), pkg) {
-			return strings.ToUpper(pkg[:1]) + pkg[1:] + parts[2]
+		folder, pkg, name := parts[1], parts[2], parts[3]
+		general := slices.Contains([]string{"", "models", "api", "v2"}, pkg) || strings.HasSuffix(folder, "/feature/") // v2 is huma
+		if general || strings.HasPrefix(strings.ToLower(name), pkg) {
+			return name
 		}
-		return parts[2]
+		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
 	})
 }
 
-// correct mends what huma reads wrongly from Go's types.
-func correct(schemas map[string]*huma.Schema) {
-	// It takes the fields of an embedded pointer for required, and lets the run's Held, which is not sent, hide the one that is.
+// correct fixes what huma reads wrongly from Go's types.
+func correct(registry huma.Registry, reportSections []reflect.Type) {
+	// A run's report writes the fields of its section beside its own.
+	schemas := registry.Map()
 	report := schemas["WorkReport"]
-	report.Required = append([]string{"problems"}, schemas["Run"].Required...)
-	report.Properties["held"] = &huma.Schema{Type: huma.TypeBoolean}
+	for _, section := range reportSections {
+		maps.Copy(report.Properties, huma.SchemaFromType(registry, section).Properties)
+	}
 
 	// It lets every list be null. One that is always there is [] when it is empty.
 	for _, schema := range schemas {

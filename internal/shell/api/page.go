@@ -13,7 +13,7 @@ type Paged struct {
 	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
 }
 
-func (p Paged) request() paging.Request { return paging.Request{After: p.After, Limit: p.Limit} }
+func (p Paged) Request() paging.Request { return paging.Request{After: p.After, Limit: p.Limit} }
 
 // Page is a part of a list.
 type Page[T any] struct {
@@ -21,8 +21,8 @@ type Page[T any] struct {
 	Next  string `json:"next,omitempty" doc:"Give this as after for the next page. The last has none."`
 }
 
-func pageOf[T paging.Cursored](p Paged, items []T, err error) (Page[T], error) {
-	return Page[T]{items, paging.Next(p.request(), items)}, err
+func PageOf[T paging.Cursored](p Paged, items []T, err error) (Page[T], error) {
+	return Page[T]{items, paging.Next(p.Request(), items)}, err
 }
 
 // List is one that comes whole.
@@ -30,7 +30,7 @@ type List[T any] struct {
 	Items []T `json:"items"`
 }
 
-func whole[T any](items []T, err error) (List[T], error) { return List[T]{items}, err }
+func ListOf[T any](items []T, err error) (List[T], error) { return List[T]{items}, err }
 
 // Filtered is the parameters that the lists of runs and of tasks share.
 type Filtered struct {
@@ -41,7 +41,7 @@ type Filtered struct {
 }
 
 func (f Filtered) filter() work.Filter {
-	return work.Filter{Resource: f.Resource, Since: f.Since, Until: f.Until, Request: f.request()}
+	return work.Filter{Resource: f.Resource, Since: f.Since, Until: f.Until, Request: f.Request()}
 }
 
 // ByID is the parameter of a route about one thing.

@@ -16,7 +16,7 @@ type ByRef struct {
 
 func (r ByRef) ref() string { return r.Kind + "/" + r.Name }
 
-func (a *api) resources() {
+func (a *Router) resources() {
 	type filter struct {
 		Paged
 		Kind    string `query:"kind"`
@@ -30,35 +30,35 @@ func (a *api) resources() {
 		ByRef
 		Version int `query:"version" doc:"Left out, it is taken out of the recycle bin."`
 	}
-	add(a, route{id: "list-resources", pattern: "GET /resources", summary: "List resources", role: access.Viewer},
+	Add(a, Route{ID: "list-resources", Pattern: "GET /resources", Summary: "List resources", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *filter) (Page[*models.Resource], error) {
-			found, err := a.Resources.List(ctx, actor, resource.Filter{Kind: in.Kind, Folder: in.Folder, Deleted: in.Deleted, Request: in.request()})
-			return pageOf(in.Paged, found, err)
+			found, err := a.Resources.List(ctx, actor, resource.Filter{Kind: in.Kind, Folder: in.Folder, Deleted: in.Deleted, Request: in.Request()})
+			return PageOf(in.Paged, found, err)
 		})
-	add(a, route{
-		id: "apply-resources", pattern: "POST /resources", summary: "Apply YAML or JSON, all or none; most kinds need an admin",
-		role: access.Operator, bodyBytes: resource.MaxFileBytes,
+	Add(a, Route{
+		ID: "apply-resources", Pattern: "POST /resources", Summary: "Apply YAML or JSON, all or none; most kinds need an admin",
+		Role: access.Operator, MaxBodyBytes: resource.MaxFileBytes,
 	}, func(ctx context.Context, actor access.Actor, in *documents) (List[resource.Changed], error) {
-		return whole(a.Resources.Apply(ctx, actor, resource.File{Name: "body", Content: in.RawBody}))
+		return ListOf(a.Resources.Apply(ctx, actor, resource.File{Name: "body", Content: in.RawBody}))
 	})
-	add(a, route{id: "get-resource", pattern: "GET /resources/{kind}/{name}", summary: "Get a resource", role: access.Viewer},
+	Add(a, Route{ID: "get-resource", Pattern: "GET /resources/{kind}/{name}", Summary: "Get a resource", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *ByRef) (*models.Resource, error) {
 			return a.Resources.Get(ctx, actor, in.ref())
 		})
-	add(a, route{id: "delete-resource", pattern: "DELETE /resources/{kind}/{name}", summary: "Move a resource to the recycle bin", role: access.Operator},
+	Add(a, Route{ID: "delete-resource", Pattern: "DELETE /resources/{kind}/{name}", Summary: "Move a resource to the recycle bin", Role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *ByRef) (List[resource.Changed], error) {
-			return whole(a.Resources.Delete(ctx, actor, in.ref()))
+			return ListOf(a.Resources.Delete(ctx, actor, in.ref()))
 		})
-	add(a, route{id: "list-versions", pattern: "GET /resources/{kind}/{name}/history", summary: "List a resource's versions", role: access.Viewer},
+	Add(a, Route{ID: "list-versions", Pattern: "GET /resources/{kind}/{name}/history", Summary: "List a resource's versions", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *ByRef) (List[models.ResourceVersion], error) {
 			history, err := a.Resources.History(ctx, actor, in.ref())
 			if err != nil {
 				return List[models.ResourceVersion]{}, err
 			}
-			return whole(history.Versions, nil)
+			return ListOf(history.Versions, nil)
 		})
-	add(a, route{id: "restore-resource", pattern: "POST /resources/{kind}/{name}/restore", summary: "Bring a version back", role: access.Operator},
+	Add(a, Route{ID: "restore-resource", Pattern: "POST /resources/{kind}/{name}/restore", Summary: "Bring a version back", Role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *version) (List[resource.Changed], error) {
-			return whole(a.Resources.Restore(ctx, actor, in.ref(), in.Version))
+			return ListOf(a.Resources.Restore(ctx, actor, in.ref(), in.Version))
 		})
 }

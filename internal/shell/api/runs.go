@@ -21,10 +21,10 @@ type RunRequest struct {
 	Params   map[string]string `json:"params,omitempty" doc:"Values for parameters, each written as text."`
 }
 
-// starts adds a route that starts a run, and answers with its report at once.
-func starts[I any](a *api, r route, start func(context.Context, access.Actor, *I) (*models.Run, error)) {
-	r.status = http.StatusAccepted
-	add(a, r, func(ctx context.Context, actor access.Actor, in *I) (*work.Report, error) {
+// AddStart adds a route that starts a run, and answers with its report at once.
+func AddStart[I any](a *Router, r Route, start func(context.Context, access.Actor, *I) (*models.Run, error)) {
+	r.Status = http.StatusAccepted
+	Add(a, r, func(ctx context.Context, actor access.Actor, in *I) (*work.Report, error) {
 		run, err := start(ctx, actor, in)
 		if err != nil {
 			return nil, err
@@ -33,7 +33,7 @@ func starts[I any](a *api, r route, start func(context.Context, access.Actor, *I
 	})
 }
 
-func (a *api) runs() {
+func (a *Router) runs() {
 	type filter struct {
 		Filtered
 		Status models.RunStatus `query:"status" enum:"queued,running,succeeded,partial,held,failed,cancelled"`
@@ -42,33 +42,25 @@ func (a *api) runs() {
 		ByID
 		Paged
 	}
-	add(a, route{id: "list-runs", pattern: "GET /runs", summary: "List runs, the newest first", role: access.Viewer},
+	Add(a, Route{ID: "list-runs", Pattern: "GET /runs", Summary: "List runs, the newest first", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *filter) (Page[models.Run], error) {
 			runs, err := a.Work.Runs(ctx, actor, work.RunFilter{Filter: in.filter(), Status: in.Status})
-			return pageOf(in.Paged, runs, err)
+			return PageOf(in.Paged, runs, err)
 		})
-	starts(a, route{id: "start-run", pattern: "POST /runs", summary: "Run a resource now", role: access.Operator},
+	AddStart(a, Route{ID: "start-run", Pattern: "POST /runs", Summary: "Run a resource now", Role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *struct{ Body RunRequest }) (*models.Run, error) {
 			b := in.Body
 			return a.Resources.Run(ctx, actor, b.Resource, resource.RunOptions{DryRun: b.DryRun, From: b.From, To: b.To, Force: b.Force, Params: b.Params})
 		})
-	add(a, route{id: "get-run", pattern: "GET /runs/{id}", summary: "Get a run's report", role: access.Viewer}, byID(a.Work.Report))
-	add(a, route{id: "list-run-logs", pattern: "GET /runs/{id}/logs", summary: "List a run's attempts, with their logs", role: access.Viewer},
+	Add(a, Route{ID: "get-run", Pattern: "GET /runs/{id}", Summary: "Get a run's report", Role: access.Viewer}, WithID(a.Work.Report))
+	Add(a, Route{ID: "list-run-logs", Pattern: "GET /runs/{id}/logs", Summary: "List a run's attempts, with their logs", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *logs) (Page[work.LogEntry], error) {
-			entries, err := a.Work.Logs(ctx, actor, in.ID, in.request())
-			return pageOf(in.Paged, entries, err)
+			entries, err := a.Work.Logs(ctx, actor, in.ID, in.Request())
+			return PageOf(in.Paged, entries, err)
 		})
-	add(a, route{id: "cancel-run", pattern: "POST /runs/{id}/cancel", summary: "Cancel what a run has not done yet", role: access.Operator},
-		byID(a.Work.CancelRun))
-	starts(a, route{id: "retry-run", pattern: "POST /runs/{id}/retry", summary: "Run again what failed or was cancelled", role: access.Operator},
-		byID(a.Work.RetryRun))
-	starts(a, route{id: "approve-run", pattern: "POST /runs/{id}/approve", summary: "Act on the diff of a held run", role: access.Operator},
-		byID(a.Audiences.Approve))
-	add(a, route{id: "reject-run", pattern: "POST /runs/{id}/reject", summary: "Discard the diff of a held run", role: access.Operator},
-		func(ctx context.Context, actor access.Actor, in *ByID) (*work.Report, error) {
-			if err := a.Audiences.Reject(ctx, actor, in.ID); err != nil {
-				return nil, err
-			}
-			return a.Work.Report(ctx, actor, in.ID)
-		})
+	Add(a, Route{ID: "cancel-run", Pattern: "POST /runs/{id}/cancel", Summary: "Cancel what a run has not done yet", Role: access.Operator},
+		WithID(a.Work.CancelRun))
+	AddStart(a, Route{ID: "retry-run", Pattern: "POST /runs/{id}/retry", Summary: "Run again what failed or was cancelled", Role: access.Operator},
+		WithID(a.Work.RetryRun))
+
 }

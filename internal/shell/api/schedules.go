@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/scheduler/firing"
 )
 
-func (a *api) schedules() {
+func (a scheduleRoutes) schedules() {
 	type next struct {
 		ByRef
 		From  string `query:"from" doc:"A time, or a day in the schedule's zone. Left out, now."`
@@ -33,12 +33,12 @@ func (a *api) schedules() {
 		Calendar string `path:"name"`
 		Attached
 	}
-	add(a, route{id: "list-schedules", pattern: "GET /schedules", summary: "List schedules, each with its next and its last firing", role: access.Viewer},
+	Add(a.Router, Route{ID: "list-schedules", Pattern: "GET /schedules", Summary: "List schedules, each with its next and its last firing", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *Paged) (Page[firing.Overview], error) {
-			all, err := a.Firings.Schedules(ctx, actor, in.request())
-			return pageOf(*in, all, err)
+			all, err := a.Firings.Schedules(ctx, actor, in.Request())
+			return PageOf(*in, all, err)
 		})
-	add(a, route{id: "list-fire-times", pattern: "GET /resources/{kind}/{name}/next", summary: "Get a schedule's coming fire times", role: access.Viewer},
+	Add(a.Router, Route{ID: "list-fire-times", Pattern: "GET /resources/{kind}/{name}/next", Summary: "Get a schedule's coming fire times", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *next) (*firing.Outlook, error) {
 			var from timing.Moment
 			if err := from.UnmarshalText([]byte(in.From)); err != nil && in.From != "" {
@@ -46,31 +46,31 @@ func (a *api) schedules() {
 			}
 			return a.Firings.Next(ctx, actor, in.ref(), from, in.Count)
 		})
-	add(a, route{id: "list-firings", pattern: "GET /resources/{kind}/{name}/firings", summary: "List past firings, with the cause of each skip", role: access.Viewer},
+	Add(a.Router, Route{ID: "list-firings", Pattern: "GET /resources/{kind}/{name}/firings", Summary: "List past firings, with the cause of each skip", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *firings) (Page[models.Firing], error) {
-			found, err := a.Firings.Firings(ctx, actor, in.ref(), in.request())
-			return pageOf(in.Paged, found, err)
+			found, err := a.Firings.Firings(ctx, actor, in.ref(), in.Request())
+			return PageOf(in.Paged, found, err)
 		})
-	add(a, route{id: "pause-schedule", pattern: "POST /resources/{kind}/{name}/pause", summary: "Keep a schedule from starting runs", role: access.Operator},
+	Add(a.Router, Route{ID: "pause-schedule", Pattern: "POST /resources/{kind}/{name}/pause", Summary: "Keep a schedule from starting runs", Role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *ByRef) (resource.Changed, error) {
 			return a.Resources.Pause(ctx, actor, in.ref())
 		})
-	add(a, route{id: "resume-schedule", pattern: "POST /resources/{kind}/{name}/resume", summary: "End the pause of a schedule", role: access.Operator},
+	Add(a.Router, Route{ID: "resume-schedule", Pattern: "POST /resources/{kind}/{name}/resume", Summary: "End the pause of a schedule", Role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *ByRef) (resource.Changed, error) {
 			return a.Resources.Resume(ctx, actor, in.ref())
 		})
-	add(a, route{
-		id: "backfill", pattern: "POST /resources/{kind}/{name}/backfill", summary: "Run a range of past fire times",
-		role: access.Operator, status: http.StatusAccepted,
+	Add(a.Router, Route{
+		ID: "backfill", Pattern: "POST /resources/{kind}/{name}/backfill", Summary: "Run a range of past fire times",
+		Role: access.Operator, Status: http.StatusAccepted,
 	}, func(ctx context.Context, actor access.Actor, in *backfill) (List[firing.Filled], error) {
-		return whole(a.Firings.Backfill(ctx, actor, in.ref(), in.Body))
+		return ListOf(a.Firings.Backfill(ctx, actor, in.ref(), in.Body))
 	})
-	add(a, route{
-		id: "import-calendar", pattern: "POST /calendars/{name}/import", summary: "Add a year of holiday-cn, or a sheet of dates, to a calendar",
-		role: access.Operator, bodyBytes: resource.MaxFileBytes,
+	Add(a.Router, Route{
+		ID: "import-calendar", Pattern: "POST /calendars/{name}/import", Summary: "Add a year of holiday-cn, or a sheet of dates, to a calendar",
+		Role: access.Operator, MaxBodyBytes: resource.MaxFileBytes,
 	}, func(ctx context.Context, actor access.Actor, in *days) (_ *calendar.Imported, err error) {
-		file := calendar.File{ReadOptions: in.readOptions()}
-		err = in.readFile(func(name string, content spool.File) (err error) {
+		file := calendar.File{ReadOptions: in.ReadOptions()}
+		err = in.ReadFile(func(name string, content spool.File) (err error) {
 			file.Name = name
 			file.Content, err = io.ReadAll(spool.Reader(content))
 			return err
@@ -83,4 +83,15 @@ func (a *api) schedules() {
 		}
 		return a.Calendars.Import(ctx, actor, in.Calendar, file)
 	})
+}
+
+type scheduleRoutes struct {
+	*Router
+	Firings   *firing.Service
+	Calendars *calendar.Service
+}
+
+// ScheduleRoutes adds the routes for schedules and calendars.
+func ScheduleRoutes(firings *firing.Service, calendars *calendar.Service) func(*Router) {
+	return func(a *Router) { scheduleRoutes{a, firings, calendars}.schedules() }
 }

@@ -54,21 +54,21 @@ func (t *keyedTask) key(actor access.Actor) (submission.Key, error) {
 	return submission.Key{Digest: submission.KeyDigest(actor, t.Key), Content: hash.Sum(nil)}, err
 }
 
-func (a *api) tasks() {
+func (a *Router) tasks() {
 	type filter struct {
 		Filtered
 		Type   string        `query:"type"`
 		Status models.Status `query:"status" enum:"READY,RUNNING,ERROR,FINISHED,FINISHED_BUT_ERROR,CANCEL"`
 		Run    string        `query:"run_id"`
 	}
-	add(a, route{id: "list-tasks", pattern: "GET /tasks", summary: "List tasks, the newest first", role: access.Viewer},
+	Add(a, Route{ID: "list-tasks", Pattern: "GET /tasks", Summary: "List tasks, the newest first", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *filter) (Page[models.Task], error) {
 			tasks, err := a.Work.Tasks(ctx, actor, work.TaskFilter{Filter: in.filter(), Type: in.Type, Status: in.Status, RunID: in.Run})
-			return pageOf(in.Paged, tasks, err)
+			return PageOf(in.Paged, tasks, err)
 		})
-	add(a, route{
-		id: "enqueue-task", pattern: "POST /tasks", summary: "Create a task of one of your own types", role: access.Operator,
-		status: http.StatusCreated, bodyBytes: maxTaskBytes,
+	Add(a, Route{
+		ID: "enqueue-task", Pattern: "POST /tasks", Summary: "Create a task of one of your own types", Role: access.Operator,
+		Status: http.StatusCreated, MaxBodyBytes: maxTaskBytes,
 	}, func(ctx context.Context, actor access.Actor, in *keyedTask) (*work.Detail, error) {
 		key, err := in.key(actor)
 		if err != nil {
@@ -76,32 +76,32 @@ func (a *api) tasks() {
 		}
 		return a.Work.EnqueueOnce(ctx, actor, in.Body.request(), key)
 	})
-	add(a, route{id: "get-task", pattern: "GET /tasks/{id}", summary: "Get a task and its attempts", role: access.Viewer}, byID(a.Work.Task))
-	add(a, route{id: "retry-task", pattern: "POST /tasks/{id}/retry", summary: "Try a task again, now", role: access.Operator}, byID(a.Work.RetryTask))
-	add(a, route{id: "cancel-task", pattern: "POST /tasks/{id}/cancel", summary: "Cancel a task and all that it spawned", role: access.Operator},
-		byID(a.Work.CancelTask))
+	Add(a, Route{ID: "get-task", Pattern: "GET /tasks/{id}", Summary: "Get a task and its attempts", Role: access.Viewer}, WithID(a.Work.Task))
+	Add(a, Route{ID: "retry-task", Pattern: "POST /tasks/{id}/retry", Summary: "Try a task again, now", Role: access.Operator}, WithID(a.Work.RetryTask))
+	Add(a, Route{ID: "cancel-task", Pattern: "POST /tasks/{id}/cancel", Summary: "Cancel a task and all that it spawned", Role: access.Operator},
+		WithID(a.Work.CancelTask))
 }
 
-func byID[O any](operation func(context.Context, access.Actor, string) (O, error)) func(context.Context, access.Actor, *ByID) (O, error) {
+func WithID[O any](operation func(context.Context, access.Actor, string) (O, error)) func(context.Context, access.Actor, *ByID) (O, error) {
 	return func(ctx context.Context, actor access.Actor, in *ByID) (O, error) {
 		return operation(ctx, actor, in.ID)
 	}
 }
 
-func (a *api) queues() {
+func (a *Router) queues() {
 	type named struct {
 		Name string `query:"name" doc:"Left out, every queue."`
 	}
-	add(a, route{id: "list-queues", pattern: "GET /queues", summary: "List the queues", role: access.Viewer},
+	Add(a, Route{ID: "list-queues", Pattern: "GET /queues", Summary: "List the queues", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, _ *struct{}) (List[work.Queue], error) {
-			return whole(a.Work.Queues(ctx, actor))
+			return ListOf(a.Work.Queues(ctx, actor))
 		})
-	add(a, route{id: "pause-queue", pattern: "POST /queues/pause", summary: "Keep a queue's tasks from starting", role: access.Operator},
+	Add(a, Route{ID: "pause-queue", Pattern: "POST /queues/pause", Summary: "Keep a queue's tasks from starting", Role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *named) (List[work.Queue], error) {
-			return whole(a.Work.PauseQueue(ctx, actor, in.Name))
+			return ListOf(a.Work.PauseQueue(ctx, actor, in.Name))
 		})
-	add(a, route{id: "resume-queue", pattern: "POST /queues/resume", summary: "End the pause of a queue", role: access.Operator},
+	Add(a, Route{ID: "resume-queue", Pattern: "POST /queues/resume", Summary: "End the pause of a queue", Role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *named) (List[work.Queue], error) {
-			return whole(a.Work.ResumeQueue(ctx, actor, in.Name))
+			return ListOf(a.Work.ResumeQueue(ctx, actor, in.Name))
 		})
 }

@@ -18,14 +18,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/spool"
 )
 
-// upload is an archive.
-type upload struct {
-	Typed
-	Timezone string `query:"timezone"`
-	Decimal  string `query:"decimal" doc:"The decimal mark, . or , of columns whose values do not show it."`
-	Attached
-}
-
 // Attached is a file that is sent as the body, or as the only part of a form.
 type Attached struct {
 	Name        string `query:"name" doc:"Left out, the file's name in the form, or else upload."`
@@ -60,12 +52,12 @@ func (u *Attached) Resolve(ctx huma.Context) []error {
 	return nil
 }
 
-func (u *Attached) readOptions() record.ReadOptions {
+func (u *Attached) ReadOptions() record.ReadOptions {
 	return record.ReadOptions{Encoding: sheet.Encoding(u.Encoding), Sheet: u.Sheet, Dates: record.DateOrder(u.Dates)}
 }
 
-// readFile receives the file and calls use with it. The content is valid until use returns.
-func (u *Attached) readFile(use func(name string, content spool.File) error) error {
+// ReadFile receives the file and calls use with it. The content is valid until use returns.
+func (u *Attached) ReadFile(use func(name string, content spool.File) error) error {
 	var content spool.Buffer
 	defer content.Close()
 	_ = u.response.SetReadDeadline(time.Now().Add(bodyTimeout)) // it fails only on a connection that is closed

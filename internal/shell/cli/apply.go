@@ -16,22 +16,22 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-func (a *app) apply() *cobra.Command {
+func (a *App) apply() *cobra.Command {
 	var paths []string
 	command := &cobra.Command{
-		Use: "apply -f FILE|FOLDER", Short: "Create or update the resources in YAML or JSON files, all or none", Args: takes(0, 0),
+		Use: "apply -f FILE|FOLDER", Short: "Create or update the resources in YAML or JSON files, all or none", Args: TakesArgs(0, 0),
 		PreRunE: func(*cobra.Command, []string) error {
 			if len(paths) == 0 {
 				return errors.New("name a file or a folder with -f")
 			}
 			return nil
 		},
-		RunE: a.connected(func(ctx context.Context, _ []string) error {
-			files, err := readResources(paths)
+		RunE: a.Connected(func(ctx context.Context, _ []string) error {
+			files, err := a.readResources(paths)
 			if err != nil {
 				return err
 			}
-			changes, err := a.Resources.Apply(ctx, a.actor, files...)
+			changes, err := a.Resources.Apply(ctx, a.Actor, files...)
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func (a *app) apply() *cobra.Command {
 	return command
 }
 
-func readResources(paths []string) ([]resource.File, error) {
+func (a *App) readResources(paths []string) ([]resource.File, error) {
 	var files []resource.File
 	for _, path := range paths {
 		names, err := resourceFiles(path)
@@ -57,7 +57,7 @@ func readResources(paths []string) ([]resource.File, error) {
 			return nil, err
 		}
 		for _, name := range names {
-			file, err := readResource(name)
+			file, err := a.readResource(name)
 			if err != nil {
 				return nil, err
 			}
@@ -87,15 +87,16 @@ func resourceFiles(path string) ([]string, error) {
 	return names, err
 }
 
-func readResource(name string) (file resource.File, err error) {
-	input := os.Stdin
+func (a *App) readResource(name string) (file resource.File, err error) {
+	input := a.Stdin
 	file.Name = "standard input"
 	if name != "-" {
-		if input, err = os.Open(name); err != nil {
+		opened, err := os.Open(name)
+		if err != nil {
 			return file, err
 		}
-		defer input.Close()
-		file.Name, file.Dir = name, filepath.Dir(name)
+		defer opened.Close()
+		input, file.Name, file.Dir = opened, name, filepath.Dir(name)
 	}
 	file.Content, err = io.ReadAll(io.LimitReader(input, resource.MaxFileBytes+1)) // enough for Apply to refuse it
 	return file, err

@@ -10,17 +10,17 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-func (a *app) audit() *cobra.Command {
+func (a accessCommands) audit() *cobra.Command {
 	var filter access.Filter
 	command := &cobra.Command{
-		Use: "audit", Short: "Show who did what, the newest first", Args: takes(0, 0),
-		RunE: a.connected(func(ctx context.Context, _ []string) error {
+		Use: "audit", Short: "Show who did what, the newest first", Args: TakesArgs(0, 0),
+		RunE: a.Connected(func(ctx context.Context, _ []string) error {
 			list := a.Audit.List
-			if a.actor.Tenant.Guest() {
+			if a.Actor.Tenant.Guest() {
 				list = a.Audit.Trail
 			}
-			read := func() ([]models.AuditEntry, error) { return list(ctx, a.actor, filter) }
-			return showList(a, "entries", &filter.Request, read, func(p *page, entries []models.AuditEntry) {
+			read := func() ([]models.AuditEntry, error) { return list(ctx, a.Actor, filter) }
+			return ShowList(a.App, "entries", &filter.Request, read, func(p *Page, entries []models.AuditEntry) {
 				rows := make([][]any, len(entries))
 				for i, entry := range entries {
 					rows[i] = []any{entry.Created, entry.Actor, entry.Action, entry.Target, entry.Detail}
@@ -28,7 +28,7 @@ func (a *app) audit() *cobra.Command {
 						rows[i][4] = "tasks that day: " + humanize.Comma(entry.Count)
 					}
 				}
-				p.table("WHEN WHO DID TO DETAIL", rows)
+				p.Table("WHEN WHO DID TO DETAIL", rows)
 			})
 		}),
 	}
@@ -38,7 +38,7 @@ func (a *app) audit() *cobra.Command {
 	flags.StringVar(&filter.Target, "target", "", "only what was done to this `TARGET`: a resource, or the id of a run, a task or a token")
 	flags.Var(a.moment(&filter.Since, dayStart), "since", "only what was done since then: how long ago (90m, 7d), or a day or time in the installation's zone")
 	flags.Var(a.moment(&filter.Until, dayEnd), "until", "only what was done before that time, or up to the end of that day")
-	a.tenantFlag(command, "show the trail of this tenant's knowledge graph instead")
-	a.limitFlag(command, &filter.Limit)
+	a.TenantFlag(command, "show the trail of this tenant's knowledge graph instead")
+	a.LimitFlag(command, &filter.Limit)
 	return command
 }

@@ -13,36 +13,36 @@ import (
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
-func (a *app) calendar() *cobra.Command {
+func (a scheduleCommands) calendar() *cobra.Command {
 	var options record.ReadOptions
 	command := &cobra.Command{
-		Use: "import CALENDAR FILE...", Short: "Add holiday-cn's yearly JSON, or a sheet of dates, to a calendar, which need not exist", Args: takes(2, math.MaxInt),
+		Use: "import CALENDAR FILE...", Short: "Add holiday-cn's yearly JSON, or a sheet of dates, to a calendar, which need not exist", Args: TakesArgs(2, math.MaxInt),
 		Example: "  sluice calendar import cn 2026.json 2027.json",
-		RunE: a.connected(func(ctx context.Context, args []string) error {
+		RunE: a.Connected(func(ctx context.Context, args []string) error {
 			name, err := resource.NameOf(schedule.CalendarKind, args[0])
 			if err != nil {
 				return err
 			}
 			files := make([]calendar.File, len(args)-1)
 			for i, path := range args[1:] {
-				file, err := readResource(path)
+				file, err := a.readResource(path)
 				if err != nil {
 					return err
 				}
 				files[i] = calendar.File{Name: file.Name, Content: file.Content, ReadOptions: options}
 			}
-			imported, err := a.Calendars.Import(ctx, a.actor, name, files...)
+			imported, err := a.Calendars.Import(ctx, a.Actor, name, files...)
 			if err != nil {
 				return err
 			}
 			defer a.warn(imported.Resource, imported.Warnings)
-			return a.show(imported, func(p *page) {
-				p.say(imported.Resource, state(imported.Change))
-				p.field("read", english.Plural(imported.DaysOff, "day off", "days off")+", "+english.Plural(imported.WorkingDays, "working day", ""))
-				p.field("years", list(imported.Years))
+			return a.Show(imported, func(p *Page) {
+				p.Say(imported.Resource, State(imported.Change))
+				p.Field("read", english.Plural(imported.DaysOff, "day off", "days off")+", "+english.Plural(imported.WorkingDays, "working day", ""))
+				p.Field("years", Join(imported.Years))
 			})
 		}),
 	}
-	sheetFlags(command, &options)
-	return family("calendar", "Fill calendars of working days", command)
+	SheetFlags(command, &options)
+	return Family("calendar", "Fill calendars of working days", command)
 }

@@ -4,19 +4,16 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/caarlos0/env/v11"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/settings"
 	"github.com/sluice/sluice/internal/platform/stack"
 )
 
@@ -24,37 +21,52 @@ import (
 const completionTimeout = 3 * time.Second
 
 // completion stands in for cobra's own, which answers a mistyped shell with help and status 0.
-func (a *app) completion() *cobra.Command {
+func (a *App) completion() *cobra.Command {
 	command := &cobra.Command{
-		Use: "completion bash|zsh|fish|powershell", Short: "Print the script that completes commands, flags, names and ids in a shell", Args: takes(1, 1),
+		Use: "completion bash|zsh|fish|powershell", Short: "Print the script that completes commands, flags, names and ids in a shell", Args: TakesArgs(1, 1),
 		Example: `  source <(sluice completion bash)    # it needs the package bash-completion
   sluice completion zsh > "${fpath[1]}/_sluice"
   sluice completion fish > ~/.config/fish/completions/sluice.fish`,
 	}
-	command.RunE = a.plain(func(_ context.Context, args []string) error {
+	command.RunE = a.Plain(func(_ context.Context, args []string) error {
 		switch root := command.Root(); args[0] {
 		case "bash":
-			return root.GenBashCompletionV2(os.Stdout, true)
+			return root.GenBashCompletionV2(a.Stdout, true)
 		case "zsh":
-			return root.GenZshCompletion(os.Stdout)
+			return root.GenZshCompletion(a.Stdout)
 		case "fish":
-			return root.GenFishCompletion(os.Stdout, true)
+			return root.GenFishCompletion(a.Stdout, true)
 		case "powershell":
-			return root.GenPowerShellCompletionWithDesc(os.Stdout)
+			return root.GenPowerShellCompletionWithDesc(a.Stdout)
 		}
 		return fault.Usage.New("there is no completion for %q: choose bash, zsh, fish or powershell", args[0])
 	})
 	return command
 }
 
+// Completion is what the shell offers for a placeholder in a command's usage, such as TABLE.
+type Completion struct {
+	Placeholder string
+	// Commands, if set, names the only commands that it holds for.
+	Commands []string
+	// Words are offered as they are. Query selects more, each with its description.
+	Words []string
+	Query string
+}
+
+// Complete adds completions, which come before the frame's own.
+func (a *App) Complete(completions ...Completion) {
+	a.completions = append(a.completions, completions...)
+}
+
 // complete has every argument and flag of a tree completed by the placeholder that its help shows.
-func (a *app) complete(command *cobra.Command) {
+func (a *App) complete(command *cobra.Command) {
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
 		offer := func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 			placeholder, _ := pflag.UnquoteUsage(flag)
 			return a.offer(command, placeholder, typed)
 		}
-		if value, ok := flag.Value.(parsed); ok {
+		if value, ok := flag.Value.(Flag); ok {
 			offer = cobra.FixedCompletions(value.Choices(), cobra.ShellCompDirectiveNoFileComp)
 		}
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag.Name, offer))
@@ -80,20 +92,23 @@ func (a *app) complete(command *cobra.Command) {
 }
 
 // offer takes a placeholder such as KIND|KIND/NAME. A word in lower case stands for itself.
-func (a *app) offer(command *cobra.Command, placeholder, typed string) (words []string, _ cobra.ShellCompDirective) {
-	kinds := resource.NewStore(nil, "", a.wiring.Kinds...)
+func (a *App) offer(command *cobra.Command, placeholder, typed string) (words []string, _ cobra.ShellCompDirective) {
 	for choice := range strings.SplitSeq(placeholder, "|") {
-		switch query := stored(command.Name(), choice, kinds); {
+		query := stored(command.Name(), choice, a.Resources)
+		for _, c := range a.completions {
+			if c.Placeholder == choice && (c.Commands == nil || slices.Contains(c.Commands, command.Name())) {
+				words, query = append(words, c.Words...), c.Query
+			}
+		}
+		switch {
 		case choice == "FILE" || choice == "PATH":
 			return nil, cobra.ShellCompDirectiveDefault
 		case choice == "FOLDER":
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		case choice == "KIND":
-			words = append(words, strings.Fields(strings.ToLower(strings.Join(kinds.Kinds(), " ")))...)
-		case choice == "TABLE":
-			words = append(words, recordTypes()...)
+			words = append(words, strings.Fields(strings.ToLower(strings.Join(a.Resources.Kinds(), " ")))...)
 		case query != "":
-			found, _ := lookUp(command.Context(), query) // a shell has no place for an error
+			found, _ := a.lookUp(command.Context(), query) // a shell has no place for an error
 			words = append(words, found...)
 		case choice == strings.ToLower(choice):
 			words = append(words, choice)
@@ -113,14 +128,10 @@ func stored(command, placeholder string, kinds *resource.Store) string {
 	name, qualified := strings.CutSuffix(placeholder, "/NAME")
 	isNamed := func(kind string) bool { return strings.EqualFold(kind, name) }
 	switch {
-	case placeholder == "RUN_ID" && (command == "approve" || command == "reject"):
-		return `select id, resource from sluice.run where id in (select run_id from sluice.selection where state = 'held')` + newest
 	case placeholder == "RUN_ID":
 		return `select id, resource || ', ' || status from sluice.run` + newest
 	case placeholder == "TASK_ID":
 		return `select id, type || ', ' || status from sluice.task` + newest
-	case placeholder == "GRAPH_TASK_ID":
-		return `select id, concat_ws(', ', tenant, extractor, source, status) from sluice.kg_task` + newest
 	case placeholder == "KIND/NAME" && (command == "history" || command == "restore"):
 		return resources + `true order by key`
 	case placeholder == "KIND/NAME" && slices.Contains([]string{"next", "firings", "pause", "resume", "backfill"}, command):
@@ -136,14 +147,11 @@ func stored(command, placeholder string, kinds *resource.Store) string {
 }
 
 // lookUp does not open the services, since a key that is pressed must neither migrate a database nor make one.
-func lookUp(ctx context.Context, query string) (words []string, err error) {
+func (a *App) lookUp(ctx context.Context, query string) (words []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	s, err := settings.Read(env.ToMap(os.Environ()))
-	if err != nil {
-		return nil, err
-	}
-	if s.Own() && !stack.Exists(s.DataDir) {
+	s := a.Settings
+	if a.SettingsErr != nil || s.Own() && !stack.Exists(s.DataDir) {
 		return nil, nil
 	}
 	servers, err := s.Servers(ctx, slog.New(slog.DiscardHandler))
@@ -159,7 +167,7 @@ func lookUp(ctx context.Context, query string) (words []string, err error) {
 	var descriptions []string
 	err = db.NewRaw(query).Scan(ctx, &words, &descriptions)
 	for i, description := range descriptions {
-		words[i] = cobra.CompletionWithDesc(words[i], clip(line(description), 60))
+		words[i] = cobra.CompletionWithDesc(words[i], Clip(OneLine(description), 60))
 	}
 	return words, err
 }

@@ -7,35 +7,36 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/core/doctor"
-	"github.com/sluice/sluice/internal/platform/settings"
 )
 
-// Doctor wires the checks. They need no service, and so work where those cannot be opened.
-type Doctor func(settings.Settings, *settings.Servers) doctor.Doctor
+// DoctorCommands adds the command doctor. It opens connections of its own, and so works where Connect fails.
+func DoctorCommands(d *doctor.Doctor) func(*App) {
+	return func(a *App) { a.Add(Watch, a.doctor(d)) }
+}
 
-func (a *app) doctor() *cobra.Command {
+func (a *App) doctor(d *doctor.Doctor) *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check the servers, the schema, the queues, workers and schedulers, connections and pipelines' sources", Args: takes(0, 0),
+		Use: "doctor", Short: "Check the servers, the schema, the queues, workers and schedulers, connections and pipelines' sources", Args: TakesArgs(0, 0),
 		RunE: a.local(func(ctx context.Context, _ []string) error {
-			servers, err := a.settings.Servers(ctx, a.log)
+			servers, err := a.Settings.Servers(ctx, a.Log)
 			if err != nil {
 				return err
 			}
-			findings := a.wiring.Doctor(a.settings, servers).Examine(ctx)
-			err = errors.Join(servers.Close(), a.show(findings, func(p *page) {
+			findings := d.At(servers.DatabaseURL, servers.RedisURL).Examine(ctx)
+			err = errors.Join(servers.Close(), a.Show(findings, func(p *Page) {
 				rows := make([][]any, len(findings.Checks))
 				for i, check := range findings.Checks {
-					rows[i] = []any{state(check.Health), check.Name, check.Detail}
+					rows[i] = []any{State(check.Health), check.Name, check.Detail}
 				}
-				p.table("", rows)
+				p.Table("", rows)
 			}))
 			switch {
 			case err != nil || findings.Health == doctor.OK:
 				return err
 			case findings.Health == doctor.Warning:
-				return errNeedsLook
+				return ErrNeedsLook
 			default:
-				return errFailed
+				return ErrFailed
 			}
 		}),
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -14,8 +15,8 @@ import (
 func TestOnlyABrokenStandardOutputEndsAListWell(t *testing.T) {
 	t.Parallel()
 	status := func(err error) int {
-		a := &app{stderr: &terminal{}, started: true, shown: true}
-		return a.exit(t.Context(), nil, fmt.Errorf("list: %w", err))
+		a := &App{Config: Config{Terminal: NewTerminal(nil, io.Discard, io.Discard, nil)}, started: true, Shown: true}
+		return a.exit(t.Context(), nil, nil, fmt.Errorf("list: %w", err))
 	}
 	assert.Equal(t, 0, status(&fs.PathError{Op: "write", Path: os.Stdout.Name(), Err: syscall.EPIPE}))
 	assert.Equal(t, 1, status(&net.OpError{Op: "write", Net: "tcp", Err: os.NewSyscallError("write", syscall.EPIPE)}))

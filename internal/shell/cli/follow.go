@@ -19,9 +19,9 @@ import (
 // How long a run may stand still before the command says what it is waiting for.
 const stalledAfter = 2 * time.Second
 
-// starts makes command one that starts a run and waits for it.
-func (a *app) starts(command *cobra.Command, start func(ctx context.Context, args []string) (*models.Run, error)) *cobra.Command {
-	return a.enqueues(command, func(ctx context.Context, args []string) error {
+// Starts makes command one that starts a run and waits for it.
+func (a *App) Starts(command *cobra.Command, start func(ctx context.Context, args []string) (*models.Run, error)) *cobra.Command {
+	return a.Enqueues(command, func(ctx context.Context, args []string) error {
 		run, err := start(ctx, args)
 		if err != nil {
 			return err
@@ -29,23 +29,23 @@ func (a *app) starts(command *cobra.Command, start func(ctx context.Context, arg
 		if run, err = a.await(ctx, run); err != nil {
 			return err
 		}
-		report, err := a.Work.Report(ctx, a.actor, run.ID)
+		report, err := a.Work.Report(ctx, a.Actor, run.ID)
 		if err != nil {
 			return err
 		}
-		if err := a.show(report, func(p *page) { p.report(report) }); err != nil {
+		if err := a.Show(report, func(p *Page) { p.report(report) }); err != nil {
 			return err
 		}
 		a.advise(report)
-		return cmp.Or(a.finishCaused(ctx), a.verdict(run))
+		return cmp.Or(a.finishCaused(ctx), a.Verdict(run))
 	})
 }
 
-// enqueues makes command one that creates work. It refuses a Redis that cannot take the work: that is most often a
+// Enqueues makes command one that creates work. It refuses a Redis that cannot take the work: that is most often a
 // wrong URL, and nothing has been created yet.
-func (a *app) enqueues(command *cobra.Command, body func(ctx context.Context, args []string) error) *cobra.Command {
-	command.Flags().BoolVar(&a.detach, "detach", false, "leave the work to the workers, and do not wait for it")
-	command.RunE = a.connected(func(ctx context.Context, args []string) error {
+func (a *App) Enqueues(command *cobra.Command, body func(ctx context.Context, args []string) error) *cobra.Command {
+	command.Flags().BoolVar(&a.Detach, "detach", false, "leave the work to the workers, and do not wait for it")
+	command.RunE = a.Connected(func(ctx context.Context, args []string) error {
 		if err := connect.PingRedis(ctx, a.Engine.Redis); err != nil {
 			return err
 		}
@@ -59,41 +59,41 @@ func (a *app) enqueues(command *cobra.Command, body func(ctx context.Context, ar
 	return command
 }
 
-func (a *app) verdict(run *models.Run) error {
+func (a *App) Verdict(run *models.Run) error {
 	switch {
-	case a.detach || run.Status == models.RunSucceeded:
+	case a.Detach || run.Status == models.RunSucceeded:
 		return nil
 	case run.Status == models.RunPartial || run.Status == models.RunHeld:
-		return errNeedsLook
+		return ErrNeedsLook
 	default:
-		return errFailed
+		return ErrFailed
 	}
 }
 
 // await waits for a run to end or, with --detach, only says what is in its way.
-func (a *app) await(ctx context.Context, run *models.Run) (*models.Run, error) {
-	if a.detach {
-		return run, a.warnOfObstacles(ctx, run.ID, map[string]bool{})
+func (a *App) await(ctx context.Context, run *models.Run) (*models.Run, error) {
+	if a.Detach {
+		return run, a.WarnOfObstacles(ctx, run.ID, map[string]bool{})
 	}
 	if run.Status == models.RunQueued {
-		a.note("Waiting for an earlier run of %s.", run.Resource)
+		a.Note("Waiting for an earlier run of %s.", run.Resource)
 	}
 	if continuous, _ := a.Engine.Continuous(ctx, run.ID); continuous { // Await reports an outage itself
-		a.note("%s is continuous, so this run has no end. Ctrl-C leaves it to the workers.", run.Resource)
+		a.Note("%s is continuous, so this run has no end. Ctrl-C leaves it to the workers.", run.Resource)
 	}
-	ended, err := a.watch(ctx, run.ID, run.Resource)
+	ended, err := a.Watch(ctx, run.ID, run.Resource)
 	if err == nil && run.Status == models.RunQueued {
 		err = a.noteEarlier(ctx, ended)
 	}
 	return ended, err
 }
 
-// watch shows a run's progress until it has ended.
-func (a *app) watch(ctx context.Context, runID, title string) (*models.Run, error) {
+// Watch shows a run's progress until it has ended.
+func (a *App) Watch(ctx context.Context, runID, title string) (*models.Run, error) {
 	if a.awaiter == nil {
 		a.awaiter = a.Engine.NewAwaiter(ctx)
 	}
-	update, done := a.stderr.bar(title)
+	update, done := a.bar(title)
 	moved, tally, warned := time.Now(), models.Tally{}, map[string]bool{}
 	ended, err := a.awaiter.Await(ctx, runID, func(run *models.Run) {
 		update(run)
@@ -101,7 +101,7 @@ func (a *app) watch(ctx context.Context, runID, title string) (*models.Run, erro
 			moved, tally = time.Now(), run.Tasks
 		} else if time.Since(moved) > stalledAfter {
 			moved = time.Now()
-			_ = a.warnOfObstacles(ctx, run.ID, warned) // Await reports an outage itself
+			_ = a.WarnOfObstacles(ctx, run.ID, warned) // Await reports an outage itself
 		}
 	})
 	done()
@@ -113,13 +113,13 @@ func (a *app) watch(ctx context.Context, runID, title string) (*models.Run, erro
 }
 
 // finishCaused comes after the result has been shown, so that no channel and no follower holds that up.
-func (a *app) finishCaused(ctx context.Context) error {
+func (a *App) finishCaused(ctx context.Context) error {
 	if a.awaiter == nil {
 		return nil
 	}
 	caused, err := a.awaiter.Finish(ctx)
 	for _, run := range caused {
-		a.note("It started %s, which is %s: `sluice runs show %s`", run.Resource, run.Status, run.ID)
+		a.Note("It started %s, which is %s: `sluice runs show %s`", run.Resource, run.Status, run.ID)
 	}
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the run itself has ended, and workers do the rest
@@ -128,18 +128,18 @@ func (a *app) finishCaused(ctx context.Context) error {
 }
 
 // noteEarlier tells how the runs ended that a run waited for, since they may have done the work that it was meant for.
-func (a *app) noteEarlier(ctx context.Context, run *models.Run) error {
+func (a *App) noteEarlier(ctx context.Context, run *models.Run) error {
 	filter := work.Filter{Resource: run.Resource, Until: run.Created, Request: paging.Request{Limit: tableRows}}
-	earlier, err := a.Work.Runs(ctx, a.actor, work.RunFilter{Filter: filter})
+	earlier, err := a.Work.Runs(ctx, a.Actor, work.RunFilter{Filter: filter})
 	for _, other := range slices.Backward(earlier) {
 		if other.Ended.After(run.Created) {
-			a.note("The earlier run ended as %s (%s): `sluice runs show %s`", other.Status, tallied(other.Tasks), other.ID)
+			a.Note("The earlier run ended as %s (%s): `sluice runs show %s`", other.Status, tallied(other.Tasks), other.ID)
 		}
 	}
 	return err
 }
 
-func (a *app) warnOfObstacles(ctx context.Context, runID string, warned map[string]bool) error {
+func (a *App) WarnOfObstacles(ctx context.Context, runID string, warned map[string]bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stalledAfter)
 	defer cancel()
 	obstacles, err := a.Engine.Obstacles(ctx, runID)
@@ -155,12 +155,12 @@ func (a *app) warnOfObstacles(ctx context.Context, runID string, warned map[stri
 			warning = fmt.Sprintf("no worker with the label %s is alive: the work waits for `sluice worker --label %[1]s`", obstacle.Label())
 		case !a.Engine.Handles(obstacle.Type):
 			warning = fmt.Sprintf("no worker with a handler for %s is alive: the work waits for one", obstacle.Type)
-		case a.detach:
+		case a.Detach:
 			warning = noWorker
 		}
 		if warning != "" && !warned[warning] {
 			warned[warning] = true
-			a.note("warning: %s", warning)
+			a.Note("warning: %s", warning)
 		}
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -175,10 +175,10 @@ const (
 )
 
 // warnIfAbsent gives a warning where no process of a role is alive.
-func (a *app) warnIfAbsent(ctx context.Context, role models.ProcessRole, warning string) error {
+func (a *App) warnIfAbsent(ctx context.Context, role models.ProcessRole, warning string) error {
 	processes, err := a.Engine.Processes(ctx)
 	if err == nil && !slices.ContainsFunc(processes, func(p models.Process) bool { return p.Role == role }) {
-		a.note("warning: %s", warning)
+		a.Note("warning: %s", warning)
 	}
 	return err
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-func (a *app) history() *cobra.Command {
-	command := &cobra.Command{Use: "history KIND/NAME", Short: "List a resource's versions", Args: takes(1, 1)}
+func (a *App) history() *cobra.Command {
+	command := &cobra.Command{Use: "history KIND/NAME", Short: "List a resource's versions", Args: TakesArgs(1, 1)}
 	wanted := command.Flags().Int("version", 0, "print version `N` as YAML")
-	command.RunE = a.connected(func(ctx context.Context, args []string) error {
-		history, err := a.Resources.History(ctx, a.actor, args[0])
+	command.RunE = a.Connected(func(ctx context.Context, args []string) error {
+		history, err := a.Resources.History(ctx, a.Actor, args[0])
 		if err != nil {
 			return err
 		}
@@ -26,7 +26,7 @@ func (a *app) history() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.show(version, func(p *page) { p.text("", document) })
+				return a.Show(version, func(p *Page) { p.Text("", document) })
 			}
 			rows[i] = []any{version.Version, version.Created, version.Actor}
 		}
@@ -34,20 +34,20 @@ func (a *app) history() *cobra.Command {
 			return fault.NotFound.New("%s has no version %d", args[0], *wanted)
 		}
 		if !history.Resource.Deleted.IsZero() {
-			defer a.note("It is in the recycle bin: `sluice restore %s` brings it back.", history.Resource.Ref())
+			defer a.Note("It is in the recycle bin: `sluice restore %s` brings it back.", history.Resource.Ref())
 		}
-		return a.show(history.Versions, func(p *page) { p.table("VERSION APPLIED BY", rows) })
+		return a.Show(history.Versions, func(p *Page) { p.Table("VERSION APPLIED BY", rows) })
 	})
 	return command
 }
 
-func (a *app) restore() *cobra.Command {
+func (a *App) restore() *cobra.Command {
 	command := &cobra.Command{
-		Use: "restore KIND/NAME [VERSION]", Short: "Bring a resource back from the recycle bin, or to an earlier version", Args: takes(1, 2),
+		Use: "restore KIND/NAME [VERSION]", Short: "Bring a resource back from the recycle bin, or to an earlier version", Args: TakesArgs(1, 2),
 	}
 	flag := command.Flags().String("version", "", "apply version `N` again, in place of VERSION")
-	command.RunE = a.connected(func(ctx context.Context, args []string) error {
-		given, err := either(optional(args[1:]), "VERSION", *flag, "version")
+	command.RunE = a.Connected(func(ctx context.Context, args []string) error {
+		given, err := ArgOrFlag(OptionalArg(args[1:]), "VERSION", *flag, "version")
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (a *app) restore() *cobra.Command {
 		if err != nil {
 			return fault.Usage.New("%q is not a version's number: `sluice history %s` lists them", given, args[0])
 		}
-		changes, err := a.Resources.Restore(ctx, a.actor, args[0], version)
+		changes, err := a.Resources.Restore(ctx, a.Actor, args[0], version)
 		if err != nil {
 			return err
 		}

@@ -10,52 +10,52 @@ import (
 	"github.com/sluice/sluice/internal/core/lineage"
 )
 
-func (a *app) lineage() *cobra.Command {
+func (a lineageCommands) lineage() *cobra.Command {
 	return &cobra.Command{
 		Use: "lineage [KIND/NAME|TABLE|CONNECTION:TABLE]", Short: "Show what is upstream and downstream of a resource or a table; without one, every edge",
-		Args:    takes(0, 1),
+		Args:    TakesArgs(0, 1),
 		Example: "  sluice lineage audience/recent-leads\n  sluice lineage job\n  sluice lineage crm:leads",
-		RunE: a.connected(func(ctx context.Context, args []string) error {
-			l, err := a.Lineage.Of(ctx, a.actor, optional(args))
+		RunE: a.Connected(func(ctx context.Context, args []string) error {
+			l, err := a.Lineage.Of(ctx, a.Actor, OptionalArg(args))
 			if err != nil {
 				return err
 			}
 			if l.Node == nil {
-				defer a.noteListed("edges", len(l.Edges), 0)
+				defer a.NoteListed("edges", len(l.Edges), 0)
 			}
-			return a.show(l, func(p *page) { p.lineage(l) })
+			return a.Show(l, func(p *Page) { p.lineage(l) })
 		}),
 	}
 }
 
-func (p *page) lineage(l *lineage.Lineage) {
+func (p *Page) lineage(l *lineage.Lineage) {
 	if l.Node == nil {
 		rows := make([][]any, len(l.Edges))
 		for i, e := range l.Edges {
 			rows[i] = []any{e.From, e.To, e.Link}
 		}
-		p.table("FROM TO LINK", rows)
+		p.Table("FROM TO LINK", rows)
 	} else {
-		p.say(l.Node.ID)
+		p.Say(l.Node.ID)
 		p.tree("upstream", "← ", l, l.Upstream, func(e lineage.Edge) (string, string) { return e.To, e.From })
 		p.tree("downstream", "→ ", l, l.Downstream, func(e lineage.Edge) (string, string) { return e.From, e.To })
 	}
 	if len(l.Unparsed) > 0 {
-		p.say()
-		p.say("This SQL could not be parsed, so edges may be missing:")
+		p.Say()
+		p.Say("This SQL could not be parsed, so edges may be missing:")
 	}
 	for _, u := range l.Unparsed {
-		p.text("  ", fmt.Sprintf("%s, line %d: %s\n    %s", u.Resource, u.Line, u.Reason, u.SQL))
+		p.Text("  ", fmt.Sprintf("%s, line %d: %s\n    %s", u.Resource, u.Line, u.Reason, u.SQL))
 	}
 }
 
 // tree shows each node once, under the nearest that it has an edge with.
-func (p *page) tree(title, arrow string, l *lineage.Lineage, nodes []lineage.Node, ends func(lineage.Edge) (near, far string)) {
-	if p.say(); len(nodes) == 0 {
-		p.say("nothing is", title)
+func (p *Page) tree(title, arrow string, l *lineage.Lineage, nodes []lineage.Node, ends func(lineage.Edge) (near, far string)) {
+	if p.Say(); len(nodes) == 0 {
+		p.Say("nothing is", title)
 		return
 	}
-	p.say(title)
+	p.Say(title)
 	left, beyond, children := map[string]bool{}, map[string][]string{}, map[string][]string{}
 	for _, n := range nodes {
 		left[n.ID] = true
@@ -74,9 +74,19 @@ func (p *page) tree(title, arrow string, l *lineage.Lineage, nodes []lineage.Nod
 	var branch func(id, indent string)
 	branch = func(id, indent string) {
 		for _, child := range children[id] {
-			p.text(indent, arrow+child)
+			p.Text(indent, arrow+child)
 			branch(child, indent+"  ")
 		}
 	}
 	branch(l.Node.ID, "  ")
+}
+
+type lineageCommands struct {
+	*App
+	Lineage *lineage.Service
+}
+
+// LineageCommands adds the command lineage.
+func LineageCommands(lineages *lineage.Service) func(*App) {
+	return func(a *App) { a.Add(Explain, lineageCommands{a, lineages}.lineage()) }
 }

@@ -11,32 +11,45 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-func (a *app) channel() *cobra.Command {
-	test := &cobra.Command{Use: "test CHANNEL", Short: "Send a test notice on a channel, and show what came of it", Args: takes(1, 1)}
-	return family("channel", "Try out channels", a.starts(test, func(ctx context.Context, args []string) (*models.Run, error) {
+func (a noticeCommands) channel() *cobra.Command {
+	test := &cobra.Command{Use: "test CHANNEL", Short: "Send a test notice on a channel, and show what came of it", Args: TakesArgs(1, 1)}
+	return Family("channel", "Try out channels", a.Starts(test, func(ctx context.Context, args []string) (*models.Run, error) {
 		name, err := resource.NameOf(channel.KindName, args[0])
 		if err != nil {
 			return nil, err
 		}
-		return a.Notices.Test(ctx, a.actor, name)
+		return a.Notices.Test(ctx, a.Actor, name)
 	}))
 }
 
-func (a *app) inbox() *cobra.Command {
+func (a noticeCommands) inbox() *cobra.Command {
 	var filter notice.Filter
 	command := &cobra.Command{
-		Use: "inbox", Short: "List the notices in the console's inbox, the newest first", Args: takes(0, 0),
-		RunE: a.connected(func(ctx context.Context, _ []string) error {
-			read := func() ([]models.Notice, error) { return a.Notices.Inbox(ctx, a.actor, filter) }
-			return showList(a, "notices", &filter.Request, read, func(p *page, notices []models.Notice) {
+		Use: "inbox", Short: "List the notices in the console's inbox, the newest first", Args: TakesArgs(0, 0),
+		RunE: a.Connected(func(ctx context.Context, _ []string) error {
+			read := func() ([]models.Notice, error) { return a.Notices.Inbox(ctx, a.Actor, filter) }
+			return ShowList(a.App, "notices", &filter.Request, read, func(p *Page, notices []models.Notice) {
 				for _, n := range notices {
-					p.say(n.Created, n.Title)
-					p.text("    ", n.Detail)
+					p.Say(n.Created, n.Title)
+					p.Text("    ", n.Detail)
 				}
 			})
 		}),
 	}
 	command.Flags().BoolVar(&filter.Unread, "unread", false, "only those that nobody has marked as read")
-	a.limitFlag(command, &filter.Limit)
+	a.LimitFlag(command, &filter.Limit)
 	return command
+}
+
+type noticeCommands struct {
+	*App
+	Notices *notice.Service
+}
+
+// NoticeCommands adds the commands for channels and the inbox.
+func NoticeCommands(notices *notice.Service) func(*App) {
+	return func(app *App) {
+		a := noticeCommands{app, notices}
+		a.Add(Watch, a.inbox(), a.channel())
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 	"unicode"
@@ -17,13 +16,13 @@ import (
 	"github.com/sluice/sluice/internal/platform/zone"
 )
 
-// show prints a command's result: value with --json, and otherwise what draw puts on a page.
-func (a *app) show(value any, draw func(*page)) error {
-	a.shown = true
-	if a.json {
-		return jsonEncoder(os.Stdout, "").Encode(value)
+// Show prints a command's result: value with --json, and otherwise what draw puts on a page.
+func (a *App) Show(value any, draw func(*Page)) error {
+	a.Shown = true
+	if a.JSON {
+		return jsonEncoder(a.Stdout, "").Encode(value)
 	}
-	p := &page{out: bufio.NewWriter(os.Stdout), colours: colourful(os.Stdout), location: a.location}
+	p := &Page{out: bufio.NewWriter(a.Stdout), colours: a.colourful(a.Stdout), location: a.location}
 	draw(p)
 	return p.out.Flush()
 }
@@ -38,20 +37,20 @@ func jsonEncoder(to io.Writer, prefix string) *json.Encoder {
 	return encoder
 }
 
-// page is a result as people read it. Text from users passes through printable, so it cannot steer the terminal.
-type page struct {
+// Page is a result as people read it. Text from users passes through printable, so it cannot steer the terminal.
+type Page struct {
 	out      *bufio.Writer
 	colours  bool
 	location *time.Location // of its times
 }
 
-// state is a cell that has a colour of its own, such as a status.
-type state string
+// State is a cell that has a colour of its own, such as a status.
+type State string
 
-// length is a cell that holds one of time, and lines up as a number does.
-type length string
+// Duration is a cell that holds one of time, and lines up as a number does.
+type Duration string
 
-var colours = map[state]int{
+var colours = map[State]int{
 	"succeeded": green, "FINISHED": green, "merged": green, "ok": green, "created": green, "updated": green, "resumed": green, "finished": green, "delivered": green,
 	"following": green, "copied": green, "online": green,
 	"partial": yellow, "ERROR": yellow, "FINISHED_BUT_ERROR": yellow, "warning": yellow, "paused": yellow, "interrupted": yellow, "held": yellow, "attempted": yellow,
@@ -62,22 +61,22 @@ var colours = map[state]int{
 
 const faint, red, green, yellow, cyan = 2, 31, 32, 33, 36
 
-func (p *page) paint(colour int, text string) string {
+func (p *Page) paint(colour int, text string) string {
 	if !p.colours || colour == 0 {
 		return text
 	}
 	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colour, text)
 }
 
-// text prints lines, each behind an indent.
-func (p *page) text(indent, text string) {
+// Text prints lines, each behind an indent.
+func (p *Page) Text(indent, text string) {
 	for each := range strings.Lines(printable(text)) {
 		fmt.Fprintln(p.out, strings.TrimRight(indent+each, " \n"))
 	}
 }
 
-// say prints cells as one line.
-func (p *page) say(cells ...any) {
+// Say prints cells as one line.
+func (p *Page) Say(cells ...any) {
 	words := make([]string, len(cells))
 	for i, value := range cells {
 		text, colour, _ := p.cell(value)
@@ -86,17 +85,17 @@ func (p *page) say(cells ...any) {
 	fmt.Fprintln(p.out, strings.Join(words, " "))
 }
 
-// field prints a label and its value, unless that is empty.
-func (p *page) field(label string, value any) {
+// Field prints a label and its value, unless that is empty.
+func (p *Page) Field(label string, value any) {
 	if text, colour, _ := p.cell(value); text != "" {
 		fmt.Fprintf(p.out, "  %s %s\n", p.paint(faint, runewidth.FillRight(label, 9)), p.paint(colour, text))
 	}
 }
 
-// table prints columns that line up, in Chinese too. header has a word for each, and may be empty.
-func (p *page) table(header string, rows [][]any) { p.columns(strings.Fields(header), rows) }
+// Table prints columns that line up, in Chinese too. header has a word for each, and may be empty.
+func (p *Page) Table(header string, rows [][]any) { p.Columns(strings.Fields(header), rows) }
 
-func (p *page) columns(titles []string, rows [][]any) {
+func (p *Page) Columns(titles []string, rows [][]any) {
 	if len(rows) == 0 {
 		return
 	}
@@ -134,15 +133,15 @@ func (p *page) columns(titles []string, rows [][]any) {
 	}
 }
 
-func (p *page) cell(value any) (text string, colour int, number bool) {
+func (p *Page) cell(value any) (text string, colour int, number bool) {
 	switch v := value.(type) {
-	case state:
+	case State:
 		return string(v), colours[v], false
 	case int:
 		return humanize.Comma(int64(v)), 0, true
 	case int64:
 		return humanize.Comma(v), 0, true
-	case length:
+	case Duration:
 		return string(v), 0, true
 	case time.Time:
 		if v.IsZero() {
@@ -150,7 +149,7 @@ func (p *page) cell(value any) (text string, colour int, number bool) {
 		}
 		return v.In(cmp.Or(p.location, time.UTC)).Format(zone.Layout), 0, false
 	default:
-		return line(fmt.Sprint(v)), 0, false
+		return OneLine(fmt.Sprint(v)), 0, false
 	}
 }
 
@@ -164,8 +163,8 @@ func printable(text string) string {
 	}, text)
 }
 
-func line(text string) string {
+func OneLine(text string) string {
 	return printable(strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ").Replace(text))
 }
 
-func clip(text string, width int) string { return runewidth.Truncate(text, width, "…") }
+func Clip(text string, width int) string { return runewidth.Truncate(text, width, "…") }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 
 	"github.com/spf13/cobra"
@@ -12,28 +11,28 @@ import (
 	"github.com/sluice/sluice/internal/platform/stack"
 )
 
-func (a *app) psql() *cobra.Command {
+func (a *App) psql() *cobra.Command {
 	return &cobra.Command{
 		Use: "psql [PSQL_ARGUMENT...]", Short: "Open psql on Sluice's own PostgreSQL", DisableFlagParsing: true,
 		Example: `  sluice psql -c 'select count(*) from job'`,
-		RunE: a.connected(func(ctx context.Context, args []string) (err error) {
-			if !a.settings.Own() { // the URL's password would show in psql's arguments
+		RunE: a.Connected(func(ctx context.Context, args []string) (err error) {
+			if !a.Settings.Own() { // the URL's password would show in psql's arguments
 				return fault.Usage.New("this is for Sluice's own server: reach the one in SLUICE_DATABASE_URL with psql itself")
 			}
 			program, err := stack.Psql()
 			if err != nil {
 				return err
 			}
-			servers, err := a.settings.Servers(ctx, a.log)
+			servers, err := a.Settings.Servers(ctx, a.Log)
 			if err != nil {
 				return err
 			}
 			defer func() { err = errors.Join(err, servers.Close()) }()
 			// Ctrl-C reaches psql by itself, and there cancels one query.
 			psql := exec.CommandContext(context.WithoutCancel(ctx), program, append([]string{"--dbname", servers.DatabaseURL}, args...)...)
-			psql.Stdin, psql.Stdout, psql.Stderr = os.Stdin, os.Stdout, os.Stderr
+			psql.Stdin, psql.Stdout, psql.Stderr = a.Stdin, a.Stdout, a.Stderr.out
 			if err = psql.Run(); psql.ProcessState != nil && !psql.ProcessState.Success() {
-				return errFailed // it has said why
+				return ErrFailed // it has said why
 			}
 			return err
 		}),

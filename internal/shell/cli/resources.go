@@ -11,39 +11,39 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-func (a *app) showChanges(changes []resource.Changed) error {
+func (a *App) showChanges(changes []resource.Changed) error {
 	defer func() {
 		for _, changed := range changes {
 			a.warn(changed.Resource, changed.Warnings)
 		}
 	}()
-	return a.show(changes, func(p *page) {
+	return a.Show(changes, func(p *Page) {
 		for _, changed := range changes {
-			p.say(changed.Resource, state(changed.Change))
+			p.Say(changed.Resource, State(changed.Change))
 			if p.next(changed.Next); changed.Paused {
-				p.field("schedule", state("paused"))
+				p.Field("schedule", State("paused"))
 			}
 		}
 	})
 }
 
-func (a *app) get() *cobra.Command {
+func (a *App) get() *cobra.Command {
 	var filter resource.Filter
 	command := &cobra.Command{
-		Use: "get [KIND|KIND/NAME]", Short: "List resources, or print one as the YAML that apply reads", Args: takes(0, 2),
-		RunE: a.connected(func(ctx context.Context, args []string) error {
+		Use: "get [KIND|KIND/NAME]", Short: "List resources, or print one as the YAML that apply reads", Args: TakesArgs(0, 2),
+		RunE: a.Connected(func(ctx context.Context, args []string) error {
 			ref := strings.Join(args, "/")
 			if strings.Contains(ref, "/") {
 				return a.getOne(ctx, ref)
 			}
 			filter.Kind = ref
-			read := func() ([]*models.Resource, error) { return a.Resources.List(ctx, a.actor, filter) }
-			return showList(a, "resources", &filter.Request, read, func(p *page, resources []*models.Resource) {
+			read := func() ([]*models.Resource, error) { return a.Resources.List(ctx, a.Actor, filter) }
+			return ShowList(a, "resources", &filter.Request, read, func(p *Page, resources []*models.Resource) {
 				rows := make([][]any, len(resources))
 				for i, r := range resources {
-					rows[i] = []any{r.Ref(), r.Version, r.Updated, r.Folder, clip(r.Description, 60)}
+					rows[i] = []any{r.Ref(), r.Version, r.Updated, r.Folder, Clip(r.Description, 60)}
 				}
-				p.table("RESOURCE VERSION UPDATED FOLDER DESCRIPTION", rows)
+				p.Table("RESOURCE VERSION UPDATED FOLDER DESCRIPTION", rows)
 			})
 		}),
 	}
@@ -52,8 +52,8 @@ func (a *app) get() *cobra.Command {
 	return command
 }
 
-func (a *app) getOne(ctx context.Context, ref string) error {
-	found, err := a.Resources.Get(ctx, a.actor, ref)
+func (a *App) getOne(ctx context.Context, ref string) error {
+	found, err := a.Resources.Get(ctx, a.Actor, ref)
 	if err != nil {
 		return err
 	}
@@ -61,14 +61,14 @@ func (a *app) getOne(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
-	return a.show(found, func(p *page) { p.text("", document) })
+	return a.Show(found, func(p *Page) { p.Text("", document) })
 }
 
-func (a *app) delete() *cobra.Command {
+func (a *App) delete() *cobra.Command {
 	return &cobra.Command{
-		Use: "delete KIND/NAME...", Short: "Move resources to the recycle bin; their data stays", Args: takes(1, math.MaxInt),
-		RunE: a.connected(func(ctx context.Context, args []string) error {
-			changes, err := a.Resources.Delete(ctx, a.actor, args...)
+		Use: "delete KIND/NAME...", Short: "Move resources to the recycle bin; their data stays", Args: TakesArgs(1, math.MaxInt),
+		RunE: a.Connected(func(ctx context.Context, args []string) error {
+			changes, err := a.Resources.Delete(ctx, a.Actor, args...)
 			if err != nil {
 				return err
 			}
@@ -77,26 +77,26 @@ func (a *app) delete() *cobra.Command {
 	}
 }
 
-func (a *app) run() *cobra.Command {
+func (a *App) run() *cobra.Command {
 	var options resource.RunOptions
 	command := &cobra.Command{
-		Use: "run KIND/NAME", Short: "Run a resource now", Args: takes(1, 1),
+		Use: "run KIND/NAME", Short: "Run a resource now", Args: TakesArgs(1, 1),
 		Example: "  sluice run plan/alpha --from 2025-03-01 --to 2025-03-31",
 	}
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "for a plan, an audience or a script: find what it would do, and do none of it")
-	paramFlag(command, &options.Params)
-	dayFlags(command, "for a plan: ", &options.From, &options.To, &options.Force)
-	return a.starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
-		return a.Resources.Run(ctx, a.actor, args[0], options)
+	ParamFlag(command, &options.Params)
+	DayFlags(command, "for a plan: ", &options.From, &options.To, &options.Force)
+	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
+		return a.Resources.Run(ctx, a.Actor, args[0], options)
 	})
 }
 
-func (a *app) schema() *cobra.Command {
+func (a *App) schema() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print the JSON Schema of resource files, for editors", Args: takes(0, 0),
-		RunE: a.plain(func(context.Context, []string) error {
-			a.json = true
-			return a.show(resource.SchemaOf(a.wiring.Kinds...), nil)
+		Use: "schema", Short: "Print the JSON Schema of resource files, for editors", Args: TakesArgs(0, 0),
+		RunE: a.Plain(func(context.Context, []string) error {
+			a.JSON = true
+			return a.Show(a.Resources.Schema(), nil)
 		}),
 	}
 }

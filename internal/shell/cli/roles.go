@@ -10,12 +10,35 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/internal/core/token"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/shell/server"
+	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/worker/engine"
 )
 
-const loopback = "127.0.0.1:8080"
+const Loopback = "127.0.0.1:8080"
+
+// Roles are the parts that a long-running process may run.
+type Roles struct {
+	Server    *server.Server
+	Scheduler *scheduler.Scheduler
+	// Background are the loops that every worker runs beside its tasks.
+	Background []func(context.Context)
+	// Tokens makes the link that signs in at the first start.
+	Tokens *token.Service
+}
+
+type roleCommands struct {
+	*App
+	Roles
+}
+
+// AddRoles adds the commands up, server, worker and scheduler.
+func (a *App) AddRoles(roles Roles) {
+	c := roleCommands{a, roles}
+	a.Add(Processes, c.up(), c.server(), c.worker(), c.scheduler())
+}
 
 // roles are what a process does until it is told to stop.
 type roles struct {
@@ -26,37 +49,37 @@ type roles struct {
 	labels  []engine.Label
 }
 
-func (a *app) up() *cobra.Command {
+func (a roleCommands) up() *cobra.Command {
 	r := &roles{serve: true, schedule: true, work: true}
 	command := a.keepRunning("up", "Run the server, a scheduler and a worker in one process", r)
 	command.Flags().BoolVar(&r.signIn, "sign-in", false, "print a link that signs in to the console as an admin, as the first start does")
 	return command
 }
 
-func (a *app) server() *cobra.Command {
+func (a roleCommands) server() *cobra.Command {
 	return a.keepRunning("server", "Serve the console and the API", &roles{serve: true})
 }
 
-func (a *app) worker() *cobra.Command {
+func (a roleCommands) worker() *cobra.Command {
 	return a.keepRunning("worker", "Run a worker; start as many as you like", &roles{work: true})
 }
 
-func (a *app) scheduler() *cobra.Command {
+func (a roleCommands) scheduler() *cobra.Command {
 	return a.keepRunning("scheduler", "Run a scheduler; any number of them fire each schedule once", &roles{schedule: true})
 }
 
-func (a *app) keepRunning(name, short string, r *roles) *cobra.Command {
+func (a roleCommands) keepRunning(name, short string, r *roles) *cobra.Command {
 	command := &cobra.Command{
-		Use: name, Short: short, Args: takes(0, 0),
-		RunE: a.connected(func(ctx context.Context, _ []string) error { return a.play(ctx, r) }),
+		Use: name, Short: short, Args: TakesArgs(0, 0),
+		RunE: a.Connected(func(ctx context.Context, _ []string) error { return a.play(ctx, r) }),
 	}
 	if r.serve {
-		command.Flags().StringVar(&r.address, "listen", loopback, "serve the console, the API and the metrics at this `HOST:PORT`")
+		command.Flags().StringVar(&r.address, "listen", Loopback, "serve the console, the API and the metrics at this `HOST:PORT`")
 	} else {
 		command.Flags().StringVar(&r.address, "listen", "", "serve /metrics, /healthz and /readyz at this `HOST:PORT`")
 	}
 	if r.work {
-		command.Flags().Var(parsed{placeholder: "LABEL", set: r.addLabels}, "label",
+		command.Flags().Var(Flag{Placeholder: "LABEL", Parse: r.addLabels}, "label",
 			"also take the work whose policy.workers is this label; repeat the flag for several")
 	}
 	return command
@@ -73,16 +96,16 @@ func (r *roles) addLabels(given string) error {
 	return nil
 }
 
-func (a *app) play(ctx context.Context, r *roles) error {
+func (a roleCommands) play(ctx context.Context, r *roles) error {
 	// At the start, a Redis that does not answer is most often a wrong URL. Later outages are waited out.
 	// A full Redis is no reason to stop, since a worker may be what empties it.
 	if err := connect.PingRedis(ctx, a.Engine.Redis); errors.Is(err, connect.ErrRedisFull) {
-		a.log.WarnContext(ctx, err.Error())
+		a.Log.WarnContext(ctx, err.Error())
 	} else if err != nil {
 		return err
 	}
-	if a.settings.Own() {
-		a.log.InfoContext(ctx, "using Sluice's own servers", "folder", a.settings.DataDir)
+	if a.Settings.Own() {
+		a.Log.InfoContext(ctx, "using Sluice's own servers", "folder", a.Settings.DataDir)
 	}
 	a.Engine.Labels = r.labels
 	all, ctx := errgroup.WithContext(ctx)
@@ -92,10 +115,10 @@ func (a *app) play(ctx context.Context, r *roles) error {
 			return err
 		}
 		defer listener.Close()
-		a.log.InfoContext(ctx, "listening", "url", "http://"+listener.Addr().String())
-		var handler http.Handler = server.Monitoring(a.Services)
+		a.Log.InfoContext(ctx, "listening", "url", "http://"+listener.Addr().String())
+		var handler http.Handler = a.Server.Monitoring()
 		if r.serve {
-			handler = server.All(a.Services)
+			handler = a.Server.All()
 		}
 		if r.serve && r.work {
 			if err := a.invite(ctx, listener.Addr(), r.signIn); err != nil {
@@ -109,14 +132,16 @@ func (a *app) play(ctx context.Context, r *roles) error {
 	}
 	if r.work {
 		all.Go(func() error { return a.Engine.Work(ctx) })
-		all.Go(func() error { a.Pipelines.Monitor(ctx); return nil })
+		for _, loop := range a.Background {
+			all.Go(func() error { loop(ctx); return nil })
+		}
 	}
 	return all.Wait()
 }
 
 // invite prints a sign-in link. It works once, so it is worth nothing in a container's log once it has been used.
-func (a *app) invite(ctx context.Context, address net.Addr, always bool) error {
-	code, err := a.Tokens.Link(ctx, a.actor, always)
+func (a roleCommands) invite(ctx context.Context, address net.Addr, always bool) error {
+	code, err := a.Tokens.Link(ctx, a.Actor, always)
 	if err != nil || code == "" {
 		return err
 	}
@@ -124,7 +149,7 @@ func (a *app) invite(ctx context.Context, address net.Addr, always bool) error {
 	if net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
 	}
-	a.note("\nSign in to the console with this link. It works once, within a day; `sluice up --sign-in` prints another.\n\n"+
+	a.Note("\nSign in to the console with this link. It works once, within a day; `sluice up --sign-in` prints another.\n\n"+
 		"  http://%s/sign-in?code=%s\n", net.JoinHostPort(host, port), code)
 	return err
 }

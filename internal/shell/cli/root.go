@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,10 +11,36 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// Commands returns the tree, for tests to walk.
-func Commands() *cobra.Command { return (&app{}).root() }
+// Group is a heading of the help. Those of a lower Order come first.
+type Group struct {
+	Order int
+	Title string
+}
 
-func (a *app) root() *cobra.Command {
+// The groups that several features share.
+var (
+	BringIn   = Group{10, "Bring data in:"}
+	Explain   = Group{20, "Explain, undo and take out:"}
+	Configure = Group{30, "Configure:"}
+	Schedule  = Group{40, "Schedule:"}
+	Serve     = Group{60, "Copy and serve tables:"}
+	Watch     = Group{80, "Watch and steer:"}
+	Processes = Group{90, "Keep running:"}
+	About     = Group{100, "About this binary:"}
+)
+
+// Add adds commands under a heading of the help.
+func (a *App) Add(group Group, commands ...*cobra.Command) {
+	a.groups[group] = append(a.groups[group], commands...)
+}
+
+// AddUnder adds subcommands to a command that another feature brings. They are left out of a binary that lacks it.
+func (a *App) AddUnder(name string, commands ...*cobra.Command) {
+	a.subcommands[name] = append(a.subcommands[name], commands...)
+}
+
+// Root builds the tree of all the commands that have been added. Call it once.
+func (a *App) Root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sluice",
 		Short: "Sluice brings data in, picks records by rules and acts on them, and loses nothing",
@@ -28,25 +56,15 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but needs a look.`,
 		SilenceUsage:  true,
 	}
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON value")
-	for _, section := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Bring data in:", []*cobra.Command{a.sync(), a.importFile(), a.merge(), a.file(), a.sample(), a.psql()}},
-		{"Explain, undo and take out:", []*cobra.Command{a.explain(), a.lineage(), a.rejected(), a.retract(), a.export()}},
-		{"Configure:", []*cobra.Command{a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run(), a.timezone(), a.schema()}},
-		{"Schedule:", []*cobra.Command{a.next(), a.firings(), a.pause(), a.resume(), a.backfill(), a.calendar()}},
-		{"Act on audiences:", []*cobra.Command{a.preview(), a.approve(), a.reject(), a.deliveries()}},
-		{"Copy and serve tables:", []*cobra.Command{a.pipeline(), a.endpoint()}},
-		{"Build a knowledge graph:", []*cobra.Command{a.kg()}},
-		{"Watch and steer:", []*cobra.Command{a.runs(), a.task(), a.queue(), a.inbox(), a.channel(), a.doctor(), a.audit()}},
-		{"Keep running:", []*cobra.Command{a.up(), a.server(), a.worker(), a.scheduler(), a.token()}},
-		{"About this binary:", []*cobra.Command{a.version(), a.completion()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
-		for _, command := range section.commands {
-			command.GroupID = section.title
+	root.PersistentFlags().BoolVar(&a.JSON, "json", false, "print the result as one JSON value")
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	for _, group := range slices.SortedFunc(maps.Keys(a.groups), func(a, b Group) int { return a.Order - b.Order }) {
+		root.AddGroup(&cobra.Group{ID: group.Title, Title: group.Title})
+		for _, command := range a.groups[group] {
+			command.GroupID = group.Title
+			command.AddCommand(a.subcommands[command.Name()]...)
 			root.AddCommand(command)
 		}
 	}
@@ -54,14 +72,16 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but needs a look.`,
 	return root
 }
 
-// family is a command that only holds others. Left to itself, cobra answers a mistyped one with help and status 0.
-func family(name, short string, members ...*cobra.Command) *cobra.Command {
+// Family is a command that only holds others. Left to itself, cobra answers a mistyped one with help and status 0.
+func Family(name, short string, members ...*cobra.Command) *cobra.Command {
 	command := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			names := make([]string, len(members))
-			for i, member := range members {
-				names[i] = member.Name()
+		RunE: func(command *cobra.Command, _ []string) error {
+			var names []string
+			for _, member := range append(slices.Clone(members), command.Commands()...) { // those of AddUnder come last
+				if !slices.Contains(names, member.Name()) {
+					names = append(names, member.Name())
+				}
 			}
 			return fmt.Errorf("%s needs one of: %s", name, strings.Join(names, ", "))
 		},
@@ -70,8 +90,8 @@ func family(name, short string, members ...*cobra.Command) *cobra.Command {
 	return command
 }
 
-// takes checks the number of arguments, and names them as the usage line does.
-func takes(least, most int) cobra.PositionalArgs {
+// TakesArgs checks the number of arguments, and names them as the usage line does.
+func TakesArgs(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
@@ -83,11 +103,11 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// optional is a command's only argument, or "".
-func optional(args []string) string { return strings.Join(args, "") }
+// OptionalArg is a command's only argument, or "".
+func OptionalArg(args []string) string { return strings.Join(args, "") }
 
-// either is a value that may be given as an argument or with a flag.
-func either(argument, placeholder, flag, flagName string) (string, error) {
+// ArgOrFlag is a value that may be given as an argument or with a flag.
+func ArgOrFlag(argument, placeholder, flag, flagName string) (string, error) {
 	if argument != "" && flag != "" {
 		return "", fault.Usage.New("give it once: as %s or with --%s", placeholder, flagName)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"sync"
@@ -13,33 +14,54 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
+	"github.com/sluice/sluice/internal/platform/settings"
 	"github.com/sluice/sluice/models"
 )
 
-func interactive(file *os.File) bool {
-	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+// Terminal is the standard streams of a command.
+type Terminal struct {
+	Stdin  io.Reader
+	Stdout io.Writer
+	Stderr *errorStream
+
+	env map[string]string
 }
 
-func colourful(file *os.File) bool { return interactive(file) && os.Getenv("NO_COLOR") == "" }
+// NewTerminal returns a terminal that heeds TERM and NO_COLOR in env.
+func NewTerminal(stdin io.Reader, stdout, stderr io.Writer, env map[string]string) *Terminal {
+	return &Terminal{Stdin: stdin, Stdout: stdout, Stderr: &errorStream{out: stderr}, env: env}
+}
 
-// terminal is standard error. While it shows a progress bar, lines go above the bar.
-type terminal struct {
+// interactive reports whether a person is at the other end of a stream.
+func (t *Terminal) interactive(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && t.env["TERM"] != "dumb"
+}
+
+func (t *Terminal) colourful(stream io.Writer) bool {
+	return t.interactive(stream) && t.env["NO_COLOR"] == ""
+}
+
+// errorStream is standard error. While it shows a progress bar, lines go above the bar.
+type errorStream struct {
+	out      io.Writer
 	mu       sync.Mutex
 	progress *mpb.Progress
 }
 
-func (t *terminal) Write(line []byte) (int, error) {
+func (t *errorStream) Write(line []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.progress != nil {
 		return t.progress.Write(line)
 	}
-	return os.Stderr.Write(line)
+	return t.out.Write(line)
 }
 
 // bar shows a run's progress, where there is someone to see it, until done is called.
-func (t *terminal) bar(title string) (update func(*models.Run), done func()) {
-	if !interactive(os.Stderr) {
+func (a *App) bar(title string) (update func(*models.Run), done func()) {
+	t := a.Stderr
+	if !a.interactive(t.out) {
 		return func(*models.Run) {}, func() {}
 	}
 	var latest struct {
@@ -48,9 +70,9 @@ func (t *terminal) bar(title string) (update func(*models.Run), done func()) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.progress = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithRefreshRate(100*time.Millisecond))
+	t.progress = mpb.New(mpb.WithOutput(t.out), mpb.WithRefreshRate(100*time.Millisecond))
 	bar := t.progress.New(0, mpb.BarStyle().Lbound("").Filler("━").Tip("╸").Padding("┄").Rbound(""), mpb.BarWidth(32),
-		mpb.PrependDecorators(decor.Name(clip(line(title), 40))),
+		mpb.PrependDecorators(decor.Name(Clip(OneLine(title), 40))),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
 			latest.Lock()
 			defer latest.Unlock()
@@ -78,13 +100,14 @@ func (t *terminal) bar(title string) (update func(*models.Run), done func()) {
 	}
 }
 
-// note tells the person something that is not the result.
-func (a *app) note(format string, args ...any) {
-	fmt.Fprintln(a.stderr, printable(fmt.Sprintf(format, args...)))
+// Note tells the person something that is not the result.
+func (a *App) Note(format string, args ...any) {
+	fmt.Fprintln(a.Stderr, printable(fmt.Sprintf(format, args...)))
 }
 
-func (a *app) logger() *slog.Logger {
-	redact := a.settings.Secrets.Redactor()
+// Logger returns a logger that writes to standard error, and hides secrets.
+func (t *Terminal) Logger(s settings.Settings) *slog.Logger {
+	redact := s.Secrets.Redactor()
 	hide := func(_ []string, attr slog.Attr) slog.Attr {
 		if kind := attr.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
 			if text := attr.Value.String(); printable(redact(text)) != text {
@@ -93,10 +116,16 @@ func (a *app) logger() *slog.Logger {
 		}
 		return attr
 	}
-	if a.settings.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: a.settings.LogLevel, ReplaceAttr: hide}))
+	if s.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(t.Stderr, &slog.HandlerOptions{Level: s.LogLevel, ReplaceAttr: hide}))
 	}
-	return slog.New(tint.NewTextHandler(a.stderr, &tint.Options{
-		Level: a.settings.LogLevel, ReplaceAttr: hide, TimeFormat: time.DateTime, NoColor: !colourful(os.Stderr),
+	return slog.New(tint.NewTextHandler(t.Stderr, &tint.Options{
+		Level: s.LogLevel, ReplaceAttr: hide, TimeFormat: time.DateTime, NoColor: !t.colourful(t.Stderr.out),
 	}))
+}
+
+func (a *App) warn(about string, warnings []string) {
+	for _, warning := range warnings {
+		a.Note("warning: %s: %s", about, warning)
+	}
 }

@@ -13,34 +13,34 @@ import (
 	"github.com/sluice/sluice/internal/platform/zone"
 )
 
-func (a *app) timezone() *cobra.Command {
+func (a *App) timezone(installations *installation.Service) *cobra.Command {
 	return &cobra.Command{
-		Use: "timezone [ZONE]", Short: "Show or change the time zone of the installation", Args: takes(0, 1),
+		Use: "timezone [ZONE]", Short: "Show or change the time zone of the installation", Args: TakesArgs(0, 1),
 		Example: "  sluice timezone\n  sluice timezone Europe/Berlin",
-		RunE: a.connected(func(ctx context.Context, args []string) (err error) {
+		RunE: a.Connected(func(ctx context.Context, args []string) (err error) {
 			var zones *installation.Zones
 			if len(args) == 0 {
-				zones, err = a.Installation.Zones(ctx, a.actor)
+				zones, err = installations.Zones(ctx, a.Actor)
 			} else {
-				zones, err = a.Installation.SetTimezone(ctx, a.actor, zone.Name(args[0]))
+				zones, err = installations.SetTimezone(ctx, a.Actor, zone.Name(args[0]))
 			}
 			if err != nil {
 				return err
 			}
 			defer a.noteOtherZones(zones)
-			return a.show(zones, func(p *page) { p.say(zones.Timezone) })
+			return a.Show(zones, func(p *Page) { p.Say(zones.Timezone) })
 		}),
 	}
 }
 
-func (a *app) noteOtherZones(zones *installation.Zones) {
+func (a *App) noteOtherZones(zones *installation.Zones) {
 	if zones.Override != "" {
-		a.note("SLUICE_TIMEZONE is set, so commands in this shell use %s instead.", zones.Override)
+		a.Note("SLUICE_TIMEZONE is set, so commands in this shell use %s instead.", zones.Override)
 	}
-	if len(zones.Schedules) > 0 && !a.json {
-		a.note("These schedules keep another zone. To move one, set its schedule.timezone and apply it.")
+	if len(zones.Schedules) > 0 && !a.JSON {
+		a.Note("These schedules keep another zone. To move one, set its schedule.timezone and apply it.")
 		for _, schedule := range zones.Schedules {
-			a.note("  %s  %s", schedule.Resource, schedule.Timezone)
+			a.Note("  %s  %s", schedule.Resource, schedule.Timezone)
 		}
 	}
 }
@@ -55,8 +55,8 @@ const (
 
 // moment is a flag that takes how long ago something was, or a day or a time. A time that names no zone is in the
 // installation's, which is known only once the command has connected.
-func (a *app) moment(into *time.Time, at edge) parsed {
-	return parsed{placeholder: "TIME", set: func(value string) error {
+func (a *App) moment(into *time.Time, at edge) Flag {
+	return Flag{Placeholder: "TIME", Parse: func(value string) error {
 		if ago := timing.Duration(value).Value(); ago > 0 {
 			*into = time.Now().Add(-ago)
 			return nil
@@ -90,4 +90,9 @@ func parseTime(value string, location *time.Location, at edge) time.Time {
 		return last.Add(time.Microsecond)
 	}
 	return first
+}
+
+// TimezoneCommands adds the command that shows and sets the installation's zone.
+func TimezoneCommands(installations *installation.Service) func(*App) {
+	return func(a *App) { a.Add(Configure, a.timezone(installations)) }
 }

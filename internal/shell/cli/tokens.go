@@ -6,48 +6,49 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/token"
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
-func (a *app) token() *cobra.Command {
+func (a accessCommands) token() *cobra.Command {
 	list := &cobra.Command{
-		Use: "list", Short: "List the tokens and the console's sessions that are valid", Args: takes(0, 0),
-		RunE: a.connected(func(ctx context.Context, _ []string) error {
-			tokens, err := a.Tokens.List(ctx, a.actor)
+		Use: "list", Short: "List the tokens and the console's sessions that are valid", Args: TakesArgs(0, 0),
+		RunE: a.Connected(func(ctx context.Context, _ []string) error {
+			tokens, err := a.Tokens.List(ctx, a.Actor)
 			if err != nil {
 				return err
 			}
-			defer a.noteListed("tokens", len(tokens), 0)
-			return a.show(tokens, func(p *page) {
+			defer a.NoteListed("tokens", len(tokens), 0)
+			return a.Show(tokens, func(p *Page) {
 				rows := make([][]any, len(tokens))
 				for i, t := range tokens {
 					rows[i] = []any{t.ID, t.Kind, t.User, t.Role, t.Tenant, t.Created, t.Expires}
 				}
-				p.table("ID KIND USER ROLE TENANT CREATED EXPIRES", rows)
+				p.Table("ID KIND USER ROLE TENANT CREATED EXPIRES", rows)
 			})
 		}),
 	}
 	revoke := &cobra.Command{
-		Use: "revoke TOKEN_ID", Short: "End a token, and the sessions that were opened with it", Args: takes(1, 1),
-		RunE: a.connected(func(ctx context.Context, args []string) error {
-			revoked, err := a.Tokens.Revoke(ctx, a.actor, args[0])
+		Use: "revoke TOKEN_ID", Short: "End a token, and the sessions that were opened with it", Args: TakesArgs(1, 1),
+		RunE: a.Connected(func(ctx context.Context, args []string) error {
+			revoked, err := a.Tokens.Revoke(ctx, a.Actor, args[0])
 			if err != nil {
 				return err
 			}
-			return a.show(revoked, func(p *page) { p.say(revoked.ID, "of", revoked.User, "is revoked") })
+			return a.Show(revoked, func(p *Page) { p.Say(revoked.ID, "of", revoked.User, "is revoked") })
 		}),
 	}
-	return family("token", "Create, list and revoke tokens for the API and the console", a.tokenCreate(), list, revoke)
+	return Family("token", "Create, list and revoke tokens for the API and the console", a.tokenCreate(), list, revoke)
 }
 
-func (a *app) tokenCreate() *cobra.Command {
+func (a accessCommands) tokenCreate() *cobra.Command {
 	var (
 		request token.Request
 		lasts   timing.Duration
 	)
 	command := &cobra.Command{
-		Use: "create --role viewer|operator|admin", Short: "Print a new token; it is never shown again", Args: takes(0, 0),
+		Use: "create --role viewer|operator|admin", Short: "Print a new token; it is never shown again", Args: TakesArgs(0, 0),
 		Example: `  curl -H "Authorization: Bearer $(sluice token create --role viewer --expires 1h)" localhost:8080/api/runs`,
 		PreRunE: func(*cobra.Command, []string) error {
 			if request.Role == 0 {
@@ -55,21 +56,36 @@ func (a *app) tokenCreate() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: a.connected(func(ctx context.Context, _ []string) error {
+		RunE: a.Connected(func(ctx context.Context, _ []string) error {
 			request.Lasts = lasts.Value()
-			issued, err := a.Tokens.Create(ctx, a.actor, request)
+			issued, err := a.Tokens.Create(ctx, a.Actor, request)
 			if err != nil {
 				return err
 			}
-			return a.show(issued, func(p *page) { p.say(issued.Secret) })
+			return a.Show(issued, func(p *Page) { p.Say(issued.Secret) })
 		}),
 	}
 	flags := command.Flags()
-	role := text("ROLE", &request.Role)
-	role.choices = []string{"viewer", "operator", "admin"}
+	role := TextFlag("ROLE", &request.Role)
+	role.Words = []string{"viewer", "operator", "admin"}
 	flags.Var(role, "role", "a viewer reads; an operator also runs work and writes audiences; an admin does all")
-	flags.StringVar(&request.User, "user", a.actor.Name, "the `NAME` that the audit log shows")
-	flags.Var(text("NAME", &request.Tenant), "tenant", "let it open this tenant's knowledge graph, and nothing else")
-	flags.Var(text("DURATION", &lasts), "expires", "how long it lasts, such as 90d (default: until it is revoked)")
+	flags.StringVar(&request.User, "user", a.Actor.Name, "the `NAME` that the audit log shows")
+	flags.Var(TextFlag("NAME", &request.Tenant), "tenant", "let it open this tenant's knowledge graph, and nothing else")
+	flags.Var(TextFlag("DURATION", &lasts), "expires", "how long it lasts, such as 90d (default: until it is revoked)")
 	return command
+}
+
+type accessCommands struct {
+	*App
+	Tokens *token.Service
+	Audit  access.Log
+}
+
+// AccessCommands adds the commands for tokens and the audit log.
+func AccessCommands(tokens *token.Service, audit access.Log) func(*App) {
+	return func(app *App) {
+		a := accessCommands{app, tokens, audit}
+		a.Add(Watch, a.audit())
+		a.Add(Processes, a.token())
+	}
 }

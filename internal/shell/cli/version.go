@@ -27,20 +27,20 @@ func version() string {
 	return cmp.Or(stamped, "(devel)")
 }
 
-func (a *app) version() *cobra.Command {
+func (a *App) version() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Show the version of this binary, and of the database schema that it needs", Args: takes(0, 0),
-		RunE: a.plain(func(context.Context, []string) error {
+		Use: "version", Short: "Show the version of this binary, and of the database schema that it needs", Args: TakesArgs(0, 0),
+		RunE: a.Plain(func(context.Context, []string) error {
 			built := struct {
 				Version  string `json:"version"`
 				Schema   int    `json:"schema"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
 			}{version(), migrations.Latest(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			return a.show(built, func(p *page) {
-				p.say("sluice", built.Version)
-				p.field("schema", built.Schema)
-				p.field("built", built.Go+", "+built.Platform)
+			return a.Show(built, func(p *Page) {
+				p.Say("sluice", built.Version)
+				p.Field("schema", built.Schema)
+				p.Field("built", built.Go+", "+built.Platform)
 			})
 		}),
 	}

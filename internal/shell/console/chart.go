@@ -32,16 +32,16 @@ type series struct {
 	value func(overview.Step) int
 }
 
-func charts(p *pages, steps []overview.Step) []chart {
+func charts(p *Pages, steps []overview.Step) []chart {
 	throughput := draw(steps, series{"good", func(s overview.Step) int { return s.OK + s.Partial + s.Failed }})
-	throughput.Title, throughput.Caption, throughput.Link = p.say("Throughput"), p.say("tasks ended"), "/tasks"
+	throughput.Title, throughput.Caption, throughput.Link = p.Say("Throughput"), p.Say("tasks ended"), "/tasks"
 
 	backlog := draw(steps, series{"busy", func(s overview.Step) int { return s.Peak }})
-	backlog.Title, backlog.Caption, backlog.Link = p.say("Backlog"), p.say("due or running now"), "/tasks?status=READY"
+	backlog.Title, backlog.Caption, backlog.Link = p.Say("Backlog"), p.Say("due or running now"), "/tasks?status=READY"
 	backlog.Figure = steps[len(steps)-1].Backlog
 
 	failures := draw(steps, series{"bad", func(s overview.Step) int { return s.Failed }}, series{"warn", func(s overview.Step) int { return s.Partial }})
-	failures.Title, failures.Caption, failures.Link = p.say("Failures"), p.say("failed or partial"), "/tasks?status=FINISHED_BUT_ERROR"
+	failures.Title, failures.Caption, failures.Link = p.Say("Failures"), p.Say("failed or partial"), "/tasks?status=FINISHED_BUT_ERROR"
 	return []chart{throughput, backlog, failures}
 }
 

@@ -12,10 +12,10 @@ import (
 )
 
 // applyResource saves the YAML editor's document.
-func applyResource(v *visit) error {
-	document, opened := v.form("document"), resource.Opened{Ref: v.form("resource"), Deleted: v.form("deleted") != ""}
-	opened.Version, _ = strconv.Atoi(v.form("version")) // 0 for a new one
-	changes, err := v.Resources.ApplyEdit(v.ctx, v.actor, opened, resource.File{Name: "editor", Content: []byte(document)})
+func applyResource(v *Visit) error {
+	document, opened := v.Form("document"), resource.Opened{Ref: v.Form("resource"), Deleted: v.Form("deleted") != ""}
+	opened.Version, _ = strconv.Atoi(v.Form("version")) // 0 for a new one
+	changes, err := v.Resources.ApplyEdit(v.Ctx, v.Actor, opened, resource.File{Name: "editor", Content: []byte(document)})
 	if err != nil {
 		return v.showRefusedEdit(opened, document, err)
 	}
@@ -24,11 +24,11 @@ func applyResource(v *visit) error {
 		warnings = append(warnings, changed.Warnings...)
 	}
 	if opened.Ref != "" && !opened.Deleted && !slices.ContainsFunc(changes, func(c resource.Changed) bool { return opened.Is(c.Resource) }) {
-		warnings = append(warnings, v.pages.say("%s is still there, since another name makes another resource. Delete it if you meant to rename it.", opened.Ref))
+		warnings = append(warnings, v.Say("%s is still there, since another name makes another resource. Delete it if you meant to rename it.", opened.Ref))
 	}
 	ref := changes[len(changes)-1].Resource
 	if warnings == nil {
-		return v.then("/resources/"+refPath(ref)+"?saved=1", nil)
+		return v.RedirectUnless("/resources/"+RefPath(ref)+"?saved=1", nil)
 	}
 	e, err := v.editorOf(ref, 0)
 	if err != nil {
@@ -39,7 +39,7 @@ func applyResource(v *visit) error {
 }
 
 // showRefusedEdit shows the editor again, with what was typed.
-func (v *visit) showRefusedEdit(opened resource.Opened, document string, refusal error) error {
+func (v *Visit) showRefusedEdit(opened resource.Opened, document string, refusal error) error {
 	e, err := v.editorOf(opened.Ref, 0)
 	if err != nil {
 		return err
@@ -47,26 +47,26 @@ func (v *visit) showRefusedEdit(opened resource.Opened, document string, refusal
 	e.Document, e.Opened = document, opened
 	problems, listed := errors.AsType[resource.Problems](refusal)
 	if !listed {
-		e.Problems = []string{v.explainRefusal(refusal, &e.Opened)}
+		e.Problems = []string{v.ExplainRefusal(refusal, &e.Opened)}
 	}
 	for _, p := range problems {
-		e.Problems = append(e.Problems, v.pages.say("Line %d", p.Line)+" · "+strings.TrimPrefix(p.Field+": ", ": ")+v.Engine.Redact(p.Message))
+		e.Problems = append(e.Problems, v.Say("Line %d", p.Line)+" · "+strings.TrimPrefix(p.Field+": ", ": ")+v.Redact(p.Message))
 	}
 	return v.showEditor(fault.HTTPStatus(refusal), e)
 }
 
-// explainRefusal says why a save was refused. If that is a newer version, the user now knows of it, so opened moves on to it.
-func (v *visit) explainRefusal(refusal error, opened *resource.Opened) string {
+// ExplainRefusal says why a save was refused. If that is a newer version, the user now knows of it, so opened moves on to it.
+func (v *Visit) ExplainRefusal(refusal error, opened *resource.Opened) string {
 	overwrite, ok := errors.AsType[*resource.OverwriteError](refusal)
 	switch {
 	case !ok:
-		return v.explain(refusal)
+		return v.Explain(refusal)
 	case overwrite.Current.Deleted:
-		return v.pages.say("%s is in the recycle bin: restore it, or choose another name.", overwrite.Current.Ref)
+		return v.Say("%s is in the recycle bin: restore it, or choose another name.", overwrite.Current.Ref)
 	case !opened.Is(overwrite.Current.Ref):
-		return v.pages.say("%s exists already: choose another name.", overwrite.Current.Ref)
+		return v.Say("%s exists already: choose another name.", overwrite.Current.Ref)
 	default:
 		*opened = overwrite.Current
-		return v.pages.say("Somebody has saved version %d meanwhile. Saving again replaces it.", opened.Version)
+		return v.Say("Somebody has saved version %d meanwhile. Saving again replaces it.", opened.Version)
 	}
 }

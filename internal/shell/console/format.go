@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
+	"maps"
 	"net/url"
 	"reflect"
 	"slices"
@@ -15,11 +16,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 
-	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/notice"
-	"github.com/sluice/sluice/internal/core/work"
-	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/timing"
@@ -35,50 +33,41 @@ var tones = map[string]string{
 	"missed": "warn", "overlap": "warn", "occasion.rejected": "warn", "recovery": "good", "failure": "bad",
 	"failed": "bad", "unreadable": "bad", "refused": "bad",
 	"running": "busy", "RUNNING": "busy", "merging": "busy", "retracting": "busy",
-	"copying": "busy", "copied": "good", "following": "good", "stopped": "bad", "online": "good", "expired": "bad",
-	"stage.starting": "busy", "stage.running": "busy", "stage.receiving": "busy", "stage.failed": "bad",
-	"stage.extracted": "warn", "stage.reviewing": "warn", "stage.published": "good",
-	"candidate.approved": "good", "candidate.rejected": "bad", "candidate.merged": "busy", "mention.invalid": "bad",
-	"change.added": "good", "change.updated": "busy", "change.removed": "bad",
-	"sync.SYNCED": "good", "sync.PENDING": "busy", "sync.SYNCING": "busy", "sync.FAILED": "bad",
 }
 
-func (p *pages) functions() template.FuncMap {
+func (c *Console) functions(p *Pages) template.FuncMap {
+	tones := map[string]string{}
+	for _, section := range c.sections {
+		maps.Copy(tones, section.Tones)
+	}
 	return template.FuncMap{
-		"t":       p.say,
-		"word":    func(code any) string { return p.say(fmt.Sprint(code)) },
+		"t":       p.Say,
+		"word":    func(code any) string { return p.Say(fmt.Sprint(code)) },
 		"tone":    func(code any) string { return tones[fmt.Sprint(code)] },
 		"n":       func(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) },
 		"list":    func(items ...any) []any { return items },
-		"label":   p.label,
-		"text":    text,
-		"size":    size,
+		"label":   p.Label,
+		"text":    Text,
+		"size":    Size,
 		"took":    readable.Took,
 		"seconds": readable.Seconds,
 		"json":    indented,
 		"path":    url.PathEscape,
-		"linkTo":  linkTo,
-		"refPath": refPath,
+		"linkTo":  c.LinkTo,
+		"refPath": RefPath,
 		"pageOf":  notice.PageOf,
-		"last":    func(entries []work.LogEntry) work.LogEntry { return entries[len(entries)-1] },
 		"closed": func(window string) bool {
 			opens, _ := timing.Hours(window).Span(time.Now())
 			return opens.After(time.Now())
 		},
-		"fitted":  fitted,
-		"isFile":  func(uri string) bool { return !strings.Contains(uri, "@system-") },
-		"line":    func(text string) string { first, _, _ := strings.Cut(text, "\n"); return first },
-		"prefix":  func(action string) string { kind, _, _ := strings.Cut(action, "."); return kind },
-		"trimmed": func(n *json.Number) string { return strings.TrimSuffix(text(n), ".00") },
+		"fitted": fitted,
+		"line":   func(text string) string { first, _, _ := strings.Cut(text, "\n"); return first },
+		"prefix": func(action string) string { kind, _, _ := strings.Cut(action, "."); return kind },
 
-		"stage":          stage,
-		"extractionName": extractionName,
-		"extractionOf":   extractionOf,
-		"hue":            hue,
-		"unquoted":       unquoted,
-		"properties":     members,
-		"has":            slices.Contains[[]string],
-		"cut":            func(width int, text string) string { return runewidth.Truncate(text, width, "…") },
+		"unquoted":   Unquoted,
+		"properties": Members,
+		"has":        slices.Contains[[]string],
+		"cut":        func(width int, text string) string { return runewidth.Truncate(text, width, "…") },
 		// A task that failed and one that is partial share a status, and people need to tell them apart.
 		"standing": func(task *models.Task) string {
 			if task.Status == models.FinishedButError {
@@ -89,15 +78,16 @@ func (p *pages) functions() template.FuncMap {
 	}
 }
 
-// text is "" for a nil pointer.
-func text(value any) string {
+// Text is "" for a nil pointer.
+func Text(value any) string {
 	if v := reflect.Indirect(reflect.ValueOf(value)); v.IsValid() {
 		return fmt.Sprint(v.Interface())
 	}
 	return ""
 }
 
-func size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
+// Size writes a number of bytes for people.
+func Size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
 
 func indented(value json.RawMessage) string {
 	var out bytes.Buffer
@@ -107,46 +97,32 @@ func indented(value json.RawMessage) string {
 	return out.String()
 }
 
-// unquoted is a JSON string's text, and any other value as it is written.
-func unquoted(value json.RawMessage) string {
+// Unquoted is a JSON string's text, and any other value as it is written.
+func Unquoted(value json.RawMessage) string {
 	text := string(value)
 	_ = json.Unmarshal(value, &text) // what is no string stays JSON
 	return text
 }
 
-// extractionOf is the id of the extraction that an audit entry is about, or "".
-func extractionOf(entry models.AuditEntry) string {
-	if id, ok := strings.CutPrefix(entry.Target, extraction.AuditTarget("")); ok {
-		return id
-	}
-	return ""
-}
-
-// linkTo is the page of what a run ran. Work without a resource has only its runs.
-func linkTo(ref string) string {
-	switch kind, name, _ := strings.Cut(ref, "/"); kind {
-	case "audience":
-		return "/audiences/" + url.PathEscape(name)
-	case "pipeline":
-		return "/pipelines/" + url.PathEscape(name)
-	case "graph":
-		// The user, who is of the default tenant, has no page for another's graph.
-		if tenant, _, _ := strings.Cut(name, "/"); tenant == access.DefaultTenant {
-			return "/graph/nodes"
+// LinkTo is the page of what a run ran. Work that has no resource, such as a one-off sync, has only its runs.
+func (c *Console) LinkTo(ref string) string {
+	kind, name, _ := strings.Cut(ref, "/")
+	for _, section := range c.sections {
+		if link := section.Links[kind]; link != nil && link(name) != "" {
+			return link(name)
 		}
-		fallthrough
-	case "sync", "import", "merge", "retract", "enqueue":
-		return "/runs?resource=" + url.QueryEscape(ref)
-	default:
-		return "/resources/" + refPath(ref)
 	}
+	if !slices.ContainsFunc(c.Resources.Kinds(), func(known string) bool { return strings.EqualFold(known, kind) }) {
+		return "/runs?resource=" + url.QueryEscape(ref)
+	}
+	return "/resources/" + RefPath(ref)
 }
 
-// refPath is kind/name in a path.
-func refPath(ref string) string { return strings.Replace(url.PathEscape(ref), "%2F", "/", 1) }
+// RefPath is kind/name in a path.
+func RefPath(ref string) string { return strings.Replace(url.PathEscape(ref), "%2F", "/", 1) }
 
-// label names a field of a built-in dataset or of a record type, in Chinese by the header that files have for it.
-func (p *pages) label(of, field string) string {
+// Label names a field of a built-in dataset or of a record type, in Chinese by the header that files have for it.
+func (p *Pages) Label(of, field string) string {
 	t := dataset.RecordType(of)
 	if named, err := record.Named(of); err == nil {
 		t = named
@@ -159,5 +135,13 @@ func (p *pages) label(of, field string) string {
 			return column.Label()
 		}
 	}
-	return cmp.Or(map[string]string{"tags": p.say("Tags"), "company_tags": p.say("company_tag")}[field], field)
+	return cmp.Or(map[string]string{"tags": p.Say("Tags"), "company_tags": p.Say("company_tag")}[field], field)
+}
+
+func Members(object json.RawMessage) map[string]json.RawMessage {
+	found := map[string]json.RawMessage{}
+	if string(object) != "null" {
+		_ = json.Unmarshal(object, &found) // what is no object has none
+	}
+	return found
 }

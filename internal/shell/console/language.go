@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"embed"
 	"encoding/json"
 	"fmt"
 	"html/template"
@@ -13,31 +12,22 @@ import (
 	"golang.org/x/text/language"
 )
 
-var (
-	//go:embed templates
-	templateFiles embed.FS
-	// Each file holds the phrases of one area, by language. A phrase is its own key in English. A code, such as a
-	// status, has an English phrase too.
-	//go:embed phrases
-	phraseFiles embed.FS
-)
-
 const english, chinese = "en", "zh-Hans"
 
-// pages are the templates in one language.
-type pages struct {
+// Pages are the templates in one language.
+type Pages struct {
 	language  string
 	phrases   map[string]string
 	templates func() *template.Template
 }
 
-type languages map[string]*pages
+type languages map[string]*Pages
 
-func newLanguages() languages {
+// newLanguages reads the phrases of every section, by language. A phrase is its own key in English. A code, such as a
+// status, has an English phrase too.
+func (c *Console) newLanguages() languages {
 	phrases := map[string]map[string]string{english: {}, chinese: {}}
-	files, _ := phraseFiles.ReadDir("phrases") // what is embedded always reads
-	for _, file := range files {
-		content, _ := phraseFiles.ReadFile("phrases/" + file.Name())
+	c.eachFile("phrases.json", func(_ string, content []byte) {
 		var area map[string]map[string]string
 		if err := json.Unmarshal(content, &area); err != nil {
 			panic(err) // it is embedded, and tested
@@ -45,13 +35,19 @@ func newLanguages() languages {
 		for name := range area {
 			maps.Copy(phrases[name], area[name])
 		}
-	}
+	})
 	all := languages{}
 	for name := range phrases {
-		p := &pages{language: name, phrases: phrases[name]}
+		p := &Pages{language: name, phrases: phrases[name]}
 		p.templates = sync.OnceValue(func() *template.Template {
 			// A run has only the counters that its tasks have counted, and the others must read as 0.
-			return template.Must(template.New("").Option("missingkey=zero").Funcs(p.functions()).ParseFS(templateFiles, "templates/*.html"))
+			all := template.New("").Option("missingkey=zero")
+			all.Funcs(c.functions(p)).Funcs(template.FuncMap{"slot": slotOf(all)})
+			for _, section := range c.sections {
+				all.Funcs(section.Functions)
+			}
+			c.eachFile("templates/*.html", func(_ string, content []byte) { template.Must(all.Parse(string(content))) })
+			return all
 		})
 		all[name] = p
 	}
@@ -61,7 +57,7 @@ func newLanguages() languages {
 var offered = language.NewMatcher([]language.Tag{language.English, language.SimplifiedChinese})
 
 // of picks the language that the user chose, and otherwise their browser's.
-func (l languages) of(r *http.Request) *pages {
+func (l languages) of(r *http.Request) *Pages {
 	for _, chosen := range []string{r.URL.Query().Get("language"), preference(r, "language")} {
 		if l[chosen] != nil {
 			return l[chosen]
@@ -74,8 +70,11 @@ func (l languages) of(r *http.Request) *pages {
 // singulars are the English of phrases that count one thing.
 var singulars = map[string]string{"1 rows": "1 row", "1 members": "1 member", "1 candidates": "1 candidate"}
 
-// say translates a phrase, and fills it in.
-func (p *pages) say(phrase string, args ...any) string {
+// Say translates a phrase into the language of the visit, and fills it in.
+func (v *Visit) Say(phrase string, args ...any) string { return v.Pages.Say(phrase, args...) }
+
+// Say translates a phrase, and fills it in.
+func (p *Pages) Say(phrase string, args ...any) string {
 	if translated, ok := p.phrases[phrase]; ok {
 		phrase = translated
 	}

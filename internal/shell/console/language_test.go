@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	phrase = regexp.MustCompile(`(?:[{(]t |\.say\(|showList\(v, "\w+", )"([^"]+)"[^+]`)
+	phrase = regexp.MustCompile(`(?:[{(]t |\.Say\(|ShowList\(v, "\w+", )"([^"]+)"[^+]`)
 	verb   = regexp.MustCompile(`%[sd]`)
 )
 
@@ -32,9 +32,9 @@ func words[T any](codes []T) (all []string) {
 }
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
-	all := newLanguages()
+	all := allLanguages(t)
 	codes := slices.Concat(words(models.Statuses()), words(models.RunStatuses()), words(models.ArchiveStates()),
-		words(models.DeliveryStatuses()), words(models.Skips()), words(models.Occasions()), rule.String.Operators(), stepLists)
+		words(models.DeliveryStatuses()), words(models.Skips()), words(models.Occasions()), rule.String.Operators(), []string{"onEnter", "onEach", "onLeave"})
 	codes = append(codes, words(models.ExtractionStatuses())...)
 	for _, status := range models.CandidateStatuses() {
 		codes = append(codes, "candidate."+string(status))
@@ -42,7 +42,7 @@ func TestEveryPhraseIsTranslated(t *testing.T) {
 	assert.Subset(t, slices.Collect(maps.Keys(all[english].phrases)), codes)
 
 	used := slices.Collect(maps.Keys(all[english].phrases))
-	for _, pattern := range []string{"*.go", "templates/*.html"} {
+	for _, pattern := range []string{"*.go", "templates/*.html", "../../feature/*/*.go", "../../feature/*/templates/*.html"} {
 		files, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		for _, file := range files {
@@ -63,7 +63,7 @@ func TestEveryPhraseIsTranslated(t *testing.T) {
 }
 
 func TestTheBrowserPicksTheLanguage(t *testing.T) {
-	all := newLanguages()
+	all := allLanguages(t)
 	for accepted, want := range map[string]string{"": english, "zh-CN,zh;q=0.9,en;q=0.8": chinese, "zh": chinese, "de,en;q=0.5": english} {
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 		request.Header.Set("Accept-Language", accepted)
@@ -73,6 +73,16 @@ func TestTheBrowserPicksTheLanguage(t *testing.T) {
 
 func TestOneThingIsCountedInTheSingular(t *testing.T) {
 	t.Parallel()
-	p := newLanguages()[english]
-	assert.Equal(t, []string{"1 row", "11 rows", "1 candidate"}, []string{p.say("%s rows", "1"), p.say("%s rows", "11"), p.say("%d candidates", 1)})
+	p := allLanguages(t)[english]
+	assert.Equal(t, []string{"1 row", "11 rows", "1 candidate"}, []string{p.Say("%s rows", "1"), p.Say("%s rows", "11"), p.Say("%d candidates", 1)})
+}
+
+func allLanguages(t *testing.T) languages {
+	folders, err := filepath.Glob("../../feature/*")
+	require.NoError(t, err)
+	var sections []Section
+	for _, folder := range folders {
+		sections = append(sections, Section{Files: os.DirFS(folder)})
+	}
+	return New(Config{}, sections...).newLanguages()
 }

@@ -4,54 +4,59 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/mattn/go-runewidth"
 )
 
 // The measures of a drawing, in pixels.
-const boxWidth, columnGap, rowGap, margin = 208, 56, 22, 2
+const BoxWidth, columnGap, rowGap, Margin = 208, 56, 22, 2
 
-// shape is a box of a drawing, which stands in a column to the right of those that it is after.
-type shape struct {
-	height int
-	after  []int
+// boxNameWidth is the most characters of a name that a box has room for.
+const boxNameWidth = 25
 
-	x, y int
-	// paths has an edge from each of those.
-	paths []string
+// Shape is a box of a drawing, which stands in a column to the right of those that it is after.
+type Shape struct {
+	Height int
+	After  []int
+
+	X, Y int
+	// Paths has an edge from each of those.
+	Paths []string
 }
 
 // slot is a place in a column: a box, or where an edge passes that skips the column.
 type slot struct {
-	shape     *shape // nil for an edge
+	shape     *Shape // nil for an edge
 	from      []*slot
 	x, y, len int
 }
 
 func (s *slot) middle() int { return s.y + s.len/2 }
 
-// layOut places shapes that have no cycle, and returns the size of the whole.
-func layOut(shapes []shape) (width, height int) {
+// LayOut places shapes that have no cycle, and returns the size of the whole.
+func LayOut(shapes []Shape) (width, height int) {
 	columns := arrange(shapes)
 	for _, column := range columns {
-		height = max(height, heightOf(column)+2*margin)
+		height = max(height, heightOf(column)+2*Margin)
 	}
 	for x, column := range columns {
 		// Near what leads to them, which keeps most edges from crossing.
 		slices.SortStableFunc(column, func(a, b *slot) int { return cmp.Compare(a.pull(), b.pull()) })
-		y := margin + (height-2*margin-heightOf(column))/2
+		y := Margin + (height-2*Margin-heightOf(column))/2
 		for _, s := range column {
-			s.x, s.y = margin+x*(boxWidth+columnGap), y
+			s.x, s.y = Margin+x*(BoxWidth+columnGap), y
 			if y += s.len + rowGap; s.shape != nil {
-				s.shape.x, s.shape.y = s.x, s.y
+				s.shape.X, s.shape.Y = s.x, s.y
 				for _, from := range s.from {
-					s.shape.paths = append(s.shape.paths, pathTo(from)+curve(from, s, -6))
+					s.shape.Paths = append(s.shape.Paths, pathTo(from)+curve(from, s, -6))
 				}
 			}
 		}
 	}
-	return len(columns)*(boxWidth+columnGap) - columnGap + 2*margin, height
+	return len(columns)*(BoxWidth+columnGap) - columnGap + 2*Margin, height
 }
 
-func arrange(shapes []shape) (columns [][]*slot) {
+func arrange(shapes []Shape) (columns [][]*slot) {
 	depths := make([]int, len(shapes))
 	reached := make([][]*slot, len(shapes)) // a shape's box, and then where its edges pass each later column
 	var place func(i int)
@@ -59,12 +64,12 @@ func arrange(shapes []shape) (columns [][]*slot) {
 		if reached[i] != nil {
 			return
 		}
-		for _, before := range shapes[i].after {
+		for _, before := range shapes[i].After {
 			place(before)
 			depths[i] = max(depths[i], depths[before]+1)
 		}
-		own := &slot{shape: &shapes[i], len: shapes[i].height}
-		for _, before := range shapes[i].after {
+		own := &slot{shape: &shapes[i], len: shapes[i].Height}
+		for _, before := range shapes[i].After {
 			for at := depths[before] + len(reached[before]); at < depths[i]; at++ {
 				passing := &slot{from: reached[before][len(reached[before])-1:]}
 				reached[before], columns[at] = append(reached[before], passing), append(columns[at], passing)
@@ -100,11 +105,20 @@ func (s *slot) pull() (y int) {
 // pathTo is an edge from its box up to the right side of a slot.
 func pathTo(s *slot) string {
 	if s.shape != nil {
-		return fmt.Sprintf("M%d %d", s.x+boxWidth, s.middle())
+		return fmt.Sprintf("M%d %d", s.x+BoxWidth, s.middle())
 	}
-	return pathTo(s.from[0]) + curve(s.from[0], s, 0) + fmt.Sprintf("h%d", boxWidth)
+	return pathTo(s.from[0]) + curve(s.from[0], s, 0) + fmt.Sprintf("h%d", BoxWidth)
 }
 
 func curve(from, to *slot, short int) string {
 	return fmt.Sprintf("C%d %d %[1]d %[3]d %[4]d %[3]d", to.x-columnGap/2, from.middle(), to.middle(), to.x+short)
 }
+
+type Edge struct {
+	Path string
+	// Loose marks one that any end will do for or, in a lineage, one that no data takes.
+	Loose bool
+}
+
+// fitted cuts a name to the width of a box.
+func fitted(name string) string { return runewidth.Truncate(name, boxNameWidth, "…") }

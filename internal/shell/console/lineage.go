@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/lineage"
 )
 
@@ -14,7 +15,7 @@ const lineageBoxHeight, nodesDrawn = 48, 120
 type lineageDrawing struct {
 	Width, Height int
 	Boxes         []lineageBox
-	Edges         []edge
+	Edges         []Edge
 	// More is the number of nodes that are left out, and Loops are the edges that would lead back.
 	More  int
 	Loops []lineage.Edge
@@ -26,12 +27,12 @@ type lineageBox struct {
 	X, Y, Width, Height int
 }
 
-func lineagePage(v *visit) error {
-	l, err := v.Lineage.Of(v.ctx, v.actor, v.form("name"))
+func (p lineagePages) lineagePage(v *Visit) error {
+	l, err := p.Lineage.Of(v.Ctx, v.Actor, v.Form("name"))
 	if err != nil {
 		return err
 	}
-	return v.show("lineage", v.pages.say("Lineage"), struct {
+	return v.Show("lineage", v.Say("Lineage"), struct {
 		*lineage.Lineage
 		Drawing *lineageDrawing
 	}{l, drawLineage(l)})
@@ -43,9 +44,9 @@ func drawLineage(l *lineage.Lineage) *lineageDrawing {
 	}
 	nodes := slices.SortedStableFunc(slices.Values(l.Nodes), func(a, b lineage.Node) int { return cmp.Compare(a.Distance, b.Distance) })
 	nodes = nodes[:min(len(nodes), nodesDrawn)]
-	d, shapes, places := &lineageDrawing{More: len(l.Nodes) - len(nodes)}, make([]shape, len(nodes)), map[string]int{}
+	d, shapes, places := &lineageDrawing{More: len(l.Nodes) - len(nodes)}, make([]Shape, len(nodes)), map[string]int{}
 	for i, n := range nodes {
-		shapes[i].height, places[n.ID] = lineageBoxHeight, i
+		shapes[i].Height, places[n.ID] = lineageBoxHeight, i
 	}
 	loose := make([][]bool, len(nodes))
 	for _, e := range l.Edges {
@@ -55,24 +56,34 @@ func drawLineage(l *lineage.Lineage) *lineageDrawing {
 		case follows(shapes, from, to, map[int]bool{}):
 			d.Loops = append(d.Loops, e)
 		default:
-			shapes[to].after, loose[to] = append(shapes[to].after, from), append(loose[to], e.Link != lineage.Data)
+			shapes[to].After, loose[to] = append(shapes[to].After, from), append(loose[to], e.Link != lineage.Data)
 		}
 	}
-	d.Width, d.Height = layOut(shapes)
+	d.Width, d.Height = LayOut(shapes)
 	for i, s := range shapes {
-		d.Boxes = append(d.Boxes, lineageBox{nodes[i], strings.TrimPrefix(nodes[i].ID, nodes[i].Kind+"/"), s.x, s.y, boxWidth, s.height})
-		for j, path := range s.paths {
-			d.Edges = append(d.Edges, edge{path, loose[i][j]})
+		d.Boxes = append(d.Boxes, lineageBox{nodes[i], strings.TrimPrefix(nodes[i].ID, nodes[i].Kind+"/"), s.X, s.Y, BoxWidth, s.Height})
+		for j, path := range s.Paths {
+			d.Edges = append(d.Edges, Edge{path, loose[i][j]})
 		}
 	}
 	return d
 }
 
 // follows reports whether one shape is the other, or after it.
-func follows(shapes []shape, one, other int, seen map[int]bool) bool {
+func follows(shapes []Shape, one, other int, seen map[int]bool) bool {
 	if one == other || seen[one] {
 		return one == other
 	}
 	seen[one] = true
-	return slices.ContainsFunc(shapes[one].after, func(before int) bool { return follows(shapes, before, other, seen) })
+	return slices.ContainsFunc(shapes[one].After, func(before int) bool { return follows(shapes, before, other, seen) })
+}
+
+type lineagePages struct{ Lineage *lineage.Service }
+
+// LineagePages is the section of lineage.
+func LineagePages(lineages *lineage.Service) Section {
+	return Section{
+		Routes: []Route{Get("/lineage", access.Viewer, lineagePages{lineages}.lineagePage)},
+		Menu:   []MenuEntry{{Group: DataMenu, Order: 70, Path: "/lineage", Title: "Lineage"}},
+	}
 }

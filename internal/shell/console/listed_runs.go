@@ -11,28 +11,28 @@ import (
 // dryRunsSkipped is how many of a resource's newest runs are searched for one that was not dry.
 const dryRunsSkipped = 20
 
-// listedRun is a run in a list.
-type listedRun struct {
+// ListedRun is a run in a list.
+type ListedRun struct {
 	models.Run
 	// Standing is its status or, once a held run no longer waits, what became of it.
 	Standing string
 }
 
-func (v *visit) listRun(run models.Run) (listedRun, error) {
-	listed := listedRun{run, string(run.Status)}
+func (v *Visit) listRun(run models.Run) (ListedRun, error) {
+	listed := ListedRun{run, string(run.Status)}
 	if run.Status != models.RunHeld {
 		return listed, nil
 	}
-	report, err := v.Work.Report(v.ctx, v.actor, run.ID)
-	if err == nil && report.Selection != nil && report.Selection.State != models.Dry {
-		listed.Standing = string(report.Selection.State)
+	report, err := v.Work.Report(v.Ctx, v.Actor, run.ID)
+	if err == nil && report.Decision != "" {
+		listed.Standing = report.Decision
 	}
 	return listed, err
 }
 
-func (v *visit) listRuns(filter work.RunFilter) ([]listedRun, error) {
-	runs, err := v.Work.Runs(v.ctx, v.actor, filter)
-	listed := make([]listedRun, len(runs))
+func (v *Visit) listRuns(filter work.RunFilter) ([]ListedRun, error) {
+	runs, err := v.Work.Runs(v.Ctx, v.Actor, filter)
+	listed := make([]ListedRun, len(runs))
 	for i := 0; err == nil && i < len(runs); i++ {
 		listed[i], err = v.listRun(runs[i])
 	}
@@ -43,13 +43,13 @@ func newestOf(r *models.Resource, most int) work.RunFilter {
 	return work.RunFilter{Filter: work.Filter{Resource: r.Ref(), Request: paging.Request{Limit: most}}}
 }
 
-func (v *visit) recentRuns(r *models.Resource) ([]listedRun, error) {
+func (v *Visit) RecentRuns(r *models.Resource) ([]ListedRun, error) {
 	return v.listRuns(newestOf(r, 5))
 }
 
 // lastRun prefers a real run to a newer dry one, which says nothing of how the resource stands. It is nil if there is no run.
-func (v *visit) lastRun(r *models.Resource) (*listedRun, error) {
-	runs, err := v.Work.Runs(v.ctx, v.actor, newestOf(r, dryRunsSkipped))
+func (v *Visit) lastRun(r *models.Resource) (*ListedRun, error) {
+	runs, err := v.Work.Runs(v.Ctx, v.Actor, newestOf(r, dryRunsSkipped))
 	if err != nil || len(runs) == 0 {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/core/submission"
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -34,32 +33,26 @@ func withPageID(page []byte) []byte {
 	return postedFormTag.ReplaceAll(page, fmt.Appendf(nil, `$0<input type="hidden" name="%s" value="%s" autocomplete="off">`, pageIDField, rand.Text()))
 }
 
-// acts reports whether a route must not be repeated. The exceptions only read, or answer with a cookie, which is never stored.
-func (r route) acts() bool {
-	path, posted := strings.CutPrefix(r.pattern, "POST ")
-	return posted && !slices.Contains([]string{"/builder/preview", "/endpoints/{name}", "/sign-in", "/sign-out", "/preferences"}, path)
-}
-
 // once handles the first submission of a form, and gives each repeat the same answer. A request that has no page id was
 // not sent by a form, and is always handled.
-func (v *visit) once(handle func(*visit) error) error {
+func (v *Visit) once(handle func(*Visit) error) error {
 	if err := v.readFiles(); err != nil {
 		return err
 	}
-	if form := v.r.MultipartForm; form != nil {
+	if form := v.Request.MultipartForm; form != nil {
 		defer func() { _ = form.RemoveAll() }() // the answer does not depend on it
 	}
-	if v.r.PostForm.Get(pageIDField) == "" {
+	if v.Request.PostForm.Get(pageIDField) == "" {
 		return handle(v)
 	}
 	digest, err := v.digest()
 	if err != nil {
 		return fmt.Errorf("read the form's files: %w", err)
 	}
-	request := v.ctx
-	repeated, err := submission.Once(request, v.Engine.DB, digest, func(ctx context.Context) *submission.Answer {
-		v.ctx = ctx
-		defer func() { v.ctx = request }()
+	request := v.Ctx
+	repeated, err := submission.Once(request, v.DB, digest, func(ctx context.Context) *submission.Answer {
+		v.Ctx = ctx
+		defer func() { v.Ctx = request }()
 		if err := handle(v); err != nil {
 			// The form may have acted before it failed, so the error is the answer to repeats too. A 503 says that it has not.
 			if v.fail(err); v.answer != nil && v.answer.Status == http.StatusServiceUnavailable {
@@ -74,15 +67,15 @@ func (v *visit) once(handle func(*visit) error) error {
 	case repeated != nil:
 		v.send(repeated)
 	case err != nil && v.answer != nil:
-		v.Engine.Log.ErrorContext(request, "a form was answered, but a repeat of it will not be", "route", v.r.Pattern, "error", err)
+		v.Log.ErrorContext(request, "a form was answered, but a repeat of it will not be", "route", v.Request.Pattern, "error", err)
 		return nil
 	}
 	return err
 }
 
 // readFiles reads a multipart form. Files that do not fit in formMemoryBytes go to temporary files.
-func (v *visit) readFiles() error {
-	err := v.r.ParseMultipartForm(formMemoryBytes)
+func (v *Visit) readFiles() error {
+	err := v.Request.ParseMultipartForm(formMemoryBytes)
 	if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
 		return fmt.Errorf("%w: %w", spool.ErrDisk, err)
 	}
@@ -94,10 +87,10 @@ func (v *visit) readFiles() error {
 
 // digest differs wherever two submissions' senders, targets, fields or files do. It is not that of the body, because a
 // browser chooses a new multipart boundary for each submission.
-func (v *visit) digest() ([]byte, error) {
+func (v *Visit) digest() ([]byte, error) {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q", []string{v.actor.Name, v.actor.Role.String(), v.actor.Tenant.String(), v.r.URL.RequestURI(), v.r.PostForm.Encode()})
-	if form := v.r.MultipartForm; form != nil {
+	fmt.Fprintf(hash, "%q", []string{v.Actor.Name, v.Actor.Role.String(), v.Actor.Tenant.String(), v.Request.URL.RequestURI(), v.Request.PostForm.Encode()})
+	if form := v.Request.MultipartForm; form != nil {
 		for _, field := range slices.Sorted(maps.Keys(form.File)) {
 			for _, header := range form.File[field] {
 				fmt.Fprintf(hash, "%q %q %d ", field, header.Filename, header.Size)

@@ -1,7 +1,8 @@
 package console
 
 import (
-	"github.com/sluice/sluice/internal/core/notice"
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/overview"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/scheduler/firing"
@@ -9,48 +10,58 @@ import (
 
 const comingShown = 8
 
-func schedulesPage(v *visit) error {
-	all, err := v.Firings.Schedules(v.ctx, v.actor, v.page())
-	return showList(v, "schedules", "Schedules", all, err)
+func (p schedulePages) schedulesPage(v *Visit) error {
+	all, err := p.Firings.Schedules(v.Ctx, v.Actor, v.Paging())
+	return ShowList(v, "schedules", "Schedules", all, err)
 }
 
-func schedulePage(v *visit) error {
-	outlook, err := v.Firings.Next(v.ctx, v.actor, v.ref(), "", comingShown)
+func (p schedulePages) schedulePage(v *Visit) error {
+	outlook, err := p.Firings.Next(v.Ctx, v.Actor, v.ref(), "", comingShown)
 	if err != nil {
 		return err
 	}
-	firings, err := v.Firings.Firings(v.ctx, v.actor, v.ref(), v.page())
+	firings, err := p.Firings.Firings(v.Ctx, v.Actor, v.ref(), v.Paging())
 	if err != nil {
 		return err
 	}
-	return v.show("schedule", outlook.Resource, struct {
-		list[models.Firing]
+	return v.Show("schedule", outlook.Resource, struct {
+		List[models.Firing]
 		*firing.Outlook
-	}{listOf(v, firings), outlook})
+	}{ListOf(v, firings), outlook})
 }
 
-func steerSchedule(v *visit) (err error) {
-	switch v.r.PathValue("verb") {
+func (p schedulePages) steerSchedule(v *Visit) (err error) {
+	switch v.Request.PathValue("verb") {
 	case "pause":
-		_, err = v.Resources.Pause(v.ctx, v.actor, v.ref())
+		_, err = v.Resources.Pause(v.Ctx, v.Actor, v.ref())
 	case "resume":
-		_, err = v.Resources.Resume(v.ctx, v.actor, v.ref())
+		_, err = v.Resources.Resume(v.Ctx, v.Actor, v.ref())
 	case "backfill":
-		_, err = v.Firings.Backfill(v.ctx, v.actor, v.ref(), firing.Backfill{
-			From: timing.Moment(v.form("from")), To: timing.Moment(v.form("to")), Force: v.form("force") != "",
+		_, err = p.Firings.Backfill(v.Ctx, v.Actor, v.ref(), firing.Backfill{
+			From: timing.Moment(v.Form("from")), To: timing.Moment(v.Form("to")), Force: v.Form("force") != "",
 		})
 	default:
-		return errNoSuchVerb
+		return ErrNoSuchVerb
 	}
-	return v.then("/schedules/"+refPath(v.ref()), err)
+	return v.RedirectUnless("/schedules/"+RefPath(v.ref()), err)
 }
 
-func inboxPage(v *visit) error {
-	notices, err := v.Notices.Inbox(v.ctx, v.actor, notice.Filter{Request: v.page()})
-	return showList(v, "inbox", "Inbox", notices, err)
-}
+type schedulePages struct{ Firings *firing.Service }
 
-func markRead(v *visit) error {
-	_, err := v.Notices.MarkRead(v.ctx, v.actor, v.form("up-to"))
-	return v.then("/inbox", err)
+// SchedulePages is the section of schedules and their firings.
+func SchedulePages(firings *firing.Service) Section {
+	p := schedulePages{firings}
+	return Section{
+		Routes: []Route{
+			Get("/schedules", access.Viewer, p.schedulesPage),
+			Get("/schedules/{kind}/{name}", access.Viewer, p.schedulePage),
+			Post("/schedules/{kind}/{name}/{verb}", access.Operator, SmallForm, p.steerSchedule),
+		},
+		Menu: []MenuEntry{{Group: WorkMenu, Order: 30, Path: "/schedules", Title: "Schedules"}},
+		Findings: map[overview.ConditionKind]func(*Visit, overview.Condition) Finding{
+			firing.Skipped: func(v *Visit, c overview.Condition) Finding {
+				return Finding{"warn", "missed", c.Subject, "/schedules/" + RefPath(c.Subject), v.Say("its last firing started no run"), c.Detail}
+			},
+		},
+	}
 }

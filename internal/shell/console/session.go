@@ -12,13 +12,13 @@ import (
 
 var (
 	// A browser takes // and /\ for the start of another site's address, and drops tabs and line breaks first.
-	ownPath = regexp.MustCompile(`^/([^/\\\s][^\\\s]*)?$`)
+	OwnPath = regexp.MustCompile(`^/([^/\\\s][^\\\s]*)?$`)
 	choice  = regexp.MustCompile(`^[A-Za-z-]{1,10}$`)
 )
 
-// next is where the user was going, if that is on this site.
-func (v *visit) next() string {
-	if path := v.form("next"); ownPath.MatchString(path) {
+// Next is where the user was going, if that is on this site.
+func (v *Visit) Next() string {
+	if path := v.Form("next"); OwnPath.MatchString(path) {
 		return path
 	}
 	return "/"
@@ -26,53 +26,53 @@ func (v *visit) next() string {
 
 type signInForm struct{ Next, Refused string }
 
-func signInPage(v *visit) error {
+func signInPage(v *Visit) error {
 	// Its links choose a language.
 	v.keepPreferences()
-	if code := v.form("code"); code != "" && v.r.Method == http.MethodGet { // a HEAD is no person
+	if code := v.Form("code"); code != "" && v.Request.Method == http.MethodGet { // a HEAD is no person
 		return v.open(models.Link, code, "That link has been used, or has expired.")
 	}
-	return v.show("sign-in", v.pages.say("Sign in"), signInForm{Next: v.next()})
+	return v.Show("sign-in", v.Say("Sign in"), signInForm{Next: v.Next()})
 }
 
-func signIn(v *visit) error {
-	return v.open(models.Bearer, v.r.PostForm.Get("token"), "That token is wrong, expired or revoked.")
+func signIn(v *Visit) error {
+	return v.open(models.Bearer, v.Request.PostForm.Get("token"), "That token is wrong, expired or revoked.")
 }
 
-func (v *visit) open(kind models.TokenKind, secret, refusal string) error {
-	session, err := v.Tokens.SignIn(v.ctx, kind, secret)
+func (v *Visit) open(kind models.TokenKind, secret, refusal string) error {
+	session, err := v.Tokens.SignIn(v.Ctx, kind, secret)
 	if errors.Is(err, token.ErrUnknown) {
-		return v.showAs(http.StatusUnauthorized, "sign-in", v.pages.say("Sign in"), signInForm{v.next(), v.pages.say(refusal)})
+		return v.ShowAs(http.StatusUnauthorized, "sign-in", v.Say("Sign in"), signInForm{v.Next(), v.Say(refusal)})
 	}
 	if err == nil {
 		v.setCookie(token.Cookie, session.Secret, session.Expires)
 	}
-	return v.then(v.next(), err)
+	return v.RedirectUnless(v.Next(), err)
 }
 
-func signOut(v *visit) (err error) {
-	if cookie, missing := v.r.Cookie(token.Cookie); missing == nil {
-		err = v.Tokens.SignOut(v.ctx, cookie.Value)
+func signOut(v *Visit) (err error) {
+	if cookie, missing := v.Request.Cookie(token.Cookie); missing == nil {
+		err = v.Tokens.SignOut(v.Ctx, cookie.Value)
 	}
 	v.setCookie(token.Cookie, "", time.Unix(1, 0))
-	return v.then("/sign-in", err)
+	return v.RedirectUnless("/sign-in", err)
 }
 
-func (v *visit) setCookie(name, value string, expires time.Time) {
-	http.SetCookie(v.w, &http.Cookie{ //nolint:gosec // on plain HTTP, as on loopback, a browser may drop a secure cookie
+func (v *Visit) setCookie(name, value string, expires time.Time) {
+	http.SetCookie(v.Writer, &http.Cookie{ //nolint:gosec // on plain HTTP, as on loopback, a browser may drop a secure cookie
 		Name: name, Value: value, Path: "/", Expires: expires, HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: v.r.Header.Get("X-Forwarded-Proto") == "https",
+		Secure: v.Request.Header.Get("X-Forwarded-Proto") == "https",
 	})
 }
 
-func setPreferences(v *visit) error {
+func setPreferences(v *Visit) error {
 	v.keepPreferences()
-	return v.then(v.next(), nil)
+	return v.RedirectUnless(v.Next(), nil)
 }
 
-func (v *visit) keepPreferences() {
+func (v *Visit) keepPreferences() {
 	for _, name := range []string{"language", "theme"} {
-		if value := v.form(name); choice.MatchString(value) {
+		if value := v.Form(name); choice.MatchString(value) {
 			v.setCookie("sluice_"+name, value, time.Now().AddDate(1, 0, 0))
 		}
 	}

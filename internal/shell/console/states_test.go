@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/graphs/extraction/extractiontest"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
-	"github.com/sluice/sluice/internal/shell/console"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
@@ -123,7 +122,7 @@ func (s *site) requireEveryKindHasRun(token string) {
 func (s *site) pagesByRoute(token string) map[string][]string {
 	routes, pages := http.NewServeMux(), map[string][]string{}
 	var shown []string
-	for _, pattern := range console.Patterns() {
+	for _, pattern := range unconnected().Console().Patterns() {
 		if strings.HasPrefix(pattern, "GET ") {
 			routes.Handle(pattern, http.NotFoundHandler())
 			shown = append(shown, pattern)

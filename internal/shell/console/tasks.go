@@ -5,39 +5,39 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-func tasksPage(v *visit) error {
-	tasks, err := v.Work.Tasks(v.ctx, v.actor,
-		work.TaskFilter{Filter: v.filter(), Type: v.form("type"), Status: models.Status(v.form("status")), RunID: v.form("run_id")})
+func tasksPage(v *Visit) error {
+	tasks, err := v.Work.Tasks(v.Ctx, v.Actor,
+		work.TaskFilter{Filter: v.filter(), Type: v.Form("type"), Status: models.Status(v.Form("status")), RunID: v.Form("run_id")})
 	if err != nil {
 		return err
 	}
-	return v.show("tasks", v.pages.say("Tasks"), struct {
-		list[models.Task]
+	return v.Show("tasks", v.Say("Tasks"), struct {
+		List[models.Task]
 		Statuses []models.Status
 		Types    []string
-	}{listOf(v, tasks), models.Statuses(), v.Engine.Types()})
+	}{ListOf(v, tasks), models.Statuses(), v.Work.Engine.Types()})
 }
 
-func taskPage(v *visit) error {
-	task, err := v.Work.Task(v.ctx, v.actor, v.r.PathValue("id"))
+func taskPage(v *Visit) error {
+	task, err := v.Work.Task(v.Ctx, v.Actor, v.Request.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	return v.show("task", task.Type, task)
+	return v.Show("task", task.Type, task)
 }
 
-func steerTask(v *visit) error {
-	switch id := v.r.PathValue("id"); v.r.PathValue("verb") {
+func steerTask(v *Visit) error {
+	switch id := v.Request.PathValue("id"); v.Request.PathValue("verb") {
 	case "retry":
-		task, err := v.Work.RetryTask(v.ctx, v.actor, id)
+		task, err := v.Work.RetryTask(v.Ctx, v.Actor, id)
 		if err != nil {
 			return err
 		}
-		return v.then("/tasks/"+task.ID, nil)
+		return v.RedirectUnless("/tasks/"+task.ID, nil)
 	case "cancel":
-		cancelled, err := v.Work.CancelTask(v.ctx, v.actor, id)
-		return v.then("/tasks/"+cancelled.ID, err)
+		cancelled, err := v.Work.CancelTask(v.Ctx, v.Actor, id)
+		return v.RedirectUnless("/tasks/"+cancelled.ID, err)
 	default:
-		return errNoSuchVerb
+		return ErrNoSuchVerb
 	}
 }

@@ -7,15 +7,14 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/submission"
 	"github.com/sluice/sluice/internal/platform/paging"
 )
 
-const pageRows = 50
+const PageRows = 50
 
-// view is what every template is given. Data is the page's own.
-type view struct {
+// View is what every template is given. Data is the page's own.
+type View struct {
 	Title    string
 	Actor    access.Actor
 	Language string
@@ -27,23 +26,24 @@ type view struct {
 	Unread int
 	Data   any
 
-	resources *resource.Store
+	// Visit is for the functions of sections that read the database.
+	Visit *Visit
 }
 
-func (w view) Operator() bool { return w.Actor.Role >= access.Operator }
-func (w view) Admin() bool    { return w.Actor.Role >= access.Admin }
+func (w View) Operator() bool { return w.Actor.Role >= access.Operator }
+func (w View) Admin() bool    { return w.Actor.Role >= access.Admin }
 
 // Guest reports whether the user's tenant has its graph and nothing else.
-func (w view) Guest() bool { return w.Actor.Tenant.Guest() }
+func (w View) Guest() bool { return w.Actor.Tenant.Guest() }
 
 // Writes reports whether to offer the controls that change a kind of resource.
-func (w view) Writes(kind string) bool { return w.resources.Writable(w.Actor, kind) }
+func (w View) Writes(kind string) bool { return w.Visit.Resources.Writable(w.Actor, kind) }
 
 // Query is a parameter of the page's address.
-func (w view) Query(name string) string { return w.URL.Query().Get(name) }
+func (w View) Query(name string) string { return w.URL.Query().Get(name) }
 
 // Filtered reports whether the address has any.
-func (w view) Filtered() bool {
+func (w View) Filtered() bool {
 	for _, values := range w.URL.Query() {
 		if values[0] != "" {
 			return true
@@ -53,7 +53,7 @@ func (w view) Filtered() bool {
 }
 
 // With is the page's address with one parameter changed, and back at the first page unless that is the one.
-func (w view) With(name, value string) string {
+func (w View) With(name, value string) string {
 	query := w.URL.Query()
 	query.Del("after")
 	if query.Set(name, value); value == "" {
@@ -62,43 +62,27 @@ func (w view) With(name, value string) string {
 	return strings.TrimSuffix(w.URL.EscapedPath()+"?"+query.Encode(), "?")
 }
 
-// Section is the entry of the menu that the page is under.
-func (w view) Section() string {
-	first, rest, _ := strings.Cut(w.URL.Path[1:], "/")
-	switch first {
-	case "graph":
-		if second, _, _ := strings.Cut(rest, "/"); second == "nodes" || second == "trail" {
-			return "graph/" + second
-		}
-	case "new-audience", "builder":
-		return "audiences"
-	case "new-job":
-		return "jobs"
-	case "new-company":
-		return "companies"
-	case "retract":
-		return "files"
-	case "new-resource":
-		return "resources"
-	}
-	return first
+// Menu is the entries that the user sees.
+func (w View) Menu() []MenuEntry { return w.Visit.menu.visibleTo(w.Actor) }
+
+// Current is the path of the menu's entry that the page is under.
+func (w View) Current() string { return w.Visit.menu.current(w.URL.Path) }
+
+func (v *Visit) Show(page, title string, data any) error {
+	return v.ShowAs(http.StatusOK, page, title, data)
 }
 
-func (v *visit) show(page, title string, data any) error {
-	return v.showAs(http.StatusOK, page, title, data)
-}
-
-// showAs renders all of a page before it sends any, so that a failure can still be told.
-func (v *visit) showAs(status int, page, title string, data any) error {
+// ShowAs renders all of a page before it sends any, so that a failure can still be told.
+func (v *Visit) ShowAs(status int, page, title string, data any) error {
 	var html bytes.Buffer
 	back := "/"
-	if v.r.Method == http.MethodGet {
-		back = v.r.URL.RequestURI()
+	if v.Request.Method == http.MethodGet {
+		back = v.Request.URL.RequestURI()
 	}
-	unread, _ := v.Notices.Unread(v.ctx, v.actor) // a page can do without it, as the one that says why must
-	err := v.pages.templates().ExecuteTemplate(&html, page, view{
-		Title: title, Actor: v.actor, Language: v.pages.language, Theme: preference(v.r, "theme"), URL: v.r.URL, Back: back, Unread: unread, Data: data,
-		resources: v.Resources,
+	unread, _ := v.Notices.Unread(v.Ctx, v.Actor) // a page can do without it, as the one that says why must
+	err := v.Pages.templates().ExecuteTemplate(&html, page, View{
+		Title: title, Actor: v.Actor, Language: v.Pages.language, Theme: preference(v.Request, "theme"), URL: v.Request.URL, Back: back, Unread: unread, Data: data,
+		Visit: v,
 	})
 	if err != nil {
 		return err
@@ -107,22 +91,24 @@ func (v *visit) showAs(status int, page, title string, data any) error {
 	return nil
 }
 
-// list is a page of rows.
-type list[T any] struct {
+// List is a page of rows.
+type List[T any] struct {
 	Rows []T
 	Next string
 }
 
-func (v *visit) page() paging.Request { return paging.Request{After: v.form("after"), Limit: pageRows} }
-
-func listOf[T paging.Cursored](v *visit, rows []T) list[T] {
-	return list[T]{rows, paging.Next(v.page(), rows)}
+func (v *Visit) Paging() paging.Request {
+	return paging.Request{After: v.Form("after"), Limit: PageRows}
 }
 
-// showList shows a page that is a list and no more.
-func showList[T paging.Cursored](v *visit, page, title string, rows []T, err error) error {
+func ListOf[T paging.Cursored](v *Visit, rows []T) List[T] {
+	return List[T]{rows, paging.Next(v.Paging(), rows)}
+}
+
+// ShowList shows a page that is a list and no more.
+func ShowList[T paging.Cursored](v *Visit, page, title string, rows []T, err error) error {
 	if err != nil {
 		return err
 	}
-	return v.show(page, v.pages.say(title), listOf(v, rows))
+	return v.Show(page, v.Say(title), ListOf(v, rows))
 }

@@ -12,18 +12,17 @@ import (
 	"github.com/sluice/sluice/internal/core/token"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/shell/api"
-	"github.com/sluice/sluice/internal/shell/services"
 )
 
 // maxQueueReads leaves most of the connections to Redis to the engine.
 const maxQueueReads = 8
 
 // queues is asynqmon. It is read-only, since its buttons would change Redis behind PostgreSQL's back.
-func queues(s *services.Services) http.Handler {
-	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: connect.SharedRedis{Client: s.Engine.Redis}, ReadOnly: true})
+func (s *Server) queues() http.Handler {
+	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: connect.SharedRedis{Client: s.Redis}, ReadOnly: true})
 	reading := connect.NewGate(maxQueueReads)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		actor, err := s.Tokens.Actor(r)
+		actor, err := s.API.Tokens.Actor(r)
 		if err == nil {
 			err = actor.Require(access.Viewer)
 		}
@@ -36,7 +35,7 @@ func queues(s *services.Services) http.Handler {
 		case errors.Is(err, token.ErrUnknown) && strings.Contains(r.Header.Get("Accept"), "text/html"):
 			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
 		case err != nil:
-			api.WriteError(w, r, s, err)
+			s.API.WriteError(w, r, err)
 		case r.Method != http.MethodGet:
 			w.Header().Set("Allow", http.MethodGet)
 			api.WriteProblem(w, http.StatusMethodNotAllowed, "asynqmon is read-only here: use the console, the API or the command line")

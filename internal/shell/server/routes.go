@@ -8,13 +8,12 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/feature/endpoints/endpoint"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/shell/api"
-	"github.com/sluice/sluice/internal/shell/console"
-	"github.com/sluice/sluice/internal/shell/services"
 )
 
 const (
@@ -23,15 +22,26 @@ const (
 	maxScrapes = 4
 )
 
+// Server has what a process answers over HTTP.
+type Server struct {
+	DB      *bun.DB
+	Redis   connect.Redis
+	Metrics prometheus.Gatherer
+	// API checks asynqmon's callers, and words their errors.
+	API api.Config
+	// Mounts are the API, the console and the features' own handlers, by their patterns. Each is made only by a process that serves it.
+	Mounts map[string]func() http.Handler
+}
+
 // Monitoring has the routes that every role serves, to anybody.
-func Monitoring(s *services.Services) *http.ServeMux {
+func (s *Server) Monitoring() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 		defer cancel()
-		if reason := notReady(ctx, s); reason != "" {
+		if reason := s.notReady(ctx); reason != "" {
 			http.Error(w, reason, http.StatusServiceUnavailable)
 			return
 		}
@@ -41,13 +51,13 @@ func Monitoring(s *services.Services) *http.ServeMux {
 }
 
 // notReady says why the process cannot work, or returns "". Anybody may read the reason, so it quotes no server's error.
-func notReady(ctx context.Context, s *services.Services) string {
-	if err := connect.PingPostgres(ctx, s.Engine.DB); errors.Is(err, connect.ErrPostgresReadOnly) {
+func (s *Server) notReady(ctx context.Context) string {
+	if err := connect.PingPostgres(ctx, s.DB); errors.Is(err, connect.ErrPostgresReadOnly) {
 		return connect.ErrPostgresReadOnly.Error()
 	} else if err != nil {
 		return "PostgreSQL does not answer"
 	}
-	switch err := connect.PingRedis(ctx, s.Engine.Redis); {
+	switch err := connect.PingRedis(ctx, s.Redis); {
 	case err == nil:
 		return ""
 	case errors.Is(err, connect.ErrRedisFull):
@@ -60,12 +70,12 @@ func notReady(ctx context.Context, s *services.Services) string {
 }
 
 // All has the API, the console and asynqmon too.
-func All(s *services.Services) http.Handler {
-	mux := Monitoring(s)
-	mux.Handle("/api/", api.Handler(s))
-	mux.Handle(endpoint.Prefix+"/", api.Data(s))
-	mux.Handle("/queues/", queues(s))
-	mux.Handle("/", console.Handler(s))
+func (s *Server) All() http.Handler {
+	mux := s.Monitoring()
+	for pattern, handler := range s.Mounts {
+		mux.Handle(pattern, handler())
+	}
+	mux.Handle("/queues/", s.queues())
 
 	// A browser says where a request comes from, so another site's page cannot use the session's cookie.
 	protection := http.NewCrossOriginProtection()

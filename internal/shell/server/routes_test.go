@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/shell/console"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -249,7 +248,7 @@ func TestEachRoleMayCallJustItsRoutes(t *testing.T) {
 		secrets[role] = s.token(role.String()).Secret
 	}
 	unlisted := s.bearer(secrets[viewer]).described()
-	for _, pattern := range console.Patterns() {
+	for _, pattern := range unconnected().Console().Patterns() {
 		unlisted[pattern] = nil
 	}
 

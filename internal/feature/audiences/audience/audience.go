@@ -23,6 +23,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/action"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/limit"
@@ -31,7 +32,6 @@ import (
 	"github.com/sluice/sluice/internal/core/rule"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/zone"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -41,9 +41,9 @@ const KindName = "Audience"
 
 // The task types.
 const (
-	SelectTask  = worker.Type[Snapshot](models.AudienceSelect)
-	ApplyTask   = worker.Type[Approval](models.AudienceApply)
-	DeliverTask = worker.Type[Range](models.AudienceDeliver)
+	SelectTask  = worker.Type[Snapshot](handlers.AudienceSelect)
+	ApplyTask   = worker.Type[Approval](handlers.AudienceApply)
+	DeliverTask = worker.Type[Range](handlers.AudienceDeliver)
 )
 
 // Service has the tasks and the operations of this package.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
@@ -47,7 +48,7 @@ func (s *selector) goesBack() bool {
 // resume starts a changed audience anew, which delivers all that is still due with the present steps. It would also
 // repeat onEach for the members who have had it, so that is left to the user.
 func resume(_ context.Context, _ bun.IDB, r *models.Resource, spec *Spec, tasks []models.Task) (resource.Resumption, error) {
-	if len(spec.OnEach) > 0 && slices.ContainsFunc(tasks, func(t models.Task) bool { return t.Type == models.AudienceDeliver }) {
+	if len(spec.OnEach) > 0 && slices.ContainsFunc(tasks, func(t models.Task) bool { return t.Type == handlers.AudienceDeliver }) {
 		return resource.Resumption{}, fault.Conflict.New(
 			"%s has changed since this run began its calls: `sluice run %[1]s` runs it as it is now, with onEach for every match again", r.Ref())
 	}

@@ -88,8 +88,8 @@ func TestOperatorMayTagAndPickDestinationsButWriteNoCall(t *testing.T) {
 	connections := &connection.Service{DB: s.DB, DatabaseURL: s.DatabaseURL}
 	defer connections.Close()
 	var secrets secret.Store
-	catalogue, err := action.NewCatalogue(action.Tag(), action.HTTP(nil, secrets), action.SQL(connections))
-	require.NoError(t, err)
+	catalogue := action.Catalogue{}
+	require.NoError(t, catalogue.Register(action.Tag(), action.HTTP(nil, secrets), action.SQL(connections)))
 	e := engine.New(engine.Config{DB: s.DB, Redis: testbed.OpenRedis(t, s.Redis.URL()), Log: testbed.Logger(t)})
 	audiences := &audience.Service{Engine: e, Datasets: &dataset.Service{Connections: connections}, Actions: catalogue, Timezone: zone.Archives}
 	apply := func(steps string) error {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/parameter"
 	"github.com/sluice/sluice/internal/core/resource"
@@ -31,7 +32,7 @@ const (
 )
 
 // Task is the type of a flow's only task.
-const Task = worker.Type[Args](models.FlowAdvance)
+const Task = worker.Type[Args](handlers.FlowAdvance)
 
 // Spec is the spec of a Flow.
 type Spec struct {

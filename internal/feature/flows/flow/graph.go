@@ -10,6 +10,7 @@ import (
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/scheduler/schedule"
 )
@@ -69,7 +70,7 @@ func GraphOf(groups []Group) Graph {
 // GraphIn returns that of a run as it is now, or nil if the run is no flow's.
 func GraphIn(ctx context.Context, db bun.IDB, run *models.Run) (Graph, error) {
 	var tasks []models.Task
-	err := db.NewSelect().Model(&tasks).Column("args", "checkpoint").Where("run_id = ? and type = ?", run.ID, models.FlowAdvance).Limit(1).Scan(ctx)
+	err := db.NewSelect().Model(&tasks).Column("args", "checkpoint").Where("run_id = ? and type = ?", run.ID, handlers.FlowAdvance).Limit(1).Scan(ctx)
 	if err != nil || len(tasks) == 0 {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/hook"
 	"github.com/sluice/sluice/internal/platform/connect"
@@ -31,8 +32,8 @@ const (
 
 // The types of this package's tasks.
 const (
-	TriggerTask = worker.Type[Start](models.ExtractionTrigger)
-	TimeoutTask = worker.Type[Start](models.ExtractionTimeout)
+	TriggerTask = worker.Type[Start](handlers.ExtractionTrigger)
+	TimeoutTask = worker.Type[Start](handlers.ExtractionTimeout)
 )
 
 // Start is one start of an extraction. The tasks of an earlier one do nothing.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/models"
@@ -27,7 +28,7 @@ import (
 const syncRetries = 1000
 
 // SyncTask is the type of the task that syncs the graph with that id.
-const SyncTask = worker.Type[string](models.GraphSync)
+const SyncTask = worker.Type[string](handlers.GraphSync)
 
 // CodeRule says what IsCode takes.
 const CodeRule = "up to 64 letters, digits, _ and -, the first a letter"

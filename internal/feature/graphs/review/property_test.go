@@ -45,7 +45,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	site := testbed.NewSite(t).With("SLUICE_LEASE=1s")
 	e := engine.New(engine.Config{DB: site.DB, Redis: site.OpenRedis(), Log: testbed.Logger(t)})
 	graphs := &graph.Service{Engine: e}
-	require.NoError(t, e.HandleBuiltin(handlers.SyncGraph(graphs)))
+	require.NoError(t, e.HandleBuiltin(handlers.Handle(graph.SyncTask, graphs.Sync)))
 	testbed.Exec(t, site.DB, `
 		create table outage ();
 		create function fail() returns trigger language plpgsql as $$

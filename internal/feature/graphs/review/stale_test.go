@@ -26,7 +26,7 @@ var colleague = access.Actor{Name: "colleague", Role: access.Operator}
 func newReviews(t *testing.T) *review.Service {
 	site := testbed.NewSite(t)
 	e := engine.New(engine.Config{DB: site.DB, Redis: site.OpenRedis(), Log: testbed.Logger(t)})
-	require.NoError(t, e.HandleBuiltin(handlers.SyncGraph(&graph.Service{Engine: e})))
+	require.NoError(t, e.HandleBuiltin(handlers.Handle(graph.SyncTask, (&graph.Service{Engine: e}).Sync)))
 	return &review.Service{Engine: e}
 }
 

@@ -21,10 +21,10 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -34,9 +34,9 @@ const KindName = "Pipeline"
 
 // The task types.
 const (
-	SyncTask    = worker.Type[Args](models.PipelineSync)
-	ReplayTask  = worker.Type[Args](models.PipelineReplay)
-	ReleaseTask = worker.Type[Route](models.PipelineRelease)
+	SyncTask    = worker.Type[Args](handlers.PipelineSync)
+	ReplayTask  = worker.Type[Args](handlers.PipelineReplay)
+	ReleaseTask = worker.Type[Route](handlers.PipelineRelease)
 )
 
 // Service has the tasks and the operations of this package.

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/rejected"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/paging"
 )
@@ -82,4 +83,9 @@ func (s *Service) Waiting(ctx context.Context, actor access.Actor, runID string)
 		select distinct pipeline from `+Reports+` reports
 		where waiting > 0 and (?0 = '' or 'pipeline/' || pipeline = (select resource from sluice.run where id = ?0)) order by 1`, connect.Text(runID)).Scan(ctx, &names)
 	return names, err
+}
+
+// Summary makes it a rejected.Row.
+func (r Rejected) Summary() rejected.Summary {
+	return rejected.Summary{Kind: KindName, Resource: r.Pipeline, Table: r.Table, Key: r.Key, Action: string(r.Action), Reason: r.Reason}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/parameter"
@@ -26,7 +27,7 @@ import (
 const KindName = "Script"
 
 // Task is the type of a script's only task.
-const Task = worker.Type[Args](models.ScriptRun)
+const Task = worker.Type[Args](handlers.ScriptRun)
 
 // Spec is the spec of a Script.
 type Spec struct {

@@ -9,9 +9,9 @@ import (
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -86,7 +86,7 @@ func storedBySyncs(ctx context.Context, db bun.IDB, prefix string) (ids []string
 	var stored []struct{ Origin, Path, ID string }
 	err = db.NewRaw(`
 		select args ->> 'origin' as origin, key as path, value as id from sluice.task, jsonb_each_text(args::jsonb -> 'stored')
-		where status <> 'FINISHED' and type = ?`, models.DataDownloadPlan).Scan(ctx, &stored)
+		where status <> 'FINISHED' and type = ?`, handlers.DataDownloadPlan).Scan(ctx, &stored)
 	if err != nil {
 		return nil, fmt.Errorf("find the files that syncs have stored: %w", err)
 	}

@@ -7,13 +7,13 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/migrations"
-	"github.com/sluice/sluice/models"
 )
 
 // Impact is what a retraction would take out.
@@ -90,7 +90,7 @@ func findSources(ctx context.Context, db bun.IDB, typed string) (prefix string, 
 }
 
 func findPending(ctx context.Context, db bun.IDB, prefix string) (uris []string, err error) {
-	types := append(downloadTasks(), models.DataDownloadPlan)
+	types := append(downloadTasks(), handlers.DataDownloadPlan)
 	var open []struct{ URI, Origin string }
 	err = db.NewRaw(`
 		select coalesce(args ->> 'uri', '') as uri, coalesce(args ->> 'origin', '') as origin from sluice.task

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/tables/merge"
 	"github.com/sluice/sluice/internal/feature/tables/record"
@@ -17,8 +18,8 @@ import (
 
 // The tasks of a retraction. The first stops all that is on its way, and the second takes the rows of one URI out.
 const (
-	RetractPlanTask = worker.Type[Retraction](models.DataRetractPlan)
-	RetractTask     = worker.Type[Removal](models.DataRetract)
+	RetractPlanTask = worker.Type[Retraction](handlers.DataRetractPlan)
+	RetractTask     = worker.Type[Removal](handlers.DataRetract)
 )
 
 // Retraction names the sources to take out.

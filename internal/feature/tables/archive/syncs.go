@@ -7,8 +7,8 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/feature/tables/source"
-	"github.com/sluice/sluice/models"
 )
 
 // storingSync is what the arguments of a sync say about the files that its command stored before it began.
@@ -37,7 +37,7 @@ func (w *waitingSyncs) plannedReads(ctx context.Context, db bun.IDB, fileIDs []s
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var tasks []string
-	err := db.NewRaw(`select id from sluice.task where status in ('READY', 'RUNNING', 'ERROR') and type = ?`, models.DataDownloadPlan).Scan(ctx, &tasks)
+	err := db.NewRaw(`select id from sluice.task where status in ('READY', 'RUNNING', 'ERROR') and type = ?`, handlers.DataDownloadPlan).Scan(ctx, &tasks)
 	if err != nil {
 		return nil, fmt.Errorf("find the syncs that have not ended: %w", err)
 	}

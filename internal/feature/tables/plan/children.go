@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/feature/tables/record"
@@ -17,7 +18,7 @@ import (
 )
 
 // CatalogueTask is the type of a catalogue plan's only task.
-const CatalogueTask = worker.Type[Catalogue](models.MetadataDownload)
+const CatalogueTask = worker.Type[Catalogue](handlers.MetadataDownload)
 
 // Catalogue is a catalogue plan, as its run found it.
 type Catalogue struct {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/record"
@@ -26,7 +27,7 @@ import (
 )
 
 // Task is the type of a plan's first task.
-const Task = worker.Type[Args](models.DataDownloadPlan)
+const Task = worker.Type[Args](handlers.DataDownloadPlan)
 
 const maxIgnoredLogged = 10
 

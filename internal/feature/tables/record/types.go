@@ -1,12 +1,12 @@
 package record
 
-import "github.com/sluice/sluice/models"
+import "github.com/sluice/sluice/handlers"
 
 // The record types.
 var (
 	Job = &Type{
 		Name: "job", Key: "job_id", Version: 1,
-		DownloadTask: models.JobDataDownload, MergeTask: models.JobDataStorageAndMerge,
+		DownloadTask: handlers.JobDataDownload, MergeTask: handlers.JobDataStorageAndMerge,
 		Columns: []Column{
 			{"job_id", "职位自编号", "id", identifier{isKey: true}},
 			{"platform", "发布平台", "", varchar},
@@ -36,7 +36,7 @@ var (
 	}
 	Company = &Type{
 		Name: "company", Key: "company_id", Freshness: "source_refresh_datetime", Version: 2,
-		DownloadTask: models.CompanyDataDownload, MergeTask: models.CompanyDataStorageAndMerge,
+		DownloadTask: handlers.CompanyDataDownload, MergeTask: handlers.CompanyDataStorageAndMerge,
 		Columns: []Column{
 			{"name", "公司", "", varchar},
 			{"desc", "公司描述", "", text{}},
@@ -68,7 +68,7 @@ var (
 	}
 	JobTag = &Type{
 		Name: "job_tag", Key: "job_id", Version: 1,
-		DownloadTask: models.JobTagDataDownload, MergeTask: models.JobTagDataStorageAndMerge,
+		DownloadTask: handlers.JobTagDataDownload, MergeTask: handlers.JobTagDataStorageAndMerge,
 		Columns: []Column{
 			{"job_id", "职位编号", "id", identifier{isKey: true}},
 			{tagList, "标签", "", text{}},
@@ -77,7 +77,7 @@ var (
 	}
 	CompanyTag = &Type{
 		Name: "company_tag", Key: "company_id", Version: 1,
-		DownloadTask: models.CompanyTagDataDownload, MergeTask: models.CompanyTagDataStorageAndMerge,
+		DownloadTask: handlers.CompanyTagDataDownload, MergeTask: handlers.CompanyTagDataStorageAndMerge,
 		Columns: []Column{
 			{"company_name", "公司", "name", varchar},
 			{tagList, "标签", "", text{}},

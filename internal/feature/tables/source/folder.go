@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"syscall"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/spool"
 )
@@ -117,7 +118,7 @@ func missing(err error) bool {
 // denied gives a lack of permission its remedy, and spares it the retries.
 func denied(err error) error {
 	if errors.Is(err, fs.ErrPermission) {
-		return fault.Forbidden.New("%w: let the user %s read it", err, Login())
+		return fault.Forbidden.New("%w: let the user %s read it", err, access.Login())
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/feature/tables/source"
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -100,7 +101,7 @@ func TestClosedFolderNamesItsRemedy(t *testing.T) {
 	_, listing := folderAt(dir).List(t.Context())
 	_, reading := source.ReadFile(filepath.Join(dir, jobs))
 	for _, err := range []error{listing, reading} {
-		require.ErrorContains(t, err, "let the user "+source.Login()+" read it")
+		require.ErrorContains(t, err, "let the user "+access.Login()+" read it")
 		assert.Equal(t, fault.Forbidden, fault.KindOf(err))
 	}
 }

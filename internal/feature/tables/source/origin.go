@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/user"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 )
 
@@ -96,7 +95,7 @@ func Locate(location, dir string) (string, error) {
 
 // OriginOf is the origin of a location that Locate has passed, where the user names none.
 func OriginOf(location string) (Origin, error) {
-	name := "localhost/" + Login() + "/" + filepath.Base(location)
+	name := "localhost/" + access.Login() + "/" + filepath.Base(location)
 	if parsed, err := url.Parse(location); err == nil && IsRemote(location) {
 		name = parsed.Host + strings.TrimSuffix(parsed.Path, ".git")
 	}
@@ -105,12 +104,4 @@ func OriginOf(location string) (Origin, error) {
 		return "", fmt.Errorf("the source does not say whose it is: name its origin with --as or, in a plan, as: (%w)", err)
 	}
 	return origin, nil
-}
-
-// Login is the name of the user who runs this process.
-func Login() string {
-	if current, err := user.Current(); err == nil {
-		return current.Username
-	}
-	return strconv.Itoa(os.Getuid()) // a container may run as a user without a name
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/tables/source"
 )
 
@@ -16,7 +17,7 @@ func TestLocationGivesTheURIs(t *testing.T) {
 		"https://Git.Example.com/alpha/data.git/": "data://alpha@git.example.com/alpha/data/f.zip",
 		"http://127.0.0.1:8080/team/sub/data":     "data://team@127.0.0.1:8080/team/sub/data/f.zip",
 		"https://example.com/a%40b/data":          "data://a%40b@example.com/a@b/data/f.zip",
-		"../my data/":                             "data://" + source.Login() + "@localhost/" + source.Login() + "/my%20data/f.zip",
+		"../my data/":                             "data://" + access.Login() + "@localhost/" + access.Login() + "/my%20data/f.zip",
 	} {
 		located, err := source.Locate(location, "/srv/plans")
 		require.NoError(t, err)

@@ -1,0 +1,80 @@
+package audiences
+
+import (
+	"embed"
+	"html/template"
+	"net/url"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/audiences/audience"
+	"github.com/sluice/sluice/internal/shell/console"
+	"github.com/sluice/sluice/models"
+)
+
+//go:embed templates phrases.json
+var files embed.FS
+
+type pages struct {
+	Audiences *audience.Service
+	Resources *resource.Store
+}
+
+func (p pages) section() console.Section {
+	const viewer, operator = access.Viewer, access.Operator
+	return console.Section{
+		Files: files,
+		Routes: []console.Route{
+			console.Get("/audiences", viewer, audiencesPage),
+			console.Get("/new-audience", operator, p.builderPage),
+			console.Get("/audiences/{name}", viewer, p.builderPage),
+			console.Post("/builder", operator, console.LargeForm, p.build),
+			console.Post("/builder/preview", viewer, console.LargeForm, p.previewDraft).Repeatable(),
+			console.Get("/deliveries", viewer, p.deliveriesPage),
+			console.Post("/runs/{id}/approve", operator, console.SmallForm, p.approve),
+			console.Post("/runs/{id}/reject", operator, console.SmallForm, p.reject),
+		},
+		Menu: []console.MenuEntry{
+			{Group: console.ActMenu, Order: 10, Path: "/audiences", Title: "Audiences", Also: []string{"/new-audience", "/builder"}},
+			{Group: console.ActMenu, Order: 20, Path: "/deliveries", Title: "Deliveries"},
+		},
+		Functions: template.FuncMap{"movementOf": work.SectionOf[movementReport], "named": p.named},
+		Links:     map[string]func(string) string{"audience": func(name string) string { return "/audiences/" + url.PathEscape(name) }},
+		Findings:  findings,
+	}
+}
+
+func (p pages) approve(v *console.Visit) error {
+	return v.FollowRun(p.Audiences.Approve(v.Ctx, v.Actor, v.Request.PathValue("id")))
+}
+
+func (p pages) reject(v *console.Visit) error {
+	id := v.Request.PathValue("id")
+	return v.RedirectUnless("/runs/"+id, p.Audiences.Reject(v.Ctx, v.Actor, id))
+}
+
+func audiencesPage(v *console.Visit) error {
+	rows, err := v.ListResources(resource.Filter{Kind: audience.KindName})
+	if err != nil {
+		return err
+	}
+	return v.Show("audiences", v.Say("Audiences"), rows)
+}
+
+func (p pages) deliveriesPage(v *console.Visit) error {
+	name, err := resource.NameOf(audience.KindName, v.Form("audience"))
+	if err != nil {
+		return err
+	}
+	deliveries, err := p.Audiences.Deliveries(v.Ctx, v.Actor, audience.DeliveryFilter{
+		Audience: name, Key: v.Form("key"), RunID: v.Form("run_id"), Status: models.DeliveryStatus(v.Form("status")), Request: v.Paging(),
+	})
+	if err != nil {
+		return err
+	}
+	return v.Show("deliveries", v.Say("Deliveries"), struct {
+		console.List[audience.Delivery]
+		Statuses []models.DeliveryStatus
+	}{console.ListOf(v, deliveries), models.DeliveryStatuses()})
+}

@@ -1,0 +1,82 @@
+package graphs
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/sluice/sluice/internal/feature/graphs/graph"
+	"github.com/sluice/sluice/internal/shell/console"
+)
+
+// The measures of a node's drawing, in pixels.
+const (
+	nodeWidth, nodeHeight, nodeGap = 216, 44, 10
+	// An edge bends near the centre, and is straight under its label.
+	bendWidth, labelWidth, arrowLength = 76, 100, 6
+)
+
+// hues is how many colours the style sheet has for codes.
+const hues = 8
+
+// star is a node between those that point to it, on its left, and those that it points to. Columns keep long names
+// apart at any number of neighbours, which a ring does not.
+type star struct {
+	Width, Height int
+	Centre        placed
+	Rays          []ray
+}
+
+type placed struct {
+	graph.Node
+	X, Y int
+}
+
+func (placed) Width() int  { return nodeWidth }
+func (placed) Height() int { return nodeHeight }
+
+type ray struct {
+	To             placed
+	Relation, Path string
+	LabelX, LabelY int
+}
+
+func drawStar(n *graph.Neighbourhood) star {
+	const reach, pitch = nodeWidth + bendWidth + labelWidth, nodeHeight + nodeGap
+	var in, out []graph.Neighbour
+	for _, neighbour := range n.Neighbours {
+		if neighbour.Outgoing {
+			out = append(out, neighbour)
+		} else {
+			in = append(in, neighbour)
+		}
+	}
+	s := star{Height: max(1, len(in), len(out))*pitch - nodeGap + 2*console.Margin}
+	s.Centre = placed{n.Node, console.Margin + min(1, len(in))*reach, (s.Height - nodeHeight) / 2}
+	s.Width = s.Centre.X + nodeWidth + min(1, len(out))*reach + console.Margin
+	middle := s.Height / 2
+	for _, side := range [][]graph.Neighbour{in, out} {
+		for i, neighbour := range side {
+			top := middle - (len(side)*pitch-nodeGap)/2 + i*pitch
+			y := top + nodeHeight/2
+			r := ray{To: placed{neighbour.Node, console.Margin, top}, Relation: neighbour.Relation, LabelY: y - 6}
+			if neighbour.Outgoing {
+				from := s.Centre.X + nodeWidth
+				r.To.X, r.LabelX = s.Centre.X+reach, from+bendWidth+labelWidth/2
+				r.Path = fmt.Sprintf("M%d %d%sH%d", from, middle, bend(from, middle, from+bendWidth, y), r.To.X-arrowLength)
+			} else {
+				from := console.Margin + nodeWidth + labelWidth
+				r.LabelX = from - labelWidth/2
+				r.Path = fmt.Sprintf("M%d %dH%d%sh%d", console.Margin+nodeWidth, y, from, bend(from, y, s.Centre.X-3*arrowLength, middle), 2*arrowLength)
+			}
+			s.Rays = append(s.Rays, r)
+		}
+	}
+	return s
+}
+
+func bend(fromX, fromY, toX, toY int) string {
+	return fmt.Sprintf("C%d %d %[1]d %[3]d %[4]d %[3]d", (fromX+toX)/2, fromY, toY, toX)
+}
+
+// hue is the class that gives a code the same colour on every page.
+func hue(code string) string { return fmt.Sprint("hue-", sha256.Sum256([]byte(code))[0]%hues) }

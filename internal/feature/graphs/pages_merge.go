@@ -1,0 +1,111 @@
+package graphs
+
+import (
+	"slices"
+	"unicode"
+
+	"github.com/sluice/sluice/internal/feature/graphs/graph"
+	"github.com/sluice/sluice/internal/feature/graphs/review"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/paging"
+	"github.com/sluice/sluice/internal/shell/console"
+	"github.com/sluice/sluice/models"
+)
+
+// merger is some entities, and what they may be merged into: others of their task, and published nodes.
+type merger struct {
+	Report     *review.Report
+	Merging    []models.Candidate
+	Candidates []models.Candidate
+	Nodes      []graph.Node
+	Next       string
+}
+
+func (p pages) mergePage(v *console.Visit) (err error) {
+	var m merger
+	if m.Report, err = p.report(v); err != nil {
+		return err
+	}
+	ids := v.Request.Form["ids"]
+	if len(ids) == 0 || len(ids) > console.PageRows {
+		return fault.Usage.New("%s", v.Say("Select some candidates first."))
+	}
+	for _, id := range ids {
+		c, err := p.Reviews.Candidate(v.Ctx, v.Actor, id)
+		if err != nil {
+			return err
+		}
+		if m.Merging = append(m.Merging, *c); c.Kind != models.Entity || c.Code != m.Merging[0].Code {
+			return fault.Invalid.New("%s", v.Say("Only entities of one code are merged. Relations follow their ends."))
+		}
+	}
+	names := []string{v.Form("name")}
+	if names[0] == "" {
+		names = []string{stem(m.Merging[0].Name), ""}
+	}
+	offered := map[string]bool{}
+	for _, c := range m.Merging {
+		offered[c.Key] = true
+	}
+	for _, name := range names {
+		if err := p.offer(v, &m, name, offered); err != nil {
+			return err
+		}
+	}
+	if m.Next = v.Form("back"); !console.OwnPath.MatchString(m.Next) {
+		m.Next = extractionPath(m.Report.ID) + "/review"
+	}
+	return v.Show("merge", v.Say("Merge into…"), m)
+}
+
+// stem is how a name begins. Other names that have it are the likeliest to mean the same, and are offered first.
+func stem(name string) string {
+	runes, length := []rune(name), 4
+	if slices.ContainsFunc(runes, func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
+		length = 2
+	}
+	return string(runes[:min(length, len(runes))])
+}
+
+// offer adds those with a part of a name, whose uids are not yet offered.
+func (p pages) offer(v *console.Visit, m *merger, name string, offered map[string]bool) error {
+	code, page := m.Merging[0].Code, paging.Request{Limit: console.PageRows}
+	candidates, err := p.Reviews.Candidates(v.Ctx, v.Actor, m.Report.ID, review.Filter{
+		Selection: review.Selection{Kind: models.Entity, Code: code, Name: name}, Request: page,
+	})
+	if err != nil {
+		return err
+	}
+	for _, c := range candidates {
+		if !offered[c.UID] && (c.Status == models.CandidatePending || c.Status == models.CandidateApproved) {
+			m.Candidates, offered[c.UID] = append(m.Candidates, c), true
+		}
+	}
+	nodes, err := p.Graphs.Nodes(v.Ctx, v.Actor, graph.Filter{Graph: m.Report.Graph, Code: code, Name: name, Request: page})
+	for _, node := range nodes {
+		if !offered[node.UID] {
+			m.Nodes, offered[node.UID] = append(m.Nodes, node), true
+		}
+	}
+	return err
+}
+
+func (p pages) mergeCandidates(v *console.Visit) error {
+	report, err := p.report(v)
+	if err != nil {
+		return err
+	}
+	into := v.Form("into")
+	if uid := v.Form("node"); uid != "" {
+		node, err := p.Graphs.Neighbourhood(v.Ctx, v.Actor, uid, 1)
+		if err != nil {
+			return err
+		}
+		if len(node.Supports) == 0 {
+			return fault.Conflict.New("%s", v.Say("Only an edge keeps that node in the graph, so nothing can be merged into it."))
+		}
+		into = node.Supports[0].CandidateID
+	}
+	_, err = p.Reviews.Decide(v.Ctx, v.Actor, review.Merge, review.Decision{ExtractionID: report.ID, IDs: v.Request.Form["ids"], Into: into, Revision: revision(v)})
+	return v.RedirectUnless(v.Next(), err)
+}

@@ -1,0 +1,42 @@
+// Package scripts runs users' SQL as tasks. The package script does the work, and this folder shows its logs in the console.
+package scripts
+
+import (
+	"embed"
+	"html/template"
+
+	"github.com/sluice/sluice/handlers"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/scripts/script"
+	"github.com/sluice/sluice/internal/platform/paging"
+	"github.com/sluice/sluice/internal/shell/console"
+	"github.com/sluice/sluice/internal/shell/program"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+//go:embed templates phrases.json starters.yaml
+var files embed.FS
+
+// New returns the feature.
+func New(core program.Core) program.Feature {
+	scripts := &script.Service{Connections: core.Connections, Parameters: core.Parameters, Lease: core.Settings.Lease}
+	return program.Feature{
+		Kinds:    []resource.AnyKind{script.Kind()},
+		Handlers: []worker.Handler{handlers.Handle(script.Task, scripts.Run)},
+		Pages: console.Section{Files: files, Functions: template.FuncMap{
+			"isScript":  func(task models.Task) bool { return task.Type == handlers.ScriptRun },
+			"scriptLog": func(v *console.Visit, runID string) (*work.LogEntry, error) { return lastAttempt(v, core.Work, runID) },
+		}},
+	}
+}
+
+// lastAttempt returns the newest attempt of a run, or nil.
+func lastAttempt(v *console.Visit, runs *work.Service, runID string) (*work.LogEntry, error) {
+	entries, err := runs.Logs(v.Ctx, v.Actor, runID, paging.Request{})
+	if len(entries) == 0 {
+		return nil, err
+	}
+	return &entries[len(entries)-1], err
+}

@@ -1,0 +1,139 @@
+package tables
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/core/rejected"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/secret"
+	"github.com/sluice/sluice/internal/platform/zone"
+	"github.com/sluice/sluice/internal/shell/cli"
+	"github.com/sluice/sluice/models"
+)
+
+type commands struct {
+	*cli.App
+	services
+	Rejected *rejected.Sources
+}
+
+func (a commands) add() {
+	a.Add(cli.BringIn, a.sync(), a.importFile(), a.merge(), a.file(), a.sample())
+	a.Add(cli.Explain, a.explain(), a.rejected(), a.retract(), a.export())
+	a.Complete(cli.Completion{Placeholder: "TABLE", Words: recordTypes()})
+}
+
+const shortID = 12
+
+func (a commands) sync() *cobra.Command {
+	var (
+		request         plan.Args
+		as, tokenSecret string
+	)
+	command := &cobra.Command{
+		Use: "sync FOLDER|GIT_URL", Short: "Merge a repository's new and changed archives", Args: cli.TakesArgs(1, 1),
+		Example: `  sluice sync ./data --as github.com/alpha/data
+  SLUICE_SECRET_GITHUB=... sluice sync https://github.com/alpha/data --token-secret GITHUB`,
+	}
+	flags := command.Flags()
+	flags.Var(cli.Flag{Placeholder: "TYPE,...", Parse: func(value string) error {
+		for name := range strings.SplitSeq(value, ",") {
+			t, err := record.Named(name)
+			if err != nil {
+				return err
+			}
+			request.Types = append(request.Types, t.Name)
+		}
+		return nil
+	}, Words: recordTypes()}, "type", "read only these types of archive: "+cli.AnyOf(recordTypes()))
+	// These two are checked later, since a flag's error repeats its value, which may hold the token itself.
+	flags.StringVar(&as, "as", "", "whose repository it is, as `HOST/USER/REPO` (default: from the URL; for a folder, localhost/LOGIN/FOLDER)")
+	flags.StringVar(&tokenSecret, "token-secret", "", "read the remote's token from SLUICE_SECRET_`NAME`")
+	cli.DayFlags(command, "", &request.From, &request.To, &request.Force)
+	readingFlags(command, &request.Options, zone.Archives)
+	return a.Starts(command, func(ctx context.Context, args []string) (run *models.Run, err error) {
+		if flags.Changed("as") {
+			if err := request.Origin.UnmarshalText([]byte(as)); err != nil {
+				return nil, fault.Usage.New("--as: %w", err)
+			}
+		}
+		if tokenSecret != "" {
+			if request.Source.Token, err = secret.Named(tokenSecret); err != nil {
+				return nil, fault.Usage.New("--token-secret: %w", err)
+			}
+			// Before the name is stored or shown: a token looks like a name, and is easily given in its place.
+			if _, err := a.Settings.Secrets.Value(request.Source.Token); err != nil {
+				return nil, fault.Invalid.New("--token-secret NAME reads the token from SLUICE_SECRET_NAME, and that is not set: " +
+					"set it here and for every worker")
+			}
+		}
+		request.Source.Location = args[0]
+		return a.Plans.Sync(ctx, a.Actor, request)
+	})
+}
+
+func (a commands) importFile() *cobra.Command {
+	var request archive.Import
+	command := &cobra.Command{
+		Use: "import FILE", Short: "Merge one .zip, .xlsx or .csv file", Args: cli.TakesArgs(1, 1),
+		Example: "  sluice import jobs.xlsx --type job --user alice\n  sluice import jobs.csv --encoding gbk --dates dmy\n  sluice import year.xlsx --sheet March",
+	}
+	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+cli.AnyOf(recordTypes())+" (default: by its headers)")
+	command.Flags().StringVar(&request.Contributor, "user", a.Actor.Name, "the contributor's `NAME` in the file's URI")
+	readingFlags(command, &request.Options, "the installation's")
+	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
+		content, err := source.ReadFile(args[0])
+		if err != nil {
+			return nil, err
+		}
+		defer content.Close()
+		request.Name, request.Content = args[0], content
+		return a.Archives.Import(ctx, a.Actor, request)
+	})
+}
+
+func (a commands) merge() *cobra.Command {
+	var changes archive.Changes
+	command := &cobra.Command{
+		Use: "merge FILE_ID|URI", Short: "Merge a stored file again; the first 8 characters of its id are enough", Args: cli.TakesArgs(1, 1),
+		Example: "  sluice merge 3f2a9c1e --dates dmy   # other options stay as when it was last read",
+	}
+	maxRejected := command.Flags().Int("max-rejected", 0, "allow `N` rejected rows (default: as when it was last read)")
+	readFlags(command, &changes.ReadOptions)
+	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
+		if command.Flags().Changed("max-rejected") {
+			changes.MaxRejected = maxRejected
+		}
+		return a.Archives.Merge(ctx, a.Actor, args[0], &changes)
+	})
+}
+
+func (a commands) file() *cobra.Command {
+	var filter archive.Filter
+	command := &cobra.Command{
+		Use: "list [URI_PREFIX]", Short: "List the files that have been read, with their books", Args: cli.TakesArgs(0, 1),
+		RunE: a.Connected(func(ctx context.Context, args []string) error {
+			filter.Prefix = cli.OptionalArg(args)
+			read := func() ([]models.Archive, error) { return a.Archives.List(ctx, a.Actor, filter) }
+			return cli.ShowList(a.App, "files", &filter.Request, read, func(p *cli.Page, files []models.Archive) {
+				rows := make([][]any, len(files))
+				for i, f := range files {
+					rows[i] = []any{f.FileID[:shortID], f.URI, cli.State(f.State), f.Read, f.Duplicate, f.Rejected, cmp.Or(f.Error, f.Warning)}
+				}
+				p.Table("ID URI STATE READ DUPLICATE REJECTED PROBLEM", rows)
+			})
+		}),
+	}
+	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+cli.AnyOf(recordTypes()))
+	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, models.ArchiveStates()), "state", "only those that are "+cli.AnyOf(models.ArchiveStates()))
+	a.LimitFlag(command, &filter.Limit)
+	return cli.Family("file", "Look at the stored files", command)
+}

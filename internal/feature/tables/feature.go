@@ -1,0 +1,82 @@
+// Package tables merges files from many sources into tables, and keeps the source of every value.
+//
+// This folder has the commands, routes, pages and metrics. An archive goes through the packages plan (is it new?), source
+// (its bytes), record (its rows), archive (its pages and counts) and merge (the tables). edit is the other way in, and browse
+// and export are the ways out.
+package tables
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/handlers"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/browse"
+	"github.com/sluice/sluice/internal/feature/tables/edit"
+	"github.com/sluice/sluice/internal/feature/tables/export"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/shell/api"
+	"github.com/sluice/sluice/internal/shell/cli"
+	"github.com/sluice/sluice/internal/shell/program"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/worker"
+)
+
+// New returns the feature.
+func New(core program.Core) program.Feature {
+	settings := core.Settings
+	archives := &archive.Service{
+		Engine: core.Engine, Sources: &source.Opener{Limiter: core.Limiter, Secrets: settings.Secrets, CacheDir: settings.CacheDir()},
+		Budget: int64(settings.FileBudget), Timezone: settings.Timezone,
+	}
+	s := services{
+		Archives: archives,
+		Plans:    &plan.Service{Archives: archives, Resources: core.Resources},
+		Edits:    &edit.Service{Engine: core.Engine, Timezone: settings.Timezone},
+		Exports:  &export.Service{DB: core.DB, Datasets: core.Datasets, Timezone: settings.Timezone},
+		Jobs:     browse.Jobs(core.DB), Companies: browse.Companies(core.DB), Tags: browse.Tags{DB: core.DB},
+	}
+	return program.Feature{
+		Kinds:     []resource.AnyKind{plan.Kind()},
+		Handlers:  s.handlers(),
+		Commands:  func(a *cli.App) { commands{a, s, core.Rejected}.add() },
+		Routes:    func(a *api.Router) { routes{a, s}.add() },
+		Pages:     pages{s}.section(),
+		Reporters: []work.Reporter{reporter(core.DB)},
+		Counted:   countRows(core.Metrics),
+		Troubles:  troubles,
+	}
+}
+
+// services are what this feature's handlers, commands, routes and pages call.
+type services struct {
+	Archives  *archive.Service
+	Plans     *plan.Service
+	Edits     *edit.Service
+	Exports   *export.Service
+	Jobs      browse.Table[models.Job]
+	Companies browse.Table[models.Company]
+	Tags      browse.Tags
+}
+
+func (s services) handlers() []worker.Handler {
+	all := []worker.Handler{
+		handlers.Handle(plan.Task, s.Plans.Plan),
+		handlers.Handle(plan.CatalogueTask, s.Plans.KeepChildren),
+		archive.RetractPlanTask.Handler(archive.PlanRetraction),
+		archive.RetractTask.Handler(archive.Remove),
+	}
+	for _, t := range record.Types() {
+		all = append(all,
+			handlers.Handle(worker.Type[archive.Download](t.DownloadTask), func(ctx context.Context, task worker.Task, download archive.Download) error {
+				return s.Archives.Download(ctx, task, t, download)
+			}),
+			handlers.Handle(worker.Type[archive.Page](t.MergeTask), func(ctx context.Context, task worker.Task, page archive.Page) error {
+				return s.Archives.MergePage(ctx, task, t, page)
+			}))
+	}
+	return all
+}

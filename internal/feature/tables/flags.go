@@ -1,0 +1,40 @@
+package tables
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/shell/cli"
+)
+
+func recordTypes() (names []string) {
+	for _, t := range record.Types() {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+func recordType(into **record.Type) cli.Flag {
+	return cli.Flag{Placeholder: "TYPE", Parse: func(value string) (err error) {
+		*into, err = record.Named(value)
+		return err
+	}, Words: recordTypes()}
+}
+
+func readingFlags(command *cobra.Command, options *archive.Options, defaultZone string) {
+	*options = archive.DefaultOptions()
+	flags := command.Flags()
+	flags.Var(cli.TextFlag("ZONE", &options.Timezone), "timezone", "the zone of dates that name none (default "+defaultZone+")")
+	readFlags(command, &options.ReadOptions)
+	flags.IntVar(&options.PageSize, "page-size", options.PageSize, "merge `N` rows in each task")
+	flags.IntVar(&options.MaxRejected, "max-rejected", options.MaxRejected, "merge nothing of a file with more than `N` rejected rows")
+}
+
+// readFlags say what a file does not say about itself.
+func readFlags(command *cobra.Command, options *record.ReadOptions) {
+	cli.SheetFlags(command, options)
+	mark := cli.TextFlag("MARK", &options.Decimal)
+	mark.Words = cli.Texts([]record.DecimalMark{record.Point, record.Comma})
+	command.Flags().Var(mark, "decimal", `the decimal mark, "." or ",", of columns whose values do not show it`)
+}

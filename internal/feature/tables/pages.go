@@ -1,0 +1,120 @@
+package tables
+
+import (
+	"embed"
+	"encoding/json"
+	"errors"
+	"html/template"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/sheet"
+	"github.com/sluice/sluice/internal/shell/console"
+	"github.com/sluice/sluice/models"
+)
+
+//go:embed templates phrases.json starters.yaml
+var files embed.FS
+
+type pages struct{ services }
+
+func (p pages) section() console.Section {
+	const viewer, operator, admin = access.Viewer, access.Operator, access.Admin
+	return console.Section{
+		Files: files,
+		Routes: []console.Route{
+			console.Get("/jobs", viewer, p.jobsPage),
+			console.Get("/jobs/{id}", viewer, p.jobPage),
+			console.Get("/new-job", operator, p.editPage(record.Job)),
+			console.Post("/jobs", operator, console.LargeForm, p.saveRecord(record.Job)),
+			console.Get("/jobs/{id}/edit", operator, p.editPage(record.Job)),
+			console.Post("/jobs/{id}", operator, console.LargeForm, p.saveRecord(record.Job)),
+			console.Post("/jobs/{id}/tags", operator, console.LargeForm, p.saveTags(record.Job)),
+			console.Get("/companies", viewer, p.companiesPage),
+			console.Get("/companies/{id}", viewer, p.companyPage),
+			console.Get("/new-company", operator, p.editPage(record.Company)),
+			console.Post("/companies", operator, console.LargeForm, p.saveRecord(record.Company)),
+			console.Get("/companies/{id}/edit", operator, p.editPage(record.Company)),
+			console.Post("/companies/{id}", operator, console.LargeForm, p.saveRecord(record.Company)),
+			console.Post("/companies/{id}/tags", operator, console.LargeForm, p.saveTags(record.Company)),
+			console.Get("/export", viewer, p.exportTable),
+			console.Get("/files", viewer, p.filesPage),
+			console.Post("/files", operator, archive.MaxUploadBytes+console.SmallForm, p.upload),
+			console.Post("/files/merge", operator, console.SmallForm, p.mergeAgain),
+			console.Get("/rejected", viewer, p.rejectedPage),
+			console.Get("/rejected/export", viewer, p.exportRejected),
+			console.Get("/retract", admin, p.impactPage),
+			console.Post("/retract", admin, console.SmallForm, p.retract),
+		},
+		Menu: []console.MenuEntry{
+			{Group: console.DataMenu, Order: 10, Path: "/jobs", Title: "Jobs", Also: []string{"/new-job"}},
+			{Group: console.DataMenu, Order: 20, Path: "/companies", Title: "Companies", Also: []string{"/new-company"}},
+			{Group: console.DataMenu, Order: 30, Path: "/files", Title: "Files", Also: []string{"/retract"}},
+			{Group: console.DataMenu, Order: 50, Path: "/rejected", Title: "Rejected rows"},
+		},
+		Functions: template.FuncMap{
+			"filesOf": work.SectionOf[filesReport],
+			"isFile":  func(uri string) bool { return !strings.Contains(uri, "@system-") },
+			"trimmed": func(n *json.Number) string { return strings.TrimSuffix(console.Text(n), ".00") },
+		},
+		Findings: findings,
+	}
+}
+
+func (p pages) filesPage(v *console.Visit) error {
+	files, err := p.Archives.List(v.Ctx, v.Actor, archive.Filter{Prefix: v.Form("prefix"), State: models.ArchiveState(v.Form("state")), Request: v.Paging()})
+	if err != nil {
+		return err
+	}
+	return v.Show("files", v.Say("Files"), struct {
+		console.List[models.Archive]
+		States []models.ArchiveState
+		Types  []*record.Type
+	}{console.ListOf(v, files), models.ArchiveStates(), record.Types()})
+}
+
+// upload imports the file of a form that once has read.
+func (p pages) upload(v *console.Visit) error {
+	file, header, err := v.Request.FormFile("file")
+	if errors.Is(err, http.ErrMissingFile) {
+		return fault.Usage.New("%s", v.Say("Choose a file first."))
+	} else if err != nil {
+		return fault.Usage.New("the upload does not read: %w", err)
+	}
+	defer file.Close()
+	request := archive.Import{
+		Name: header.Filename, Content: io.NewSectionReader(file, 0, header.Size), Contributor: v.Actor.Name, Options: archive.DefaultOptions(),
+	}
+	request.ReadOptions = record.ReadOptions{
+		Encoding: sheet.Encoding(v.Form("encoding")), Sheet: v.Form("sheet"),
+		Dates: record.DateOrder(v.Form("dates")), Decimal: record.DecimalMark(v.Form("decimal")),
+	}
+	if name := v.Form("type"); name != "" {
+		if request.Type, err = record.Named(name); err != nil {
+			return fault.Usage.New("%w", err)
+		}
+	}
+	return v.FollowRun(p.Archives.Import(v.Ctx, v.Actor, request))
+}
+
+func (p pages) mergeAgain(v *console.Visit) error {
+	return v.FollowRun(p.Archives.Merge(v.Ctx, v.Actor, v.Form("uri"), nil))
+}
+
+func (p pages) impactPage(v *console.Visit) error {
+	impact, err := p.Archives.Impact(v.Ctx, v.Actor, v.Form("prefix"))
+	if err != nil {
+		return err
+	}
+	return v.Show("retract", v.Say("Retract"), impact)
+}
+
+func (p pages) retract(v *console.Visit) error {
+	return v.FollowRun(p.Archives.Retract(v.Ctx, v.Actor, v.Form("prefix")))
+}

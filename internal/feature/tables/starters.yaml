@@ -1,0 +1,6 @@
+kind: Plan
+name: my-plan
+spec:
+  source: https://github.com/USER/REPO
+  # token: ${secret:GITHUB}
+  schedule: {cron: "0 * * * *"}

@@ -1,0 +1,129 @@
+package program
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/actions"
+	"github.com/sluice/sluice/handlers"
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/action"
+	"github.com/sluice/sluice/internal/core/channel"
+	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/core/dataset"
+	"github.com/sluice/sluice/internal/core/doctor"
+	"github.com/sluice/sluice/internal/core/limit"
+	"github.com/sluice/sluice/internal/core/lineage"
+	"github.com/sluice/sluice/internal/core/metrics"
+	"github.com/sluice/sluice/internal/core/notice"
+	"github.com/sluice/sluice/internal/core/overview"
+	"github.com/sluice/sluice/internal/core/parameter"
+	"github.com/sluice/sluice/internal/core/rejected"
+	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/tag"
+	"github.com/sluice/sluice/internal/core/token"
+	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/settings"
+	"github.com/sluice/sluice/internal/shell/api"
+	"github.com/sluice/sluice/internal/shell/cli"
+	"github.com/sluice/sluice/internal/shell/console"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/scheduler/calendar"
+	"github.com/sluice/sluice/scheduler/firing"
+	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
+)
+
+// Core is what several features share. Only a feature's Constructor sees it, and hands each service the parts that it uses.
+type Core struct {
+	Settings settings.Settings
+	// Log hides secrets.
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
+	DB      *bun.DB
+	Engine  *engine.Engine
+	// Transport is for calls to the addresses that admins name.
+	Transport http.RoundTripper
+
+	Resources   *resource.Store
+	Work        *work.Service
+	Tokens      *token.Service
+	Connections *connection.Service
+	Parameters  *parameter.Service
+	Datasets    *dataset.Service
+	Limiter     *limit.Limiter
+	Actions     action.Catalogue
+	Rejected    *rejected.Sources
+}
+
+func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Redis, counted func(string, models.Counters)) Core {
+	series := metrics.New(redis)
+	limiter := &limit.Limiter{DB: db, Redis: redis, Waited: series.Waited}
+	e := engine.New(engine.Config{
+		DB: db, Redis: redis, Log: log, Metrics: series, Counted: counted, Redact: s.Secrets.Redactor(),
+		OpenGate: func(ctx context.Context, name string) (engine.Gate, error) { return limiter.Open(ctx, name) },
+		RunEnded: []func(context.Context, *engine.Tx, *models.Run) error{firing.RunEnded, notice.RunEnded},
+		Lease:    s.Lease, Concurrency: s.Concurrency, Grace: s.Grace,
+	})
+	resources := resource.NewStore(e, s.Timezone)
+	connections := &connection.Service{DB: db, Secrets: s.Secrets, UserSQLURL: s.UserSQLURL}
+	return Core{
+		Settings: s, Log: e.Log, Metrics: series, DB: db, Engine: e, Transport: action.NewTransport(),
+		Resources: resources, Work: &work.Service{Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
+		Connections: connections, Parameters: &parameter.Service{Connections: connections},
+		Datasets: &dataset.Service{Connections: connections, Drivers: map[connection.Driver]dataset.Opener{}},
+		Limiter:  limiter, Actions: action.Catalogue{}, Rejected: &rejected.Sources{},
+	}
+}
+
+// The parts of the core register what they bring as features do. Every binary has them.
+
+func coreKinds(c Core) Feature {
+	return Feature{
+		Kinds:    []resource.AnyKind{limit.Kind(), c.Work.Kind(), connection.Kind(), c.Datasets.Kind(), c.Actions.Kind(), tag.Kind(), parameter.Kind()},
+		Handlers: []worker.Handler{handlers.Handle(parameter.FillTask, c.Parameters.Fill)},
+		Actions:  []actions.Action{action.Tag(), action.Untag(), action.HTTP(c.Transport, c.Settings.Secrets), action.SQL(c.Connections)},
+		Greeters: map[connection.Driver]doctor.Greeter{connection.Postgres: connection.GreetPostgres},
+	}
+}
+
+func schedules(c Core, firings *firing.Service) Feature {
+	calendars := &calendar.Service{Resources: c.Resources}
+	return Feature{
+		Kinds:    []resource.AnyKind{calendar.Kind()},
+		Handlers: []worker.Handler{handlers.Handle(firing.EventTask, firings.Check)},
+		Commands: cli.ScheduleCommands(firings, calendars),
+		Routes:   api.ScheduleRoutes(firings, calendars),
+		Pages:    console.SchedulePages(firings),
+		Troubles: firing.Troubles(),
+	}
+}
+
+func channels(notices *notice.Service) Feature {
+	return Feature{
+		Kinds:    []resource.AnyKind{channel.Kind()},
+		Handlers: []worker.Handler{handlers.Handle(notice.Task, notices.Send)},
+		Commands: cli.NoticeCommands(notices),
+		Routes:   api.NoticeRoutes(notices),
+		Links:    map[string]func(string) (connect.Link, error){"smtp": channel.MailLink, "smtps": channel.MailLink},
+	}
+}
+
+func lineages(c Core) Feature {
+	service := &lineage.Service{DB: c.DB, Resources: c.Resources, Connections: c.Connections}
+	c.Resources.Breaks = service.Breaks
+	return Feature{Commands: cli.LineageCommands(service), Routes: api.LineageRoutes(service), Pages: console.LineagePages(service)}
+}
+
+func accessControl(c Core) Feature {
+	audit := access.Log{DB: c.DB}
+	return Feature{Commands: cli.AccessCommands(c.Tokens, audit), Routes: api.AccessRoutes(audit), Pages: console.AuditPages(audit)}
+}
+
+func health(overviews *overview.Service, d *doctor.Doctor) Feature {
+	return Feature{Commands: cli.DoctorCommands(d), Routes: api.HealthRoutes(overviews, d), Pages: console.OverviewPages(overviews)}
+}

@@ -1,0 +1,110 @@
+package program
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"time"
+
+	"github.com/sluice/sluice/internal/core/channel"
+	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/core/doctor"
+	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/core/metrics"
+	"github.com/sluice/sluice/internal/core/notice"
+	"github.com/sluice/sluice/internal/core/overview"
+	"github.com/sluice/sluice/internal/core/prune"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/settings"
+	"github.com/sluice/sluice/internal/shell/cli"
+	"github.com/sluice/sluice/models"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/scheduler/firing"
+)
+
+// Program is the core and the features of one process.
+type Program struct {
+	Core     Core
+	features []Feature
+	// err says what is wrong with the features, such as two handlers of one type. Connect returns it.
+	err error
+
+	postgres  *connect.Pool
+	redis     *connect.NamespacedRedis
+	namespace installation.Namespace
+
+	notices   *notice.Service
+	overviews *overview.Service
+	doctor    *doctor.Doctor
+	scheduler *scheduler.Scheduler
+}
+
+// New builds a program, and connects to nothing.
+func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Program {
+	p := &Program{postgres: connect.NewPool()}
+	p.redis = connect.NewNamespacedRedis(p.namespace.Name)
+	c := newCore(s, log, p.postgres.DB, p.redis, p.counted)
+	firings := &firing.Service{Engine: c.Engine, Resources: c.Resources}
+	p.Core, p.overviews, p.scheduler = c, &overview.Service{Work: c.Work}, &scheduler.Scheduler{Firings: firings, Now: time.Now}
+	p.notices = &notice.Service{
+		Work: c.Work, Resources: c.Resources, Sender: channel.Sender{Secrets: s.Secrets, Transport: c.Transport}, PublicURL: s.PublicURL,
+	}
+	p.doctor = &doctor.Doctor{
+		UserSQLURL: s.UserSQLURL, Secrets: s.Secrets, PoolSize: s.DatabaseConnections, Concurrency: s.Concurrency,
+		Greeters: map[connection.Driver]doctor.Greeter{}, Links: map[string]func(string) (connect.Link, error){},
+	}
+	c.Resources.Changed = p.changed
+
+	for _, construct := range constructors {
+		p.features = append(p.features, construct(c))
+	}
+	p.features = append(p.features, coreKinds(c), schedules(c, firings), channels(p.notices), lineages(c), accessControl(c), health(p.overviews, p.doctor),
+		Feature{Commands: cli.TimezoneCommands(&installation.Service{DB: c.DB, Override: s.Timezone, Changed: p.changed})})
+	p.register()
+	return p
+}
+
+// register hands what the features bring to the parts of the core.
+func (p *Program) register() {
+	c := p.Core
+	var gauges []metrics.Gauge
+	var pruning []prune.Step
+	for _, f := range p.features {
+		c.Resources.Register(f.Kinds...)
+		p.err = errors.Join(p.err, c.Engine.HandleBuiltin(f.Handlers...), c.Engine.Handle(f.UserHandlers...), c.Actions.Register(f.Actions...))
+		maps.Copy(c.Datasets.Drivers, f.DatasetDrivers)
+		c.Work.Reporters = append(c.Work.Reporters, f.Reporters...)
+		c.Rejected.All = append(c.Rejected.All, f.Rejected...)
+		p.overviews.Troubles = append(p.overviews.Troubles, f.Troubles)
+		maps.Copy(p.doctor.Greeters, f.Greeters)
+		maps.Copy(p.doctor.Links, f.Links)
+		if f.Examine != nil {
+			p.doctor.Examiners = append(p.doctor.Examiners, f.Examine)
+		}
+		gauges, pruning = append(gauges, f.Gauges...), append(pruning, f.Pruning...)
+	}
+	for name := range c.Actions {
+		c.Metrics.AnnounceAction(name)
+	}
+	c.Metrics.CollectGauges(c.DB, c.Log, gauges)
+	if c.Settings.Retention > 0 {
+		p.scheduler.Pruner = &prune.Pruner{DB: c.DB, Retention: time.Duration(c.Settings.Retention), Steps: pruning}
+	}
+}
+
+func (p *Program) counted(taskType string, counters models.Counters) {
+	for _, f := range p.features {
+		if f.Counted != nil {
+			f.Counted(taskType, counters)
+		}
+	}
+}
+
+func (p *Program) changed(ctx context.Context) {
+	for _, f := range p.features {
+		if f.Changed != nil {
+			f.Changed(ctx)
+		}
+	}
+}
