@@ -16,7 +16,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/scheduler/schedule"
@@ -30,7 +30,7 @@ type File struct {
 	Name    string
 	Content []byte
 	// ReadOptions are those of a sheet.
-	record.ReadOptions
+	cells.ReadOptions
 }
 
 // Imported is a calendar after an import.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/scheduler/schedule"
@@ -53,7 +53,7 @@ func readSheet(file File) (y year, err error) {
 	return y, err
 }
 
-func readDays(reader *sheet.Reader, meant record.Conventions) (days []schedule.Day, err error) {
+func readDays(reader *sheet.Reader, meant cells.Conventions) (days []schedule.Day, err error) {
 	row, _, err := reader.Header()
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func readDays(reader *sheet.Reader, meant record.Conventions) (days []schedule.D
 }
 
 type table struct {
-	meant   record.Conventions
+	meant   cells.Conventions
 	columns map[int]column
 	hasOff  bool
 	off     map[timing.Date]bool

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/xuri/excelize/v2"
 
-	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
@@ -23,9 +23,9 @@ func TestASheetOfDatesIsReadAsOtherFilesAre(t *testing.T) {
 		"dots":            {Content: []byte("01.05.2026\n")},
 		"a later value":   {Content: []byte("date\n01/05/2026\n25/12/2026\n")},
 		"the first value": {Content: []byte("12/25/2026\n05/01/2026\n")},
-		"an option":       {Content: []byte("01/05/2026\n"), ReadOptions: record.ReadOptions{Dates: record.DayFirst}},
+		"an option":       {Content: []byte("01/05/2026\n"), ReadOptions: cells.ReadOptions{Dates: cells.DayFirst}},
 		"a fence":         {Content: []byte("```\n2026-05-01\n```\n")},
-		"a sheet":         {Content: saved.Bytes(), ReadOptions: record.ReadOptions{Sheet: "Next"}},
+		"a sheet":         {Content: saved.Bytes(), ReadOptions: cells.ReadOptions{Sheet: "Next"}},
 	} {
 		days, _, err := readAll([]File{file})
 		require.NoError(t, err, name)

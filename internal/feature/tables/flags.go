@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/shell/cli"
 )
 
@@ -32,9 +33,9 @@ func readingFlags(command *cobra.Command, options *archive.Options, defaultZone 
 }
 
 // readFlags say what a file does not say about itself.
-func readFlags(command *cobra.Command, options *record.ReadOptions) {
+func readFlags(command *cobra.Command, options *cells.ReadOptions) {
 	cli.SheetFlags(command, options)
 	mark := cli.TextFlag("MARK", &options.Decimal)
-	mark.Words = cli.Texts([]record.DecimalMark{record.Point, record.Comma})
+	mark.Words = cli.Texts([]cells.DecimalMark{cells.Point, cells.Comma})
 	command.Flags().Var(mark, "decimal", `the decimal mark, "." or ",", of columns whose values do not show it`)
 }

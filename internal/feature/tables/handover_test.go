@@ -10,8 +10,8 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
-	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -87,7 +87,7 @@ func TestAPageThatIsReadAgainListsTheRowsThatItRejects(t *testing.T) {
 	t.Parallel()
 	s := siteThatChanges(t, `update sluice.archive set dates = 'dmy', decimal_mark = ''`)
 	s.write(sample.Repository{day1: jobZip(t, "x|bad|lots", "a|dated||01/02/2025", "b|paid|15.000")})
-	run := s.sync(func(a *plan.Args) { a.Decimal = record.Point })
+	run := s.sync(func(a *plan.Args) { a.Decimal = cells.Point })
 	assert.Equal(t, models.Books{Read: 3, Inserted: 1, Rejected: 2}, books(run))
 	assert.Equal(t, []string{"a|dated"}, s.jobs())
 	assert.ElementsMatch(t, []string{"x", "b"}, s.lines(`select cells ->> 'job_id' from sluice.rejected_row`))

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/shell/console"
@@ -91,9 +92,9 @@ func (p pages) upload(v *console.Visit) error {
 	request := archive.Import{
 		Name: header.Filename, Content: io.NewSectionReader(file, 0, header.Size), Contributor: v.Actor.Name, Options: archive.DefaultOptions(),
 	}
-	request.ReadOptions = record.ReadOptions{
+	request.ReadOptions = cells.ReadOptions{
 		Encoding: sheet.Encoding(v.Form("encoding")), Sheet: v.Form("sheet"),
-		Dates: record.DateOrder(v.Form("dates")), Decimal: record.DecimalMark(v.Form("decimal")),
+		Dates: cells.DateOrder(v.Form("dates")), Decimal: cells.DecimalMark(v.Form("decimal")),
 	}
 	if name := v.Form("type"); name != "" {
 		if request.Type, err = record.Named(name); err != nil {

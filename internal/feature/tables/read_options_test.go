@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/platform/cells"
 )
 
 func TestEachSheetOfAnImportIsASourceAndWhatIsNotReadIsReported(t *testing.T) {
@@ -46,16 +47,16 @@ func TestOptionsStayWithAFileUntilOthersAreGiven(t *testing.T) {
 	stored := func() []string {
 		return s.lines(`select concat_ws(' ', salary_min, (first_publish_datetime at time zone 'Asia/Shanghai')::date) from job`)
 	}
-	merge := func(options record.ReadOptions) {
+	merge := func(options cells.ReadOptions) {
 		s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), &archive.Changes{ReadOptions: options}))
 	}
 	assert.Regexp(t, `salary_min "15.000": .*--decimal.*; first_publish_datetime "03/04/2025": .*--dates`, s.problems(s.sync()))
-	merge(record.ReadOptions{Dates: record.DayFirst})
+	merge(cells.ReadOptions{Dates: cells.DayFirst})
 	assert.Empty(t, stored())
-	merge(record.ReadOptions{Decimal: record.Comma})
+	merge(cells.ReadOptions{Decimal: cells.Comma})
 	assert.Equal(t, []string{"15000.00 2025-04-03"}, stored())
 	assert.Zero(t, books(s.sync()).Read, "a sync without options leaves the file as it was read")
-	s.sync(func(a *plan.Args) { a.Dates = record.MonthFirst })
+	s.sync(func(a *plan.Args) { a.Dates = cells.MonthFirst })
 	assert.Equal(t, []string{"15000.00 2025-03-04"}, stored())
 }
 

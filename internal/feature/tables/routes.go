@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/platform/spool"
 	"github.com/sluice/sluice/internal/platform/timing"
@@ -38,14 +39,14 @@ type SyncRequest struct {
 	From     timing.Date   `json:"from,omitempty" format:"date"`
 	To       timing.Date   `json:"to,omitempty" format:"date"`
 	Force    bool          `json:"force,omitempty"`
-	record.ReadOptions
+	cells.ReadOptions
 }
 
 // MergeRequest asks for a stored file to be merged again.
 type MergeRequest struct {
 	File        string `json:"file" doc:"Its id or its URI."`
 	MaxRejected *int   `json:"max_rejected,omitempty" minimum:"0" maximum:"999999999"`
-	record.ReadOptions
+	cells.ReadOptions
 }
 
 // Typed is the parameter that names a record type.
@@ -58,7 +59,7 @@ func (t Typed) recordType() *record.Type {
 	return named
 }
 
-func optionsIn(timezone zone.Name, read record.ReadOptions) archive.Options {
+func optionsIn(timezone zone.Name, read cells.ReadOptions) archive.Options {
 	options := archive.DefaultOptions()
 	options.Timezone = cmp.Or(timezone, options.Timezone)
 	options.ReadOptions = read
@@ -85,7 +86,7 @@ func (a routes) files() {
 		Role: access.Operator, MaxBodyBytes: archive.MaxUploadBytes,
 	}, func(ctx context.Context, actor access.Actor, in *upload) (run *models.Run, err error) {
 		options := optionsIn(zone.Name(in.Timezone), in.ReadOptions())
-		options.Decimal = record.DecimalMark(in.Decimal)
+		options.Decimal = cells.DecimalMark(in.Decimal)
 		err = in.ReadFile(func(name string, content spool.File) (err error) {
 			run, err = a.Archives.Import(ctx, actor, archive.Import{
 				Name: name, Content: content, Type: in.recordType(), Contributor: actor.Name, Options: options,

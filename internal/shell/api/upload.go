@@ -12,7 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/platform/spool"
@@ -52,8 +52,8 @@ func (u *Attached) Resolve(ctx huma.Context) []error {
 	return nil
 }
 
-func (u *Attached) ReadOptions() record.ReadOptions {
-	return record.ReadOptions{Encoding: sheet.Encoding(u.Encoding), Sheet: u.Sheet, Dates: record.DateOrder(u.Dates)}
+func (u *Attached) ReadOptions() cells.ReadOptions {
+	return cells.ReadOptions{Encoding: sheet.Encoding(u.Encoding), Sheet: u.Sheet, Dates: cells.DateOrder(u.Dates)}
 }
 
 // ReadFile receives the file and calls use with it. The content is valid until use returns.

@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/scheduler/calendar"
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
 func (a scheduleCommands) calendar() *cobra.Command {
-	var options record.ReadOptions
+	var options cells.ReadOptions
 	command := &cobra.Command{
 		Use: "import CALENDAR FILE...", Short: "Add holiday-cn's yearly JSON, or a sheet of dates, to a calendar, which need not exist", Args: TakesArgs(2, math.MaxInt),
 		Example: "  sluice calendar import cn 2026.json 2027.json",

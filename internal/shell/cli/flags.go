@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/core/work"
-	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
@@ -61,11 +61,11 @@ func AnyOf[T ~string](words []T) string {
 }
 
 // SheetFlags are those of readFlags that apply to a table without numbers.
-func SheetFlags(command *cobra.Command, options *record.ReadOptions) {
+func SheetFlags(command *cobra.Command, options *cells.ReadOptions) {
 	flags := command.Flags()
 	flags.Var(TextFlag("NAME", &options.Encoding), "encoding", "the encoding of a .csv that is not UTF-8 or UTF-16, such as gbk")
 	flags.StringVar(&options.Sheet, "sheet", "", "read the workbook's sheet of this `NAME`, not its first visible one")
-	flags.Var(ChoiceFlag("ORDER", &options.Dates, []record.DateOrder{record.DayFirst, record.MonthFirst}), "dates",
+	flags.Var(ChoiceFlag("ORDER", &options.Dates, []cells.DateOrder{cells.DayFirst, cells.MonthFirst}), "dates",
 		"the order of dates such as 03/04/2025, dmy or mdy, in columns whose values do not show it")
 }
 

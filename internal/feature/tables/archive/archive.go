@@ -26,6 +26,7 @@ import (
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/platform/zone"
@@ -76,13 +77,13 @@ type Options struct {
 	Timezone    zone.Name `json:"timezone,omitempty"`
 	PageSize    int       `json:"page_size"`
 	MaxRejected int       `json:"max_rejected"`
-	record.ReadOptions
+	cells.ReadOptions
 }
 
 // ReadOptionsOf returns those that a file was last read with.
-func ReadOptionsOf(a *models.Archive) record.ReadOptions {
-	return record.ReadOptions{
-		Encoding: sheet.Encoding(a.Encoding), Sheet: a.Sheet, Dates: record.DateOrder(a.Dates), Decimal: record.DecimalMark(a.Decimal),
+func ReadOptionsOf(a *models.Archive) cells.ReadOptions {
+	return cells.ReadOptions{
+		Encoding: sheet.Encoding(a.Encoding), Sheet: a.Sheet, Dates: cells.DateOrder(a.Dates), Decimal: cells.DecimalMark(a.Decimal),
 	}
 }
 

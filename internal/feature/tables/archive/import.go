@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/spool"
@@ -69,7 +70,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	download := Download{URI: prefix + id + below, Name: name, FileID: id, Options: request.Options}
 	var (
 		state models.ArchiveState
-		last  record.ReadOptions
+		last  cells.ReadOptions
 	)
 	err = s.Engine.DB.NewRaw(`
 		select now(), coalesce(own.state, whole.state, ''), coalesce(own.dates, ''), coalesce(own.decimal_mark, '')
@@ -111,7 +112,7 @@ func (i Import) inspect(name string) (t *record.Type, position int, err error) {
 // Changes are the options that a merge sets anew. Those that are left out stay as they were.
 type Changes struct {
 	MaxRejected *int
-	record.ReadOptions
+	cells.ReadOptions
 }
 
 // Merge starts a run that reads a stored file again, as it was last read but for the changes, which may be nil. ref is

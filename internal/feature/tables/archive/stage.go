@@ -13,6 +13,7 @@ import (
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/platform/spool"
 	"github.com/sluice/sluice/internal/platform/zone"
@@ -110,7 +111,7 @@ func (s *stager) take(ctx context.Context, parser *record.Parser, row sheet.Row)
 }
 
 // openSheet returns a file's rows below its header.
-func openSheet(content spool.File, name string, options record.ReadOptions) (rows *sheet.Reader, header sheet.Row, above []sheet.Row, err error) {
+func openSheet(content spool.File, name string, options cells.ReadOptions) (rows *sheet.Reader, header sheet.Row, above []sheet.Row, err error) {
 	rows, err = sheet.Open(content, sheet.Options{
 		Name: name, Encoding: options.Encoding, Sheet: options.Sheet, IsHeader: record.IsHeader, MinHeaders: record.MinHeaders,
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/tables/merge"
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
@@ -75,7 +76,7 @@ func (d *draft) parse() (string, error) {
 	if d.uri = record.URI(d.user, "system-ui", path); len(d.uri) > record.MaxURIBytes {
 		return "", fault.Usage.New("the user's name is too long for the URI of an edit")
 	}
-	parsed, rejected := layout.Parser(d.uri, record.Conventions{Zone: d.zone}, d.now).Parse(row)
+	parsed, rejected := layout.Parser(d.uri, cells.Conventions{Zone: d.zone}, d.now).Parse(row)
 	if rejected != nil {
 		return "", fault.Invalid.New("%s: %s", rejected.Column, rejected.Reason)
 	}

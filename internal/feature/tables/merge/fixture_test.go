@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/tables/merge"
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/testbed"
 )
@@ -30,7 +31,7 @@ type file struct {
 
 func at(uri string, rows ...string) file { return file{uri, rows} }
 
-func cells(line string) (row sheet.Row) {
+func rowOf(line string) (row sheet.Row) {
 	for i, value := range strings.Split(line, "|") {
 		if value != "" {
 			row.Cells = append(row.Cells, sheet.Cell{Column: i, Value: []byte(value)})
@@ -41,12 +42,12 @@ func cells(line string) (row sheet.Row) {
 
 // page dates rows that have no date at the start of 2025.
 func (f file) page(t *testing.T, kind *record.Type, header string) merge.Page {
-	layout, err := kind.Layout(cells(header))
+	layout, err := kind.Layout(rowOf(header))
 	require.NoError(t, err)
 	page := merge.Page{Type: kind, URI: "data://" + f.uri}
-	parser := layout.Parser(page.URI, record.Conventions{Zone: time.UTC}, time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC))
+	parser := layout.Parser(page.URI, cells.Conventions{Zone: time.UTC}, time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC))
 	for _, line := range f.rows {
-		parsed, rejected := parser.Parse(cells(line))
+		parsed, rejected := parser.Parse(rowOf(line))
 		require.Nil(t, rejected)
 		parsed.Tuples = append([]byte(nil), parsed.Tuples...)
 		page.Records = append(page.Records, parsed)

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/platform/timing"
@@ -34,13 +35,13 @@ type Spec struct {
 	Token  secret.Ref    `json:"token,omitempty"`
 	Types  []string      `json:"types,omitempty"`
 	// Catalog is the path of a file in the source that lists other repositories, in place of Types.
-	Catalog  string             `json:"catalog,omitempty"`
-	History  timing.Duration    `json:"history,omitempty"`
-	Files    map[string]Files   `json:"files,omitempty"`
-	Timezone zone.Name          `json:"timezone,omitempty"`
-	Read     record.ReadOptions `json:"read,omitzero"`
-	PageSize *int               `json:"pageSize,omitempty"`
-	Limit    string             `json:"limit,omitempty"`
+	Catalog  string            `json:"catalog,omitempty"`
+	History  timing.Duration   `json:"history,omitempty"`
+	Files    map[string]Files  `json:"files,omitempty"`
+	Timezone zone.Name         `json:"timezone,omitempty"`
+	Read     cells.ReadOptions `json:"read,omitzero"`
+	PageSize *int              `json:"pageSize,omitempty"`
+	Limit    string            `json:"limit,omitempty"`
 	// Parent is the catalogue plan that keeps this one, and that sets Disabled once it no longer lists it.
 	Parent   string `json:"parent,omitempty"`
 	Disabled bool   `json:"disabled,omitempty"`

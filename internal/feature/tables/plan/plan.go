@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/internal/platform/zone"
@@ -128,7 +129,7 @@ type wanted struct {
 	source.Entry
 	generation int
 	changed    bool // it replaces other bytes
-	read       record.ReadOptions
+	read       cells.ReadOptions
 }
 
 type selection struct {

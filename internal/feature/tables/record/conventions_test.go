@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
 // firstValue reads a file of one column, and returns its first value as it is stored, or why that is rejected.
-func firstValue(t *testing.T, db database, options record.ReadOptions, delimiter, column string, values []string) string {
+func firstValue(t *testing.T, db database, options cells.ReadOptions, delimiter, column string, values []string) string {
 	file := "job_id" + delimiter + column + delimiter + "first_scan_datetime" + delimiter + "salary_max\n"
 	for _, value := range values { // the other columns say month first and point, which must not count
 		file += "j" + delimiter + `"` + value + `"` + delimiter + "12/30/2020" + delimiter + "1.5\n"
@@ -40,22 +41,22 @@ func TestAColumnsValuesSettleItsDateOrder(t *testing.T) {
 	db := newDatabase(t)
 	for _, test := range []struct {
 		values string
-		given  record.DateOrder
+		given  cells.DateOrder
 		want   string
 	}{
 		{"05.12.2025", "", "^2025-12-05"},
-		{"05.12.2025", record.MonthFirst, "^2025-12-05"},
+		{"05.12.2025", cells.MonthFirst, "^2025-12-05"},
 		{"05/12/2025 " + strings.Repeat("01/02/2025 ", 100) + "30/12/2025", "", "^2025-12-05"},
 		{"05-12-2025 12-30-2025", "", "^2025-05-12"},
-		{"05/12/2025 12/30/2025", record.DayFirst, "^2025-05-12"},
-		{"05/12/2025", record.DayFirst, "^2025-12-05"},
-		{"05/12/2025", record.MonthFirst, "^2025-05-12"},
+		{"05/12/2025 12/30/2025", cells.DayFirst, "^2025-05-12"},
+		{"05/12/2025", cells.DayFirst, "^2025-12-05"},
+		{"05/12/2025", cells.MonthFirst, "^2025-05-12"},
 		{"05/12/2025", "", "give --dates dmy or --dates mdy.* → #MEND 05/12/2025$"},
 		{"05/12/2025 30.12.2025 31/02/2025 2025/12/30", "", "^ambiguous"},
 		{"05/12/2025 30/12/2025 12/30/2025", "", "^ambiguous"},
-		{"05/12/2025 30/12/2025 12/30/2025", record.MonthFirst, "^2025-05-12"},
+		{"05/12/2025 30/12/2025 12/30/2025", cells.MonthFirst, "^2025-05-12"},
 	} {
-		assert.Regexp(t, test.want, firstValue(t, db, record.ReadOptions{Dates: test.given}, ",", "publish_datetime", strings.Fields(test.values)), test)
+		assert.Regexp(t, test.want, firstValue(t, db, cells.ReadOptions{Dates: test.given}, ",", "publish_datetime", strings.Fields(test.values)), test)
 	}
 }
 
@@ -64,25 +65,25 @@ func TestAColumnsValuesSettleItsDecimalMark(t *testing.T) {
 	db := newDatabase(t)
 	for _, test := range []struct {
 		delimiter, values string
-		given             record.DecimalMark
+		given             cells.DecimalMark
 		want              string
 	}{
 		{";", "15.000 20.000 12,5", "", "^15000.00$"},
 		{";", "15,000 1.234.567", "", "^15.00$"},
 		{";", "15,000 0.125", "", "^15000.00$"},
 		{",", "15.000 1.234,50", "", "^15000.00$"},
-		{",", "15,000 12,5", record.Point, "^15.00$"},
+		{",", "15,000 12,5", cells.Point, "^15.00$"},
 		{"\t", "12,5", "", "^12.50$"},
-		{",", "15.000", record.Comma, "^15000.00$"},
-		{";", "15.000", record.Point, "^15.00$"},
+		{",", "15.000", cells.Comma, "^15000.00$"},
+		{";", "15.000", cells.Point, "^15.00$"},
 		{",", "15,000", "", "^15000.00$"},
 		{",", "15.000", "", `give --decimal "\." or --decimal ",", or write 15000 or 15.0000 → #MEND 15.000$`},
 		{"\t", "15,000", "", "^ambiguous"},
 		{",", "15,000 12,5 12.5", "", "^ambiguous"},
 		{",", "15,000 20,000 18,00", "", "^ambiguous"},
 		{",", "18,00 15,000 20,000", "", "may lack a digit"},
-		{"\t", "15,000 20,000 1,8000", record.Point, "^15000.00$"},
-		{",", "15,000 20,000 18,00", record.Comma, "^15.00$"},
+		{"\t", "15,000 20,000 1,8000", cells.Point, "^15000.00$"},
+		{",", "15,000 20,000 18,00", cells.Comma, "^15.00$"},
 		{",", "15,000 20,000 18,00 18,5", "", "^15.00$"},
 		{",", "15,000 18,00", "", "^15.00$"},
 		{";", "15,000 20,000 18,00", "", "^15.00$"},
@@ -91,13 +92,13 @@ func TestAColumnsValuesSettleItsDecimalMark(t *testing.T) {
 		{",", "1.500 2.25", "", "^1.50$"},
 		{",", "15,00 1,234.50", "", "others in its column have a point.* → #MEND 15,00$"},
 	} {
-		assert.Regexp(t, test.want, firstValue(t, db, record.ReadOptions{Decimal: test.given}, test.delimiter, "salary_min", strings.Fields(test.values)), test)
+		assert.Regexp(t, test.want, firstValue(t, db, cells.ReadOptions{Decimal: test.given}, test.delimiter, "salary_min", strings.Fields(test.values)), test)
 	}
 }
 
 func TestADateOfRankMayNotLieFarAhead(t *testing.T) {
 	t.Parallel()
-	meant := record.Conventions{Zone: time.UTC, Now: folderDate}
+	meant := cells.Conventions{Zone: time.UTC, Now: folderDate}
 	p := parser(t, record.Company, meant, "name", "start_date", "source_refresh_datetime", "Publish Datetime")
 	_, rejected := p.Parse(row("Quay", "2205-03-01", "2025-03-02", "2025-03-02"))
 	assert.Nil(t, rejected)

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 )
 
 // PostgreSQL's own reading of the text is the oracle, and the columns' types come from the schema, not from the parser.
@@ -27,7 +28,7 @@ func TestWhatIsAcceptedIsCopiedAsPostgreSQLWouldReadIt(t *testing.T) {
 			for _, column := range of.Columns {
 				headers = append(headers, column.Name)
 			}
-			p := parser(t, of, record.Conventions{Zone: time.UTC}, headers...)
+			p := parser(t, of, cells.Conventions{Zone: time.UTC}, headers...)
 			cells := map[string]*rapid.Generator[string]{}
 			for _, name := range headers {
 				cells[name] = cellsFor(types[name])

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/internal/testbed"
@@ -35,13 +36,13 @@ func row(values ...string) sheet.Row {
 	return r
 }
 
-func shanghai(t require.TestingT) record.Conventions {
+func shanghai(t require.TestingT) cells.Conventions {
 	location, err := zone.Name(zone.Archives).Load()
 	require.NoError(t, err)
-	return record.Conventions{Zone: location}
+	return cells.Conventions{Zone: location}
 }
 
-func parser(t require.TestingT, of *record.Type, dates record.Conventions, headers ...string) *record.Parser {
+func parser(t require.TestingT, of *record.Type, dates cells.Conventions, headers ...string) *record.Parser {
 	layout, err := of.Layout(row(headers...))
 	require.NoError(t, err)
 	return layout.Parser(uri, dates, folderDate)

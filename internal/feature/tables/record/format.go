@@ -2,24 +2,24 @@ package record
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// longestValue is the most bytes that a date or a number is written in.
-const longestValue = 100
-
 // format checks a cell's value and appends it in PostgreSQL's binary form. For NULL it appends nothing.
 type format interface {
-	encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error)
+	encode(to []byte, cell sheet.Cell, c cells.Conventions) ([]byte, error)
 }
 
-func (c Column) encode(to []byte, cell sheet.Cell, meant Conventions) ([]byte, error) {
+func (c Column) encode(to []byte, cell sheet.Cell, meant cells.Conventions) ([]byte, error) {
 	switch {
 	case cell.Kind == sheet.Problem:
 		return nil, cell.Err()
@@ -36,7 +36,7 @@ type text struct{ max int } // in characters; 0 for any
 
 var varchar = text{255}
 
-func (f text) encode(to []byte, cell sheet.Cell, _ Conventions) ([]byte, error) {
+func (f text) encode(to []byte, cell sheet.Cell, _ cells.Conventions) ([]byte, error) {
 	return f.append(to, cell.Shown())
 }
 
@@ -68,7 +68,7 @@ func isScientific(value []byte) bool {
 	return len(value) > 1 && bytes.IndexByte([]byte("eE.,"), value[1]) >= 0 && scientific.Match(value)
 }
 
-func (f identifier) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
+func (f identifier) encode(to []byte, cell sheet.Cell, c cells.Conventions) ([]byte, error) {
 	plain := cell.Unformatted()
 	if cell.Kind == sheet.Number && len(plain) > sheet.KeptDigits || isScientific(plain) ||
 		f.isKey && c.Delimiter != 0 && zeroPadded.Match(cell.Value) {
@@ -82,7 +82,7 @@ func (f identifier) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, e
 
 type flag struct{}
 
-func (flag) encode(to []byte, cell sheet.Cell, _ Conventions) ([]byte, error) {
+func (flag) encode(to []byte, cell sheet.Cell, _ cells.Conventions) ([]byte, error) {
 	switch strings.ToLower(string(cell.Value)) {
 	case "1", "1.0", "true", "yes", "y", "是":
 		return append(to, 1), nil
@@ -92,4 +92,26 @@ func (flag) encode(to []byte, cell sheet.Cell, _ Conventions) ([]byte, error) {
 		return to, nil
 	}
 	return nil, errors.New("not a flag: write 1 or 0, true or false, 是 or 否")
+}
+
+const postgresEpochMicros = 946_684_800_000_000 // 2000-01-01
+
+type moment struct{}
+
+func (moment) encode(to []byte, cell sheet.Cell, c cells.Conventions) ([]byte, error) {
+	if isDash(cell.Value) {
+		return to, nil
+	}
+	t, err := c.DateOf(cell)
+	if err != nil {
+		return nil, err
+	}
+	if year := t.UTC().Year(); year < 0 || year > 9999 { // PostgreSQL would hold it, but JSON could not show it
+		return nil, cells.ErrNotADate
+	}
+	return appendTime(to, t), nil
+}
+
+func appendTime(to []byte, t time.Time) []byte {
+	return binary.BigEndian.AppendUint64(to, uint64(t.UnixMicro()-postgresEpochMicros)) //nolint:gosec // two's complement is the format
 }

@@ -6,17 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/shopspring/decimal"
-
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
-
-var errNotANumber = errors.New("not a number")
 
 // checkNumberKind refuses a cell that a spreadsheet stores as a number and shows as something else.
 func checkNumberKind(cell sheet.Cell) error {
@@ -24,14 +19,14 @@ func checkNumberKind(cell sheet.Cell) error {
 	case sheet.Date:
 		return errors.New("not a number: the cell is formatted as a date or a time")
 	case sheet.Bool:
-		return errNotANumber
+		return cells.ErrNotANumber
 	}
 	return nil
 }
 
 type integer struct{ bits int }
 
-func (f integer) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
+func (f integer) encode(to []byte, cell sheet.Cell, c cells.Conventions) ([]byte, error) {
 	if isDash(cell.Value) {
 		return to, nil
 	}
@@ -40,7 +35,7 @@ func (f integer) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, erro
 	}
 	n, err := strconv.ParseInt(string(cell.Value), 10, f.bits)
 	if err != nil {
-		rounded, err := c.scaled(cell, 0, true)
+		rounded, err := c.Scaled(cell, 0, true)
 		if err != nil {
 			return nil, err
 		}
@@ -56,7 +51,7 @@ func (f integer) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, erro
 
 type numeric struct{ precision, scale int32 }
 
-func (f numeric) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
+func (f numeric) encode(to []byte, cell sheet.Cell, c cells.Conventions) ([]byte, error) {
 	if isDash(cell.Value) {
 		return to, nil
 	}
@@ -65,7 +60,7 @@ func (f numeric) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, erro
 	}
 	n, fits := plainScaled(cell.Value, f.scale)
 	if !fits || mayGroupThousands(cell) {
-		scaled, err := c.scaled(cell, f.scale, f.holdsThousands())
+		scaled, err := c.Scaled(cell, f.scale, f.holdsThousands())
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +82,7 @@ func mayGroupThousands(cell sheet.Cell) bool {
 
 func powerOfTen(n int32) int64 { return int64(math.Pow10(int(n))) } // exact up to 10^22
 
-// plainScaled is scaled for digits with at most a point, which nearly every number is, without its big integers.
+// plainScaled is Conventions.Scaled for digits with at most a point, which nearly every number is, without its big integers.
 func plainScaled(value []byte, scale int32) (n int64, ok bool) {
 	whole, fraction, _ := bytes.Cut(value, []byte("."))
 	if len(whole) == 0 || len(whole)+int(scale) > 18 || len(fraction) > 30 || len(bytes.Trim(whole, "0123456789"))+len(bytes.Trim(fraction, "0123456789")) > 0 {
@@ -130,26 +125,4 @@ func appendNumeric(to []byte, n int64, scale int32) []byte {
 		to = binary.BigEndian.AppendUint16(to, uint16(digit)) //nolint:gosec // under 10,000
 	}
 	return to
-}
-
-// scaled returns a cell's number times 10^scale, rounded half away from zero. thousands says that the column holds such.
-func (c Conventions) scaled(cell sheet.Cell, scale int32, thousands bool) (*big.Int, error) {
-	const largestExponent = 400 // past any double; beyond it, rounding takes time without bound
-	if len(cell.Value) > longestValue {
-		return nil, errNotANumber
-	}
-	value, err := string(cell.Value), error(nil)
-	if cell.Kind == sheet.Text {
-		if value, err = c.plain(value, thousands); err != nil {
-			return nil, err
-		}
-	}
-	d, err := decimal.NewFromString(value)
-	if err != nil || strings.Contains(value, ".-") || strings.Contains(value, ".+") { // it takes ".-5"
-		return nil, errNotANumber
-	}
-	if d.Exponent() > largestExponent || d.Exponent() < -largestExponent {
-		return nil, errors.New("out of range")
-	}
-	return d.Round(scale).Coefficient(), nil
 }

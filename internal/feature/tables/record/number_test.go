@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
@@ -24,7 +25,7 @@ func TestPlainNumbersRoundAsAllOthers(t *testing.T) {
 		if fraction := digits(0, 20); len(fraction) > 0 {
 			value = fmt.Appendf(value, ".%s", fraction)
 		}
-		want, err := Conventions{}.scaled(sheet.Cell{Kind: sheet.Text, Value: value}, scale, true)
+		want, err := cells.Conventions{}.Scaled(sheet.Cell{Kind: sheet.Text, Value: value}, scale, true)
 		require.NoError(t, err)
 		got, ok := plainScaled(value, scale)
 		require.True(t, ok, "%s", value)

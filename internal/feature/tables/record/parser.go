@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/models"
 )
@@ -40,7 +41,7 @@ func (r Rank) Below(other Rank) bool {
 type Parser struct {
 	*Layout
 	uri       string
-	meant     Conventions
+	meant     cells.Conventions
 	undated   []byte
 	fields    uint16
 	published int // indexes of columns, or -1
@@ -62,7 +63,7 @@ type Parser struct {
 }
 
 // Parser returns a parser for the file at uri. Rows without a date of their own were published at undated.
-func (l *Layout) Parser(uri string, meant Conventions, undated time.Time) *Parser {
+func (l *Layout) Parser(uri string, meant cells.Conventions, undated time.Time) *Parser {
 	t := l.Type
 	p := &Parser{
 		Layout: l, uri: uri, meant: meant, undated: appendTime(nil, undated),

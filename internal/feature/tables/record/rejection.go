@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/models"
@@ -88,7 +89,7 @@ func (p *Parser) reject(row sheet.Row) *models.RejectedRow {
 }
 
 // portable is a cell that reads, in a form that reads the same in any file.
-func (c Column) portable(cell sheet.Cell, meant Conventions) string {
+func (c Column) portable(cell sheet.Cell, meant cells.Conventions) string {
 	thousands := true
 	switch f := c.format.(type) {
 	case text, identifier:
@@ -102,22 +103,15 @@ func (c Column) portable(cell sheet.Cell, meant Conventions) string {
 	case numeric:
 		thousands = f.holdsThousands()
 	}
-	value := string(cell.Unformatted())
-	if plain, err := meant.plain(value, thousands); err == nil && cell.Kind == sheet.Text {
-		value = plain
-	}
-	if eitherWay.MatchString(value) {
-		value += "0"
-	}
-	return value
+	return meant.PortableNumber(cell, thousands)
 }
 
 // unmended marks a value that was refused, if it could pass as plain text: as 15.000, #N/A and a rounded id would, and
 // as 03/04/2025 would beside a date from another file.
 func (c Column) unmended(value string) string {
-	for _, mark := range []DecimalMark{Point, Comma} {
-		settled := &survey{given: ReadOptions{Dates: DayFirst, Decimal: mark}, columns: map[int]evidence{}}
-		if _, err := c.encode(nil, sheet.Cell{Value: []byte(value)}, Conventions{Zone: time.UTC, survey: settled}); err == nil {
+	for _, mark := range []cells.DecimalMark{cells.Point, cells.Comma} {
+		settled := cells.ReadOptions{Dates: cells.DayFirst, Decimal: mark}.Settled(time.UTC)
+		if _, err := c.encode(nil, sheet.Cell{Value: []byte(value)}, settled); err == nil {
 			return mendMark + value
 		}
 	}

@@ -7,10 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-func delimitedBy(t require.TestingT, delimiter byte) record.Conventions {
+func delimitedBy(t require.TestingT, delimiter byte) cells.Conventions {
 	meant := shanghai(t)
 	meant.Delimiter = delimiter
 	return meant

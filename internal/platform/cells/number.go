@@ -1,12 +1,16 @@
-package record
+package cells
 
 import (
 	"errors"
 	"fmt"
+	"math/big"
 	"regexp"
 	"strings"
 
+	"github.com/shopspring/decimal"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
 var (
@@ -84,4 +88,41 @@ func (c Conventions) markOfEither(value string) DecimalMark {
 		return Point
 	}
 	return mark
+}
+
+// ErrNotANumber is the error of a value that is no number in any form.
+var ErrNotANumber = errors.New("not a number")
+
+// Scaled returns a cell's number times 10^scale, rounded half away from zero. thousands says that the column holds such.
+func (c Conventions) Scaled(cell sheet.Cell, scale int32, thousands bool) (*big.Int, error) {
+	const largestExponent = 400 // past any double; beyond it, rounding takes time without bound
+	if len(cell.Value) > longestValue {
+		return nil, ErrNotANumber
+	}
+	value, err := string(cell.Value), error(nil)
+	if cell.Kind == sheet.Text {
+		if value, err = c.plain(value, thousands); err != nil {
+			return nil, err
+		}
+	}
+	d, err := decimal.NewFromString(value)
+	if err != nil || strings.Contains(value, ".-") || strings.Contains(value, ".+") { // it takes ".-5"
+		return nil, ErrNotANumber
+	}
+	if d.Exponent() > largestExponent || d.Exponent() < -largestExponent {
+		return nil, errors.New("out of range")
+	}
+	return d.Round(scale).Coefficient(), nil
+}
+
+// PortableNumber writes a cell's number in a form that reads the same in any file. thousands says that its column can hold such.
+func (c Conventions) PortableNumber(cell sheet.Cell, thousands bool) string {
+	value := string(cell.Unformatted())
+	if plain, err := c.plain(value, thousands); err == nil && cell.Kind == sheet.Text {
+		value = plain
+	}
+	if eitherWay.MatchString(value) {
+		value += "0"
+	}
+	return value
 }

@@ -1,4 +1,8 @@
-package record
+// Package cells reads the dates and numbers in a sheet's cells, as exporters and people write them.
+//
+// A value that could be read in two ways is settled by the other values of its column, or else by the user's options. It is
+// never guessed.
+package cells
 
 import (
 	"cmp"
@@ -11,6 +15,9 @@ import (
 
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
+
+// longestValue is the most bytes that a date or a number is written in.
+const longestValue = 100
 
 // Conventions say how a file's values are meant.
 type Conventions struct {
@@ -28,6 +35,11 @@ type Conventions struct {
 // Conventions returns those of the file that rows reads. After a value has been read with them, Err must be checked.
 func (o ReadOptions) Conventions(rows *sheet.Reader, zone *time.Location) Conventions {
 	return Conventions{Zone: zone, Date1904: rows.Date1904, Delimiter: rows.Delimiter, survey: &survey{rows: rows, given: o}}
+}
+
+// Settled returns conventions under which every column has the options' date order and decimal mark.
+func (o ReadOptions) Settled(zone *time.Location) Conventions {
+	return Conventions{Zone: zone, survey: &survey{given: o, columns: map[int]evidence{}}}
 }
 
 // In returns the conventions of one of the sheet's columns.

@@ -1,8 +1,7 @@
-package record
+package cells
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -15,35 +14,12 @@ import (
 	"github.com/sluice/sluice/internal/platform/zone"
 )
 
-const (
-	lastSerial = 2958466 // 10000-01-01
-
-	postgresEpochMicros = 946_684_800_000_000 // 2000-01-01
-)
+const lastSerial = 2958466 // 10000-01-01
 
 const dateAdvice = "write it as 2025-03-01 or 2025-03-01 09:05:00"
 
-var errNotADate = errors.New("not a date: " + dateAdvice)
-
-type moment struct{}
-
-func (moment) encode(to []byte, cell sheet.Cell, c Conventions) ([]byte, error) {
-	if isDash(cell.Value) {
-		return to, nil
-	}
-	t, err := c.DateOf(cell)
-	if err != nil {
-		return nil, err
-	}
-	if year := t.UTC().Year(); year < 0 || year > 9999 { // PostgreSQL would hold it, but JSON could not show it
-		return nil, errNotADate
-	}
-	return appendTime(to, t), nil
-}
-
-func appendTime(to []byte, t time.Time) []byte {
-	return binary.BigEndian.AppendUint64(to, uint64(t.UnixMicro()-postgresEpochMicros)) //nolint:gosec // two's complement is the format
-}
+// ErrNotADate is the error of a value that is no date in any form.
+var ErrNotADate = errors.New("not a date: " + dateAdvice)
 
 // DateOf reads a cell of a column of dates.
 func (c Conventions) DateOf(cell sheet.Cell) (time.Time, error) {
@@ -93,7 +69,7 @@ func isCalendarNumber(n float64) bool {
 func (c Conventions) serial(days float64) (time.Time, error) {
 	wall, ok := sheet.SerialTime(days, c.Date1904)
 	if !ok {
-		return time.Time{}, errNotADate
+		return time.Time{}, ErrNotADate
 	}
 	return zone.At(wall, c.Zone), nil
 }

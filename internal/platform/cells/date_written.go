@@ -1,4 +1,4 @@
-package record
+package cells
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ var (
 // written reads a date as people type it, or as a spreadsheet shows it.
 func (c Conventions) written(value string) (time.Time, error) {
 	if len(value) > longestValue {
-		return time.Time{}, errNotADate
+		return time.Time{}, ErrNotADate
 	}
 	day, rest, err := c.splitDay(tidyDate(value))
 	if err != nil {
@@ -45,7 +45,7 @@ func (c Conventions) written(value string) (time.Time, error) {
 	t, err := time.Parse("2006-1-2 15:4:5Z07:00", day+" "+timeOfDay+cmp.Or(offset, "Z"))
 	switch {
 	case err != nil:
-		return t, errNotADate
+		return t, ErrNotADate
 	case offset == "":
 		return zone.At(t, c.Zone), nil
 	}
@@ -117,7 +117,7 @@ func (c Conventions) splitDay(value string) (day, rest string, err error) {
 			month, day = day, month
 		}
 	} else {
-		return "", "", errNotADate
+		return "", "", ErrNotADate
 	}
 	if len(year) < 4 {
 		return "", "", errShortYear
@@ -139,7 +139,7 @@ func monthNumber(word string) string {
 func splitClock(value string) (timeOfDay, offset string, err error) {
 	m := clock.FindStringSubmatch(value)
 	if m == nil {
-		return "", "", errNotADate
+		return "", "", ErrNotADate
 	}
 	hour := digits(m[2])
 	switch half := m[1] + m[6]; {
@@ -149,7 +149,7 @@ func splitClock(value string) (timeOfDay, offset string, err error) {
 	case (half == "pm" || half == "下午") && hour > 0 && hour < 24:
 		hour = hour%12 + 12
 	default:
-		return "", "", errNotADate
+		return "", "", ErrNotADate
 	}
 	switch offset = m[7]; {
 	case offset == "":
