@@ -2,8 +2,10 @@ package action
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +13,6 @@ import (
 
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/core/placeholder"
-	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/secret"
 )
 
@@ -149,5 +150,5 @@ func messageID(batch *actions.Batch) string {
 		ids[i] = delivery.ID
 	}
 	slices.Sort(ids)
-	return "msg_" + record.Hash(strings.Join(ids, " "))[:32]
+	return "msg_" + fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(ids, " "))))[:32]
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/models"
 )
 
@@ -43,7 +42,7 @@ func (s *Service) SignIn(ctx context.Context, kind models.TokenKind, secret stri
 		parent := &models.Token{}
 		err := tx.NewRaw(`
 			update sluice.token set revoke_datetime = case kind when 'link' then now() end
-			where hash = ? and kind = ? and `+valid+` returning *`, record.Hash(strings.TrimSpace(secret)), kind).Scan(ctx, parent)
+			where hash = ? and kind = ? and `+valid+` returning *`, hash(strings.TrimSpace(secret)), kind).Scan(ctx, parent)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrUnknown
 		}
@@ -71,7 +70,7 @@ func (s *Service) SignIn(ctx context.Context, kind models.TokenKind, secret stri
 func (s *Service) SignOut(ctx context.Context, secret string) error {
 	return s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		var ended []models.Token
-		err := tx.NewRaw(`delete from sluice.token where hash = ? and kind = 'session' returning *`, record.Hash(secret)).Scan(ctx, &ended)
+		err := tx.NewRaw(`delete from sluice.token where hash = ? and kind = 'session' returning *`, hash(secret)).Scan(ctx, &ended)
 		if err != nil || len(ended) == 0 {
 			return err
 		}

@@ -7,8 +7,10 @@ package token
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 	"unicode"
@@ -17,7 +19,6 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
@@ -82,7 +83,7 @@ func (s *Service) create(ctx context.Context, actor access.Actor, kind models.To
 
 func issue(ctx context.Context, tx bun.IDB, token models.Token) (*Issued, error) {
 	issued := &Issued{token, prefix + rand.Text()}
-	issued.ID, issued.Hash = models.NewID(), record.Hash(issued.Secret)
+	issued.ID, issued.Hash = models.NewID(), hash(issued.Secret)
 	return issued, tx.NewInsert().Model(&issued.Token).Returning("*").Scan(ctx)
 }
 
@@ -103,7 +104,7 @@ func (s *Service) Revoke(ctx context.Context, actor access.Actor, ref string) (*
 	}
 	token := &models.Token{}
 	if strings.HasPrefix(ref, prefix) {
-		ref = record.Hash(ref) // statements show in the server's log
+		ref = hash(ref) // statements show in the server's log
 	}
 	err := s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		err := tx.NewRaw(`update sluice.token set revoke_datetime = coalesce(revoke_datetime, now()) where ? in (id, hash) returning *`,
@@ -128,7 +129,7 @@ func (s *Service) authenticate(ctx context.Context, kind models.TokenKind, secre
 		return access.Actor{}, ErrUnknown
 	}
 	token := &models.Token{}
-	err := s.DB.NewSelect().Model(token).Where("hash = ? and kind = ? and "+valid, record.Hash(secret), kind).Scan(ctx)
+	err := s.DB.NewSelect().Model(token).Where("hash = ? and kind = ? and "+valid, hash(secret), kind).Scan(ctx)
 	if errors.Is(err, sql.ErrNoRows) {
 		return access.Actor{}, ErrUnknown
 	}
@@ -142,3 +143,6 @@ func (s *Service) authenticate(ctx context.Context, kind models.TokenKind, secre
 	err = actor.Role.UnmarshalText([]byte(token.Role))
 	return actor, err
 }
+
+// hash is what the database keeps in place of a secret.
+func hash(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/endpoints/endpoint"
-	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/shell/api"
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
@@ -86,7 +86,7 @@ func (p pages) endpointPage(v *console.Visit) (err error) {
 
 // curl is the same request as an app would send it.
 func (t trial) curl(r *http.Request) string {
-	address, query, body := extraction.AddressOf(r)+t.Path, url.Values{}, map[string]json.RawMessage{}
+	address, query, body := api.AddressOf(r)+t.Path, url.Values{}, map[string]json.RawMessage{}
 	for _, p := range t.Params {
 		switch value, given := t.Values[p.Name]; {
 		case !given:

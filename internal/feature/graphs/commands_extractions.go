@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/core/localfile"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
-	"github.com/sluice/sluice/internal/feature/tables/source"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
@@ -76,7 +76,7 @@ func (a commands) kgImport() *cobra.Command {
 		Use: "import FILE", Short: "Create a finished graph task from a file of records: a JSON list, or one a line", Args: cli.TakesArgs(1, 1),
 		Example: "  sluice kg import records.jsonl --extractor postings",
 		RunE: a.Connected(func(ctx context.Context, args []string) error {
-			content, err := source.ReadFile(args[0])
+			content, err := localfile.Read(args[0])
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/shell/api"
 	"github.com/sluice/sluice/internal/shell/console"
 	"github.com/sluice/sluice/models"
 )
@@ -94,7 +95,7 @@ func (p pages) createExtraction(v *console.Visit) error {
 		return err
 	}
 	if v.Form("start") != "" {
-		_, err = p.Extractions.Start(v.Ctx, v.Actor, e.ID, extraction.AddressOf(v.Request))
+		_, err = p.Extractions.Start(v.Ctx, v.Actor, e.ID, api.AddressOf(v.Request))
 	}
 	return v.RedirectUnless(extractionPath(e.ID), err)
 }
@@ -144,7 +145,7 @@ func (p pages) steerExtraction(v *console.Visit) (err error) {
 	id := v.Request.PathValue("id")
 	switch v.Request.PathValue("verb") {
 	case "start":
-		_, err = p.Extractions.Start(v.Ctx, v.Actor, id, extraction.AddressOf(v.Request))
+		_, err = p.Extractions.Start(v.Ctx, v.Actor, id, api.AddressOf(v.Request))
 	case "candidates":
 		_, err = p.Reviews.Group(v.Ctx, v.Actor, id)
 		return v.RedirectUnless(extractionPath(id)+"/review?status=pending", err)

@@ -36,7 +36,7 @@ type starting struct {
 
 func (s *starting) Resolve(ctx huma.Context) []error {
 	request, _ := humago.Unwrap(ctx)
-	s.address = extraction.AddressOf(request)
+	s.address = api.AddressOf(request)
 	return nil
 }
 

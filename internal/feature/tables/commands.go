@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/core/localfile"
 	"github.com/sluice/sluice/internal/core/rejected"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
-	"github.com/sluice/sluice/internal/feature/tables/source"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/platform/zone"
@@ -90,7 +90,7 @@ func (a commands) importFile() *cobra.Command {
 	command.Flags().StringVar(&request.Contributor, "user", a.Actor.Name, "the contributor's `NAME` in the file's URI")
 	readingFlags(command, &request.Options, "the installation's")
 	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
-		content, err := source.ReadFile(args[0])
+		content, err := localfile.Read(args[0])
 		if err != nil {
 			return nil, err
 		}

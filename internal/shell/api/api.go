@@ -227,3 +227,11 @@ func (a *Router) Problem(ctx context.Context, r Route, err error) error {
 	}
 	return problem
 }
+
+// AddressOf is where a request has reached the server.
+func AddressOf(request *http.Request) string {
+	if request.Header.Get("X-Forwarded-Proto") == "https" {
+		return "https://" + request.Host
+	}
+	return "http://" + request.Host
+}

@@ -3,6 +3,7 @@ package audience
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -19,7 +20,6 @@ import (
 	"github.com/sluice/sluice/internal/core/placeholder"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/rule"
-	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -159,7 +159,7 @@ func (s Step) id(event actions.Event, traits action.Traits) string {
 	case s.Destination != "":
 		identity = fmt.Sprintf("destination %s %s", strings.ToLower(s.Destination), s.Ext)
 	}
-	return record.Hash(string(event) + " " + identity)[:stepIDLength]
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(string(event)+" "+identity)))[:stepIDLength]
 }
 
 // stepIDs lists the steps of those events, in order.

@@ -233,11 +233,3 @@ func TimeOut(ctx context.Context, task worker.Task, start Start) error {
 		return fail(ctx, tx, e, "no word came from the extractor within its timeout")
 	})
 }
-
-// AddressOf is where a request has reached the server.
-func AddressOf(request *http.Request) string {
-	if request.Header.Get("X-Forwarded-Proto") == "https" {
-		return "https://" + request.Host
-	}
-	return "http://" + request.Host
-}

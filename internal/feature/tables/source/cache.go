@@ -17,6 +17,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
+	"github.com/sluice/sluice/internal/core/localfile"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/spool"
 )
@@ -131,7 +132,7 @@ func (c *cache) read(entry Entry) (*spool.Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSize(entry.Path, blob.Size); err != nil {
+	if err := localfile.CheckSize(entry.Path, blob.Size); err != nil {
 		return nil, err
 	}
 	reader, err := blob.Reader()

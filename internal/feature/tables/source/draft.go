@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/sluice/sluice/internal/core/localfile"
 	"github.com/sluice/sluice/models"
 )
 
@@ -65,7 +66,7 @@ func (c *cache) replace(draft *cache, head plumbing.Hash) error {
 
 func (c *cache) reset() error {
 	old := c.aside()
-	if err := os.Rename(c.dir, old); err != nil && !missing(err) {
+	if err := os.Rename(c.dir, old); err != nil && !localfile.Missing(err) {
 		return err
 	}
 	return os.RemoveAll(old)

@@ -2,16 +2,13 @@ package source
 
 import (
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
-	"syscall"
 
-	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/localfile"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/spool"
 )
@@ -25,14 +22,14 @@ type folder struct{ Spec }
 func (f folder) List(ctx context.Context) (Listing, error) {
 	info, err := os.Stat(f.Location)
 	switch {
-	case missing(err):
+	case localfile.Missing(err):
 		return Listing{}, fault.NotFound.New("there is no folder %s: check the path, which for a plan every worker must see", f.Location)
 	case err == nil && !info.IsDir():
 		return Listing{}, fault.Invalid.New("%s is a file, not a folder: `sluice import` takes one file", f.Location)
 	}
 	var listing Listing
 	err = f.walk(ctx, "", 0, &listing)
-	return listing, denied(err)
+	return listing, localfile.Denied(err)
 }
 
 func (f folder) walk(ctx context.Context, dir string, depth int, listing *Listing) error {
@@ -64,7 +61,7 @@ func (f folder) walk(ctx context.Context, dir string, depth int, listing *Listin
 
 // fingerprint is "" for a file that does not read. Its download will fail alone, and say why.
 func (f folder) fingerprint(name string) string {
-	file, size, err := openFile(filepath.Join(f.Location, name))
+	file, size, err := localfile.Open(filepath.Join(f.Location, name))
 	if err != nil {
 		return ""
 	}
@@ -78,47 +75,5 @@ func (f folder) fingerprint(name string) string {
 
 // Read returns a file as it is now.
 func (f folder) Read(_ context.Context, entry Entry) (*spool.Buffer, error) {
-	return ReadFile(filepath.Join(f.Location, entry.Path))
-}
-
-// ReadFile copies a file that is within the limit, so that it cannot change between one pass over it and the next.
-func ReadFile(name string) (*spool.Buffer, error) {
-	file, size, err := openFile(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return spool.From(io.LimitReader(file, size), size)
-}
-
-func openFile(name string) (file *os.File, size int64, err error) {
-	info, err := os.Stat(name)
-	switch {
-	case missing(err):
-		return nil, 0, fault.NotFound.New("there is no file %s", name)
-	case err != nil:
-		return nil, 0, denied(err)
-	case info.IsDir():
-		return nil, 0, fault.Invalid.New("%s is a folder, not a file", name)
-	case !info.Mode().IsRegular():
-		return nil, 0, fault.Invalid.New("%s is not a regular file", name)
-	}
-	if err := checkSize(name, info.Size()); err != nil {
-		return nil, 0, err
-	}
-	file, err = os.Open(name)
-	return file, info.Size(), denied(err)
-}
-
-// missing also holds for a path that leads through a file.
-func missing(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// denied gives a lack of permission its remedy, and spares it the retries.
-func denied(err error) error {
-	if errors.Is(err, fs.ErrPermission) {
-		return fault.Forbidden.New("%w: let the user %s read it", err, access.Login())
-	}
-	return err
+	return localfile.Read(filepath.Join(f.Location, entry.Path))
 }

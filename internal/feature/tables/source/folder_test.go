@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/localfile"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/feature/tables/source"
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -70,9 +71,9 @@ func TestBadPathIsTheUsersToMend(t *testing.T) {
 	dir := t.TempDir()
 	huge := filepath.Join(dir, "huge.zip")
 	require.NoError(t, os.WriteFile(huge, nil, 0o600))
-	require.NoError(t, os.Truncate(huge, source.MaxFileBytes+1))
+	require.NoError(t, os.Truncate(huge, localfile.MaxBytes+1))
 	list := func(path string) error { _, err := folderAt(path).List(t.Context()); return err }
-	read := func(path string) error { _, err := source.ReadFile(path); return err }
+	read := func(path string) error { _, err := localfile.Read(path); return err }
 	for _, test := range []struct {
 		err  error
 		kind fault.Kind
@@ -99,7 +100,7 @@ func TestClosedFolderNamesItsRemedy(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "2025"), 0))
 	_, listing := folderAt(dir).List(t.Context())
-	_, reading := source.ReadFile(filepath.Join(dir, jobs))
+	_, reading := localfile.Read(filepath.Join(dir, jobs))
 	for _, err := range []error{listing, reading} {
 		require.ErrorContains(t, err, "let the user "+access.Login()+" read it")
 		assert.Equal(t, fault.Forbidden, fault.KindOf(err))

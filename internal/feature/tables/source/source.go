@@ -15,14 +15,9 @@ import (
 
 	"github.com/sluice/sluice/internal/core/limit"
 	"github.com/sluice/sluice/internal/feature/tables/record"
-	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/platform/spool"
 )
-
-// MaxFileBytes is the most that one file may hold. Real archives have a few megabytes. pg_dump writes a stored file
-// in hex, and fails on a row of 1 GiB.
-const MaxFileBytes = 500 << 20
 
 var archivePath = regexp.MustCompile(`^(\d{4})/(\d\d-\d\d)/([^/]+?)(?:_(\d{1,9}))?\.zip$`)
 
@@ -123,11 +118,4 @@ func Fingerprint(content spool.File) (string, error) {
 	fmt.Fprintf(hash, "blob %d\x00", content.Size())
 	_, err := io.Copy(hash, spool.Reader(content))
 	return hex.EncodeToString(hash.Sum(nil)), err
-}
-
-func checkSize(name string, size int64) error {
-	if size > MaxFileBytes {
-		return fault.Invalid.New("%s has %d bytes, over the limit of 500 MiB: split it into parts", name, size)
-	}
-	return nil
 }
