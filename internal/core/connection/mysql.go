@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -56,6 +57,29 @@ func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Da
 	}
 	s.mysqls[what+" "+url] = m
 	return m, nil
+}
+
+// GreetMySQL logs in at a URL, and returns the server's name and version.
+func GreetMySQL(ctx context.Context, url string) (server string, err error) {
+	config, err := connect.MySQLConfig(url)
+	if err != nil {
+		return "", err
+	}
+	connector, err := connect.MySQLConnector(config)
+	if err != nil {
+		return "", err
+	}
+	db := sql.OpenDB(connector)
+	defer db.Close()
+	var version string
+	if err := db.QueryRowContext(ctx, `select version() limit 1`).Scan(&version); err != nil {
+		return "", connect.UnreachableMySQL(err)
+	}
+	number, _, _ := strings.Cut(version, "-")
+	if strings.Contains(version, "MariaDB") {
+		return "MariaDB " + number, nil
+	}
+	return "MySQL " + number, nil
 }
 
 func (m *mysqlDatabase) close() {

@@ -36,7 +36,7 @@ func New(core program.Core) program.Feature {
 			handlers.Handle(audience.DeliverTask, audiences.Deliver),
 		},
 		DatasetDrivers: map[connection.Driver]dataset.Opener{connection.MySQL: mysql.Open, connection.OpenSearch: opensearch.Open, connection.Spark: spark.Open},
-		Greeters:       map[connection.Driver]doctor.Greeter{connection.MySQL: mysql.Greet, connection.OpenSearch: opensearch.Greet, connection.Spark: spark.Greet},
+		Greeters:       map[connection.Driver]doctor.Greeter{connection.OpenSearch: opensearch.Greet, connection.Spark: spark.Greet},
 		Links:          map[string]func(string) (connect.Link, error){"sc": spark.Link},
 		Commands:       func(a *cli.App) { commands{a, audiences}.add() },
 		Routes:         func(a *api.Router) { routes{a, audiences}.audiences() },

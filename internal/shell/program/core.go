@@ -87,7 +87,7 @@ func coreKinds(c Core) Feature {
 		Kinds:    []resource.AnyKind{limit.Kind(), c.Work.Kind(), connection.Kind(), c.Datasets.Kind(), c.Actions.Kind(), tag.Kind(), parameter.Kind()},
 		Handlers: []worker.Handler{handlers.Handle(parameter.FillTask, c.Parameters.Fill)},
 		Actions:  []actions.Action{action.Tag(), action.Untag(), action.HTTP(c.Transport, c.Settings.Secrets), action.SQL(c.Connections)},
-		Greeters: map[connection.Driver]doctor.Greeter{connection.Postgres: connection.GreetPostgres},
+		Greeters: map[connection.Driver]doctor.Greeter{connection.Postgres: connection.GreetPostgres, connection.MySQL: connection.GreetMySQL},
 	}
 }
 

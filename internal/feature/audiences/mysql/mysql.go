@@ -46,20 +46,6 @@ func Open(ctx context.Context, url string, d dataset.Dataset, zone *time.Locatio
 	return r, nil
 }
 
-// Greet is a doctor.Greeter.
-func Greet(ctx context.Context, url string) (string, error) {
-	s, err := login(ctx, url)
-	if err != nil {
-		return "", err
-	}
-	defer s.Close(ctx)
-	number, _, _ := strings.Cut(s.version, "-")
-	if s.isMariaDB() {
-		return "MariaDB " + number, nil
-	}
-	return "MySQL " + number, nil
-}
-
 func (r *reader) Fields() []rule.Field { return r.fields }
 
 func (r *reader) Compile(query dataset.Query) dataset.Compiled {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/rule"
 	"github.com/sluice/sluice/internal/feature/audiences/mysql"
@@ -20,7 +21,7 @@ import (
 
 func TestGreetNamesTheServer(t *testing.T) {
 	t.Parallel()
-	server, err := mysql.Greet(t.Context(), newDatabase(t, "do 0").url)
+	server, err := connection.GreetMySQL(t.Context(), newDatabase(t, "do 0").url)
 	require.NoError(t, err)
 	assert.Regexp(t, `^(MariaDB|MySQL) \d+\.\d+\.\d+$`, server)
 }
@@ -128,7 +129,7 @@ func TestAUserMayHaveItsRightsFromARole(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t, numbered("1"))
 	user, to := db.name(), "to"
-	if server, _ := mysql.Greet(t.Context(), db.url); strings.HasPrefix(server, "MariaDB") {
+	if server, _ := connection.GreetMySQL(t.Context(), db.url); strings.HasPrefix(server, "MariaDB") {
 		to = "for"
 	}
 	db.exec(fmt.Sprintf(`create user %s identified by 'pw'; create role r%[1]s; grant select on leads to r%[1]s; grant r%[1]s to %[1]s;
