@@ -19,12 +19,21 @@ const batch = 5000
 // which is "" at first. It returns how many it deleted, and the cursor to go on from, or NULL at the end.
 type Step struct{ Name, SQL string }
 
+// Rules are what one feature adds to pruning. Every field is optional.
+type Rules struct {
+	// KeepRun is a condition on a row of run. A run that meets it is not deleted.
+	KeepRun string
+	// TaskData are statements that delete what belongs to the tasks that are being deleted. They read those from gone (id, data_id).
+	TaskData []string
+	// Steps follow those of the core.
+	Steps []Step
+}
+
 // Pruner deletes what has been over for longer than Retention.
 type Pruner struct {
 	DB        *bun.DB
 	Retention time.Duration
-	// Steps are those of other packages, and follow the engine's.
-	Steps []Step
+	Features  []Rules
 }
 
 // Period is how often it is worth running: daily, at the default retention.
@@ -33,7 +42,7 @@ func (p *Pruner) Period() time.Duration { return min(max(p.Retention/30, time.Se
 // Once returns how many rows each step deleted. While another process prunes, it does nothing.
 func (p *Pruner) Once(ctx context.Context, now time.Time) (deleted map[string]int, err error) {
 	deleted = map[string]int{}
-	for _, step := range append(steps(), p.Steps...) {
+	for _, step := range p.steps() {
 		for cursor := (sql.NullString{Valid: true}); cursor.Valid; {
 			var n int
 			err := p.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {

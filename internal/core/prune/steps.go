@@ -1,27 +1,41 @@
 package prune
 
-// expired is a condition on a row of run. Of each resource the last run stays, and the last that succeeded; so does a
-// run that waits for approval, and a flow's members stay as long as it does.
-const expired = `
+import (
+	"fmt"
+	"slices"
+)
+
+// expiredRun is a condition on a row of run. Of each resource the last run stays, and the last that succeeded.
+// A flow's members stay as long as it does.
+const expiredRun = `
 	run.create_datetime < ?0 and run.end_datetime < ?0
 	and exists (
 		select from sluice.run later where lower(later.resource) = lower(run.resource) and later.create_datetime > run.create_datetime
 			and later.end_datetime is not null and (run.dry_run or not later.dry_run and (run.status <> 'succeeded' or later.status = 'succeeded')))
-	and not exists (select from sluice.selection where run_id = run.id and state in ('held', 'approved'))
 	and not (run.trigger = 'flow' and exists (select from sluice.run flow where flow.id = run.cause_id))`
 
 // again ends a step that takes what it finds first, so that it needs no cursor.
 const again = ` select count(*), case when count(*) > 0 then '' end from gone`
 
-// withAttempts deletes the tasks in old, with what hangs on them. A download that got its file stays: it says which
-// folder an origin was synced from.
-const withAttempts = `,
-	gone as (delete from sluice.task where id = any (array(select id from old)) returning id, data_id),
-	attempts as (delete from sluice.task_attempt where task_id = any (array(select id from gone))),
-	merges as (delete from sluice.task_data_merge where id = any (array(select data_id from gone))),
-	downloads as (delete from sluice.task_data_download where id = any (array(select data_id from gone)) and data_id is null)` + again
+// steps lists the core's steps, and then those of the features.
+func (p *Pruner) steps() []Step {
+	expired := expiredRun
+	// withAttempts deletes the tasks in old, with what hangs on them.
+	withAttempts := `,
+		gone as (delete from sluice.task where id = any (array(select id from old)) returning id, data_id),
+		attempts as (delete from sluice.task_attempt where task_id = any (array(select id from gone)))`
+	var others []Step
+	for i, rules := range p.Features {
+		if rules.KeepRun != "" {
+			expired += " and not (" + rules.KeepRun + ")"
+		}
+		for j, statement := range rules.TaskData {
+			withAttempts += fmt.Sprintf(", data_%d_%d as (%s)", i, j, statement)
+		}
+		others = append(others, rules.Steps...)
+	}
+	withAttempts += again
 
-func steps() []Step {
 	runs := []Step{
 		{"tasks", `with old as (select task.id from sluice.run, lateral (select id from sluice.task where run_id = run.id limit ?1) task where ` + expired + ` limit ?1)` + withAttempts},
 		{"runs", `
@@ -37,19 +51,19 @@ func steps() []Step {
 				from spans where resource.key = spans.key and (select pg_advisory_xact_lock(hashtext('sluice resources'))) is not null)` + again},
 	}
 	// The second round is for the members of the flows that the first has deleted.
-	return append(append(runs, runs...),
-		Step{"tasks", `
+	return slices.Concat(runs, runs, []Step{
+		{"tasks", `
 			with old as (
 				select id from sluice.task where run_id is null and create_datetime < ?0 and update_datetime < ?0
 					and status in ('FINISHED', 'FINISHED_BUT_ERROR', 'CANCEL') limit ?1)` + withAttempts},
-		Step{"firings", `
+		{"firings", `
 			with gone as (
 				delete from sluice.firing where ctid = any (array(
 					select ctid from sluice.firing where create_datetime < ?0 and not exists (select from sluice.run where id = run_id)
 						and exists (select from sluice.firing later where later.resource_id = firing.resource_id and later.fire_datetime > firing.fire_datetime)
 					limit ?1))
 				returning 1)` + again},
-		Step{"completions", `
+		{"completions", `
 			with gone as (
 				delete from sluice.completion where ctid = any (array(
 					select ctid from sluice.completion where end_datetime < ?0 and exists (
@@ -57,7 +71,7 @@ func steps() []Step {
 						where (later.follower_id, later.leader) = (completion.follower_id, completion.leader) and later.end_datetime > completion.end_datetime)
 					limit ?1))
 				returning 1)` + again},
-		Step{"notices", `with gone as (delete from sluice.notice where id = any (array(select id from sluice.notice where create_datetime < ?0 limit ?1)) returning 1)` + again},
-		Step{"audit entries", enqueueTotals},
-	)
+		{"notices", `with gone as (delete from sluice.notice where id = any (array(select id from sluice.notice where create_datetime < ?0 limit ?1)) returning 1)` + again},
+		{"audit entries", enqueueTotals},
+	}, others)
 }

@@ -48,6 +48,7 @@ func New(core program.Core) program.Feature {
 		Reporters: []work.Reporter{reporter(core.DB)},
 		Counted:   countRows(core.Metrics),
 		Troubles:  troubles,
+		Pruning:   archive.Pruning(),
 	}
 }
 

@@ -45,7 +45,7 @@ type Feature struct {
 	// Changed is called once a change to resources or to the installation has committed, and before the change returns.
 	Changed func(ctx context.Context)
 	// Pruning deletes its history once that is past the retention.
-	Pruning []prune.Step
+	Pruning prune.Rules
 
 	// Commands adds its commands to the command line.
 	Commands func(*cli.App)

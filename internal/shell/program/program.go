@@ -69,7 +69,7 @@ func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Pr
 func (p *Program) register() {
 	c := p.Core
 	var gauges []metrics.Gauge
-	var pruning []prune.Step
+	var pruning []prune.Rules
 	for _, f := range p.features {
 		c.Resources.Register(f.Kinds...)
 		p.err = errors.Join(p.err, c.Engine.HandleBuiltin(f.Handlers...), c.Engine.Handle(f.UserHandlers...), c.Actions.Register(f.Actions...))
@@ -82,14 +82,14 @@ func (p *Program) register() {
 		if f.Examine != nil {
 			p.doctor.Examiners = append(p.doctor.Examiners, f.Examine)
 		}
-		gauges, pruning = append(gauges, f.Gauges...), append(pruning, f.Pruning...)
+		gauges, pruning = append(gauges, f.Gauges...), append(pruning, f.Pruning)
 	}
 	for name := range c.Actions {
 		c.Metrics.AnnounceAction(name)
 	}
 	c.Metrics.CollectGauges(c.DB, c.Log, gauges)
 	if c.Settings.Retention > 0 {
-		p.scheduler.Pruner = &prune.Pruner{DB: c.DB, Retention: time.Duration(c.Settings.Retention), Steps: pruning}
+		p.scheduler.Pruner = &prune.Pruner{DB: c.DB, Retention: time.Duration(c.Settings.Retention), Features: pruning}
 	}
 }
 

@@ -6,8 +6,9 @@ import "github.com/sluice/sluice/internal/core/prune"
 //
 // A member keeps the last that was delivered of each step, and one who is owed a step keeps all: applying reads those
 // to tell who gets a leave. Most rows of a large audience thus stay, so each step walks its table by key, once.
-func Pruning() []prune.Step {
-	return []prune.Step{
+func Pruning() prune.Rules {
+	const awaitsApproval = `exists (select from sluice.selection where run_id = run.id and state in ('held', 'approved'))`
+	return prune.Rules{KeepRun: awaitsApproval, Steps: []prune.Step{
 		{Name: "deliveries", SQL: `
 			with page as materialized (
 				select id, audience_id, key, step, due, sent_datetime, selection_id from sluice.delivery
@@ -44,5 +45,5 @@ func Pruning() []prune.Step {
 					except select distinct selection_id from sluice.delivery)
 				returning 1)
 			select count(*), null::text from gone`},
-	}
+	}}
 }

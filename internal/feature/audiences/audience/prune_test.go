@@ -12,7 +12,7 @@ import (
 )
 
 func (s *site) pruneAll() {
-	pruner := &prune.Pruner{DB: s.DB, Retention: time.Hour, Steps: audience.Pruning()}
+	pruner := &prune.Pruner{DB: s.DB, Retention: time.Hour, Features: []prune.Rules{audience.Pruning()}}
 	_, err := pruner.Once(s.t.Context(), time.Now().Add(2*time.Hour))
 	require.NoError(s.t, err)
 }

@@ -1,0 +1,12 @@
+package archive
+
+import "github.com/sluice/sluice/internal/core/prune"
+
+// Pruning deletes the details of a task along with it. A download that got its file stays: it says which folder an origin was
+// synced from.
+func Pruning() prune.Rules {
+	return prune.Rules{TaskData: []string{
+		`delete from sluice.task_data_merge where id = any (array(select data_id from gone))`,
+		`delete from sluice.task_data_download where id = any (array(select data_id from gone)) and data_id is null`,
+	}}
+}
