@@ -94,6 +94,13 @@ func (g Group) Placed(ctx context.Context, db bun.IDB) (bool, error) {
 	return err == nil, err
 }
 
+// RecordTable returns the quoted name of one of Sluice's record tables, wherever it is. One that waits for its name is empty, so a
+// list that draws on several tables shows what the others have.
+func RecordTable(ctx context.Context, db bun.IDB, name string) (table bun.Safe, err error) {
+	err = db.NewRaw(`select relation::text from sluice.record_table where name = ?`, name).Scan(ctx, &table)
+	return table, err
+}
+
 func refusal(reason string, err error) error {
 	if err != nil {
 		return fmt.Errorf("find the record tables: %w", err)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/action"
+	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -17,7 +18,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 func configure(t *testing.T, name, with string) (*action.Configured, error) {
 	t.Helper()
 	catalogue := action.Catalogue{}
-	require.NoError(t, catalogue.Register(action.Tag(), action.Untag(), action.HTTP(nil, nil), action.SQL(nil)))
+	require.NoError(t, catalogue.Register(action.Tag(&dataset.Service{}), action.Untag(&dataset.Service{}), action.HTTP(nil, nil), action.SQL(nil)))
 	return catalogue.Configure(action.Spec{Action: name, With: json.RawMessage(with)}, nil)
 }
 
@@ -56,7 +57,7 @@ func TestARefusalNamesItsField(t *testing.T) {
 		require.ErrorContains(t, err, test[2])
 		assert.NotContains(t, err.Error(), "made-up")
 	}
-	err := action.Catalogue{}.Register(action.Tag(), action.Tag())
+	err := action.Catalogue{}.Register(action.Tag(&dataset.Service{}), action.Tag(&dataset.Service{}))
 	require.ErrorContains(t, err, "a name of its own")
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/actions/actiontest"
 	"github.com/sluice/sluice/internal/core/action"
+	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
@@ -52,10 +53,10 @@ func tagging(a actions.Action, tag, effects string) func(*testing.T) actiontest.
 
 func TestTagConforms(t *testing.T) {
 	t.Parallel()
-	actiontest.Run(t, tagging(action.Tag(), "new", `select key from member_tag where tag = 'new'`))
+	actiontest.Run(t, tagging(action.Tag(&dataset.Service{}), "new", `select key from member_tag where tag = 'new'`))
 }
 
 func TestUntagConforms(t *testing.T) {
 	t.Parallel()
-	actiontest.Run(t, tagging(action.Untag(), "old", `select key from member_tag group by key having array_agg(audience) = '{other}'`))
+	actiontest.Run(t, tagging(action.Untag(&dataset.Service{}), "old", `select key from member_tag group by key having array_agg(audience) = '{other}'`))
 }

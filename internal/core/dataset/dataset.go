@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/rule"
-	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/migrations"
 )
@@ -28,9 +27,6 @@ const KindName = "Dataset"
 
 // TagsField is the list field that every dataset has: the tags that its members hold.
 const TagsField = "tags"
-
-// companyTagsField is the list field of jobs that has their company's tags.
-const companyTagsField = "company_tags"
 
 // Spec is the spec of a Dataset.
 type Spec struct {
@@ -48,30 +44,13 @@ type Dataset struct {
 	Spec
 }
 
-var builtins = map[string]*record.Type{"jobs": record.Job, "companies": record.Company}
-
-// RecordType is that of the main table under a built-in dataset, and nil for any other.
-func RecordType(name string) *record.Type { return builtins[strings.ToLower(name)] }
-
-// Builtin reports whether the dataset of that name needs no resource.
-func Builtin(name string) bool { return RecordType(name) != nil }
-
-// TagType is the record type that holds a built-in dataset's tags. It is nil for any other: theirs are in member_tag.
-func TagType(name string) *record.Type { return RecordType(name).Tags() }
-
-// TagTables are the record tables that hold a dataset's tags and, for a built-in dataset, its rows.
-func TagTables(name string) migrations.Group {
-	if Builtin(name) {
-		return migrations.JobTables
-	}
-	return migrations.MemberTagTable
-}
-
 // Load returns the dataset of that name, as it is now.
-func Load(ctx context.Context, resources bun.IDB, name string) (Dataset, error) {
+func (s *Service) Load(ctx context.Context, resources bun.IDB, name string) (Dataset, error) {
 	name = strings.ToLower(name)
-	if t := RecordType(name); t != nil {
-		return Dataset{name, Spec{Table: t.Name, Key: "id"}}, nil
+	if builtin, err := s.Builtin(ctx, resources, name); err != nil {
+		return Dataset{}, err
+	} else if builtin != nil {
+		return Dataset{name, Spec{Table: builtin.Table, Key: builtin.Key}}, nil
 	}
 	spec, err := resource.Load[Spec](ctx, resources, KindName, name)
 	if err != nil {
@@ -80,11 +59,11 @@ func Load(ctx context.Context, resources bun.IDB, name string) (Dataset, error) 
 	return Dataset{name, *spec}, nil
 }
 
-// Recorded names those of its fields that a record holds: not the lists of tags that Sluice adds.
-func (d Dataset) Recorded(fields []rule.Field) []string {
+// Recorded names those of a dataset's fields that a record holds: not the lists of tags that Sluice adds.
+func Recorded(fields []rule.Field) []string {
 	var names []string
 	for _, field := range fields {
-		if field.Name != TagsField && (field.Name != companyTagsField || !Builtin(d.Name)) {
+		if field.Name != TagsField && !field.Added {
 			names = append(names, field.Name)
 		}
 	}
@@ -134,16 +113,22 @@ type Service struct {
 	Connections *connection.Service
 	// Drivers are those beside postgres, which also reads Sluice's own database.
 	Drivers map[connection.Driver]Opener
+	// Providers have the built-in datasets.
+	Providers []Provider
 }
 
 // Open checks a dataset against its table, and begins a snapshot. Dates without a zone are read in zone. own is Sluice's
 // database, for the dataset's connection and its tags.
 func (s *Service) Open(ctx context.Context, own bun.IDB, d Dataset, zone *time.Location) (Reader, error) {
-	noTags := TagTables(d.Name).Require(ctx, own)
-	if noTags != nil && (Builtin(d.Name) || !errors.Is(noTags, migrations.ErrNotPlaced)) {
+	builtin, err := s.Builtin(ctx, own, d.Name)
+	if err != nil {
+		return nil, fmt.Errorf("dataset/%s: %w", d.Name, err)
+	}
+	noTags := builtin.TagTables().Require(ctx, own)
+	if noTags != nil && (builtin.OwnTags() != nil || !errors.Is(noTags, migrations.ErrNotPlaced)) {
 		return nil, fmt.Errorf("dataset/%s: %w", d.Name, noTags)
 	}
-	reader, err := s.open(ctx, own, d, zone)
+	reader, err := s.open(ctx, own, d, builtin, zone)
 	if err != nil {
 		return nil, fmt.Errorf("dataset/%s: %w", d.Name, err)
 	}
@@ -156,16 +141,16 @@ func (s *Service) Open(ctx context.Context, own bun.IDB, d Dataset, zone *time.L
 	return reader, nil
 }
 
-func (s *Service) open(ctx context.Context, own bun.IDB, d Dataset, zone *time.Location) (Reader, error) {
+func (s *Service) open(ctx context.Context, own bun.IDB, d Dataset, builtin *Builtin, zone *time.Location) (Reader, error) {
 	if d.Connection == "" {
-		return s.openPostgres(ctx, own, d, zone)
+		return s.openPostgres(ctx, own, d, builtin, zone)
 	}
 	spec, err := connection.Find(ctx, own, d.Connection, append([]connection.Driver{connection.Postgres}, slices.Sorted(maps.Keys(s.Drivers))...)...)
 	if err != nil {
 		return nil, err
 	}
 	if spec.Driver == connection.Postgres {
-		return s.openPostgres(ctx, own, d, zone)
+		return s.openPostgres(ctx, own, d, builtin, zone)
 	}
 	url, err := s.Connections.URL(ctx, own, d.Connection, spec.Driver)
 	if err != nil {

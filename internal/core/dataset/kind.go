@@ -28,11 +28,16 @@ const (
 // Kind is the kind Dataset.
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
-		Name: KindName, Writer: access.Admin, Check: check, Verify: s.verify,
+		Name: KindName, Writer: access.Admin, Check: check, Verify: s.verify, Builtin: s.isBuiltin,
 		Trace: func(_ *models.Resource, spec *Spec) resource.Trace {
 			return resource.Trace{Moves: []resource.Move{{From: []resource.Place{resource.Table(spec.Connection, spec.Table)}}}}
 		},
 	}
+}
+
+func (s *Service) isBuiltin(ctx context.Context, db bun.IDB, name string) (bool, error) {
+	builtin, err := s.Builtin(ctx, db, name)
+	return builtin != nil, err
 }
 
 func check(spec *Spec, c *resource.Checker) {
@@ -71,7 +76,9 @@ func check(spec *Spec, c *resource.Checker) {
 // verify refuses a dataset that does not fit its table. A table that cannot be looked at is only a warning: it may be
 // made later, and its secret may be set only on the workers.
 func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, spec *Spec, c *resource.Checker) error {
-	if Builtin(r.Name) {
+	if builtin, err := s.isBuiltin(ctx, tx, r.Name); err != nil {
+		return err
+	} else if builtin {
 		c.Problem("", "%s is the name of a built-in dataset: choose another", r.Name)
 		return nil
 	}

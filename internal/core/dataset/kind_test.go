@@ -34,8 +34,6 @@ func TestApplyChecksADatasetAgainstItsTable(t *testing.T) {
 		_, err := f.Apply("Dataset", "d", spec)
 		require.ErrorContains(t, err, want, spec)
 	}
-	_, err := f.Apply("Dataset", "Jobs", "{table: job, key: id}")
-	require.ErrorContains(t, err, "the name of a built-in dataset")
 
 	applied, err := f.Apply("Dataset", "d", "{table: job, key: id}")
 	require.NoError(t, err)

@@ -23,12 +23,13 @@ type postgres struct {
 	key     column
 	fields  []rule.Field
 	columns map[string]column // by field
+	builtin *Builtin          // nil for any other dataset
 	// own is set for a table that is read under the users' role.
 	own connection.Database
 }
 
 func (p *postgres) connect(ctx context.Context, connections *connection.Service, resources bun.IDB, d Dataset) (*pgxpool.Pool, error) {
-	if Builtin(d.Name) {
+	if p.builtin != nil {
 		return connections.Trusted(ctx)
 	}
 	if d.Connection != "" {
@@ -48,8 +49,8 @@ func (p *postgres) connect(ctx context.Context, connections *connection.Service,
 	return own.Pool(), nil
 }
 
-func (s *Service) openPostgres(ctx context.Context, own bun.IDB, d Dataset, zone *time.Location) (*postgres, error) {
-	p := &postgres{columns: map[string]column{}}
+func (s *Service) openPostgres(ctx context.Context, own bun.IDB, d Dataset, builtin *Builtin, zone *time.Location) (*postgres, error) {
+	p := &postgres{builtin: builtin, columns: map[string]column{}}
 	pool, err := p.connect(ctx, s.Connections, own, d)
 	if err != nil {
 		return nil, err

@@ -214,14 +214,12 @@ func (p *postgres) addTags(dataset string) {
 	add := func(field rule.Field, item, items string) {
 		p.fields, p.columns[field.Name] = append(p.fields, field), column{compared: item, items: items}
 	}
-	tags := TagType(dataset)
-	if tags == nil {
+	if p.builtin.OwnTags() == nil {
 		add(tagsField(), "held.tag", fmt.Sprintf(`member_tag held where held.dataset = %s and held.key = %s::text collate "C"`, quote.Text(dataset), p.key.value))
-		return
 	}
-	add(tagsField(), "tag.name", fmt.Sprintf(`%s held join tag on tag.id = held.tag_id where held.%s = t.id`, tags.Name, tags.Key))
-	if tags.Key == "job_id" {
-		add(rule.Field{Name: companyTagsField, Type: rule.List}, "tag.name", `company_tag held join tag on tag.id = held.tag_id `+
-			`where held.company_id = encode(sha256(convert_to(translate(t.company_name, '（）', '()'), 'UTF8')), 'hex')`)
+	if p.builtin != nil {
+		for _, list := range p.builtin.TagLists {
+			add(rule.Field{Name: list.Field, Type: rule.List, Added: list.Field != TagsField}, list.Item, list.From)
+		}
 	}
 }

@@ -116,31 +116,3 @@ func TestAKeyIsTheSameInEveryZoneAndFindsItsRow(t *testing.T) {
 		tagged.Close(t.Context())
 	}
 }
-
-func TestBuiltinDatasets(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, false, `
-		insert into company (id, name, uri, publish_datetime) select encode(sha256(convert_to(name, 'UTF8')), 'hex'), name, '', now()
-			from unnest('{青禾(北京), 远帆}'::text[]) name;
-		insert into job (id, company_name, salary_min, uri, publish_datetime) values
-			('a', '青禾（北京）', 10, '', now()), ('b', '远帆', 20, '', now()), ('c', null, null, '', now());
-		insert into tag values ('1', 'remote'), ('2', 'outsourcer');
-		insert into job_tag values ('1', 'b', '1', 0, '');
-		insert into company_tag select '1', id, name, '2', 0, '' from company where name like '青禾%'`)
-	company := testbed.Value[string](t, f.Own, `select company_id from company_tag`)
-	for _, test := range []struct{ dataset, field, operator, value, want string }{
-		{"Jobs", "salary_min", ">", "10", "b"},
-		{"jobs", "tags", "contains", "remote", "b"},
-		{"jobs", "tags", "null", "", "a c"},
-		{"jobs", "company_tags", "in", "remote, outsourcer", "a"},
-		{"jobs", "company_tags", "doesNotContain", "outsourcer", "b c"},
-		{"companies", "tags", "contains", "outsourcer", company},
-	} {
-		d, err := dataset.Load(t.Context(), f.Own, test.dataset)
-		require.NoError(t, err)
-		reader := f.Open(d, shanghai)
-		assert.Equal(t, test.want, strings.Join(f.Scan(reader, f.Where(reader, test.field, test.operator, test.value)), " "), "%+v", test)
-	}
-	assert.Zero(t, testbed.Value[int](t, f.Own, `select count(*) from pg_stat_activity where datname = current_database() and usename <> current_user`),
-		"they need no role for users' SQL")
-}

@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/statement"
-	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/migrations"
 )
 
@@ -39,6 +38,7 @@ type graph struct {
 	names    *names
 	nodes    map[string]*node // all but the tables, by their ids in lower case
 	tables   map[tableKey]*node
+	builtins []*dataset.Builtin
 	unparsed []Unparsed
 }
 
@@ -51,8 +51,10 @@ func (g *graph) node(p resource.Place) *node {
 	if n == nil {
 		n = &node{Node: Node{ID: id, Kind: p.Kind}}
 		g.nodes[strings.ToLower(id)] = n
-		if t := dataset.RecordType(p.Name); t != nil && p.Kind == strings.ToLower(dataset.KindName) { // a built-in one has no resource to say so
-			g.join(g.node(resource.Table("", t.Name)), n, Data, 0, 0)
+		for _, builtin := range g.builtins { // it has no resource to say which table it reads
+			if strings.EqualFold(id, dataset.KindName+"/"+builtin.Name) {
+				g.join(g.node(resource.Table("", builtin.Table)), n, Data, 0, 0)
+			}
 		}
 	}
 	return n
@@ -102,6 +104,9 @@ func (s *Service) build(ctx context.Context, actor access.Actor, withSQL bool) (
 		return nil, err
 	}
 	g := &graph{names: &names{locations, map[tableKey]bool{}}, nodes: map[string]*node{}, tables: map[tableKey]*node{}, unparsed: []Unparsed{}}
+	if g.builtins, err = s.Datasets.Builtins(ctx, s.DB); err != nil {
+		return nil, err
+	}
 	for _, t := range traces { // first, so that each is spelled as it was applied
 		own := g.node(resource.Named(t.Kind, t.Name))
 		own.Resource, own.unread = true, !withSQL && t.SQL != nil
@@ -131,7 +136,7 @@ func (s *Service) build(ctx context.Context, actor access.Actor, withSQL bool) (
 		g.add(t)
 	}
 	g.unparsed = append(g.unparsed, g.names.undecided()...)
-	return g, s.addSynced(ctx, g)
+	return g, s.addMoves(ctx, g)
 }
 
 // read parses a resource's SQL, and learns the names in it.
@@ -175,21 +180,26 @@ func (g *graph) add(t resource.Traced) {
 	}
 }
 
-// addSynced adds the repositories that `sluice sync` has brought in, and that no plan keeps.
-func (s *Service) addSynced(ctx context.Context, g *graph) error {
-	var synced []struct{ Origin, Type string }
-	err := s.DB.NewRaw(`select distinct origin, type from sluice.archive where state = 'merged' and origin like '%/%/%' order by 1, 2`).Scan(ctx, &synced)
-	for _, each := range synced {
-		repository := g.node(resource.Named(resource.RepositoryPlace, each.Origin))
-		t, unknown := record.Named(each.Type)
-		if unknown != nil || slices.ContainsFunc(repository.out, func(a *arc) bool { return a.ends[downstream].Resource }) {
-			continue
+// addMoves adds the moves that commands have made. Where a resource reads the same place, its trace says more.
+func (s *Service) addMoves(ctx context.Context, g *graph) error {
+	for _, list := range s.Moves {
+		moves, err := list(ctx, s.DB)
+		if err != nil {
+			return err
 		}
-		for _, table := range []string{t.SourceTable(), t.Name} {
-			g.join(repository, g.node(resource.Table("", table)), Data, 0, 0)
+		for _, move := range moves {
+			for _, place := range move.From {
+				from := g.node(place)
+				if slices.ContainsFunc(from.out, func(a *arc) bool { return a.ends[downstream].Resource }) {
+					continue
+				}
+				for _, to := range move.To {
+					g.join(from, g.node(to), Data, 0, 0)
+				}
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 // walk goes one way, the nearest first. What enters a resource by one of its moves leaves it by no other.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/migrations"
@@ -24,7 +25,12 @@ type Service struct {
 	Resources *resource.Store
 	// Connections gives the URLs, which say what a table's name means. No Connection is opened.
 	Connections *connection.Service
+	Datasets    *dataset.Service
+	Moves       []MoveLister
 }
+
+// MoveLister lists the moves of data that a feature has made without a resource, such as by a one-off command.
+type MoveLister func(ctx context.Context, db bun.IDB) ([]resource.Move, error)
 
 // Node is a resource, a table or a repository.
 type Node struct {

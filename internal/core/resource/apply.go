@@ -181,6 +181,9 @@ func checkTogether(ctx context.Context, tx *engine.Tx, documents []*document) er
 	}
 	var problems Problems
 	for _, doc := range documents {
+		if err := doc.checker.dropBuiltins(ctx, tx); err != nil {
+			return err
+		}
 		for _, ref := range doc.checker.references {
 			key := ref.key()
 			if given[key] != nil {

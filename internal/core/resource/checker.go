@@ -2,9 +2,12 @@ package resource
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/placeholder"
@@ -84,6 +87,23 @@ func (c *Checker) keys(links ...link) []string {
 		}
 	}
 	return keys
+}
+
+// dropBuiltins forgets the references to what exists without a resource.
+func (c *Checker) dropBuiltins(ctx context.Context, db bun.IDB) error {
+	var kept []reference
+	for _, ref := range c.references {
+		if kind, unknown := c.store.kind(ref.kind); unknown == nil {
+			if builtin, err := kind.builtin(ctx, db, ref.name); err != nil {
+				return err
+			} else if builtin {
+				continue
+			}
+		}
+		kept = append(kept, ref)
+	}
+	c.references = kept
+	return nil
 }
 
 // Problem reports a fault in a field of the spec.

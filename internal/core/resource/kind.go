@@ -46,6 +46,10 @@ type Kind[S any] struct {
 	Keep func(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *S, c *Checker) error
 	// Trace says what it does with data, for lineage. What it only refers to need not be there.
 	Trace func(resource *models.Resource, spec *S) Trace
+	// LookUpTrace takes the place of Trace for a kind that must ask the database.
+	LookUpTrace func(ctx context.Context, db bun.IDB, spec *S) (Trace, error)
+	// Builtin reports whether something of the kind has a name without a resource. Others may refer to it all the same.
+	Builtin func(ctx context.Context, db bun.IDB, name string) (bool, error)
 	// Takes says which of the RunOptions mean something to it.
 	Takes Option
 }
@@ -54,6 +58,7 @@ type Kind[S any] struct {
 type AnyKind interface {
 	name() string
 	writer() access.Role
+	builtin(ctx context.Context, db bun.IDB, name string) (bool, error)
 	// blank returns an empty spec, with the kind's functions bound to it.
 	blank() bound
 }
@@ -66,7 +71,7 @@ type bound struct {
 	verify  func(context.Context, bun.IDB, *models.Resource, *Checker) error
 	saved   func(context.Context, *engine.Tx, *models.Resource) error
 	deleted func(context.Context, *engine.Tx, *models.Resource) error
-	trace   func(*models.Resource) Trace
+	trace   func(context.Context, bun.IDB, *models.Resource) (Trace, error)
 	gone    func(context.Context, *models.Resource) error
 	start   func(context.Context, *engine.Tx, *models.Resource, RunOptions) (engine.RunRequest, error)
 	resume  func(context.Context, bun.IDB, *models.Resource, []models.Task) (Resumption, error)
@@ -76,6 +81,13 @@ type bound struct {
 
 func (k Kind[S]) name() string        { return k.Name }
 func (k Kind[S]) writer() access.Role { return k.Writer }
+
+func (k Kind[S]) builtin(ctx context.Context, db bun.IDB, name string) (bool, error) {
+	if k.Builtin == nil {
+		return false, nil
+	}
+	return k.Builtin(ctx, db, name)
+}
 
 func (k Kind[S]) blank() bound {
 	spec := new(S)
@@ -90,7 +102,12 @@ func (k Kind[S]) blank() bound {
 		b.saved = func(ctx context.Context, tx *engine.Tx, r *models.Resource) error { return k.Saved(ctx, tx, r, spec) }
 	}
 	if k.Trace != nil {
-		b.trace = func(r *models.Resource) Trace { return k.Trace(r, spec) }
+		b.trace = func(_ context.Context, _ bun.IDB, r *models.Resource) (Trace, error) { return k.Trace(r, spec), nil }
+	}
+	if k.LookUpTrace != nil {
+		b.trace = func(ctx context.Context, db bun.IDB, _ *models.Resource) (Trace, error) {
+			return k.LookUpTrace(ctx, db, spec)
+		}
 	}
 	if k.Start != nil {
 		b.start = func(ctx context.Context, tx *engine.Tx, r *models.Resource, o RunOptions) (engine.RunRequest, error) {

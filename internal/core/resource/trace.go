@@ -64,7 +64,9 @@ func (s *Store) Traces(ctx context.Context, actor access.Actor) ([]Traced, error
 			return nil, err
 		}
 		if traces[i].Resource = r; b.trace != nil {
-			traces[i].Trace = b.trace(r)
+			if traces[i].Trace, err = b.trace(ctx, s.engine.DB, r); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return traces, err

@@ -70,6 +70,8 @@ type Field struct {
 	Values map[string]json.RawMessage `json:"values,omitempty"`
 	// Inexact, which a driver sets, is why its server cannot match the field exactly. No rule may test it then.
 	Inexact string `json:"-"`
+	// Added marks a list that a built-in dataset has beside its columns and its own tags. No record holds it.
+	Added bool `json:"-"`
 }
 
 // Problem is something wrong at a place in the tree, such as rules[0].rules[2].value.

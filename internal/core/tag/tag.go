@@ -1,7 +1,7 @@
-// Package tag keeps the tags that audiences give, and has the kind Tag.
+// Package tag keeps and lists the tags that audiences give, and has the kind Tag.
 //
-// Each audience holds its own, so it can take away only what it gave. On a built-in dataset it is one more contributor
-// to job_tag or company_tag; elsewhere its tags are in member_tag.
+// Each audience holds its own, so it can take away only what it gave. The tags are in member_tag, unless a built-in
+// dataset has a store of its own.
 package tag
 
 import (
@@ -12,11 +12,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/feature/tables/merge"
 	"github.com/sluice/sluice/migrations"
 )
 
@@ -54,54 +54,55 @@ func CheckName(name string) error {
 }
 
 // Giver is an audience, on its dataset.
-type Giver struct{ Audience, Dataset string }
+type Giver struct {
+	audience, dataset string
+	store             dataset.TagStore // nil for member_tag
+	tables            migrations.Group
+}
 
-// uri names the giver as a contributor. A person's name would have its colon escaped.
-func (g Giver) uri() string { return "data://audience:" + g.Audience + "@system-audience" }
+// GiverOf returns the giver that an audience is.
+func GiverOf(ctx context.Context, db bun.IDB, datasets *dataset.Service, audience, onDataset string) (Giver, error) {
+	builtin, err := datasets.Builtin(ctx, db, onDataset)
+	return Giver{audience, onDataset, builtin.OwnTags(), builtin.TagTables()}, err
+}
 
 // Give adds a tag to members.
 func (g Giver) Give(ctx context.Context, conn *pgx.Conn, tag string, keys []string) error {
-	if err := dataset.TagTables(g.Dataset).RequireOn(ctx, conn); err != nil {
+	if err := g.tables.RequireOn(ctx, conn); err != nil {
 		return err
 	}
-	if t := dataset.TagType(g.Dataset); t != nil {
-		return merge.Tag(ctx, conn, t, g.uri(), tag, keys)
+	if g.store != nil {
+		return g.store.Give(ctx, conn, g.audience, tag, keys)
 	}
 	_, err := conn.Exec(ctx, `
 		insert into member_tag (dataset, audience, tag, key) select $1, $2, $3, unnest($4::text[]) on conflict do nothing`,
-		g.Dataset, g.Audience, tag, keys)
+		g.dataset, g.audience, tag, keys)
 	return err
 }
 
 // Take removes a tag from members, as far as this giver gave it.
 func (g Giver) Take(ctx context.Context, conn *pgx.Conn, tag string, keys []string) error {
-	if err := dataset.TagTables(g.Dataset).RequireOn(ctx, conn); err != nil {
+	if err := g.tables.RequireOn(ctx, conn); err != nil {
 		return err
 	}
-	if t := dataset.TagType(g.Dataset); t != nil {
-		return merge.Untag(ctx, conn, t, g.uri(), tag, keys)
+	if g.store != nil {
+		return g.store.Take(ctx, conn, g.audience, tag, keys)
 	}
 	_, err := conn.Exec(ctx, `delete from member_tag where (dataset, audience, tag) = ($1, $2, $3) and key = any ($4::text[])`,
-		g.Dataset, g.Audience, tag, keys)
+		g.dataset, g.audience, tag, keys)
 	return err
 }
 
 // TakeAll removes every tag that this giver gave.
 func (g Giver) TakeAll(ctx context.Context, conn *pgx.Conn) error {
-	if err := dataset.TagTables(g.Dataset).RequireOn(ctx, conn); errors.Is(err, migrations.ErrNotPlaced) {
+	if err := g.tables.RequireOn(ctx, conn); errors.Is(err, migrations.ErrNotPlaced) {
 		return nil // it cannot have given any
 	} else if err != nil {
 		return err
 	}
-	t := dataset.TagType(g.Dataset)
-	if t == nil {
-		_, err := conn.Exec(ctx, `delete from member_tag where dataset = $1 and audience = $2`, g.Dataset, g.Audience)
-		return err
+	if g.store != nil {
+		return g.store.TakeAll(ctx, conn, g.audience)
 	}
-	var keys []string
-	err := conn.QueryRow(ctx, fmt.Sprintf(`select array(select distinct %s::text from %s where uri = $1)`, t.Key, t.SourceTable()), g.uri()).Scan(&keys)
-	if err != nil {
-		return err
-	}
-	return merge.Remove(ctx, conn, t, g.uri(), keys)
+	_, err := conn.Exec(ctx, `delete from member_tag where dataset = $1 and audience = $2`, g.dataset, g.audience)
+	return err
 }

@@ -1,6 +1,7 @@
 package audiences
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -48,6 +49,7 @@ type builder struct {
 	language *console.Pages
 	form     url.Values
 	fields   []rule.Field
+	builtin  *dataset.Builtin  // nil for any other dataset
 	problems map[string]string // by the path of a rule's inputs
 
 	Datasets, Destinations []string
@@ -88,8 +90,14 @@ func (p pages) builderPage(v *console.Visit) error {
 // openBuilder starts a draft of an audience or, given no name, of a new one.
 func (p pages) openBuilder(v *console.Visit, name string) (*builder, error) {
 	b := &builder{pages: p, language: v.Pages}
-	b.Kind, b.Spec.Dataset = audience.KindName, "jobs"
-	if name != "" {
+	b.Kind = audience.KindName
+	if name == "" {
+		datasets, err := p.datasetNames(v)
+		if err != nil {
+			return nil, err
+		}
+		b.Spec.Dataset = cmp.Or(datasets...)
+	} else {
 		r, err := p.Resources.Get(v.Ctx, v.Actor, "audience/"+name)
 		if err != nil {
 			return nil, err
@@ -106,6 +114,7 @@ func (p pages) openBuilder(v *console.Visit, name string) (*builder, error) {
 // loadFields also gives the rule a group at its top, and a new one its first row.
 func (b *builder) loadFields(v *console.Visit) {
 	var err error
+	b.builtin, _ = b.pages.Datasets.Builtin(v.Ctx, v.DB, b.Spec.Dataset) // Fields reports the same failure
 	if b.fields, err = b.Audiences.Fields(v.Ctx, v.Actor, b.Spec.Dataset); err != nil {
 		b.Warnings = append(b.Warnings, v.Explain(err))
 	}
@@ -118,16 +127,39 @@ func (b *builder) loadFields(v *console.Visit) {
 	}
 }
 
-func (b *builder) show(v *console.Visit, status int) (err error) {
-	names := func(kind string) (names []string) {
-		found, failure := b.Resources.List(v.Ctx, v.Actor, resource.Filter{Kind: kind})
-		for _, r := range found {
-			names = append(names, r.Name)
-		}
-		err = errors.Join(err, failure)
-		return names
+// label names a field of the dataset in the page's language.
+func (b *builder) label(field string) string {
+	if b.builtin == nil {
+		return field
 	}
-	b.Datasets, b.Destinations = append([]string{"jobs", "companies"}, names(dataset.KindName)...), names(action.DestinationKind)
+	return b.builtin.Label(b.language.Language(), field)
+}
+
+func (p pages) resourceNames(v *console.Visit, kind string) (names []string, err error) {
+	found, err := p.Resources.List(v.Ctx, v.Actor, resource.Filter{Kind: kind})
+	for _, r := range found {
+		names = append(names, r.Name)
+	}
+	return names, err
+}
+
+// datasetNames lists the built-in datasets, and then the others.
+func (p pages) datasetNames(v *console.Visit) (names []string, err error) {
+	builtins, err := p.Datasets.Builtins(v.Ctx, v.DB)
+	if err != nil {
+		return nil, err
+	}
+	for _, builtin := range builtins {
+		names = append(names, builtin.Name)
+	}
+	others, err := p.resourceNames(v, dataset.KindName)
+	return append(names, others...), err
+}
+
+func (b *builder) show(v *console.Visit, status int) (err error) {
+	if b.Datasets, err = b.datasetNames(v); err == nil {
+		b.Destinations, err = b.resourceNames(v, action.DestinationKind)
+	}
 	if err == nil {
 		b.DefaultZone, err = b.defaultZone(v)
 	}
@@ -225,17 +257,17 @@ func (p pages) previewDraft(v *console.Visit) error {
 	} else if err != nil {
 		s.Preview, s.Problem = nil, v.Explain(err)
 	} else if s.Preview != nil {
-		s.layOut(v.Pages, b.Spec.Dataset)
+		s.layOut(v.Pages, b.label)
 	}
 	return v.Show("preview", "", s)
 }
 
 // layOut fits the sample to a narrow card: where the rows have names, those stand in for their keys.
-func (s *sampled) layOut(p *console.Pages, dataset string) {
+func (s *sampled) layOut(p *console.Pages, label func(field string) string) {
 	fields, rows := s.Table(sampleColumns)
 	s.Columns = []string{p.Say("Key")}
 	for _, field := range fields {
-		s.Columns = append(s.Columns, p.Label(dataset, field))
+		s.Columns = append(s.Columns, label(field))
 	}
 	first := 0
 	if len(fields) > 0 && fields[0] == "name" {

@@ -28,13 +28,14 @@ func pathOf(place string) string {
 // row is a node as the page shows it.
 type row struct {
 	rule.Node
-	Dataset, Path, Problem string
-	Top, Deepest           bool
+	Path, Problem string
+	Top, Deepest  bool
 	// Match is a group's combinator, behind "not " where it is negated.
 	Match string
 	Rows  []row
 
 	Fields, Operators []string
+	Label             func(field string) string
 	Date              bool
 	Inputs            []input
 }
@@ -43,7 +44,7 @@ type row struct {
 func (b *builder) Tree() row { return b.row(b.Spec.Rule, topPath, 1) }
 
 func (b *builder) row(n rule.Node, path string, depth int) row {
-	r := row{Node: n, Dataset: b.Spec.Dataset, Path: path, Problem: b.problems[path], Top: depth == 1, Deepest: depth >= rule.MaxDepth}
+	r := row{Node: n, Label: b.label, Path: path, Problem: b.problems[path], Top: depth == 1, Deepest: depth >= rule.MaxDepth}
 	if n.IsGroup() {
 		r.Match = matchOf(n)
 		for i, child := range n.Rules[:min(len(n.Rules), rule.MaxNodes)] {

@@ -40,7 +40,7 @@ func New(core program.Core) program.Feature {
 		Links:          map[string]func(string) (connect.Link, error){"sc": spark.Link},
 		Commands:       func(a *cli.App) { commands{a, audiences}.add() },
 		Routes:         func(a *api.Router) { routes{a, audiences}.audiences() },
-		Pages:          pages{audiences, core.Resources}.section(),
+		Pages:          pages{audiences, core.Resources, core.Datasets}.section(),
 		Reporters:      []work.Reporter{reporter(core.DB)},
 		Counted:        countDeliveries(core.Metrics),
 		Gauges:         gauges,

@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
@@ -19,6 +20,7 @@ var files embed.FS
 type pages struct {
 	Audiences *audience.Service
 	Resources *resource.Store
+	Datasets  *dataset.Service
 }
 
 func (p pages) section() console.Section {

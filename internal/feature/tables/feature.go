@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/browse"
+	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/feature/tables/edit"
 	"github.com/sluice/sluice/internal/feature/tables/export"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
@@ -37,11 +38,13 @@ func New(core program.Core) program.Feature {
 		Plans:    &plan.Service{Archives: archives, Resources: core.Resources},
 		Edits:    &edit.Service{Engine: core.Engine, Timezone: settings.Timezone},
 		Exports:  &export.Service{DB: core.DB, Datasets: core.Datasets, Timezone: settings.Timezone},
-		Jobs:     browse.Jobs(core.DB), Companies: browse.Companies(core.DB), Tags: browse.Tags{DB: core.DB},
+		Jobs:     browse.Jobs(core.DB), Companies: browse.Companies(core.DB),
 	}
 	return program.Feature{
 		Kinds:     []resource.AnyKind{plan.Kind()},
 		Handlers:  s.handlers(),
+		Datasets:  builtin.New(core.DB),
+		Moves:     archive.Synced,
 		Commands:  func(a *cli.App) { commands{a, s, core.Rejected}.add() },
 		Routes:    func(a *api.Router) { routes{a, s}.add() },
 		Pages:     pages{s}.section(),
@@ -60,7 +63,6 @@ type services struct {
 	Exports   *export.Service
 	Jobs      browse.Table[models.Job]
 	Companies browse.Table[models.Company]
-	Tags      browse.Tags
 }
 
 func (s services) handlers() []worker.Handler {

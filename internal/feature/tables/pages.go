@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -61,6 +62,7 @@ func (p pages) section() console.Section {
 		},
 		Functions: template.FuncMap{
 			"filesOf": work.SectionOf[filesReport],
+			"label":   builtin.Label,
 			"isFile":  func(uri string) bool { return !strings.Contains(uri, "@system-") },
 			"trimmed": func(n *json.Number) string { return strings.TrimSuffix(console.Text(n), ".00") },
 		},

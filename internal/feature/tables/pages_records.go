@@ -7,6 +7,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/tables/browse"
 	"github.com/sluice/sluice/internal/feature/tables/merge"
+	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
@@ -29,7 +30,7 @@ func (p pages) jobPage(v *console.Visit) error {
 	if err != nil {
 		return err
 	}
-	return showRecord(v, p.Jobs.Explain, job.ID, console.Text(job.Name), job.Tags)
+	return showRecord(v, record.Job, p.Jobs.Explain, job.ID, console.Text(job.Name), job.Tags)
 }
 
 func (p pages) companyPage(v *console.Visit) error {
@@ -37,24 +38,26 @@ func (p pages) companyPage(v *console.Visit) error {
 	if err != nil {
 		return err
 	}
-	return showRecord(v, p.Companies.Explain, company.ID, company.Name, company.Tags)
+	return showRecord(v, record.Company, p.Companies.Explain, company.ID, company.Name, company.Tags)
 }
 
 // detail is the page of one record.
 type detail struct {
 	*merge.Explanation
-	Name string
+	Section, Name string
 	// Held are its tags, and Own is the list of them that the reader gave.
 	Held []string
 	Own  string
 }
 
-func showRecord(v *console.Visit, explain func(context.Context, access.Actor, string) (*merge.Explanation, error), id, name string, tags []string) error {
+type explainer func(ctx context.Context, actor access.Actor, id string) (*merge.Explanation, error)
+
+func showRecord(v *console.Visit, t *record.Type, explain explainer, id, name string, tags []string) error {
 	e, err := explain(v.Ctx, v.Actor, id)
 	if err != nil {
 		return err
 	}
-	d := detail{Explanation: e, Name: name, Held: tags}
+	d := detail{Explanation: e, Section: sectionOf(t), Name: name, Held: tags}
 	for _, list := range e.Tags {
 		if list.Counts && list.Contributor == v.Actor.Name {
 			d.Own = strings.Join(list.Tags, ", ")

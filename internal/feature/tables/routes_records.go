@@ -32,36 +32,4 @@ func table[M paging.Cursored](a routes, of *record.Type, many string, t browse.T
 func (a routes) records() {
 	table(a, record.Job, "jobs", a.Jobs)
 	table(a, record.Company, "companies", a.Companies)
-
-	type tags struct {
-		api.Paged
-		Placement string `query:"placement"`
-	}
-	type members struct {
-		api.Paged
-		Tag     string `path:"tag"`
-		Dataset string `query:"dataset"`
-	}
-	type tagsOf struct {
-		api.Paged
-		Dataset   string `path:"dataset"`
-		Key       string `path:"key"`
-		Placement string `query:"placement"`
-	}
-	api.Add(a.Router, api.Route{ID: "list-tags", Pattern: "GET /tags", Summary: "List the tags that are held or described", Role: access.Viewer},
-		func(ctx context.Context, actor access.Actor, in *tags) (api.Page[browse.Tag], error) {
-			found, err := a.Tags.List(ctx, actor, in.Placement, in.Request())
-			return api.PageOf(in.Paged, found, err)
-		})
-	api.Add(a.Router, api.Route{ID: "list-tag-members", Pattern: "GET /tags/{tag}/members", Summary: "List those who hold a tag", Role: access.Viewer},
-		func(ctx context.Context, actor access.Actor, in *members) (api.Page[browse.Member], error) {
-			found, err := a.Tags.Members(ctx, actor, in.Tag, in.Dataset, in.Request())
-			return api.PageOf(in.Paged, found, err)
-		})
-	api.Add(a.Router, api.Route{
-		ID: "list-member-tags", Pattern: "GET /datasets/{dataset}/members/{key}/tags", Summary: "List a member's tags, for a placement", Role: access.Viewer,
-	}, func(ctx context.Context, actor access.Actor, in *tagsOf) (api.Page[browse.Tag], error) {
-		found, err := a.Tags.Of(ctx, actor, browse.Member{Dataset: in.Dataset, Key: in.Key}, in.Placement, in.Request())
-		return api.PageOf(in.Paged, found, err)
-	})
 }

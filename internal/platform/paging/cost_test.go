@@ -13,12 +13,15 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/notice"
+	"github.com/sluice/sluice/internal/core/tag"
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/browse"
+	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/testbed"
@@ -105,7 +108,7 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 		ctx, admin = t.Context(), access.Actor{Role: access.Admin}
 		db         = m.db.WithQueryHook(&m.recorded)
 		e          = engine.New(engine.Config{DB: db})
-		tags       = browse.Tags{DB: db}
+		tags       = &tag.Service{DB: db, Datasets: &dataset.Service{Providers: []dataset.Provider{builtin.New(db)}}}
 		log        = access.Log{DB: db}
 		archives   = &archive.Service{Engine: e}
 	)
@@ -125,14 +128,14 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 	for dataset, cursors := range map[string][]string{
 		"": {"companies/" + late, "jobs/" + late, "leads/" + late}, "jobs": {"jobs/" + late}, "leads": {"leads/" + late},
 	} {
-		measure(m, "members on the dataset "+dataset, func(page paging.Request) ([]browse.Member, error) {
+		measure(m, "members on the dataset "+dataset, func(page paging.Request) ([]tag.Member, error) {
 			return tags.Members(ctx, admin, "common", dataset, page)
 		}, cursors...)
 	}
-	measure(m, "tags", func(page paging.Request) ([]browse.Tag, error) { return tags.List(ctx, admin, "", page) }, "tag"+late)
-	measure(m, "tags of a placement", func(page paging.Request) ([]browse.Tag, error) { return tags.List(ctx, admin, "home", page) })
-	measure(m, "tags of a member", func(page paging.Request) ([]browse.Tag, error) {
-		return tags.Of(ctx, admin, browse.Member{Dataset: "jobs", Key: late}, "", page)
+	measure(m, "tags", func(page paging.Request) ([]tag.Tag, error) { return tags.List(ctx, admin, "", page) }, "tag"+late)
+	measure(m, "tags of a placement", func(page paging.Request) ([]tag.Tag, error) { return tags.List(ctx, admin, "home", page) })
+	measure(m, "tags of a member", func(page paging.Request) ([]tag.Tag, error) {
+		return tags.Of(ctx, admin, tag.Member{Dataset: "jobs", Key: late}, "", page)
 	})
 	for name, filter := range map[string]archive.Filter{
 		"all": {}, "by prefix": {Prefix: "data://z@"}, "by type": {Type: record.Company}, "by state": {State: "refused"},

@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"html/template"
@@ -16,9 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 
-	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/notice"
-	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
@@ -46,7 +43,6 @@ func (c *Console) functions(p *Pages) template.FuncMap {
 		"tone":    func(code any) string { return tones[fmt.Sprint(code)] },
 		"n":       func(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) },
 		"list":    func(items ...any) []any { return items },
-		"label":   p.Label,
 		"text":    Text,
 		"size":    Size,
 		"took":    readable.Took,
@@ -120,23 +116,6 @@ func (c *Console) LinkTo(ref string) string {
 
 // RefPath is kind/name in a path.
 func RefPath(ref string) string { return strings.Replace(url.PathEscape(ref), "%2F", "/", 1) }
-
-// Label names a field of a built-in dataset or of a record type, in Chinese by the header that files have for it.
-func (p *Pages) Label(of, field string) string {
-	t := dataset.RecordType(of)
-	if named, err := record.Named(of); err == nil {
-		t = named
-	}
-	if t == nil || p.language != chinese {
-		return field
-	}
-	for _, column := range t.Columns {
-		if column.Name == field {
-			return column.Label()
-		}
-	}
-	return cmp.Or(map[string]string{"tags": p.Say("Tags"), "company_tags": p.Say("company_tag")}[field], field)
-}
 
 func Members(object json.RawMessage) map[string]json.RawMessage {
 	found := map[string]json.RawMessage{}

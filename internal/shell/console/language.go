@@ -21,6 +21,9 @@ type Pages struct {
 	templates func() *template.Template
 }
 
+// Language is the tag of the pages' language: en or zh-Hans.
+func (p *Pages) Language() string { return p.language }
+
 type languages map[string]*Pages
 
 // newLanguages reads the phrases of every section, by language. A phrase is its own key in English. A code, such as a

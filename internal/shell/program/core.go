@@ -86,7 +86,8 @@ func coreKinds(c Core) Feature {
 	return Feature{
 		Kinds:    []resource.AnyKind{limit.Kind(), c.Work.Kind(), connection.Kind(), c.Datasets.Kind(), c.Actions.Kind(), tag.Kind(), parameter.Kind()},
 		Handlers: []worker.Handler{handlers.Handle(parameter.FillTask, c.Parameters.Fill)},
-		Actions:  []actions.Action{action.Tag(), action.Untag(), action.HTTP(c.Transport, c.Settings.Secrets), action.SQL(c.Connections)},
+		Actions:  []actions.Action{action.Tag(c.Datasets), action.Untag(c.Datasets), action.HTTP(c.Transport, c.Settings.Secrets), action.SQL(c.Connections)},
+		Routes:   api.TagRoutes(&tag.Service{DB: c.DB, Datasets: c.Datasets}),
 		Greeters: map[connection.Driver]doctor.Greeter{connection.Postgres: connection.GreetPostgres, connection.MySQL: connection.GreetMySQL},
 	}
 }
@@ -113,8 +114,7 @@ func channels(notices *notice.Service) Feature {
 	}
 }
 
-func lineages(c Core) Feature {
-	service := &lineage.Service{DB: c.DB, Resources: c.Resources, Connections: c.Connections}
+func lineages(c Core, service *lineage.Service) Feature {
 	c.Resources.Breaks = service.Breaks
 	return Feature{Commands: cli.LineageCommands(service), Routes: api.LineageRoutes(service), Pages: console.LineagePages(service)}
 }

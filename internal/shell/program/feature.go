@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/doctor"
+	"github.com/sluice/sluice/internal/core/lineage"
 	"github.com/sluice/sluice/internal/core/metrics"
 	"github.com/sluice/sluice/internal/core/overview"
 	"github.com/sluice/sluice/internal/core/prune"
@@ -38,8 +39,12 @@ type Feature struct {
 	Handlers, UserHandlers []worker.Handler
 	// Actions are what the steps of rules may do.
 	Actions []actions.Action
+	// Datasets offers its tables as built-in datasets.
+	Datasets dataset.Provider
 	// DatasetDrivers read datasets on the servers of Connections.
 	DatasetDrivers map[connection.Driver]dataset.Opener
+	// Moves adds to lineage what no resource accounts for.
+	Moves lineage.MoveLister
 	// Background runs in every worker until ctx ends.
 	Background func(ctx context.Context)
 	// Changed is called once a change to resources or to the installation has committed, and before the change returns.

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/doctor"
 	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/core/lineage"
 	"github.com/sluice/sluice/internal/core/metrics"
 	"github.com/sluice/sluice/internal/core/notice"
 	"github.com/sluice/sluice/internal/core/overview"
@@ -34,6 +35,7 @@ type Program struct {
 	redis     *connect.NamespacedRedis
 	namespace installation.Namespace
 
+	lineage   *lineage.Service
 	notices   *notice.Service
 	overviews *overview.Service
 	doctor    *doctor.Doctor
@@ -54,13 +56,14 @@ func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Pr
 		UserSQLURL: s.UserSQLURL, Secrets: s.Secrets, PoolSize: s.DatabaseConnections, Concurrency: s.Concurrency,
 		Greeters: map[connection.Driver]doctor.Greeter{}, Links: map[string]func(string) (connect.Link, error){},
 	}
+	p.lineage = &lineage.Service{DB: c.DB, Resources: c.Resources, Connections: c.Connections, Datasets: c.Datasets}
 	c.Resources.Changed = p.changed
 
 	for _, construct := range constructors {
 		p.features = append(p.features, construct(c))
 	}
-	p.features = append(p.features, coreKinds(c), schedules(c, firings), channels(p.notices), lineages(c), accessControl(c), health(p.overviews, p.doctor),
-		Feature{Commands: cli.TimezoneCommands(&installation.Service{DB: c.DB, Override: s.Timezone, Changed: p.changed})})
+	p.features = append(p.features, coreKinds(c), schedules(c, firings), channels(p.notices), lineages(c, p.lineage), accessControl(c),
+		health(p.overviews, p.doctor), Feature{Commands: cli.TimezoneCommands(&installation.Service{DB: c.DB, Override: s.Timezone, Changed: p.changed})})
 	p.register()
 	return p
 }
@@ -79,6 +82,12 @@ func (p *Program) register() {
 		p.overviews.Troubles = append(p.overviews.Troubles, f.Troubles)
 		maps.Copy(p.doctor.Greeters, f.Greeters)
 		maps.Copy(p.doctor.Links, f.Links)
+		if f.Datasets != nil {
+			c.Datasets.Providers = append(c.Datasets.Providers, f.Datasets)
+		}
+		if f.Moves != nil {
+			p.lineage.Moves = append(p.lineage.Moves, f.Moves)
+		}
 		if f.Examine != nil {
 			p.doctor.Examiners = append(p.doctor.Examiners, f.Examine)
 		}

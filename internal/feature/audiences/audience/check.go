@@ -26,7 +26,7 @@ const maxSteps = 50
 func (s *Service) check(spec *Spec, c *resource.Checker) {
 	if spec.Dataset == "" {
 		c.Problem("dataset", "it is required: jobs, companies, or the name of a Dataset")
-	} else if !dataset.Builtin(spec.Dataset) {
+	} else {
 		c.Refers("dataset", dataset.KindName, spec.Dataset)
 	}
 	reportRule(c, rule.Check(spec.Rule))
@@ -83,7 +83,7 @@ func reportRule(c *resource.Checker, err error) {
 }
 
 func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, spec *Spec, c *resource.Checker) error {
-	d, err := dataset.Load(ctx, tx, spec.Dataset)
+	d, err := s.Datasets.Load(ctx, tx, spec.Dataset)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 			c.Warn("%s", rule.Problems{doubt})
 		}
 	}
-	return s.verifyNames(ctx, tx, spec, d.Recorded(fields), c)
+	return s.verifyNames(ctx, tx, spec, dataset.Recorded(fields), c)
 }
 
 // verifyNames refuses a step whose body or statement names a value that no member would have. recorded is nil where

@@ -18,7 +18,7 @@ import (
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: KindName, Writer: access.Operator, Takes: resource.DryRun | resource.Params,
-		Check: s.check, Verify: s.verify, Saved: saved, Deleted: deleted, Start: s.start, Trace: s.trace, Reached: reached, Resume: resume,
+		Check: s.check, Verify: s.verify, Saved: saved, Deleted: s.deleted, Start: s.start, LookUpTrace: s.trace, Reached: reached, Resume: resume,
 	}
 }
 
@@ -35,7 +35,7 @@ func saved(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec) e
 }
 
 // deleted calls nobody: it cancels what is under way, forgets the members, and removes the audience's tags.
-func deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
+func (s *Service) deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
 	audience := &models.Audience{}
 	if err := tx.NewSelect().Model(audience).Where("resource_id = ?", r.ID).Scan(ctx); err != nil {
 		return err
@@ -62,9 +62,11 @@ func deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
 	if err != nil {
 		return err
 	}
-	return tx.Pgx(func(conn *pgx.Conn) error {
-		return tag.Giver{Audience: audience.Name, Dataset: audience.Dataset}.TakeAll(ctx, conn)
-	})
+	giver, err := tag.GiverOf(ctx, tx, s.Datasets, audience.Name, audience.Dataset)
+	if err != nil {
+		return err
+	}
+	return tx.Pgx(func(conn *pgx.Conn) error { return giver.TakeAll(ctx, conn) })
 }
 
 func (s *Service) start(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec, options resource.RunOptions) (engine.RunRequest, error) {

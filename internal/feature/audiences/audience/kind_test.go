@@ -89,7 +89,7 @@ func TestOperatorMayTagAndPickDestinationsButWriteNoCall(t *testing.T) {
 	defer connections.Close()
 	var secrets secret.Store
 	catalogue := action.Catalogue{}
-	require.NoError(t, catalogue.Register(action.Tag(), action.HTTP(nil, secrets), action.SQL(connections)))
+	require.NoError(t, catalogue.Register(action.Tag(&dataset.Service{}), action.HTTP(nil, secrets), action.SQL(connections)))
 	e := engine.New(engine.Config{DB: s.DB, Redis: testbed.OpenRedis(t, s.Redis.URL()), Log: testbed.Logger(t)})
 	audiences := &audience.Service{Engine: e, Datasets: &dataset.Service{Connections: connections}, Actions: catalogue, Timezone: zone.Archives}
 	apply := func(steps string) error {

@@ -59,7 +59,7 @@ func (s *Service) Fields(ctx context.Context, actor access.Actor, datasetName st
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	d, err := dataset.Load(ctx, s.Engine.DB, datasetName)
+	d, err := s.Datasets.Load(ctx, s.Engine.DB, datasetName)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (s *Service) evaluate(ctx context.Context, spec *Spec) (_ *Preview, err err
 	if snapshot.Rule, _, err = s.peek(ctx, s.Engine.DB, spec); err != nil {
 		return nil, err
 	}
-	if snapshot.Dataset, err = dataset.Load(ctx, s.Engine.DB, spec.Dataset); err != nil {
+	if snapshot.Dataset, err = s.Datasets.Load(ctx, s.Engine.DB, spec.Dataset); err != nil {
 		return nil, err
 	}
 	reader, where, err := s.open(ctx, snapshot)

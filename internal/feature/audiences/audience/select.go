@@ -35,7 +35,7 @@ func (s *Service) Select(ctx context.Context, task worker.Task, snapshot Snapsho
 		return err
 	}
 	defer reader.Close(ctx)
-	snapshot.Recorded = snapshot.Dataset.Recorded(reader.Fields())
+	snapshot.Recorded = dataset.Recorded(reader.Fields())
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		sel := &selector{selection: &selection{snapshot: snapshot}, tx: tx, reader: reader, where: where}
 		if err := sel.begin(ctx, task); err != nil {

@@ -64,7 +64,7 @@ func (s *Service) takeSnapshot(ctx context.Context, db bun.IDB, r *models.Resour
 	if err != nil {
 		return snapshot, err
 	}
-	if snapshot.Dataset, err = dataset.Load(ctx, db, spec.Dataset); err != nil {
+	if snapshot.Dataset, err = s.Datasets.Load(ctx, db, spec.Dataset); err != nil {
 		return snapshot, err
 	}
 	for _, list := range spec.lists() {

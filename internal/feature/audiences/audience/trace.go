@@ -1,8 +1,11 @@
 package audience
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
+
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/action"
 	"github.com/sluice/sluice/internal/core/dataset"
@@ -10,16 +13,24 @@ import (
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/rule"
 	"github.com/sluice/sluice/internal/core/tag"
-	"github.com/sluice/sluice/models"
 )
 
 // trace goes from audience to audience by their tags. By the tables that hold those, each would be upstream of all.
-func (s *Service) trace(_ *models.Resource, spec *Spec) (t resource.Trace) {
-	tagTable := resource.Table("", "member_tag")
-	if dataset.Builtin(spec.Dataset) {
-		tagTable.Name = dataset.TagType(spec.Dataset).Name
+func (s *Service) trace(ctx context.Context, db bun.IDB, spec *Spec) (t resource.Trace, err error) {
+	builtin, err := s.Datasets.Builtin(ctx, db, spec.Dataset)
+	if err != nil {
+		return t, err
 	}
-	move := resource.Move{From: append(tagsIn(spec.Rule), resource.Named(dataset.KindName, spec.Dataset))}
+	tagTable, tagFields := resource.Table("", "member_tag"), []string{dataset.TagsField}
+	if store := builtin.OwnTags(); store != nil {
+		tagTable.Name = store.Table()
+	}
+	if builtin != nil {
+		for _, list := range builtin.TagLists {
+			tagFields = append(tagFields, list.Field)
+		}
+	}
+	move := resource.Move{From: append(tagsIn(spec.Rule, tagFields), resource.Named(dataset.KindName, spec.Dataset))}
 	for _, step := range slices.Concat(spec.OnEnter, spec.OnLeave, spec.OnEach) {
 		if step.Destination != "" {
 			move.To = append(move.To, resource.Named(action.DestinationKind, step.Destination))
@@ -35,21 +46,21 @@ func (s *Service) trace(_ *models.Resource, spec *Spec) (t resource.Trace) {
 		t.SQL[i].From = move.From
 	}
 	t.Moves = []resource.Move{move}
-	return t
+	return t, nil
 }
 
-func tagsIn(node rule.Node) (tags []resource.Place) {
+func tagsIn(node rule.Node, fields []string) (tags []resource.Place) {
 	var names resource.OneOrMore
 	if node.Muted {
 		return nil
 	}
-	if (node.Field == "tags" || node.Field == "company_tags") && json.Unmarshal(node.Value, &names) == nil {
+	if slices.Contains(fields, node.Field) && json.Unmarshal(node.Value, &names) == nil {
 		for _, name := range slices.DeleteFunc(names, placeholder.In) {
 			tags = append(tags, resource.Named(tag.KindName, name))
 		}
 	}
 	for _, inner := range node.Rules {
-		tags = append(tags, tagsIn(inner)...)
+		tags = append(tags, tagsIn(inner, fields)...)
 	}
 	return tags
 }

@@ -3,7 +3,10 @@ package archive
 import (
 	"context"
 
+	"github.com/uptrace/bun"
+
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/paging"
@@ -35,4 +38,19 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) (
 	}
 	err := query.Scan(ctx)
 	return archives, err
+}
+
+// Synced lists, for lineage, the repositories whose files have merged and the tables that they went to.
+func Synced(ctx context.Context, db bun.IDB) (moves []resource.Move, err error) {
+	var synced []struct{ Origin, Type string }
+	err = db.NewRaw(`select distinct origin, type from sluice.archive where state = 'merged' and origin like '%/%/%' order by 1, 2`).Scan(ctx, &synced)
+	for _, each := range synced {
+		if t, unknown := record.Named(each.Type); unknown == nil {
+			moves = append(moves, resource.Move{
+				From: []resource.Place{resource.Named(resource.RepositoryPlace, each.Origin)},
+				To:   []resource.Place{resource.Table("", t.SourceTable()), resource.Table("", t.Name)},
+			})
+		}
+	}
+	return moves, err
 }

@@ -86,7 +86,7 @@ func (t Table[M]) List(ctx context.Context, actor access.Actor, filter Filter) (
 // one, so its members are fetched by their ids.
 func (t Table[M]) narrowToTag(ctx context.Context, query *bun.SelectQuery, tag string) error {
 	var ids []string
-	if err := membersOf(t.db, t.records.Tags(), tag).Limit(maxSortedMembers+1).Scan(ctx, &ids); err != nil {
+	if err := MembersOf(t.db, t.records.Tags(), tag).Limit(maxSortedMembers+1).Scan(ctx, &ids); err != nil {
 		return err
 	}
 	if len(ids) > maxSortedMembers {
@@ -112,4 +112,9 @@ func (t Table[M]) Get(ctx context.Context, actor access.Actor, id string) (*M, e
 		return nil, fault.NotFound.New("there is no %s with the id %s", t.records.Name, id)
 	}
 	return row, err
+}
+
+// MembersOf selects, in order, the keys that hold a tag in job_tag or company_tag. paging.Narrow says why it takes an array.
+func MembersOf(db bun.IDB, tags *record.Type, tag string) *bun.SelectQuery {
+	return db.NewSelect().Table(tags.Name).Column(tags.Key).Where("tag_id = any (array[?])", record.Hash(tag)).Order("tag_id", tags.Key)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/dataset"
+	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -84,8 +85,8 @@ func (s *Service) export(ctx context.Context, snap *snapshot, subject string) er
 		return s.members(ctx, snap, name)
 	}
 	t, err := record.Named(subject)
-	if builtin := dataset.RecordType(subject); builtin != nil {
-		t, err = builtin, nil
+	if named := builtin.TypeOf(subject); named != nil {
+		t, err = named, nil
 	}
 	if err != nil {
 		return fault.Usage.New("%w, or audience/NAME", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/internal/core/rule"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
+	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
@@ -20,10 +21,10 @@ func (s *Service) members(ctx context.Context, snap *snapshot, name string) erro
 	if err != nil {
 		return err
 	}
-	if t := dataset.RecordType(a.Dataset); t != nil {
+	if t := builtin.TypeOf(a.Dataset); t != nil {
 		return snap.records(ctx, t, `key in (select member.key from sluice.member where audience_id = $1)`, a.ID)
 	}
-	d, err := dataset.Load(ctx, snap, a.Dataset)
+	d, err := s.Datasets.Load(ctx, snap, a.Dataset)
 	if err != nil {
 		return err
 	}
@@ -36,7 +37,7 @@ func (s *Service) members(ctx context.Context, snap *snapshot, name string) erro
 		return err
 	}
 	defer reader.Close(ctx)
-	header := append([]string{d.Key}, slices.DeleteFunc(d.Recorded(reader.Fields()), func(name string) bool { return name == d.Key })...)
+	header := append([]string{d.Key}, slices.DeleteFunc(dataset.Recorded(reader.Fields()), func(name string) bool { return name == d.Key })...)
 	return snap.write(Table{Name: a.Name, Header: header}, func(put func([]sheet.Cell) error) error {
 		for keys := []string{}; ; {
 			query := snap.NewSelect().Table("sluice.member").Column("key").Where("audience_id = ?", a.ID).Order("key").Limit(keysAtOnce)

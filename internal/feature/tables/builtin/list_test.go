@@ -1,13 +1,16 @@
-package browse_test
+package builtin_test
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/feature/tables/browse"
+	"github.com/sluice/sluice/internal/core/dataset"
+	"github.com/sluice/sluice/internal/core/tag"
+	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/testbed"
@@ -16,6 +19,10 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 var viewer = access.Actor{Role: access.Viewer}
+
+func newTags(db *bun.DB) *tag.Service {
+	return &tag.Service{DB: db, Datasets: &dataset.Service{Providers: []dataset.Provider{builtin.New(db)}}}
+}
 
 // cursors reads a list in pages of two, and returns the cursor of each row.
 func cursors[T paging.Cursored](t *testing.T, read func(paging.Request) ([]T, error)) (all []string) {
@@ -33,7 +40,7 @@ func cursors[T paging.Cursored](t *testing.T, read func(paging.Request) ([]T, er
 
 func TestMembersGoByDatasetAndKeyAcrossTheirTables(t *testing.T) {
 	t.Parallel()
-	tags := browse.Tags{DB: testbed.DB(t)}
+	tags := newTags(testbed.DB(t))
 	testbed.Exec(t, tags.DB, `
 		insert into sluice.resource (id, key, kind, name, spec, version) values ('1', 'dataset/deals', 'Dataset', 'deals', '{}', 1);
 		insert into tag values (?0, ?1);
@@ -46,7 +53,7 @@ func TestMembersGoByDatasetAndKeyAcrossTheirTables(t *testing.T) {
 		"Jobs":  {"jobs/B", "jobs/a", "jobs/c/d"},
 		"deals": {"deals/1", "deals/2", "deals/3"},
 	} {
-		assert.Equal(t, want, cursors(t, func(page paging.Request) ([]browse.Member, error) {
+		assert.Equal(t, want, cursors(t, func(page paging.Request) ([]tag.Member, error) {
 			return tags.Members(t.Context(), viewer, "hot?", dataset, page)
 		}))
 	}
@@ -54,11 +61,11 @@ func TestMembersGoByDatasetAndKeyAcrossTheirTables(t *testing.T) {
 
 func TestTagsTooLongForAnIndexAreListedInOrder(t *testing.T) {
 	t.Parallel()
-	tags := browse.Tags{DB: testbed.DB(t)}
+	tags := newTags(testbed.DB(t))
 	long := testbed.Value[string](t, tags.DB, `select 'm' || string_agg(md5(n::text), '') from generate_series(1, 200) n`)
 	want := []string{"Z", long + "1", long + "2", long + "3", long + "4", "z"}
 	for _, i := range []int{4, 2, 5, 1, 0, 3} {
 		testbed.Exec(t, tags.DB, `insert into tag values (?, ?)`, record.Hash(want[i]), want[i])
 	}
-	assert.Equal(t, want, cursors(t, func(page paging.Request) ([]browse.Tag, error) { return tags.List(t.Context(), viewer, "", page) }))
+	assert.Equal(t, want, cursors(t, func(page paging.Request) ([]tag.Tag, error) { return tags.List(t.Context(), viewer, "", page) }))
 }

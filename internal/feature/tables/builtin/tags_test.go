@@ -1,4 +1,4 @@
-package tag_test
+package builtin_test
 
 import (
 	"context"
@@ -13,8 +13,6 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
-
 func TestAnAudienceTakesAwayOnlyWhatItGave(t *testing.T) {
 	t.Parallel()
 	for dataset, held := range map[string]string{
@@ -25,7 +23,8 @@ func TestAnAudienceTakesAwayOnlyWhatItGave(t *testing.T) {
 		t.Run(dataset, func(t *testing.T) {
 			t.Parallel()
 			ctx := t.Context()
-			conn, err := pgx.Connect(ctx, testbed.DatabaseURL(t))
+			url := testbed.DatabaseURL(t)
+			conn, err := pgx.Connect(ctx, url)
 			require.NoError(t, err)
 			t.Cleanup(func() { require.NoError(t, conn.Close(context.Background())) })
 			shows := func(want string, err error) {
@@ -35,8 +34,14 @@ func TestAnAudienceTakesAwayOnlyWhatItGave(t *testing.T) {
 				require.NoError(t, conn.QueryRow(ctx, `select array(`+held+`)`).Scan(&got))
 				assert.ElementsMatch(t, strings.Fields(want), got)
 			}
-			one, two, both := tag.Giver{Audience: "one", Dataset: dataset}, tag.Giver{Audience: "one-b", Dataset: dataset}, []string{"a", "b"}
-			elsewhere := tag.Giver{Audience: "one", Dataset: "others"}
+			tags := newTags(testbed.Open(t, url))
+			giver := func(audience, dataset string) tag.Giver {
+				g, err := tag.GiverOf(ctx, tags.DB, tags.Datasets, audience, dataset)
+				require.NoError(t, err)
+				return g
+			}
+			one, two, both := giver("one", dataset), giver("one-b", dataset), []string{"a", "b"}
+			elsewhere := giver("one", "others")
 
 			shows("", elsewhere.Give(ctx, conn, "hot", both))
 			shows("a:hot b:hot", one.Give(ctx, conn, "hot", both))
