@@ -8,6 +8,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/migrations"
 )
 
@@ -34,6 +35,8 @@ type Builtin struct {
 	Label func(language, field string) string
 	// Summary describes a member to people.
 	Summary func(ctx context.Context, actor access.Actor, key string) (Summary, error)
+	// Export writes the rows whose keys a query selects, as an export of the whole table has them.
+	Export func(ctx context.Context, snapshot *export.Snapshot, keys string, args ...any) error
 }
 
 // TagList is a list field whose items are tags.

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/doctor"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
@@ -41,6 +42,7 @@ func New(core program.Core) program.Feature {
 		Commands:       func(a *cli.App) { commands{a, audiences}.add() },
 		Routes:         func(a *api.Router) { routes{a, audiences}.audiences() },
 		Pages:          pages{audiences, core.Resources, core.Datasets}.section(),
+		Exports:        []export.Source{{Kind: "audience", Write: audiences.Export}},
 		Reporters:      []work.Reporter{reporter(core.DB)},
 		Counted:        countDeliveries(core.Metrics),
 		Gauges:         gauges,

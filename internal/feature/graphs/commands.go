@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
+	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
 )
@@ -68,7 +69,7 @@ func (a commands) kgCandidates() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, models.CandidateStatuses()), "status", "only those that are "+cli.AnyOf(models.CandidateStatuses()))
+	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, models.CandidateStatuses()), "status", "only those that are "+readable.AnyOf(models.CandidateStatuses()))
 	selectionFlags(command, &filter.Selection)
 	a.LimitFlag(command, &filter.Limit)
 	return command

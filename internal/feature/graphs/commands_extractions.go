@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/core/localfile"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
 )
@@ -119,7 +120,7 @@ func (a commands) kgList() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, models.ExtractionStatuses()), "status", "only those that are "+cli.AnyOf(models.ExtractionStatuses()))
+	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, models.ExtractionStatuses()), "status", "only those that are "+readable.AnyOf(models.ExtractionStatuses()))
 	a.LimitFlag(command, &filter.Limit)
 	return command
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/internal/shell/cli"
@@ -27,7 +28,7 @@ type commands struct {
 
 func (a commands) add() {
 	a.Add(cli.BringIn, a.sync(), a.importFile(), a.merge(), a.file(), a.sample())
-	a.Add(cli.Explain, a.explain(), a.rejected(), a.retract(), a.export())
+	a.Add(cli.Explain, a.explain(), a.rejected(), a.retract())
 	a.Complete(cli.Completion{Placeholder: "TABLE", Words: recordTypes()})
 }
 
@@ -53,7 +54,7 @@ func (a commands) sync() *cobra.Command {
 			request.Types = append(request.Types, t.Name)
 		}
 		return nil
-	}, Words: recordTypes()}, "type", "read only these types of archive: "+cli.AnyOf(recordTypes()))
+	}, Words: recordTypes()}, "type", "read only these types of archive: "+readable.AnyOf(recordTypes()))
 	// These two are checked later, since a flag's error repeats its value, which may hold the token itself.
 	flags.StringVar(&as, "as", "", "whose repository it is, as `HOST/USER/REPO` (default: from the URL; for a folder, localhost/LOGIN/FOLDER)")
 	flags.StringVar(&tokenSecret, "token-secret", "", "read the remote's token from SLUICE_SECRET_`NAME`")
@@ -86,7 +87,7 @@ func (a commands) importFile() *cobra.Command {
 		Use: "import FILE", Short: "Merge one .zip, .xlsx or .csv file", Args: cli.TakesArgs(1, 1),
 		Example: "  sluice import jobs.xlsx --type job --user alice\n  sluice import jobs.csv --encoding gbk --dates dmy\n  sluice import year.xlsx --sheet March",
 	}
-	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+cli.AnyOf(recordTypes())+" (default: by its headers)")
+	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+readable.AnyOf(recordTypes())+" (default: by its headers)")
 	command.Flags().StringVar(&request.Contributor, "user", a.Actor.Name, "the contributor's `NAME` in the file's URI")
 	readingFlags(command, &request.Options, "the installation's")
 	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
@@ -132,8 +133,8 @@ func (a commands) file() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+cli.AnyOf(recordTypes()))
-	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, models.ArchiveStates()), "state", "only those that are "+cli.AnyOf(models.ArchiveStates()))
+	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+readable.AnyOf(recordTypes()))
+	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, models.ArchiveStates()), "state", "only those that are "+readable.AnyOf(models.ArchiveStates()))
 	a.LimitFlag(command, &filter.Limit)
 	return cli.Family("file", "Look at the stored files", command)
 }

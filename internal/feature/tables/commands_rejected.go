@@ -8,11 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/rejected"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
-	"github.com/sluice/sluice/internal/feature/tables/export"
+	"github.com/sluice/sluice/internal/feature/tables/exporter"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
+	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
@@ -23,7 +25,7 @@ func (a commands) rejected() *cobra.Command {
 }
 
 func rejectedFlags(command *cobra.Command, filter *archive.RejectedFilter) {
-	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+cli.AnyOf(recordTypes()))
+	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+readable.AnyOf(recordTypes()))
 	command.Flags().StringVar(&filter.RunID, "run", "", "only those of the files or the pipeline of the run `RUN_ID`")
 }
 
@@ -136,16 +138,16 @@ func (a commands) rejectedExport() *cobra.Command {
 		Use: "export [URI_PREFIX|FILE_ID]", Short: "Write files' rejected rows out, to mend and import", Args: cli.TakesArgs(0, 1),
 		Example: "  sluice rejected export --type job -o mend.xlsx\n  sluice import mend.xlsx",
 	}
-	o := outputFlags(command, "an .xlsx or .csv, or of a folder")
+	o := cli.OutputFlags(command, "an .xlsx or .csv, or of a folder")
 	command.RunE = a.Connected(func(ctx context.Context, args []string) error {
 		if filter.File = cli.OptionalArg(args); a.Rejected.Of(filter.File) != nil {
 			return fault.Usage.New("a pipeline's rows are not exported: mend the target or the source, and then `sluice rejected replay %s`", filter.File)
 		}
-		if o.isFolder() {
-			o.format = cmp.Or(o.format, sheet.Workbook)
+		if o.IsFolder() {
+			o.Format = cmp.Or(o.Format, sheet.Workbook)
 		}
-		return a.exports(o, func(sink export.Sink) ([]export.Exported, error) {
-			exported, err := a.Exports.Rejected(ctx, a.Actor, sink, filter)
+		return a.Export(o, func(sink export.Sink) ([]export.Exported, error) {
+			exported, err := exporter.Rejected(ctx, a.Exports, a.Actor, sink, filter)
 			return []export.Exported{exported}, err
 		})
 	})

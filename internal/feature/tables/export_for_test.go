@@ -13,3 +13,5 @@ var Reporter = reporter
 func Handlers(archives *archive.Service, plans *plan.Service) []worker.Handler {
 	return services{Archives: archives, Plans: plans}.handlers()
 }
+
+var ExportSource = exportSource

@@ -15,8 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/xuri/excelize/v2"
 
+	"github.com/sluice/sluice/internal/core/export"
+	"github.com/sluice/sluice/internal/feature/tables"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
-	"github.com/sluice/sluice/internal/feature/tables/export"
+	"github.com/sluice/sluice/internal/feature/tables/exporter"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
@@ -25,7 +27,9 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-func (s *site) exports() *export.Service { return &export.Service{DB: s.db} }
+func (s *site) exports() *export.Service {
+	return &export.Service{DB: s.db, Sources: []export.Source{tables.ExportSource()}}
+}
 
 func into(content *bytes.Buffer, format sheet.Format) export.Sink {
 	return export.To(format, func(string) (io.Writer, error) { return content, nil })
@@ -84,7 +88,7 @@ func TestAFormulaStaysText(t *testing.T) {
 	assert.Equal(t, []string{"", "=1+1"}, []string{formula, value})
 
 	var rejected bytes.Buffer
-	_, err = s.exports().Rejected(t.Context(), admin, into(&rejected, sheet.CSV), archive.RejectedFilter{})
+	_, err = exporter.Rejected(t.Context(), s.exports(), admin, into(&rejected, sheet.CSV), archive.RejectedFilter{})
 	require.NoError(t, err)
 	assert.NotContains(t, rejected.String(), ",=")
 }
@@ -114,9 +118,9 @@ func TestRejectedRowsAreListedMendedAndImported(t *testing.T) {
 	assert.Equal(t, first, ofFile)
 
 	var content bytes.Buffer
-	_, err := s.exports().Rejected(t.Context(), admin, into(&content, sheet.CSV), archive.RejectedFilter{})
+	_, err := exporter.Rejected(t.Context(), s.exports(), admin, into(&content, sheet.CSV), archive.RejectedFilter{})
 	require.ErrorContains(t, err, "of the types company, job, and a file holds one")
-	_, err = s.exports().Rejected(t.Context(), admin, into(&content, sheet.CSV), archive.RejectedFilter{Type: record.Job})
+	_, err = exporter.Rejected(t.Context(), s.exports(), admin, into(&content, sheet.CSV), archive.RejectedFilter{Type: record.Job})
 	require.NoError(t, err)
 	run = s.await(s.importFile("mended.csv", []byte(strings.Replace(content.String(), "面议", "9000", 1))))
 	assert.Equal(t, models.Books{Read: 2, Inserted: 1, Rejected: 1}, books(run), "a row whose cells have slipped does not import unmended")
@@ -167,7 +171,7 @@ func TestARejectedRowDoesNotImportUnmended(t *testing.T) {
 
 	exported := map[sheet.Format]*bytes.Buffer{sheet.CSV: {}, sheet.Workbook: {}}
 	for format, content := range exported {
-		_, err := s.exports().Rejected(t.Context(), admin, into(content, format), archive.RejectedFilter{})
+		_, err := exporter.Rejected(t.Context(), s.exports(), admin, into(content, format), archive.RejectedFilter{})
 		require.NoError(t, err)
 	}
 	for format, content := range exported {

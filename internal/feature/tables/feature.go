@@ -2,20 +2,20 @@
 //
 // This folder has the commands, routes, pages and metrics. An archive goes through the packages plan (is it new?), source
 // (its bytes), record (its rows), archive (its pages and counts) and merge (the tables). edit is the other way in, and browse
-// and export are the ways out.
+// and exporter are the ways out. builtin offers the tables as datasets.
 package tables
 
 import (
 	"context"
 
 	"github.com/sluice/sluice/handlers"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/browse"
 	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/feature/tables/edit"
-	"github.com/sluice/sluice/internal/feature/tables/export"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
@@ -37,13 +37,14 @@ func New(core program.Core) program.Feature {
 		Archives: archives,
 		Plans:    &plan.Service{Archives: archives, Resources: core.Resources},
 		Edits:    &edit.Service{Engine: core.Engine, Timezone: settings.Timezone},
-		Exports:  &export.Service{DB: core.DB, Datasets: core.Datasets, Timezone: settings.Timezone},
+		Exports:  core.Exports,
 		Jobs:     browse.Jobs(core.DB), Companies: browse.Companies(core.DB),
 	}
 	return program.Feature{
 		Kinds:     []resource.AnyKind{plan.Kind()},
 		Handlers:  s.handlers(),
 		Datasets:  builtin.New(core.DB),
+		Exports:   []export.Source{exportSource()},
 		Moves:     archive.Synced,
 		Commands:  func(a *cli.App) { commands{a, s, core.Rejected}.add() },
 		Routes:    func(a *api.Router) { routes{a, s}.add() },

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/browse"
 	"github.com/sluice/sluice/internal/feature/tables/edit"
+	"github.com/sluice/sluice/internal/feature/tables/exporter"
 	"github.com/sluice/sluice/internal/feature/tables/merge"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
@@ -163,9 +164,9 @@ func TestAMendedRowSaysNoMoreThanItsFileDid(t *testing.T) {
 	run := s.await(s.importFile("pay.csv", []byte("job_id,salary_min\na,lots\n")))
 
 	var content bytes.Buffer
-	_, err := s.exports().Rejected(t.Context(), admin, into(&content, sheet.CSV), archive.RejectedFilter{})
+	_, err := exporter.Rejected(t.Context(), s.exports(), admin, into(&content, sheet.CSV), archive.RejectedFilter{})
 	require.ErrorContains(t, err, "would blank it")
-	_, err = s.exports().Rejected(t.Context(), admin, into(&content, sheet.CSV), archive.RejectedFilter{RunID: run.ID})
+	_, err = exporter.Rejected(t.Context(), s.exports(), admin, into(&content, sheet.CSV), archive.RejectedFilter{RunID: run.ID})
 	require.NoError(t, err)
 	s.await(s.importFile("mended.csv", bytes.Replace(content.Bytes(), []byte("lots"), []byte("9"), 1)))
 	assert.Equal(t, []string{"cook 9.00"}, s.lines(`select concat_ws(' ', name, salary_min) from job`))

@@ -45,7 +45,6 @@ func (p pages) section() console.Section {
 			console.Get("/companies/{id}/edit", operator, p.editPage(record.Company)),
 			console.Post("/companies/{id}", operator, console.LargeForm, p.saveRecord(record.Company)),
 			console.Post("/companies/{id}/tags", operator, console.LargeForm, p.saveTags(record.Company)),
-			console.Get("/export", viewer, p.exportTable),
 			console.Get("/files", viewer, p.filesPage),
 			console.Post("/files", operator, archive.MaxUploadBytes+console.SmallForm, p.upload),
 			console.Post("/files/merge", operator, console.SmallForm, p.mergeAgain),

@@ -1,8 +1,9 @@
 package tables
 
 import (
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
-	"github.com/sluice/sluice/internal/feature/tables/export"
+	"github.com/sluice/sluice/internal/feature/tables/exporter"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
@@ -50,14 +51,7 @@ func (p pages) exportRejected(v *console.Visit) error {
 		return err
 	}
 	return export.Download(v.Writer, sheet.Format(v.Form("format")), func(sink export.Sink) error {
-		_, err := p.Exports.Rejected(v.Ctx, v.Actor, sink, filter)
-		return err
-	})
-}
-
-func (p pages) exportTable(v *console.Visit) error {
-	return export.Download(v.Writer, sheet.Format(v.Form("format")), func(sink export.Sink) error {
-		_, err := p.Exports.Export(v.Ctx, v.Actor, sink, v.Form("subject"))
+		_, err := exporter.Rejected(v.Ctx, p.Exports, v.Actor, sink, filter)
 		return err
 	})
 }

@@ -3,6 +3,7 @@ package readable
 
 import (
 	"cmp"
+	"strings"
 	"time"
 )
 
@@ -23,3 +24,17 @@ func Seconds(seconds float64) string { return brief(time.Duration(seconds * floa
 
 // Took is how long something took or, where it has no end, has taken so far.
 func Took(began, ended time.Time) string { return brief(cmp.Or(ended, time.Now()).Sub(began)) }
+
+// AnyOf lists words as alternatives: "a, b or c".
+func AnyOf[T ~string](words []T) string {
+	var list strings.Builder
+	for i, word := range words {
+		if i > 0 && i == len(words)-1 {
+			list.WriteString(" or ")
+		} else if i > 0 {
+			list.WriteString(", ")
+		}
+		list.WriteString(string(word))
+	}
+	return list.String()
+}

@@ -55,11 +55,6 @@ func Texts[T ~string](words []T) []string {
 
 func Join[T ~string](words []T) string { return strings.Join(Texts(words), ", ") }
 
-// AnyOf is list with "or" before the last.
-func AnyOf[T ~string](words []T) string {
-	return Join(words[:len(words)-1]) + " or " + string(words[len(words)-1])
-}
-
 // SheetFlags are those of readFlags that apply to a table without numbers.
 func SheetFlags(command *cobra.Command, options *cells.ReadOptions) {
 	flags := command.Flags()

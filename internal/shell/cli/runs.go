@@ -42,7 +42,7 @@ func (a *App) runsList() *cobra.Command {
 		}),
 	}
 	a.filterFlags(command, &filter.Filter)
-	command.Flags().Var(ChoiceFlag("STATUS", &filter.Status, models.RunStatuses()), "status", "only those that are "+AnyOf(models.RunStatuses()))
+	command.Flags().Var(ChoiceFlag("STATUS", &filter.Status, models.RunStatuses()), "status", "only those that are "+readable.AnyOf(models.RunStatuses()))
 	return command
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/doctor"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/limit"
 	"github.com/sluice/sluice/internal/core/lineage"
 	"github.com/sluice/sluice/internal/core/metrics"
@@ -57,6 +58,7 @@ type Core struct {
 	Datasets    *dataset.Service
 	Limiter     *limit.Limiter
 	Actions     action.Catalogue
+	Exports     *export.Service
 	Rejected    *rejected.Sources
 }
 
@@ -76,7 +78,7 @@ func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Re
 		Resources: resources, Work: &work.Service{Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
 		Connections: connections, Parameters: &parameter.Service{Connections: connections},
 		Datasets: &dataset.Service{Connections: connections, Drivers: map[connection.Driver]dataset.Opener{}},
-		Limiter:  limiter, Actions: action.Catalogue{}, Rejected: &rejected.Sources{},
+		Limiter:  limiter, Actions: action.Catalogue{}, Exports: &export.Service{DB: db}, Rejected: &rejected.Sources{},
 	}
 }
 
@@ -117,6 +119,10 @@ func channels(notices *notice.Service) Feature {
 func lineages(c Core, service *lineage.Service) Feature {
 	c.Resources.Breaks = service.Breaks
 	return Feature{Commands: cli.LineageCommands(service), Routes: api.LineageRoutes(service), Pages: console.LineagePages(service)}
+}
+
+func exports(c Core) Feature {
+	return Feature{Commands: cli.ExportCommands(c.Exports), Routes: api.ExportRoutes(c.Exports), Pages: console.ExportPages(c.Exports)}
 }
 
 func accessControl(c Core) Feature {

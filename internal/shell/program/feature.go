@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/doctor"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/lineage"
 	"github.com/sluice/sluice/internal/core/metrics"
 	"github.com/sluice/sluice/internal/core/overview"
@@ -62,6 +63,8 @@ type Feature struct {
 	Pages console.Section
 	// Reporters add its section to the reports of its runs.
 	Reporters []work.Reporter
+	// Exports are the subjects that it offers to `sluice export`, and to its route and page.
+	Exports []export.Source
 	// Rejected lists its rejected rows beside those of files.
 	Rejected []rejected.Source
 

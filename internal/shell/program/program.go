@@ -62,7 +62,7 @@ func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Pr
 	for _, construct := range constructors {
 		p.features = append(p.features, construct(c))
 	}
-	p.features = append(p.features, coreKinds(c), schedules(c, firings), channels(p.notices), lineages(c, p.lineage), accessControl(c),
+	p.features = append(p.features, coreKinds(c), schedules(c, firings), channels(p.notices), lineages(c, p.lineage), exports(c), accessControl(c),
 		health(p.overviews, p.doctor), Feature{Commands: cli.TimezoneCommands(&installation.Service{DB: c.DB, Override: s.Timezone, Changed: p.changed})})
 	p.register()
 	return p
@@ -78,6 +78,7 @@ func (p *Program) register() {
 		p.err = errors.Join(p.err, c.Engine.HandleBuiltin(f.Handlers...), c.Engine.Handle(f.UserHandlers...), c.Actions.Register(f.Actions...))
 		maps.Copy(c.Datasets.Drivers, f.DatasetDrivers)
 		c.Work.Reporters = append(c.Work.Reporters, f.Reporters...)
+		c.Exports.Sources = append(c.Exports.Sources, f.Exports...)
 		c.Rejected.All = append(c.Rejected.All, f.Rejected...)
 		p.overviews.Troubles = append(p.overviews.Troubles, f.Troubles)
 		maps.Copy(p.doctor.Greeters, f.Greeters)

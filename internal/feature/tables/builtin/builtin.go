@@ -15,7 +15,9 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/dataset"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/feature/tables/browse"
+	"github.com/sluice/sluice/internal/feature/tables/exporter"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/migrations"
 )
@@ -62,6 +64,9 @@ func newDataset(name string) *dataset.Builtin {
 			Field: dataset.TagsField, Item: "tag.name", From: fmt.Sprintf(`%s held join tag on tag.id = held.tag_id where held.%s = t.id`, t.Tags().Name, t.Key),
 		}},
 		Label: func(language, field string) string { return Label(language, name, field) },
+		Export: func(ctx context.Context, snapshot *export.Snapshot, keys string, args ...any) error {
+			return exporter.Records(ctx, snapshot, t, "key in ("+keys+")", args...)
+		},
 	}
 }
 

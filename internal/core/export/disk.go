@@ -3,7 +3,6 @@ package export
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -15,9 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/models"
 )
-
-// The most rows in one archive of a repository, since GitHub takes no file of over 100 MB.
-const partRows = 100_000
 
 // Disk holds the files of an export under other names until all of them are whole.
 type Disk struct{ drafts map[string]*os.File }
@@ -66,52 +62,12 @@ func (d *Disk) Finish(failure error) (paths []string, err error) {
 	return paths, failure
 }
 
-// Repository is a sink that writes each table as a day's archives, which a sync reads. It replaces no file.
-func (d *Disk) Repository(dir string, day time.Time) Sink {
-	dir = filepath.Join(dir, day.Format("2006"), day.Format("01-02"))
+// Repository is a sink that writes each table as the archives of the day that it is at now.
+func (d *Disk) Repository(dir string, now time.Time) Sink {
 	return func(t Table) (sheet.Writer, error) {
-		if t.Type == nil {
+		if t.Archives == nil {
 			return nil, errNoArchive(t)
 		}
-		if err := os.MkdirAll(dir, 0o777); err != nil { //nolint:gosec // as any program's output, under the umask
-			return nil, fault.Invalid.New("%w", err)
-		}
-		p := &parts{disk: d, dir: dir, table: t}
-		return p, p.next()
+		return t.Archives(d, dir, now)
 	}
-}
-
-// parts writes a table as job.zip, job_1.zip and so on.
-type parts struct {
-	sheet.Writer
-	disk  *Disk
-	dir   string
-	table Table
-	rows  int
-}
-
-func (p *parts) next() error {
-	name := p.table.Name + ".zip"
-	if p.rows > 0 {
-		name = fmt.Sprintf("%s_%d.zip", p.table.Name, p.rows/partRows)
-	}
-	path := filepath.Join(p.dir, name)
-	if _, err := os.Lstat(path); err == nil {
-		return fault.Conflict.New("%s is there already: remove it, or export to another folder", path)
-	}
-	file, err := p.disk.Create(path)
-	if err == nil {
-		p.Writer, err = sheet.NewWriter(file, sheet.Archive, p.table.Name, p.table.Header)
-	}
-	return err
-}
-
-func (p *parts) Write(cells []sheet.Cell) error {
-	if p.rows > 0 && p.rows%partRows == 0 {
-		if err := cmp.Or(p.Close(), p.next()); err != nil {
-			return err
-		}
-	}
-	p.rows++
-	return p.Writer.Write(cells)
 }

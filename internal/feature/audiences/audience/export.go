@@ -1,28 +1,35 @@
-package export
+package audience
 
 import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
+
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/dataset"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/rule"
-	"github.com/sluice/sluice/internal/feature/audiences/audience"
-	"github.com/sluice/sluice/internal/feature/tables/builtin"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
+	"github.com/sluice/sluice/models"
 )
 
 const keysAtOnce = 10_000
 
-// members writes those that an audience's last run left in it, with the values that its dataset has now.
-func (s *Service) members(ctx context.Context, snap *snapshot, name string) error {
-	a, err := audience.WithMembers(ctx, snap, name)
+// Export writes those that an audience's last run left in it, with the values that its dataset has now.
+func (s *Service) Export(ctx context.Context, snap *export.Snapshot, name string) error {
+	a, err := withMembers(ctx, snap, name)
 	if err != nil {
 		return err
 	}
-	if t := builtin.TypeOf(a.Dataset); t != nil {
-		return snap.records(ctx, t, `key in (select member.key from sluice.member where audience_id = $1)`, a.ID)
+	if builtin, err := s.Datasets.Builtin(ctx, snap, a.Dataset); err != nil {
+		return err
+	} else if builtin != nil {
+		return builtin.Export(ctx, snap, `select member.key from sluice.member where audience_id = $1`, a.ID)
 	}
 	d, err := s.Datasets.Load(ctx, snap, a.Dataset)
 	if err != nil {
@@ -38,7 +45,7 @@ func (s *Service) members(ctx context.Context, snap *snapshot, name string) erro
 	}
 	defer reader.Close(ctx)
 	header := append([]string{d.Key}, slices.DeleteFunc(dataset.Recorded(reader.Fields()), func(name string) bool { return name == d.Key })...)
-	return snap.write(Table{Name: a.Name, Header: header}, func(put func([]sheet.Cell) error) error {
+	return snap.Write(export.Table{Name: a.Name, Header: header}, func(put func([]sheet.Cell) error) error {
 		for keys := []string{}; ; {
 			query := snap.NewSelect().Table("sluice.member").Column("key").Where("audience_id = ?", a.ID).Order("key").Limit(keysAtOnce)
 			if len(keys) > 0 {
@@ -89,4 +96,25 @@ func cellOf(column int, value json.RawMessage) sheet.Cell {
 		return sheet.Cell{Column: column, Kind: sheet.Number, Value: value}
 	}
 	return sheet.Cell{Column: column, Value: value}
+}
+
+// withMembers returns the audience of that name, if the table member says who is in it.
+func withMembers(ctx context.Context, db bun.IDB, name string) (*models.Audience, error) {
+	if _, err := resource.Load[Spec](ctx, db, KindName, name); err != nil {
+		return nil, err
+	}
+	a := &models.Audience{}
+	if err := db.NewSelect().Model(a).Where("resource_id = (select id from sluice.resource where key = ?)", strings.ToLower(KindName+"/"+name)).Scan(ctx); err != nil {
+		return nil, err
+	}
+	last, err := loadSelection(ctx, db, a.AppliedID)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.AppliedID == 0:
+		return nil, fault.Conflict.New("audience/%s has no members until a run has been applied: sluice run audience/%[1]s", a.Name)
+	case !last.snapshot.keepsMembers():
+		return nil, fault.Conflict.New("audience/%s has only onEach steps, so it keeps no members: `sluice deliveries` lists its matches", a.Name)
+	}
+	return a, nil
 }

@@ -1,4 +1,4 @@
-package export
+package exporter
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -21,8 +22,10 @@ import (
 
 // Rejected writes rejected rows as a file of their type, to be mended and imported. An import ignores the last
 // columns, which say why each was rejected.
-func (s *Service) Rejected(ctx context.Context, actor access.Actor, sink Sink, filter archive.RejectedFilter) (exported Exported, err error) {
-	err = s.snapshot(ctx, actor, func(snap *snapshot) error {
+func Rejected(
+	ctx context.Context, exports *export.Service, actor access.Actor, sink export.Sink, filter archive.RejectedFilter,
+) (exported export.Exported, err error) {
+	err = exports.InSnapshot(ctx, actor, sink, func(snap *export.Snapshot) error {
 		types, err := filter.Types(ctx, snap)
 		if err != nil {
 			return err
@@ -47,10 +50,9 @@ func (s *Service) Rejected(ctx context.Context, actor access.Actor, sink Sink, f
 			header = append(header, column.Label())
 		}
 		header = append(header, "rejected_column", "rejected_value", "rejected_reason", "rejected_uri", "rejected_row")
-		snap.sink = sink
-		defer func() { exported = Exported{t.Name, snap.rows} }()
-		return snap.write(Table{"rejected_" + t.Name, t, header}, func(put func([]sheet.Cell) error) error {
-			return snap.each(ctx, query.String(), nil, func(row pgx.Rows) error {
+		defer func() { exported = export.Exported{Subject: t.Name, Rows: snap.Rows} }()
+		return snap.Write(tableOf("rejected_"+t.Name, header), func(put func([]sheet.Cell) error) error {
+			return snap.Each(ctx, query.String(), nil, func(row pgx.Rows) error {
 				var (
 					r       models.RejectedRow
 					undated time.Time

@@ -1,0 +1,177 @@
+// Package export writes rows out: each feature offers its subjects as a Source, and the user chooses a Sink.
+//
+// Rows stream from one snapshot, and what is written reads back as the same values.
+package export
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/readable"
+	"github.com/sluice/sluice/internal/platform/sheet"
+)
+
+// Service has the operations of this package.
+type Service struct {
+	DB      *bun.DB
+	Sources []Source
+}
+
+// Source is what one feature exports: tables by their names, or the resources of a kind.
+type Source struct {
+	// Kind, in lower case, has its subjects named KIND/NAME. Without one, Tables lists those that an export of everything writes.
+	Kind   string
+	Tables []string
+	// Write writes the table or the resource of that name. For a table that it does not have, it returns ErrUnknown.
+	Write func(ctx context.Context, snapshot *Snapshot, name string) error
+}
+
+// ErrUnknown says that a subject is not one of a Source's.
+var ErrUnknown = errors.New("unknown subject")
+
+// Table says what is about to be written.
+type Table struct {
+	// Name suits a file.
+	Name   string
+	Header []string
+	// Archives opens the table as the archives of a repository in dir. It is nil for a table that no archive can hold.
+	Archives func(disk *Disk, dir string, now time.Time) (sheet.Writer, error)
+}
+
+// Sink opens the writer of a table. It is called once nothing is left to refuse.
+type Sink func(Table) (sheet.Writer, error)
+
+// To is a sink for one table in one format. open is given the name that its file should have.
+func To(format sheet.Format, open func(name string) (io.Writer, error)) Sink {
+	return func(t Table) (sheet.Writer, error) {
+		if format == sheet.Archive && t.Archives == nil {
+			return nil, errNoArchive(t)
+		}
+		to, err := open(t.Name + "." + string(format))
+		if err != nil {
+			return nil, err
+		}
+		return sheet.NewWriter(to, format, t.Name, t.Header)
+	}
+}
+
+func errNoArchive(t Table) error {
+	return fault.Usage.New("an archive holds jobs, companies or their tags: export %s to .csv or .xlsx", t.Name)
+}
+
+// Exported is how much of a subject was written.
+type Exported struct {
+	Subject string `json:"subject"`
+	Rows    int64  `json:"rows"`
+}
+
+// Subjects lists the tables that can be exported, and the forms of the other subjects, such as audience/NAME.
+func (s *Service) Subjects() (tables, forms []string) {
+	for _, source := range s.Sources {
+		if tables = append(tables, source.Tables...); source.Kind != "" {
+			forms = append(forms, source.Kind+"/NAME")
+		}
+	}
+	return tables, forms
+}
+
+// Export writes subjects, each a table or KIND/NAME.
+func (s *Service) Export(ctx context.Context, actor access.Actor, sink Sink, subjects ...string) (all []Exported, err error) {
+	err = s.InSnapshot(ctx, actor, sink, func(snap *Snapshot) error {
+		for _, subject := range subjects {
+			snap.Rows = 0
+			if err := s.export(ctx, snap, subject); err != nil {
+				return err
+			}
+			all = append(all, Exported{subject, snap.Rows})
+		}
+		return nil
+	})
+	return all, err
+}
+
+func (s *Service) export(ctx context.Context, snap *Snapshot, subject string) error {
+	kind, name, _ := strings.Cut(subject, "/")
+	for _, source := range s.Sources {
+		if source.Kind == "" {
+			if err := source.Write(ctx, snap, subject); !errors.Is(err, ErrUnknown) {
+				return err
+			}
+		} else if strings.EqualFold(kind, source.Kind) {
+			return source.Write(ctx, snap, name)
+		}
+	}
+	tables, choices := s.Subjects()
+	if len(tables) > 0 {
+		choices = slices.Insert(choices, 0, readable.AnyOf(tables))
+	}
+	return fault.Usage.New("%q is not a record type: choose %s", subject, strings.Join(choices, ", or "))
+}
+
+// Snapshot is a transaction that writes to a sink.
+type Snapshot struct {
+	bun.Tx
+	// Rows counts what has been written.
+	Rows int64
+	conn bun.Conn
+	sink Sink
+}
+
+// InSnapshot has fn write to a sink, from one snapshot of the database.
+func (s *Service) InSnapshot(ctx context.Context, actor access.Actor, sink Sink, fn func(*Snapshot) error) error {
+	if err := actor.Require(access.Viewer); err != nil {
+		return err
+	}
+	conn, err := s.DB.Conn(connect.Lengthy(ctx))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// Under a context that can end, database/sql would roll back from another goroutine, in the middle of a result.
+	return conn.RunInTx(context.WithoutCancel(ctx), &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(_ context.Context, tx bun.Tx) error {
+		// A reader may be slow, and this transaction holds up nobody.
+		if _, err := tx.ExecContext(ctx, `set local idle_in_transaction_session_timeout = '1h'`); err != nil {
+			return err
+		}
+		return fn(&Snapshot{Tx: tx, conn: conn, sink: sink})
+	})
+}
+
+// Write opens a table, and has fill put its rows. A table that failed is left without its end, so it cannot pass for whole.
+func (s *Snapshot) Write(table Table, fill func(put func([]sheet.Cell) error) error) error {
+	w, err := s.sink(table)
+	if err == nil {
+		err = fill(func(cells []sheet.Cell) error { s.Rows++; return w.Write(cells) })
+	}
+	if err != nil {
+		return err
+	}
+	return w.Close()
+}
+
+// Each calls fn for each row of a query, as it arrives.
+func (s *Snapshot) Each(ctx context.Context, query string, args []any, fn func(pgx.Rows) error) error {
+	return connect.Pgx(s.conn, func(conn *pgx.Conn) error {
+		ctx, cancel := context.WithCancel(ctx)
+		rows, _ := conn.Query(ctx, query, args...) // Err reports it
+		defer rows.Close()
+		defer cancel() // first, or Close would read the rest
+		for rows.Next() {
+			if err := fn(rows); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+}
