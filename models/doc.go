@@ -1,6 +1,6 @@
-// Package models holds the rows of Sluice's tables, and the task types and statuses. It imports nothing of ours.
+// Package models holds the rows of the core's tables, and the task statuses. A feature's own are in its folder.
 //
-// It is not part of the promised API.
+// It imports nothing of ours, and is not part of the promised API.
 package models
 
 import "github.com/rs/xid"

@@ -6,6 +6,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/plan"
+	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
@@ -16,11 +20,11 @@ func TestModelsMatchTheirTables(t *testing.T) {
 	t.Parallel()
 	db := testbed.DB(t)
 	for _, model := range []any{
-		models.Archive{},
-		models.RejectedRow{},
-		models.DataDownload{},
-		models.TaskPlan{},
-		models.DataPlan{},
+		archive.Archive{},
+		record.RejectedRow{},
+		archive.DataDownload{},
+		plan.TaskPlan{},
+		plan.DataPlan{},
 		models.Resource{},
 		models.ResourceVersion{},
 		models.Firing{},
@@ -30,7 +34,7 @@ func TestModelsMatchTheirTables(t *testing.T) {
 		models.Task{},
 		models.Attempt{},
 		models.Process{},
-		models.PipelineTable{},
+		pipeline.TableStatus{},
 	} {
 		table := db.Table(reflect.TypeOf(model))
 		var fields []string

@@ -119,7 +119,7 @@ func (a commands) deliveries() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&filter.Key, "key", "", "only those for the member `KEY`, in any audience")
 	flags.StringVar(&filter.RunID, "run", "", "only those of the run `RUN_ID`")
-	flags.Var(cli.ChoiceFlag("STATUS", &filter.Status, models.DeliveryStatuses()), "status", "only those that are "+readable.AnyOf(models.DeliveryStatuses()))
+	flags.Var(cli.ChoiceFlag("STATUS", &filter.Status, audience.DeliveryStatuses()), "status", "only those that are "+readable.AnyOf(audience.DeliveryStatuses()))
 	a.LimitFlag(command, &filter.Limit)
 	return command
 }

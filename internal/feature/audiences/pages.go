@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/shell/console"
-	"github.com/sluice/sluice/models"
 )
 
 //go:embed templates phrases.json
@@ -70,13 +69,13 @@ func (p pages) deliveriesPage(v *console.Visit) error {
 		return err
 	}
 	deliveries, err := p.Audiences.Deliveries(v.Ctx, v.Actor, audience.DeliveryFilter{
-		Audience: name, Key: v.Form("key"), RunID: v.Form("run_id"), Status: models.DeliveryStatus(v.Form("status")), Request: v.Paging(),
+		Audience: name, Key: v.Form("key"), RunID: v.Form("run_id"), Status: audience.DeliveryStatus(v.Form("status")), Request: v.Paging(),
 	})
 	if err != nil {
 		return err
 	}
 	return v.Show("deliveries", v.Say("Deliveries"), struct {
 		console.List[audience.Delivery]
-		Statuses []models.DeliveryStatus
-	}{console.ListOf(v, deliveries), models.DeliveryStatuses()})
+		Statuses []audience.DeliveryStatus
+	}{console.ListOf(v, deliveries), audience.DeliveryStatuses()})
 }

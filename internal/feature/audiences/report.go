@@ -10,15 +10,16 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
 )
 
 // movementReport is the section of an audience's run.
 type movementReport struct {
-	*models.Movement
+	*audience.Movement
 	// Selection is there once the run has selected.
-	Selection *models.Selection `json:"selection,omitempty"`
+	Selection *audience.Selection `json:"selection,omitempty"`
 }
 
 func reporter(db *bun.DB) work.Reporter {
@@ -26,15 +27,15 @@ func reporter(db *bun.DB) work.Reporter {
 		if !strings.HasPrefix(r.Resource, "audience/") {
 			return nil
 		}
-		var selections []*models.Selection
+		var selections []*audience.Selection
 		if err := db.NewSelect().Model(&selections).ExcludeColumn("snapshot").Where("run_id = ?", r.ID).Scan(ctx); err != nil {
 			return fmt.Errorf("read the selection of the run %s: %w", r.ID, err)
 		}
-		m := &movementReport{Movement: models.MovementOf(r.Run)}
+		m := &movementReport{Movement: audience.MovementOf(r.Run)}
 		if r.Section = m; len(selections) > 0 {
 			m.Selection = selections[0]
 		}
-		if m.Selection != nil && m.Selection.State != models.Dry {
+		if m.Selection != nil && m.Selection.State != audience.Dry {
 			r.Decision = string(m.Selection.State)
 		}
 		return nil
@@ -60,8 +61,8 @@ func (m *movementReport) drawMovement(p *cli.Page, r *work.Report) {
 	if _, selected := r.Run.Counters["selected"]; !selected {
 		return
 	}
-	selection := cmp.Or(m.Selection, &models.Selection{State: models.Applied}) // an approval's is with the run that was held
-	if selection.State == models.Applied && r.Status != models.RunHeld {
+	selection := cmp.Or(m.Selection, &audience.Selection{State: audience.Applied}) // an approval's is with the run that was held
+	if selection.State == audience.Applied && r.Status != models.RunHeld {
 		p.Field("members", fmt.Sprintf("%s, %s, %s", cli.Count(m.Selected, "selected"), cli.Count(m.Entered, "entered"), cli.Count(m.Left, "left")))
 		p.Field("steps", cli.JoinAmounts(cli.Count(m.Delivered, "delivered"), cli.Count(m.Failed, "failed")))
 		return
@@ -70,12 +71,12 @@ func (m *movementReport) drawMovement(p *cli.Page, r *work.Report) {
 	p.Field("entering", cli.Clip(cli.Join(selection.Sample.Entered), 200))
 	p.Field("leaving", cli.Clip(cli.Join(selection.Sample.Left), 200))
 	switch {
-	case selection.State == models.Held:
+	case selection.State == audience.Held:
 		p.Field("held", selection.HoldReason)
 		p.Field("next", fmt.Sprintf("sluice approve %s, or sluice reject %[1]s", r.ID))
-	case selection.State == models.Applied:
+	case selection.State == audience.Applied:
 		p.Field("held", selection.HoldReason+"; since approved, and applied by a later run")
-	case selection.State != models.Dry:
+	case selection.State != audience.Dry:
 		p.Field("held", fmt.Sprintf("%s; since %s", selection.HoldReason, selection.State))
 	case selection.HoldReason != "":
 		p.Field("held", "a real run would be held: "+selection.HoldReason)

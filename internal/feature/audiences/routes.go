@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/shell/api"
-	"github.com/sluice/sluice/models"
 )
 
 type routes struct {
@@ -18,6 +17,8 @@ type routes struct {
 }
 
 func (a routes) audiences() {
+	api.NameSchema[audience.Selection](a.Router, "Selection")
+	api.NameSchema[audience.Sample](a.Router, "Sample")
 	type onDataset struct {
 		Dataset string `path:"dataset"`
 	}
@@ -27,10 +28,10 @@ func (a routes) audiences() {
 	}
 	type filter struct {
 		api.Paged
-		Audience string                `query:"audience" doc:"Its name, or audience/NAME."`
-		Key      string                `query:"key"`
-		Run      string                `query:"run_id"`
-		Status   models.DeliveryStatus `query:"status" enum:"pending,attempted,delivered,failed,dropped"`
+		Audience string                  `query:"audience" doc:"Its name, or audience/NAME."`
+		Key      string                  `query:"key"`
+		Run      string                  `query:"run_id"`
+		Status   audience.DeliveryStatus `query:"status" enum:"pending,attempted,delivered,failed,dropped"`
 	}
 	api.Add(a.Router, api.Route{ID: "preview-audience", Pattern: "GET /audiences/{name}/preview", Summary: "Get what an audience's rule selects now", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *api.ByName) (*audience.Preview, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
 	"github.com/sluice/sluice/internal/platform/readable"
@@ -46,7 +47,8 @@ func (a commands) kg() *cobra.Command {
 }
 
 func selectionFlags(command *cobra.Command, s *review.Selection) {
-	command.Flags().Var(cli.ChoiceFlag("KIND", &s.Kind, []models.ElementKind{models.Entity, models.Relation}), "kind", "only those of this kind: entity or relation")
+	command.Flags().Var(cli.ChoiceFlag("KIND", &s.Kind, []extraction.ElementKind{extraction.Entity, extraction.Relation}), "kind",
+		"only those of this kind: entity or relation")
 	command.Flags().StringVar(&s.Code, "code", "", "only those with this `CODE`")
 	command.Flags().StringVar(&s.Name, "name", "", "only those with this `TEXT` in a name")
 }
@@ -59,8 +61,8 @@ func (a commands) kgCandidates() *cobra.Command {
 			if _, err := a.Reviews.Group(ctx, a.Actor, args[0]); err != nil {
 				return err
 			}
-			read := func() ([]models.Candidate, error) { return a.Reviews.Candidates(ctx, a.Actor, args[0], filter) }
-			return cli.ShowList(a.App, "candidates", &filter.Request, read, func(p *cli.Page, found []models.Candidate) {
+			read := func() ([]review.Candidate, error) { return a.Reviews.Candidates(ctx, a.Actor, args[0], filter) }
+			return cli.ShowList(a.App, "candidates", &filter.Request, read, func(p *cli.Page, found []review.Candidate) {
 				rows := make([][]any, len(found))
 				for i, c := range found {
 					rows[i] = []any{c.ID, cli.State(c.Status), c.Code, c.Mentions, c.Revision, c.Title()}
@@ -69,7 +71,8 @@ func (a commands) kgCandidates() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, models.CandidateStatuses()), "status", "only those that are "+readable.AnyOf(models.CandidateStatuses()))
+	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, review.CandidateStatuses()), "status",
+		"only those that are "+readable.AnyOf(review.CandidateStatuses()))
 	selectionFlags(command, &filter.Selection)
 	a.LimitFlag(command, &filter.Limit)
 	return command

@@ -14,7 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/shell/cli"
-	"github.com/sluice/sluice/models"
 )
 
 const extractionPoll = 200 * time.Millisecond
@@ -60,11 +59,11 @@ func (a commands) kgExtract() *cobra.Command {
 	})
 }
 
-func (a commands) awaitResults(ctx context.Context, e *models.Extraction) (_ *models.Extraction, err error) {
+func (a commands) awaitResults(ctx context.Context, e *extraction.Extraction) (_ *extraction.Extraction, err error) {
 	a.Note("Waiting for the results of %s, which needs `sluice up`, or a server and a worker. Ctrl-C ends only the wait.", e.ID)
 	poll := time.NewTicker(extractionPoll)
 	defer poll.Stop()
-	for err == nil && !e.Complete && !e.Abandoned() && e.Status != models.ExtractionFailed && e.Status != models.ExtractionRevoked {
+	for err == nil && !e.Complete && !e.Abandoned() && e.Status != extraction.Failed && e.Status != extraction.Revoked {
 		<-poll.C
 		e, err = a.Extractions.Get(ctx, a.Actor, e.ID)
 	}
@@ -96,7 +95,7 @@ func (a commands) kgImport() *cobra.Command {
 	return command
 }
 
-func drawExtraction(p *cli.Page, e *models.Extraction) {
+func drawExtraction(p *cli.Page, e *extraction.Extraction) {
 	p.Say(e.ID, cli.State(e.Status))
 	p.Field("from", cmp.Or(e.Source, e.Extractor))
 	p.Field("graph", e.Graph)
@@ -110,8 +109,8 @@ func (a commands) kgList() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: "List the graph tasks, the newest first", Args: cli.TakesArgs(0, 0),
 		RunE: a.Connected(func(ctx context.Context, _ []string) error {
-			read := func() ([]models.Extraction, error) { return a.Extractions.List(ctx, a.Actor, filter) }
-			return cli.ShowList(a.App, "graph tasks", &filter.Request, read, func(p *cli.Page, found []models.Extraction) {
+			read := func() ([]extraction.Extraction, error) { return a.Extractions.List(ctx, a.Actor, filter) }
+			return cli.ShowList(a.App, "graph tasks", &filter.Request, read, func(p *cli.Page, found []extraction.Extraction) {
 				rows := make([][]any, len(found))
 				for i, e := range found {
 					rows[i] = []any{e.ID, cmp.Or(e.Source, e.Extractor), cli.State(e.Status), e.Mentions, e.Created, e.Published}
@@ -120,7 +119,7 @@ func (a commands) kgList() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, models.ExtractionStatuses()), "status", "only those that are "+readable.AnyOf(models.ExtractionStatuses()))
+	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, extraction.Statuses()), "status", "only those that are "+readable.AnyOf(extraction.Statuses()))
 	a.LimitFlag(command, &filter.Limit)
 	return command
 }

@@ -19,11 +19,11 @@ import (
 func extractionPath(id string) string { return "/graph/tasks/" + id }
 
 // stage is an extraction's status, told apart by what has to happen next.
-func stage(e models.Extraction) string {
+func stage(e extraction.Extraction) string {
 	switch {
 	case e.Starting():
 		return "starting"
-	case e.Status != models.ExtractionFinished:
+	case e.Status != extraction.Finished:
 		return string(e.Status)
 	case !e.Complete:
 		return "receiving"
@@ -37,7 +37,7 @@ func stage(e models.Extraction) string {
 }
 
 func (p pages) extractionsPage(v *console.Visit) error {
-	found, err := p.Extractions.List(v.Ctx, v.Actor, extraction.Filter{Status: models.ExtractionStatus(v.Form("status")), Request: v.Paging()})
+	found, err := p.Extractions.List(v.Ctx, v.Actor, extraction.Filter{Status: extraction.Status(v.Form("status")), Request: v.Paging()})
 	if err != nil {
 		return err
 	}
@@ -46,10 +46,10 @@ func (p pages) extractionsPage(v *console.Visit) error {
 		return err
 	}
 	return v.Show("extractions", v.Say("Graph tasks"), struct {
-		console.List[models.Extraction]
-		Statuses []models.ExtractionStatus
+		console.List[extraction.Extraction]
+		Statuses []extraction.Status
 		Offers   []extraction.Offer
-	}{console.ListOf(v, found), models.ExtractionStatuses(), offers})
+	}{console.ListOf(v, found), extraction.Statuses(), offers})
 }
 
 // extractionForm is what has been chosen and typed for a new one.
@@ -105,7 +105,7 @@ func (p pages) report(v *console.Visit) (*review.Report, error) {
 	return p.Reviews.Report(v.Ctx, v.Actor, v.Request.PathValue("id"))
 }
 
-func extractionName(e models.Extraction) string { return cmp.Or(e.Extractor, e.Source, e.ID) }
+func extractionName(e extraction.Extraction) string { return cmp.Or(e.Extractor, e.Source, e.ID) }
 
 func (p pages) extractionPage(v *console.Visit) error {
 	report, err := p.report(v)
@@ -130,13 +130,13 @@ func (p pages) mentionsPage(v *console.Visit) error {
 		return err
 	}
 	mentions, err := p.Reviews.Mentions(v.Ctx, v.Actor, report.ID, review.MentionFilter{
-		Status: models.MentionStatus(v.Form("status")), Candidate: v.Form("candidate_id"), Request: v.Paging(),
+		Status: extraction.MentionStatus(v.Form("status")), Candidate: v.Form("candidate_id"), Request: v.Paging(),
 	})
 	if err != nil {
 		return err
 	}
 	return v.Show("mentions", v.Say("Mentions"), struct {
-		console.List[models.Mention]
+		console.List[extraction.Mention]
 		Report *review.Report
 	}{console.ListOf(v, mentions), report})
 }

@@ -4,19 +4,19 @@ import (
 	"slices"
 	"unicode"
 
+	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/shell/console"
-	"github.com/sluice/sluice/models"
 )
 
 // merger is some entities, and what they may be merged into: others of their task, and published nodes.
 type merger struct {
 	Report     *review.Report
-	Merging    []models.Candidate
-	Candidates []models.Candidate
+	Merging    []review.Candidate
+	Candidates []review.Candidate
 	Nodes      []graph.Node
 	Next       string
 }
@@ -35,7 +35,7 @@ func (p pages) mergePage(v *console.Visit) (err error) {
 		if err != nil {
 			return err
 		}
-		if m.Merging = append(m.Merging, *c); c.Kind != models.Entity || c.Code != m.Merging[0].Code {
+		if m.Merging = append(m.Merging, *c); c.Kind != extraction.Entity || c.Code != m.Merging[0].Code {
 			return fault.Invalid.New("%s", v.Say("Only entities of one code are merged. Relations follow their ends."))
 		}
 	}
@@ -71,13 +71,13 @@ func stem(name string) string {
 func (p pages) offer(v *console.Visit, m *merger, name string, offered map[string]bool) error {
 	code, page := m.Merging[0].Code, paging.Request{Limit: console.PageRows}
 	candidates, err := p.Reviews.Candidates(v.Ctx, v.Actor, m.Report.ID, review.Filter{
-		Selection: review.Selection{Kind: models.Entity, Code: code, Name: name}, Request: page,
+		Selection: review.Selection{Kind: extraction.Entity, Code: code, Name: name}, Request: page,
 	})
 	if err != nil {
 		return err
 	}
 	for _, c := range candidates {
-		if !offered[c.UID] && (c.Status == models.CandidatePending || c.Status == models.CandidateApproved) {
+		if !offered[c.UID] && (c.Status == review.CandidatePending || c.Status == review.CandidateApproved) {
 			m.Candidates, offered[c.UID] = append(m.Candidates, c), true
 		}
 	}

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/shell/console"
-	"github.com/sluice/sluice/models"
 )
 
 // queue is a page of candidates, and what came of the last decision.
 type queue struct {
-	console.List[models.Candidate]
+	console.List[review.Candidate]
 	Report *review.Report
 	Codes  []string
 	// Decided are the candidates of the last decision, so that it can be taken back.
@@ -25,7 +25,7 @@ type queue struct {
 }
 
 func selection(v *console.Visit) review.Selection {
-	return review.Selection{Kind: models.ElementKind(v.Form("kind")), Code: v.Form("code"), Name: v.Form("name")}
+	return review.Selection{Kind: extraction.ElementKind(v.Form("kind")), Code: v.Form("code"), Name: v.Form("name")}
 }
 
 func (p pages) reviewPage(v *console.Visit) error { return p.showQueue(v, http.StatusOK, queue{}) }
@@ -36,7 +36,7 @@ func (p pages) showQueue(v *console.Visit, status int, q queue) (err error) {
 		return err
 	}
 	found, err := p.Reviews.Candidates(v.Ctx, v.Actor, q.Report.ID, review.Filter{
-		Selection: selection(v), Status: models.CandidateStatus(v.Form("status")), Request: v.Paging(),
+		Selection: selection(v), Status: review.CandidateStatus(v.Form("status")), Request: v.Paging(),
 	})
 	if err != nil {
 		return err

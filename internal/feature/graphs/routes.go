@@ -21,6 +21,9 @@ type routes struct {
 }
 
 func (a routes) add() {
+	api.NameSchema[extraction.End](a.Router, "End")
+	api.NameSchema[extraction.Mention](a.Router, "Mention")
+	api.NameSchema[review.Candidate](a.Router, "Candidate")
 	a.extractions()
 	a.callbacks()
 	a.candidates()
@@ -43,13 +46,13 @@ func (s *starting) Resolve(ctx huma.Context) []error {
 func (a routes) extractions() {
 	type filter struct {
 		api.Paged
-		Status models.ExtractionStatus `query:"status" enum:"created,running,finished,failed,revoked"`
+		Status extraction.Status `query:"status" enum:"created,running,finished,failed,revoked"`
 	}
 	type mentionFilter struct {
 		api.ByID
 		api.Paged
-		Status    models.MentionStatus `query:"status" enum:"active,invalid"`
-		Candidate string               `query:"candidate_id"`
+		Status    extraction.MentionStatus `query:"status" enum:"active,invalid"`
+		Candidate string                   `query:"candidate_id"`
 	}
 	type trailFilter struct {
 		api.Paged
@@ -61,22 +64,22 @@ func (a routes) extractions() {
 			return api.ListOf(a.Extractions.Offers(ctx, actor))
 		})
 	api.Add(a.Router, api.TenantRoute("list-kg-tasks", "GET /kg/tasks", "List graph tasks, the newest first", access.Viewer),
-		func(ctx context.Context, actor access.Actor, in *filter) (api.Page[models.Extraction], error) {
+		func(ctx context.Context, actor access.Actor, in *filter) (api.Page[extraction.Extraction], error) {
 			found, err := a.Extractions.List(ctx, actor, extraction.Filter{Status: in.Status, Request: in.Request()})
 			return api.PageOf(in.Paged, found, err)
 		})
 	create := api.TenantRoute("create-kg-task", "POST /kg/tasks", "Create a graph task", access.Operator)
 	create.Status = http.StatusCreated
-	api.Add(a.Router, create, func(ctx context.Context, actor access.Actor, in *struct{ Body extraction.Request }) (*models.Extraction, error) {
+	api.Add(a.Router, create, func(ctx context.Context, actor access.Actor, in *struct{ Body extraction.Request }) (*extraction.Extraction, error) {
 		return a.Extractions.Create(ctx, actor, in.Body)
 	})
 	api.Add(a.Router, api.TenantRoute("get-kg-task", "GET /kg/tasks/{id}", "Get a graph task, and how far its review has come", access.Viewer), api.WithID(a.Reviews.Report))
 	api.Add(a.Router, api.TenantRoute("start-kg-task", "POST /kg/tasks/{id}/start", "Hand a graph task to its extractor", access.Operator),
-		func(ctx context.Context, actor access.Actor, in *starting) (*models.Extraction, error) {
+		func(ctx context.Context, actor access.Actor, in *starting) (*extraction.Extraction, error) {
 			return a.Extractions.Start(ctx, actor, in.ID, in.address)
 		})
 	api.Add(a.Router, api.TenantRoute("list-mentions", "GET /kg/tasks/{id}/mentions", "List what the extractor found", access.Viewer),
-		func(ctx context.Context, actor access.Actor, in *mentionFilter) (api.Page[models.Mention], error) {
+		func(ctx context.Context, actor access.Actor, in *mentionFilter) (api.Page[extraction.Mention], error) {
 			found, err := a.Reviews.Mentions(ctx, actor, in.ID, review.MentionFilter{Status: in.Status, Candidate: in.Candidate, Request: in.Request()})
 			return api.PageOf(in.Paged, found, err)
 		})

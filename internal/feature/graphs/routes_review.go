@@ -6,10 +6,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/shell/api"
-	"github.com/sluice/sluice/models"
 )
 
 // A task's candidates are most often wanted all at once.
@@ -23,7 +23,7 @@ type Grouping struct {
 // Grouped is how many there are, and their first page.
 type Grouped struct {
 	review.Tally
-	api.Page[models.Candidate]
+	api.Page[review.Candidate]
 }
 
 // Merging names the candidate that another means.
@@ -52,8 +52,8 @@ type Previewing struct {
 func (a routes) candidates() {
 	type filter struct {
 		ID     string                 `query:"task_id" required:"true"`
-		Status models.CandidateStatus `query:"status" enum:"pending,approved,rejected,merged"`
-		Kind   models.ElementKind     `query:"kind" enum:"entity,relation"`
+		Status review.CandidateStatus `query:"status" enum:"pending,approved,rejected,merged"`
+		Kind   extraction.ElementKind `query:"kind" enum:"entity,relation"`
 		Code   string                 `query:"code"`
 		Name   string                 `query:"name"`
 		After  string                 `query:"after"`
@@ -68,11 +68,11 @@ func (a routes) candidates() {
 		Seen
 		Body Merging
 	}
-	page := func(ctx context.Context, actor access.Actor, id string, filter review.Filter) (api.Page[models.Candidate], error) {
+	page := func(ctx context.Context, actor access.Actor, id string, filter review.Filter) (api.Page[review.Candidate], error) {
 		found, err := a.Reviews.Candidates(ctx, actor, id, filter)
-		return api.Page[models.Candidate]{found, paging.Next(filter.Request, found)}, err
+		return api.Page[review.Candidate]{found, paging.Next(filter.Request, found)}, err
 	}
-	decide := func(ctx context.Context, actor access.Actor, verb review.Verb, id, into string, seen Seen) (*models.Candidate, error) {
+	decide := func(ctx context.Context, actor access.Actor, verb review.Verb, id, into string, seen Seen) (*review.Candidate, error) {
 		decision := review.Decision{IDs: []string{id}, Into: into}
 		if seen.given {
 			decision.Revision = &seen.Revision
@@ -90,7 +90,7 @@ func (a routes) candidates() {
 			return grouped, err
 		})
 	api.Add(a.Router, api.TenantRoute("list-candidates", "GET /candidates", "List a graph task's candidates", access.Viewer),
-		func(ctx context.Context, actor access.Actor, in *filter) (api.Page[models.Candidate], error) {
+		func(ctx context.Context, actor access.Actor, in *filter) (api.Page[review.Candidate], error) {
 			return page(ctx, actor, in.ID, review.Filter{
 				Selection: review.Selection{Kind: in.Kind, Code: in.Code, Name: in.Name}, Status: in.Status, Request: paging.Request{After: in.After, Limit: in.Limit},
 			})
@@ -104,11 +104,11 @@ func (a routes) candidates() {
 			})
 		one := api.TenantRoute(name+"-candidate", "POST /candidates/{id}/"+name, summary+" a candidate", access.Operator)
 		if verb == review.Merge {
-			api.Add(a.Router, one, func(ctx context.Context, actor access.Actor, in *merging) (*models.Candidate, error) {
+			api.Add(a.Router, one, func(ctx context.Context, actor access.Actor, in *merging) (*review.Candidate, error) {
 				return decide(ctx, actor, verb, in.ID, in.Body.Into, in.Seen)
 			})
 		} else {
-			api.Add(a.Router, one, func(ctx context.Context, actor access.Actor, in *deciding) (*models.Candidate, error) {
+			api.Add(a.Router, one, func(ctx context.Context, actor access.Actor, in *deciding) (*review.Candidate, error) {
 				return decide(ctx, actor, verb, in.ID, "", in.Seen)
 			})
 		}

@@ -21,6 +21,7 @@ type ResyncRequest struct {
 }
 
 func (a routes) pipelines() {
+	api.NameSchema[pipeline.TableStatus](a.Router, "PipelineTable")
 	type rejected struct {
 		api.ByName
 		api.Paged

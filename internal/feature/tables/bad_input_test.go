@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
@@ -57,7 +58,7 @@ func TestBadFileFailsAloneUntilItsBytesChange(t *testing.T) {
 			assert.Equal(t, models.RunPartial, run.Status)
 			require.Len(t, s.problems(run), 1)
 			assert.Regexp(t, day2+": .*"+cause, s.problems(run)[0])
-			assert.Equal(t, models.Unreadable, s.file(day2).State)
+			assert.Equal(t, archive.Unreadable, s.file(day2).State)
 			assert.Regexp(t, cause, s.file(day2).Error)
 			assert.Equal(t, []string{"a|good"}, s.jobs())
 			assert.Empty(t, s.lines(`select uri from sluice.archive_page union select uri from sluice.rejected_row union select id from sluice.task where attempts > 1`))
@@ -103,14 +104,14 @@ func TestRejectedRowsAreKeptAndBoundedByMaxRejected(t *testing.T) {
 	assert.Equal(t, models.RunFailed, run.Status)
 	assert.Equal(t, []string{day1 + `: 3 of its 6 rows were rejected, more than maxRejected (2), so nothing was merged; ` +
 		`the first: row 4, 最低薪资 (salary_min) "what's ?0": not a number`}, s.problems(run))
-	assert.Equal(t, models.Refused, s.file(day1).State)
+	assert.Equal(t, archive.Refused, s.file(day1).State)
 	assert.Len(t, s.lines(rejected), 3)
 	assert.Empty(t, s.records())
 	assert.Empty(t, s.downloads(s.sync(most(2))))
 
 	run = s.sync(most(3))
 	assert.Equal(t, models.RunPartial, run.Status)
-	assert.Equal(t, models.Books{Read: 6, Inserted: 3, Rejected: 3}, books(run))
+	assert.Equal(t, archive.Books{Read: 6, Inserted: 3, Rejected: 3}, books(run))
 	assert.Equal(t, []string{"a|good", "b|good", "d|good"}, s.jobs())
 	rows := s.lines(rejected)
 	require.Len(t, rows, 3)
@@ -130,6 +131,6 @@ func TestWideRejectedRowsEndAPageEarly(t *testing.T) {
 	s := newSite(t)
 	file := upload([]byte("job_id,name\n"+strings.Repeat("a,"+strings.Repeat("x", 1<<20)+"\n", 17)+"b,good\n"), record.Job)
 	file.Name = "wide.csv"
-	assert.Equal(t, models.Books{Read: 18, Inserted: 1, Rejected: 17}, books(s.await(s.archives.Import(t.Context(), admin, file))))
+	assert.Equal(t, archive.Books{Read: 18, Inserted: 1, Rejected: 17}, books(s.await(s.archives.Import(t.Context(), admin, file))))
 	assert.Equal(t, []string{"2 merged"}, s.lines(`select pages || ' ' || state from sluice.archive`))
 }

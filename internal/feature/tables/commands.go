@@ -123,8 +123,8 @@ func (a commands) file() *cobra.Command {
 		Use: "list [URI_PREFIX]", Short: "List the files that have been read, with their books", Args: cli.TakesArgs(0, 1),
 		RunE: a.Connected(func(ctx context.Context, args []string) error {
 			filter.Prefix = cli.OptionalArg(args)
-			read := func() ([]models.Archive, error) { return a.Archives.List(ctx, a.Actor, filter) }
-			return cli.ShowList(a.App, "files", &filter.Request, read, func(p *cli.Page, files []models.Archive) {
+			read := func() ([]archive.Archive, error) { return a.Archives.List(ctx, a.Actor, filter) }
+			return cli.ShowList(a.App, "files", &filter.Request, read, func(p *cli.Page, files []archive.Archive) {
 				rows := make([][]any, len(files))
 				for i, f := range files {
 					rows[i] = []any{f.FileID[:shortID], f.URI, cli.State(f.State), f.Read, f.Duplicate, f.Rejected, cmp.Or(f.Error, f.Warning)}
@@ -134,7 +134,7 @@ func (a commands) file() *cobra.Command {
 		}),
 	}
 	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+readable.AnyOf(recordTypes()))
-	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, models.ArchiveStates()), "state", "only those that are "+readable.AnyOf(models.ArchiveStates()))
+	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, archive.States()), "state", "only those that are "+readable.AnyOf(archive.States()))
 	a.LimitFlag(command, &filter.Limit)
 	return cli.Family("file", "Look at the stored files", command)
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/sluice/sluice/internal/core/rejected"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/exporter"
+	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/shell/cli"
-	"github.com/sluice/sluice/models"
 )
 
 func (a commands) rejected() *cobra.Command {
@@ -62,7 +62,7 @@ func drawRejected(p *cli.Page, rows []paging.Cursored) {
 	var kind string
 	for _, row := range rows {
 		switch r := row.(type) {
-		case models.RejectedRow:
+		case record.RejectedRow:
 			for _, bad := range r.Causes() {
 				files = append(files, []any{r.URI, r.Row, cli.OneLine(bad.Header), cli.Clip(cli.OneLine(bad.Value), valueWidth), bad.Reason})
 			}
@@ -95,7 +95,7 @@ func (r *rejectedRows) all(ctx context.Context) iter.Seq2[paging.Cursored, error
 			return
 		}
 		filter := r.filter
-		for row, err := range paging.Rows(&filter.Request, func() ([]models.RejectedRow, error) { return r.Archives.Rejected(ctx, r.Actor, filter) }) {
+		for row, err := range paging.Rows(&filter.Request, func() ([]record.RejectedRow, error) { return r.Archives.Rejected(ctx, r.Actor, filter) }) {
 			if !more(row, err) {
 				return
 			}

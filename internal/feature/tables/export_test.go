@@ -24,7 +24,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/platform/sheet"
-	"github.com/sluice/sluice/models"
 )
 
 func (s *site) exports() *export.Service {
@@ -123,7 +122,7 @@ func TestRejectedRowsAreListedMendedAndImported(t *testing.T) {
 	_, err = exporter.Rejected(t.Context(), s.exports(), admin, into(&content, sheet.CSV), archive.RejectedFilter{Type: record.Job})
 	require.NoError(t, err)
 	run = s.await(s.importFile("mended.csv", []byte(strings.Replace(content.String(), "面议", "9000", 1))))
-	assert.Equal(t, models.Books{Read: 2, Inserted: 1, Rejected: 1}, books(run), "a row whose cells have slipped does not import unmended")
+	assert.Equal(t, archive.Books{Read: 2, Inserted: 1, Rejected: 1}, books(run), "a row whose cells have slipped does not import unmended")
 	assert.Equal(t, []string{"bad 9000.00 t"},
 		s.lines(`select concat_ws(' ', name, salary_min, publish_datetime = '2025-03-01+08') from job where id = 'b'`), "it keeps its folder's date")
 }
@@ -175,7 +174,7 @@ func TestARejectedRowDoesNotImportUnmended(t *testing.T) {
 		require.NoError(t, err)
 	}
 	for format, content := range exported {
-		assert.Equal(t, models.Books{Read: 4, Rejected: 4}, books(s.await(s.importFile("mend."+string(format), content.Bytes()))), format)
+		assert.Equal(t, archive.Books{Read: 4, Rejected: 4}, books(s.await(s.importFile("mend."+string(format), content.Bytes()))), format)
 	}
 	half := strings.Replace(exported[sheet.CSV].String(), "#MEND 15.000", "15000", 1)
 	assert.Zero(t, books(s.await(s.importFile("half.csv", []byte(half)))).Inserted)

@@ -22,7 +22,6 @@ import (
 	"github.com/sluice/sluice/internal/shell/api"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/internal/shell/program"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -62,8 +61,8 @@ type services struct {
 	Plans     *plan.Service
 	Edits     *edit.Service
 	Exports   *export.Service
-	Jobs      browse.Table[models.Job]
-	Companies browse.Table[models.Company]
+	Jobs      browse.Table[browse.Job]
+	Companies browse.Table[browse.Company]
 }
 
 func (s services) handlers() []worker.Handler {

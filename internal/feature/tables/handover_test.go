@@ -13,7 +13,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -30,17 +29,17 @@ func TestAPageThatWasNotHandedOverMergesAlike(t *testing.T) {
 	})
 	for _, step := range []struct {
 		rows, jobs []string
-		books      models.Books
+		books      archive.Books
 	}{
 		{
 			[]string{"a|newer||2025-02-02 08:00:00", "a|older||2025-02-01 08:00:00", "b|first", "b|last", "x|bad|lots", "c|gone", "|no key"},
 			[]string{"a|newer", "b|last", "c|gone"},
-			models.Books{Read: 7, Inserted: 3, Duplicate: 2, Rejected: 2},
+			archive.Books{Read: 7, Inserted: 3, Duplicate: 2, Rejected: 2},
 		},
 		{
 			[]string{"y|bad|lots", "a|changed", "b|last", "d|first", "d|new"},
 			[]string{"a|changed", "b|last", "d|new"},
-			models.Books{Read: 5, Inserted: 1, Updated: 1, Unchanged: 1, Duplicate: 1, Rejected: 1},
+			archive.Books{Read: 5, Inserted: 1, Updated: 1, Unchanged: 1, Duplicate: 1, Rejected: 1},
 		},
 	} {
 		var problems [][]string
@@ -50,7 +49,7 @@ func TestAPageThatWasNotHandedOverMergesAlike(t *testing.T) {
 			assert.Equal(t, step.books, books(run))
 			assert.Equal(t, step.jobs, s.jobs())
 			assert.Len(t, s.lines(`select uri from sluice.rejected_row`), int(step.books.Rejected))
-			assert.Equal(t, models.Merged, s.file(day1).State)
+			assert.Equal(t, archive.Merged, s.file(day1).State)
 			problems = append(problems, s.problems(run))
 		}
 		assert.Equal(t, problems[0], problems[1])
@@ -88,7 +87,7 @@ func TestAPageThatIsReadAgainListsTheRowsThatItRejects(t *testing.T) {
 	s := siteThatChanges(t, `update sluice.archive set dates = 'dmy', decimal_mark = ''`)
 	s.write(sample.Repository{day1: jobZip(t, "x|bad|lots", "a|dated||01/02/2025", "b|paid|15.000")})
 	run := s.sync(func(a *plan.Args) { a.Decimal = cells.Point })
-	assert.Equal(t, models.Books{Read: 3, Inserted: 1, Rejected: 2}, books(run))
+	assert.Equal(t, archive.Books{Read: 3, Inserted: 1, Rejected: 2}, books(run))
 	assert.Equal(t, []string{"a|dated"}, s.jobs())
 	assert.ElementsMatch(t, []string{"x", "b"}, s.lines(`select cells ->> 'job_id' from sluice.rejected_row`))
 }

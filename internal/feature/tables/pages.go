@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/shell/console"
-	"github.com/sluice/sluice/models"
 )
 
 //go:embed templates phrases.json starters.yaml
@@ -70,15 +69,15 @@ func (p pages) section() console.Section {
 }
 
 func (p pages) filesPage(v *console.Visit) error {
-	files, err := p.Archives.List(v.Ctx, v.Actor, archive.Filter{Prefix: v.Form("prefix"), State: models.ArchiveState(v.Form("state")), Request: v.Paging()})
+	files, err := p.Archives.List(v.Ctx, v.Actor, archive.Filter{Prefix: v.Form("prefix"), State: archive.State(v.Form("state")), Request: v.Paging()})
 	if err != nil {
 		return err
 	}
 	return v.Show("files", v.Say("Files"), struct {
-		console.List[models.Archive]
-		States []models.ArchiveState
+		console.List[archive.Archive]
+		States []archive.State
 		Types  []*record.Type
-	}{console.ListOf(v, files), models.ArchiveStates(), record.Types()})
+	}{console.ListOf(v, files), archive.States(), record.Types()})
 }
 
 // upload imports the file of a form that once has read.

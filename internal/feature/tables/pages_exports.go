@@ -8,7 +8,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/shell/console"
-	"github.com/sluice/sluice/models"
 )
 
 func rejectedFilter(v *console.Visit) (filter archive.RejectedFilter, err error) {
@@ -31,7 +30,7 @@ func (p pages) rejectedPage(v *console.Visit) error {
 		return err
 	}
 	page := struct {
-		console.List[models.RejectedRow]
+		console.List[record.RejectedRow]
 		Types []string
 		// Present are the types that the filter finds. A file holds one, so each has its own export.
 		Present []string

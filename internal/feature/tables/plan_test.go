@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
@@ -66,7 +67,7 @@ func TestPlanRunsWithItsSettings(t *testing.T) {
 	assert.Equal(t, []string{day1, day2}, s.downloads(run))
 	assert.Equal(t, 2, s.file(day1).Pages)
 	assert.Equal(t, "UTC", s.file(day1).Timezone)
-	assert.Equal(t, models.Refused, s.file(day2).State)
+	assert.Equal(t, archive.Refused, s.file(day2).State)
 	assert.Len(t, s.lines(`select task.id from sluice.task join sluice.task_plan on task_plan.id = plan_id`), run.Tasks.Total)
 
 	assert.Empty(t, s.downloads(s.runPlan(resource.RunOptions{})))

@@ -48,11 +48,11 @@ func TestLackingRowsGoWithTheLastPage(t *testing.T) {
 	s.write(sample.Repository{day2: jobZip(t, "a|new", "b|new")})
 	halted := s.syncFirstPage()
 	assert.Equal(t, []string{"a|new", "b|old", "c|old", "d|old"}, s.jobs())
-	assert.Equal(t, models.Merging, s.file(day2).State)
+	assert.Equal(t, archive.Merging, s.file(day2).State)
 
 	assert.EqualValues(t, 2, s.await(s.retry(halted)).Counters["removed"])
 	assert.Equal(t, []string{"a|new", "b|new", "c|earlier"}, s.jobs())
-	assert.Equal(t, models.Merged, s.file(day2).State)
+	assert.Equal(t, archive.Merged, s.file(day2).State)
 }
 
 func TestPagesOfReplacedBytesWriteNothing(t *testing.T) {
@@ -77,7 +77,7 @@ func TestNextSyncFinishesAHalfMergedFile(t *testing.T) {
 	s := newSite(t)
 	s.write(sample.Repository{day1: jobZip(t, "a|one", "b|two")})
 	assert.Equal(t, models.RunPartial, s.syncFirstPage().Status)
-	assert.Equal(t, models.Books{Read: 2, Inserted: 1, Unchanged: 1}, books(s.sync()))
+	assert.Equal(t, archive.Books{Read: 2, Inserted: 1, Unchanged: 1}, books(s.sync()))
 	assert.Equal(t, []string{"a|one", "b|two"}, s.jobs())
 }
 

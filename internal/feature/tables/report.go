@@ -12,8 +12,8 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/shell/cli"
-	"github.com/sluice/sluice/models"
 )
 
 // maxListed is the most ignored headers, and the most warnings, that a report lists.
@@ -22,7 +22,7 @@ const maxListed = 100
 // filesReport is the section of a run that lists, reads or retracts files.
 type filesReport struct {
 	// Books are there for a run that reads files.
-	*models.Books
+	*archive.Books
 	// IgnoredHeaders are the first hundred headers of its files that name no column, once it has ended.
 	IgnoredHeaders []string `json:"ignored_headers,omitempty"`
 	// Warnings are those of the first hundred files that were read with one, once it has ended.
@@ -37,7 +37,7 @@ type FileWarning struct {
 
 func reporter(db *bun.DB) work.Reporter {
 	return work.Reporter{Section: reflect.TypeFor[filesReport](), Fill: func(ctx context.Context, r *work.Report) error {
-		files := &filesReport{Books: models.BooksOf(r.Counters)}
+		files := &filesReport{Books: archive.BooksOf(r.Counters)}
 		if _, planned := r.Counters["listed"]; files.Books != nil || planned || isRetraction(r) {
 			r.Section = files
 		}

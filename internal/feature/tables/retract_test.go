@@ -98,7 +98,7 @@ func TestQueuedPagesOfARetractedFileWriteNothing(t *testing.T) {
 	close(retracted)
 	require.NoError(t, syncing.Wait())
 	assert.Empty(t, s.records())
-	assert.Equal(t, models.Retracted, s.file(day1).State)
+	assert.Equal(t, archive.Retracted, s.file(day1).State)
 }
 
 func TestWhatIsRetractedComesBackOnlyWhenAsked(t *testing.T) {
@@ -204,5 +204,5 @@ func TestAFileThatDoesNotReadCannotStopItsRetraction(t *testing.T) {
 	s.write(sample.Repository{day1: []byte("junk")})
 	assert.Len(t, s.problems(s.sync(force)), 1)
 	assert.Empty(t, s.records())
-	assert.Equal(t, models.Retracted, s.file(day1).State)
+	assert.Equal(t, archive.Retracted, s.file(day1).State)
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
-	"github.com/sluice/sluice/models"
 )
 
 func TestARetryOfACorrectedPlanReadsTheSameDays(t *testing.T) {
@@ -18,7 +18,7 @@ func TestARetryOfACorrectedPlanReadsTheSameDays(t *testing.T) {
 	s.write(sample.Repository{day1: jobZip(t, "a|one", "|keyless"), day2: jobZip(t, "b|two")})
 	require.NoError(t, s.apply(`{source: ., as: `+string(alpha)+`, policy: {maxRejected: 0}}`))
 	refused := s.runPlan(resource.RunOptions{To: "2025-03-01"})
-	require.Equal(t, models.Refused, s.file(day1).State)
+	require.Equal(t, archive.Refused, s.file(day1).State)
 
 	require.NoError(t, s.apply(`{source: ., as: `+string(alpha)+`}`))
 	s.await((&work.Service{Engine: s.engine, Resources: s.store}).RetryRun(t.Context(), admin, refused.ID))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
+	"github.com/sluice/sluice/internal/feature/tables/browse"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
@@ -24,6 +25,10 @@ type routes struct {
 }
 
 func (a routes) add() {
+	api.NameSchema[browse.Job](a.Router, "Job")
+	api.NameSchema[browse.Company](a.Router, "Company")
+	api.NameSchema[record.RejectedRow](a.Router, "RejectedRow")
+	api.NameSchema[record.BadCell](a.Router, "BadCell")
 	a.files()
 	a.records()
 	a.exports()
@@ -70,14 +75,14 @@ func (a routes) files() {
 	type filter struct {
 		api.Paged
 		Typed
-		Prefix string              `query:"prefix" doc:"The start of the URI."`
-		State  models.ArchiveState `query:"state" enum:"merging,merged,unreadable,refused,retracting,retracted"`
+		Prefix string        `query:"prefix" doc:"The start of the URI."`
+		State  archive.State `query:"state" enum:"merging,merged,unreadable,refused,retracting,retracted"`
 	}
 	type prefix struct {
 		Prefix string `query:"prefix" required:"true" doc:"The start of the URIs."`
 	}
 	api.Add(a.Router, api.Route{ID: "list-files", Pattern: "GET /files", Summary: "List the files that have been read", Role: access.Viewer},
-		func(ctx context.Context, actor access.Actor, in *filter) (api.Page[models.Archive], error) {
+		func(ctx context.Context, actor access.Actor, in *filter) (api.Page[archive.Archive], error) {
 			files, err := a.Archives.List(ctx, actor, archive.Filter{Prefix: in.Prefix, Type: in.recordType(), State: in.State, Request: in.Request()})
 			return api.PageOf(in.Paged, files, err)
 		})

@@ -7,8 +7,8 @@ import (
 	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/exporter"
+	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/shell/api"
-	"github.com/sluice/sluice/models"
 )
 
 // Rejections is the parameters that pick rejected rows.
@@ -32,7 +32,7 @@ func (a routes) exports() {
 		Rejections
 	}
 	api.Add(a.Router, api.Route{ID: "list-rejected", Pattern: "GET /rejected", Summary: "List the rows that could not be stored", Role: access.Viewer},
-		func(ctx context.Context, actor access.Actor, in *list) (api.Page[models.RejectedRow], error) {
+		func(ctx context.Context, actor access.Actor, in *list) (api.Page[record.RejectedRow], error) {
 			filter := in.filter()
 			filter.Request = in.Request()
 			rows, err := a.Archives.Rejected(ctx, actor, filter)

@@ -168,9 +168,9 @@ func (s *site) forget() {
 	testbed.Exec(s.t, s.db, "delete from "+strings.Join(tables, "; delete from "))
 }
 
-func books(run *models.Run) models.Books {
+func books(run *models.Run) archive.Books {
 	c := run.Counters
-	return models.Books{
+	return archive.Books{
 		Read: c["read"], Inserted: c["inserted"], Updated: c["updated"], Unchanged: c["unchanged"], Duplicate: c["duplicate"], Rejected: c["rejected"],
 	}
 }

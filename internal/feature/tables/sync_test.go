@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
@@ -27,7 +28,7 @@ func TestBooksBalanceForPageFileAndRun(t *testing.T) {
 		"d|later")})
 	run := s.sync(pageSize(3))
 
-	want := models.Books{Read: 7, Inserted: 2, Updated: 1, Unchanged: 1, Duplicate: 2, Rejected: 1}
+	want := archive.Books{Read: 7, Inserted: 2, Updated: 1, Unchanged: 1, Duplicate: 2, Rejected: 1}
 	assert.Equal(t, want, books(run))
 	assert.Equal(t, want, s.file(day2).Books)
 	assert.Equal(t, []string{

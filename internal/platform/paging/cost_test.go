@@ -118,10 +118,10 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 	late := id(rows - 100)
 
 	for _, tag := range []string{"", "common", "rare"} {
-		measure(m, "jobs with the tag "+tag, func(page paging.Request) ([]models.Job, error) {
+		measure(m, "jobs with the tag "+tag, func(page paging.Request) ([]browse.Job, error) {
 			return browse.Jobs(db).List(ctx, admin, browse.Filter{Tag: tag, Request: page})
 		}, byTime(rows/2, rows/2+100), byTime(50, 50))
-		measure(m, "companies with the tag "+tag, func(page paging.Request) ([]models.Company, error) {
+		measure(m, "companies with the tag "+tag, func(page paging.Request) ([]browse.Company, error) {
 			return browse.Companies(db).List(ctx, admin, browse.Filter{Tag: tag, Request: page})
 		}, byTime(50, 50))
 	}
@@ -140,7 +140,7 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 	for name, filter := range map[string]archive.Filter{
 		"all": {}, "by prefix": {Prefix: "data://z@"}, "by type": {Type: record.Company}, "by state": {State: "refused"},
 	} {
-		measure(m, "files, "+name, func(page paging.Request) ([]models.Archive, error) {
+		measure(m, "files, "+name, func(page paging.Request) ([]archive.Archive, error) {
 			filter.Request = page
 			return archives.List(ctx, admin, filter)
 		}, "data://a@"+late)
@@ -149,13 +149,13 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 	for name, filter := range map[string]archive.RejectedFilter{
 		"all": {}, "by prefix": {File: "data://z@"}, "by file": {File: lastFile[:8]}, "by type": {Type: record.Company},
 	} {
-		measure(m, "rejected rows, "+name, func(page paging.Request) ([]models.RejectedRow, error) {
+		measure(m, "rejected rows, "+name, func(page paging.Request) ([]record.RejectedRow, error) {
 			filter.Request = page
 			return archives.Rejected(ctx, admin, filter)
 		}, "2_data://a@"+late)
 	}
 	for name, filter := range map[string]audience.DeliveryFilter{
-		"all": {}, "by audience": {Audience: "small"}, "by run": {RunID: "first"}, "by key": {Key: id(1)}, "failed": {Status: models.GivenUp},
+		"all": {}, "by audience": {Audience: "small"}, "by run": {RunID: "first"}, "by key": {Key: id(1)}, "failed": {Status: audience.GivenUp},
 	} {
 		measure(m, "deliveries, "+name, func(page paging.Request) ([]audience.Delivery, error) {
 			filter.Request = page
@@ -203,11 +203,11 @@ func TestTheRejectedRowsOfALargeFileAreReadOnce(t *testing.T) {
 		insert into sluice.rejected_row (uri, row_number, column_name, value, reason, cells)
 		select ?, n, '', '', '', '{}' from generate_series(3, 5000) n; analyze sluice.rejected_row`, uri)
 	archives := &archive.Service{Engine: engine.New(engine.Config{DB: m.db.WithQueryHook(&m.recorded)})}
-	read := func(file string, page paging.Request) ([]models.RejectedRow, error) {
+	read := func(file string, page paging.Request) ([]record.RejectedRow, error) {
 		return archives.Rejected(t.Context(), access.Actor{Role: access.Admin}, archive.RejectedFilter{File: file, Request: page})
 	}
 	for _, file := range []string{"", uri, testbed.Value[string](t, m.db, `select md5('000007')`)[:8]} {
-		measure(m, file, func(page paging.Request) ([]models.RejectedRow, error) { return read(file, page) }, "1000_"+uri)
+		measure(m, file, func(page paging.Request) ([]record.RejectedRow, error) { return read(file, page) }, "1000_"+uri)
 		c := m.costs[file+", cursor 1"]
 		assert.LessOrEqual(t, c.rows, 100.0, "rows read for %q\n%s", file, c.statements)
 	}

@@ -54,6 +54,7 @@ type Router struct {
 	// forTenants has the patterns that a token of any tenant opens, and signed those that take no token.
 	forTenants, signed map[string]bool
 	largestBody        int64 // of any route
+	schemaNames        schemaNames
 }
 
 type actorKey struct{}
@@ -65,11 +66,12 @@ func Handler(c Config, features ...func(*Router)) http.Handler {
 	config.RejectUnknownQueryParameters = true // a mistyped filter would otherwise pick everything
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
-	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	names := schemaNames{}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", names.of)
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[json.Number](), reflect.TypeFor[float64]())
 
 	mux := http.NewServeMux()
-	a := &Router{Config: c, huma: humago.New(mux, config), forTenants: map[string]bool{}, signed: map[string]bool{}}
+	a := &Router{Config: c, huma: humago.New(mux, config), forTenants: map[string]bool{}, signed: map[string]bool{}, schemaNames: names}
 	for _, add := range append([]func(*Router){(*Router).tasks, (*Router).runs, (*Router).queues, (*Router).resources}, features...) {
 		add(a)
 	}

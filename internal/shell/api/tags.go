@@ -10,6 +10,8 @@ import (
 // TagRoutes adds the routes that list tags and their members.
 func TagRoutes(service *tag.Service) func(*Router) {
 	return func(a *Router) {
+		NameSchema[tag.Tag](a, "BrowseTag")
+		NameSchema[tag.Member](a, "BrowseMember")
 		type tags struct {
 			Paged
 			Placement string `query:"placement"`

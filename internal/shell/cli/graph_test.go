@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction/extractiontest"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/models"
 )
 
 var graphRecords = []string{
@@ -23,7 +23,7 @@ var graphRecords = []string{
 
 func importRecords(t *testing.T, site *testbed.Site, content string, flags ...string) string {
 	t.Helper()
-	return testbed.JSON[models.Extraction](t, site.Run(0, append([]string{"kg", "import", "--json", site.File("records.json", content)}, flags...)...)).ID
+	return testbed.JSON[extraction.Extraction](t, site.Run(0, append([]string{"kg", "import", "--json", site.File("records.json", content)}, flags...)...)).ID
 }
 
 func TestAFileBecomesAGraphByCommandsAlone(t *testing.T) {

@@ -15,6 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/rule"
+	"github.com/sluice/sluice/internal/feature/audiences/audience"
+	"github.com/sluice/sluice/internal/feature/graphs/extraction"
+	"github.com/sluice/sluice/internal/feature/graphs/review"
+	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/merge"
 	"github.com/sluice/sluice/models"
 )
@@ -33,10 +37,10 @@ func words[T any](codes []T) (all []string) {
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	all := allLanguages(t)
-	codes := slices.Concat(words(models.Statuses()), words(models.RunStatuses()), words(models.ArchiveStates()),
-		words(models.DeliveryStatuses()), words(models.Skips()), words(models.Occasions()), rule.String.Operators(), []string{"onEnter", "onEach", "onLeave"})
-	codes = append(codes, words(models.ExtractionStatuses())...)
-	for _, status := range models.CandidateStatuses() {
+	codes := slices.Concat(words(models.Statuses()), words(models.RunStatuses()), words(archive.States()),
+		words(audience.DeliveryStatuses()), words(models.Skips()), words(models.Occasions()), rule.String.Operators(), []string{"onEnter", "onEach", "onLeave"})
+	codes = append(codes, words(extraction.Statuses())...)
+	for _, status := range review.CandidateStatuses() {
 		codes = append(codes, "candidate."+string(status))
 	}
 	assert.Subset(t, slices.Collect(maps.Keys(all[english].phrases)), codes)

@@ -8,7 +8,6 @@ import (
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/actions"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -80,7 +79,7 @@ type Approval struct {
 // Apply applies an approved diff, unless a run that was ahead of it has selected since.
 func Apply(ctx context.Context, task worker.Task, approval Approval) error {
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-		sel, audience, err := lockSelection(ctx, tx, approval.SelectionID, models.Approved)
+		sel, audience, err := lockSelection(ctx, tx, approval.SelectionID, Approved)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 
 // Approve starts a run over the frozen diff of one that was held.
 func (s *Service) Approve(ctx context.Context, actor access.Actor, runID string) (run *models.Run, err error) {
-	err = s.decide(ctx, actor, runID, models.Approved, func(ctx context.Context, tx *engine.Tx, sel *selection) error {
+	err = s.decide(ctx, actor, runID, Approved, func(ctx context.Context, tx *engine.Tx, sel *selection) error {
 		ref := strings.ToLower(KindName) + "/" + sel.snapshot.Name
 		request := engine.RunRequest{
 			Resource: ref, ResourceVersion: sel.snapshot.Version, Lane: strings.ToLower(ref), Fired: sel.snapshot.Fired,
@@ -31,7 +31,7 @@ func (s *Service) Approve(ctx context.Context, actor access.Actor, runID string)
 
 // Reject discards the diff of a run that was held. The next run selects anew.
 func (s *Service) Reject(ctx context.Context, actor access.Actor, runID string) error {
-	return s.decide(ctx, actor, runID, models.Rejected, func(ctx context.Context, tx *engine.Tx, sel *selection) error {
+	return s.decide(ctx, actor, runID, Rejected, func(ctx context.Context, tx *engine.Tx, sel *selection) error {
 		_, err := tx.ExecContext(ctx, `delete from sluice.selection_member where selection_id = ?`, sel.ID)
 		if err != nil {
 			return err
@@ -44,7 +44,7 @@ func (s *Service) Reject(ctx context.Context, actor access.Actor, runID string) 
 	})
 }
 
-func (s *Service) decide(ctx context.Context, actor access.Actor, runID string, decision models.SelectionState,
+func (s *Service) decide(ctx context.Context, actor access.Actor, runID string, decision SelectionState,
 	then func(context.Context, *engine.Tx, *selection) error,
 ) error {
 	if err := actor.Require(access.Operator); err != nil {
@@ -58,7 +58,7 @@ func (s *Service) decide(ctx context.Context, actor access.Actor, runID string, 
 		if len(ids) == 0 {
 			return fault.NotFound.New("there is no held run %s: `sluice runs list --status held` shows them", runID)
 		}
-		sel, _, err := lockSelection(ctx, tx.Tx, ids[0], models.Held)
+		sel, _, err := lockSelection(ctx, tx.Tx, ids[0], Held)
 		if err != nil {
 			return err
 		}
@@ -68,6 +68,6 @@ func (s *Service) decide(ctx context.Context, actor access.Actor, runID string, 
 		if err := then(ctx, tx, sel); err != nil {
 			return err
 		}
-		return actor.Audit(ctx, tx, map[models.SelectionState]string{models.Approved: "run.approve", models.Rejected: "run.reject"}[decision], runID)
+		return actor.Audit(ctx, tx, map[SelectionState]string{Approved: "run.approve", Rejected: "run.reject"}[decision], runID)
 	})
 }

@@ -13,20 +13,19 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
-	"github.com/sluice/sluice/models"
 )
 
 // Delivery says what was sent for a member, when, by which run and rule, and with what reply.
 type Delivery struct {
-	ID       string                `bun:"-" json:"id"`
-	Audience string                `bun:"-" json:"audience"`
-	Key      string                `bun:"key" json:"key"`
-	Sequence int64                 `bun:"id" json:"sequence"`
-	Event    actions.Event         `bun:"event" json:"type"`
-	Step     string                `bun:"step" json:"step"`
-	Action   string                `bun:"-" json:"action"`
-	Status   models.DeliveryStatus `bun:"status" json:"status"`
-	Attempts int                   `bun:"attempts" json:"attempts"`
+	ID       string         `bun:"-" json:"id"`
+	Audience string         `bun:"-" json:"audience"`
+	Key      string         `bun:"key" json:"key"`
+	Sequence int64          `bun:"id" json:"sequence"`
+	Event    actions.Event  `bun:"event" json:"type"`
+	Step     string         `bun:"step" json:"step"`
+	Action   string         `bun:"-" json:"action"`
+	Status   DeliveryStatus `bun:"status" json:"status"`
+	Attempts int            `bun:"attempts" json:"attempts"`
 	// Sent and Reply are those of the last attempt.
 	Sent   time.Time       `bun:"sent_datetime" json:"sent_at,omitzero"`
 	Reply  string          `bun:"reply" json:"reply,omitempty"`
@@ -47,7 +46,7 @@ func (d Delivery) Cursor() string { return strconv.FormatInt(d.Sequence, 10) }
 // DeliveryFilter picks deliveries. An empty field picks all.
 type DeliveryFilter struct {
 	Audience, Key, RunID string
-	Status               models.DeliveryStatus
+	Status               DeliveryStatus
 	paging.Request
 }
 
@@ -72,7 +71,7 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 		audienceID = ids[0]
 	}
 	// An index of the status would slow down every attempt. Deliveries of these statuses are all due, and those have one.
-	due := slices.Contains([]models.DeliveryStatus{models.Pending, models.Attempted, models.GivenUp}, filter.Status)
+	due := slices.Contains([]DeliveryStatus{Pending, Attempted, GivenUp}, filter.Status)
 	if due {
 		query.Where("due")
 	}

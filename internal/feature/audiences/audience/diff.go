@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 const (
@@ -30,7 +29,7 @@ type diff struct {
 	StillEntering, StillLeaving int64
 	RepeatedRows                int64
 	RepeatedKey                 string
-	models.Sample
+	Sample
 }
 
 func (s *selector) diff(ctx context.Context) (d diff, err error) {

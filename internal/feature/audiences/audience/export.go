@@ -15,7 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/core/rule"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
-	"github.com/sluice/sluice/models"
 )
 
 const keysAtOnce = 10_000
@@ -99,11 +98,11 @@ func cellOf(column int, value json.RawMessage) sheet.Cell {
 }
 
 // withMembers returns the audience of that name, if the table member says who is in it.
-func withMembers(ctx context.Context, db bun.IDB, name string) (*models.Audience, error) {
+func withMembers(ctx context.Context, db bun.IDB, name string) (*Audience, error) {
 	if _, err := resource.Load[Spec](ctx, db, KindName, name); err != nil {
 		return nil, err
 	}
-	a := &models.Audience{}
+	a := &Audience{}
 	if err := db.NewSelect().Model(a).Where("resource_id = (select id from sluice.resource where key = ?)", strings.ToLower(KindName+"/"+name)).Scan(ctx); err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func saved(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec) e
 
 // deleted calls nobody: it cancels what is under way, forgets the members, and removes the audience's tags.
 func (s *Service) deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
-	audience := &models.Audience{}
+	audience := &Audience{}
 	if err := tx.NewSelect().Model(audience).Where("resource_id = ?", r.ID).Scan(ctx); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 // deleteLock names an advisory lock. On a row, shared lockers pass one that waits, so a delete would wait for the
@@ -27,8 +26,8 @@ func lockOut(ctx context.Context, tx bun.IDB, id int32) error {
 }
 
 // lockAudience holds off a delete, and locks the row with that strength.
-func lockAudience(ctx context.Context, tx bun.IDB, id int32, strength string) (*models.Audience, error) {
-	audience, err := &models.Audience{ID: id}, holdOffDelete(ctx, tx, id)
+func lockAudience(ctx context.Context, tx bun.IDB, id int32, strength string) (*Audience, error) {
+	audience, err := &Audience{ID: id}, holdOffDelete(ctx, tx, id)
 	if err == nil {
 		err = tx.NewSelect().Model(audience).WherePK().For(strength).Scan(ctx)
 	}
@@ -38,16 +37,16 @@ func lockAudience(ctx context.Context, tx bun.IDB, id int32, strength string) (*
 	return audience, nil
 }
 
-var undecidable = map[models.SelectionState]string{
-	models.Dry:      "it was a dry run",
-	models.Approved: "it has been approved already",
-	models.Rejected: "it has been rejected",
-	models.Outdated: "a newer run has selected since, or the audience was deleted",
-	models.Applied:  "its diff has been applied",
+var undecidable = map[SelectionState]string{
+	Dry:      "it was a dry run",
+	Approved: "it has been approved already",
+	Rejected: "it has been rejected",
+	Outdated: "a newer run has selected since, or the audience was deleted",
+	Applied:  "its diff has been applied",
 }
 
 // lockSelection returns a selection that is in the wanted state, and stays so, and its audience.
-func lockSelection(ctx context.Context, tx bun.IDB, id int64, wanted models.SelectionState) (*selection, *models.Audience, error) {
+func lockSelection(ctx context.Context, tx bun.IDB, id int64, wanted SelectionState) (*selection, *Audience, error) {
 	sel, err := loadSelection(ctx, tx, id)
 	if err != nil {
 		return nil, nil, err

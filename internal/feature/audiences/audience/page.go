@@ -14,7 +14,6 @@ import (
 
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/core/dataset"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -44,7 +43,7 @@ type item struct {
 	selectionID        int64
 	recordID           int64 // the selection that froze its record
 	attempts, failures int32
-	status             models.DeliveryStatus
+	status             DeliveryStatus
 	sent               *time.Time // nil if it was not
 	stale              bool       // its record is to be read again before its next call
 }

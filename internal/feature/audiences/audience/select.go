@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/rule"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -104,8 +103,8 @@ func (s *selector) begin(ctx context.Context, task worker.Task) (err error) {
 func (s *selector) conclude(ctx context.Context, d diff) (err error) {
 	s.HoldReason = s.snapshot.Hold.reason(d, s.last.ID == 0)
 	s.Selected, s.Entered, s.Left, s.Sample = d.selected, d.Entering+d.StillEntering, d.Leaving+d.StillLeaving, d.Sample
-	if s.State = models.Held; s.snapshot.DryRun {
-		s.State = models.Dry
+	if s.State = Held; s.snapshot.DryRun {
+		s.State = Dry
 	} else if err := outdate(ctx, s.tx, s.AudienceID); err != nil {
 		return err
 	}
@@ -116,7 +115,7 @@ func (s *selector) conclude(ctx context.Context, d diff) (err error) {
 		return fmt.Errorf("record the selection: %w", err)
 	}
 	s.count(s.tx)
-	if s.State == models.Dry {
+	if s.State == Dry {
 		return nil
 	}
 	if err := s.freeze(ctx, d); err != nil {

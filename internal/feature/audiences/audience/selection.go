@@ -8,19 +8,18 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/actions"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
 // selection is what one run found, with its snapshot read.
 type selection struct {
-	models.Selection
+	Selection
 	snapshot Snapshot
 }
 
 // loadSelection returns an empty one for the id 0, which stands for the time before the first run.
 func loadSelection(ctx context.Context, db bun.IDB, id int64) (*selection, error) {
-	sel := &selection{Selection: models.Selection{ID: id}}
+	sel := &selection{Selection: Selection{ID: id}}
 	if id == 0 {
 		return sel, nil
 	}

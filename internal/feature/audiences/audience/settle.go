@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/actions"
 	"github.com/sluice/sluice/internal/core/hook"
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -81,8 +80,8 @@ func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 func (c *courier) settle(p *page, b *batch) {
 	if !b.called {
 		for _, it := range b.items {
-			if it.attempts, it.status = it.attempts-1, models.Attempted; it.attempts == 0 {
-				it.status = models.Pending
+			if it.attempts, it.status = it.attempts-1, Attempted; it.attempts == 0 {
+				it.status = Pending
 			}
 		}
 		if wait, limited := errors.AsType[*worker.SnoozeError](b.err); limited {
@@ -108,7 +107,7 @@ func (c *courier) settle(p *page, b *batch) {
 // settleOne reports whether the receiver gave its last word on the delivery, good or bad.
 func (c *courier) settleOne(p *page, b *batch, it *item) (answered bool) {
 	err := cmp.Or(b.err, it.Err)
-	if it.sent, it.status = &b.at, models.Delivered; err == nil {
+	if it.sent, it.status = &b.at, Delivered; err == nil {
 		return true
 	}
 	pause, paused := errors.AsType[*worker.SnoozeError](err)
@@ -122,17 +121,17 @@ func (c *courier) settleOne(p *page, b *batch, it *item) (answered bool) {
 	case !paused || it.Reply == "":
 		it.Reply = err.Error()
 	}
-	it.status, p.lastFailure = models.Attempted, it.Reply
+	it.status, p.lastFailure = Attempted, it.Reply
 	switch {
 	case broken(err):
 		p.broken = it.Reply
 	case permanent:
-		it.status = models.GivenUp
+		it.status = GivenUp
 	case paused:
 		p.pause = max(p.pause, pause.Delay, time.Millisecond)
 	case !b.interrupted:
 		if it.failures++; int(it.failures) > c.snapshot.retry().Max {
-			it.status = models.GivenUp
+			it.status = GivenUp
 		}
 	}
 	return permanent
@@ -140,9 +139,9 @@ func (c *courier) settleOne(p *page, b *batch, it *item) (answered bool) {
 
 func (c *courier) tally(tx worker.Tx, it *item) {
 	switch it.status {
-	case models.Delivered:
+	case Delivered:
 		tx.Count("delivered", 1)
-	case models.GivenUp:
+	case GivenUp:
 		c.fail(tx, 1, fmt.Sprintf("%s for %q: %s", c.step.Label, it.Key, it.Reply))
 	default:
 	}

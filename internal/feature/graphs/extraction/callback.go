@@ -15,7 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/spool"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -38,8 +37,8 @@ type Call struct {
 
 // Receipt is the answer to a callback.
 type Receipt struct {
-	ID     string                  `json:"task_id"`
-	Status models.ExtractionStatus `json:"status"`
+	ID     string `json:"task_id"`
+	Status Status `json:"status"`
 	// Duplicate says that the same had come before, and nothing has changed.
 	Duplicate bool `json:"duplicate"`
 	// Records are those of this part, and Invalid those of them that are outside the schema.
@@ -113,7 +112,7 @@ func (s *Service) signers(ctx context.Context, signature hook.Signature, body sp
 }
 
 // withExtraction runs fn under the lock of the extraction that a callback is about.
-func (s *Service) withExtraction(ctx context.Context, body *signed, externalID string, fn func(context.Context, *engine.Tx, *extractor, *models.Extraction) error) error {
+func (s *Service) withExtraction(ctx context.Context, body *signed, externalID string, fn func(context.Context, *engine.Tx, *extractor, *Extraction) error) error {
 	if externalID == "" {
 		return fault.Invalid.New("external_task_id is missing")
 	}
@@ -122,12 +121,12 @@ func (s *Service) withExtraction(ctx context.Context, body *signed, externalID s
 		signers[strings.ToLower(x.Name)], names = &x, append(names, x.Name)
 	}
 	return s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
-		theirs := func(into *[]models.Extraction) *bun.SelectQuery {
+		theirs := func(into *[]Extraction) *bun.SelectQuery {
 			return tx.NewSelect().Model(into).ExcludeColumn("input").
 				Where("lower(extractor) = any (array(select lower(unnest(?::text[]))))", pgdialect.Array(names))
 		}
 		// Asked first: the answer may be recorded between the two.
-		var found []models.Extraction
+		var found []Extraction
 		early, err := theirs(&found).Where("status = 'created' and deadline is not null").Exists(ctx)
 		if err == nil {
 			err = theirs(&found).Where("external_task_id = ?", connect.Text(externalID)).Order("id").For("no key update").Scan(ctx)
@@ -157,22 +156,22 @@ func (s *Service) Status(ctx context.Context, call Call) (receipt *Receipt, err 
 	if err != nil {
 		return nil, err
 	}
-	if word.Status != models.ExtractionRunning && word.Status != models.ExtractionFinished && word.Status != models.ExtractionFailed {
+	if word.Status != Running && word.Status != Finished && word.Status != Failed {
 		return nil, fault.Invalid.New("status is %q: it must be running, finished or failed", word.Status)
 	}
-	err = s.withExtraction(ctx, body, word.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *models.Extraction) error {
-		receipt = &Receipt{ID: e.ID, Status: word.Status, Complete: e.Complete, Duplicate: e.Status != models.ExtractionRunning}
+	err = s.withExtraction(ctx, body, word.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *Extraction) error {
+		receipt = &Receipt{ID: e.ID, Status: word.Status, Complete: e.Complete, Duplicate: e.Status != Running}
 		switch {
 		case receipt.Duplicate && e.Status == word.Status:
 			return nil
 		case receipt.Duplicate:
 			return fault.Conflict.New("the task is %s, and only one that is running can become %s", e.Status, word.Status)
-		case word.Status == models.ExtractionRunning:
+		case word.Status == Running:
 			e.Deadline = x.deadline()
 			return Save(ctx, tx, e)
 		}
 		e.Status, e.Deadline, e.ResultsDeadline = word.Status, time.Time{}, x.deadline()
-		if e.Status == models.ExtractionFailed {
+		if e.Status == Failed {
 			e.Error = strings.TrimSuffix("the extractor has failed: "+s.Engine.Redact(connect.Text(word.Error)), ": ")
 		}
 		if err := Save(ctx, tx, e); err != nil {
@@ -205,7 +204,7 @@ func (s *Service) Results(ctx context.Context, call Call) (receipt *Receipt, err
 		return nil, err
 	}
 	var refusal error
-	err = s.withExtraction(ctx, body, results.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *models.Extraction) error {
+	err = s.withExtraction(ctx, body, results.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *Extraction) error {
 		stored, err := admit(ctx, tx, e, p)
 		switch {
 		case fault.KindOf(err) == fault.Conflict:

@@ -29,7 +29,7 @@ type Request struct {
 }
 
 // Create makes an extraction, which Start then hands to its extractor.
-func (s *Service) Create(ctx context.Context, actor access.Actor, request Request) (e *models.Extraction, err error) {
+func (s *Service) Create(ctx context.Context, actor access.Actor, request Request) (e *Extraction, err error) {
 	if err := actor.RequireInTenant(access.Operator); err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (s *Service) Create(ctx context.Context, actor access.Actor, request Reques
 	return e, err
 }
 
-func (x *extractor) extraction(request Request) (*models.Extraction, error) {
+func (x *extractor) extraction(request Request) (*Extraction, error) {
 	entities, entityErr := among("ext_entity_codes", request.EntityCodes, x.Spec.EntityCodes)
 	relations, relationErr := among("ext_relation_codes", request.RelationCodes, x.Spec.RelationCodes)
 	if err := errors.Join(entityErr, relationErr); err != nil {
@@ -58,8 +58,8 @@ func (x *extractor) extraction(request Request) (*models.Extraction, error) {
 	if len(entities) == 0 {
 		return nil, fault.Invalid.New("ext_entity_codes is empty: give at least one of %s", strings.Join(x.Spec.EntityCodes, ", "))
 	}
-	return &models.Extraction{
-		Extractor: x.Name, EntityCodes: entities, RelationCodes: relations, Input: request.Input, Status: models.ExtractionCreated,
+	return &Extraction{
+		Extractor: x.Name, EntityCodes: entities, RelationCodes: relations, Input: request.Input, Status: Created,
 	}, nil
 }
 
@@ -79,7 +79,7 @@ func among(field string, asked, offered []string) ([]string, error) {
 	return codes, nil
 }
 
-func insert(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extraction, target string) (err error) {
+func insert(ctx context.Context, tx bun.IDB, actor access.Actor, e *Extraction, target string) (err error) {
 	e.ID, e.Tenant, e.CreatedBy = models.NewID(), actor.Tenant.String(), connect.Text(actor.Name)
 	if e.Graph, err = graph.Ensure(ctx, tx, actor.Tenant, target); err != nil {
 		return err
@@ -94,17 +94,17 @@ func insert(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extra
 func AuditTarget(id string) string { return "kg_task/" + id }
 
 // Audit records what was done to an extraction, in its tenant's log.
-func Audit(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extraction, action, detail string, args ...any) error {
+func Audit(ctx context.Context, tx bun.IDB, actor access.Actor, e *Extraction, action, detail string, args ...any) error {
 	actor.Tenant = access.Tenant(e.Tenant)
 	return actor.AuditDetail(ctx, tx, action, AuditTarget(e.ID), fmt.Sprintf(detail, args...))
 }
 
 // Find returns an extraction of the actor's tenant, to an actor with that role. Another tenant's does not exist.
-func Find(ctx context.Context, db bun.IDB, actor access.Actor, role access.Role, id string) (*models.Extraction, error) {
+func Find(ctx context.Context, db bun.IDB, actor access.Actor, role access.Role, id string) (*Extraction, error) {
 	if err := actor.RequireInTenant(role); err != nil {
 		return nil, err
 	}
-	e := &models.Extraction{}
+	e := &Extraction{}
 	err := db.NewSelect().Model(e).Where("id = ? and tenant = ?", connect.Text(id), actor.Tenant.String()).Scan(ctx)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, fault.NotFound.New("there is no graph task %q", id)
@@ -113,34 +113,34 @@ func Find(ctx context.Context, db bun.IDB, actor access.Actor, role access.Role,
 }
 
 // Lock reads an extraction anew, under its row's lock.
-func Lock(ctx context.Context, tx bun.IDB, id string) (*models.Extraction, error) {
-	e := &models.Extraction{ID: id}
+func Lock(ctx context.Context, tx bun.IDB, id string) (*Extraction, error) {
+	e := &Extraction{ID: id}
 	return e, tx.NewSelect().Model(e).WherePK().For("no key update").Scan(ctx)
 }
 
 // Save writes back one that is locked.
-func Save(ctx context.Context, tx bun.IDB, e *models.Extraction) error {
+func Save(ctx context.Context, tx bun.IDB, e *Extraction) error {
 	_, err := tx.NewUpdate().Model(e).ExcludeColumn("input").WherePK().Returning("NULL").Exec(ctx)
 	return err
 }
 
 // Get returns an extraction.
-func (s *Service) Get(ctx context.Context, actor access.Actor, id string) (*models.Extraction, error) {
+func (s *Service) Get(ctx context.Context, actor access.Actor, id string) (*Extraction, error) {
 	return Find(ctx, s.Engine.DB, actor, access.Viewer, id)
 }
 
 // Filter picks extractions. An empty field picks all.
 type Filter struct {
-	Status models.ExtractionStatus
+	Status Status
 	paging.Request
 }
 
 // List returns extractions without their inputs, the newest first.
-func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) ([]models.Extraction, error) {
+func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) ([]Extraction, error) {
 	if err := actor.RequireInTenant(access.Viewer); err != nil {
 		return nil, err
 	}
-	found := []models.Extraction{}
+	found := []Extraction{}
 	query := s.Engine.DB.NewSelect().Model(&found).ExcludeColumn("input").Where("tenant = ?", actor.Tenant.String())
 	if filter.Status != "" {
 		query.Where("status = ?", connect.Text(string(filter.Status)))

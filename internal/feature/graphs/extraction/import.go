@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/spool"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -31,21 +30,21 @@ type Import struct {
 }
 
 // Import makes a finished extraction of a file.
-func (s *Service) Import(ctx context.Context, actor access.Actor, file Import) (e *models.Extraction, err error) {
+func (s *Service) Import(ctx context.Context, actor access.Actor, file Import) (e *Extraction, err error) {
 	if err := actor.RequireInTenant(access.Operator); err != nil {
 		return nil, err
 	}
-	codes := map[models.ElementKind]map[string]bool{models.Entity: {}, models.Relation: {}}
-	note := func(kind models.ElementKind, code string) {
+	codes := map[ElementKind]map[string]bool{Entity: {}, Relation: {}}
+	note := func(kind ElementKind, code string) {
 		if len(codes[kind]) <= maxCodes && !codes[kind][code] && graph.IsCode(code) {
 			codes[kind][code] = true
 		}
 	}
 	p, err := survey(func(each func(*record) error) error {
 		return file.read(func(r *record) error {
-			if note(r.Kind, r.Code); r.Kind == models.Relation {
-				note(models.Entity, r.From.Code)
-				note(models.Entity, r.To.Code)
+			if note(r.Kind, r.Code); r.Kind == Relation {
+				note(Entity, r.From.Code)
+				note(Entity, r.To.Code)
 			}
 			return each(r)
 		})
@@ -55,13 +54,13 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, file Import) (
 		return nil, fault.Invalid.New("%s: nothing was imported: %w", file.Name, err)
 	case p.Records == 0:
 		return nil, fault.Invalid.New("%s holds no record", file.Name)
-	case file.Extractor == "" && max(len(codes[models.Entity]), len(codes[models.Relation])) > maxCodes:
+	case file.Extractor == "" && max(len(codes[Entity]), len(codes[Relation])) > maxCodes:
 		return nil, fault.Invalid.New("%s has over %d codes of one kind: give the schema with --extractor", file.Name, maxCodes)
 	}
-	sorted := func(kind models.ElementKind) []string {
+	sorted := func(kind ElementKind) []string {
 		return append([]string{}, slices.Sorted(maps.Keys(codes[kind]))...)
 	}
-	e = &models.Extraction{EntityCodes: sorted(models.Entity), RelationCodes: sorted(models.Relation)}
+	e = &Extraction{EntityCodes: sorted(Entity), RelationCodes: sorted(Relation)}
 	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
 		x := &extractor{}
 		if file.Extractor != "" {
@@ -72,7 +71,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, file Import) (
 				return err
 			}
 		}
-		e.Status, e.Source = models.ExtractionFinished, connect.Text(filepath.Base(file.Name))
+		e.Status, e.Source = Finished, connect.Text(filepath.Base(file.Name))
 		if err := insert(ctx, tx, actor, e, x.Spec.Target); err != nil {
 			return err
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 const maxPart = 100_000
@@ -70,8 +69,8 @@ func (p *part) String() string {
 }
 
 // admit refuses a part that the extraction cannot take, and returns the stored one where the same has come before.
-func admit(ctx context.Context, tx bun.IDB, e *models.Extraction, p *part) (*part, error) {
-	if e.Status != models.ExtractionFinished {
+func admit(ctx context.Context, tx bun.IDB, e *Extraction, p *part) (*part, error) {
+	if e.Status != Finished {
 		return nil, fault.Conflict.New("the task is %s: results are taken only once its status is finished", e.Status)
 	}
 	var near []*part // the one of that number first, and then the highest
@@ -108,8 +107,8 @@ func complete(ctx context.Context, tx bun.IDB, id string) (whole bool, err error
 }
 
 // Ready refuses an extraction that has not finished, or lacks some of its results.
-func Ready(ctx context.Context, db bun.IDB, e *models.Extraction) error {
-	if e.Status != models.ExtractionFinished {
+func Ready(ctx context.Context, db bun.IDB, e *Extraction) error {
+	if e.Status != Finished {
 		return fault.Conflict.New("the task %s is %s, not finished", e.ID, e.Status)
 	}
 	if e.Complete {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 // reading goes through records from the first, one in memory at a time. It can be called again.
@@ -18,7 +17,7 @@ type reading func(each func(*record) error) error
 // envelope is the body of a callback, without its records. Other fields are ignored.
 type envelope struct {
 	ExternalID string
-	Status     models.ExtractionStatus
+	Status     Status
 	Error      string
 	Part       *int
 	Last       *bool

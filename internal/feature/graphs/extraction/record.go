@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
-
-	"github.com/sluice/sluice/models"
 )
 
 const (
@@ -28,13 +26,13 @@ var modestNumber = sync.OnceValue(func() *regexp.Regexp {
 
 // record is a mention that has been checked. The same one always encodes to the same bytes.
 type record struct {
-	Kind       models.ElementKind `json:"kind"`
-	Code       string             `json:"code"`
-	Name       string             `json:"name"`
-	From       *models.End        `json:"from"`
-	To         *models.End        `json:"to"`
-	Properties map[string]any     `json:"properties,omitempty"`
-	Evidence   any                `json:"evidence"`
+	Kind       ElementKind    `json:"kind"`
+	Code       string         `json:"code"`
+	Name       string         `json:"name"`
+	From       *End           `json:"from"`
+	To         *End           `json:"to"`
+	Properties map[string]any `json:"properties,omitempty"`
+	Evidence   any            `json:"evidence"`
 }
 
 func parseRecord(raw json.RawMessage) (*record, error) {
@@ -55,19 +53,19 @@ func parseRecord(raw json.RawMessage) (*record, error) {
 
 func (r *record) checkKind() error {
 	switch {
-	case r.Kind == models.Entity && (r.From != nil || r.To != nil):
+	case r.Kind == Entity && (r.From != nil || r.To != nil):
 		return errors.New("an entity has no from or to")
-	case r.Kind == models.Entity:
+	case r.Kind == Entity:
 		return checkName("name", &r.Name)
-	case r.Kind == models.Relation && r.Name != "":
+	case r.Kind == Relation && r.Name != "":
 		return errors.New("a relation has no name: put it in properties")
-	case r.Kind == models.Relation:
+	case r.Kind == Relation:
 		return cmp.Or(checkEnd("from", r.From), checkEnd("to", r.To))
 	}
 	return fmt.Errorf("kind is %q: it must be entity or relation", r.Kind)
 }
 
-func checkEnd(field string, end *models.End) error {
+func checkEnd(field string, end *End) error {
 	if end == nil {
 		return fmt.Errorf(`%s is missing: a relation needs {"code", "name"} at each end`, field)
 	}

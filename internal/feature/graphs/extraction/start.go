@@ -44,12 +44,12 @@ type Start struct {
 }
 
 // awaited reports whether it is still the extraction's current start, and a word from the extractor is due.
-func (s Start) awaited(e *models.Extraction) bool {
+func (s Start) awaited(e *Extraction) bool {
 	return e.Starts == s.Number && !e.Deadline.IsZero()
 }
 
 // Start has the extractor called, and waits a moment for its answer. address is where the caller reached the server.
-func (s *Service) Start(ctx context.Context, actor access.Actor, id, address string) (e *models.Extraction, err error) {
+func (s *Service) Start(ctx context.Context, actor access.Actor, id, address string) (e *Extraction, err error) {
 	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		if e, err = Find(ctx, tx, actor, access.Operator, id); err != nil {
 			return err
@@ -70,7 +70,7 @@ func (s *Service) Start(ctx context.Context, actor access.Actor, id, address str
 	return e, err
 }
 
-func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, e *models.Extraction, callbackURL string) error {
+func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, e *Extraction, callbackURL string) error {
 	if e.Starting() {
 		return fault.Conflict.New("the task %s has been started, and waits for the extractor's answer", e.ID)
 	}
@@ -78,7 +78,7 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 		if err := discardResults(ctx, tx, actor, e); err != nil {
 			return err
 		}
-	} else if e.Status != models.ExtractionCreated && e.Status != models.ExtractionFailed {
+	} else if e.Status != Created && e.Status != Failed {
 		return fault.Conflict.New("the task %s is %s: only one that is created or failed, or whose results are overdue, can be started", e.ID, e.Status)
 	}
 	x, err := extractorFor(ctx, tx, actor.Tenant, e.Extractor)
@@ -86,7 +86,7 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 		return err
 	}
 	e.Extractor = x.Name // as it is spelled now
-	e.Status, e.Error, e.ExternalID, e.Starts, e.Deadline = models.ExtractionCreated, "", "", e.Starts+1, x.deadline()
+	e.Status, e.Error, e.ExternalID, e.Starts, e.Deadline = Created, "", "", e.Starts+1, x.deadline()
 	if err := Save(ctx, tx, e); err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 }
 
 // discardResults makes room for those of the next start. No candidate has been made of them.
-func discardResults(ctx context.Context, tx bun.IDB, actor access.Actor, e *models.Extraction) error {
+func discardResults(ctx context.Context, tx bun.IDB, actor access.Actor, e *Extraction) error {
 	_, err := tx.ExecContext(ctx, `
 		delete from sluice.kg_entity_mention where task_id = ?0; delete from sluice.kg_relation_mention where task_id = ?0; delete from sluice.kg_part where task_id = ?0`, e.ID)
 	if err == nil {
@@ -138,7 +138,7 @@ func (e *answerError) Error() string { return e.cause }
 
 // Trigger makes one attempt at calling the extractor. Every attempt has the same webhook-id.
 func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) error {
-	e := &models.Extraction{ID: start.ID}
+	e := &Extraction{ID: start.ID}
 	if err := s.Engine.DB.NewSelect().Model(e).WherePK().Scan(ctx); err != nil || !start.awaited(e) {
 		return err
 	}
@@ -197,23 +197,23 @@ func (s *Service) call(ctx context.Context, x *extractor, id string, o order) (e
 }
 
 // run keeps the extractor's id. Of two that race for one id, the index fails the later, whose next attempt finds it taken.
-func run(ctx context.Context, tx bun.IDB, x *extractor, e *models.Extraction, externalID string) error {
-	taken, err := tx.NewSelect().Model((*models.Extraction)(nil)).Where("external_task_id = ? and lower(extractor) = lower(?)", externalID, x.Name).Exists(ctx)
+func run(ctx context.Context, tx bun.IDB, x *extractor, e *Extraction, externalID string) error {
+	taken, err := tx.NewSelect().Model((*Extraction)(nil)).Where("external_task_id = ? and lower(extractor) = lower(?)", externalID, x.Name).Exists(ctx)
 	if err != nil {
 		return err
 	}
 	if taken {
 		return fault.Conflict.New("the extractor answered with an external_task_id that it has given to another task")
 	}
-	e.Status, e.ExternalID, e.Deadline = models.ExtractionRunning, externalID, x.deadline()
+	e.Status, e.ExternalID, e.Deadline = Running, externalID, x.deadline()
 	if err := Save(ctx, tx, e); err != nil {
 		return err
 	}
 	return Audit(ctx, tx, x.actor(), e, "kg_task.run", "external_task_id %s", externalID)
 }
 
-func fail(ctx context.Context, tx bun.IDB, e *models.Extraction, reason string) error {
-	e.Status, e.Error, e.Deadline = models.ExtractionFailed, connect.Text(reason), time.Time{}
+func fail(ctx context.Context, tx bun.IDB, e *Extraction, reason string) error {
+	e.Status, e.Error, e.Deadline = Failed, connect.Text(reason), time.Time{}
 	if err := Save(ctx, tx, e); err != nil {
 		return err
 	}

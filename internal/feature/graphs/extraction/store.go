@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -48,14 +47,14 @@ func (t *mentionTable) flush(ctx context.Context, tx *engine.Tx) error {
 
 // storer turns one part's records into mentions, under its extraction's schema.
 type storer struct {
-	*models.Extraction
+	*Extraction
 	entities, relations *mentionTable
 	number, invalid     int64
 	outside             map[string]int64
 }
 
 // store must hold the extraction's lock.
-func store(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, e *models.Extraction, p *part, read reading) error {
+func store(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, e *Extraction, p *part, read reading) error {
 	s := &storer{
 		Extraction: e, number: int64(p.Number) * partStride, outside: map[string]int64{},
 		entities:  newMentionTable("kg_entity_mention", "name", "key"),
@@ -102,7 +101,7 @@ func (s *storer) add(r *record) *mentionTable {
 		evidence, _ = json.Marshal(r.Evidence)
 	}
 	t, row := s.entities, []any{s.ID, s.Tenant, s.number, string(s.judge(r)), r.Code, properties, evidence}
-	if r.Kind == models.Entity {
+	if r.Kind == Entity {
 		row = append(row, r.Name, [16]byte(entityKey(s.Graph, r.Code, r.Name)))
 	} else {
 		from, to := entityKey(s.Graph, r.From.Code, r.From.Name), entityKey(s.Graph, r.To.Code, r.To.Name)
@@ -113,23 +112,23 @@ func (s *storer) add(r *record) *mentionTable {
 }
 
 // judge holds a relation's ends to the schema too.
-func (s *storer) judge(r *record) models.MentionStatus {
+func (s *storer) judge(r *record) MentionStatus {
 	code, known := r.Code, slices.Contains(s.EntityCodes, r.Code)
-	if r.Kind == models.Relation {
+	if r.Kind == Relation {
 		known = slices.Contains(s.RelationCodes, r.Code)
-		for _, end := range []*models.End{r.From, r.To} {
+		for _, end := range []*End{r.From, r.To} {
 			if known && !slices.Contains(s.EntityCodes, end.Code) {
 				code, known = end.Code, false
 			}
 		}
 	}
 	if known {
-		return models.MentionActive
+		return MentionActive
 	}
 	if s.invalid++; s.outside[code] > 0 || len(s.outside) < maxCodesNamed {
 		s.outside[code]++
 	}
-	return models.MentionInvalid
+	return MentionInvalid
 }
 
 func (s *storer) named() string {

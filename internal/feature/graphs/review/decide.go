@@ -10,7 +10,6 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 // maxIDs is how many candidates one decision may name. A Selection may pick any number.
@@ -29,13 +28,13 @@ const (
 
 // verbs gives each its result, and its name in the audit log.
 var verbs = map[Verb]struct {
-	status models.CandidateStatus
+	status CandidateStatus
 	action string
 }{
-	Approve: {models.CandidateApproved, "review.accept"},
-	Reject:  {models.CandidateRejected, "review.reject"},
-	Merge:   {models.CandidateMerged, "review.merge"},
-	Reopen:  {models.CandidatePending, "review.reopen"},
+	Approve: {CandidateApproved, "review.accept"},
+	Reject:  {CandidateRejected, "review.reject"},
+	Merge:   {CandidateMerged, "review.merge"},
+	Reopen:  {CandidatePending, "review.reopen"},
 }
 
 // Decision is about the candidates that it names, or else about those of an extraction that are pending and selected.
@@ -50,8 +49,8 @@ type Decision struct {
 
 // Decided is what a decision has done.
 type Decided struct {
-	ExtractionID string                 `json:"task_id"`
-	Status       models.CandidateStatus `json:"status"`
+	ExtractionID string          `json:"task_id"`
+	Status       CandidateStatus `json:"status"`
 	// Changed leaves out those that had that status already.
 	Changed int64 `json:"changed"`
 	// Revision is the task's, after the decision.
@@ -106,12 +105,12 @@ func (in *session) decidePending(ctx context.Context, verb Verb, d Decision) (in
 }
 
 // requireCurrent refuses a candidate that has been decided on since the caller read it.
-func (d *Decision) requireCurrent(c models.Candidate) error {
+func (d *Decision) requireCurrent(c Candidate) error {
 	if d.Revision == nil || c.Revision <= *d.Revision {
 		return nil
 	}
 	done := string(c.Status)
-	if c.Status == models.CandidatePending {
+	if c.Status == CandidatePending {
 		done = "reopened"
 	}
 	return fault.Conflict.New("nothing was changed, because %s has %s %s (%s) since you read it: look at it again, and then decide",
@@ -159,7 +158,7 @@ func (in *session) decideNamed(ctx context.Context, verb Verb, numbers []int64, 
 	if err != nil {
 		return 0, "", err
 	}
-	var into *models.Candidate
+	var into *Candidate
 	if verb == Merge {
 		if into, err = in.mergeTarget(ctx, d); err != nil {
 			return 0, "", err
@@ -174,7 +173,7 @@ func (in *session) decideNamed(ctx context.Context, verb Verb, numbers []int64, 
 		if err := cmp.Or(allow(verb, c, into), d.requireCurrent(c)); err != nil {
 			return 0, "", err
 		}
-		if ids, changing = append(ids, c.ID), append(changing, c.Number); verb == Merge || c.Status == models.CandidateMerged {
+		if ids, changing = append(ids, c.ID), append(changing, c.Number); verb == Merge || c.Status == CandidateMerged {
 			moving = append(moving, c.Number)
 		}
 	}
@@ -196,11 +195,11 @@ func (in *session) decideNamed(ctx context.Context, verb Verb, numbers []int64, 
 	return changed, detail, err
 }
 
-func allow(verb Verb, c models.Candidate, into *models.Candidate) error {
+func allow(verb Verb, c Candidate, into *Candidate) error {
 	switch {
 	case c.Published:
 		return fault.Conflict.New("%s (%s) is published: roll its task back first", c.ID, c.Title())
-	case verb == Approve && c.Status == models.CandidateMerged:
+	case verb == Approve && c.Status == CandidateMerged:
 		return fault.Conflict.New("%s (%s) is merged into %s, and goes with that one: approve that, or reopen this", c.ID, c.Title(), c.MergedInto)
 	case verb == Merge:
 		return allowMerge(c, into)
@@ -209,7 +208,7 @@ func allow(verb Verb, c models.Candidate, into *models.Candidate) error {
 }
 
 // set gives candidates a status, and those that it approves their confirm rows.
-func (in *session) set(ctx context.Context, status models.CandidateStatus, where func(tables) *bun.RawQuery) (total int64, err error) {
+func (in *session) set(ctx context.Context, status CandidateStatus, where func(tables) *bun.RawQuery) (total int64, err error) {
 	for _, t := range bothKinds {
 		changed, err := in.confirm(ctx, t, in.sql(`update ?1 set status = ?2, reviewed_by = ?3, revision = ?4 where task_id = ?0 and ?5 returning *`,
 			t.candidate, status, in.actor.Name, in.extraction.Revision, where(t)))

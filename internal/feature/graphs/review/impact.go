@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/sluice/sluice/models"
 )
 
 const sampleRows = 20
@@ -64,8 +62,8 @@ type Reason struct {
 	EndCode    string `bun:"end_code" json:"end_code"`
 	EndName    string `bun:"end_name" json:"end_name"`
 	// EndID is the candidate for that end, if the extraction has one, and EndStatus its status.
-	EndID     string                 `bun:"end_id" json:"end_id,omitempty"`
-	EndStatus models.CandidateStatus `bun:"end_status" json:"end_status,omitempty"`
+	EndID     string          `bun:"end_id" json:"end_id,omitempty"`
+	EndStatus CandidateStatus `bun:"end_status" json:"end_status,omitempty"`
 	// Elsewhere is another extraction that has approved it, and is not published.
 	Elsewhere string `bun:"elsewhere" json:"elsewhere,omitempty"`
 	Message   string `bun:"-" json:"message"`
@@ -77,7 +75,7 @@ func (r Reason) explained() string {
 	switch {
 	case r.Elsewhere != "":
 		why = "only the task " + r.Elsewhere + " has approved it: publish that first"
-	case r.EndStatus == models.CandidateMerged:
+	case r.EndStatus == CandidateMerged:
 		why = r.EndID + " is merged into one that is not approved"
 	case r.EndID != "":
 		why = fmt.Sprintf("%s is %s", r.EndID, r.EndStatus)

@@ -8,11 +8,11 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
-	"github.com/sluice/sluice/models"
 )
 
 const entityMentions, relationMentions = bun.Ident("sluice.kg_entity_mention"), bun.Ident("sluice.kg_relation_mention")
@@ -27,9 +27,9 @@ const (
 
 // Selection picks among one extraction's candidates. An empty field picks all.
 type Selection struct {
-	Kind models.ElementKind `json:"kind,omitempty" enum:"entity,relation"`
-	Code string             `json:"code,omitempty"`
-	Name string             `json:"name,omitempty" doc:"A part of the name, or of the name at either end, in any letter case."`
+	Kind extraction.ElementKind `json:"kind,omitempty" enum:"entity,relation"`
+	Code string                 `json:"code,omitempty"`
+	Name string                 `json:"name,omitempty" doc:"A part of the name, or of the name at either end, in any letter case."`
 }
 
 // condition is on a row of one kind's candidates.
@@ -44,19 +44,19 @@ func (s Selection) condition(db bun.IDB, t tables) *bun.RawQuery {
 // Filter picks a page of candidates.
 type Filter struct {
 	Selection
-	Status models.CandidateStatus
+	Status CandidateStatus
 	paging.Request
 }
 
 // Candidates lists the entities and then the relations, by code and name. A revoked extraction has none.
-func (s *Service) Candidates(ctx context.Context, actor access.Actor, id string, filter Filter) (found []models.Candidate, err error) {
+func (s *Service) Candidates(ctx context.Context, actor access.Actor, id string, filter Filter) (found []Candidate, err error) {
 	after, err := filter.Serial()
 	if err != nil {
 		return nil, err
 	}
-	found = []models.Candidate{}
+	found = []Candidate{}
 	err = s.look(ctx, actor, access.Viewer, id, func(ctx context.Context, in *session) error {
-		if in.extraction.Status == models.ExtractionRevoked {
+		if in.extraction.Status == extraction.Revoked {
 			return nil
 		}
 		found, err = in.candidates(ctx, filter.Limit, func(t tables) *bun.RawQuery {
@@ -67,8 +67,8 @@ func (s *Service) Candidates(ctx context.Context, actor access.Actor, id string,
 	return found, err
 }
 
-func (in *session) candidates(ctx context.Context, limit int, where func(tables) *bun.RawQuery) ([]models.Candidate, error) {
-	found := []models.Candidate{}
+func (in *session) candidates(ctx context.Context, limit int, where func(tables) *bun.RawQuery) ([]Candidate, error) {
+	found := []Candidate{}
 	for _, t := range bothKinds {
 		columns, mentions := bun.Safe(entityElement+`, spellings, merged_into, merged_name`), entityMentions
 		if t == relations {
@@ -77,7 +77,7 @@ func (in *session) candidates(ctx context.Context, limit int, where func(tables)
 		if limit > 0 && len(found) == limit {
 			break
 		}
-		var more []models.Candidate
+		var more []Candidate
 		err := in.sql(`select `+candidateColumns+`, ?2, `+evidenceIn+` from ?1 where task_id = ?0 and ?3 order by number limit nullif(?5, 0)`,
 			t.candidate, columns, where(t), mentions, max(0, limit-len(found))).Scan(ctx, &more)
 		if err != nil {
@@ -100,14 +100,14 @@ func locate(id string) (extractionID string, number int64, err error) {
 func missing(id string) error { return fault.NotFound.New("there is no candidate %q", id) }
 
 // Candidate returns one, unless its extraction is revoked.
-func (s *Service) Candidate(ctx context.Context, actor access.Actor, id string) (*models.Candidate, error) {
+func (s *Service) Candidate(ctx context.Context, actor access.Actor, id string) (*Candidate, error) {
 	extractionID, number, err := locate(id)
 	if err != nil {
 		return nil, err
 	}
-	var found []models.Candidate
+	var found []Candidate
 	err = s.look(ctx, actor, access.Viewer, extractionID, func(ctx context.Context, in *session) error {
-		if in.extraction.Status == models.ExtractionRevoked {
+		if in.extraction.Status == extraction.Revoked {
 			return missing(id)
 		}
 		found, err = in.numbered(ctx, []int64{number})
@@ -123,7 +123,7 @@ func (s *Service) Candidate(ctx context.Context, actor access.Actor, id string) 
 }
 
 // numbered returns the candidates with those numbers, which must all exist.
-func (in *session) numbered(ctx context.Context, numbers []int64) ([]models.Candidate, error) {
+func (in *session) numbered(ctx context.Context, numbers []int64) ([]Candidate, error) {
 	found, err := in.candidates(ctx, 0, func(tables) *bun.RawQuery { return in.NewRaw(`number in (?)`, bun.List(numbers)) })
 	if err != nil {
 		return nil, err
@@ -154,7 +154,7 @@ type Tally struct {
 
 // Report is an extraction, and how far its review has come.
 type Report struct {
-	models.Extraction
+	extraction.Extraction
 	Candidates Tally `json:"candidates"`
 }
 
@@ -162,7 +162,7 @@ type Report struct {
 func (s *Service) Report(ctx context.Context, actor access.Actor, id string) (report *Report, err error) {
 	err = s.look(ctx, actor, access.Viewer, id, func(ctx context.Context, in *session) error {
 		report = &Report{Extraction: *in.extraction}
-		if report.Status != models.ExtractionRevoked {
+		if report.Status != extraction.Revoked {
 			report.Candidates, err = in.tally(ctx)
 		}
 		return err
@@ -183,14 +183,14 @@ func (in *session) tally(ctx context.Context) (tally Tally, err error) {
 
 // MentionFilter picks a page of mentions. An empty field picks all.
 type MentionFilter struct {
-	Status models.MentionStatus
+	Status extraction.MentionStatus
 	// Candidate picks those that it was made of.
 	Candidate string
 	paging.Request
 }
 
 // Mentions lists an extraction's, in the order in which they came.
-func (s *Service) Mentions(ctx context.Context, actor access.Actor, id string, filter MentionFilter) ([]models.Mention, error) {
+func (s *Service) Mentions(ctx context.Context, actor access.Actor, id string, filter MentionFilter) ([]extraction.Mention, error) {
 	after, err := filter.Serial()
 	if err != nil {
 		return nil, err
@@ -204,7 +204,7 @@ func (s *Service) Mentions(ctx context.Context, actor access.Actor, id string, f
 		key = &c.Key
 	}
 	const page = ` where task_id = ?0 and number > ?1 and ?2 in ('', status) and key = coalesce(?3::uuid, key) order by number limit nullif(?4, 0)`
-	found := []models.Mention{}
+	found := []extraction.Mention{}
 	err = s.look(ctx, actor, access.Viewer, id, func(ctx context.Context, in *session) error {
 		return in.sql(`
 			(select number, status, evidence, `+entityElement+` from sluice.kg_entity_mention`+page+`) union all

@@ -9,31 +9,30 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 // mergeTarget returns the candidate to merge into, which may be of another extraction in the same graph. For one that is
 // merged itself, it is what that one means, provided that the caller has seen that merge.
-func (in *session) mergeTarget(ctx context.Context, d Decision) (*models.Candidate, error) {
+func (in *session) mergeTarget(ctx context.Context, d Decision) (*Candidate, error) {
 	into, err := in.inGraph(ctx, d.Into)
-	if err == nil && into.Status == models.CandidateMerged && into.ExtractionID == in.extraction.ID {
+	if err == nil && into.Status == CandidateMerged && into.ExtractionID == in.extraction.ID {
 		err = d.requireCurrent(*into)
 	}
-	if err == nil && into.Status == models.CandidateMerged {
+	if err == nil && into.Status == CandidateMerged {
 		into, err = in.inGraph(ctx, into.MergedInto)
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case into.Status == models.CandidateRejected || into.Status == models.CandidateMerged:
+	case into.Status == CandidateRejected || into.Status == CandidateMerged:
 		return nil, fault.Conflict.New("%s (%s) is %s, so nothing can be merged into it", into.ID, into.Title(), into.Status)
-	case into.ExtractionID != in.extraction.ID && into.Status != models.CandidateApproved:
+	case into.ExtractionID != in.extraction.ID && into.Status != CandidateApproved:
 		return nil, fault.Conflict.New("%s (%s) is of another task, and must be approved there first", into.ID, into.Title())
 	}
 	return into, nil
 }
 
-func (in *session) inGraph(ctx context.Context, id string) (*models.Candidate, error) {
+func (in *session) inGraph(ctx context.Context, id string) (*Candidate, error) {
 	extractionID, number, err := locate(id)
 	if err != nil {
 		return nil, err
@@ -41,7 +40,7 @@ func (in *session) inGraph(ctx context.Context, id string) (*models.Candidate, e
 	other := *in
 	other.extraction, err = extraction.Find(ctx, in, in.actor, access.Viewer, extractionID)
 	switch {
-	case fault.KindOf(err) == fault.NotFound || err == nil && other.extraction.Status == models.ExtractionRevoked:
+	case fault.KindOf(err) == fault.NotFound || err == nil && other.extraction.Status == extraction.Revoked:
 		return nil, missing(id)
 	case err != nil:
 		return nil, err
@@ -55,9 +54,9 @@ func (in *session) inGraph(ctx context.Context, id string) (*models.Candidate, e
 	return &found[0], nil
 }
 
-func allowMerge(c models.Candidate, into *models.Candidate) error {
+func allowMerge(c Candidate, into *Candidate) error {
 	switch {
-	case c.Kind != models.Entity || into.Kind != models.Entity:
+	case c.Kind != extraction.Entity || into.Kind != extraction.Entity:
 		return fault.Invalid.New("only entities are merged: relations follow their ends")
 	case c.Code != into.Code:
 		return fault.Invalid.New("%s has the code %s and %s has %s: only entities of one code are merged", c.Name, c.Code, into.Name, into.Code)
@@ -70,7 +69,7 @@ func allowMerge(c models.Candidate, into *models.Candidate) error {
 }
 
 // redirect has entities, and those merged into them, stand for into or, if that is nil, for themselves again.
-func (in *session) redirect(ctx context.Context, numbers []int64, into *models.Candidate) error {
+func (in *session) redirect(ctx context.Context, numbers []int64, into *Candidate) error {
 	var moved []struct {
 		Number    int64
 		Published bool

@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 // Options are those of Publish, Rollback and Revoke.
@@ -90,13 +89,13 @@ func (s *Service) Rollback(ctx context.Context, actor access.Actor, id string, o
 // Revoke is a rollback for good, at any stage: the approvals are withdrawn, and the extraction takes nothing more.
 func (s *Service) Revoke(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
 	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
-		if impact, err = in.preview(ctx, "revoke", undoing, o); err != nil || o.DryRun || in.extraction.Status == models.ExtractionRevoked {
+		if impact, err = in.preview(ctx, "revoke", undoing, o); err != nil || o.DryRun || in.extraction.Status == extraction.Revoked {
 			return err
 		}
 		if impact.Digest != o.Digest {
 			return ErrImpactChanged
 		}
-		in.extraction.Status, in.extraction.Deadline = models.ExtractionRevoked, time.Time{}
+		in.extraction.Status, in.extraction.Deadline = extraction.Revoked, time.Time{}
 		err := in.undo(ctx, "revoke", impact)
 		for _, t := range bothKinds {
 			if err == nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -25,15 +24,15 @@ type Service struct{ Engine *engine.Engine }
 
 // tables are those of one kind of element.
 type tables struct {
-	kind               models.ElementKind
+	kind               extraction.ElementKind
 	candidate, confirm bun.Ident
 	// own are the columns that its confirm rows have, and those of the other kind lack.
 	own bun.Safe
 }
 
 var (
-	entities  = tables{models.Entity, "sluice.kg_entity_candidate", "sluice.kg_entity_confirm", "name"}
-	relations = tables{models.Relation, "sluice.kg_relation_candidate", "sluice.kg_relation_confirm", "from_uid, to_uid"}
+	entities  = tables{extraction.Entity, "sluice.kg_entity_candidate", "sluice.kg_entity_confirm", "name"}
+	relations = tables{extraction.Relation, "sluice.kg_relation_candidate", "sluice.kg_relation_confirm", "from_uid, to_uid"}
 	bothKinds = []tables{entities, relations}
 )
 
@@ -41,7 +40,7 @@ var (
 type session struct {
 	*engine.Tx
 	actor      access.Actor
-	extraction *models.Extraction
+	extraction *extraction.Extraction
 	graph      *graph.Graph // nil in a session that only looks
 }
 

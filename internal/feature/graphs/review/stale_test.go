@@ -71,7 +71,7 @@ func (k task) decided(decisions ...string) {
 	}
 }
 
-func (k task) read() (candidates []models.Candidate, revision *int64) {
+func (k task) read() (candidates []review.Candidate, revision *int64) {
 	candidates, err := k.Candidates(k.t.Context(), reviewer, k.id, review.Filter{})
 	require.NoError(k.t, err)
 	report, err := k.Report(k.t.Context(), reviewer, k.id)

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 // Examined is a route that the doctor or the monitor looks at.
@@ -51,7 +50,7 @@ func (a *attempt) rehearse(ctx context.Context, name string) error {
 	}
 	a.head, a.feeds, a.Name = head, feedsOf(&a.Spec, saved), name
 	for _, f := range a.feeds {
-		if f.Shape == nil || f.state() == models.PipelineCopied {
+		if f.Shape == nil || f.state() == Copied {
 			if err := a.planFeed(ctx, f, first); err != nil {
 				return about(f.String(), err)
 			}

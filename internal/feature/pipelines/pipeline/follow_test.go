@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
@@ -39,7 +40,7 @@ func TestARunCopiesAndThenAppliesTheLog(t *testing.T) {
 
 		status := s.status()
 		require.Len(t, status.Tables, 1)
-		assert.Equal(t, models.PipelineFollowing, status.Tables[0].State)
+		assert.Equal(t, pipeline.Following, status.Tables[0].State)
 		assert.EqualValues(t, 7, status.Inserted)
 		assert.NotNil(t, status.Lag)
 		assert.Regexp(t, `leads +leads +following +10 +7 +2 +1 +0 +0`, s.Run(0, "pipeline", "show", "pipeline/p").Stdout)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
@@ -66,7 +67,7 @@ func (s *site) stops() map[string]string {
 	s.t.Helper()
 	reasons := map[string]string{}
 	for _, table := range s.status().Tables {
-		if table.State == models.PipelineStopped {
+		if table.State == pipeline.Stopped {
 			reasons[table.To] = table.Detail
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
-	"github.com/sluice/sluice/models"
 )
 
 var postgresSeed = flag.Uint64("postgres-seed", 1, "the seed of the random statements on a PostgreSQL source")
@@ -145,10 +145,10 @@ func (r *randomSource) change(table string) (mayStop bool) {
 }
 
 // check compares a table with its source, in all columns but the excluded one under any name.
-func (r *randomSource) check(table models.PipelineTable) {
+func (r *randomSource) check(table pipeline.TableStatus) {
 	history := strings.Join(r.history[table.To], "\n")
 	require.Empty(r.t, pipelinetest.Rows(r.t, r.DB.DB, `select id from p.`+table.To+` t where t::text ilike '%secret%'`), history)
-	if table.State == models.PipelineStopped {
+	if table.State == pipeline.Stopped {
 		return
 	}
 	columns := pipelinetest.Rows(r.t, r.source.DB,
@@ -176,7 +176,7 @@ func TestAfterRandomStatementsOnPostgreSQLEachTableEqualsItsSourceOrIsStopped(t 
 		var resync []string
 		for _, table := range r.status().Tables {
 			require.Contains(t, []int{0, 3}, result.Status, "%s%s", result.Stdout, result.Stderr)
-			if r.check(table); table.State == models.PipelineStopped {
+			if r.check(table); table.State == pipeline.Stopped {
 				require.True(t, mayStop[table.To], "%s has stopped: %s\n%s", table.To, table.Detail, strings.Join(r.history[table.To], "\n"))
 				r.create(table.To)
 				resync, stops = append(resync, "--table", table.To), stops+1

@@ -22,7 +22,7 @@ const reportInterval = time.Second
 // reporter copies what the savepoint says into Sluice's own database, where it is shown. What a counter has gained over that
 // copy is the run's, so a crash between the two commits loses no count.
 type reporter struct {
-	reported map[string]models.PipelineTable // by feed
+	reported map[string]TableStatus // by feed
 	at       time.Time
 	tally    tally
 	// told is what the channels last heard of from a continuous run.
@@ -44,9 +44,9 @@ type trouble struct {
 }
 
 func (a *attempt) loadReport(ctx context.Context) error {
-	var tables []models.PipelineTable
+	var tables []TableStatus
 	err := a.DB.NewSelect().Model(&tables).Where("pipeline_id = ?", a.Route.ID).Scan(ctx)
-	a.reported = map[string]models.PipelineTable{}
+	a.reported = map[string]TableStatus{}
 	for _, t := range tables {
 		a.reported[t.To+feedMark+t.From] = t
 	}
@@ -103,21 +103,21 @@ func (t *target) waiting(ctx context.Context) (map[string]int64, error) {
 	return counts, about("the target", err)
 }
 
-func (f *feed) state() models.PipelineState {
+func (f *feed) state() State {
 	switch {
 	case f.Stopped != "":
-		return models.PipelineStopped
+		return Stopped
 	case f.Copying:
-		return models.PipelineCopying
+		return Copying
 	case f.logged():
-		return models.PipelineFollowing
+		return Following
 	default:
-		return models.PipelineCopied
+		return Copied
 	}
 }
 
 func (a *attempt) reportTables(ctx context.Context, tx worker.Tx, waiting map[string]int64) error {
-	var changed []models.PipelineTable
+	var changed []TableStatus
 	for name, was := range a.reported {
 		if !slices.ContainsFunc(a.feeds, func(f *feed) bool { return f.name == name }) {
 			if _, err := tx.NewDelete().Model(&was).WherePK().Exec(ctx); err != nil {
@@ -128,8 +128,8 @@ func (a *attempt) reportTables(ctx context.Context, tx worker.Tx, waiting map[st
 	}
 	for _, f := range a.feeds {
 		was := a.reported[f.name]
-		now := models.PipelineTable{
-			PipelineID: a.Route.ID, To: f.to, From: f.from, State: f.state(), Detail: connect.Text(f.Stopped), PipelineCounters: f.Counters,
+		now := TableStatus{
+			PipelineID: a.Route.ID, To: f.to, From: f.from, State: f.state(), Detail: connect.Text(f.Stopped), Counters: f.Counters,
 			Waiting: waiting[f.name], Stopped: was.Stopped,
 		}
 		if f.Stopped == "" {
@@ -140,7 +140,7 @@ func (a *attempt) reportTables(ctx context.Context, tx worker.Tx, waiting map[st
 		if now == was {
 			continue
 		}
-		for name, gain := range f.Counters.Since(was.PipelineCounters) {
+		for name, gain := range f.Counters.Since(was.Counters) {
 			if gain > 0 {
 				tx.Count(name, gain)
 			}

@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/platform/quote"
-	"github.com/sluice/sluice/models"
 )
 
 // The tables that pipelines keep in a target's schema.
@@ -62,8 +61,8 @@ type progress struct {
 	// Seen has the partitions that Storage lacks and that rows have come from, with the transaction of the first row.
 	Seen map[string]Transaction `json:"seen,omitempty"`
 	// Stopped says why it takes no more changes.
-	Stopped  string                  `json:"stopped,omitempty"`
-	Counters models.PipelineCounters `json:"counters"`
+	Stopped  string   `json:"stopped,omitempty"`
+	Counters Counters `json:"counters"`
 }
 
 func (t *target) hasSavepoints(ctx context.Context) (there bool, err error) {

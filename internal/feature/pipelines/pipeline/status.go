@@ -40,11 +40,11 @@ type Status struct {
 	Retained int64    `json:"retained_bytes,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	// The counters, Waiting and Lag are those of all its tables.
-	models.PipelineCounters
-	Waiting int64                  `json:"waiting"`
-	Lag     *float64               `json:"lag_seconds,omitempty"`
-	Tables  []models.PipelineTable `json:"tables" nullable:"false"`
-	LastRun *models.Run            `json:"last_run,omitempty"`
+	Counters
+	Waiting int64         `json:"waiting"`
+	Lag     *float64      `json:"lag_seconds,omitempty"`
+	Tables  []TableStatus `json:"tables" nullable:"false"`
+	LastRun *models.Run   `json:"last_run,omitempty"`
 }
 
 // Cursor is where a list goes on from after this pipeline.
@@ -53,7 +53,7 @@ func (s Status) Cursor() string { return strings.ToLower(KindName + "/" + s.Name
 // Stopped is how many of its tables have.
 func (s Status) Stopped() (n int) {
 	for _, t := range s.Tables {
-		if t.State == models.PipelineStopped {
+		if t.State == Stopped {
 			n++
 		}
 	}
@@ -100,7 +100,7 @@ func (s *Service) statusOf(ctx context.Context, r *models.Resource) (Status, err
 	}
 	status := Status{
 		Name: r.Name, Source: spec.Source, Target: spec.Target, Schema: spec.schemaOf(r.Name), Mode: spec.mode(), Continuous: spec.continuous(),
-		Paused: spec.Schedule != nil && spec.Schedule.IsPaused(), Tables: []models.PipelineTable{},
+		Paused: spec.Schedule != nil && spec.Schedule.IsPaused(), Tables: []TableStatus{},
 	}
 	var (
 		id       string
@@ -128,7 +128,7 @@ func (s *Service) statusOf(ctx context.Context, r *models.Resource) (Status, err
 	return status, err
 }
 
-func (s *Status) add(t models.PipelineTable) {
+func (s *Status) add(t TableStatus) {
 	s.Read, s.Inserted, s.Updated, s.Deleted = s.Read+t.Read, s.Inserted+t.Inserted, s.Updated+t.Updated, s.Deleted+t.Deleted
 	s.Rejected, s.Bytes, s.Waiting = s.Rejected+t.Rejected, s.Bytes+t.Bytes, s.Waiting+t.Waiting
 	if t.Lag != nil && (s.Lag == nil || *t.Lag > *s.Lag) {

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/models"
 )
 
 // In these statements, @ stands for the name of a table.
@@ -221,7 +221,7 @@ func TestWhatCannotBeCopiedAgainStopsItsTable(t *testing.T) {
 		"referred": "public.notes", "guest": "it is a partition of host",
 	}
 	for _, table := range s.status().Tables {
-		assert.Equal(t, table.To != "host", table.State == models.PipelineStopped, table.To)
+		assert.Equal(t, table.To != "host", table.State == pipeline.Stopped, table.To)
 		assert.Contains(t, table.Detail, reasons[table.To])
 	}
 	s.has(`table notes`, "11")

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -26,7 +25,7 @@ type attempt struct {
 	subscribed bool
 	// replacing says that the target's open transaction is that of beginReplacing, and countersBefore are its feed's from then.
 	replacing      bool
-	countersBefore models.PipelineCounters
+	countersBefore Counters
 	// current is the time up to which the target has all of the source.
 	current time.Time
 	reporter

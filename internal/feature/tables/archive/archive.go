@@ -30,7 +30,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/platform/zone"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -81,7 +80,7 @@ type Options struct {
 }
 
 // ReadOptionsOf returns those that a file was last read with.
-func ReadOptionsOf(a *models.Archive) cells.ReadOptions {
+func ReadOptionsOf(a *Archive) cells.ReadOptions {
 	return cells.ReadOptions{
 		Encoding: sheet.Encoding(a.Encoding), Sheet: a.Sheet, Dates: cells.DateOrder(a.Dates), Decimal: cells.DecimalMark(a.Decimal),
 	}

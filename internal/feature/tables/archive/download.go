@@ -26,7 +26,7 @@ func Requests(ctx context.Context, tx bun.IDB, t *record.Type, downloads ...Down
 	if len(downloads) == 0 {
 		return nil, nil
 	}
-	requests, details := make([]worker.Request, len(downloads)), make([]models.DataDownload, len(downloads))
+	requests, details := make([]worker.Request, len(downloads)), make([]DataDownload, len(downloads))
 	for i, download := range downloads {
 		download.DetailID = models.NewID()
 		config, err := json.Marshal(download)
@@ -35,7 +35,7 @@ func Requests(ctx context.Context, tx bun.IDB, t *record.Type, downloads ...Down
 		}
 		_, user, repo := download.Origin.Parts()
 		name, _ := source.ParseName(download.Name) // an import is no part of anything
-		details[i] = models.DataDownload{
+		details[i] = DataDownload{
 			ID: download.DetailID, Type: t.DownloadTask, Username: user, RepoName: repo, Datetime: download.Published,
 			Config: config, FileID: download.FileID, Seq: name.Part,
 		}
@@ -88,7 +88,7 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 		if err != nil {
 			return err
 		}
-		if interrupts && archive.State != models.Merging { // no page will replace the rows that the retraction has yet to remove
+		if interrupts && archive.State != Merging { // no page will replace the rows that the retraction has yet to remove
 			tx.Spawn(Removal{archive.URI, archive.Type, archive.Generation}.request())
 		}
 		if archive.Warning != "" {
@@ -129,15 +129,15 @@ func fingerprinted(content *spool.Buffer, err error) (*spool.Buffer, string, err
 }
 
 // read stages a file's pages, and sets the archive's state. Only an error that is not the file's fault is returned.
-func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Archive, content spool.File) (_ *stager, err error) {
+func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *Archive, content spool.File) (_ *stager, err error) {
 	s := &stager{tx: tx, archive: archive, now: time.Now()}
 	err = s.stage(ctx, t, content)
 	switch {
 	case fault.KindOf(err) == fault.Invalid:
-		archive.State, archive.Error = models.Unreadable, connect.Text(err.Error())
+		archive.State, archive.Error = Unreadable, connect.Text(err.Error())
 		_, err = tx.ExecContext(ctx, `delete from sluice.rejected_row where uri = ?`, archive.URI)
 	case err == nil && s.rejected > archive.MaxRejected:
-		archive.State, archive.Read, archive.Rejected = models.Refused, int64(s.rejected), int64(s.rejected)
+		archive.State, archive.Read, archive.Rejected = Refused, int64(s.rejected), int64(s.rejected)
 		archive.Error = fmt.Sprintf("%d of its %d rows were rejected, more than maxRejected (%d), so nothing was merged; the first: %s",
 			s.rejected, s.rows, archive.MaxRejected, record.Describe(s.firstRejected))
 	default:
@@ -150,7 +150,7 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *models.Arc
 	return s, err
 }
 
-func endReading(tx worker.Tx, t *record.Type, download Download, archive *models.Archive, pages *stager) error {
+func endReading(tx worker.Tx, t *record.Type, download Download, archive *Archive, pages *stager) error {
 	a := archive
 	engine.AtEnd(tx, `
 		with detail as (
@@ -164,7 +164,7 @@ func endReading(tx worker.Tx, t *record.Type, download Download, archive *models
 		a.State, a.Generation, a.Replaces, a.Pages, a.Read, a.Rejected, connect.Text(a.Error), connect.Text(a.Warning),
 		a.Sheet, a.Dates, a.Decimal, a.IgnoredHeaders)
 	tx.Count("files", 1)
-	if archive.State != models.Merging {
+	if archive.State != Merging {
 		count(tx, archive.Books)
 		tx.Fail(archive.Error)
 		return nil
@@ -194,7 +194,7 @@ func endReading(tx worker.Tx, t *record.Type, download Download, archive *models
 	return nil
 }
 
-func count(tx worker.Tx, books models.Books) {
+func count(tx worker.Tx, books Books) {
 	for name, n := range books.Counters() {
 		tx.Count(name, n)
 	}

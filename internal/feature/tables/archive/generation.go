@@ -22,12 +22,12 @@ var (
 )
 
 // archive is the row of a URI that this download is the first to read.
-func (d Download) archive(t *record.Type, fingerprint string) *models.Archive {
-	archive := &models.Archive{
+func (d Download) archive(t *record.Type, fingerprint string) *Archive {
+	archive := &Archive{
 		URI: d.URI, Origin: string(d.Origin), Name: d.Name, Type: t.Name, FileID: d.FileID, Fingerprint: fingerprint,
 		Timezone: string(cmp.Or(d.Timezone, zone.Archives)), Encoding: string(d.Encoding), PageSize: d.PageSize, MaxRejected: d.MaxRejected,
 		Sheet: d.Sheet, Dates: string(d.Dates), Decimal: string(d.Decimal),
-		Published: d.Published, State: models.Merging, Generation: 1,
+		Published: d.Published, State: Merging, Generation: 1,
 	}
 	if archive.Published.IsZero() {
 		archive.Published = cmp.Or(d.Uploaded, time.Now())
@@ -36,7 +36,7 @@ func (d Download) archive(t *record.Type, fingerprint string) *models.Archive {
 }
 
 // insertArchive writes the row of a URI that has none, as retracted if that was asked for after the task's run was.
-func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *models.Archive) (inserted, retracted bool, err error) {
+func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *Archive) (inserted, retracted bool, err error) {
 	var batch pgx.Batch
 	batch.Queue(`select pg_advisory_xact_lock_shared(` + retractionLock + `)`)
 	batch.Queue(`
@@ -56,7 +56,7 @@ func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *model
 
 // beginReading starts a new generation of a URI, once no page of the last one is being merged. interrupts says that
 // this ends a retraction that had not finished.
-func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *models.Archive, download Download) (_ *models.Archive, interrupts bool, err error) {
+func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *Archive, download Download) (_ *Archive, interrupts bool, err error) {
 	inserted, retracted, err := insertArchive(ctx, tx, task, archive)
 	if retracted {
 		err = cmp.Or(err, errRetracted)
@@ -64,7 +64,7 @@ func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *
 	if err != nil || inserted {
 		return archive, false, err
 	}
-	var last models.Archive
+	var last Archive
 	if err := tx.NewSelect().Model(&last).Where("uri = ?", archive.URI).For("update").Scan(ctx); err != nil {
 		return nil, false, err
 	}
@@ -85,7 +85,7 @@ func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *
 		return nil, false, fault.Conflict.New("this file is already merged as a %s file: retract it first", last.Type)
 	}
 	_, err = tx.ExecContext(ctx, `delete from sluice.archive_page where uri = ?0; delete from sluice.rejected_row where uri = ?0`, archive.URI)
-	return archive, last.State == models.Retracting, err
+	return archive, last.State == Retracting, err
 }
 
 // mayRevive returns errRetracted unless the download may read a retracted file. A retry has the arguments of a task

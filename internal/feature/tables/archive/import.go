@@ -69,7 +69,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	}
 	download := Download{URI: prefix + id + below, Name: name, FileID: id, Options: request.Options}
 	var (
-		state models.ArchiveState
+		state State
 		last  cells.ReadOptions
 	)
 	err = s.Engine.DB.NewRaw(`
@@ -86,7 +86,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	return s.start(ctx, actor, "import/"+name, t, download)
 }
 
-func refuseRetracted(actor access.Actor, uri string, state models.ArchiveState) error {
+func refuseRetracted(actor access.Actor, uri string, state State) error {
 	if state.Withdrawn() && actor.Role < access.Admin {
 		return fault.Forbidden.New("%s has been retracted, and only an admin may bring it back", uri)
 	}
@@ -147,8 +147,8 @@ func (s *Service) Merge(ctx context.Context, actor access.Actor, ref string, cha
 	return s.start(ctx, actor, "merge/"+download.Name, t, download)
 }
 
-func (s *Service) find(ctx context.Context, ref string) (*models.Archive, error) {
-	var found []*models.Archive
+func (s *Service) find(ctx context.Context, ref string) (*Archive, error) {
+	var found []*Archive
 	err := s.Engine.DB.NewSelect().Model(&found).
 		Where("uri = ?0 or length(?0) >= ?1 and starts_with(file_id, ?0)", asStored(ref), minIDPrefix).Order("uri").Limit(2).Scan(ctx)
 	switch {

@@ -10,23 +10,22 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/paging"
-	"github.com/sluice/sluice/models"
 )
 
 // Filter picks files. An empty field picks all.
 type Filter struct {
 	Prefix string // of the URI
 	Type   *record.Type
-	State  models.ArchiveState
+	State  State
 	paging.Request
 }
 
 // List returns the files that have been read, by URI.
-func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) ([]models.Archive, error) {
+func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) ([]Archive, error) {
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	archives := []models.Archive{}
+	archives := []Archive{}
 	query := s.Engine.DB.NewSelect().Model(&archives).ColumnExpr("archive.*, file.size, file.is_delete").
 		Join("join sluice.file on file.id = file_id").Where("?", startsWith("uri", asStored(filter.Prefix))).
 		Where("uri > ?", connect.Text(filter.After)).Order("uri").Limit(int64(filter.Limit))

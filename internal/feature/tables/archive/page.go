@@ -13,7 +13,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -26,7 +25,7 @@ type staged struct {
 	firstRejected int
 	// readAgain is set for a page that was read from its file once more, and rejections are those of that reading.
 	readAgain  bool
-	rejections []*models.RejectedRow
+	rejections []*record.RejectedRow
 }
 
 // merging is a page that is being merged.
@@ -34,7 +33,7 @@ type merging struct {
 	*staged
 	merge.Page
 	replaces bool
-	books    models.Books
+	books    Books
 	fileSize int64
 }
 
@@ -103,7 +102,7 @@ func (m *merging) load(ctx context.Context, conn *pgx.Conn, page Page) error {
 }
 
 func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) (*staged, error) {
-	archive := &models.Archive{URI: uri}
+	archive := &Archive{URI: uri}
 	err := conn.QueryRow(ctx, `
 		select file_id, name, timezone, encoding, sheet, dates, decimal_mark, max_rejected, publish_datetime, update_datetime
 		from sluice.archive where uri = $1`, uri).
@@ -176,7 +175,7 @@ func (m *merging) noteRejections(ctx context.Context, tx worker.Tx) error {
 	if m.books.Rejected == 0 {
 		return nil
 	}
-	first := &models.RejectedRow{URI: m.URI, Row: m.firstRejected}
+	first := &record.RejectedRow{URI: m.URI, Row: m.firstRejected}
 	if err := tx.NewSelect().Model(first).WherePK().Scan(ctx); err != nil {
 		return err
 	}

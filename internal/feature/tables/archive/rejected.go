@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/paging"
-	"github.com/sluice/sluice/models"
 )
 
 // RejectedFilter picks rejected rows. An empty field picks all.
@@ -48,7 +47,7 @@ func (f RejectedFilter) Types(ctx context.Context, db bun.IDB) (types []string, 
 }
 
 // Rejected returns the rows that could not be stored, by file and row.
-func (s *Service) Rejected(ctx context.Context, actor access.Actor, filter RejectedFilter) ([]models.RejectedRow, error) {
+func (s *Service) Rejected(ctx context.Context, actor access.Actor, filter RejectedFilter) ([]record.RejectedRow, error) {
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
@@ -71,8 +70,8 @@ func (s *Service) Rejected(ctx context.Context, actor access.Actor, filter Rejec
 }
 
 // rejectedWhere returns the first rows that the filter picks and that meet a condition.
-func (s *Service) rejectedWhere(ctx context.Context, filter RejectedFilter, condition string, args ...any) ([]models.RejectedRow, error) {
-	rows := []models.RejectedRow{}
+func (s *Service) rejectedWhere(ctx context.Context, filter RejectedFilter, condition string, args ...any) ([]record.RejectedRow, error) {
+	rows := []record.RejectedRow{}
 	err := filter.Pick(s.Engine.DB.NewSelect().Model(&rows).ColumnExpr("?TableColumns, type")).
 		Where(condition, args...).Order("uri", "row_number").Limit(int64(filter.Limit)).Scan(ctx)
 	return rows, err

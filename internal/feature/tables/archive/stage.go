@@ -17,7 +17,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/platform/spool"
 	"github.com/sluice/sluice/internal/platform/zone"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -31,7 +30,7 @@ const maxWholeBytes = 8 << 20
 // duplicates too, so that its books balance by themselves.
 type stager struct {
 	tx      worker.Tx
-	archive *models.Archive
+	archive *Archive
 	now     time.Time // when the file was first read in this generation
 	// again is set where a file of one page is read once more, which writes nothing.
 	again bool
@@ -41,7 +40,7 @@ type stager struct {
 	columns        []string // those of its type that the file has
 	rows, rejected int
 	sizes          []int64 // of the pages that are full
-	firstRejected  *models.RejectedRow
+	firstRejected  *record.RejectedRow
 	best           map[keyHash]place // of each key's highest-ranked row so far
 	duplicates     map[int32][]int32
 	lastFull, note int // the last row with more than a key, and the first record below that
@@ -49,7 +48,7 @@ type stager struct {
 	// The page that is being filled.
 	content    entries
 	pageRows   int
-	rejections []*models.RejectedRow
+	rejections []*record.RejectedRow
 	// rejectedBytes count towards a page's size too, since its rejections are held in memory and written in one statement.
 	rejectedBytes int
 }

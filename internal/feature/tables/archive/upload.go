@@ -9,14 +9,13 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/tables/merge"
 	"github.com/sluice/sluice/internal/feature/tables/record"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
 
 // describeImport tells the merge which columns an imported file has, and when it was uploaded. A reading that merges
 // nothing leaves the description of the rows that an earlier one merged.
-func describeImport(ctx context.Context, tx worker.Tx, archive *models.Archive, columns []string, uploaded time.Time) error {
-	if archive.Origin != "" || columns == nil || archive.State != models.Merging && archive.Replaces {
+func describeImport(ctx context.Context, tx worker.Tx, archive *Archive, columns []string, uploaded time.Time) error {
+	if archive.Origin != "" || columns == nil || archive.State != Merging && archive.Replaces {
 		return nil
 	}
 	return tx.Pgx(func(conn *pgx.Conn) error { return merge.DescribeImport(ctx, conn, archive.URI, columns, uploaded) })
@@ -24,7 +23,7 @@ func describeImport(ctx context.Context, tx worker.Tx, archive *models.Archive, 
 
 // republished returns the date of an import's undated rows when its bytes are read again. They keep their date, so that
 // importing a file twice changes nothing. But if another upload has had some of its keys since, this upload is the later.
-func republished(ctx context.Context, tx worker.Tx, last *models.Archive, uploaded time.Time) (time.Time, error) {
+func republished(ctx context.Context, tx worker.Tx, last *Archive, uploaded time.Time) (time.Time, error) {
 	if !uploaded.After(last.Published) {
 		return last.Published, nil
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/migrations"
-	"github.com/sluice/sluice/models"
 )
 
 const maxWords = 10
@@ -32,13 +31,13 @@ type Table[M any] struct {
 }
 
 // Jobs is the table job.
-func Jobs(db *bun.DB) Table[models.Job] {
-	return Table[models.Job]{db, record.Job, "name, company_name, location_name, id"}
+func Jobs(db *bun.DB) Table[Job] {
+	return Table[Job]{db, record.Job, "name, company_name, location_name, id"}
 }
 
 // Companies is the table company.
-func Companies(db *bun.DB) Table[models.Company] {
-	return Table[models.Company]{db, record.Company, "name, industry"}
+func Companies(db *bun.DB) Table[Company] {
+	return Table[Company]{db, record.Company, "name, industry"}
 }
 
 // Filter picks rows, the last published first. An empty field picks all.

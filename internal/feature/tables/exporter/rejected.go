@@ -17,7 +17,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
-	"github.com/sluice/sluice/models"
 )
 
 // Rejected writes rejected rows as a file of their type, to be mended and imported. An import ignores the last
@@ -54,7 +53,7 @@ func Rejected(
 		return snap.Write(tableOf("rejected_"+t.Name, header), func(put func([]sheet.Cell) error) error {
 			return snap.Each(ctx, query.String(), nil, func(row pgx.Rows) error {
 				var (
-					r       models.RejectedRow
+					r       record.RejectedRow
 					undated time.Time
 				)
 				if err := row.Scan(&r.URI, &r.Row, &r.Column, &r.Value, &r.Reason, &r.Cells, &r.BadCells, &undated); err != nil {
@@ -101,7 +100,7 @@ func rejectedColumns(ctx context.Context, db bun.IDB, t *record.Type, filter arc
 	return columns, nil
 }
 
-func rejectedCells(columns []record.Column, r models.RejectedRow, undated time.Time) (cells []sheet.Cell) {
+func rejectedCells(columns []record.Column, r record.RejectedRow, undated time.Time) (cells []sheet.Cell) {
 	if date := r.Cells["publish_datetime"]; date == "" || date == "-" { // or its import would outrank newer rows
 		r.Cells["publish_datetime"] = undated.UTC().Format(time.RFC3339Nano)
 	}

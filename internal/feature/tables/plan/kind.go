@@ -224,7 +224,7 @@ func saved(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec
 	if err != nil {
 		return err
 	}
-	row, table, other := &models.TaskPlan{ID: plan.ID, Enable: !spec.Disabled, Config: plan.Spec}, "sluice.task_data_plan", "sluice.task_data_source_plan"
+	row, table, other := &TaskPlan{ID: plan.ID, Enable: !spec.Disabled, Config: plan.Spec}, "sluice.task_data_plan", "sluice.task_data_source_plan"
 	if spec.Catalog != "" {
 		row.Type, table, other = 1, other, table
 	}
@@ -246,7 +246,7 @@ func saved(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec
 	} else if host == "github.com" {
 		repoType = "GITHUB"
 	}
-	_, err = tx.NewInsert().Model(&models.DataPlan{ID: plan.ID, PlanID: plan.ID, Username: user, RepoName: repo, RepoType: repoType}).
+	_, err = tx.NewInsert().Model(&DataPlan{ID: plan.ID, PlanID: plan.ID, Username: user, RepoName: repo, RepoType: repoType}).
 		ModelTableExpr("?", bun.Ident(table)).On("conflict (id) do update").
 		Set("username = excluded.username, repo_name = excluded.repo_name, repo_type = excluded.repo_type, update_datetime = now()").
 		Exec(ctx)

@@ -22,7 +22,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/migrations"
-	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -102,7 +101,7 @@ func (s *Service) Plan(ctx context.Context, task worker.Task, args Args) error {
 		if err != nil {
 			return err
 		}
-		for name := range (models.Books{}).Counters() {
+		for name := range (archive.Books{}).Counters() {
 			tx.Count(name, 0) // so that a run with nothing to do shows its books too
 		}
 		tx.Count("files", 0)
@@ -140,14 +139,14 @@ type selection struct {
 }
 
 func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
-	var archives []models.Archive
+	var archives []archive.Archive
 	err := db.NewSelect().Model(&archives).
 		Column("uri", "fingerprint", "state", "rejected", "generation", "timezone", "encoding", "sheet", "dates", "decimal_mark").
 		Where("origin = ?", a.Origin).Scan(ctx)
 	if err != nil {
 		return selection{}, err
 	}
-	known := make(map[string]models.Archive, len(archives))
+	known := make(map[string]archive.Archive, len(archives))
 	for _, last := range archives {
 		known[last.URI] = last
 	}
@@ -169,10 +168,10 @@ func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
 			picked.retracted++
 		case a.Force, !seen, last.Fingerprint != entry.Fingerprint,
 			last.Timezone != string(cmp.Or(a.Timezone, zone.Archives)), read != archive.ReadOptionsOf(&last),
-			last.State == models.Merging, // its run failed or was cancelled, since only a dry run overlaps another of its origin
-			last.State == models.Refused && last.Rejected <= int64(a.MaxRejected):
+			last.State == archive.Merging, // its run failed or was cancelled, since only a dry run overlaps another of its origin
+			last.State == archive.Refused && last.Rejected <= int64(a.MaxRejected):
 			picked.entries = append(picked.entries, wanted{entry, last.Generation + 1, seen && last.Fingerprint != entry.Fingerprint, read})
-		case last.State != models.Merged:
+		case last.State != archive.Merged:
 			picked.knownBad++
 		}
 	}

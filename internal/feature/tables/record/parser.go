@@ -10,7 +10,6 @@ import (
 
 	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/sheet"
-	"github.com/sluice/sluice/models"
 )
 
 // MaxTags is the most tags that one list may hold.
@@ -79,7 +78,7 @@ func (l *Layout) Parser(uri string, meant cells.Conventions, undated time.Time) 
 }
 
 // Parse returns a row as a record, or else why it cannot be stored.
-func (p *Parser) Parse(row sheet.Row) (Record, *models.RejectedRow) {
+func (p *Parser) Parse(row sheet.Row) (Record, *RejectedRow) {
 	if row.Flaw != nil {
 		return Record{}, p.rejectWhole(row)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/sheet"
-	"github.com/sluice/sluice/models"
 )
 
 func TestIdentity(t *testing.T) {
@@ -78,10 +77,10 @@ func TestARejectedRowSaysWhereAndWhy(t *testing.T) {
 	t.Parallel()
 	p := parser(t, record.Job, shanghai(t), "职位自编号", "最低薪资", "职位", "备注")
 	_, rejected := p.Parse(row("j", "面议", "a\xff", "ignored"))
-	assert.Equal(t, &models.RejectedRow{
+	assert.Equal(t, &record.RejectedRow{
 		URI: uri, Row: 7, Column: "salary_min", Value: "面议", Reason: "not a number",
 		Cells: map[string]string{"job_id": "j", "salary_min": "面议", "name": "#MEND a\ufffd"},
-		BadCells: []models.BadCell{
+		BadCells: []record.BadCell{
 			{Header: "最低薪资", Column: "salary_min", Value: "面议", Reason: "not a number"},
 			{Header: "职位", Column: "name", Value: "a\ufffd", Reason: "not valid UTF-8"},
 		},

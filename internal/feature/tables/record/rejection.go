@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/sheet"
-	"github.com/sluice/sluice/models"
 )
 
 const mendMark = "#MEND "
@@ -52,8 +51,8 @@ func shownValue(cell sheet.Cell) []byte {
 	return cell.Shown()
 }
 
-func (p *Parser) rejection(row sheet.Row, reason error) *models.RejectedRow {
-	rejected := &models.RejectedRow{URI: p.uri, Row: row.Number, Reason: reason.Error(), Cells: map[string]string{}, BadCells: []models.BadCell{}}
+func (p *Parser) rejection(row sheet.Row, reason error) *RejectedRow {
+	rejected := &RejectedRow{URI: p.uri, Row: row.Number, Reason: reason.Error(), Cells: map[string]string{}, BadCells: []BadCell{}}
 	for _, cell := range row.Cells {
 		if index, _ := p.columnsOf(cell); index >= 0 {
 			rejected.Cells[p.Type.Columns[index].Name] = connect.Text(string(cell.Value))
@@ -64,7 +63,7 @@ func (p *Parser) rejection(row sheet.Row, reason error) *models.RejectedRow {
 
 // reject blames the bad cells. The row will be mended in another file, without this one's zone, date system, decimal mark
 // and kinds of cell, so each cell is kept in a form that means the same there.
-func (p *Parser) reject(row sheet.Row) *models.RejectedRow {
+func (p *Parser) reject(row sheet.Row) *RejectedRow {
 	rejected := p.rejection(row, p.bad[0].reason)
 	rejected.Column, rejected.Value = p.Type.Columns[p.bad[0].index].Name, connect.Text(string(shownValue(p.bad[0].cell)))
 	for _, cell := range row.Cells {
@@ -81,7 +80,7 @@ func (p *Parser) reject(row sheet.Row) *models.RejectedRow {
 		if named[bad.index] = true; len(value) > 0 {
 			rejected.Cells[column.Name] = column.unmended(connect.Text(string(value)))
 		}
-		rejected.BadCells = append(rejected.BadCells, models.BadCell{
+		rejected.BadCells = append(rejected.BadCells, BadCell{
 			Header: cmp.Or(p.spelled[bad.index], column.Name), Column: column.Name, Value: excerpt(value), Reason: bad.reason.Error(),
 		})
 	}
@@ -119,7 +118,7 @@ func (c Column) unmended(value string) string {
 }
 
 // rejectWhole is for a row whose cells may not be under their headers.
-func (p *Parser) rejectWhole(row sheet.Row) *models.RejectedRow {
+func (p *Parser) rejectWhole(row sheet.Row) *RejectedRow {
 	rejected, values := p.rejection(row, row.Flaw), make([]string, row.Cells[len(row.Cells)-1].Column+1)
 	for _, cell := range row.Cells {
 		values[cell.Column] = string(cell.Value)
@@ -129,7 +128,7 @@ func (p *Parser) rejectWhole(row sheet.Row) *models.RejectedRow {
 }
 
 // Describe says in a line which cells had a row rejected, and why.
-func Describe(rejected *models.RejectedRow) string {
+func Describe(rejected *RejectedRow) string {
 	const longest = 40
 	var causes []string
 	for _, bad := range rejected.Causes() {

@@ -1,24 +1,26 @@
-package models
+package pipeline
 
 import (
 	"time"
 
 	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/models"
 )
 
-// PipelineState is where one of a pipeline's tables stands.
-type PipelineState string
+// State is where one of a pipeline's tables stands.
+type State string
 
 // The states.
 const (
-	PipelineCopying   PipelineState = "copying"
-	PipelineCopied    PipelineState = "copied" // by each run anew
-	PipelineFollowing PipelineState = "following"
-	PipelineStopped   PipelineState = "stopped"
+	Copying   State = "copying"
+	Copied    State = "copied" // by each run anew
+	Following State = "following"
+	Stopped   State = "stopped"
 )
 
-// PipelineCounters only ever rise.
-type PipelineCounters struct {
+// Counters only ever rise.
+type Counters struct {
 	Read     int64 `bun:"read" json:"read"`
 	Inserted int64 `bun:"inserted" json:"inserted"`
 	Updated  int64 `bun:"updated" json:"updated"`
@@ -28,25 +30,25 @@ type PipelineCounters struct {
 }
 
 // Since is what they have gained.
-func (c PipelineCounters) Since(was PipelineCounters) Counters {
-	return Counters{
+func (c Counters) Since(was Counters) models.Counters {
+	return models.Counters{
 		"read": max(0, c.Read-was.Read), "inserted": max(0, c.Inserted-was.Inserted), "updated": max(0, c.Updated-was.Updated),
 		"deleted": max(0, c.Deleted-was.Deleted), "rejected": max(0, c.Rejected-was.Rejected), "bytes": max(0, c.Bytes-was.Bytes),
 	}
 }
 
-// PipelineTable is what a pipeline last reported of one source table, or one query.
-type PipelineTable struct {
-	bun.BaseModel `bun:"table:sluice.pipeline_table" json:"-"`
+// TableStatus is what a pipeline last reported of one source table, or one query.
+type TableStatus struct {
+	bun.BaseModel `bun:"table:sluice.pipeline_table,alias:pipeline_table" json:"-"`
 
 	PipelineID string `bun:"pipeline_id,pk" json:"-"`
 	To         string `bun:"target,pk" json:"to"`
 	// From is empty for a query.
-	From  string        `bun:"source,pk" json:"from,omitempty"`
-	State PipelineState `bun:"state" json:"state"`
+	From  string `bun:"source,pk" json:"from,omitempty"`
+	State State  `bun:"state" json:"state"`
 	// Detail says why it has stopped.
 	Detail string `bun:"detail" json:"detail,omitempty"`
-	PipelineCounters
+	Counters
 	// Waiting is how many rejected rows there are to replay.
 	Waiting int64     `bun:"waiting" json:"waiting"`
 	Stopped time.Time `bun:"stop_datetime,nullzero" json:"stopped_at,omitzero"`

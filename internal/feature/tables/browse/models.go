@@ -1,10 +1,12 @@
-package models
+package browse
 
 import (
 	"encoding/json"
 	"time"
 
 	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/models"
 )
 
 // Job is a row of the main table job. A nil field is NULL, and decimals keep their digits.
@@ -77,3 +79,9 @@ type Provenance struct {
 	Published time.Time `bun:"publish_datetime" json:"publish_datetime"`
 	Tags      []string  `bun:"tags,array,scanonly" json:"tags"`
 }
+
+// Cursor is where a list goes on from after this row.
+func (j Job) Cursor() string { return models.TimeCursor(j.Published, j.ID) }
+
+// Cursor is where a list goes on from after this row.
+func (c Company) Cursor() string { return models.TimeCursor(c.Published, c.ID) }

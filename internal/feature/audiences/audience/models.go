@@ -1,9 +1,11 @@
-package models
+package audience
 
 import (
 	"encoding/json"
 
 	"github.com/uptrace/bun"
+
+	"github.com/sluice/sluice/models"
 )
 
 // Audience is what is kept of an Audience resource from run to run.
@@ -66,9 +68,9 @@ type Movement struct {
 }
 
 // MovementOf reads the books from a run's counters.
-func MovementOf(run *Run) *Movement {
+func MovementOf(run *models.Run) *Movement {
 	c := run.Counters
-	return &Movement{c["selected"], c["entered"], c["left"], c["delivered"], c["failed"], run.Status == RunHeld}
+	return &Movement{c["selected"], c["entered"], c["left"], c["delivered"], c["failed"], run.Status == models.RunHeld}
 }
 
 // DeliveryStatus is where one step for one member stands.

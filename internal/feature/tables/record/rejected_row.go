@@ -1,0 +1,41 @@
+package record
+
+import (
+	"strconv"
+
+	"github.com/uptrace/bun"
+)
+
+// RejectedRow is a row of a file that could not be stored, and why.
+type RejectedRow struct {
+	bun.BaseModel `bun:"table:sluice.rejected_row" json:"-"`
+
+	URI    string            `bun:"uri,pk" json:"uri"`
+	Type   string            `bun:"type,scanonly" json:"type"`
+	Row    int               `bun:"row_number,pk" json:"row"`
+	Column string            `bun:"column_name" json:"column"` // "" where the whole row is at fault
+	Value  string            `bun:"value" json:"value"`
+	Reason string            `bun:"reason" json:"reason"`
+	Cells  map[string]string `bun:"cells,type:jsonb" json:"cells"`
+	// BadCells are all the cells at fault. Column, Value and Reason are those of the first.
+	BadCells []BadCell `bun:"bad_cells,type:jsonb" json:"bad_cells,omitempty"`
+}
+
+// BadCell is a cell that had its row rejected.
+type BadCell struct {
+	Header string `json:"header"` // as the file spells it
+	Column string `json:"column"`
+	Value  string `json:"value"` // its first 200 characters
+	Reason string `json:"reason"`
+}
+
+// Causes are the row's bad cells or, where it lists none, its one reason.
+func (r RejectedRow) Causes() []BadCell {
+	if len(r.BadCells) > 0 {
+		return r.BadCells
+	}
+	return []BadCell{{Header: r.Column, Column: r.Column, Value: r.Value, Reason: r.Reason}}
+}
+
+// Cursor is where a list goes on from after this row.
+func (r RejectedRow) Cursor() string { return strconv.Itoa(r.Row) + "_" + r.URI }
