@@ -28,6 +28,9 @@ const KindName = "Dataset"
 // TagsField is the list field that every dataset has: the tags that its members hold.
 const TagsField = "tags"
 
+// MaxPreviews is how many previews a process runs at once. Each holds a connection to its dataset's server, and runs need the others.
+const MaxPreviews = 2
+
 // Spec is the spec of a Dataset.
 type Spec struct {
 	// Connection is left out for Sluice's own database.

@@ -11,11 +11,11 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/conceal"
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/rule"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/shell/conceal"
 	"github.com/sluice/sluice/models"
 )
 

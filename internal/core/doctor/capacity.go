@@ -6,7 +6,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/feature/audiences/audience"
+	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
@@ -44,7 +44,7 @@ func (f *Findings) capacity(ctx context.Context, db *bun.DB, d Doctor) error {
 	}
 	callers := connect.ShareSizes(d.PoolSize)[connect.Callers]
 	worker := d.PoolSize - callers + max(d.Concurrency, userSQLConnections)
-	needed := server.Workers*worker + callers + userSQLConnections + audience.MaxPreviews + commandConnections
+	needed := server.Workers*worker + callers + userSQLConnections + dataset.MaxPreviews + commandConnections
 	const found = "a server, %s with %d connections each, and a few commands may use %d; %s allows %d, of which other clients have %d"
 	details := []any{english.Plural(server.Workers, "worker", ""), worker, needed, server.Setting, server.Allowed, server.Others}
 	if needed > server.Allowed-server.Others {

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/conceal"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/shell/conceal"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )

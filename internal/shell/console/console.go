@@ -16,12 +16,12 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/conceal"
 	"github.com/sluice/sluice/internal/core/notice"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/token"
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/shell/conceal"
 )
 
 //go:embed assets phrases.json templates starters.yaml

@@ -7,10 +7,10 @@ import (
 	"net/url"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/conceal"
 	"github.com/sluice/sluice/internal/core/submission"
 	"github.com/sluice/sluice/internal/core/token"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/shell/conceal"
 )
 
 // Visit is one request.

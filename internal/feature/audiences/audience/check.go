@@ -14,10 +14,10 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/action"
+	"github.com/sluice/sluice/internal/core/conceal"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/rule"
-	"github.com/sluice/sluice/internal/shell/conceal"
 	"github.com/sluice/sluice/models"
 )
 

@@ -25,9 +25,6 @@ type Preview struct {
 	Fields []string `json:"fields"`
 }
 
-// MaxPreviews is how many previews a process runs at once. Each holds a connection to its dataset's server, and runs need the others.
-const MaxPreviews = 2
-
 // Match is a row that a rule selects.
 type Match struct {
 	Key    string          `json:"key"`
