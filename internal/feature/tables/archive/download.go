@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -51,7 +52,9 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 		return err
 	}
 	content, fingerprint, err := s.fetch(ctx, download)
-	if err != nil {
+	if download.FileID != "" && fault.KindOf(err) == fault.NotFound {
+		return endWithoutBytes(ctx, task, download.archive(t, download.Fingerprint), err)
+	} else if err != nil {
 		return err
 	}
 	defer content.Close()
@@ -96,6 +99,19 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 			tx.Count("warnings", 1)
 		}
 		return endReading(tx, t, download, archive, pages)
+	})
+}
+
+// endWithoutBytes ends a download whose stored bytes have been dropped. That is no failure if a retraction has stopped the
+// download. Otherwise it returns the error dropped.
+func endWithoutBytes(ctx context.Context, task worker.Task, archive *Archive, dropped error) error {
+	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
+		if _, retracted, err := insertArchive(ctx, tx, task, archive); err != nil || !retracted {
+			return cmp.Or(err, dropped)
+		}
+		task.Log().InfoContext(ctx, errRetracted.Error())
+		tx.Count("retracted", 1)
+		return nil
 	})
 }
 

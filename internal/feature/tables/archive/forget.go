@@ -38,7 +38,7 @@ type countingTx interface {
 }
 
 // dropStopped drops the bytes of a download that a retraction has stopped, unless something else needs them. The
-// retraction had to leave them, or the download has only just stored them. Its cost does not depend on the size of the sync.
+// download may have stored them after the retraction had run. The cost does not depend on the size of the sync.
 func (s *Service) dropStopped(ctx context.Context, tx countingTx, fileID, taskID string) error {
 	// Two downloads of the same bytes take turns. Otherwise each would leave the bytes for the other.
 	if _, err := tx.ExecContext(ctx, `select from sluice.file where id = ? for no key update`, fileID); err != nil {
@@ -48,7 +48,8 @@ func (s *Service) dropStopped(ctx context.Context, tx countingTx, fileID, taskID
 }
 
 // dropUnneeded drops the bytes of those files that nothing needs. They are needed by a URI that is not retracted, by a
-// download that has not ended (other than the task self), and by a sync that will spawn a download.
+// download that has not ended (other than the task self), and by a sync that will spawn a download. A download or
+// a sync that a retraction stops needs nothing: if its bytes waited for it, cancelling it would leave them stored.
 func dropUnneeded(ctx context.Context, tx countingTx, syncs *waitingSyncs, fileIDs []string, self string) error {
 	reads, err := syncs.plannedReads(ctx, tx, fileIDs)
 	if err != nil {
@@ -64,8 +65,10 @@ func dropUnneeded(ctx context.Context, tx countingTx, syncs *waitingSyncs, fileI
 			select file_id as id from sluice.archive where file_id = any(?0) and state not in ('retracting', 'retracted')
 			union all select args ->> 'file_id' from sluice.task -- by the index task_download_file, which names these types
 			where args ->> 'file_id' = any(?0) and status in ('READY', 'RUNNING', 'ERROR') and type in (?1) and id <> ?2
-			union all select file_id from json_to_recordset(?3) planned (file_id text, uri text, forced bool)
-			where forced or (select state in ('retracting', 'retracted') from sluice.archive where uri = planned.uri) is not true
+				and not `+retractedSince("task.args ->> 'uri'", "task.id")+`
+			union all select file_id from json_to_recordset(?3) planned (task_id text, file_id text, uri text, forced bool)
+			where (forced or (select state in ('retracting', 'retracted') from sluice.archive where uri = planned.uri) is not true)
+				and not `+retractedSince("planned.uri", "planned.task_id")+`
 		), dropped as (
 			update sluice.file set content = null, is_delete = true, update_datetime = now()
 			where id in (select unnest(?0::text[]) except table needed) and not is_delete returning true)

@@ -35,15 +35,20 @@ func (d Download) archive(t *record.Type, fingerprint string) *Archive {
 	return archive
 }
 
+// retractedSince is the SQL condition that a URI was retracted after a task's run was created. Such a task reads nothing
+// at that URI. Both arguments are SQL expressions.
+func retractedSince(uri, taskID string) string {
+	return `exists (select from sluice.retraction where starts_with(` + uri + `, prefix) and create_datetime > (
+		select create_datetime from sluice.run where id = (select run_id from sluice.task own where own.id = ` + taskID + `)))`
+}
+
 // insertArchive writes the row of a URI that has none, as retracted if that was asked for after the task's run was.
 func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *Archive) (inserted, retracted bool, err error) {
 	var batch pgx.Batch
 	batch.Queue(`select pg_advisory_xact_lock_shared(` + retractionLock + `)`)
 	batch.Queue(`
-		with since as (
-			select exists (select from sluice.retraction where starts_with($1::text, prefix) and create_datetime > (
-				select create_datetime from sluice.run where id = (select run_id from sluice.task where id = $2))) as retracted
-		), inserted as (
+		with since as (select `+retractedSince("$1::text", "$2")+` as retracted),
+		inserted as (
 			insert into sluice.archive (uri, origin, name, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation, state)
 			select $1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 1, case when retracted then 'retracted' else 'merging' end from since
 			on conflict (uri) do nothing returning true)

@@ -20,6 +20,7 @@ type storingSync struct {
 
 // plannedRead is a stored file that a sync has yet to spawn a download for.
 type plannedRead struct {
+	TaskID string `json:"task_id"`
 	FileID string `json:"file_id"`
 	URI    string `json:"uri"`
 	// Forced is set where the sync would read the file even if it is retracted.
@@ -65,7 +66,7 @@ func loadPlannedReads(ctx context.Context, db bun.IDB, task string) (map[string]
 	}
 	reads := map[string][]plannedRead{}
 	for path, id := range row.Args.Stored {
-		reads[id] = append(reads[id], plannedRead{id, row.Args.Origin.URI(path), row.Args.Force})
+		reads[id] = append(reads[id], plannedRead{task, id, row.Args.Origin.URI(path), row.Args.Force})
 	}
 	return reads, nil
 }
