@@ -7,7 +7,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
@@ -76,4 +78,27 @@ func TestADownloadWhoseBytesWereDroppedOtherwiseFails(t *testing.T) {
 	testbed.Exec(t, s.db, `update sluice.file set content = null, is_delete = true`)
 	assert.Contains(t, strings.Join(s.problems(s.await(run, err)), ""), "were dropped")
 	assert.Empty(t, s.lines(`select uri from sluice.archive`))
+}
+
+func TestADownloadLocksNoFileWhileItWaitsForARetraction(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write(sample.Repository{day1: jobZip(t, "a|one")})
+	require.NoError(t, s.apply(`{source: ., as: `+string(alpha)+`}`))
+	s.runPlan(resource.RunOptions{})
+	retraction, err := s.db.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	testbed.Exec(t, retraction, `select pg_advisory_xact_lock(hashtext('sluice retraction'))`)
+
+	run, err := s.store.Run(t.Context(), admin, "plan/alpha", resource.RunOptions{Force: true})
+	require.NoError(t, err)
+	var syncing errgroup.Group
+	syncing.Go(func() error { _, err := s.work(run); return err })
+	testbed.Until(t, "the download waits", func() bool {
+		return testbed.Value[bool](t, s.db, `select exists (select from pg_stat_activity where datname = current_database() and wait_event = 'advisory')`)
+	})
+	unlocked := testbed.Value[[]string](t, retraction, `select name from sluice.file for no key update skip locked`)
+	require.NoError(t, retraction.Rollback())
+	require.NoError(t, syncing.Wait())
+	assert.Equal(t, []string{"job.zip"}, unlocked)
 }

@@ -66,7 +66,10 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		if download.FileID == "" {
 			err := tx.Pgx(func(conn *pgx.Conn) (err error) {
-				download.FileID, err = storeFile(ctx, conn, download.Name, content)
+				// A retraction takes its lock before the rows of files, so the other order could deadlock with it.
+				if _, err = conn.Exec(ctx, shareRetractionLock, connect.Prepared); err == nil {
+					download.FileID, err = storeFile(ctx, conn, download.Name, content)
+				}
 				return err
 			})
 			if err != nil {

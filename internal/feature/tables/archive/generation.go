@@ -45,7 +45,7 @@ func retractedSince(uri, taskID string) string {
 // insertArchive writes the row of a URI that has none, as retracted if that was asked for after the task's run was.
 func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *Archive) (inserted, retracted bool, err error) {
 	var batch pgx.Batch
-	batch.Queue(`select pg_advisory_xact_lock_shared(` + retractionLock + `)`)
+	batch.Queue(shareRetractionLock)
 	batch.Queue(`
 		with since as (select `+retractedSince("$1::text", "$2")+` as retracted),
 		inserted as (

@@ -41,6 +41,8 @@ func (r Removal) request() worker.Request { return RetractTask.Request(r, worker
 // written the row that the retraction will find.
 const retractionLock = `hashtext('sluice retraction')`
 
+const shareRetractionLock = `select pg_advisory_xact_lock_shared(` + retractionLock + `)`
+
 // Retract starts a run that takes out every source whose URI begins with prefix, with those still on their way in.
 func (s *Service) Retract(ctx context.Context, actor access.Actor, prefix string) (*models.Run, error) {
 	if err := actor.Require(access.Admin); err != nil {
