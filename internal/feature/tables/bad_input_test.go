@@ -111,7 +111,7 @@ func TestRejectedRowsAreKeptAndBoundedByMaxRejected(t *testing.T) {
 
 	run = s.sync(most(3))
 	assert.Equal(t, models.RunPartial, run.Status)
-	assert.Equal(t, archive.Books{Read: 6, Inserted: 3, Rejected: 3}, books(run))
+	assert.Equal(t, archive.Counts{Read: 6, Inserted: 3, Rejected: 3}, countsOf(run))
 	assert.Equal(t, []string{"a|good", "b|good", "d|good"}, s.jobs())
 	rows := s.lines(rejected)
 	require.Len(t, rows, 3)
@@ -131,6 +131,6 @@ func TestWideRejectedRowsEndAPageEarly(t *testing.T) {
 	s := newSite(t)
 	file := upload([]byte("job_id,name\n"+strings.Repeat("a,"+strings.Repeat("x", 1<<20)+"\n", 17)+"b,good\n"), record.Job)
 	file.Name = "wide.csv"
-	assert.Equal(t, archive.Books{Read: 18, Inserted: 1, Rejected: 17}, books(s.await(s.archives.Import(t.Context(), admin, file))))
+	assert.Equal(t, archive.Counts{Read: 18, Inserted: 1, Rejected: 17}, countsOf(s.await(s.archives.Import(t.Context(), admin, file))))
 	assert.Equal(t, []string{"2 merged"}, s.lines(`select pages || ' ' || state from sluice.archive`))
 }

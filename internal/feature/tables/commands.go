@@ -32,7 +32,7 @@ func (a commands) add() {
 	a.Complete(cli.Completion{Placeholder: "TABLE", Words: recordTypes()})
 }
 
-const shortID = 12
+const shortIDLength = 12
 
 func (a commands) sync() *cobra.Command {
 	var (
@@ -59,7 +59,7 @@ func (a commands) sync() *cobra.Command {
 	flags.StringVar(&as, "as", "", "whose repository it is, as `HOST/USER/REPO` (default: from the URL; for a folder, localhost/LOGIN/FOLDER)")
 	flags.StringVar(&tokenSecret, "token-secret", "", "read the remote's token from SLUICE_SECRET_`NAME`")
 	cli.DayFlags(command, "", &request.From, &request.To, &request.Force)
-	readingFlags(command, &request.Options, zone.Archives)
+	archiveOptionFlags(command, &request.Options, zone.Archives)
 	return a.Starts(command, func(ctx context.Context, args []string) (run *models.Run, err error) {
 		if flags.Changed("as") {
 			if err := request.Origin.UnmarshalText([]byte(as)); err != nil {
@@ -89,7 +89,7 @@ func (a commands) importFile() *cobra.Command {
 	}
 	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+readable.AnyOf(recordTypes())+" (default: by its headers)")
 	command.Flags().StringVar(&request.Contributor, "user", a.Actor.Name, "the contributor's `NAME` in the file's URI")
-	readingFlags(command, &request.Options, "the installation's")
+	archiveOptionFlags(command, &request.Options, "the installation's")
 	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		content, err := localfile.Read(args[0])
 		if err != nil {
@@ -108,7 +108,7 @@ func (a commands) merge() *cobra.Command {
 		Example: "  sluice merge 3f2a9c1e --dates dmy   # other options stay as when it was last read",
 	}
 	maxRejected := command.Flags().Int("max-rejected", 0, "allow `N` rejected rows (default: as when it was last read)")
-	readFlags(command, &changes.ReadOptions)
+	readOptionFlags(command, &changes.ReadOptions)
 	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		if command.Flags().Changed("max-rejected") {
 			changes.MaxRejected = maxRejected
@@ -127,7 +127,7 @@ func (a commands) file() *cobra.Command {
 			return cli.ShowList(a.App, "files", &filter.Request, read, func(p *cli.Page, files []archive.Archive) {
 				rows := make([][]any, len(files))
 				for i, f := range files {
-					rows[i] = []any{f.FileID[:shortID], f.URI, cli.State(f.State), f.Read, f.Duplicate, f.Rejected, cmp.Or(f.Error, f.Warning)}
+					rows[i] = []any{f.FileID[:shortIDLength], f.URI, cli.State(f.State), f.Read, f.Duplicate, f.Rejected, cmp.Or(f.Error, f.Warning)}
 				}
 				p.Table("ID URI STATE READ DUPLICATE REJECTED PROBLEM", rows)
 			})

@@ -46,9 +46,9 @@ func drawExplanation(p *cli.Page, e *merge.Explanation) {
 		sources = append(sources, []any{rankOf(s.Rank), s.URI, s.Published, s.LostBy})
 	}
 	for _, d := range e.Columns {
-		columns = append(columns, []any{d.Column, claimed(d.Claim), rankOf(d.Rank), d.Rule})
+		columns = append(columns, []any{d.Column, claimCell(d.Claim), rankOf(d.Rank), d.Rule})
 		for _, lost := range d.Disputed() {
-			columns = append(columns, []any{"", claimed(lost), rankOf(lost.Rank), cli.State("lost")})
+			columns = append(columns, []any{"", claimCell(lost), rankOf(lost.Rank), cli.State("lost")})
 		}
 	}
 	for _, l := range e.Tags {
@@ -80,8 +80,8 @@ func rankOf(rank int) string {
 	return fmt.Sprint("#", rank)
 }
 
-// claimed is the cell that shows a claim's value.
-func claimed(c merge.Claim) any {
+// claimCell is the cell that shows a claim's value.
+func claimCell(c merge.Claim) any {
 	if !c.Time.IsZero() {
 		return c.Time
 	}

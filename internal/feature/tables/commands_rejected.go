@@ -123,7 +123,7 @@ func (r *rejectedRows) ofResource(ctx context.Context, source rejected.Source, n
 	request := r.filter.Request
 	for row, err := range paging.Rows(&request, func() ([]rejected.Row, error) { return source.Rows(ctx, r.Actor, name, request) }) {
 		if fault.KindOf(err) == fault.Unavailable && name != r.filter.File {
-			r.Note("warning: rows of %s/%s are left out: %s", source.Kind, name, r.Engine.Redact(err.Error()))
+			r.Note("warning: rows of %s/%s are left out: %s", source.Kind, name, r.Settings.Secrets.Redactor()(err.Error()))
 			r.incomplete = true
 		} else if !more(row, err) {
 			return false

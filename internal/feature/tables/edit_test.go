@@ -18,7 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-func (s *site) edits() *edit.Service { return &edit.Service{Engine: s.engine} }
+func (s *site) edits() *edit.Service { return &edit.Service{DB: s.db, Engine: s.engine} }
 
 func TestAnEditIsASourceRowLikeAnyOther(t *testing.T) {
 	t.Parallel()

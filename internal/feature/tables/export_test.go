@@ -122,7 +122,7 @@ func TestRejectedRowsAreListedMendedAndImported(t *testing.T) {
 	_, err = exporter.Rejected(t.Context(), s.exports(), admin, into(&content, sheet.CSV), archive.RejectedFilter{Type: record.Job})
 	require.NoError(t, err)
 	run = s.await(s.importFile("mended.csv", []byte(strings.Replace(content.String(), "面议", "9000", 1))))
-	assert.Equal(t, archive.Books{Read: 2, Inserted: 1, Rejected: 1}, books(run), "a row whose cells have slipped does not import unmended")
+	assert.Equal(t, archive.Counts{Read: 2, Inserted: 1, Rejected: 1}, countsOf(run), "a row whose cells have slipped does not import unmended")
 	assert.Equal(t, []string{"bad 9000.00 t"},
 		s.lines(`select concat_ws(' ', name, salary_min, publish_datetime = '2025-03-01+08') from job where id = 'b'`), "it keeps its folder's date")
 }
@@ -174,10 +174,10 @@ func TestARejectedRowDoesNotImportUnmended(t *testing.T) {
 		require.NoError(t, err)
 	}
 	for format, content := range exported {
-		assert.Equal(t, archive.Books{Read: 4, Rejected: 4}, books(s.await(s.importFile("mend."+string(format), content.Bytes()))), format)
+		assert.Equal(t, archive.Counts{Read: 4, Rejected: 4}, countsOf(s.await(s.importFile("mend."+string(format), content.Bytes()))), format)
 	}
 	half := strings.Replace(exported[sheet.CSV].String(), "#MEND 15.000", "15000", 1)
-	assert.Zero(t, books(s.await(s.importFile("half.csv", []byte(half)))).Inserted)
+	assert.Zero(t, countsOf(s.await(s.importFile("half.csv", []byte(half)))).Inserted)
 	s.await(s.importFile("whole.csv", []byte(strings.Replace(half, "#MEND 20.000", "20000", 1))))
 	assert.Equal(t, []string{"a 15000.00 20000.00"}, s.lines(`select concat_ws(' ', id, salary_min, salary_max) from job`))
 }

@@ -28,14 +28,12 @@ import (
 // New returns the feature.
 func New(core program.Core) program.Feature {
 	settings := core.Settings
-	archives := &archive.Service{
-		Engine: core.Engine, Sources: &source.Opener{Limiter: core.Limiter, Secrets: settings.Secrets, CacheDir: settings.CacheDir()},
-		Budget: int64(settings.FileBudget), Timezone: settings.Timezone,
-	}
+	sources := &source.Opener{Limiter: core.Limiter, Secrets: settings.Secrets, CacheDir: settings.CacheDir()}
+	archives := &archive.Service{DB: core.DB, Engine: core.Engine, Sources: sources, Budget: int64(settings.FileBudget), Timezone: settings.Timezone}
 	s := services{
 		Archives: archives,
-		Plans:    &plan.Service{Archives: archives, Resources: core.Resources},
-		Edits:    &edit.Service{Engine: core.Engine, Timezone: settings.Timezone},
+		Plans:    &plan.Service{DB: core.DB, Engine: core.Engine, Sources: sources, Archives: archives, Resources: core.Resources},
+		Edits:    &edit.Service{DB: core.DB, Engine: core.Engine, Timezone: settings.Timezone},
 		Exports:  core.Exports,
 		Jobs:     browse.Jobs(core.DB), Companies: browse.Companies(core.DB),
 	}
@@ -44,7 +42,7 @@ func New(core program.Core) program.Feature {
 		Handlers:  s.handlers(),
 		Datasets:  builtin.New(core.DB),
 		Exports:   []export.Source{exportSource()},
-		Moves:     archive.Synced,
+		Moves:     archive.SyncedMoves,
 		Commands:  func(a *cli.App) { commands{a, s, core.Rejected}.add() },
 		Routes:    func(a *api.Router) { routes{a, s}.add() },
 		Pages:     pages{s}.section(),
@@ -68,7 +66,7 @@ type services struct {
 func (s services) handlers() []worker.Handler {
 	all := []worker.Handler{
 		handlers.Handle(plan.Task, s.Plans.Plan),
-		handlers.Handle(plan.CatalogueTask, s.Plans.KeepChildren),
+		handlers.Handle(plan.CatalogueTask, s.Plans.SyncCatalogue),
 		archive.RetractPlanTask.Handler(archive.PlanRetraction),
 		archive.RetractTask.Handler(archive.Remove),
 	}

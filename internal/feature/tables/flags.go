@@ -23,17 +23,17 @@ func recordType(into **record.Type) cli.Flag {
 	}, Words: recordTypes()}
 }
 
-func readingFlags(command *cobra.Command, options *archive.Options, defaultZone string) {
+func archiveOptionFlags(command *cobra.Command, options *archive.Options, defaultZone string) {
 	*options = archive.DefaultOptions()
 	flags := command.Flags()
 	flags.Var(cli.TextFlag("ZONE", &options.Timezone), "timezone", "the zone of dates that name none (default "+defaultZone+")")
-	readFlags(command, &options.ReadOptions)
+	readOptionFlags(command, &options.ReadOptions)
 	flags.IntVar(&options.PageSize, "page-size", options.PageSize, "merge `N` rows in each task")
 	flags.IntVar(&options.MaxRejected, "max-rejected", options.MaxRejected, "merge nothing of a file with more than `N` rejected rows")
 }
 
-// readFlags say what a file does not say about itself.
-func readFlags(command *cobra.Command, options *cells.ReadOptions) {
+// readOptionFlags say what a file does not say about itself.
+func readOptionFlags(command *cobra.Command, options *cells.ReadOptions) {
 	cli.SheetFlags(command, options)
 	mark := cli.TextFlag("MARK", &options.Decimal)
 	mark.Words = cli.Texts([]cells.DecimalMark{cells.Point, cells.Comma})

@@ -29,26 +29,26 @@ func TestAPageThatWasNotHandedOverMergesAlike(t *testing.T) {
 	})
 	for _, step := range []struct {
 		rows, jobs []string
-		books      archive.Books
+		counts     archive.Counts
 	}{
 		{
 			[]string{"a|newer||2025-02-02 08:00:00", "a|older||2025-02-01 08:00:00", "b|first", "b|last", "x|bad|lots", "c|gone", "|no key"},
 			[]string{"a|newer", "b|last", "c|gone"},
-			archive.Books{Read: 7, Inserted: 3, Duplicate: 2, Rejected: 2},
+			archive.Counts{Read: 7, Inserted: 3, Duplicate: 2, Rejected: 2},
 		},
 		{
 			[]string{"y|bad|lots", "a|changed", "b|last", "d|first", "d|new"},
 			[]string{"a|changed", "b|last", "d|new"},
-			archive.Books{Read: 5, Inserted: 1, Updated: 1, Unchanged: 1, Duplicate: 1, Rejected: 1},
+			archive.Counts{Read: 5, Inserted: 1, Updated: 1, Unchanged: 1, Duplicate: 1, Rejected: 1},
 		},
 	} {
 		var problems [][]string
 		for _, s := range []*site{handed, unhanded} {
 			s.write(sample.Repository{day1: jobZip(t, step.rows...)})
 			run := s.sync()
-			assert.Equal(t, step.books, books(run))
+			assert.Equal(t, step.counts, countsOf(run))
 			assert.Equal(t, step.jobs, s.jobs())
-			assert.Len(t, s.lines(`select uri from sluice.rejected_row`), int(step.books.Rejected))
+			assert.Len(t, s.lines(`select uri from sluice.rejected_row`), int(step.counts.Rejected))
 			assert.Equal(t, archive.Merged, s.file(day1).State)
 			problems = append(problems, s.problems(run))
 		}
@@ -87,7 +87,7 @@ func TestAPageThatIsReadAgainListsTheRowsThatItRejects(t *testing.T) {
 	s := siteThatChanges(t, `update sluice.archive set dates = 'dmy', decimal_mark = ''`)
 	s.write(sample.Repository{day1: jobZip(t, "x|bad|lots", "a|dated||01/02/2025", "b|paid|15.000")})
 	run := s.sync(func(a *plan.Args) { a.Decimal = cells.Point })
-	assert.Equal(t, archive.Books{Read: 3, Inserted: 1, Rejected: 2}, books(run))
+	assert.Equal(t, archive.Counts{Read: 3, Inserted: 1, Rejected: 2}, countsOf(run))
 	assert.Equal(t, []string{"a|dated"}, s.jobs())
 	assert.ElementsMatch(t, []string{"x", "b"}, s.lines(`select cells ->> 'job_id' from sluice.rejected_row`))
 }

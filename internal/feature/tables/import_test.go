@@ -28,7 +28,7 @@ func TestEachValueIsCreditedToTheSourceThatGaveIt(t *testing.T) {
 	s := newSite(t)
 	s.write(sample.Repository{day1: zipOf(t, record.Job, sample.Row{"job_id": "a", "name": "cook", "boss_name": "Ann Private", "address": "Her Street 1", "year": "3"})})
 	s.sync()
-	assert.Equal(t, archive.Books{Read: 1, Updated: 1}, books(s.await(s.importFile("pay.csv", []byte("job_id,salary_min,year\na,9,\n")))))
+	assert.Equal(t, archive.Counts{Read: 1, Updated: 1}, countsOf(s.await(s.importFile("pay.csv", []byte("job_id,salary_min,year\na,9,\n")))))
 	require.NoError(t, s.edits().Change(t.Context(), admin, record.Job, "a", edit.Values{"address": "Quay 2", "boss_name": "Ann Private"}))
 	assert.Equal(t, []string{"cook|Ann Private|Quay 2|9.00"}, s.lines(`select concat_ws('|', name, boss_name, address, salary_min, year) from job`))
 
@@ -63,7 +63,7 @@ func TestTheLaterUploadWins(t *testing.T) {
 			assert.Equal(t, []string{value}, s.lines(form.query))
 		}
 		again := s.await(s.importFile("jobs.csv", []byte(form.header+"wrong"+form.rest+"\n")))
-		assert.Equal(t, archive.Books{Read: 1, Unchanged: 1}, books(again), "the same upload twice")
+		assert.Equal(t, archive.Counts{Read: 1, Unchanged: 1}, countsOf(again), "the same upload twice")
 		s.await(s.archives.Merge(t.Context(), admin, record.Hash(form.header+"right"+form.rest+"\n"), nil))
 		assert.Equal(t, []string{"wrong"}, s.lines(form.query), "reading a stored file again is no upload")
 	}

@@ -37,9 +37,9 @@ func TestImportFindsTheTypeAndCanBeRepeated(t *testing.T) {
 	workbook, err := sample.Workbook(record.Company, sample.Row{"name": "A"})
 	require.NoError(t, err)
 	for table, content := range map[string][]byte{"company": workbook, "job": jobZip(t, "a|undated")} {
-		assert.Equal(t, archive.Books{Read: 1, Inserted: 1}, books(s.await(s.archives.Import(t.Context(), admin, upload(content, nil)))))
+		assert.Equal(t, archive.Counts{Read: 1, Inserted: 1}, countsOf(s.await(s.archives.Import(t.Context(), admin, upload(content, nil)))))
 		assert.Equal(t, []string{"data://bo@system/" + record.Hash(string(content))}, s.lines(`select uri from `+table))
-		assert.Equal(t, archive.Books{Read: 1, Unchanged: 1}, books(s.await(s.archives.Import(t.Context(), admin, upload(content, nil)))),
+		assert.Equal(t, archive.Counts{Read: 1, Unchanged: 1}, countsOf(s.await(s.archives.Import(t.Context(), admin, upload(content, nil)))),
 			"undated rows keep the time of the first import")
 	}
 	assert.Len(t, s.lines(`select target from sluice.audit_log join sluice.run on run.id = target where resource = ?`, "import/what's ?.xlsx"), 4)
@@ -67,13 +67,13 @@ func TestMergeReadsStoredBytesAgain(t *testing.T) {
 	s.sync(func(a *plan.Args) { a.MaxRejected = 0 })
 	id := s.file(day1).FileID
 	assert.Equal(t, models.RunFailed, s.await(s.archives.Merge(t.Context(), admin, id, nil)).Status)
-	assert.Equal(t, archive.Books{Read: 2, Inserted: 1, Rejected: 1}, books(s.await(s.archives.Merge(t.Context(), admin, id[:8], &archive.Changes{MaxRejected: new(1)}))))
-	assert.Equal(t, archive.Books{Read: 2, Unchanged: 1, Rejected: 1}, books(s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), nil))))
+	assert.Equal(t, archive.Counts{Read: 2, Inserted: 1, Rejected: 1}, countsOf(s.await(s.archives.Merge(t.Context(), admin, id[:8], &archive.Changes{MaxRejected: new(1)}))))
+	assert.Equal(t, archive.Counts{Read: 2, Unchanged: 1, Rejected: 1}, countsOf(s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), nil))))
 
 	testbed.Exec(t, s.db, `update sluice.file set content = null, is_delete = true`)
 	assert.Regexp(t, "to keep within SLUICE_FILE_BUDGET: sync it with --force", s.problems(s.await(s.archives.Merge(t.Context(), admin, id, nil))))
 	s.sync(force)
-	assert.EqualValues(t, 2, books(s.await(s.archives.Merge(t.Context(), admin, id, nil))).Read)
+	assert.EqualValues(t, 2, countsOf(s.await(s.archives.Merge(t.Context(), admin, id, nil))).Read)
 }
 
 func TestOperationsRefuse(t *testing.T) {

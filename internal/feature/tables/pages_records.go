@@ -41,8 +41,8 @@ func (p pages) companyPage(v *console.Visit) error {
 	return showRecord(v, record.Company, p.Companies.Explain, company.ID, company.Name, company.Tags)
 }
 
-// detail is the page of one record.
-type detail struct {
+// recordPage is the page of one record.
+type recordPage struct {
 	*merge.Explanation
 	Section, Name string
 	// Held are its tags, and Own is the list of them that the reader gave.
@@ -57,7 +57,7 @@ func showRecord(v *console.Visit, t *record.Type, explain explainer, id, name st
 	if err != nil {
 		return err
 	}
-	d := detail{Explanation: e, Section: sectionOf(t), Name: name, Held: tags}
+	d := recordPage{Explanation: e, Section: sectionOf(t), Name: name, Held: tags}
 	for _, list := range e.Tags {
 		if list.Counts && list.Contributor == v.Actor.Name {
 			d.Own = strings.Join(list.Tags, ", ")

@@ -55,7 +55,7 @@ func TestOptionsStayWithAFileUntilOthersAreGiven(t *testing.T) {
 	assert.Empty(t, stored())
 	merge(cells.ReadOptions{Decimal: cells.Comma})
 	assert.Equal(t, []string{"15000.00 2025-04-03"}, stored())
-	assert.Zero(t, books(s.sync()).Read, "a sync without options leaves the file as it was read")
+	assert.Zero(t, countsOf(s.sync()).Read, "a sync without options leaves the file as it was read")
 	s.sync(func(a *plan.Args) { a.Dates = cells.MonthFirst })
 	assert.Equal(t, []string{"15000.00 2025-03-04"}, stored())
 }

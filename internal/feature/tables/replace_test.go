@@ -65,7 +65,7 @@ func TestPagesOfReplacedBytesWriteNothing(t *testing.T) {
 
 	run := s.await(s.retry(old))
 	assert.Equal(t, models.Tally{Total: 2, OK: 2}, run.Tasks)
-	assert.Zero(t, books(run))
+	assert.Zero(t, countsOf(run))
 	assert.Equal(t, []string{"a|old", "d|new"}, s.jobs())
 
 	s.await(s.retry(current))
@@ -77,7 +77,7 @@ func TestNextSyncFinishesAHalfMergedFile(t *testing.T) {
 	s := newSite(t)
 	s.write(sample.Repository{day1: jobZip(t, "a|one", "b|two")})
 	assert.Equal(t, models.RunPartial, s.syncFirstPage().Status)
-	assert.Equal(t, archive.Books{Read: 2, Inserted: 1, Unchanged: 1}, books(s.sync()))
+	assert.Equal(t, archive.Counts{Read: 2, Inserted: 1, Unchanged: 1}, countsOf(s.sync()))
 	assert.Equal(t, []string{"a|one", "b|two"}, s.jobs())
 }
 
@@ -89,6 +89,6 @@ func TestQueuedMergeDoesNotBringOlderBytesBack(t *testing.T) {
 	s.write(sample.Repository{day1: jobZip(t, "a|new")})
 	_, err := s.plans.Sync(t.Context(), admin, s.args())
 	require.NoError(t, err)
-	assert.Zero(t, books(s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), nil))))
+	assert.Zero(t, countsOf(s.await(s.archives.Merge(t.Context(), admin, alpha.URI(day1), nil))))
 	assert.Equal(t, []string{"a|new"}, s.jobs())
 }

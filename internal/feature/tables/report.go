@@ -21,8 +21,8 @@ const maxListed = 100
 
 // filesReport is the section of a run that lists, reads or retracts files.
 type filesReport struct {
-	// Books are there for a run that reads files.
-	*archive.Books
+	// Counts are there for a run that reads files.
+	*archive.Counts
 	// IgnoredHeaders are the first hundred headers of its files that name no column, once it has ended.
 	IgnoredHeaders []string `json:"ignored_headers,omitempty"`
 	// Warnings are those of the first hundred files that were read with one, once it has ended.
@@ -37,21 +37,21 @@ type FileWarning struct {
 
 func reporter(db *bun.DB) work.Reporter {
 	return work.Reporter{Section: reflect.TypeFor[filesReport](), Fill: func(ctx context.Context, r *work.Report) error {
-		files := &filesReport{Books: archive.BooksOf(r.Counters)}
-		if _, planned := r.Counters["listed"]; files.Books != nil || planned || isRetraction(r) {
+		files := &filesReport{Counts: archive.CountsOf(r.Counters)}
+		if _, planned := r.Counters["listed"]; files.Counts != nil || planned || isRetraction(r) {
 			r.Section = files
 		}
-		if files.Books == nil || !r.Status.Ended() {
+		if files.Counts == nil || !r.Status.Ended() {
 			return nil
 		}
-		return files.readUnread(ctx, db, r.ID)
+		return files.loadWarnings(ctx, db, r.ID)
 	}}
 }
 
 func isRetraction(r *work.Report) bool { return strings.HasPrefix(r.Resource, "retract/") }
 
-// readUnread adds what the run's downloads found in their files and did not read.
-func (f *filesReport) readUnread(ctx context.Context, db *bun.DB, runID string) error {
+// loadWarnings adds what the run's downloads found in their files and did not read.
+func (f *filesReport) loadWarnings(ctx context.Context, db *bun.DB, runID string) error {
 	const downloads = ` from sluice.task join sluice.task_data_download download on download.id = task.data_id`
 	err := db.NewRaw(`select header`+downloads+`, unnest(ignored_headers) with ordinality as ignored (header, place)
 		where run_id = ? group by header order by min(place), header limit ?`, runID, maxListed).Scan(ctx, &f.IgnoredHeaders)
@@ -64,7 +64,7 @@ func (f *filesReport) readUnread(ctx context.Context, db *bun.DB, runID string) 
 
 func (f *filesReport) Draw(p *cli.Page, r *work.Report) {
 	switch c := r.Counters; {
-	case f.Books != nil:
+	case f.Counts != nil:
 		p.Field("files", cmp.Or(cli.JoinAmounts(cli.Count(c["files"], "read"), cli.Count(c["would_read"], "would be read"),
 			cli.Count(c["merged_before"], "merged before"), cli.Count(c["known_bad"], "still bad"), cli.Count(c["retracted"], "retracted"),
 			cli.Count(c["ignored"], "ignored")), "none"))
@@ -88,14 +88,14 @@ func (f *filesReport) Advice(r *work.Report) (advice []string) {
 	if listed, planned := r.Counters["listed"]; planned && listed == 0 {
 		add("warning: no archive was found: check the source, whose files are at paths such as 2025/03-01/job.zip, and any days or types that you gave")
 	}
-	if f.Books != nil && f.Rejected > 0 {
+	if f.Counts != nil && f.Rejected > 0 {
 		add("`sluice rejected list --run %s` shows the rejected rows, and `rejected export` writes them out to mend.", r.ID)
 	}
 	shown := f.Warnings[:min(len(f.Warnings), cli.ProblemsShown)]
 	for _, warning := range shown {
 		add("warning: %s: %s", cli.OneLine(warning.File), cli.OneLine(warning.Warning))
 	}
-	if warned := r.Counters["warnings"]; f.Books != nil && warned > int64(len(shown)) {
+	if warned := r.Counters["warnings"]; f.Counts != nil && warned > int64(len(shown)) {
 		add("warning: %d of the files were read with a warning: `sluice file list` shows it", warned)
 	}
 	if bad := r.Counters["known_bad"]; bad > 0 {
@@ -105,7 +105,7 @@ func (f *filesReport) Advice(r *work.Report) (advice []string) {
 }
 
 func (f *filesReport) NoticeLines(r *work.Report) []string {
-	if f.Books == nil || f.Rejected == 0 {
+	if f.Counts == nil || f.Rejected == 0 {
 		return nil
 	}
 	return []string{fmt.Sprintf("%d of %d rows were rejected: `sluice rejected list --run %s`", f.Rejected, f.Read, r.ID)}

@@ -64,7 +64,7 @@ func (t Typed) recordType() *record.Type {
 	return named
 }
 
-func optionsIn(timezone zone.Name, read cells.ReadOptions) archive.Options {
+func archiveOptions(timezone zone.Name, read cells.ReadOptions) archive.Options {
 	options := archive.DefaultOptions()
 	options.Timezone = cmp.Or(timezone, options.Timezone)
 	options.ReadOptions = read
@@ -90,7 +90,7 @@ func (a routes) files() {
 		ID: "import-file", Pattern: "POST /files", Summary: "Merge the .zip, .xlsx or .csv that is the body, or a form's only part",
 		Role: access.Operator, MaxBodyBytes: archive.MaxUploadBytes,
 	}, func(ctx context.Context, actor access.Actor, in *upload) (run *models.Run, err error) {
-		options := optionsIn(zone.Name(in.Timezone), in.ReadOptions())
+		options := archiveOptions(zone.Name(in.Timezone), in.ReadOptions())
 		options.Decimal = cells.DecimalMark(in.Decimal)
 		err = in.ReadFile(func(name string, content spool.File) (err error) {
 			run, err = a.Archives.Import(ctx, actor, archive.Import{
@@ -117,7 +117,7 @@ func (a routes) files() {
 			b := in.Body
 			return a.Plans.Sync(ctx, actor, plan.Args{
 				Source: source.Spec{Location: b.Source, Token: b.Token}, Origin: b.As, Types: b.Types,
-				From: b.From, To: b.To, Force: b.Force, Options: optionsIn(b.Timezone, b.ReadOptions),
+				From: b.From, To: b.To, Force: b.Force, Options: archiveOptions(b.Timezone, b.ReadOptions),
 			})
 		})
 }

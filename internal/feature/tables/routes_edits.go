@@ -37,7 +37,7 @@ type TagsRequest struct {
 	Tags []string `json:"tags" doc:"They replace the caller's earlier list. Other contributors' tags stay."`
 }
 
-func edits[M any](a routes, t *record.Type, many string, table browse.Table[M]) {
+func addEditRoutes[M any](a routes, t *record.Type, many string, table browse.Table[M]) {
 	type change struct {
 		api.ByID
 		Body Columns

@@ -16,7 +16,7 @@ type search struct {
 	Tag    string `query:"tag"`
 }
 
-func table[M paging.Cursored](a routes, of *record.Type, many string, t browse.Table[M]) {
+func addTableRoutes[M paging.Cursored](a routes, of *record.Type, many string, t browse.Table[M]) {
 	one := of.Name
 	api.Add(a.Router, api.Route{ID: "list-" + many, Pattern: "GET /" + many, Summary: "List " + many + ", the last published first", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *search) (api.Page[M], error) {
@@ -26,10 +26,10 @@ func table[M paging.Cursored](a routes, of *record.Type, many string, t browse.T
 	api.Add(a.Router, api.Route{ID: "get-" + one, Pattern: "GET /" + many + "/{id}", Summary: "Get a " + one, Role: access.Viewer}, api.WithID(t.Get))
 	api.Add(a.Router, api.Route{ID: "explain-" + one, Pattern: "GET /" + many + "/{id}/explain", Summary: "Say which source gave each value, and why", Role: access.Viewer},
 		api.WithID(t.Explain))
-	edits(a, of, many, t)
+	addEditRoutes(a, of, many, t)
 }
 
 func (a routes) records() {
-	table(a, record.Job, "jobs", a.Jobs)
-	table(a, record.Company, "companies", a.Companies)
+	addTableRoutes(a, record.Job, "jobs", a.Jobs)
+	addTableRoutes(a, record.Company, "companies", a.Companies)
 }

@@ -53,10 +53,10 @@ func wire(t testing.TB, config engine.Config, wrapMerge func(worker.Handler) wor
 	config.Lease, config.Concurrency = 15*time.Second, 4
 	s := &site{t: t, db: config.DB, engine: engine.New(config), dir: t.TempDir()}
 	s.archives = &archive.Service{
-		Engine: s.engine, Sources: &source.Opener{Limiter: &limit.Limiter{DB: config.DB, Redis: config.Redis}, CacheDir: t.TempDir()},
+		DB: s.db, Engine: s.engine, Sources: &source.Opener{Limiter: &limit.Limiter{DB: config.DB, Redis: config.Redis}, CacheDir: t.TempDir()},
 	}
 	s.store = resource.NewStore(s.engine, "", plan.Kind(), limit.Kind())
-	s.plans = &plan.Service{Archives: s.archives, Resources: s.store}
+	s.plans = &plan.Service{DB: s.db, Engine: s.engine, Sources: s.archives.Sources, Archives: s.archives, Resources: s.store}
 	all := tables.Handlers(s.archives, s.plans)
 	for i, handler := range all {
 		if wrapMerge != nil && strings.HasSuffix(handler.Type(), "_MERGE") {
@@ -72,7 +72,7 @@ func (s *site) write(files sample.Repository) {
 	require.NoError(s.t, files.Write(s.dir))
 }
 
-// await does the work of a run that has just been started, and checks all the books.
+// await does the work of a run that has just been started, and checks all the counts.
 func (s *site) await(run *models.Run, err error) *models.Run {
 	s.t.Helper()
 	require.NoError(s.t, err)
@@ -94,7 +94,7 @@ func (s *site) requireBalance() {
 	s.t.Helper()
 	require.Empty(s.t, s.lines(`
 		select counters::text from (
-			select counters from sluice.task union all select counters from sluice.run union all select to_jsonb(archive) from sluice.archive) books,
+			select counters from sluice.task union all select counters from sluice.run union all select to_jsonb(archive) from sluice.archive) counts,
 			jsonb_to_record(counters) as b (read int, inserted int, updated int, unchanged int, duplicate int, rejected int)
 		where read is distinct from inserted + updated + unchanged + duplicate + rejected or unchanged < 0`))
 }
@@ -168,9 +168,9 @@ func (s *site) forget() {
 	testbed.Exec(s.t, s.db, "delete from "+strings.Join(tables, "; delete from "))
 }
 
-func books(run *models.Run) archive.Books {
+func countsOf(run *models.Run) archive.Counts {
 	c := run.Counters
-	return archive.Books{
+	return archive.Counts{
 		Read: c["read"], Inserted: c["inserted"], Updated: c["updated"], Unchanged: c["unchanged"], Duplicate: c["duplicate"], Rejected: c["rejected"],
 	}
 }

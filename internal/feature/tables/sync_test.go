@@ -17,7 +17,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-func TestBooksBalanceForPageFileAndRun(t *testing.T) {
+func TestCountsBalanceForPageFileAndRun(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.write(sample.Repository{day1: jobZip(t, "a|old", "b|kept||2025-04-01")})
@@ -28,9 +28,9 @@ func TestBooksBalanceForPageFileAndRun(t *testing.T) {
 		"d|later")})
 	run := s.sync(pageSize(3))
 
-	want := archive.Books{Read: 7, Inserted: 2, Updated: 1, Unchanged: 1, Duplicate: 2, Rejected: 1}
-	assert.Equal(t, want, books(run))
-	assert.Equal(t, want, s.file(day2).Books)
+	want := archive.Counts{Read: 7, Inserted: 2, Updated: 1, Unchanged: 1, Duplicate: 2, Rejected: 1}
+	assert.Equal(t, want, countsOf(run))
+	assert.Equal(t, want, s.file(day2).Counts)
 	assert.Equal(t, []string{
 		day2 + ", page 1 of 3|3|1|1|0|1|0|2", day2 + ", page 2 of 3|3|0|0|1|1|1|1", day2 + ", page 3 of 3|1|1|0|0|0|0|1",
 	}, s.lines(`
@@ -72,7 +72,7 @@ func TestSecondSyncCreatesNoDownload(t *testing.T) {
 	const versions = `select id || xmin::text from job union all select id || xmin::text from job_source`
 	before, forced := s.lines(versions), s.sync(force)
 	assert.Len(t, s.downloads(forced), 8)
-	assert.Equal(t, books(first).Read-books(first).Duplicate, books(forced).Unchanged)
+	assert.Equal(t, countsOf(first).Read-countsOf(first).Duplicate, countsOf(forced).Unchanged)
 	assert.Equal(t, before, s.lines(versions), "a forced sync rewrites nothing")
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// longestValue is the most bytes that a date or a number is written in.
-const longestValue = 100
+// maxValueBytes is the most bytes that a date or a number is written in.
+const maxValueBytes = 100
 
 // Conventions say how a file's values are meant.
 type Conventions struct {
@@ -28,18 +28,18 @@ type Conventions struct {
 	// Now, if set, is when the file is read. A row is rejected if a date that ranks it lies far past that.
 	Now time.Time
 
-	survey *survey // nil for values that are typed one at a time, and so have no column
-	column int     // the sheet's column that the value is in
+	survey *columnSurvey // nil for values that are typed one at a time, and so have no column
+	column int           // the sheet's column that the value is in
 }
 
 // Conventions returns those of the file that rows reads. After a value has been read with them, Err must be checked.
 func (o ReadOptions) Conventions(rows *sheet.Reader, zone *time.Location) Conventions {
-	return Conventions{Zone: zone, Date1904: rows.Date1904, Delimiter: rows.Delimiter, survey: &survey{rows: rows, given: o}}
+	return Conventions{Zone: zone, Date1904: rows.Date1904, Delimiter: rows.Delimiter, survey: &columnSurvey{rows: rows, given: o}}
 }
 
 // Settled returns conventions under which every column has the options' date order and decimal mark.
 func (o ReadOptions) Settled(zone *time.Location) Conventions {
-	return Conventions{Zone: zone, survey: &survey{given: o, columns: map[int]evidence{}}}
+	return Conventions{Zone: zone, survey: &columnSurvey{given: o, columns: map[int]evidence{}}}
 }
 
 // In returns the conventions of one of the sheet's columns.
@@ -72,10 +72,10 @@ func (c Conventions) decimalMark() DecimalMark {
 	return c.survey.of(c.column).decimal.or(c.survey.given.Decimal)
 }
 
-// survey finds how each column of a file writes its dates and numbers, from the values that can be read in only one way.
+// columnSurvey finds how each column of a file writes its dates and numbers, from the values that can be read in only one way.
 // That takes a pass of its own, since the deciding value may be the last. The pass is made at the first value that
 // needs it, so most files are read only once.
-type survey struct {
+type columnSurvey struct {
 	rows  *sheet.Reader
 	given ReadOptions
 
@@ -87,13 +87,13 @@ type evidence struct {
 	dates   votes[DateOrder]
 	decimal votes[DecimalMark]
 	// grouped counts the values such as 15,000, and slips those such as 18,00, which show a decimal comma or are mistyped.
-	grouped, slips int
+	grouped, typos int
 }
 
-// restsOnSlips reports whether a few values that may be mistyped are all that shows a decimal comma. They must not make
+// restsOnTypos reports whether a few values that may be mistyped are all that shows a decimal comma. They must not make
 // every 15,000 in their column fifteen.
-func (e evidence) restsOnSlips() bool {
-	return e.slips > 0 && e.slips == e.decimal.count && e.slips < e.grouped
+func (e evidence) restsOnTypos() bool {
+	return e.typos > 0 && e.typos == e.decimal.count && e.typos < e.grouped
 }
 
 // votes are what a column's values show. They settle a question only if they all agree.
@@ -119,19 +119,19 @@ func (v votes[T]) or(given T) T {
 	return v.first
 }
 
-func (s *survey) of(column int) evidence {
+func (s *columnSurvey) of(column int) evidence {
 	if s.columns == nil {
 		s.columns = map[int]evidence{}
 		s.err = s.read()
 	}
 	found := s.columns[column]
-	if found.restsOnSlips() && s.rows.Delimiter != ';' { // files with semicolons come from where the decimal comma is usual
+	if found.restsOnTypos() && s.rows.Delimiter != ';' { // files with semicolons come from where the decimal comma is usual
 		found.decimal.mixed = true
 	}
 	return found
 }
 
-func (s *survey) read() error {
+func (s *columnSurvey) read() error {
 	rows, err := s.rows.Reopen()
 	if err != nil {
 		return err
@@ -149,10 +149,10 @@ func (s *survey) read() error {
 	return err
 }
 
-func (s *survey) count(row sheet.Row) {
+func (s *columnSurvey) count(row sheet.Row) {
 	for _, cell := range row.Cells {
 		// Most text begins with a letter, and is spared the patterns.
-		if first, _ := utf8.DecodeRune(cell.Value); cell.Kind != sheet.Text || len(cell.Value) > longestValue || unicode.IsLetter(first) {
+		if first, _ := utf8.DecodeRune(cell.Value); cell.Kind != sheet.Text || len(cell.Value) > maxValueBytes || unicode.IsLetter(first) {
 			continue
 		}
 		value, column := string(cell.Value), s.columns[cell.Column]
@@ -160,9 +160,9 @@ func (s *survey) count(row sheet.Row) {
 		column.dates.add(dateOrderOf(value))
 		column.decimal.add(mark)
 		switch {
-		case mark == Comma && mayBeSlip.MatchString(tidyNumber(value)):
-			column.slips++
-		case mark == "" && strings.ContainsAny(value, ",，") && eitherWay.MatchString(tidyNumber(value)):
+		case mark == Comma && mayBeTypo.MatchString(normalizeNumber(value)):
+			column.typos++
+		case mark == "" && strings.ContainsAny(value, ",，") && ambiguousNumber.MatchString(normalizeNumber(value)):
 			column.grouped++
 		}
 		s.columns[cell.Column] = column

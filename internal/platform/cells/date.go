@@ -44,9 +44,9 @@ func (c Conventions) Date(value string) (time.Time, error) {
 			return t, nil
 		}
 	} else if days, err := strconv.ParseFloat(value, 64); err == nil && !isCalendarNumber(days) && !strings.ContainsAny(value, "_xX") {
-		return c.serial(days) // ParseFloat also takes Go's own 1_000 and 0x1p4
+		return c.parseSerial(days) // ParseFloat also takes Go's own 1_000 and 0x1p4
 	}
-	return c.written(value)
+	return c.parseWritten(value)
 }
 
 // isCalendarNumber reports whether a number is a date or a part of one in digits, such as 0, 3.15, 2025, 2025.3, 202503,
@@ -65,8 +65,8 @@ func isCalendarNumber(n float64) bool {
 	})
 }
 
-// serial reads a spreadsheet's count of days.
-func (c Conventions) serial(days float64) (time.Time, error) {
+// parseSerial reads a spreadsheet's count of days.
+func (c Conventions) parseSerial(days float64) (time.Time, error) {
 	wall, ok := sheet.SerialTime(days, c.Date1904)
 	if !ok {
 		return time.Time{}, ErrNotADate

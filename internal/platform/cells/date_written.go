@@ -16,23 +16,23 @@ import (
 
 // These match text in lower case. The last group of a day is what follows it.
 var (
-	yearFirst  = regexp.MustCompile(`^(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?: ?[日号]|$|([ t,].*))(.*)$`)
-	compact    = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)()([ t].*)?$`)
-	yearLast   = regexp.MustCompile(`^(\d\d?)([-/]|\. ?)(\d\d?)(?:[-/]|\. ?)(\d{4}|\d\d?)\.?([ ,].*)?$`)
-	dayThenAny = regexp.MustCompile(`^(?:[a-z]+, )?(\d\d?)[ -]([a-z]{3,9})[.,]?[ -](\d{4}|\d\d)([ ,].*)?$`)
-	anyThenDay = regexp.MustCompile(`^(?:[a-z]+, )?([a-z]{3,9})\.? (\d\d?),? (\d{4}|\d\d)([ ,].*)?$`)
+	yearFirst        = regexp.MustCompile(`^(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?: ?[日号]|$|([ t,].*))(.*)$`)
+	compact          = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)()([ t].*)?$`)
+	yearLast         = regexp.MustCompile(`^(\d\d?)([-/]|\. ?)(\d\d?)(?:[-/]|\. ?)(\d{4}|\d\d?)\.?([ ,].*)?$`)
+	dayThenMonthName = regexp.MustCompile(`^(?:[a-z]+, )?(\d\d?)[ -]([a-z]{3,9})[.,]?[ -](\d{4}|\d\d)([ ,].*)?$`)
+	monthNameThenDay = regexp.MustCompile(`^(?:[a-z]+, )?([a-z]{3,9})\.? (\d\d?),? (\d{4}|\d\d)([ ,].*)?$`)
 
 	clock = regexp.MustCompile(`^[ ,t]*(上午|下午)? ?(\d\d?)[:时点](\d\d?)分?(?::?(\d\d?)(\.\d+)?秒?)? ?(am|pm)? ?(z|utc|gmt|[+-]\d\d(?::?\d\d)?)?$`)
 
 	errShortYear = errors.New("ambiguous: its year has two digits, so " + dateAdvice)
 )
 
-// written reads a date as people type it, or as a spreadsheet shows it.
-func (c Conventions) written(value string) (time.Time, error) {
-	if len(value) > longestValue {
+// parseWritten reads a date as people type it, or as a spreadsheet shows it.
+func (c Conventions) parseWritten(value string) (time.Time, error) {
+	if len(value) > maxValueBytes {
 		return time.Time{}, ErrNotADate
 	}
-	day, rest, err := c.splitDay(tidyDate(value))
+	day, rest, err := c.splitDay(normalizeDate(value))
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -52,7 +52,7 @@ func (c Conventions) written(value string) (time.Time, error) {
 	return t, nil
 }
 
-func tidyDate(value string) string {
+func normalizeDate(value string) string {
 	return strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(value)), " "))
 }
 
@@ -62,7 +62,7 @@ func dateOrderOf(value string) DateOrder {
 	if !strings.ContainsAny(value, "/-／－") {
 		return ""
 	}
-	m := yearLast.FindStringSubmatch(tidyDate(value))
+	m := yearLast.FindStringSubmatch(normalizeDate(value))
 	if m == nil || m[2][0] == '.' || len(m[4]) < 4 {
 		return ""
 	}
@@ -103,9 +103,9 @@ func (c Conventions) splitDay(value string) (day, rest string, err error) {
 		year, month, day, rest = m[1], m[2], m[3], m[4]+m[5]
 	} else if m := compact.FindStringSubmatch(value); m != nil {
 		year, month, day, rest = m[1], m[2], m[3], m[5]
-	} else if m := dayThenAny.FindStringSubmatch(value); m != nil {
+	} else if m := dayThenMonthName.FindStringSubmatch(value); m != nil {
 		year, month, day, rest = m[3], monthNumber(m[2]), m[1], m[4]
-	} else if m := anyThenDay.FindStringSubmatch(value); m != nil {
+	} else if m := monthNameThenDay.FindStringSubmatch(value); m != nil {
 		year, month, day, rest = m[3], monthNumber(m[1]), m[2], m[4]
 	} else if m := yearLast.FindStringSubmatch(value); m != nil {
 		year, month, day, rest = m[4], m[1], m[3], m[5]

@@ -16,15 +16,15 @@ import (
 var (
 	signs = strings.NewReplacer("−", "-", "’", "'", "¥ ", "", "¥", "")
 
-	eitherWay = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}[.,]\d{3}$`)
-	withPoint = regexp.MustCompile(`^[+-]?(\d*\.\d+([eE][+-]?\d+)?|[1-9]\d{0,2}((,\d{3})+(\.\d*)?|([ ']\d{3})+\.\d*))$`)
-	withComma = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(([. ']\d{3})+,\d+|(\.\d{3}){2,})$`)
-	loneComma = regexp.MustCompile(`^[+-]?\d+,\d+([eE][+-]?\d+)?$`)
+	ambiguousNumber = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}[.,]\d{3}$`)
+	withPoint       = regexp.MustCompile(`^[+-]?(\d*\.\d+([eE][+-]?\d+)?|[1-9]\d{0,2}((,\d{3})+(\.\d*)?|([ ']\d{3})+\.\d*))$`)
+	withComma       = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(([. ']\d{3})+,\d+|(\.\d{3}){2,})$`)
+	loneComma       = regexp.MustCompile(`^[+-]?\d+,\d+([eE][+-]?\d+)?$`)
 	// A slip for 18,000 lacks a digit or has one too many.
-	mayBeSlip = regexp.MustCompile(`^[+-]?[1-9]\d{0,2},(\d\d|\d{4})$`)
+	mayBeTypo = regexp.MustCompile(`^[+-]?[1-9]\d{0,2},(\d\d|\d{4})$`)
 	spaced    = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([ ']\d{3})+$`)
 	// Excel saves a number of 12 digits or more as it shows it, in six.
-	shortened = regexp.MustCompile(`^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$`)
+	roundedByExcel = regexp.MustCompile(`^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$`)
 
 	toPlain = map[DecimalMark]*strings.Replacer{
 		Point: strings.NewReplacer(",", "", " ", "", "'", ""),
@@ -32,7 +32,7 @@ var (
 	}
 )
 
-func tidyNumber(value string) string { return signs.Replace(norm.NFKC.String(value)) }
+func normalizeNumber(value string) string { return signs.Replace(norm.NFKC.String(value)) }
 
 // decimalMarkOf returns the mark that a value shows, as 12,5, 1,234,567 and ¥15,000 do, or "".
 func decimalMarkOf(value string) DecimalMark {
@@ -40,8 +40,8 @@ func decimalMarkOf(value string) DecimalMark {
 		return ""
 	}
 	yenWithComma := strings.ContainsAny(value, "¥￥") && strings.ContainsAny(value, ",，")
-	switch value = tidyNumber(value); {
-	case eitherWay.MatchString(value) && !yenWithComma:
+	switch value = normalizeNumber(value); {
+	case ambiguousNumber.MatchString(value) && !yenWithComma:
 		return ""
 	case withPoint.MatchString(value):
 		return Point
@@ -51,17 +51,17 @@ func decimalMarkOf(value string) DecimalMark {
 	return ""
 }
 
-// plain takes the separators out of a number as people write it. thousands says that its column can hold such.
-func (c Conventions) plain(value string, thousands bool) (string, error) {
+// stripSeparators takes the separators out of a number as people write it. thousands says that its column can hold such.
+func (c Conventions) stripSeparators(value string, thousands bool) (string, error) {
 	mark := decimalMarkOf(value)
-	switch value = tidyNumber(value); {
-	case c.Delimiter != 0 && shortened.MatchString(value):
+	switch value = normalizeNumber(value); {
+	case c.Delimiter != 0 && roundedByExcel.MatchString(value):
 		return "", errors.New("a spreadsheet has rounded this number: format the column as a number, and save the file again")
-	case eitherWay.MatchString(value) && !thousands:
+	case ambiguousNumber.MatchString(value) && !thousands:
 		return strings.Replace(value, ",", ".", 1), nil
-	case eitherWay.MatchString(value) && mark != "": // its currency sign has settled it
-	case eitherWay.MatchString(value):
-		if mark = c.markOfEither(value); mark == "" {
+	case ambiguousNumber.MatchString(value) && mark != "": // its currency sign has settled it
+	case ambiguousNumber.MatchString(value):
+		if mark = c.markOfAmbiguous(value); mark == "" {
 			return "", fmt.Errorf(`ambiguous, and its column does not settle the decimal mark: give --decimal "." or --decimal ",", or write %s or %s0`,
 				toPlain[Point].Replace(strings.Replace(value, ".", "", 1)), strings.Replace(value, ",", ".", 1))
 		}
@@ -80,9 +80,9 @@ func (c Conventions) plain(value string, thousands bool) (string, error) {
 	return toPlain[mark].Replace(value), nil
 }
 
-// markOfEither settles a value such as 15,000 or 15.000, or returns "". A spreadsheet puts commas between cells only
+// markOfAmbiguous settles a value such as 15,000 or 15.000, or returns "". A spreadsheet puts commas between cells only
 // where the comma is no decimal mark.
-func (c Conventions) markOfEither(value string) DecimalMark {
+func (c Conventions) markOfAmbiguous(value string) DecimalMark {
 	mark := c.decimalMark()
 	if mark == "" && c.Delimiter == ',' && strings.Contains(value, ",") && !c.survey.of(c.column).decimal.mixed {
 		return Point
@@ -96,12 +96,12 @@ var ErrNotANumber = errors.New("not a number")
 // Scaled returns a cell's number times 10^scale, rounded half away from zero. thousands says that the column holds such.
 func (c Conventions) Scaled(cell sheet.Cell, scale int32, thousands bool) (*big.Int, error) {
 	const largestExponent = 400 // past any double; beyond it, rounding takes time without bound
-	if len(cell.Value) > longestValue {
+	if len(cell.Value) > maxValueBytes {
 		return nil, ErrNotANumber
 	}
 	value, err := string(cell.Value), error(nil)
 	if cell.Kind == sheet.Text {
-		if value, err = c.plain(value, thousands); err != nil {
+		if value, err = c.stripSeparators(value, thousands); err != nil {
 			return nil, err
 		}
 	}
@@ -118,10 +118,10 @@ func (c Conventions) Scaled(cell sheet.Cell, scale int32, thousands bool) (*big.
 // PortableNumber writes a cell's number in a form that reads the same in any file. thousands says that its column can hold such.
 func (c Conventions) PortableNumber(cell sheet.Cell, thousands bool) string {
 	value := string(cell.Unformatted())
-	if plain, err := c.plain(value, thousands); err == nil && cell.Kind == sheet.Text {
+	if plain, err := c.stripSeparators(value, thousands); err == nil && cell.Kind == sheet.Text {
 		value = plain
 	}
-	if eitherWay.MatchString(value) {
+	if ambiguousNumber.MatchString(value) {
 		value += "0"
 	}
 	return value

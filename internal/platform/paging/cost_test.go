@@ -110,7 +110,7 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 		e          = engine.New(engine.Config{DB: db})
 		tags       = &tag.Service{DB: db, Datasets: &dataset.Service{Providers: []dataset.Provider{builtin.New(db)}}}
 		log        = access.Log{DB: db}
-		archives   = &archive.Service{Engine: e}
+		archives   = &archive.Service{DB: db}
 	)
 	id := func(n int) string { return fmt.Sprintf("%06d", n) }
 	at := func(n int) time.Time { return time.Date(2025, 1, 1, 0, n, 0, 0, time.UTC) }
@@ -202,7 +202,7 @@ func TestTheRejectedRowsOfALargeFileAreReadOnce(t *testing.T) {
 	testbed.Exec(t, m.db, `
 		insert into sluice.rejected_row (uri, row_number, column_name, value, reason, cells)
 		select ?, n, '', '', '', '{}' from generate_series(3, 5000) n; analyze sluice.rejected_row`, uri)
-	archives := &archive.Service{Engine: engine.New(engine.Config{DB: m.db.WithQueryHook(&m.recorded)})}
+	archives := &archive.Service{DB: m.db.WithQueryHook(&m.recorded)}
 	read := func(file string, page paging.Request) ([]record.RejectedRow, error) {
 		return archives.Rejected(t.Context(), access.Actor{Role: access.Admin}, archive.RejectedFilter{File: file, Request: page})
 	}

@@ -27,9 +27,9 @@ type delimited struct {
 	// misquoted is set where the quotes of the current cell can be read in more than one way.
 	misquoted bool
 
-	whole int
-	cells []Cell
-	text  []byte // holds the values of the current row
+	lastRow int
+	cells   []Cell
+	text    []byte // holds the values of the current row
 }
 
 func (r *Reader) openDelimited(source io.Reader) error {
@@ -37,11 +37,11 @@ func (r *Reader) openDelimited(source io.Reader) error {
 	if err != nil {
 		return err
 	}
-	d := &delimited{source: bufio.NewReaderSize(text, headBytes)}
+	d := &delimited{source: bufio.NewReaderSize(text, maxHeadBytes)}
 	if lossy {
 		d.lossy = r.options.Encoding
 	}
-	head, _ := d.source.Peek(headBytes) // the decoder repeats its error when the rows get there
+	head, _ := d.source.Peek(maxHeadBytes) // the decoder repeats its error when the rows get there
 	if line, _, _ := bytes.Cut(head, []byte("\n")); bytes.IndexByte(line, 0) >= 0 {
 		return invalid(nil, "the file is not a workbook, nor text in UTF-8: if it is UTF-16 without a byte-order mark, give --encoding utf-16le")
 	}
@@ -49,8 +49,8 @@ func (r *Reader) openDelimited(source io.Reader) error {
 	for _, delimiter := range []byte(",;\t") {
 		trial := &Reader{options: r.options, rows: &delimited{source: bufio.NewReader(bytes.NewReader(head)), delimiter: delimiter}}
 		known := 0
-		if rows, best := trial.head(); len(rows) > 0 {
-			known = trial.known(rows[best])
+		if rows, best := trial.readHead(); len(rows) > 0 {
+			known = trial.knownHeaders(rows[best])
 		}
 		if known > most {
 			d.delimiter, most = delimiter, known
@@ -60,7 +60,7 @@ func (r *Reader) openDelimited(source io.Reader) error {
 	return nil
 }
 
-func (d *delimited) last() int { return d.whole }
+func (d *delimited) last() int { return d.lastRow }
 
 func (d *delimited) hidden() int { return 0 }
 
@@ -77,7 +77,7 @@ func (d *delimited) next() (Row, error) {
 		case row.Number > MaxRows:
 			return Row{}, errManyRows
 		}
-		if d.whole++; len(row.Cells) > 0 {
+		if d.lastRow++; len(row.Cells) > 0 {
 			return row, nil
 		}
 	}
@@ -94,7 +94,7 @@ func (d *delimited) row() (Row, error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return Row{}, err
 		}
-		value := unguard(bytes.TrimSpace(dropNULs(d.text[start:])))
+		value := stripFormulaGuard(bytes.TrimSpace(dropNULs(d.text[start:])))
 		switch {
 		case len(value) > MaxCellBytes:
 			return Row{}, errLongCell
@@ -109,7 +109,7 @@ func (d *delimited) row() (Row, error) {
 			d.skip('\n')
 		}
 		if end != d.delimiter {
-			return Row{Number: d.whole + 1, Cells: d.cells, width: column + 1, unended: err != nil}, nil
+			return Row{Number: d.lastRow + 1, Cells: d.cells, width: column + 1, unended: err != nil}, nil
 		}
 	}
 	return Row{}, errManyColumns
@@ -210,8 +210,8 @@ func isFormula(value []byte) bool {
 	return len(value) > 0 && bytes.IndexByte([]byte("=+-@"), value[0]) >= 0
 }
 
-// unguard takes off the apostrophe that keeps a spreadsheet from running a text.
-func unguard(value []byte) []byte {
+// stripFormulaGuard takes off the apostrophe that keeps a spreadsheet from running a text.
+func stripFormulaGuard(value []byte) []byte {
 	if len(value) > 1 && value[0] == '\'' && isFormula(value) {
 		return bytes.TrimSpace(value[1:])
 	}

@@ -10,22 +10,22 @@ import (
 )
 
 // The header is looked for in this many rows that are not blank, or in this many bytes of them.
-const headRows, headBytes = 50, 256 << 10
+const maxHeadRows, maxHeadBytes = 50, 256 << 10
 
 // A row with this many known headers is the header, unless merged cells may continue it below. Looking on took a
 // twentieth of a sync.
-const surelyHeader = 12
+const certainHeaderCount = 12
 
 var errRowCutOff = errors.New("the file ends in the middle of this row: if it is whole, end it with a line break")
 
 // Header reads up to the row that has the most known headers, and returns it with the rows above it. After that, Next
 // leaves out repeats of it, which files have that were joined.
 func (r *Reader) Header() (header Row, above []Row, err error) {
-	head, best := r.head()
+	head, best := r.readHead()
 	if r.failed() {
 		return Row{}, nil, r.err
 	}
-	if len(head) == 0 || r.known(head[best]) < r.options.MinHeaders {
+	if len(head) == 0 || r.knownHeaders(head[best]) < r.options.MinHeaders {
 		if others := r.OtherSheets(); others != "" {
 			return Row{}, nil, fault.Invalid.New("the sheet %s has no known header: name one that holds records with --sheet: %s", r.sheet, others)
 		}
@@ -37,14 +37,14 @@ func (r *Reader) Header() (header Row, above []Row, err error) {
 		return Row{}, nil, fault.Invalid.New("the file is empty")
 	}
 	header = head[best]
-	r.ahead, r.shape = head[best+1:], &shape{header: header, delimiter: r.Delimiter}
+	r.ahead, r.shape = head[best+1:], &tableShape{header: header, delimiter: r.Delimiter}
 	// Rows that merged cells join to the header are a part of it.
 	return header, slices.DeleteFunc(head[:best], func(row Row) bool { return header.mergedFrom > 0 && row.Number >= header.mergedFrom }), nil
 }
 
-// head reads the first rows, and says which of them has the most known headers.
-func (r *Reader) head() (head []Row, best int) {
-	for size, most := 0, 0; len(head) < headRows && size < headBytes && (most < surelyHeader || r.hasMerged); {
+// readHead reads the first rows, and says which of them has the most known headers.
+func (r *Reader) readHead() (head []Row, best int) {
+	for size, most := 0, 0; len(head) < maxHeadRows && size < maxHeadBytes && (most < certainHeaderCount || r.hasMerged); {
 		row, err := r.read()
 		if err != nil {
 			break // read keeps it
@@ -54,7 +54,7 @@ func (r *Reader) head() (head []Row, best int) {
 			row.Cells[i].Value = bytes.Clone(cell.Value)
 			size += len(cell.Value)
 		}
-		if known := r.known(row); known > most {
+		if known := r.knownHeaders(row); known > most {
 			best, most = len(head), known
 		}
 		head = append(head, row)
@@ -62,7 +62,7 @@ func (r *Reader) head() (head []Row, best int) {
 	return head, best
 }
 
-func (r *Reader) known(row Row) (n int) {
+func (r *Reader) knownHeaders(row Row) (n int) {
 	for _, cell := range row.Cells {
 		if r.options.IsHeader(cell.Value) {
 			n++
@@ -71,16 +71,16 @@ func (r *Reader) known(row Row) (n int) {
 	return n
 }
 
-// shape holds the rows of a table to its header.
-type shape struct {
+// tableShape holds the rows of a table to its header.
+type tableShape struct {
 	header    Row
 	delimiter byte
 	width     int  // the header's, or the first row's where every row ends in a delimiter
 	ragged    bool // a row has left out its last, blank cells
 }
 
-// admit reports whether a row is one of the table's, and notes its flaw.
-func (s *shape) admit(row *Row) bool {
+// accept reports whether a row is one of the table's, and notes its flaw.
+func (s *tableShape) accept(row *Row) bool {
 	if s == nil {
 		return true
 	}

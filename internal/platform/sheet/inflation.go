@@ -6,11 +6,11 @@ import (
 )
 
 // Past the size, a file may inflate only by the ratio. Real ones stay under 50, and a run of one byte reaches 1,000.
-const suspectBytes, maxRatio = 1 << 30, 200
+const ratioAppliesAboveBytes, maxInflationRatio = 1 << 30, 200
 
 var (
 	errInflatedSize  = errors.New("over the limit of 4 GiB: split it into parts")
-	errInflatedRatio = fmt.Errorf("over the limit of %d times its size", maxRatio)
+	errInflatedRatio = fmt.Errorf("over the limit of %d times its size", maxInflationRatio)
 )
 
 // checkInflation holds what comes out of a file of packed bytes to the limits.
@@ -18,7 +18,7 @@ func checkInflation(inflated float64, packed int64) error {
 	switch {
 	case inflated > MaxInflatedBytes:
 		return errInflatedSize
-	case inflated > suspectBytes && inflated > maxRatio*float64(packed):
+	case inflated > ratioAppliesAboveBytes && inflated > maxInflationRatio*float64(packed):
 		return errInflatedRatio
 	}
 	return nil
@@ -39,16 +39,16 @@ func (i *inflation) add(bytes int) error {
 	if err := checkInflation(float64(i.inflated), i.packed); err != nil {
 		return fmt.Errorf("with each repeated text counted, its cells are %w", err)
 	}
-	if lookAhead := i.lookAhead; lookAhead != nil && i.inflated > maxRatio*i.packed {
+	if lookAhead := i.lookAhead; lookAhead != nil && i.inflated > maxInflationRatio*i.packed {
 		i.lookAhead = nil
 		return lookAhead()
 	}
 	return nil
 }
 
-// measure reads the sheet from its start, and returns an error if it inflates past a limit. It leaves other errors to
+// checkWholeSheet reads the sheet from its start, and returns an error if it inflates past a limit. It leaves other errors to
 // the reader of the rows, which can say where they are.
-func (r *Reader) measure(trailer trailer) error {
+func (r *Reader) checkWholeSheet(trailer trailer) error {
 	rows, content, err := r.openRows(r.sheet, trailer)
 	if err != nil {
 		return err

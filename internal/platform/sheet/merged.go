@@ -13,7 +13,7 @@ import (
 	"github.com/tdewolff/parse/v2/xml"
 )
 
-const maxMerged = 2_000_000
+const maxMergedCells = 2_000_000
 
 // area is a range of cells. Its rows count from 1 and its columns from 0.
 type area struct{ top, bottom, left, right int32 }
@@ -59,8 +59,8 @@ func readTrailer(content io.Reader) (found trailer, err error) {
 					found.merged = append(found.merged, merged)
 				}
 			})
-			if len(found.merged) > maxMerged {
-				err = fmt.Errorf("it is over the limit of %d merged cells", maxMerged)
+			if len(found.merged) > maxMergedCells {
+				err = fmt.Errorf("it is over the limit of %d merged cells", maxMergedCells)
 			}
 		case "sheetCalcPr":
 			_, err = t.tag(func(name, value []byte) {
@@ -76,9 +76,9 @@ func readTrailer(content io.Reader) (found trailer, err error) {
 	return found, nil
 }
 
-// merger gives each row the values of the merged cells that reach into it. A merged cell shows the value of its top
+// cellMerger gives each row the values of the merged cells that reach into it. A merged cell shows the value of its top
 // left corner, and hides whatever its other cells hold.
-type merger struct {
+type cellMerger struct {
 	below []area       // those that no row has reached yet
 	open  []mergedCell // by their columns
 	cells []Cell
@@ -91,7 +91,7 @@ type mergedCell struct {
 
 // apply takes the rows in order. more are areas that begin in this row, and are filled as merged cells are. A row that
 // shows nothing of its own comes back blank, since it only makes the row above it taller.
-func (m *merger) apply(row Row, more []area) (Row, error) {
+func (m *cellMerger) apply(row Row, more []area) (Row, error) {
 	if len(m.below)+len(m.open)+len(more) == 0 {
 		return row, nil
 	}
@@ -123,7 +123,7 @@ func (m *merger) apply(row Row, more []area) (Row, error) {
 }
 
 // advance closes the merged cells that end above a row, and opens those that have begun.
-func (m *merger) advance(row Row, more []area) error {
+func (m *cellMerger) advance(row Row, more []area) error {
 	m.open = slices.DeleteFunc(m.open, func(merged mergedCell) bool { return int(merged.bottom) < row.Number })
 	begun := 0
 	for begun < len(m.below) && int(m.below[begun].top) <= row.Number {

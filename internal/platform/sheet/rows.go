@@ -15,13 +15,13 @@ import (
 type rowReader struct {
 	tokens *tokens
 	book   *workbook
-	merger merger
+	merger cellMerger
 	// uncalculated says that a spreadsheet would calculate the formulas anew, so their saved values mean nothing.
 	uncalculated bool
 	// trailerErr is reported at the end, since the rows usually meet the same damage and can say where it is.
 	trailerErr error
 
-	whole      int // the number of the last row that was read to its end
+	lastRow    int // the number of the last row that was read to its end
 	width      int // of the widest row
 	hiddenRows int
 	closed     bool // </worksheet> has been seen
@@ -32,7 +32,7 @@ type rowReader struct {
 	text   []byte // holds the values of the current row
 }
 
-func (r *rowReader) last() int { return r.whole }
+func (r *rowReader) last() int { return r.lastRow }
 
 func (r *rowReader) hidden() int { return r.hiddenRows }
 
@@ -79,7 +79,7 @@ func checkExtent(rows, columns int) error {
 }
 
 func (r *rowReader) row() (Row, error) {
-	number, hidden := r.whole+1, false
+	number, hidden := r.lastRow+1, false
 	open, err := r.tokens.tag(func(name, value []byte) {
 		switch string(name) {
 		case "r":
@@ -93,7 +93,7 @@ func (r *rowReader) row() (Row, error) {
 		return Row{}, err
 	case number > MaxRows:
 		return Row{}, errManyRows
-	case number <= r.whole:
+	case number <= r.lastRow:
 		return Row{}, errors.New("its rows are out of order")
 	}
 	r.cells, r.text, r.arrays = r.cells[:0], r.text[:0], r.arrays[:0]
@@ -147,7 +147,7 @@ func (r *rowReader) finish(row Row, hidden bool) (Row, error) {
 	if hidden && size > 0 {
 		r.hiddenRows++
 	}
-	r.whole = row.Number
+	r.lastRow = row.Number
 	return row, nil
 }
 

@@ -78,7 +78,7 @@ type Reader struct {
 	err       error // kept, so that reading on cannot make a broken file look whole
 
 	ahead []Row // read in search of the header
-	shape *shape
+	shape *tableShape
 }
 
 // rows are those of one format.
@@ -113,10 +113,10 @@ func (r *Reader) Next() (Row, error) {
 	for {
 		if len(r.ahead) > 0 {
 			row := r.ahead[0]
-			if r.ahead = r.ahead[1:]; r.shape.admit(&row) {
+			if r.ahead = r.ahead[1:]; r.shape.accept(&row) {
 				return row, nil
 			}
-		} else if row, err := r.read(); err != nil || r.shape.admit(&row) {
+		} else if row, err := r.read(); err != nil || r.shape.accept(&row) {
 			return row, err
 		}
 	}
@@ -131,7 +131,7 @@ func (r *Reader) read() (Row, error) {
 		if r.leftovers {
 			row.Cells = decodeLeftovers(row.Cells)
 		}
-		if len(row.Cells) > 0 && r.fences.admit(&row) {
+		if len(row.Cells) > 0 && r.fences.accept(&row) {
 			break
 		}
 	}

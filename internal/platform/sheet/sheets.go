@@ -87,11 +87,11 @@ func (r *Reader) holdsTable(sheet worksheet) bool {
 	}
 	defer content.Close()
 	trial := &Reader{options: r.options, rows: rows}
-	head, best := trial.head()
+	head, best := trial.readHead()
 	if trial.failed() {
 		return true
 	}
-	if len(head) == 0 || trial.known(head[best]) < r.options.MinHeaders {
+	if len(head) == 0 || trial.knownHeaders(head[best]) < r.options.MinHeaders {
 		return false
 	}
 	if best < len(head)-1 || r.options.MinHeaders == 0 {

@@ -100,7 +100,7 @@ func (r *Reader) openWorkbook(p parts) (err error) {
 		return err
 	}
 	rows.trailerErr = trailerErr
-	rows.inflation.lookAhead = func() error { return r.measure(trailer) }
+	rows.inflation.lookAhead = func() error { return r.checkWholeSheet(trailer) }
 	r.rows, r.closers = rows, append(r.closers, content)
 	return nil
 }
@@ -112,7 +112,7 @@ func (r *Reader) openRows(sheet worksheet, trailer trailer) (*rowReader, io.Read
 		return nil, nil, err
 	}
 	return &rowReader{
-		tokens: newTokens(content), book: r.book, merger: merger{below: trailer.merged},
+		tokens: newTokens(content), book: r.book, merger: cellMerger{below: trailer.merged},
 		uncalculated: r.book.uncalculated || trailer.uncalculated, inflation: inflation{packed: r.file.Size()},
 	}, content, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-const inMemory = 16 << 20
+const maxMemoryBytes = 16 << 20
 
 // ErrDisk marks a failure of the temporary file, which is not the fault of what was written.
 var ErrDisk = fault.Internal.Public("the temporary folder (TMPDIR) cannot hold the file")
@@ -38,7 +38,7 @@ type Buffer struct {
 
 // For returns an empty buffer for that many bytes. If they will not all fit in memory, none is kept there.
 func For(expected int64) *Buffer {
-	return &Buffer{spills: expected > inMemory}
+	return &Buffer{spills: expected > maxMemoryBytes}
 }
 
 // From returns a buffer of all that source has, which is expected to be so many bytes.
@@ -52,7 +52,7 @@ func From(source io.Reader, expected int64) (*Buffer, error) {
 
 func (b *Buffer) Write(p []byte) (int, error) {
 	fit := 0
-	for !b.spills && fit < len(p) && b.held < inMemory {
+	for !b.spills && fit < len(p) && b.held < maxMemoryBytes {
 		if b.held%blockBytes == 0 {
 			b.head = append(b.head, Block())
 		}

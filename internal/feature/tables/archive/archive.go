@@ -1,4 +1,4 @@
-// Package archive takes a file from its bytes to the source tables, and keeps its books.
+// Package archive takes a file from its bytes to the source tables, and keeps its counts.
 //
 // A download reads the whole file once. It settles which rows are rejected and which are outranked duplicates, and
 // stages the rest in pages, already encoded; each page is then merged by a task of its own. Most files are one page. That is not
@@ -6,7 +6,7 @@
 // generation, and a page of an earlier one writes nothing.
 //
 //	download.go             generation.go      stage.go                     page.go
-//	bytes, from source ─▶ the URI's row ─▶ sheet and record, to pages ─▶ merge, and the books
+//	bytes, from source ─▶ the URI's row ─▶ sheet and record, to pages ─▶ merge, and the counts
 //
 // The states of a URI:
 //
@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/uptrace/bun"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/core/resource"
@@ -44,6 +45,7 @@ const (
 
 // Service has the tasks and the operations of this package.
 type Service struct {
+	DB      *bun.DB
 	Engine  *engine.Engine
 	Sources *source.Opener
 	// Budget is how many bytes of files to keep stored. 0 keeps all.
@@ -51,21 +53,21 @@ type Service struct {
 	// Timezone, if set, overrides the installation's zone, which is that of an import's dates.
 	Timezone zone.Name
 
-	room *semaphore.Weighted // for the pages in memory
+	pageMemory *semaphore.Weighted // for the pages in memory
 	// More than these at once would only fight for the cores and for a type's lock, each on a connection of its own.
-	reading   *semaphore.Weighted
-	merging   map[*record.Type]*semaphore.Weighted
-	once      sync.Once
-	unweighed atomic.Int64 // counts down the bytes that may merge before the budget is checked again
-	syncs     waitingSyncs // for the downloads that a retraction stops
+	readSlots             *semaphore.Weighted
+	mergeSlots            map[*record.Type]*semaphore.Weighted
+	once                  sync.Once
+	bytesUntilBudgetCheck atomic.Int64 // counts down the bytes that may merge before the budget is checked again
+	syncs                 waitingSyncs // for the downloads that a retraction stops
 }
 
-func (s *Service) makeSemaphores() {
+func (s *Service) initSemaphores() {
 	s.once.Do(func() {
-		s.room, s.reading = semaphore.NewWeighted(maxPageBytes), semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0))))
-		s.merging = map[*record.Type]*semaphore.Weighted{}
+		s.pageMemory, s.readSlots = semaphore.NewWeighted(maxPageBytes), semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0))))
+		s.mergeSlots = map[*record.Type]*semaphore.Weighted{}
 		for _, t := range record.Types() {
-			s.merging[t] = semaphore.NewWeighted(2) // one copies while the other has the lock
+			s.mergeSlots[t] = semaphore.NewWeighted(2) // one copies while the other has the lock
 		}
 	})
 }

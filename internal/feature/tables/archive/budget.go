@@ -6,18 +6,18 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// leaveUnweighed counts a file that has merged, and reports whether the budget can wait. Keeping to it weighs every file,
+// budgetCheckCanWait counts a file that has merged, and reports whether the budget can wait. Keeping to it weighs every file,
 // so a process does that only at its first file and then for each hundredth of the budget.
-func (s *Service) leaveUnweighed(merged int64) bool {
-	return s.Budget == 0 || s.unweighed.Add(-merged) > 0
+func (s *Service) budgetCheckCanWait(merged int64) bool {
+	return s.Budget == 0 || s.bytesUntilBudgetCheck.Add(-merged) > 0
 }
 
-// keepToBudget drops stored bytes, the oldest first.
+// enforceBudget drops stored bytes, the oldest first.
 //
 // Bytes stay while they may be needed: by a file that has not merged, by a download that has not ended, or because
 // they were stored again since their last merge, for a run that has yet to plan its downloads.
-func (s *Service) keepToBudget(ctx context.Context, tx worker.Tx) error {
-	s.unweighed.Store(s.Budget / 100)
+func (s *Service) enforceBudget(ctx context.Context, tx worker.Tx) error {
+	s.bytesUntilBudgetCheck.Store(s.Budget / 100)
 	var dropped int64
 	err := tx.NewRaw(`
 		with used as (

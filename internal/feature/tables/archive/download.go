@@ -22,8 +22,8 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// Requests writes the details of downloads of one type, and returns the requests for their tasks.
-func Requests(ctx context.Context, tx bun.IDB, t *record.Type, downloads ...Download) ([]worker.Request, error) {
+// DownloadRequests writes the details of downloads of one type, and returns the requests for their tasks.
+func DownloadRequests(ctx context.Context, tx bun.IDB, t *record.Type, downloads ...Download) ([]worker.Request, error) {
 	if len(downloads) == 0 {
 		return nil, nil
 	}
@@ -48,7 +48,7 @@ func Requests(ctx context.Context, tx bun.IDB, t *record.Type, downloads ...Down
 
 // Download stores a file, reads all of it, and spawns a task for each page.
 func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type, download Download) error {
-	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
+	if err := migrations.JobTables.Require(ctx, s.DB); err != nil {
 		return err
 	}
 	content, fingerprint, err := s.fetch(ctx, download)
@@ -58,11 +58,11 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 		return err
 	}
 	defer content.Close()
-	s.makeSemaphores()
-	if err := s.reading.Acquire(ctx, 1); err != nil {
+	s.initSemaphores()
+	if err := s.readSlots.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.reading.Release(1)
+	defer s.readSlots.Release(1)
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		if download.FileID == "" {
 			err := tx.Pgx(func(conn *pgx.Conn) (err error) {
@@ -76,8 +76,8 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 				return err
 			}
 		}
-		archive, interrupts, err := beginReading(ctx, tx, task, download.archive(t, fingerprint), download)
-		if errors.Is(err, errOvertaken) || errors.Is(err, errRetracted) {
+		archive, interrupts, err := beginGeneration(ctx, tx, task, download.archive(t, fingerprint), download)
+		if errors.Is(err, errSuperseded) || errors.Is(err, errRetracted) {
 			if task.Log().InfoContext(ctx, err.Error()); errors.Is(err, errRetracted) {
 				tx.Count("retracted", 1)
 				return s.dropStopped(ctx, tx, download.FileID, task.ID())
@@ -87,7 +87,7 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 		if err != nil {
 			return err
 		}
-		pages, err := read(ctx, tx, t, archive, content)
+		pages, err := stageFile(ctx, tx, t, archive, content)
 		if err == nil {
 			err = describeImport(ctx, tx, archive, pages.columns, download.Uploaded)
 		}
@@ -101,7 +101,7 @@ func (s *Service) Download(ctx context.Context, task worker.Task, t *record.Type
 			task.Log().WarnContext(ctx, download.Name+": "+archive.Warning)
 			tx.Count("warnings", 1)
 		}
-		return endReading(tx, t, download, archive, pages)
+		return finishDownload(tx, t, download, archive, pages)
 	})
 }
 
@@ -122,7 +122,7 @@ func endWithoutBytes(ctx context.Context, task worker.Task, archive *Archive, dr
 func (s *Service) fetch(ctx context.Context, download Download) (content *spool.Buffer, fingerprint string, err error) {
 	if from := download.Source.Location; download.FileID == "" || from != "" && !source.IsRemote(from) {
 		content, fingerprint, err = fingerprinted(s.Sources.Open(download.Source).Read(ctx, source.Entry{Path: download.Name, Fingerprint: download.Fingerprint}))
-		if download.FileID == "" || err == nil && isFile(content, download.FileID) {
+		if download.FileID == "" || err == nil && hasContentID(content, download.FileID) {
 			return content, fingerprint, err
 		}
 		if err == nil {
@@ -147,8 +147,8 @@ func fingerprinted(content *spool.Buffer, err error) (*spool.Buffer, string, err
 	return content, fingerprint, nil
 }
 
-// read stages a file's pages, and sets the archive's state. Only an error that is not the file's fault is returned.
-func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *Archive, content spool.File) (_ *stager, err error) {
+// stageFile stages a file's pages, and sets the archive's state. Only an error that is not the file's fault is returned.
+func stageFile(ctx context.Context, tx worker.Tx, t *record.Type, archive *Archive, content spool.File) (_ *stager, err error) {
 	s := &stager{tx: tx, archive: archive, now: time.Now()}
 	err = s.stage(ctx, t, content)
 	switch {
@@ -158,9 +158,9 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *Archive, c
 	case err == nil && s.rejected > archive.MaxRejected:
 		archive.State, archive.Read, archive.Rejected = Refused, int64(s.rejected), int64(s.rejected)
 		archive.Error = fmt.Sprintf("%d of its %d rows were rejected, more than maxRejected (%d), so nothing was merged; the first: %s",
-			s.rejected, s.rows, archive.MaxRejected, record.Describe(s.firstRejected))
+			s.rejected, s.rows, archive.MaxRejected, record.DescribeRejection(s.firstRejected))
 	default:
-		archive.Pages = len(s.sizes)
+		archive.Pages = len(s.pageBytes)
 		return s, err
 	}
 	if err == nil {
@@ -169,7 +169,7 @@ func read(ctx context.Context, tx worker.Tx, t *record.Type, archive *Archive, c
 	return s, err
 }
 
-func endReading(tx worker.Tx, t *record.Type, download Download, archive *Archive, pages *stager) error {
+func finishDownload(tx worker.Tx, t *record.Type, download Download, archive *Archive, pages *stager) error {
 	a := archive
 	engine.AtEnd(tx, `
 		with detail as (
@@ -184,13 +184,13 @@ func endReading(tx worker.Tx, t *record.Type, download Download, archive *Archiv
 		a.Sheet, a.Dates, a.Decimal, a.IgnoredHeaders)
 	tx.Count("files", 1)
 	if archive.State != Merging {
-		count(tx, archive.Books)
+		addCounters(tx, archive.Counts)
 		tx.Fail(archive.Error)
 		return nil
 	}
 	_, user, repo := download.Origin.Parts()
 	for i := range archive.Pages {
-		page := Page{URI: archive.URI, Generation: archive.Generation, Number: i + 1, Bytes: pages.sizes[i], Whole: pages.whole != nil}
+		page := Page{URI: archive.URI, Generation: archive.Generation, Number: i + 1, Bytes: pages.pageBytes[i], Whole: pages.whole != nil}
 		page.DetailID = models.NewID()
 		config, err := json.Marshal(page)
 		if err != nil {
@@ -213,8 +213,8 @@ func endReading(tx worker.Tx, t *record.Type, download Download, archive *Archiv
 	return nil
 }
 
-func count(tx worker.Tx, books Books) {
-	for name, n := range books.Counters() {
+func addCounters(tx worker.Tx, counts Counts) {
+	for name, n := range counts.Counters() {
 		tx.Count(name, n)
 	}
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/sluice/sluice/internal/platform/spool"
 )
 
-// entries are a page's records, each as its row's number, its key and its tuples. None spans two pieces.
-type entries struct {
+// pageBuffer are a page's records, each as its row's number, its key and its tuples. None spans two pieces.
+type pageBuffer struct {
 	pieces [][]byte
 	size   int
 }
 
-func (e *entries) add(row int32, r record.Record) {
+func (e *pageBuffer) add(row int32, r record.Record) {
 	need, last := len(r.Key)+len(r.Tuples)+3*binary.MaxVarintLen32, len(e.pieces)-1
 	if last < 0 || need > cap(e.pieces[last])-len(e.pieces[last]) {
 		e.pieces, last = append(e.pieces, slices.Grow(spool.Block(), need)), last+1
@@ -29,7 +29,7 @@ func (e *entries) add(row int32, r record.Record) {
 }
 
 // records leaves out those of some rows. Their tuples hold until free is called.
-func (e *entries) records(without []int32) (records []record.Record) {
+func (e *pageBuffer) records(without []int32) (records []record.Record) {
 	skip := make(map[int64]bool, len(without))
 	for _, row := range without {
 		skip[int64(row)] = true
@@ -54,23 +54,23 @@ func (e *entries) records(without []int32) (records []record.Record) {
 	return records
 }
 
-// sized is a stream of a known length.
-type sized interface {
+// sizedReader is a stream of a known length.
+type sizedReader interface {
 	io.Reader
 	Size() int64
 }
 
-type entriesReader struct {
+type pageReader struct {
 	net.Buffers
 	size int
 }
 
-func (r *entriesReader) Size() int64 { return int64(r.size) }
+func (r *pageReader) Size() int64 { return int64(r.size) }
 
 // reader gives the entries as one piece, which is how they are staged.
-func (e *entries) reader() sized { return &entriesReader{slices.Clone(e.pieces), e.size} }
+func (e *pageBuffer) reader() sizedReader { return &pageReader{slices.Clone(e.pieces), e.size} }
 
-func (e *entries) free() {
+func (e *pageBuffer) free() {
 	spool.Free(e.pieces)
-	*e = entries{}
+	*e = pageBuffer{}
 }

@@ -40,20 +40,20 @@ func (s *Service) Store(ctx context.Context, name string, content spool.File) (i
 	return id, err
 }
 
-func idOf(content spool.File) (string, error) {
+func contentID(content spool.File) (string, error) {
 	hash := sha256.New()
 	_, err := io.Copy(hash, spool.Reader(content))
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
-func isFile(content spool.File, id string) bool {
-	own, err := idOf(content)
+func hasContentID(content spool.File, id string) bool {
+	own, err := contentID(content)
 	return err == nil && own == id
 }
 
 // storeFile dates bytes that are there already anew, which keeps them from the budget. More than chunkBytes need a transaction.
 func storeFile(ctx context.Context, conn *pgx.Conn, name string, content spool.File) (id string, err error) {
-	if id, err = idOf(content); err != nil {
+	if id, err = contentID(content); err != nil {
 		return "", err
 	}
 	value, args := `$4::bytea`, []any{connect.Prepared, id, connect.Text(path.Base(name)), content.Size()}
@@ -87,7 +87,7 @@ func copyFile(ctx context.Context, conn *pgx.Conn, content spool.File) error {
 }
 
 // copyRow streams one row into a table. A statement's arguments would be in memory twice more.
-func copyRow(ctx context.Context, conn *pgx.Conn, table string, fields ...sized) error {
+func copyRow(ctx context.Context, conn *pgx.Conn, table string, fields ...sizedReader) error {
 	stream := []io.Reader{strings.NewReader(connect.CopyHeader), bytes.NewReader([]byte{0, byte(len(fields))})} //nolint:gosec // a few
 	for _, field := range fields {
 		stream = append(stream, int4(int(field.Size())), field)
@@ -132,7 +132,7 @@ func errDropped(id string) error {
 }
 
 func (s *Service) withPgx(ctx context.Context, fn func(*pgx.Conn) error) error {
-	conn, err := s.Engine.DB.Conn(ctx)
+	conn, err := s.DB.Conn(ctx)
 	if err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	errOvertaken = errors.New("other bytes have been read at this URI since this download was asked for, so it does nothing")
-	errRetracted = errors.New("the file has been retracted, so this download reads nothing")
+	errSuperseded = errors.New("other bytes have been read at this URI since this download was asked for, so it does nothing")
+	errRetracted  = errors.New("the file has been retracted, so this download reads nothing")
 )
 
 // archive is the row of a URI that this download is the first to read.
@@ -59,9 +59,9 @@ func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *Archi
 	return inserted, retracted, err
 }
 
-// beginReading starts a new generation of a URI, once no page of the last one is being merged. interrupts says that
+// beginGeneration starts a new generation of a URI, once no page of the last one is being merged. interrupts says that
 // this ends a retraction that had not finished.
-func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *Archive, download Download) (_ *Archive, interrupts bool, err error) {
+func beginGeneration(ctx context.Context, tx worker.Tx, task worker.Task, archive *Archive, download Download) (_ *Archive, interrupts bool, err error) {
 	inserted, retracted, err := insertArchive(ctx, tx, task, archive)
 	if retracted {
 		err = cmp.Or(err, errRetracted)
@@ -73,16 +73,16 @@ func beginReading(ctx context.Context, tx worker.Tx, task worker.Task, archive *
 	if err := tx.NewSelect().Model(&last).Where("uri = ?", archive.URI).For("update").Scan(ctx); err != nil {
 		return nil, false, err
 	}
-	if last.State.Withdrawn() {
+	if last.State.IsRetracted() {
 		if err := mayRevive(ctx, tx, task, download); err != nil {
 			return nil, false, err
 		}
 	} else if last.Generation >= download.Generation && last.Fingerprint != archive.Fingerprint {
-		return nil, false, errOvertaken
+		return nil, false, errSuperseded
 	}
 	archive.Generation, archive.Replaces = last.Generation+1, last.Replaces || last.PagesMerged > 0
 	if download.Published.IsZero() {
-		if archive.Published, err = republished(ctx, tx, &last, download.Uploaded); err != nil {
+		if archive.Published, err = reimportDate(ctx, tx, &last, download.Uploaded); err != nil {
 			return nil, false, err
 		}
 	}

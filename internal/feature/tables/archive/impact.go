@@ -40,7 +40,7 @@ func (s *Service) Impact(ctx context.Context, actor access.Actor, prefix string)
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	db := s.Engine.DB
+	db := s.DB
 	prefix, pending, err := findSources(ctx, db, prefix)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (s *Service) Impact(ctx context.Context, actor access.Actor, prefix string)
 		return nil, err
 	}
 	for _, t := range record.Types() {
-		share, more, err := shareOf(ctx, db, t, prefix)
+		share, more, err := tableShare(ctx, db, t, prefix)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +73,7 @@ func findSources(ctx context.Context, db bun.IDB, typed string) (prefix string, 
 	if !strings.HasPrefix(typed, scheme) || typed == scheme || typed != connect.Text(typed) {
 		return "", nil, fault.Usage.New("give a URI or its start, such as data://alpha@ for all of one contributor: `sluice file list` shows them")
 	}
-	prefix = asStored(typed)
+	prefix = escapeURI(typed)
 	if pending, err = findPending(ctx, db, prefix); err != nil || len(pending) > 0 {
 		return prefix, pending, err
 	}
@@ -107,7 +107,7 @@ func findPending(ctx context.Context, db bun.IDB, prefix string) (uris []string,
 	return uris, err
 }
 
-func shareOf(ctx context.Context, db bun.IDB, t *record.Type, prefix string) (share TableShare, users []string, err error) {
+func tableShare(ctx context.Context, db bun.IDB, t *record.Type, prefix string) (share TableShare, users []string, err error) {
 	share.Table = t.Name
 	table, key := bun.Ident(t.SourceTable()), bun.Ident(t.Key)
 	err = db.NewRaw(`

@@ -39,14 +39,14 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err
 	}
-	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
+	if err := migrations.JobTables.Require(ctx, s.DB); err != nil {
 		return nil, err
 	}
 	if err := request.Check(); err != nil {
 		return nil, err
 	}
 	name := connect.Text(path.Base(request.Name))
-	timezone, err := installation.Timezone(ctx, s.Engine.DB, cmp.Or(request.Timezone, s.Timezone))
+	timezone, err := installation.Timezone(ctx, s.DB, cmp.Or(request.Timezone, s.Timezone))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	if strings.TrimSpace(request.Contributor) == "" || len(prefix)+2*sha256.Size+len(below) > record.MaxURIBytes {
 		return nil, fault.Usage.New("the user's name is empty or too long")
 	}
-	id, err := idOf(request.Content)
+	id, err := contentID(request.Content)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 		state State
 		last  cells.ReadOptions
 	)
-	err = s.Engine.DB.NewRaw(`
+	err = s.DB.NewRaw(`
 		select now(), coalesce(own.state, whole.state, ''), coalesce(own.dates, ''), coalesce(own.decimal_mark, '')
 		from (select) one left join sluice.archive own on own.uri = ? left join sluice.archive whole on whole.uri = ?`, download.URI, prefix+id).
 		Scan(ctx, &download.Uploaded, &state, &last.Dates, &last.Decimal)
@@ -83,11 +83,11 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	if _, err := s.Store(ctx, name, request.Content); err != nil {
 		return nil, err
 	}
-	return s.start(ctx, actor, "import/"+name, t, download)
+	return s.startRun(ctx, actor, "import/"+name, t, download)
 }
 
 func refuseRetracted(actor access.Actor, uri string, state State) error {
-	if state.Withdrawn() && actor.Role < access.Admin {
+	if state.IsRetracted() && actor.Role < access.Admin {
 		return fault.Forbidden.New("%s has been retracted, and only an admin may bring it back", uri)
 	}
 	return nil
@@ -121,7 +121,7 @@ func (s *Service) Merge(ctx context.Context, actor access.Actor, ref string, cha
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err
 	}
-	archive, err := s.find(ctx, ref)
+	archive, err := s.findArchive(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -144,13 +144,13 @@ func (s *Service) Merge(ctx context.Context, actor access.Actor, ref string, cha
 	if err := download.Check(); err != nil {
 		return nil, err
 	}
-	return s.start(ctx, actor, "merge/"+download.Name, t, download)
+	return s.startRun(ctx, actor, "merge/"+download.Name, t, download)
 }
 
-func (s *Service) find(ctx context.Context, ref string) (*Archive, error) {
+func (s *Service) findArchive(ctx context.Context, ref string) (*Archive, error) {
 	var found []*Archive
-	err := s.Engine.DB.NewSelect().Model(&found).
-		Where("uri = ?0 or length(?0) >= ?1 and starts_with(file_id, ?0)", asStored(ref), minIDPrefix).Order("uri").Limit(2).Scan(ctx)
+	err := s.DB.NewSelect().Model(&found).
+		Where("uri = ?0 or length(?0) >= ?1 and starts_with(file_id, ?0)", escapeURI(ref), minIDPrefixLength).Order("uri").Limit(2).Scan(ctx)
 	switch {
 	case err != nil:
 		return nil, err
@@ -162,11 +162,11 @@ func (s *Service) find(ctx context.Context, ref string) (*Archive, error) {
 	return found[0], nil
 }
 
-func (s *Service) start(ctx context.Context, actor access.Actor, resource string, t *record.Type, download Download) (*models.Run, error) {
+func (s *Service) startRun(ctx context.Context, actor access.Actor, resource string, t *record.Type, download Download) (*models.Run, error) {
 	var run *models.Run
 	download.Revives = actor.Role >= access.Admin
 	err := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
-		requests, err := Requests(ctx, tx, t, download)
+		requests, err := DownloadRequests(ctx, tx, t, download)
 		if err != nil {
 			return err
 		}

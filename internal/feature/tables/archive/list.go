@@ -26,8 +26,8 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) (
 		return nil, err
 	}
 	archives := []Archive{}
-	query := s.Engine.DB.NewSelect().Model(&archives).ColumnExpr("archive.*, file.size, file.is_delete").
-		Join("join sluice.file on file.id = file_id").Where("?", startsWith("uri", asStored(filter.Prefix))).
+	query := s.DB.NewSelect().Model(&archives).ColumnExpr("archive.*, file.size, file.is_delete").
+		Join("join sluice.file on file.id = file_id").Where("?", startsWith("uri", escapeURI(filter.Prefix))).
 		Where("uri > ?", connect.Text(filter.After)).Order("uri").Limit(int64(filter.Limit))
 	if filter.Type != nil {
 		query.Where("type = ?", filter.Type.Name)
@@ -39,8 +39,8 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) (
 	return archives, err
 }
 
-// Synced lists, for lineage, the repositories whose files have merged and the tables that they went to.
-func Synced(ctx context.Context, db bun.IDB) (moves []resource.Move, err error) {
+// SyncedMoves lists, for lineage, the repositories whose files have merged and the tables that they went to.
+func SyncedMoves(ctx context.Context, db bun.IDB) (moves []resource.Move, err error) {
 	var synced []struct{ Origin, Type string }
 	err = db.NewRaw(`select distinct origin, type from sluice.archive where state = 'merged' and origin like '%/%/%' order by 1, 2`).Scan(ctx, &synced)
 	for _, each := range synced {

@@ -27,11 +27,11 @@ func States() []State {
 	return []State{Merging, Merged, Unreadable, Refused, Retracting, Retracted}
 }
 
-// Withdrawn reports whether a retraction has reached the archive.
-func (s State) Withdrawn() bool { return s == Retracting || s == Retracted }
+// IsRetracted reports whether a retraction has reached the archive.
+func (s State) IsRetracted() bool { return s == Retracting || s == Retracted }
 
-// Books account for every row: Read is the sum of the others.
-type Books struct {
+// Counts account for every row: Read is the sum of the others.
+type Counts struct {
 	Read      int64 `bun:"read" json:"read"`
 	Inserted  int64 `bun:"inserted" json:"inserted"`
 	Updated   int64 `bun:"updated" json:"updated"`
@@ -40,22 +40,22 @@ type Books struct {
 	Rejected  int64 `bun:"rejected" json:"rejected"`
 }
 
-// Counters gives the books under the names that tasks and runs count them by.
-func (b Books) Counters() models.Counters {
+// Counters gives the counts under the names that tasks and runs count them by.
+func (b Counts) Counters() models.Counters {
 	return models.Counters{
 		"read": b.Read, "inserted": b.Inserted, "updated": b.Updated,
 		"unchanged": b.Unchanged, "duplicate": b.Duplicate, "rejected": b.Rejected,
 	}
 }
 
-// BooksOf is the reverse of Counters. It returns nil for the counters of work that reads no files.
-func BooksOf(c models.Counters) *Books {
-	for name := range (Books{}).Counters() {
+// CountsOf is the reverse of Counters. It returns nil for the counters of work that reads no files.
+func CountsOf(c models.Counters) *Counts {
+	for name := range (Counts{}).Counters() {
 		if _, counted := c[name]; !counted {
 			return nil
 		}
 	}
-	return &Books{c["read"], c["inserted"], c["updated"], c["unchanged"], c["duplicate"], c["rejected"]}
+	return &Counts{c["read"], c["inserted"], c["updated"], c["unchanged"], c["duplicate"], c["rejected"]}
 }
 
 // Archive is what was last read at a URI, and how far it has merged.
@@ -83,7 +83,7 @@ type Archive struct {
 	Replaces    bool      `bun:"replaces" json:"-"`
 	Pages       int       `bun:"pages" json:"pages"`
 	PagesMerged int       `bun:"pages_merged" json:"pages_merged"`
-	Books
+	Counts
 	// IgnoredHeaders are those that name no column, as the file spells them.
 	IgnoredHeaders []string `bun:"ignored_headers,array" json:"ignored_headers,omitempty"`
 

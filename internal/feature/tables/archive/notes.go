@@ -14,8 +14,8 @@ import (
 // maxIgnoredHeaders is how many of a file's ignored headers are kept for its report.
 const maxIgnoredHeaders = 100
 
-// noteUnread records what a file holds and was not read, and what was read and may not have been meant to be.
-func (s *stager) noteUnread(rows *sheet.Reader, parser *record.Parser, header sheet.Row, above []sheet.Row) {
+// recordWarnings records what a file holds and was not read, and what was read and may not have been meant to be.
+func (s *stager) recordWarnings(rows *sheet.Reader, parser *record.Parser, header sheet.Row, above []sheet.Row) {
 	s.archive.IgnoredHeaders = parser.Ignored[:min(len(parser.Ignored), maxIgnoredHeaders)]
 	warnings := []string{parser.Warning, warnOfRowsAbove(header, above)}
 	if others := rows.OtherSheets(); others != "" && s.archive.Origin == "" {
@@ -23,14 +23,14 @@ func (s *stager) noteUnread(rows *sheet.Reader, parser *record.Parser, header sh
 	} else if others != "" {
 		warnings = append(warnings, "other sheets hold records, and only one sheet of an archive is read, which --sheet chooses: "+others)
 	}
-	if column := parser.Unheaded(); column != "" {
+	if column := parser.HeaderlessColumn(); column != "" {
 		warnings = append(warnings, "column "+column+" has values but no header, and was not read")
 	}
 	if hidden := rows.HiddenRows(); hidden > 0 {
 		warnings = append(warnings, english.Plural(hidden, "hidden row was", "hidden rows were")+" read with the others")
 	}
-	if s.note > 0 {
-		warnings = append(warnings, fmt.Sprintf("row %d has only a key, and was read as a record: if it is a note, retract the file and delete the row", s.note))
+	if s.noteRow > 0 {
+		warnings = append(warnings, fmt.Sprintf("row %d has only a key, and was read as a record: if it is a note, retract the file and delete the row", s.noteRow))
 	}
 	s.archive.Warning = strings.Join(slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" }), "; ")
 }

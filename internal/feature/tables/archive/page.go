@@ -17,9 +17,9 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// staged is a page as its download left it.
-type staged struct {
-	content       entries
+// stagedPage is a page as its download left it.
+type stagedPage struct {
+	content       pageBuffer
 	duplicates    []int32
 	rejected      int64
 	firstRejected int
@@ -28,32 +28,32 @@ type staged struct {
 	rejections []*record.RejectedRow
 }
 
-// merging is a page that is being merged.
-type merging struct {
-	*staged
+// pageMerge is a page that is being merged.
+type pageMerge struct {
+	*stagedPage
 	merge.Page
 	replaces bool
-	books    Books
+	counts   Counts
 	fileSize int64
 }
 
 // MergePage merges one page of a file. A process loads staged pages of up to maxPageBytes in all, whatever its concurrency.
 func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Type, page Page) error {
-	s.makeSemaphores()
-	if err := s.merging[t].Acquire(ctx, 1); err != nil {
+	s.initSemaphores()
+	if err := s.mergeSlots[t].Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.merging[t].Release(1)
-	handed, found := engine.HandedTo[*staged](task)
+	defer s.mergeSlots[t].Release(1)
+	handed, found := engine.HandedTo[*stagedPage](task)
 	if !found {
 		weight := min(page.Bytes, maxPageBytes)
-		if err := s.room.Acquire(ctx, weight); err != nil {
+		if err := s.pageMemory.Acquire(ctx, weight); err != nil {
 			return err
 		}
-		defer s.room.Release(weight)
+		defer s.pageMemory.Release(weight)
 	}
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-		m := &merging{staged: handed, Page: merge.Page{Type: t, URI: page.URI}}
+		m := &pageMerge{stagedPage: handed, Page: merge.Page{Type: t, URI: page.URI}}
 		err := tx.Pgx(func(conn *pgx.Conn) error {
 			if err := m.load(ctx, conn, page); err != nil {
 				return err
@@ -67,41 +67,41 @@ func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Typ
 		if err != nil {
 			return err
 		}
-		count(tx, m.books)
+		addCounters(tx, m.counts)
 		if err := m.replaceRejections(ctx, tx); err != nil {
 			return err
 		}
-		if err := m.noteRejections(ctx, tx); err != nil {
+		if err := m.reportRejections(ctx, tx); err != nil {
 			return err
 		}
-		if page.Whole && !m.replaces && s.leaveUnweighed(m.fileSize) { // nothing has to wait for the books
-			engine.AtEnd(tx, addToBooks, m.entry(page)...)
+		if page.Whole && !m.replaces && s.budgetCheckCanWait(m.fileSize) { // nothing has to wait for the counts
+			engine.AtEnd(tx, addPageCounts, m.countArgs(page)...)
 			return nil
 		}
-		if last, err := m.close(ctx, tx, page); err != nil || !last || s.leaveUnweighed(m.fileSize) {
+		if last, err := m.finishPage(ctx, tx, page); err != nil || !last || s.budgetCheckCanWait(m.fileSize) {
 			return err
 		}
-		return s.keepToBudget(ctx, tx)
+		return s.enforceBudget(ctx, tx)
 	})
 }
 
 // load holds the URI's row, so that no new generation begins while this page is merged.
-func (m *merging) load(ctx context.Context, conn *pgx.Conn, page Page) error {
+func (m *pageMerge) load(ctx context.Context, conn *pgx.Conn, page Page) error {
 	err := conn.QueryRow(ctx, `
 		select replaces, (select size from sluice.file where id = file_id) from sluice.archive
 		where uri = $1 and generation = $2 and pages_merged < pages for key share`, connect.Prepared, page.URI, page.Generation).
 		Scan(&m.replaces, &m.fileSize)
 	switch {
-	case err != nil || m.staged != nil:
+	case err != nil || m.stagedPage != nil:
 	case page.Whole:
-		m.staged, err = readAgain(ctx, conn, m.Type, page.URI)
+		m.stagedPage, err = readAgain(ctx, conn, m.Type, page.URI)
 	default:
-		m.staged, err = loadStaged(ctx, conn, page)
+		m.stagedPage, err = loadStaged(ctx, conn, page)
 	}
 	return err
 }
 
-func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) (*staged, error) {
+func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) (*stagedPage, error) {
 	archive := &Archive{URI: uri}
 	err := conn.QueryRow(ctx, `
 		select file_id, name, timezone, encoding, sheet, dates, decimal_mark, max_rejected, publish_datetime, update_datetime
@@ -116,51 +116,51 @@ func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) 
 		return nil, err
 	}
 	defer content.Close()
-	reading := &stager{archive: archive, again: true, now: archive.Changed}
+	reading := &stager{archive: archive, rereading: true, now: archive.Changed}
 	if err := reading.stage(ctx, t, content); err != nil || reading.whole != nil {
 		return reading.whole, err
 	}
-	return nil, errReadsOtherwise
+	return nil, errReadsDifferently
 }
 
-var errReadsOtherwise = fault.Conflict.New("this release of Sluice reads the file otherwise than the one that downloaded it: sync it again")
+var errReadsDifferently = fault.Conflict.New("this release of Sluice reads the file otherwise than the one that downloaded it: sync it again")
 
-func loadStaged(ctx context.Context, conn *pgx.Conn, page Page) (s *staged, err error) {
-	s, content := &staged{}, make([]byte, 0, page.Bytes)
+func loadStaged(ctx context.Context, conn *pgx.Conn, page Page) (s *stagedPage, err error) {
+	s, content := &stagedPage{}, make([]byte, 0, page.Bytes)
 	for first := true; err == nil && (first || int64(len(content)) < page.Bytes); first = false {
 		err = conn.QueryRow(ctx, `
 			select substring(content from $3 for $4), duplicates, rejected, first_rejected from sluice.archive_page
 			where uri = $1 and number = $2 and keys is null`, binaryValues, page.URI, page.Number, len(content)+1, chunkBytes).
-			Scan(appended{&content}, &s.duplicates, &s.rejected, &s.firstRejected)
+			Scan(bytesAppender{&content}, &s.duplicates, &s.rejected, &s.firstRejected)
 	}
-	s.content = entries{[][]byte{content}, len(content)}
+	s.content = pageBuffer{[][]byte{content}, len(content)}
 	return s, err
 }
 
-// appended scans bytes onto the end of a slice, which spares a copy.
-type appended struct{ to *[]byte }
+// bytesAppender scans bytes onto the end of a slice, which spares a copy.
+type bytesAppender struct{ to *[]byte }
 
-func (a appended) ScanBytes(value []byte) error {
+func (a bytesAppender) ScanBytes(value []byte) error {
 	*a.to = append(*a.to, value...)
 	return nil
 }
 
-func (m *merging) merge(ctx context.Context, conn *pgx.Conn) error {
+func (m *pageMerge) merge(ctx context.Context, conn *pgx.Conn) error {
 	write := merge.Add
 	if m.replaces {
 		write = merge.Replace
 	}
-	m.Records, m.books.Duplicate, m.books.Rejected = m.content.records(m.duplicates), int64(len(m.duplicates)), m.rejected
+	m.Records, m.counts.Duplicate, m.counts.Rejected = m.content.records(m.duplicates), int64(len(m.duplicates)), m.rejected
 	changes, err := write(ctx, conn, m.Page)
 	m.content.free() // of the records only the keys are used from here on
-	b, records := &m.books, int64(len(m.Records))
+	b, records := &m.counts, int64(len(m.Records))
 	b.Inserted, b.Updated, b.Unchanged = changes.Inserted, changes.Updated, records-changes.Inserted-changes.Updated
 	b.Read = records + b.Duplicate + b.Rejected
 	return err
 }
 
 // replaceRejections lists the rows that a second reading rejected. After an upgrade they may not be those of the first.
-func (m *merging) replaceRejections(ctx context.Context, tx worker.Tx) error {
+func (m *pageMerge) replaceRejections(ctx context.Context, tx worker.Tx) error {
 	if !m.readAgain {
 		return nil
 	}
@@ -171,45 +171,45 @@ func (m *merging) replaceRejections(ctx context.Context, tx worker.Tx) error {
 	return err
 }
 
-func (m *merging) noteRejections(ctx context.Context, tx worker.Tx) error {
-	if m.books.Rejected == 0 {
+func (m *pageMerge) reportRejections(ctx context.Context, tx worker.Tx) error {
+	if m.counts.Rejected == 0 {
 		return nil
 	}
 	first := &record.RejectedRow{URI: m.URI, Row: m.firstRejected}
 	if err := tx.NewSelect().Model(first).WherePK().Scan(ctx); err != nil {
 		return err
 	}
-	if m.books.Rejected == 1 {
-		tx.Partial("rejected " + record.Describe(first))
+	if m.counts.Rejected == 1 {
+		tx.Partial("rejected " + record.DescribeRejection(first))
 	} else {
-		tx.Partial(fmt.Sprintf("rejected %d rows; the first: %s", m.books.Rejected, record.Describe(first)))
+		tx.Partial(fmt.Sprintf("rejected %d rows; the first: %s", m.counts.Rejected, record.DescribeRejection(first)))
 	}
 	return nil
 }
 
-// addToBooks adds a page to its file's books, and says whether it is the last.
-const addToBooks = `
+// addPageCounts adds a page to its file's counts, and says whether it is the last.
+const addPageCounts = `
 	with counted as (update sluice.task_data_merge set data_count = $2, update_datetime = now() where id = $3)
 	update sluice.archive set read = read + $4, inserted = inserted + $5, updated = updated + $6, unchanged = unchanged + $7,
 		duplicate = duplicate + $8, rejected = rejected + $9, pages_merged = pages_merged + 1, update_datetime = now(),
 		state = case when pages_merged + 1 = pages then 'merged' else state end
 	where uri = $1 returning pages_merged = pages`
 
-// entry is the arguments of addToBooks.
-func (m *merging) entry(page Page) []any {
-	b := m.books
+// countArgs is the arguments of addPageCounts.
+func (m *pageMerge) countArgs(page Page) []any {
+	b := m.counts
 	return []any{m.URI, len(m.Records), page.DetailID, b.Read, b.Inserted, b.Updated, b.Unchanged, b.Duplicate, b.Rejected}
 }
 
-// close adds the page to its file's books. The last page also removes the rows that an earlier file had and this one
+// finishPage adds the page to its file's counts. The last page also removes the rows that an earlier file had and this one
 // lacks. Pages of a type get here one at a time, under the merge's lock, so exactly one is the last.
-func (m *merging) close(ctx context.Context, tx worker.Tx, page Page) (last bool, err error) {
-	err = tx.Pgx(func(conn *pgx.Conn) error { return conn.QueryRow(ctx, addToBooks, m.entry(page)...).Scan(&last) })
+func (m *pageMerge) finishPage(ctx context.Context, tx worker.Tx, page Page) (last bool, err error) {
+	err = tx.Pgx(func(conn *pgx.Conn) error { return conn.QueryRow(ctx, addPageCounts, m.countArgs(page)...).Scan(&last) })
 	if err == nil && !last {
 		return false, m.markMerged(ctx, tx, page)
 	}
 	if err == nil && m.replaces {
-		err = m.removeLacking(ctx, tx)
+		err = m.removeMissingKeys(ctx, tx)
 	}
 	if err == nil && !page.Whole {
 		_, err = tx.ExecContext(ctx, `delete from sluice.archive_page where uri = ?`, m.URI)
@@ -217,7 +217,7 @@ func (m *merging) close(ctx context.Context, tx worker.Tx, page Page) (last bool
 	return last, err
 }
 
-func (m *merging) markMerged(ctx context.Context, tx worker.Tx, page Page) error {
+func (m *pageMerge) markMerged(ctx context.Context, tx worker.Tx, page Page) error {
 	keys := []string{}
 	if m.replaces {
 		keys = m.Keys()
@@ -229,7 +229,7 @@ func (m *merging) markMerged(ctx context.Context, tx worker.Tx, page Page) error
 	})
 }
 
-func (m *merging) removeLacking(ctx context.Context, tx worker.Tx) error {
+func (m *pageMerge) removeMissingKeys(ctx context.Context, tx worker.Tx) error {
 	var lacking []string
 	err := tx.NewRaw(`select ?0 from ?1 where uri = ?2 except select unnest(keys) from sluice.archive_page where uri = ?2 except select unnest(?3::text[])`,
 		bun.Ident(m.Type.Key), bun.Ident(m.Type.SourceTable()), m.URI, pgdialect.Array(m.Keys())).Scan(ctx, &lacking)

@@ -22,10 +22,10 @@ type RejectedFilter struct {
 	paging.Request
 }
 
-// Pick narrows a query of rejected_row joined to archive.
-func (f RejectedFilter) Pick(query *bun.SelectQuery) *bun.SelectQuery {
+// Apply narrows a query of rejected_row joined to archive.
+func (f RejectedFilter) Apply(query *bun.SelectQuery) *bun.SelectQuery {
 	query.Join("join sluice.archive using (uri)")
-	if start := asStored(f.File); len(start) >= minIDPrefix && !strings.HasPrefix(start, scheme) {
+	if start := escapeURI(f.File); len(start) >= minIDPrefixLength && !strings.HasPrefix(start, scheme) {
 		query.Where("?", startsWith("file_id", start))
 	} else { // the planner carries no range from one side of a join to the other
 		query.Where("? and ?", startsWith("rejected_row.uri", start), startsWith("archive.uri", start))
@@ -42,7 +42,7 @@ func (f RejectedFilter) Pick(query *bun.SelectQuery) *bun.SelectQuery {
 
 // Types lists those of the rows that it picks.
 func (f RejectedFilter) Types(ctx context.Context, db bun.IDB) (types []string, err error) {
-	err = f.Pick(db.NewSelect().Table("sluice.rejected_row")).Distinct().Column("type").Order("type").Scan(ctx, &types)
+	err = f.Apply(db.NewSelect().Table("sluice.rejected_row")).Distinct().Column("type").Order("type").Scan(ctx, &types)
 	return types, err
 }
 
@@ -72,7 +72,7 @@ func (s *Service) Rejected(ctx context.Context, actor access.Actor, filter Rejec
 // rejectedWhere returns the first rows that the filter picks and that meet a condition.
 func (s *Service) rejectedWhere(ctx context.Context, filter RejectedFilter, condition string, args ...any) ([]record.RejectedRow, error) {
 	rows := []record.RejectedRow{}
-	err := filter.Pick(s.Engine.DB.NewSelect().Model(&rows).ColumnExpr("?TableColumns, type")).
+	err := filter.Apply(s.DB.NewSelect().Model(&rows).ColumnExpr("?TableColumns, type")).
 		Where(condition, args...).Order("uri", "row_number").Limit(int64(filter.Limit)).Scan(ctx)
 	return rows, err
 }

@@ -48,7 +48,7 @@ func (s *Service) Retract(ctx context.Context, actor access.Actor, prefix string
 	if err := actor.Require(access.Admin); err != nil {
 		return nil, err
 	}
-	prefix, _, err := findSources(ctx, s.Engine.DB, prefix)
+	prefix, _, err := findSources(ctx, s.DB, prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -121,10 +121,10 @@ func Remove(ctx context.Context, task worker.Task, removal Removal) error {
 				err = conn.QueryRow(ctx, `select from sluice.archive where uri = $1 and generation = $2 for key share`, removal.URI, removal.Generation).Scan()
 			}
 			if err == nil {
-				removed, err = merge.RemoveSome(ctx, conn, t, removal.URI, DefaultPageSize)
+				removed, err = merge.RemoveBatch(ctx, conn, t, removal.URI, DefaultPageSize)
 			}
 			if err == nil && removed < DefaultPageSize {
-				err = merge.ForgetDetail(ctx, conn, removal.URI)
+				err = merge.DeleteSourceDetail(ctx, conn, removal.URI)
 			}
 			return err
 		})

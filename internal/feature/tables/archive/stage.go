@@ -24,29 +24,29 @@ import (
 const maxPageBytes = 32 << 20
 
 // A larger page is staged even if it is its file's only one, since each slot may hold a page that was handed over.
-const maxWholeBytes = 8 << 20
+const maxUnstagedPageBytes = 8 << 20
 
 // stager reads a file into the table archive_page. A page is a range of the file's rows, the rejected ones and the
-// duplicates too, so that its books balance by themselves.
+// duplicates too, so that its counts balance by themselves.
 type stager struct {
 	tx      worker.Tx
 	archive *Archive
 	now     time.Time // when the file was first read in this generation
-	// again is set where a file of one page is read once more, which writes nothing.
-	again bool
+	// rereading is set where a file of one page is read once more, which writes nothing.
+	rereading bool
 	// whole is the file's page, if it has only one and that is small.
-	whole *staged
+	whole *stagedPage
 
-	columns        []string // those of its type that the file has
-	rows, rejected int
-	sizes          []int64 // of the pages that are full
-	firstRejected  *record.RejectedRow
-	best           map[keyHash]place // of each key's highest-ranked row so far
-	duplicates     map[int32][]int32
-	lastFull, note int // the last row with more than a key, and the first record below that
+	columns              []string // those of its type that the file has
+	rows, rejected       int
+	pageBytes            []int64 // of the pages that are full
+	firstRejected        *record.RejectedRow
+	best                 map[keyHash]rowPlace // of each key's highest-ranked row so far
+	duplicates           map[int32][]int32
+	lastFullRow, noteRow int // the last row with more than a key, and the first record below that
 
 	// The page that is being filled.
-	content    entries
+	content    pageBuffer
 	pageRows   int
 	rejections []*record.RejectedRow
 	// rejectedBytes count towards a page's size too, since its rejections are held in memory and written in one statement.
@@ -56,7 +56,7 @@ type stager struct {
 // keyHash stands for a key in a fraction of its memory. It is long enough that no two keys share one.
 type keyHash [16]byte
 
-type place struct {
+type rowPlace struct {
 	rank      record.Rank
 	page, row int32
 }
@@ -77,18 +77,18 @@ func (s *stager) stage(ctx context.Context, t *record.Type, content spool.File) 
 		return err
 	}
 	s.columns = layout.Columns()
-	s.best, s.duplicates = map[keyHash]place{}, map[int32][]int32{}
+	s.best, s.duplicates = map[keyHash]rowPlace{}, map[int32][]int32{}
 	meant := options.Conventions(rows, location)
 	meant.Now = s.now
 	parser := layout.Parser(s.archive.URI, meant, s.archive.Published)
 	for {
 		row, err := rows.Next()
 		if errors.Is(err, io.EOF) {
-			s.noteUnread(rows, parser, header, above)
+			s.recordWarnings(rows, parser, header, above)
 			return s.finish(ctx)
 		}
 		if err == nil {
-			err = cmp.Or(s.take(ctx, parser, row), meant.Err())
+			err = cmp.Or(s.readRow(ctx, parser, row), meant.Err())
 		}
 		if err != nil {
 			return err
@@ -96,11 +96,11 @@ func (s *stager) stage(ctx context.Context, t *record.Type, content spool.File) 
 	}
 }
 
-func (s *stager) take(ctx context.Context, parser *record.Parser, row sheet.Row) error {
-	if repeats, err := parser.Repeats(row); err != nil || repeats {
+func (s *stager) readRow(ctx context.Context, parser *record.Parser, row sheet.Row) error {
+	if repeats, err := parser.IsRepeatedHeader(row); err != nil || repeats {
 		return err
 	}
-	if !s.again && (s.pageRows == s.archive.PageSize || s.content.size+s.rejectedBytes > maxPageBytes) {
+	if !s.rereading && (s.pageRows == s.archive.PageSize || s.content.size+s.rejectedBytes > maxPageBytes) {
 		if err := s.flush(ctx, false); err != nil {
 			return err
 		}
@@ -143,12 +143,12 @@ func (s *stager) add(parser *record.Parser, row sheet.Row) {
 		}
 		return
 	}
-	here := place{parsed.Rank, int32(len(s.sizes) + 1), int32(row.Number)} //nolint:gosec // at most sheet.MaxRows
+	here := rowPlace{parsed.Rank, int32(len(s.pageBytes) + 1), int32(row.Number)} //nolint:gosec // at most sheet.MaxRows
 	s.content.add(here.row, parsed)
 	if len(row.Cells) > 1 || parser.Type.IsTag() { // an empty list is only a key
-		s.lastFull, s.note = row.Number, 0
-	} else if s.lastFull > 0 && s.note == 0 {
-		s.note = row.Number
+		s.lastFullRow, s.noteRow = row.Number, 0
+	} else if s.lastFullRow > 0 && s.noteRow == 0 {
+		s.noteRow = row.Number
 	}
 	sum := sha256.Sum256([]byte(parsed.Key))
 	key := keyHash(sum[:])
@@ -162,9 +162,9 @@ func (s *stager) add(parser *record.Parser, row sheet.Row) {
 }
 
 func (s *stager) flush(ctx context.Context, whole bool) error {
-	s.sizes = append(s.sizes, int64(s.content.size))
+	s.pageBytes = append(s.pageBytes, int64(s.content.size))
 	defer func() { s.content.free(); s.pageRows, s.rejections, s.rejectedBytes = 0, nil, 0 }()
-	if len(s.rejections) > 0 && !s.again {
+	if len(s.rejections) > 0 && !s.rereading {
 		if _, err := s.tx.NewInsert().Model(&s.rejections).Returning("NULL").Exec(ctx); err != nil {
 			return err
 		}
@@ -177,21 +177,21 @@ func (s *stager) flush(ctx context.Context, whole bool) error {
 		firstRejected = s.rejections[0].Row
 	}
 	if whole {
-		s.whole = &staged{content: s.content, duplicates: s.duplicates[1], rejected: int64(len(s.rejections)), firstRejected: firstRejected}
-		if s.content = (entries{}); s.again {
+		s.whole = &stagedPage{content: s.content, duplicates: s.duplicates[1], rejected: int64(len(s.rejections)), firstRejected: firstRejected}
+		if s.content = (pageBuffer{}); s.rereading {
 			s.whole.readAgain, s.whole.rejections = true, s.rejections
 		}
 		return nil
 	}
 	return s.tx.Pgx(func(conn *pgx.Conn) error {
 		return copyRow(ctx, conn, `sluice.archive_page (uri, number, rejected, first_rejected, content)`,
-			strings.NewReader(s.archive.URI), int4(len(s.sizes)), int4(len(s.rejections)), int4(firstRejected), s.content.reader())
+			strings.NewReader(s.archive.URI), int4(len(s.pageBytes)), int4(len(s.rejections)), int4(firstRejected), s.content.reader())
 	})
 }
 
 // finish writes the last page even if it is empty: merging that is what removes the rows of an earlier file.
 func (s *stager) finish(ctx context.Context) error {
-	if err := s.flush(ctx, s.again || len(s.sizes) == 0 && s.content.size <= maxWholeBytes); err != nil || s.whole != nil {
+	if err := s.flush(ctx, s.rereading || len(s.pageBytes) == 0 && s.content.size <= maxUnstagedPageBytes); err != nil || s.whole != nil {
 		return err
 	}
 	for page, rows := range s.duplicates {

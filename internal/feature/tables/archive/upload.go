@@ -21,13 +21,13 @@ func describeImport(ctx context.Context, tx worker.Tx, archive *Archive, columns
 	return tx.Pgx(func(conn *pgx.Conn) error { return merge.DescribeImport(ctx, conn, archive.URI, columns, uploaded) })
 }
 
-// republished returns the date of an import's undated rows when its bytes are read again. They keep their date, so that
+// reimportDate returns the date of an import's undated rows when its bytes are read again. They keep their date, so that
 // importing a file twice changes nothing. But if another upload has had some of its keys since, this upload is the later.
-func republished(ctx context.Context, tx worker.Tx, last *Archive, uploaded time.Time) (time.Time, error) {
+func reimportDate(ctx context.Context, tx worker.Tx, last *Archive, uploaded time.Time) (time.Time, error) {
 	if !uploaded.After(last.Published) {
 		return last.Published, nil
 	}
-	if last.State.Withdrawn() || !last.Replaces && last.PagesMerged == 0 {
+	if last.State.IsRetracted() || !last.Replaces && last.PagesMerged == 0 {
 		return uploaded, nil
 	}
 	t, err := record.Named(last.Type)

@@ -89,8 +89,8 @@ func (d *draft) save(ctx context.Context) (err error) {
 	page := merge.Page{Type: d.t, URI: d.uri, Records: []record.Record{d.record}}
 	if d.t.IsTag() {
 		d.saved = true
-		return merge.ReplaceList(ctx, d.conn, page)
+		return merge.ReplaceTagList(ctx, d.conn, page)
 	}
-	d.saved, err = merge.Correct(ctx, d.conn, page, d.given)
+	d.saved, err = merge.ApplyEdit(ctx, d.conn, page, d.given)
 	return err
 }

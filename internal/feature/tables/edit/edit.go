@@ -31,6 +31,7 @@ const published = "publish_datetime"
 
 // Service has the operations of this package.
 type Service struct {
+	DB     *bun.DB
 	Engine *engine.Engine
 	// Timezone, if set, overrides the installation's zone.
 	Timezone zone.Name
@@ -38,7 +39,7 @@ type Service struct {
 
 // Location returns the zone of an edit's dates that name none.
 func (s *Service) Location(ctx context.Context) (*time.Location, error) {
-	return installation.Location(ctx, s.Engine.DB, s.Timezone)
+	return installation.Location(ctx, s.DB, s.Timezone)
 }
 
 // Values are cells by their columns' names, written as in a file. A blank one is NULL.
@@ -54,12 +55,12 @@ func (s *Service) Current(ctx context.Context, actor access.Actor, t *record.Typ
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
+	if err := migrations.JobTables.Require(ctx, s.DB); err != nil {
 		return nil, err
 	}
 	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		return tx.Pgx(func(conn *pgx.Conn) (err error) {
-			values, err = mustRead(ctx, conn, t, id)
+			values, err = readExisting(ctx, conn, t, id)
 			return err
 		})
 	})
@@ -68,7 +69,7 @@ func (s *Service) Current(ctx context.Context, actor access.Actor, t *record.Typ
 
 // Add adds a job or a company, and returns its id.
 func (s *Service) Add(ctx context.Context, actor access.Actor, t *record.Type, values Values) (id string, err error) {
-	err = s.change(ctx, actor, t, func(d *draft) (err error) {
+	err = s.withDraft(ctx, actor, t, func(d *draft) (err error) {
 		if err := d.set(values); err != nil {
 			return err
 		}
@@ -85,8 +86,8 @@ func (s *Service) Add(ctx context.Context, actor access.Actor, t *record.Type, v
 
 // Change changes some columns of a job or a company.
 func (s *Service) Change(ctx context.Context, actor access.Actor, t *record.Type, id string, values Values) error {
-	return s.change(ctx, actor, t, func(d *draft) error {
-		current, err := mustRead(ctx, d.conn, t, id)
+	return s.withDraft(ctx, actor, t, func(d *draft) error {
+		current, err := readExisting(ctx, d.conn, t, id)
 		if err != nil {
 			return err
 		}
@@ -111,8 +112,8 @@ func (s *Service) Tag(ctx context.Context, actor access.Actor, t *record.Type, i
 	if i := slices.IndexFunc(tags, func(tag string) bool { return strings.Contains(tag, ",") }); i >= 0 {
 		return fault.Invalid.New("the tag %q has a comma, which parts the tags of a list", tags[i])
 	}
-	return s.change(ctx, actor, t.Tags(), func(d *draft) error {
-		name, err := nameInLists(ctx, d.conn, t, id)
+	return s.withDraft(ctx, actor, t.Tags(), func(d *draft) error {
+		name, err := tagListKey(ctx, d.conn, t, id)
 		if err == nil {
 			err = d.set(Values{d.t.Columns[0].Name: name, "tags": strings.Join(tags, ",")})
 		}
@@ -126,9 +127,9 @@ func (s *Service) Tag(ctx context.Context, actor access.Actor, t *record.Type, i
 	})
 }
 
-// nameInLists is what a list of tags calls a job or a company.
-func nameInLists(ctx context.Context, conn *pgx.Conn, t *record.Type, id string) (name string, err error) {
-	values, err := mustRead(ctx, conn, t, id)
+// tagListKey is what a list of tags calls a job or a company.
+func tagListKey(ctx context.Context, conn *pgx.Conn, t *record.Type, id string) (name string, err error) {
+	values, err := readExisting(ctx, conn, t, id)
 	if fault.KindOf(err) != fault.NotFound {
 		return values[t.Columns[0].Name], err
 	}
@@ -150,21 +151,21 @@ func (s *Service) Tags(ctx context.Context, actor access.Actor, t *record.Type, 
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
+	if err := migrations.JobTables.Require(ctx, s.DB); err != nil {
 		return nil, err
 	}
 	tagged := &Tagged{ID: id, Tags: []string{}}
-	err := s.Engine.DB.NewRaw(`select tag.name from ? held join tag on tag.id = tag_id where held.? = ? order by seq, tag.name`,
+	err := s.DB.NewRaw(`select tag.name from ? held join tag on tag.id = tag_id where held.? = ? order by seq, tag.name`,
 		bun.Ident(t.Tags().Name), bun.Ident(t.Key), connect.Text(id)).Scan(ctx, &tagged.Tags)
 	return tagged, err
 }
 
-// change holds the merge's lock from before fn reads a row, so that two edits of one row cannot undo each other.
-func (s *Service) change(ctx context.Context, actor access.Actor, t *record.Type, fn func(*draft) error) error {
+// withDraft holds the merge's lock from before fn reads a row, so that two edits of one row cannot undo each other.
+func (s *Service) withDraft(ctx context.Context, actor access.Actor, t *record.Type, fn func(*draft) error) error {
 	if err := actor.Require(access.Operator); err != nil {
 		return err
 	}
-	if err := migrations.JobTables.Require(ctx, s.Engine.DB); err != nil {
+	if err := migrations.JobTables.Require(ctx, s.DB); err != nil {
 		return err
 	}
 	location, err := s.Location(ctx)
@@ -192,19 +193,19 @@ func (s *Service) change(ctx context.Context, actor access.Actor, t *record.Type
 
 // read returns nil where there is no such row.
 func read(ctx context.Context, conn *pgx.Conn, t *record.Type, id string) (Values, error) {
-	rows, _ := conn.Query(ctx, t.AsFile(`key = $1`), connect.Text(id)) // collecting them reports the error
+	rows, _ := conn.Query(ctx, t.ExportQuery(`key = $1`), connect.Text(id)) // collecting them reports the error
 	found, err := pgx.CollectRows(rows, pgx.CollectableRow.Values)
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
 	values := Values{}
-	for _, cell := range record.Cells(found[0]) {
+	for _, cell := range record.ExportCells(found[0]) {
 		values[t.Columns[cell.Column].Name] = string(cell.Value)
 	}
 	return values, nil
 }
 
-func mustRead(ctx context.Context, conn *pgx.Conn, t *record.Type, id string) (Values, error) {
+func readExisting(ctx context.Context, conn *pgx.Conn, t *record.Type, id string) (Values, error) {
 	values, err := read(ctx, conn, t, id)
 	if err == nil && values == nil {
 		err = fault.NotFound.New("there is no %s with the id %s", t.Name, id)

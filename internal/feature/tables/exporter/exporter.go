@@ -18,12 +18,12 @@ func Records(ctx context.Context, snap *export.Snapshot, t *record.Type, where s
 		return err
 	}
 	return snap.Write(tableOf(t.Name, t.Headers()), func(put func([]sheet.Cell) error) error {
-		return snap.Each(ctx, t.AsFile(where), args, func(row pgx.Rows) error {
+		return snap.Each(ctx, t.ExportQuery(where), args, func(row pgx.Rows) error {
 			values, err := row.Values()
 			if err != nil {
 				return err
 			}
-			return put(record.Cells(values))
+			return put(record.ExportCells(values))
 		})
 	})
 }

@@ -42,7 +42,7 @@ func Rejected(
 		if err != nil {
 			return err
 		}
-		query := filter.Pick(snap.NewSelect().Table("sluice.rejected_row")).
+		query := filter.Apply(snap.NewSelect().Table("sluice.rejected_row")).
 			Column("uri", "row_number", "column_name", "value", "reason", "cells", "bad_cells", "publish_datetime").Order("uri", "row_number")
 		var header []string
 		for _, column := range columns {
@@ -82,7 +82,7 @@ func rejectedColumns(ctx context.Context, db bun.IDB, t *record.Type, filter arc
 		identity = first
 	}
 	var files []file
-	err := filter.Pick(db.NewSelect().Table("sluice.rejected_row")).Join("left join sluice.source_detail using (uri)").
+	err := filter.Apply(db.NewSelect().Table("sluice.rejected_row")).Join("left join sluice.source_detail using (uri)").
 		ColumnExpr("uri, columns, bool_or(exists (select from ? main where main.? = cells ->> ?)) as stored", bun.Ident(t.Name), bun.Ident(identity), first).
 		Group("uri", "columns").Order("uri").Scan(ctx, &files)
 	if err != nil || len(files) == 0 {

@@ -12,18 +12,18 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// composedAtOnce is the most main rows that compose holds in memory.
-const composedAtOnce = 500
+// maxMainRowsInMemory is the most main rows that compose holds in memory.
+const maxMainRowsInMemory = 500
 
-// compose writes the main rows of keys that have an import or an edit among their sources. Such a row is put together
+// mergeByColumn writes the main rows of keys that have an import or an edit among their sources. Such a row is put together
 // column by column.
-func compose(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []string) (changes Changes, err error) {
-	columns := append([]string{"id", "uri"}, t.Stored()...)
+func mergeByColumn(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []string) (changes Changes, err error) {
+	columns := append([]string{"id", "uri"}, t.StoredColumns()...)
 	write := fmt.Sprintf(`
 		with written as (%s returning xmax = 0 as inserted)
 		select count(*) filter (where inserted), count(*) filter (where not inserted) from written`,
-		upsert(t.Name, columns, fmt.Sprintf(`select %s from json_populate_recordset(null::%s, $1::text::json)`, list("", columns), t.Name)))
-	for some := range slices.Chunk(keys, composedAtOnce) {
+		upsert(t.Name, columns, fmt.Sprintf(`select %s from json_populate_recordset(null::%s, $1::text::json)`, columnList("", columns), t.Name)))
+	for some := range slices.Chunk(keys, maxMainRowsInMemory) {
 		var rows []values
 		err := eachKey(ctx, conn, t, some, func(key string, ranked []*sourceRow) { rows = append(rows, mainRow(t, key, ranked)) })
 		if err != nil {
@@ -61,7 +61,7 @@ func eachKey(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []string,
 		key     string
 		encoded []byte
 	)
-	rows, _ := conn.Query(ctx, `select key, (`+rankedRows(t, "key")+`) from unnest($1::text[]) key`, connect.Prepared, keys) // reading them reports the error
+	rows, _ := conn.Query(ctx, `select key, (`+rankedRowsSQL(t, "key")+`) from unnest($1::text[]) key`, connect.Prepared, keys) // reading them reports the error
 	_, err := pgx.ForEachRow(rows, []any{&key, &encoded}, func() error {
 		var ranked []*sourceRow
 		if err := json.Unmarshal(encoded, &ranked); err != nil {

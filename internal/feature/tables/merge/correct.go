@@ -16,9 +16,9 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// Correct merges an edit, which is a page of one record that has values for some columns. It stores only those that
+// ApplyEdit merges an edit, which is a page of one record that has values for some columns. It stores only those that
 // differ from the main row, and reports whether any does. It refuses an edit that would not show.
-func Correct(ctx context.Context, conn *pgx.Conn, page Page, columns []string) (changed bool, err error) {
+func ApplyEdit(ctx context.Context, conn *pgx.Conn, page Page, columns []string) (changed bool, err error) {
 	t, keys := page.Type, page.Keys()
 	if err := Lock(ctx, conn, t); err != nil {
 		return false, err
@@ -32,7 +32,7 @@ func Correct(ctx context.Context, conn *pgx.Conn, page Page, columns []string) (
 	}
 	place := slices.IndexFunc(ranked, func(row *sourceRow) bool { return row.URI == page.URI })
 	edit, others := ranked[place], slices.Delete(slices.Clone(ranked), place, place+1)
-	corrected := corrections(t, keys[0], edit, others, columns)
+	corrected := correctedHashes(t, keys[0], edit, others, columns)
 	if len(corrected) == 0 && len(others) > 0 {
 		_, err = deleteSources(ctx, conn, t, page.URI, keys, "")
 		return false, err
@@ -44,17 +44,17 @@ func Correct(ctx context.Context, conn *pgx.Conn, page Page, columns []string) (
 		return false, err
 	}
 	for _, column := range t.Columns {
-		if latest, endedBy := correction(t, keys[0], column, ranked); corrected[column.Name] != nil && (endedBy != nil || latest.URI != page.URI) {
-			return false, outranked(cmp.Or(endedBy, latest).URI)
+		if latest, endedBy := latestEdit(t, keys[0], column, ranked); corrected[column.Name] != nil && (endedBy != nil || latest.URI != page.URI) {
+			return false, errOutranked(cmp.Or(endedBy, latest).URI)
 		}
 	}
-	_, err = compose(ctx, conn, t, keys)
+	_, err = mergeByColumn(ctx, conn, t, keys)
 	return true, err
 }
 
-// corrections returns, for each of the columns that an edit changes, the hashes of the values that it corrects. Those
+// correctedHashes returns, for each of the columns that an edit changes, the hashes of the values that it corrects. Those
 // are the one that is shown and, if that is from an edit too, the ones which that edit corrects.
-func corrections(t *record.Type, key string, edit *sourceRow, others []*sourceRow, columns []string) map[string][]string {
+func correctedHashes(t *record.Type, key string, edit *sourceRow, others []*sourceRow, columns []string) map[string][]string {
 	corrected := map[string][]string{}
 	for _, column := range t.Columns {
 		if column.Name == t.Key || !slices.Contains(columns, column.Name) {
@@ -67,7 +67,7 @@ func corrections(t *record.Type, key string, edit *sourceRow, others []*sourceRo
 		if bytes.Equal(before.value, shownValue(column, edit)) {
 			continue
 		}
-		hashes := []string{hashOf(key, before.value)}
+		hashes := []string{valueHash(key, before.value)}
 		if before.row != nil {
 			hashes = append(hashes, before.row.Corrected[column.Name]...)
 		}
@@ -81,7 +81,7 @@ func corrections(t *record.Type, key string, edit *sourceRow, others []*sourceRo
 func storeCorrections(ctx context.Context, conn *pgx.Conn, page Page, corrected map[string][]string) error {
 	t := page.Type
 	var blanked []string
-	for _, name := range t.Stored() {
+	for _, name := range t.StoredColumns() {
 		if corrected[name] == nil && name != published && name != t.Columns[0].Name {
 			blanked = append(blanked, pgx.Identifier{name}.Sanitize()+" = null")
 		}
@@ -100,9 +100,9 @@ func storeCorrections(ctx context.Context, conn *pgx.Conn, page Page, corrected 
 	return err
 }
 
-// ReplaceList merges an edit of a contributor's own list of tags, which is a page of one record. It refuses one that
+// ReplaceTagList merges an edit of a contributor's own list of tags, which is a page of one record. It refuses one that
 // would not show.
-func ReplaceList(ctx context.Context, conn *pgx.Conn, page Page) error {
+func ReplaceTagList(ctx context.Context, conn *pgx.Conn, page Page) error {
 	if _, err := Add(ctx, conn, page); err != nil {
 		return err
 	}
@@ -111,13 +111,13 @@ func ReplaceList(ctx context.Context, conn *pgx.Conn, page Page) error {
 	err := conn.QueryRow(ctx, fmt.Sprintf(`
 		select uri from %s left join sluice.source_detail using (uri)
 		where %s = $1 and split_part(uri, '@', 1) = split_part($2, '@', 1) order by %s limit 1`,
-		t.SourceTable(), t.Key, byDates), page.Records[0].Key, page.URI).Scan(&first)
+		t.SourceTable(), t.Key, dateOrder), page.Records[0].Key, page.URI).Scan(&first)
 	if err == nil && first != page.URI {
-		return outranked(first)
+		return errOutranked(first)
 	}
 	return err
 }
 
-func outranked(by string) error {
+func errOutranked(by string) error {
 	return fault.Conflict.New("nothing was changed: %s is dated in the future, and would outrank this edit: correct or retract that source", by)
 }

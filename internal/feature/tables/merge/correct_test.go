@@ -29,7 +29,7 @@ func (s step) merge(t *testing.T, conn *pgx.Conn, kind *record.Type, n int) (err
 	columns := append(strings.Split(s.header, "|"), kind.Columns[0].Name)
 	switch s.kind {
 	case "edit":
-		_, err = merge.Correct(t.Context(), conn, page, columns)
+		_, err = merge.ApplyEdit(t.Context(), conn, page, columns)
 		return err
 	case "import":
 		require.NoError(t, merge.DescribeImport(t.Context(), conn, page.URI, columns, time.Unix(int64(n), 0)))

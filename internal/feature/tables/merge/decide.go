@@ -47,14 +47,14 @@ func (r *sourceRow) has(column string) bool {
 	return r.Columns == nil || column == published || slices.Contains(r.Columns, column)
 }
 
-// rankedRows is a query for the JSON of a key's sourceRows, the highest-ranked first. key is an expression.
-func rankedRows(t *record.Type, key string) string {
+// rankedRowsSQL is a query for the JSON of a key's sourceRows, the highest-ranked first. key is an expression.
+func rankedRowsSQL(t *record.Type, key string) string {
 	return fmt.Sprintf(`
 		select json_agg(json_build_object(
 			'values', json_strip_nulls(to_json(source)), 'uri', uri, 'published', publish_datetime, 'freshness', freshness,
 			'columns', columns, 'uploaded', upload_datetime, 'corrected', corrected) order by freshness desc nulls last, %s)
 		from %s source left join sluice.source_detail using (uri), lateral (select %s as freshness) ranking where %s = %s`,
-		byDates, t.SourceTable(), freshness(t), t.Key, key)
+		dateOrder, t.SourceTable(), freshness(t), t.Key, key)
 }
 
 // choice is how a column gets its value. Its row is nil where no source's value will do.
@@ -71,10 +71,10 @@ func decide(t *record.Type, key string, column record.Column, ranked []*sourceRo
 	if column.Name == published {
 		return choice{row: ranked[0], value: ranked[0].Values.get(published)}
 	}
-	if edit, endedBy := correction(t, key, column, ranked); edit != nil && endedBy == nil {
+	if edit, endedBy := latestEdit(t, key, column, ranked); edit != nil && endedBy == nil {
 		return choice{edit, shownValue(column, edit), RuleCorrection}
 	}
-	chosen := byFiles(t, column, ranked)
+	chosen := decideFromFiles(t, column, ranked)
 	if chosen.row == nil && column.Name == t.Columns[0].Name { // what the key is made from is in every row
 		return choice{ranked[0], ranked[0].Values.get(column.Name), RuleKey}
 	}
@@ -89,9 +89,9 @@ func shownValue(column record.Column, row *sourceRow) json.RawMessage {
 	return json.RawMessage("false")
 }
 
-// byFiles is decide without the edits.
-func byFiles(t *record.Type, column record.Column, ranked []*sourceRow) choice {
-	if own := exceptions[t].decide[column.Name]; own != nil {
+// decideFromFiles is decide without the edits.
+func decideFromFiles(t *record.Type, column record.Column, ranked []*sourceRow) choice {
+	if own := rulesByType[t].decide[column.Name]; own != nil {
 		return own(column.Name, ranked)
 	}
 	row := firstFile(ranked, func(row *sourceRow) bool { return row.has(column.Name) })
@@ -113,11 +113,11 @@ func firstFile(ranked []*sourceRow, fits func(*sourceRow) bool) *sourceRow {
 	return nil
 }
 
-// correction returns the latest edit of a column, if there is one, and the row of a file that has ended it, if any has.
+// latestEdit returns the latest edit of a column, if there is one, and the row of a file that has ended it, if any has.
 //
 // A later file ends it by giving the column a value other than those that the edit corrects. A file gives a value if,
 // of the files published by then, it is the one that the column is taken from.
-func correction(t *record.Type, key string, column record.Column, ranked []*sourceRow) (edit, endedBy *sourceRow) {
+func latestEdit(t *record.Type, key string, column record.Column, ranked []*sourceRow) (edit, endedBy *sourceRow) {
 	place := slices.IndexFunc(ranked, func(row *sourceRow) bool { return row.isEdit() && row.has(column.Name) })
 	if place < 0 {
 		return nil, nil
@@ -126,20 +126,20 @@ func correction(t *record.Type, key string, column record.Column, ranked []*sour
 	for i, row := range ranked {
 		later := i < place || !row.Published.Before(edit.Published)
 		if row.isEdit() || !later || !row.has(column.Name) ||
-			slices.Contains(edit.Corrected[column.Name], hashOf(key, shownValue(column, row))) {
+			slices.Contains(edit.Corrected[column.Name], valueHash(key, shownValue(column, row))) {
 			continue
 		}
 		byThen := slices.DeleteFunc(slices.Clone(ranked), func(other *sourceRow) bool { return other.Published.After(row.Published) })
-		if given := byFiles(t, column, byThen); given.row == row && !slices.Contains(edit.Corrected[column.Name], hashOf(key, given.value)) {
+		if given := decideFromFiles(t, column, byThen); given.row == row && !slices.Contains(edit.Corrected[column.Name], valueHash(key, given.value)) {
 			return edit, row
 		}
 	}
 	return edit, nil
 }
 
-// hashOf stands for a corrected value, so that an edit keeps nothing readable of a source that is retracted later.
+// valueHash stands for a corrected value, so that an edit keeps nothing readable of a source that is retracted later.
 // The migration of old edits computes it too.
-func hashOf(key string, value json.RawMessage) string {
+func valueHash(key string, value json.RawMessage) string {
 	return record.Hash(key + "_" + Claim{Value: value}.Text())
 }
 
@@ -178,8 +178,8 @@ func decideFirstScan(column string, ranked []*sourceRow) choice {
 	return chosen
 }
 
-// outranks names the first part of the rank in which two rows differ.
-func outranks(winner, loser *sourceRow) string {
+// decidingRule names the first part of the rank in which two rows differ.
+func decidingRule(winner, loser *sourceRow) string {
 	switch {
 	case !bytes.Equal(winner.Freshness, loser.Freshness):
 		return RuleRefreshed

@@ -25,8 +25,8 @@ func DescribeImport(ctx context.Context, conn *pgx.Conn, uri string, columns []s
 	return nil
 }
 
-// ForgetDetail deletes what is recorded of a URI that has no source rows left.
-func ForgetDetail(ctx context.Context, conn *pgx.Conn, uri string) error {
+// DeleteSourceDetail deletes what is recorded of a URI that has no source rows left.
+func DeleteSourceDetail(ctx context.Context, conn *pgx.Conn, uri string) error {
 	_, err := conn.Exec(ctx, `delete from sluice.source_detail where uri = $1`, uri)
 	return err
 }

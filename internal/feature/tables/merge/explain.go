@@ -113,7 +113,7 @@ type TagList struct {
 func Explain(ctx context.Context, tx bun.IDB, t *record.Type, key string) (*Explanation, error) {
 	e := &Explanation{Type: t.Name, ID: key, Sources: []Source{}, Columns: []Decision{}, Tags: []TagList{}}
 	var main, sources sql.NullString
-	err := tx.NewRaw(`select (select to_json(main) from ?0 main where id = ?1), (`+rankedRows(t, "?1")+`)`, bun.Ident(t.Name), key).
+	err := tx.NewRaw(`select (select to_json(main) from ?0 main where id = ?1), (`+rankedRowsSQL(t, "?1")+`)`, bun.Ident(t.Name), key).
 		Scan(ctx, &main, &sources)
 	if err == nil && main.Valid {
 		err = e.describe(t, []byte(main.String), []byte(sources.String))
@@ -125,7 +125,7 @@ func Explain(ctx context.Context, tx bun.IDB, t *record.Type, key string) (*Expl
 		select uri, publish_datetime as published, array_remove(array_agg(tag_name order by seq), null) as tags,
 			rank() over (partition by split_part(uri, '@', 1) order by ?0) = 1 as counts
 		from ?1 left join sluice.source_detail using (uri) where ?2 = ?3 group by uri, publish_datetime, upload_datetime order by ?0`,
-		bun.Safe(byDates), bun.Ident(t.Tags().SourceTable()), bun.Ident(t.Key), key).Scan(ctx, &e.Tags)
+		bun.Safe(dateOrder), bun.Ident(t.Tags().SourceTable()), bun.Ident(t.Key), key).Scan(ctx, &e.Tags)
 	for i := range e.Tags {
 		e.Tags[i].Contributor = record.Contributor(e.Tags[i].URI)
 	}
@@ -147,7 +147,7 @@ func (e *Explanation) describe(t *record.Type, mainRow, sourceRows json.RawMessa
 			return err
 		}
 		if i > 0 {
-			source.LostBy, overall = outranks(ranked[0], row), outranks(ranked[0], ranked[1])
+			source.LostBy, overall = decidingRule(ranked[0], row), decidingRule(ranked[0], ranked[1])
 		}
 		e.Sources = append(e.Sources, source)
 	}

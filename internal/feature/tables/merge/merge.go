@@ -58,7 +58,7 @@ func Add(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
 	)
 	queueLock(&batch, page.Type)
 	if !page.Type.IsTag() {
-		batch.Queue(firstOfTheirKeys(page.Type), page.URI).QueryRow(func(row pgx.Row) error { return row.Scan(&inserted) })
+		batch.Queue(insertNewKeysSQL(page.Type), page.URI).QueryRow(func(row pgx.Row) error { return row.Scan(&inserted) })
 	}
 	if err := connect.Send(ctx, conn, &batch); err != nil {
 		return Changes{}, fmt.Errorf("merge into %s: %w", page.Type.Name, err)
@@ -84,7 +84,7 @@ func Replace(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
 	t, keys := page.Type, page.Keys()
 	columns := t.SourceColumns()
 	_, err := conn.Exec(ctx, fmt.Sprintf(`create temporary table incoming on commit drop as select %s from %s with no data`,
-		list("", columns), t.SourceTable()))
+		columnList("", columns), t.SourceTable()))
 	if err != nil {
 		return Changes{}, err
 	}
@@ -107,7 +107,7 @@ func Replace(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
 	if err != nil {
 		return Changes{}, err
 	}
-	return changes, forgetTags(ctx, conn, dropped)
+	return changes, deleteUnusedTags(ctx, conn, dropped)
 }
 
 // Remove deletes the source rows that a URI has for some keys.
@@ -123,7 +123,7 @@ func Remove(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, key
 		return err
 	}
 	if t.IsTag() {
-		return forgetTags(ctx, conn, dropped)
+		return deleteUnusedTags(ctx, conn, dropped)
 	}
 	_, err = conn.Exec(ctx, fmt.Sprintf(`
 		delete from %s where id = any (array(
@@ -132,8 +132,8 @@ func Remove(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, key
 	return err
 }
 
-// RemoveSome is Remove for up to so many of a URI's keys, and returns how many it found.
-func RemoveSome(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, most int) (int, error) {
+// RemoveBatch is Remove for up to so many of a URI's keys, and returns how many it found.
+func RemoveBatch(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, most int) (int, error) {
 	var keys []string
 	if err := Lock(ctx, conn, t); err != nil {
 		return 0, err
@@ -190,7 +190,7 @@ func (p Page) copyTo(ctx context.Context, conn *pgx.Conn, table string) error {
 		stream = append(stream, r.Tuples)
 	}
 	stream = append(stream, []byte(connect.CopyTrailer))
-	statement := fmt.Sprintf(`copy %s (%s) from stdin (format binary)`, table, list("", p.Type.SourceColumns()))
+	statement := fmt.Sprintf(`copy %s (%s) from stdin (format binary)`, table, columnList("", p.Type.SourceColumns()))
 	if _, err := conn.PgConn().CopyFrom(ctx, &stream, statement); err != nil {
 		return fmt.Errorf("copy into %s: %w", table, err)
 	}
@@ -203,9 +203,9 @@ func upsert(table string, columns []string, query string) string {
 	return fmt.Sprintf(`
 		insert into %[1]s as old (%[2]s) %[3]s
 		on conflict (id) do update set (%[4]s, update_datetime) = (%[5]s, now()) where (%[6]s) is distinct from (%[5]s)`,
-		table, list("", columns), query, list("", rest), list("excluded.", rest), list("old.", rest))
+		table, columnList("", columns), query, columnList("", rest), columnList("excluded.", rest), columnList("old.", rest))
 }
 
-func list(prefix string, columns []string) string {
+func columnList(prefix string, columns []string) string {
 	return prefix + `"` + strings.Join(columns, `", `+prefix+`"`) + `"`
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// exception is how a type's main row departs from its highest-ranked source row, the winner.
-type exception struct {
+// columnRules is how a type's main row departs from its highest-ranked source row, the winner.
+type columnRules struct {
 	overall string            // aggregates over all of a key's source rows
 	alone   string            // the same for a key whose only source row is the winner, which needs no sorting
 	columns map[string]string // expressions over winner and overall
@@ -21,11 +21,11 @@ type exception struct {
 	decide map[string]func(column string, ranked []*sourceRow) choice
 }
 
-var exceptions = map[*record.Type]exception{
+var rulesByType = map[*record.Type]columnRules{
 	// Listings often shorten the company's name, and real files hold scans dated 1970.
 	record.Job: {
 		overall: `
-			(array_agg(company_name order by ` + rank(record.Job) + `)
+			(array_agg(company_name order by ` + rankOrder(record.Job) + `)
 				filter (where is_full_company_name and company_name is not null))[1] as full_name,
 			min(first_scan_datetime) filter (where first_scan_datetime >= '2000-01-01Z') as first_scan`,
 		alone: `
@@ -44,17 +44,17 @@ var exceptions = map[*record.Type]exception{
 	},
 }
 
-// rank orders the source rows of dated archives from the highest. The column uri compares by bytes.
-func rank(t *record.Type) string {
+// rankOrder orders the source rows of dated archives from the highest. The column uri compares by bytes.
+func rankOrder(t *record.Type) string {
 	if t.Freshness != "" {
 		return t.Freshness + ` desc nulls last, publish_datetime desc, uri desc`
 	}
 	return `publish_datetime desc, uri desc`
 }
 
-// byDates orders any source rows, joined with source_detail, that are equally fresh. Of two rows with the same
+// dateOrder orders any source rows, joined with source_detail, that are equally fresh. Of two rows with the same
 // publish_datetime, the later upload wins.
-const byDates = `publish_datetime desc, upload_datetime desc nulls last, uri desc`
+const dateOrder = `publish_datetime desc, upload_datetime desc nulls last, uri desc`
 
 // freshness is an expression for the date that ranks a row named source before byDates does. A source without the type's
 // freshness column says nothing of it, so it ranks with the latest value that had been published by then.
@@ -79,9 +79,9 @@ func recompute(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []strin
 		err               error
 	)
 	if t.IsTag() {
-		err = conn.QueryRow(ctx, unitedLists(t), connect.Prepared, keys).Scan(&changes.Inserted, &changes.Updated)
-	} else if err = conn.QueryRow(ctx, winners(t), connect.Prepared, keys).Scan(&changes.Inserted, &changes.Updated, &detailed); err == nil {
-		composed, err = compose(ctx, conn, t, detailed)
+		err = conn.QueryRow(ctx, mergeTagListsSQL(t), connect.Prepared, keys).Scan(&changes.Inserted, &changes.Updated)
+	} else if err = conn.QueryRow(ctx, writeWinnersSQL(t), connect.Prepared, keys).Scan(&changes.Inserted, &changes.Updated, &detailed); err == nil {
+		composed, err = mergeByColumn(ctx, conn, t, detailed)
 	}
 	if err != nil {
 		return Changes{}, fmt.Errorf("merge into %s: %w", t.Name, err)
@@ -89,28 +89,28 @@ func recompute(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []strin
 	return Changes{changes.Inserted + composed.Inserted, changes.Updated + composed.Updated}, nil
 }
 
-// chosen returns the columns of a main row but its id, and their values as expressions over winner and overall.
-func chosen(t *record.Type) (columns []string, values string) {
-	columns = append([]string{"uri"}, t.Stored()...)
+// mainColumns returns the columns of a main row but its id, and their values as expressions over winner and overall.
+func mainColumns(t *record.Type) (columns []string, values string) {
+	columns = append([]string{"uri"}, t.StoredColumns()...)
 	expressions := make([]string, len(columns))
 	for i, column := range columns {
-		expressions[i] = cmp.Or(exceptions[t].columns[column], `winner."`+column+`"`)
+		expressions[i] = cmp.Or(rulesByType[t].columns[column], `winner."`+column+`"`)
 	}
 	return columns, strings.Join(expressions, ", ")
 }
 
-// winners is the rule for jobs and companies: the highest-ranked row, whole, but for the type's exceptions. It is no
+// writeWinnersSQL is the rule for jobs and companies: the highest-ranked row, whole, but for the type's exceptions. It is no
 // upsert, which would lock, and so write to, each row that stays as it is. It leaves out the keys that have an import or
 // an edit among their sources, and returns those for compose.
-func winners(t *record.Type) string {
-	columns, values := chosen(t)
-	sources, overall := fmt.Sprintf(`from %s where %s = key`, t.SourceTable(), t.Key), exceptions[t].overall
+func writeWinnersSQL(t *record.Type) string {
+	columns, values := mainColumns(t)
+	sources, overall := fmt.Sprintf(`from %s where %s = key`, t.SourceTable(), t.Key), rulesByType[t].overall
 	if overall != "" {
 		overall += " " + sources
 	}
 	// Only the rows' places are sorted, since the rows are wide.
 	from := fmt.Sprintf(`lateral (select * from %s where ctid = (select ctid %s order by %s limit 1) offset 0) winner, lateral (select %s) overall`,
-		t.SourceTable(), sources, rank(t), overall)
+		t.SourceTable(), sources, rankOrder(t), overall)
 	return fmt.Sprintf(`
 		with detailed as materialized (
 			select key from unnest($1::text[]) key where exists (table sluice.source_detail)
@@ -122,25 +122,25 @@ func winners(t *record.Type) string {
 			update %[1]s old set (%[2]s, update_datetime) = (%[3]s, now()) from (select * from asked where place is not null) keys, %[4]s
 			where old.ctid = place and (%[5]s) is distinct from (%[3]s) returning true)
 		select (select count(*) from inserted), (select count(*) from updated), array(table detailed)`,
-		t.Name, list("", columns), values, from, list("old.", columns), t.SourceTable(), t.Key)
+		t.Name, columnList("", columns), values, from, columnList("old.", columns), t.SourceTable(), t.Key)
 }
 
-// firstOfTheirKeys is winners for most rows: those that this transaction has just added to a URI, and whose keys have no
+// insertNewKeysSQL is winners for most rows: those that this transaction has just added to a URI, and whose keys have no
 // other row. It returns their keys.
-func firstOfTheirKeys(t *record.Type) string {
-	columns, values := chosen(t)
+func insertNewKeysSQL(t *record.Type) string {
+	columns, values := mainColumns(t)
 	return fmt.Sprintf(`
 		with inserted as (
 			insert into %[1]s (id, %[2]s) select winner.%[3]s, %[4]s from %[5]s winner, lateral (select %[6]s) overall
 			where winner.uri = $1 and winner.create_datetime = now()
 				and coalesce((select true from %[1]s where id = winner.%[3]s), (select true from %[5]s where %[3]s = winner.%[3]s offset 1 limit 1)) is null
 			returning id)
-		select array(select id::text from inserted)`, t.Name, list("", columns), t.Key, values, t.SourceTable(), exceptions[t].alone)
+		select array(select id::text from inserted)`, t.Name, columnList("", columns), t.Key, values, t.SourceTable(), rulesByType[t].alone)
 }
 
-// unitedLists is the rule for tags: each contributor's highest-ranked list, united, and each tag as the highest-ranked
+// mergeTagListsSQL is the rule for tags: each contributor's highest-ranked list, united, and each tag as the highest-ranked
 // of those has it. A key counts as inserted if it had no tags before.
-func unitedLists(t *record.Type) string {
+func mergeTagListsSQL(t *record.Type) string {
 	columns := []string{"id", t.Key, "tag_id", "seq", "uri"}
 	if t.Key != t.Columns[0].Name {
 		columns = append(columns, t.Columns[0].Name)
@@ -164,11 +164,11 @@ func unitedLists(t *record.Type) string {
 		select count(*) filter (where not tagged), count(*) filter (where tagged)
 		from (select key from deleted union select key from written) changed,
 			lateral (select exists (select from %[1]s where %[3]s = changed.key) as tagged) before`,
-		t.Name, t.SourceTable(), t.Key, byDates, id, list("", columns[1:]), upsert(t.Name, columns, `select * from wanted`))
+		t.Name, t.SourceTable(), t.Key, dateOrder, id, columnList("", columns[1:]), upsert(t.Name, columns, `select * from wanted`))
 }
 
-// forgetTags deletes those of the tags that no source row names any more.
-func forgetTags(ctx context.Context, conn *pgx.Conn, tags []string) error {
+// deleteUnusedTags deletes those of the tags that no source row names any more.
+func deleteUnusedTags(ctx context.Context, conn *pgx.Conn, tags []string) error {
 	if len(tags) == 0 {
 		return nil
 	}

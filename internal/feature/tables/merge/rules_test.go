@@ -103,7 +103,7 @@ func TestRules(t *testing.T) {
 				for _, f := range test.files {
 					page := f.page(t, test.kind, test.header)
 					if round >= 2 { // an import that has every column follows the same rules, which then run in Go
-						require.NoError(t, merge.DescribeImport(t.Context(), conn, page.URI, test.kind.Stored(), time.Time{}))
+						require.NoError(t, merge.DescribeImport(t.Context(), conn, page.URI, test.kind.StoredColumns(), time.Time{}))
 					}
 					_, err := merge.Add(t.Context(), conn, page)
 					require.NoError(t, err)

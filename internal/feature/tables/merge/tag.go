@@ -28,7 +28,7 @@ func Tag(ctx context.Context, conn *pgx.Conn, t *record.Type, uri, name string, 
 	if err != nil {
 		return fmt.Errorf("add a tag to %s: %w", t.SourceTable(), err)
 	}
-	return relist(ctx, conn, t, uri, keys)
+	return renumberLists(ctx, conn, t, uri, keys)
 }
 
 // Untag is the reverse of Tag.
@@ -43,14 +43,14 @@ func Untag(ctx context.Context, conn *pgx.Conn, t *record.Type, uri, name string
 	if _, err := conn.Exec(ctx, `delete from `+t.SourceTable()+` where id = any ($1::text[])`, ids); err != nil {
 		return fmt.Errorf("remove a tag from %s: %w", t.SourceTable(), err)
 	}
-	if err := relist(ctx, conn, t, uri, keys); err != nil {
+	if err := renumberLists(ctx, conn, t, uri, keys); err != nil {
 		return err
 	}
-	return forgetTags(ctx, conn, []string{tag})
+	return deleteUnusedTags(ctx, conn, []string{tag})
 }
 
-// relist makes each key's rows one list again: numbered from 0, and published together, since only the newest count.
-func relist(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, keys []string) error {
+// renumberLists makes each key's rows one list again: numbered from 0, and published together, since only the newest count.
+func renumberLists(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, keys []string) error {
 	_, err := conn.Exec(ctx, fmt.Sprintf(`
 		with listed as materialized (
 			select id, seq, publish_datetime,

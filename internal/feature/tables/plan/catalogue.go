@@ -26,13 +26,13 @@ import (
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
-const maxCatalogueBytes, maxListed = 4 << 20, 1000
+const maxCatalogueBytes, maxCatalogueEntries = 4 << 20, 1000
 
 // A catalogue is someone else's file, so its names must not be able to steer a path or a URL.
 var validSegment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,99}$`) }) // which takes milliseconds
 
-// listed is a repository in a catalogue.
-type listed struct {
+// catalogueEntry is a repository in a catalogue.
+type catalogueEntry struct {
 	Name     string `json:"name"`
 	RepoType string `json:"repoType"`
 	Username string `json:"username"`
@@ -46,8 +46,8 @@ type listed struct {
 	} `json:"config"`
 }
 
-func (s *Service) readCatalogue(ctx context.Context, spec *Spec) ([]listed, error) {
-	content, err := s.Archives.Sources.Open(spec.source()).Read(ctx, source.Entry{Path: spec.Catalog})
+func (s *Service) readCatalogue(ctx context.Context, spec *Spec) ([]catalogueEntry, error) {
+	content, err := s.Sources.Open(spec.source()).Read(ctx, source.Entry{Path: spec.Catalog})
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (s *Service) readCatalogue(ctx context.Context, spec *Spec) ([]listed, erro
 	}
 	var file struct {
 		Data struct {
-			Source []listed `json:"source"`
+			Source []catalogueEntry `json:"source"`
 		} `json:"data"`
 	}
 	text, err := io.ReadAll(transform.NewReader(spool.Reader(content), unicode.BOMOverride(transform.Nop)))
@@ -69,16 +69,16 @@ func (s *Service) readCatalogue(ctx context.Context, spec *Spec) ([]listed, erro
 		return nil, fault.Invalid.New("%s is not a catalogue in JSON, so no plan was changed: %w", spec.Catalog, err)
 	case file.Data.Source == nil:
 		return nil, fault.Invalid.New("%s has no list data.source, so no plan was changed", spec.Catalog)
-	case len(file.Data.Source) > maxListed:
-		return nil, fault.Invalid.New("%s is over the limit of %d repositories", spec.Catalog, maxListed)
+	case len(file.Data.Source) > maxCatalogueEntries:
+		return nil, fault.Invalid.New("%s is over the limit of %d repositories", spec.Catalog, maxCatalogueEntries)
 	}
 	return file.Data.Source, nil
 }
 
-func (l listed) label() string { return l.Username + "/" + l.Reponame }
+func (l catalogueEntry) label() string { return l.Username + "/" + l.Reponame }
 
-// child returns the plan of a listed repository, and the task types of it that are not known.
-func (l listed) child(parent string, of Spec) (spec Spec, unknown []string, err error) {
+// childSpec returns the plan of a listed repository, and the task types of it that are not known.
+func (l catalogueEntry) childSpec(parent string, of Spec) (spec Spec, unknown []string, err error) {
 	switch {
 	case !strings.EqualFold(cmp.Or(l.RepoType, "GITHUB"), "GITHUB"):
 		return spec, nil, fmt.Errorf("the repoType %q is not known", l.RepoType)
@@ -87,8 +87,8 @@ func (l listed) child(parent string, of Spec) (spec Spec, unknown []string, err 
 	}
 	spec = of
 	spec.Catalog, spec.Parent, spec.Files = "", parent, map[string]Files{}
-	spec.Schedule = handedDown(of.Schedule)
-	if spec.Source, spec.As, err = of.beside(l.Username, l.Reponame); err != nil {
+	spec.Schedule = inheritedSchedule(of.Schedule)
+	if spec.Source, spec.As, err = of.siblingSource(l.Username, l.Reponame); err != nil {
 		return spec, nil, err
 	}
 	for _, task := range l.Config.TaskTypeList {
@@ -114,8 +114,8 @@ func (l listed) child(parent string, of Spec) (spec Spec, unknown []string, err 
 	return spec, unknown, nil
 }
 
-// handedDown is a catalogue's schedule as its plans get it: without its pause, and not at all once it has run its course.
-func handedDown(rule *schedule.Rule) *schedule.Rule {
+// inheritedSchedule is a catalogue's schedule as its plans get it: without its pause, and not at all once it has run its course.
+func inheritedSchedule(rule *schedule.Rule) *schedule.Rule {
 	if rule == nil {
 		return nil
 	}
@@ -127,8 +127,8 @@ func handedDown(rule *schedule.Rule) *schedule.Rule {
 	return &own
 }
 
-// beside locates another repository on the plan's host: a folder's is the one that as names or, without that, this machine.
-func (s *Spec) beside(user, repo string) (location string, origin source.Origin, err error) {
+// siblingSource locates another repository on the plan's host: a folder's is the one that as names or, without that, this machine.
+func (s *Spec) siblingSource(user, repo string) (location string, origin source.Origin, err error) {
 	own, err := s.origin()
 	if err != nil {
 		return "", "", err

@@ -28,8 +28,8 @@ type Catalogue struct {
 	DryRun bool   `json:"dry_run,omitempty"`
 }
 
-// child is the document of a plan that a catalogue keeps.
-type child struct {
+// childPlan is the document of a plan that a catalogue keeps.
+type childPlan struct {
 	Kind        string `json:"kind"`
 	Name        string `json:"name"`
 	Folder      string `json:"folder"`
@@ -37,30 +37,30 @@ type child struct {
 	Spec        Spec   `json:"spec"`
 }
 
-// family is what a run makes of a catalogue.
-type family struct {
+// catalogueSync is what a run makes of a catalogue.
+type catalogueSync struct {
 	Catalogue
-	plans    map[string]child // all that there are, by their names in lower case
+	plans    map[string]childPlan // all that there are, by their names in lower case
 	kept     map[string]bool
 	problems []string
 	unknown  []string // for each repository, the types that were left out
 	counters models.Counters
 }
 
-// KeepChildren keeps a plan for each repository that a catalogue lists, and disables those that it no longer does.
+// SyncCatalogue keeps a plan for each repository that a catalogue lists, and disables those that it no longer does.
 // Applying a plan again changes nothing, so each is applied by itself, and one that is wrong stops no other.
-func (s *Service) KeepChildren(ctx context.Context, task worker.Task, catalogue Catalogue) error {
+func (s *Service) SyncCatalogue(ctx context.Context, task worker.Task, catalogue Catalogue) error {
 	entries, err := s.readCatalogue(ctx, &catalogue.Spec)
 	if err != nil {
 		return err
 	}
-	f := &family{Catalogue: catalogue, kept: map[string]bool{}, counters: models.Counters{"repositories": int64(len(entries))}}
+	f := &catalogueSync{Catalogue: catalogue, kept: map[string]bool{}, counters: models.Counters{"repositories": int64(len(entries))}}
 	actor := access.Actor{Name: "plan/" + catalogue.Name, Role: access.Admin}
 	if f.plans, err = s.allPlans(ctx, actor); err != nil {
 		return err
 	}
 	for _, c := range append(f.wanted(entries), f.unlisted()...) {
-		change, err := s.keep(ctx, actor, c, catalogue.DryRun)
+		change, err := s.applyChild(ctx, actor, c, catalogue.DryRun)
 		if fault.KindOf(err) == fault.Invalid {
 			f.problems = append(f.problems, fmt.Sprintf("plan/%s was left as it was: %s", c.Name, inOneLine(err)))
 			continue
@@ -100,11 +100,11 @@ func inOneLine(err error) string {
 	return strings.Join(causes, "; ")
 }
 
-func (s *Service) allPlans(ctx context.Context, actor access.Actor) (map[string]child, error) {
+func (s *Service) allPlans(ctx context.Context, actor access.Actor) (map[string]childPlan, error) {
 	all, err := s.Resources.List(ctx, actor, resource.Filter{Kind: kindName})
-	plans := map[string]child{}
+	plans := map[string]childPlan{}
 	for _, plan := range all {
-		c := child{Kind: kindName, Name: plan.Name, Folder: plan.Folder, Description: plan.Description}
+		c := childPlan{Kind: kindName, Name: plan.Name, Folder: plan.Folder, Description: plan.Description}
 		if err := json.Unmarshal(plan.Spec, &c.Spec); err != nil {
 			return nil, err
 		}
@@ -113,11 +113,11 @@ func (s *Service) allPlans(ctx context.Context, actor access.Actor) (map[string]
 	return plans, err
 }
 
-func (f *family) owns(c child) bool { return strings.EqualFold(c.Spec.Parent, f.Name) }
+func (f *catalogueSync) owns(c childPlan) bool { return strings.EqualFold(c.Spec.Parent, f.Name) }
 
-func (f *family) wanted(entries []listed) (children []child) {
+func (f *catalogueSync) wanted(entries []catalogueEntry) (children []childPlan) {
 	for _, entry := range entries {
-		spec, unknown, err := entry.child(f.Name, f.Spec)
+		spec, unknown, err := entry.childSpec(f.Name, f.Spec)
 		name := childName(f.Name, entry)
 		other, taken := f.plans[strings.ToLower(name)]
 		if len(unknown) > 0 {
@@ -133,7 +133,7 @@ func (f *family) wanted(entries []listed) (children []child) {
 			f.problems = append(f.problems, fmt.Sprintf("%s was left out: there is a plan/%s that is not this catalogue's", entry.label(), name))
 		case len(spec.Types) > 0:
 			f.kept[strings.ToLower(name)] = true
-			children = append(children, child{kindName, name, f.Folder, entry.Name, spec})
+			children = append(children, childPlan{kindName, name, f.Folder, entry.Name, spec})
 		case len(unknown) == 0:
 			f.unknown = append(f.unknown, entry.label()+" has no plan, since its config.taskTypeList is empty")
 		}
@@ -142,7 +142,7 @@ func (f *family) wanted(entries []listed) (children []child) {
 }
 
 // childName is PARENT.USER.REPO, with a hash in place of its end where that is too long for a name.
-func childName(parent string, entry listed) string {
+func childName(parent string, entry catalogueEntry) string {
 	const longest, hashed = 100, 8
 	name := []rune(parent + "." + entry.Username + "." + entry.Reponame)
 	if len(name) > longest {
@@ -151,7 +151,7 @@ func childName(parent string, entry listed) string {
 	return string(name)
 }
 
-func (f *family) unlisted() (children []child) {
+func (f *catalogueSync) unlisted() (children []childPlan) {
 	for key, c := range f.plans {
 		if f.owns(c) && !f.kept[key] && !c.Spec.Disabled {
 			c.Spec.Disabled, c.Spec.Schedule = true, nil
@@ -161,7 +161,7 @@ func (f *family) unlisted() (children []child) {
 	return children
 }
 
-func (s *Service) keep(ctx context.Context, actor access.Actor, c child, dryRun bool) (change string, err error) {
+func (s *Service) applyChild(ctx context.Context, actor access.Actor, c childPlan, dryRun bool) (change string, err error) {
 	switch {
 	case dryRun && c.Spec.Disabled:
 		return "to_disable", nil

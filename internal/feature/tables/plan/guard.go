@@ -8,9 +8,9 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// refuseOldListing keeps the retry of a folder's sync from bringing older bytes back: it has the listing of its time.
+// refuseStaleListing keeps the retry of a folder's sync from bringing older bytes back: it has the listing of its time.
 // Runs of a lane go in order, so only a retry finds that one created after the listing has run before it.
-func (a Args) refuseOldListing(ctx context.Context, db bun.IDB, taskID string) error {
+func (a Args) refuseStaleListing(ctx context.Context, db bun.IDB, taskID string) error {
 	if a.Listed.IsZero() {
 		return nil
 	}
@@ -26,8 +26,8 @@ func (a Args) refuseOldListing(ctx context.Context, db bun.IDB, taskID string) e
 	return err
 }
 
-// refuseNamesake keeps a folder from replacing the rows of another that has the same name, and so the same origin.
-func (a Args) refuseNamesake(ctx context.Context, db bun.IDB, entries []wanted) error {
+// refuseSharedOrigin keeps a folder from replacing the rows of another that has the same name, and so the same origin.
+func (a Args) refuseSharedOrigin(ctx context.Context, db bun.IDB, entries []fileToRead) error {
 	for _, entry := range entries {
 		if !entry.changed {
 			continue

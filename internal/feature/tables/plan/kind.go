@@ -60,7 +60,7 @@ const kindName = "Plan"
 // Kind is the kind Plan.
 func Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
-		Name: kindName, Writer: access.Admin, Takes: resource.Days | resource.DryRun, Check: check, Saved: saved, Deleted: deleted, Start: start,
+		Name: kindName, Writer: access.Admin, Takes: resource.Days | resource.DryRun, Check: check, Saved: writeMirror, Deleted: disableMirror, Start: start,
 		Trace: trace,
 	}
 }
@@ -185,17 +185,17 @@ func start(_ context.Context, _ *engine.Tx, plan *models.Resource, spec *Spec, o
 		args.PageSize = *spec.PageSize
 	}
 	if args.From == "" {
-		if err := args.keepTo(spec, options.Fired); err != nil {
+		if err := args.limitToHistory(spec, options.Fired); err != nil {
 			return engine.RunRequest{}, err
 		}
 	}
-	request := args.run()
+	request := args.runRequest()
 	request.PlanID = plan.ID
 	return request, args.checkDays()
 }
 
-// keepTo narrows the days to a plan's history.
-func (a *Args) keepTo(spec *Spec, fired time.Time) error {
+// limitToHistory narrows the days to a plan's history.
+func (a *Args) limitToHistory(spec *Spec, fired time.Time) error {
 	location, err := a.Timezone.Load()
 	if err != nil {
 		return err
@@ -218,8 +218,8 @@ func (a *Args) keepTo(spec *Spec, fired time.Time) error {
 	return nil
 }
 
-// saved mirrors a plan in task_plan, and in task_data_plan or task_data_source_plan, for those who read the tables.
-func saved(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec) error {
+// writeMirror mirrors a plan in task_plan, and in task_data_plan or task_data_source_plan, for those who read the tables.
+func writeMirror(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec) error {
 	origin, err := spec.origin()
 	if err != nil {
 		return err
@@ -253,7 +253,7 @@ func saved(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec
 	return err
 }
 
-func deleted(ctx context.Context, tx *engine.Tx, plan *models.Resource) error {
+func disableMirror(ctx context.Context, tx *engine.Tx, plan *models.Resource) error {
 	_, err := tx.ExecContext(ctx, `update sluice.task_plan set enable = false, update_datetime = now() where id = ?`, plan.ID)
 	return err
 }

@@ -33,6 +33,9 @@ const maxIgnoredLogged = 10
 
 // Service has the task and the operations of this package.
 type Service struct {
+	DB        *bun.DB
+	Engine    *engine.Engine
+	Sources   *source.Opener
 	Archives  *archive.Service
 	Resources *resource.Store
 }
@@ -70,7 +73,7 @@ func (a Args) checkDays() error {
 	return nil
 }
 
-func (a Args) run() engine.RunRequest {
+func (a Args) runRequest() engine.RunRequest {
 	return engine.RunRequest{
 		Lane:  archive.Lane(a.Origin, ""),
 		Tasks: []worker.Request{Task.Request(a, worker.WithSummary(string(a.Origin)))},
@@ -79,11 +82,11 @@ func (a Args) run() engine.RunRequest {
 
 // Plan lists the source, and spawns a download for each file that has not merged yet.
 func (s *Service) Plan(ctx context.Context, task worker.Task, args Args) error {
-	if err := migrations.JobTables.Require(ctx, s.Archives.Engine.DB); err != nil {
+	if err := migrations.JobTables.Require(ctx, s.DB); err != nil {
 		return err
 	}
 	if args.Listing == nil {
-		listing, err := s.Archives.Sources.Open(args.Source).List(ctx)
+		listing, err := s.Sources.Open(args.Source).List(ctx)
 		if err != nil {
 			return err
 		}
@@ -94,15 +97,15 @@ func (s *Service) Plan(ctx context.Context, task worker.Task, args Args) error {
 		task.Log().WarnContext(ctx, "ignored "+path+": archives are named like 2025/03-01/job.zip or job_1.zip")
 	}
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-		if err := args.refuseOldListing(ctx, tx, task.ID()); err != nil {
+		if err := args.refuseStaleListing(ctx, tx, task.ID()); err != nil {
 			return err
 		}
-		picked, err := args.pick(ctx, tx)
+		picked, err := args.selectFiles(ctx, tx)
 		if err != nil {
 			return err
 		}
-		for name := range (archive.Books{}).Counters() {
-			tx.Count(name, 0) // so that a run with nothing to do shows its books too
+		for name := range (archive.Counts{}).Counters() {
+			tx.Count(name, 0) // so that a run with nothing to do shows its counts too
 		}
 		tx.Count("files", 0)
 		tx.Count("listed", int64(picked.listed))
@@ -123,8 +126,8 @@ func (s *Service) Plan(ctx context.Context, task worker.Task, args Args) error {
 	})
 }
 
-// wanted is a file to read, and which reading of its URI that will be.
-type wanted struct {
+// fileToRead is a file to read, and which reading of its URI that will be.
+type fileToRead struct {
 	source.Entry
 	generation int
 	changed    bool // it replaces other bytes
@@ -132,13 +135,13 @@ type wanted struct {
 }
 
 type selection struct {
-	entries   []wanted
+	entries   []fileToRead
 	listed    int // within the types and the days
 	knownBad  int // not read again, since they have not changed since they failed
 	retracted int
 }
 
-func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
+func (a Args) selectFiles(ctx context.Context, db bun.IDB) (selection, error) {
 	var archives []archive.Archive
 	err := db.NewSelect().Model(&archives).
 		Column("uri", "fingerprint", "state", "rejected", "generation", "timezone", "encoding", "sheet", "dates", "decimal_mark").
@@ -164,13 +167,13 @@ func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
 			read = read.Or(archive.ReadOptionsOf(&last))
 		}
 		switch {
-		case last.State.Withdrawn() && !a.revives():
+		case last.State.IsRetracted() && !a.revives():
 			picked.retracted++
 		case a.Force, !seen, last.Fingerprint != entry.Fingerprint,
 			last.Timezone != string(cmp.Or(a.Timezone, zone.Archives)), read != archive.ReadOptionsOf(&last),
 			last.State == archive.Merging, // its run failed or was cancelled, since only a dry run overlaps another of its origin
 			last.State == archive.Refused && last.Rejected <= int64(a.MaxRejected):
-			picked.entries = append(picked.entries, wanted{entry, last.Generation + 1, seen && last.Fingerprint != entry.Fingerprint, read})
+			picked.entries = append(picked.entries, fileToRead{entry, last.Generation + 1, seen && last.Fingerprint != entry.Fingerprint, read})
 		case last.State != archive.Merged:
 			picked.knownBad++
 		}
@@ -178,7 +181,7 @@ func (a Args) pick(ctx context.Context, db bun.IDB) (selection, error) {
 	return picked, nil
 }
 
-func (a Args) spawn(ctx context.Context, tx worker.Tx, entries []wanted) error {
+func (a Args) spawn(ctx context.Context, tx worker.Tx, entries []fileToRead) error {
 	location, err := a.Timezone.Load()
 	if err != nil {
 		return err
@@ -200,7 +203,7 @@ func (a Args) spawn(ctx context.Context, tx worker.Tx, entries []wanted) error {
 	}
 	var all []worker.Request
 	for _, t := range record.Types() {
-		requests, err := archive.Requests(ctx, tx, t, byType[t]...)
+		requests, err := archive.DownloadRequests(ctx, tx, t, byType[t]...)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-const storedAtOnce = 3
+const maxConcurrentStores = 3
 
 // Sync starts a run that syncs a repository once. A folder's new files are stored first, so that any worker can do
 // the rest. It is for admins, since it names a server and a secret.
@@ -27,11 +27,11 @@ func (s *Service) Sync(ctx context.Context, actor access.Actor, args Args) (*mod
 	if err := actor.Require(access.Admin); err != nil {
 		return nil, err
 	}
-	if err := migrations.JobTables.Require(ctx, s.Archives.Engine.DB); err != nil {
+	if err := migrations.JobTables.Require(ctx, s.DB); err != nil {
 		return nil, err
 	}
 	named := args.Origin != ""
-	if err := args.complete(); err != nil {
+	if err := args.normalize(); err != nil {
 		return nil, err
 	}
 	if !source.IsRemote(args.Source.Location) {
@@ -39,10 +39,10 @@ func (s *Service) Sync(ctx context.Context, actor access.Actor, args Args) (*mod
 			return nil, err
 		}
 	}
-	request := args.run()
+	request := args.runRequest()
 	request.Resource, request.Trigger, request.Actor = "sync/"+string(args.Origin), models.Manual, actor.Name
 	var run *models.Run
-	err := s.Archives.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
+	err := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
 		if run, err = tx.StartRun(ctx, request); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (s *Service) Sync(ctx context.Context, actor access.Actor, args Args) (*mod
 	return run, err
 }
 
-func (a *Args) complete() (err error) {
+func (a *Args) normalize() (err error) {
 	if a.Source.Location, err = source.Locate(a.Source.Location, ""); err == nil && a.Origin == "" {
 		a.Origin, err = source.OriginOf(a.Source.Location)
 	}
@@ -71,26 +71,26 @@ func (a *Args) complete() (err error) {
 }
 
 func (s *Service) storeFolder(ctx context.Context, args *Args, named bool) error {
-	db := s.Archives.Engine.DB
+	db := s.DB
 	if err := db.NewRaw(`select now()`).Scan(ctx, &args.Listed); err != nil {
 		return err
 	}
-	folder := s.Archives.Sources.Open(args.Source)
+	folder := s.Sources.Open(args.Source)
 	listing, err := folder.List(ctx)
 	if err != nil {
 		return err
 	}
 	args.Listing, args.Stored = &listing, map[string]string{}
-	picked, err := args.pick(ctx, db)
+	picked, err := args.selectFiles(ctx, db)
 	if err == nil && !named {
-		err = args.refuseNamesake(ctx, db, picked.entries)
+		err = args.refuseSharedOrigin(ctx, db, picked.entries)
 	}
 	if err != nil {
 		return err
 	}
 	ids := make([]string, len(picked.entries))
 	storing, ctx := errgroup.WithContext(ctx)
-	storing.SetLimit(storedAtOnce)
+	storing.SetLimit(maxConcurrentStores)
 	for i, entry := range picked.entries {
 		storing.Go(func() error {
 			content, err := folder.Read(ctx, entry.Entry)

@@ -105,7 +105,7 @@ func TestADateOfRankMayNotLieFarAhead(t *testing.T) {
 	_, rejected = p.Parse(row("Quay", "", "2205-03-01", "2025-04-01"))
 	require.NotNil(t, rejected)
 	assert.Regexp(t, `^row 7, source_refresh_datetime "2205-03-01": it is more than 7 days ahead.*; Publish Datetime \(publish_datetime\) "2025-04-01": it is more`,
-		record.Describe(rejected))
+		record.DescribeRejection(rejected))
 
 	meant.Now = folderDate.AddDate(-1, 0, 0)
 	_, rejected = parser(t, record.Job, meant, "job_id", "name").Parse(row("j", "cook"))

@@ -23,8 +23,8 @@ func (c Column) encode(to []byte, cell sheet.Cell, meant cells.Conventions) ([]b
 	switch {
 	case cell.Kind == sheet.Problem:
 		return nil, cell.Err()
-	case bytes.HasPrefix(cell.Value, []byte(mendMark)):
-		return nil, errors.New("it was rejected before and has not been mended: write the right value, without " + strings.TrimSpace(mendMark))
+	case bytes.HasPrefix(cell.Value, []byte(fixMarker)):
+		return nil, errors.New("it was rejected before and has not been mended: write the right value, without " + strings.TrimSpace(fixMarker))
 	}
 	return c.format.encode(to, cell, meant.In(cell.Column))
 }
@@ -96,9 +96,9 @@ func (flag) encode(to []byte, cell sheet.Cell, _ cells.Conventions) ([]byte, err
 
 const postgresEpochMicros = 946_684_800_000_000 // 2000-01-01
 
-type moment struct{}
+type datetime struct{}
 
-func (moment) encode(to []byte, cell sheet.Cell, c cells.Conventions) ([]byte, error) {
+func (datetime) encode(to []byte, cell sheet.Cell, c cells.Conventions) ([]byte, error) {
 	if isDash(cell.Value) {
 		return to, nil
 	}

@@ -25,10 +25,10 @@ type Layout struct {
 	// Ignored are the headers that name no column of the type, as the file spells them.
 	Ignored []string
 
-	columns map[int]int // from the sheet's column to the type's
-	header  sheet.Row
-	row     int // the header's
-	twice   error
+	columns      map[int]int // from the sheet's column to the type's
+	header       sheet.Row
+	row          int // the header's
+	duplicateErr error
 }
 
 // Label is what a file calls the column.
@@ -47,7 +47,7 @@ func (t *Type) Headers() []string {
 func (c Column) IsFlag() bool { return c.format == flag{} }
 
 // IsTime reports whether the column holds times.
-func (c Column) IsTime() bool { return c.format == moment{} }
+func (c Column) IsTime() bool { return c.format == datetime{} }
 
 // headers has each type's columns by all their names, folded.
 var headers = func() map[*Type]map[string]int {
@@ -56,7 +56,7 @@ var headers = func() map[*Type]map[string]int {
 		all[t] = map[string]int{}
 		for index, column := range t.Columns {
 			for _, name := range []string{column.Name, column.Header, column.Alias} {
-				all[t][fold([]byte(name))] = index
+				all[t][foldHeader([]byte(name))] = index
 			}
 		}
 		delete(all[t], "")
@@ -64,8 +64,8 @@ var headers = func() map[*Type]map[string]int {
 	return all
 }()
 
-// fold takes out of a header what people vary: letter case, width, spaces, and the marks of a form.
-func fold(header []byte) string {
+// foldHeader takes out of a header what people vary: letter case, width, spaces, and the marks of a form.
+func foldHeader(header []byte) string {
 	const longest = 200
 	if len(header) > longest {
 		return ""
@@ -78,12 +78,12 @@ func fold(header []byte) string {
 	}, width.Fold.String(string(header)))
 }
 
-// heads reports whether a text heads one of the type's columns. No header has a digit, and most keys and URLs do.
-func (t *Type) heads(text []byte) bool {
+// isHeader reports whether a text heads one of the type's columns. No header has a digit, and most keys and URLs do.
+func (t *Type) isHeader(text []byte) bool {
 	if bytes.ContainsAny(text, "0123456789") {
 		return false
 	}
-	_, known := headers[t][fold(text)]
+	_, known := headers[t][foldHeader(text)]
 	return known
 }
 
@@ -92,7 +92,7 @@ const MinHeaders = 2
 
 // IsHeader reports whether a text heads a column of any type.
 func IsHeader(text []byte) bool {
-	return slices.ContainsFunc(Types(), func(t *Type) bool { return t.heads(text) })
+	return slices.ContainsFunc(Types(), func(t *Type) bool { return t.isHeader(text) })
 }
 
 func (t *Type) layout(header sheet.Row) *Layout {
@@ -105,13 +105,13 @@ func (t *Type) layout(header sheet.Row) *Layout {
 			}
 			continue
 		}
-		index, known := headers[t][fold(cell.Value)]
+		index, known := headers[t][foldHeader(cell.Value)]
 		if !known {
 			l.Ignored = append(l.Ignored, excerpt(cell.Shown()))
 			continue
 		}
 		if first, ok := seen[index]; ok {
-			l.twice = fault.Invalid.New("the header %s is there twice, in cells %s%d and %s%[3]d: remove one of the columns",
+			l.duplicateErr = fault.Invalid.New("the header %s is there twice, in cells %s%d and %s%[3]d: remove one of the columns",
 				t.Columns[index].Label(), sheet.ColumnName(first), l.row, sheet.ColumnName(cell.Column))
 			continue
 		}
@@ -139,8 +139,8 @@ func (l *Layout) has(index int) bool {
 	return false
 }
 
-// lack says what the file lacks to be of the layout's type, if anything.
-func (l *Layout) lack() error {
+// missingHeader says what the file lacks to be of the layout's type, if anything.
+func (l *Layout) missingHeader() error {
 	t := l.Type
 	switch {
 	case !l.has(0):
@@ -154,9 +154,9 @@ func (l *Layout) lack() error {
 	return nil
 }
 
-// beats reports whether a layout that lacks nothing fits a file better than other.
-func (l *Layout) beats(other *Layout) bool {
-	return len(l.columns) > len(other.columns) || len(l.columns) == len(other.columns) && other.lack() != nil
+// fitsBetter reports whether a layout that lacks nothing fits a file better than other.
+func (l *Layout) fitsBetter(other *Layout) bool {
+	return len(l.columns) > len(other.columns) || len(l.columns) == len(other.columns) && other.missingHeader() != nil
 }
 
 // bestLayouts returns the layouts that know the most of the headers, of those that lack nothing.
@@ -164,7 +164,7 @@ func bestLayouts(header sheet.Row) []*Layout {
 	var best []*Layout
 	for _, t := range Types() {
 		switch l := t.layout(header); {
-		case l.lack() != nil:
+		case l.missingHeader() != nil:
 		case len(best) == 0 || len(l.columns) > len(best[0].columns):
 			best = []*Layout{l}
 		case len(l.columns) == len(best[0].columns):
@@ -178,10 +178,10 @@ func bestLayouts(header sheet.Row) []*Layout {
 // refused even where it has this one's key.
 func (t *Type) Layout(header sheet.Row) (*Layout, error) {
 	l, best := t.layout(header), bestLayouts(header)
-	if len(best) > 0 && best[0].beats(l) {
+	if len(best) > 0 && best[0].fitsBetter(l) {
 		return nil, fault.Invalid.New("wrong type: it has the headers of a %s file, not of a %s file", best[0].Type.Name, t.Name)
 	}
-	if err := cmp.Or(l.lack(), l.twice); err != nil {
+	if err := cmp.Or(l.missingHeader(), l.duplicateErr); err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -196,7 +196,7 @@ func Detect(header sheet.Row) (*Type, error) {
 	for _, t := range Types() {
 		// Jobs without their key would otherwise pass for companies.
 		if l := t.layout(header); len(l.columns) > len(best[0].columns) {
-			return nil, l.lack()
+			return nil, l.missingHeader()
 		}
 	}
 	if len(best) > 1 {

@@ -11,9 +11,9 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// AsFile is a query of the main table, in the order of its keys, whose columns are those of a file. where is a
+// ExportQuery is a query of the main table, in the order of its keys, whose columns are those of a file. where is a
 // condition on the column key.
-func (t *Type) AsFile(where string) string {
+func (t *Type) ExportQuery(where string) string {
 	if t.IsTag() {
 		return fmt.Sprintf(`
 			select min(%[3]s), string_agg(tag.name, ',' order by seq, tag.name collate "C"), (select max(publish_datetime) from %[4]s where %[2]s = key)
@@ -27,8 +27,8 @@ func (t *Type) AsFile(where string) string {
 	return fmt.Sprintf(`select %s from (select id as key, id as %s, * from %s) main where %s order by key`, strings.Join(names, ", "), t.Key, t.Name, where)
 }
 
-// Cells turns a row of AsFile, as pgx gives it, into cells that parse to the same values in any zone.
-func Cells(values []any) []sheet.Cell {
+// ExportCells turns a row of AsFile, as pgx gives it, into cells that parse to the same values in any zone.
+func ExportCells(values []any) []sheet.Cell {
 	cells := make([]sheet.Cell, 0, len(values))
 	for column, value := range values {
 		cell := sheet.Cell{Column: column, Kind: sheet.Number}

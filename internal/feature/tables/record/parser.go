@@ -39,20 +39,20 @@ func (r Rank) Below(other Rank) bool {
 // Parser turns the rows of one file into records.
 type Parser struct {
 	*Layout
-	uri       string
-	meant     cells.Conventions
-	undated   []byte
-	fields    uint16
-	published int // indexes of columns, or -1
-	freshness int
-	tags      int
+	uri         string
+	conventions cells.Conventions
+	undated     []byte
+	fields      uint16
+	published   int // indexes of columns, or -1
+	freshness   int
+	tags        int
 
-	// under has the type's column for each of the sheet's. A merged header heads all the columns that it covers.
-	under   []int
-	spelled []string // each of the type's columns as the file's header spells it
-	// unheaded is the first column that has a value and no header, or -1.
-	unheaded int
-	latest   int64 // the last time that may rank a row
+	// typeColumns has the type's column for each of the sheet's. A merged header heads all the columns that it covers.
+	typeColumns    []int
+	spelledHeaders []string // each of the type's columns as the file's header spells it
+	// headerless is the first column that has a value and no header, or -1.
+	headerless    int
+	latestAllowed int64 // the last time that may rank a row
 
 	values  [][]byte // by the type's column; empty for NULL
 	filled  []bool   // by the type's column
@@ -65,14 +65,14 @@ type Parser struct {
 func (l *Layout) Parser(uri string, meant cells.Conventions, undated time.Time) *Parser {
 	t := l.Type
 	p := &Parser{
-		Layout: l, uri: uri, meant: meant, undated: appendTime(nil, undated),
+		Layout: l, uri: uri, conventions: meant, undated: appendTime(nil, undated),
 		fields:    uint16(len(t.SourceColumns())), //nolint:gosec // a few dozen
 		published: t.index(published), freshness: t.index(t.Freshness), tags: t.index(tagList),
-		values: make([][]byte, len(t.Columns)), filled: make([]bool, len(t.Columns)), unheaded: -1, latest: math.MaxInt64,
+		values: make([][]byte, len(t.Columns)), filled: make([]bool, len(t.Columns)), headerless: -1, latestAllowed: math.MaxInt64,
 	}
-	p.under, p.spelled = l.placeColumns()
+	p.typeColumns, p.spelledHeaders = l.placeColumns()
 	if !meant.Now.IsZero() {
-		p.latest = meant.Now.AddDate(0, 0, maxDaysAhead).UnixMicro() - postgresEpochMicros
+		p.latestAllowed = meant.Now.AddDate(0, 0, maxDaysAhead).UnixMicro() - postgresEpochMicros
 	}
 	return p
 }
@@ -86,7 +86,7 @@ func (p *Parser) Parse(row sheet.Row) (Record, *RejectedRow) {
 	clear(p.filled)
 	p.scratch, p.tuples, p.bad = p.scratch[:0], p.tuples[:0], p.bad[:0]
 	for _, cell := range row.Cells {
-		index, err := p.place(cell)
+		index, err := p.columnFor(cell)
 		if index < 0 {
 			continue
 		}
@@ -107,19 +107,19 @@ func (p *Parser) Parse(row sheet.Row) (Record, *RejectedRow) {
 	if p.tags < 0 {
 		p.appendTuple(Hash(key+"_"+p.uri), key)
 	} else if err := p.appendTags(key); err != nil {
-		p.blame(row, p.tags, err)
+		p.addBadCell(row, p.tags, err)
 		return Record{}, p.reject(row)
 	}
 	return Record{key, Rank{p.micros(p.freshness), p.micros(p.published)}, p.tuples}, nil
 }
 
 func (p *Parser) encode(index int, cell sheet.Cell) error {
-	encoded, err := p.Type.Columns[index].encode(p.scratch, cell, p.meant)
+	encoded, err := p.Type.Columns[index].encode(p.scratch, cell, p.conventions)
 	if err != nil {
 		return err
 	}
 	p.values[index], p.scratch = encoded[len(p.scratch):], encoded
-	if (index == p.published || index == p.freshness) && p.micros(index) > p.latest {
+	if (index == p.published || index == p.freshness) && p.micros(index) > p.latestAllowed {
 		return errFarAhead
 	}
 	return nil
@@ -129,14 +129,14 @@ func (p *Parser) encode(index int, cell sheet.Cell) error {
 func (p *Parser) checkRow(row sheet.Row) {
 	switch {
 	case !p.filled[0]:
-		p.blame(row, 0, errors.New("no key: the cell is blank"))
+		p.addBadCell(row, 0, errors.New("no key: the cell is blank"))
 	case len(p.bad) > 0:
 	case p.isTotal(row):
-		p.blame(row, 0, errors.New("a row of totals, not a record: delete it"))
+		p.addBadCell(row, 0, errors.New("a row of totals, not a record: delete it"))
 	case p.isNote(row):
-		p.blame(row, 0, errors.New("a note, not a record: delete it, or fill in another of its cells"))
-	case len(p.values[p.published]) == 0 && microsOf(p.undated) > p.latest:
-		p.blame(row, p.published, fmt.Errorf("it has no date, and its folder's is more than %d days ahead: move the file to the right day", maxDaysAhead))
+		p.addBadCell(row, 0, errors.New("a note, not a record: delete it, or fill in another of its cells"))
+	case len(p.values[p.published]) == 0 && microsOf(p.undated) > p.latestAllowed:
+		p.addBadCell(row, p.published, fmt.Errorf("it has no date, and its folder's is more than %d days ahead: move the file to the right day", maxDaysAhead))
 	}
 }
 

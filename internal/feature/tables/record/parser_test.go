@@ -95,7 +95,7 @@ func TestARejectedRowSaysWhereAndWhy(t *testing.T) {
 	} {
 		_, rejected := p.Parse(r)
 		require.NotNil(t, rejected, want)
-		assert.Equal(t, want, record.Describe(rejected))
+		assert.Equal(t, want, record.DescribeRejection(rejected))
 	}
 
 	aside := row("j", "", "", "#REF!")

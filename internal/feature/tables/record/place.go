@@ -36,15 +36,15 @@ func (l *Layout) placeColumns() (under []int, spelled []string) {
 	return under, spelled
 }
 
-// place returns the type's column that a cell belongs to, or a negative number if it is not read. It gives an error
+// columnFor returns the type's column that a cell belongs to, or a negative number if it is not read. It gives an error
 // too where merged cells leave open which value a column has.
-func (p *Parser) place(cell sheet.Cell) (index int, err error) {
+func (p *Parser) columnFor(cell sheet.Cell) (index int, err error) {
 	index, other := p.columnsOf(cell)
 	switch {
-	case index == noHeader && p.unheaded < 0:
-		p.unheaded = cell.Column
+	case index == noHeader && p.headerless < 0:
+		p.headerless = cell.Column
 	case other >= 0:
-		return index, fmt.Errorf("the cell is merged with the one under %s: unmerge them, and give each its own value", p.spelled[other])
+		return index, fmt.Errorf("the cell is merged with the one under %s: unmerge them, and give each its own value", p.spelledHeaders[other])
 	case index == 0 && cell.Continued:
 		return index, errContinuedKey
 	case index >= 0 && p.filled[index]:
@@ -56,8 +56,8 @@ func (p *Parser) place(cell sheet.Cell) (index int, err error) {
 // columnsOf returns the first two of the type's columns that a cell covers. Only a merged cell has a second.
 func (p *Parser) columnsOf(cell sheet.Cell) (first, second int) {
 	first = noHeader
-	for column := cell.Column; column <= cell.Column+cell.Span && column < len(p.under); column++ {
-		switch index := p.under[column]; {
+	for column := cell.Column; column <= cell.Column+cell.Span && column < len(p.typeColumns); column++ {
+		switch index := p.typeColumns[column]; {
 		case first < 0:
 			first = max(first, index)
 		case index >= 0 && index != first:
@@ -67,5 +67,5 @@ func (p *Parser) columnsOf(cell sheet.Cell) (first, second int) {
 	return first, -1
 }
 
-// Unheaded names the first column that had a value and no header, in the rows parsed so far, or returns "".
-func (p *Parser) Unheaded() string { return sheet.ColumnName(p.unheaded) }
+// HeaderlessColumn names the first column that had a value and no header, in the rows parsed so far, or returns "".
+func (p *Parser) HeaderlessColumn() string { return sheet.ColumnName(p.headerless) }

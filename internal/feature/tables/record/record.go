@@ -64,8 +64,8 @@ func (t *Type) IsTag() bool { return t.index(tagList) >= 0 }
 // Tags is the type of the lists of a job's or a company's tags, and nil for any other.
 func (t *Type) Tags() *Type { return map[*Type]*Type{Job: JobTag, Company: CompanyTag}[t] }
 
-// Stored lists the file's columns that the source table keeps under their own names, beside the key.
-func (t *Type) Stored() []string {
+// StoredColumns lists the file's columns that the source table keeps under their own names, beside the key.
+func (t *Type) StoredColumns() []string {
 	var names []string
 	for _, column := range t.Columns {
 		if t.stores(column) {
@@ -79,7 +79,7 @@ func (t *Type) stores(column Column) bool { return column.Name != t.Key && colum
 
 // SourceColumns lists the source table's columns in the order in which a Record encodes them.
 func (t *Type) SourceColumns() []string {
-	names := append([]string{"id", t.Key, "uri"}, t.Stored()...)
+	names := append([]string{"id", t.Key, "uri"}, t.StoredColumns()...)
 	if t.IsTag() {
 		names = append(names, "tag_id", "tag_name", "seq")
 	}

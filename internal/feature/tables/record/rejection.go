@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-const mendMark = "#MEND "
+const fixMarker = "#MEND "
 
 // badCell is a cell that has its row rejected. A blank one has no value.
 type badCell struct {
@@ -20,8 +20,8 @@ type badCell struct {
 	reason error
 }
 
-// blame notes what is wrong with the cell of one of the type's columns.
-func (p *Parser) blame(row sheet.Row, index int, reason error) {
+// addBadCell notes what is wrong with the cell of one of the type's columns.
+func (p *Parser) addBadCell(row sheet.Row, index int, reason error) {
 	bad := badCell{index: index, reason: reason}
 	for _, cell := range row.Cells {
 		if own, _ := p.columnsOf(cell); own == index {
@@ -68,7 +68,7 @@ func (p *Parser) reject(row sheet.Row) *RejectedRow {
 	rejected.Column, rejected.Value = p.Type.Columns[p.bad[0].index].Name, connect.Text(string(shownValue(p.bad[0].cell)))
 	for _, cell := range row.Cells {
 		if index, _ := p.columnsOf(cell); index >= 0 {
-			rejected.Cells[p.Type.Columns[index].Name] = connect.Text(p.Type.Columns[index].portable(cell, p.meant.In(cell.Column)))
+			rejected.Cells[p.Type.Columns[index].Name] = connect.Text(p.Type.Columns[index].portable(cell, p.conventions.In(cell.Column)))
 		}
 	}
 	named := map[int]bool{} // a merged header may have any number of cells under it
@@ -78,10 +78,10 @@ func (p *Parser) reject(row sheet.Row) *RejectedRow {
 			continue
 		}
 		if named[bad.index] = true; len(value) > 0 {
-			rejected.Cells[column.Name] = column.unmended(connect.Text(string(value)))
+			rejected.Cells[column.Name] = column.markForFixing(connect.Text(string(value)))
 		}
 		rejected.BadCells = append(rejected.BadCells, BadCell{
-			Header: cmp.Or(p.spelled[bad.index], column.Name), Column: column.Name, Value: excerpt(value), Reason: bad.reason.Error(),
+			Header: cmp.Or(p.spelledHeaders[bad.index], column.Name), Column: column.Name, Value: excerpt(value), Reason: bad.reason.Error(),
 		})
 	}
 	return rejected
@@ -95,7 +95,7 @@ func (c Column) portable(cell sheet.Cell, meant cells.Conventions) string {
 		if value, err := f.encode(nil, cell, meant); err == nil {
 			return string(value)
 		}
-	case moment:
+	case datetime:
 		if t, err := meant.DateOf(cell); err == nil {
 			return t.UTC().Format(time.RFC3339Nano)
 		}
@@ -105,13 +105,13 @@ func (c Column) portable(cell sheet.Cell, meant cells.Conventions) string {
 	return meant.PortableNumber(cell, thousands)
 }
 
-// unmended marks a value that was refused, if it could pass as plain text: as 15.000, #N/A and a rounded id would, and
+// markForFixing marks a value that was refused, if it could pass as plain text: as 15.000, #N/A and a rounded id would, and
 // as 03/04/2025 would beside a date from another file.
-func (c Column) unmended(value string) string {
+func (c Column) markForFixing(value string) string {
 	for _, mark := range []cells.DecimalMark{cells.Point, cells.Comma} {
 		settled := cells.ReadOptions{Dates: cells.DayFirst, Decimal: mark}.Settled(time.UTC)
 		if _, err := c.encode(nil, sheet.Cell{Value: []byte(value)}, settled); err == nil {
-			return mendMark + value
+			return fixMarker + value
 		}
 	}
 	return value
@@ -123,12 +123,12 @@ func (p *Parser) rejectWhole(row sheet.Row) *RejectedRow {
 	for _, cell := range row.Cells {
 		values[cell.Column] = string(cell.Value)
 	}
-	rejected.Value = connect.Text(strings.Join(values, string(cmp.Or(p.meant.Delimiter, '\t'))))
+	rejected.Value = connect.Text(strings.Join(values, string(cmp.Or(p.conventions.Delimiter, '\t'))))
 	return rejected
 }
 
-// Describe says in a line which cells had a row rejected, and why.
-func Describe(rejected *RejectedRow) string {
+// DescribeRejection says in a line which cells had a row rejected, and why.
+func DescribeRejection(rejected *RejectedRow) string {
 	const longest = 40
 	var causes []string
 	for _, bad := range rejected.Causes() {

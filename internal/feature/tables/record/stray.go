@@ -13,9 +13,9 @@ import (
 
 var totalWords = []string{"total", "totals", "subtotal", "grandtotal", "sum", "合计", "总计", "小计", "汇总", "合計", "總計"}
 
-// Repeats reports whether a row is a header again, as joined files and tables in two languages have. It refuses one
+// IsRepeatedHeader reports whether a row is a header again, as joined files and tables in two languages have. It refuses one
 // with other columns, since the rows below it would be read into the wrong ones.
-func (l *Layout) Repeats(row sheet.Row) (bool, error) {
+func (l *Layout) IsRepeatedHeader(row sheet.Row) (bool, error) {
 	// Most rows show by two cells that they are none.
 	const tried = 2
 	var plain int
@@ -23,7 +23,7 @@ func (l *Layout) Repeats(row sheet.Row) (bool, error) {
 		if _, read := l.columns[cell.Column]; !read {
 			continue
 		}
-		if l.Type.heads(cell.Value) {
+		if l.Type.isHeader(cell.Value) {
 			break
 		}
 		if plain++; plain == tried {
@@ -31,7 +31,7 @@ func (l *Layout) Repeats(row sheet.Row) (bool, error) {
 		}
 	}
 	other := l.Type.layout(row)
-	if other.lack() != nil {
+	if other.missingHeader() != nil {
 		return false, nil //nolint:nilerr // it is no header, and so a record
 	}
 	for column, index := range other.columns {
@@ -46,13 +46,13 @@ func (l *Layout) Repeats(row sheet.Row) (bool, error) {
 func (p *Parser) isTotal(row sheet.Row) bool {
 	for index, column := range p.Type.Columns[1:] {
 		switch column.format.(type) {
-		case text, identifier, moment:
+		case text, identifier, datetime:
 			if len(p.values[index+1]) > 0 {
 				return false
 			}
 		}
 	}
-	return len(row.Cells) > 1 && slices.Contains(totalWords, fold(p.values[0]))
+	return len(row.Cells) > 1 && slices.Contains(totalWords, foldHeader(p.values[0]))
 }
 
 // isNote reports whether a row has only a key, and that reads as a remark or a rule, as "Source: HR" and "---" do.
@@ -63,6 +63,6 @@ func (p *Parser) isNote(row sheet.Row) bool {
 	key := string(p.values[0])
 	_, isID := p.Type.Columns[0].format.(identifier)
 	return row.Cells[0].Span > 0 || strings.HasPrefix(key, "# ") || strings.Contains(key, ": ") || strings.Contains(key, "：") ||
-		isID && (strings.ContainsFunc(key, unicode.IsSpace) || slices.Contains(totalWords, fold(p.values[0]))) ||
+		isID && (strings.ContainsFunc(key, unicode.IsSpace) || slices.Contains(totalWords, foldHeader(p.values[0]))) ||
 		!strings.ContainsFunc(key, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) })
 }

@@ -26,12 +26,12 @@ var (
 			{"salary_min", "最低薪资", "", numeric{12, 2}},
 			{"salary_max", "最高薪资", "", numeric{12, 2}},
 			{"salary_total_month", "几薪", "", integer{16}},
-			{"first_publish_datetime", "首次发布时间", "", moment{}},
+			{"first_publish_datetime", "首次发布时间", "", datetime{}},
 			{"boss_name", "招聘人", "", varchar},
 			{"boss_company_name", "招聘公司", "", varchar},
 			{"boss_position", "招聘者职位", "", varchar},
-			{"first_scan_datetime", "首次扫描日期", "", moment{}},
-			{published, "记录更新日期", "", moment{}},
+			{"first_scan_datetime", "首次扫描日期", "", datetime{}},
+			{published, "记录更新日期", "", datetime{}},
 		},
 	}
 	Company = &Type{
@@ -40,7 +40,7 @@ var (
 		Columns: []Column{
 			{"name", "公司", "", varchar},
 			{"desc", "公司描述", "", text{}},
-			{"start_date", "成立时间", "", moment{}},
+			{"start_date", "成立时间", "", datetime{}},
 			{"status", "经营状态", "", varchar},
 			{"legal_person", "法人", "", varchar},
 			{"unified_code", "统一社会信用代码", "", identifier{}},
@@ -62,8 +62,8 @@ var (
 			{"source_url", "数据来源地址", "", text{}},
 			{"source_platform", "数据来源平台", "", varchar},
 			{"source_record_id", "数据来源记录编号", "", identifier{}},
-			{"source_refresh_datetime", "数据来源更新时间", "", moment{}},
-			{published, "记录更新日期", "", moment{}},
+			{"source_refresh_datetime", "数据来源更新时间", "", datetime{}},
+			{published, "记录更新日期", "", datetime{}},
 		},
 	}
 	JobTag = &Type{
@@ -72,7 +72,7 @@ var (
 		Columns: []Column{
 			{"job_id", "职位编号", "id", identifier{isKey: true}},
 			{tagList, "标签", "", text{}},
-			{published, "记录更新日期", "", moment{}},
+			{published, "记录更新日期", "", datetime{}},
 		},
 	}
 	CompanyTag = &Type{
@@ -81,7 +81,7 @@ var (
 		Columns: []Column{
 			{"company_name", "公司", "name", varchar},
 			{tagList, "标签", "", text{}},
-			{published, "记录更新日期", "", moment{}},
+			{published, "记录更新日期", "", datetime{}},
 		},
 	}
 )

@@ -133,13 +133,13 @@ func FuzzCells(f *testing.F) {
 				r := row("j", value)
 				r.Cells[len(r.Cells)-1].Kind = sheet.Kind(kind % 5)
 				p := parser(t, of, meant, "job_id", column)
-				if _, err := p.Repeats(row(value, column)); err != nil {
+				if _, err := p.IsRepeatedHeader(row(value, column)); err != nil {
 					require.ErrorContains(t, err, "another header")
 				}
 				if parsed, rejected := p.Parse(r); rejected == nil {
 					require.NotEmpty(t, parsed.Tuples)
 				} else {
-					require.Contains(t, record.Describe(rejected), rejected.Reason)
+					require.Contains(t, record.DescribeRejection(rejected), rejected.Reason)
 				}
 			}
 		}

@@ -24,7 +24,7 @@ import (
 
 const (
 	// The commit that was last fetched whole.
-	fetched = plumbing.ReferenceName("refs/sluice/fetched")
+	fetchedRef = plumbing.ReferenceName("refs/sluice/fetched")
 	// Each fetch adds a pack. Past this many the cache starts anew, which also drops files that have been replaced.
 	maxPacks = 200
 )
@@ -65,7 +65,7 @@ func (c *cache) open() *filesystem.Storage {
 // head is the commit that the cache holds, or the zero hash if it should start anew.
 func (c *cache) head() plumbing.Hash {
 	storage := c.open()
-	ref, err := storage.Reference(fetched)
+	ref, err := storage.Reference(fetchedRef)
 	if err != nil {
 		return plumbing.ZeroHash
 	}

@@ -22,10 +22,10 @@ const (
 	stallTimeout = 2 * time.Minute
 )
 
-var errSilent = errors.New("no answer in time")
+var errTimeout = errors.New("no answer in time")
 
-// caller makes the HTTP calls of one fetch, each under the limit, and words what goes wrong with them.
-type caller struct {
+// limitedTransport makes the HTTP calls of one fetch, each under the limit, and words what goes wrong with them.
+type limitedTransport struct {
 	spec      Spec
 	gate      *limit.Gate
 	transport *http.Transport
@@ -33,8 +33,8 @@ type caller struct {
 	failure   error
 }
 
-func (r *remote) newCaller(ctx context.Context) (*caller, error) {
-	c := &caller{spec: r.spec, transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+func (r *remote) newTransport(ctx context.Context) (*limitedTransport, error) {
+	c := &limitedTransport{spec: r.spec, transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
 	location, err := url.Parse(r.spec.Location)
 	if err != nil {
 		return nil, err
@@ -47,12 +47,12 @@ func (r *remote) newCaller(ctx context.Context) (*caller, error) {
 	return c, err
 }
 
-func (c *caller) close(ctx context.Context) {
+func (c *limitedTransport) close(ctx context.Context) {
 	c.gate.Close(ctx)
 	c.transport.CloseIdleConnections()
 }
 
-func (c *caller) RoundTrip(request *http.Request) (response *http.Response, err error) {
+func (c *limitedTransport) RoundTrip(request *http.Request) (response *http.Response, err error) {
 	defer func() { c.failure = err }()
 	acquire := c.gate.Acquire
 	if c.calls++; c.calls > 1 {
@@ -65,7 +65,7 @@ func (c *caller) RoundTrip(request *http.Request) (response *http.Response, err 
 	defer slot.Release(request.Context())
 
 	ctx, cancel := context.WithCancelCause(request.Context())
-	watchdog := time.AfterFunc(time.Until(slot.Deadline), func() { cancel(errSilent) })
+	watchdog := time.AfterFunc(time.Until(slot.Deadline), func() { cancel(errTimeout) })
 	stop := func() { watchdog.Stop(); cancel(nil) }
 	if response, err = c.transport.RoundTrip(request.WithContext(ctx)); err != nil {
 		stop()
@@ -73,14 +73,14 @@ func (c *caller) RoundTrip(request *http.Request) (response *http.Response, err 
 	}
 	watchdog.Reset(stallTimeout)
 	response.Body = &watchedBody{response.Body, watchdog, stop}
-	if err := c.refusal(response); err != nil {
+	if err := c.statusError(response); err != nil {
 		_ = response.Body.Close()
 		return nil, err
 	}
 	return response, nil
 }
 
-func (c *caller) refusal(response *http.Response) error {
+func (c *limitedTransport) statusError(response *http.Response) error {
 	const giveToken = "put a token that may read it in SLUICE_SECRET_NAME, and give --token-secret NAME or, in a plan, token: ${secret:NAME}"
 	location, status := c.spec.Location, response.StatusCode
 	wait := retryafter.In(response.Header)

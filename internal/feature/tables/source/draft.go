@@ -13,21 +13,21 @@ import (
 )
 
 // A folder beside the cache that is this old was left by a process that was killed.
-const abandonedAfter = 24 * time.Hour
+const abandonedDirAge = 24 * time.Hour
 
-// aside is a new name beside the cache.
-func (c *cache) aside() string { return c.dir + ".aside-" + models.NewID() }
+// tempDir is a new name beside the cache.
+func (c *cache) tempDir() string { return c.dir + ".aside-" + models.NewID() }
 
-// draft is an empty cache to fetch into. go-git writes files in place, and another process that read one half written
+// newDraft is an empty cache to fetch into. go-git writes files in place, and another process that read one half written
 // would take the cache for damaged.
-func (c *cache) draft() (*cache, error) {
+func (c *cache) newDraft() (*cache, error) {
 	left, _ := filepath.Glob(c.dir + ".aside-*") // only tidiness
 	for _, dir := range left {
-		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > abandonedDirAge {
 			_ = os.RemoveAll(dir)
 		}
 	}
-	draft := &cache{dir: c.aside()}
+	draft := &cache{dir: c.tempDir()}
 	return draft, os.MkdirAll(draft.dir, 0o700)
 }
 
@@ -42,7 +42,7 @@ func (c *cache) extend(draft *cache) error {
 		name := "objects/pack/pack-" + pack.String()
 		names = append(names, name+".idx", name+".pack")
 	}
-	for _, name := range append(names, fetched.String()) {
+	for _, name := range append(names, fetchedRef.String()) {
 		if err := os.Rename(filepath.Join(draft.dir, name), filepath.Join(c.dir, name)); err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (c *cache) replace(draft *cache, head plumbing.Hash) error {
 }
 
 func (c *cache) reset() error {
-	old := c.aside()
+	old := c.tempDir()
 	if err := os.Rename(c.dir, old); err != nil && !localfile.Missing(err) {
 		return err
 	}

@@ -39,7 +39,7 @@ func (r *remote) List(ctx context.Context) (Listing, error) {
 
 // Read fetches only where another machine made the listing, or the cache is damaged.
 func (r *remote) Read(ctx context.Context, entry Entry) (*spool.Buffer, error) {
-	if content, err := r.cache.read(entry); settled(err) {
+	if content, err := r.cache.read(entry); isFinal(err) {
 		return content, err
 	}
 	unlock, err := r.lock(ctx)
@@ -47,7 +47,7 @@ func (r *remote) Read(ctx context.Context, entry Entry) (*spool.Buffer, error) {
 		return nil, err
 	}
 	defer unlock()
-	if content, err := r.cache.read(entry); settled(err) {
+	if content, err := r.cache.read(entry); isFinal(err) {
 		return content, err // another task has just fetched it
 	}
 	for fresh := false; ; fresh = true {
@@ -63,7 +63,7 @@ func (r *remote) Read(ctx context.Context, entry Entry) (*spool.Buffer, error) {
 		if err == nil {
 			content, err = r.cache.read(now)
 		}
-		if settled(err) || fresh {
+		if isFinal(err) || fresh {
 			return content, err
 		}
 		if err := r.cache.reset(); err != nil {
@@ -72,8 +72,8 @@ func (r *remote) Read(ctx context.Context, entry Entry) (*spool.Buffer, error) {
 	}
 }
 
-// settled reports whether fetching again would change nothing.
-func settled(err error) bool {
+// isFinal reports whether fetching again would change nothing.
+func isFinal(err error) bool {
 	return err == nil || fault.KindOf(err) == fault.Invalid || errors.Is(err, spool.ErrDisk)
 }
 
@@ -117,7 +117,7 @@ func (r *remote) fetch(ctx context.Context) (plumbing.Hash, error) {
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
-	calls, err := r.newCaller(ctx)
+	calls, err := r.newTransport(ctx)
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
@@ -169,7 +169,7 @@ func (r *remote) update(ctx context.Context, session transport.UploadPackSession
 			request.Shallows, request.Haves = []plumbing.Hash{have}, []plumbing.Hash{have}
 		}
 	}
-	draft, err := r.cache.draft()
+	draft, err := r.cache.newDraft()
 	if err != nil {
 		return head, fmt.Errorf("make the cache of %s: %w: set SLUICE_DATA_DIR to a folder that you can write", r.spec.Location, err)
 	}
@@ -215,5 +215,5 @@ func download(ctx context.Context, session transport.UploadPackSession, request 
 	if err := packfile.UpdateObjectStorage(into.open(), pack); err != nil {
 		return err
 	}
-	return into.open().SetReference(plumbing.NewHashReference(fetched, request.Wants[0]))
+	return into.open().SetReference(plumbing.NewHashReference(fetchedRef, request.Wants[0]))
 }
