@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// Disk holds the files of an export under other names until all of them are whole.
+// Disk writes the files of an export under temporary names, until all of them are complete.
 type Disk struct{ drafts map[string]*os.File }
 
 // Create starts the file that will be at path. It keeps the permissions of a file that it replaces. A link, a pipe or
@@ -41,7 +41,7 @@ func (d *Disk) Create(path string) (io.Writer, error) {
 	return draft, err
 }
 
-// Finish gives the files their names or, after a failure, removes them and returns that.
+// Finish renames the files to their paths. After a failure, it removes them and returns the failure.
 func (d *Disk) Finish(failure error) (paths []string, err error) {
 	for _, draft := range d.drafts {
 		failure = cmp.Or(failure, draft.Close())
@@ -56,13 +56,13 @@ func (d *Disk) Finish(failure error) (paths []string, err error) {
 			failure = os.Rename(draft, path)
 		}
 		if failure != nil {
-			_ = os.Remove(draft) // only tidiness
+			_ = os.Remove(draft) // the failure is the error to report
 		}
 	}
 	return paths, failure
 }
 
-// Repository is a sink that writes each table as the archives of the day that it is at now.
+// Repository returns a sink that writes each table into dir, as the archives of the day of now.
 func (d *Disk) Repository(dir string, now time.Time) Sink {
 	return func(t Table) (sheet.Writer, error) {
 		if t.Archives == nil {

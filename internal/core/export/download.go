@@ -9,8 +9,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// Download answers a request with what write exports. It returns only an error that came before the first byte: a
-// later one breaks the connection, so that a part of the file cannot pass for the whole.
+// Download answers an HTTP request with what write exports. It returns only an error that came before the first byte. A later
+// error breaks the connection, so that the client cannot mistake a part of the file for the whole.
 func Download(w http.ResponseWriter, format sheet.Format, write func(Sink) error) error {
 	if _, known := sheet.FormatOf("." + string(format)); !known {
 		return fault.Usage.New("%q is not a format: choose csv, xlsx or zip", string(format))

@@ -22,7 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// Service has the operations of this package.
+// Service exports the subjects that features offer.
 type Service struct {
 	DB      *bun.DB
 	Sources []Source
@@ -30,7 +30,7 @@ type Service struct {
 
 // Source is what one feature exports: tables by their names, or the resources of a kind.
 type Source struct {
-	// Kind, in lower case, has its subjects named KIND/NAME. Without one, Tables lists those that an export of everything writes.
+	// Kind, in lower case, is set if the subjects are named KIND/NAME. Otherwise Tables lists the subjects of a full export.
 	Kind   string
 	Tables []string
 	// Write writes the table or the resource of that name. For a table that it does not have, it returns ErrUnknown.
@@ -42,17 +42,17 @@ var ErrUnknown = errors.New("unknown subject")
 
 // Table says what is about to be written.
 type Table struct {
-	// Name suits a file.
+	// Name is the file's name, without an extension.
 	Name   string
 	Header []string
 	// Archives opens the table as the archives of a repository in dir. It is nil for a table that no archive can hold.
 	Archives func(disk *Disk, dir string, now time.Time) (sheet.Writer, error)
 }
 
-// Sink opens the writer of a table. It is called once nothing is left to refuse.
+// Sink opens the writer of a table. It is called only after the request has passed every check.
 type Sink func(Table) (sheet.Writer, error)
 
-// To is a sink for one table in one format. open is given the name that its file should have.
+// To returns a sink for one table in one format. open is given the name that the file should have.
 func To(format sheet.Format, open func(name string) (io.Writer, error)) Sink {
 	return func(t Table) (sheet.Writer, error) {
 		if format == sheet.Archive && t.Archives == nil {
@@ -128,7 +128,7 @@ type Snapshot struct {
 	sink Sink
 }
 
-// InSnapshot has fn write to a sink, from one snapshot of the database.
+// InSnapshot calls fn with one read-only snapshot of the database, which writes to sink.
 func (s *Service) InSnapshot(ctx context.Context, actor access.Actor, sink Sink, fn func(*Snapshot) error) error {
 	if err := actor.Require(access.Viewer); err != nil {
 		return err
@@ -148,7 +148,7 @@ func (s *Service) InSnapshot(ctx context.Context, actor access.Actor, sink Sink,
 	})
 }
 
-// Write opens a table, and has fill put its rows. A table that failed is left without its end, so it cannot pass for whole.
+// Write opens a table, and calls fill for its rows. After a failure the writer is not closed, so the file cannot look complete.
 func (s *Snapshot) Write(table Table, fill func(put func([]sheet.Cell) error) error) error {
 	w, err := s.sink(table)
 	if err == nil {

@@ -52,7 +52,7 @@ func Missing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// Denied gives a lack of permission its remedy, and spares it the retries.
+// Denied adds the remedy to a permission error, and makes it one that tasks do not retry.
 func Denied(err error) error {
 	if errors.Is(err, fs.ErrPermission) {
 		return fault.Forbidden.New("%w: let the user %s read it", err, access.Login())

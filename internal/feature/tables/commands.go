@@ -55,7 +55,7 @@ func (a commands) sync() *cobra.Command {
 		}
 		return nil
 	}, Words: recordTypes()}, "type", "read only these types of archive: "+readable.AnyOf(recordTypes()))
-	// These two are checked later, since a flag's error repeats its value, which may hold the token itself.
+	// These two flags are checked later, because a flag's error repeats its value, which may be the token itself.
 	flags.StringVar(&as, "as", "", "whose repository it is, as `HOST/USER/REPO` (default: from the URL; for a folder, localhost/LOGIN/FOLDER)")
 	flags.StringVar(&tokenSecret, "token-secret", "", "read the remote's token from SLUICE_SECRET_`NAME`")
 	cli.DayFlags(command, "", &request.From, &request.To, &request.Force)
@@ -70,7 +70,7 @@ func (a commands) sync() *cobra.Command {
 			if request.Source.Token, err = secret.Named(tokenSecret); err != nil {
 				return nil, fault.Usage.New("--token-secret: %w", err)
 			}
-			// Before the name is stored or shown: a token looks like a name, and is easily given in its place.
+			// This is checked before the name is stored or shown, because users easily give the token in place of its name.
 			if _, err := a.Settings.Secrets.Value(request.Source.Token); err != nil {
 				return nil, fault.Invalid.New("--token-secret NAME reads the token from SLUICE_SECRET_NAME, and that is not set: " +
 					"set it here and for every worker")

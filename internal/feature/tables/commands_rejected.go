@@ -35,7 +35,7 @@ func (a commands) rejectedList() *cobra.Command {
 		Use: "list [URI_PREFIX|FILE_ID|pipeline/NAME]", Short: "List the rows that could not be stored, and why", Args: cli.TakesArgs(0, 1),
 		RunE: a.Connected(func(ctx context.Context, args []string) error {
 			filter.File = cli.OptionalArg(args)
-			if filter.RunID != "" { // so that a mistyped one is not taken for one that rejected nothing
+			if filter.RunID != "" { // a mistyped id must not look like a run that rejected nothing
 				report, err := a.Work.Report(ctx, a.Actor, filter.RunID)
 				if err != nil {
 					return err
@@ -118,7 +118,8 @@ func (r *rejectedRows) all(ctx context.Context) iter.Seq2[paging.Cursored, error
 	}
 }
 
-// ofResource reports whether the list goes on. Unless the user named the resource, it goes on past a target that does not answer.
+// ofResource lists one resource's rows, and reports whether the list goes on. A target that does not answer is skipped with a
+// warning, unless the user named its resource.
 func (r *rejectedRows) ofResource(ctx context.Context, source rejected.Source, name string, more func(paging.Cursored, error) bool) bool {
 	request := r.filter.Request
 	for row, err := range paging.Rows(&request, func() ([]rejected.Row, error) { return source.Rows(ctx, r.Actor, name, request) }) {

@@ -22,7 +22,7 @@ func (a commands) sample() *cobra.Command {
 			if shape.Days < 1 || shape.Days > maxSampleDays || shape.Jobs < 1 || shape.Jobs > maxSampleJobs {
 				return fault.Usage.New("--days must be from 1 to %d, and --jobs from 1 to %d", maxSampleDays, maxSampleJobs)
 			}
-			if entries, _ := os.ReadDir(args[0]); len(entries) > 0 { // one that does not read is reported by the write
+			if entries, _ := os.ReadDir(args[0]); len(entries) > 0 { // the write reports a folder that cannot be read
 				return fault.Conflict.New("%s is not empty: name a new folder", args[0])
 			}
 			year, month, day := time.Now().Date()

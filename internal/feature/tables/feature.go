@@ -1,8 +1,8 @@
 // Package tables merges files from many sources into tables, and keeps the source of every value.
 //
-// This folder has the commands, routes, pages and metrics. An archive goes through the packages plan (is it new?), source
-// (its bytes), record (its rows), archive (its pages and counts) and merge (the tables). edit is the other way in, and browse
-// and exporter are the ways out. builtin offers the tables as datasets.
+// This folder has the commands, routes, pages and metrics. A file goes through the packages plan (is it new?), source (its
+// bytes), record (its rows), archive (its pages and counts) and merge (the tables). The package edit changes rows by hand,
+// browse and exporter read them, builtin offers the tables as datasets, and sample makes up files.
 package tables
 
 import (

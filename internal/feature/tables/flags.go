@@ -32,7 +32,7 @@ func archiveOptionFlags(command *cobra.Command, options *archive.Options, defaul
 	flags.IntVar(&options.MaxRejected, "max-rejected", options.MaxRejected, "merge nothing of a file with more than `N` rejected rows")
 }
 
-// readOptionFlags say what a file does not say about itself.
+// readOptionFlags adds the flags for what a file does not say about itself, such as its encoding.
 func readOptionFlags(command *cobra.Command, options *cells.ReadOptions) {
 	cli.SheetFlags(command, options)
 	mark := cli.TextFlag("MARK", &options.Decimal)

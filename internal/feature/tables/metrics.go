@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// countRows registers the counter of rows, and returns what adds a task's counters to it.
+// countRows registers the metric sluice_rows_total, and returns the function that adds a task's counters to it.
 func countRows(registry prometheus.Registerer) func(taskType string, counters models.Counters) {
 	rows := metrics.Counter(registry, "sluice_rows_total", "Rows of files, by record type and result.", "type", "result")
 	count := func(taskType string, counters models.Counters) {

@@ -21,7 +21,7 @@ const (
 )
 
 const (
-	// newestFile is completed by a condition on archive.
+	// newestFile selects the newest archive that meets the condition in %s, and counts all that do.
 	newestFile = `
 		select uri as subject, count(*) over () as count, concat_ws(': ', name, error) as detail from sluice.archive where %s
 		order by update_datetime desc limit 1`
@@ -39,19 +39,19 @@ var troubles = overview.Troubles{
 		{Kind: refusedFiles, SQL: fmt.Sprintf(newestFile, `state = 'refused'`+notUploadedAgain)},
 		{Kind: unfinishedFiles, SQL: fmt.Sprintf(newestFile, `state in ('merging', 'retracting') and not exists (
 		select from sluice.run where end_datetime is null and split_part(resource, '/', 1) in ('plan', 'sync', 'import', 'merge', 'retract'))`)},
-		// Rejected rows stay listed after a mended copy of them has been imported, so only their age can end this condition.
+		// Rejected rows stay listed after a corrected copy has been imported, so only their age can end this condition.
 		{Kind: recentRejections, SQL: `
 		select uri as subject, sum(rejected) over ()::int8 as count, name as detail from sluice.archive
 		where state = 'merged' and rejected > 0 and update_datetime > ?0 order by update_datetime desc limit 1`},
 	},
-	// The one file that the run read has been retracted since, or has merged whole.
+	// A failed import or merge counts as repaired once its file has been retracted, or has merged without rejected rows.
 	Repaired: `(run.resource like 'import/%' or run.resource like 'merge/%') and exists (
 		select from sluice.task join sluice.task_data_download download on download.id = task.data_id join sluice.archive on uri = download.config ->> 'uri'
 		where run_id = run.id and archive.update_datetime > run.end_datetime and (state = 'retracted' or state = 'merged' and rejected = 0))`,
 	RejectedRows: `select coalesce(sum(rejected), 0)::int8 from sluice.archive where rejected > 0`,
 }
 
-// findings word those conditions for the console.
+// findings describe each condition for the console.
 var findings = map[overview.ConditionKind]func(*console.Visit, overview.Condition) console.Finding{
 	unreadableFiles: func(v *console.Visit, c overview.Condition) console.Finding {
 		return finding(v, c, "bad", "unreadable", "/files?state=unreadable", "unreadable files: %s")

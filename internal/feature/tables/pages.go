@@ -80,7 +80,7 @@ func (p pages) filesPage(v *console.Visit) error {
 	}{console.ListOf(v, files), archive.States(), record.Types()})
 }
 
-// upload imports the file of a form that once has read.
+// upload imports the file of a multipart form, which the console has already parsed.
 func (p pages) upload(v *console.Visit) error {
 	file, header, err := v.Request.FormFile("file")
 	if errors.Is(err, http.ErrMissingFile) {

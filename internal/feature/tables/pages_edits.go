@@ -23,13 +23,13 @@ type recordForm struct {
 type recordField struct {
 	record.Column
 	Value string
-	// Was stands for the value that the page first showed. Only what differs from it is saved, so that the form neither
-	// undoes another's edit nor stores what a browser made of a value.
+	// Was is the hash of the value that the page first showed. Only changed values are saved, so the form neither undoes someone
+	// else's edit nor stores a value that the browser has altered.
 	Was   string
 	IsKey bool
 }
 
-// Tall reports whether it needs more than one line.
+// Tall reports whether the field needs a text area.
 func (f recordField) Tall() bool {
 	return slices.Contains([]string{"description", "desc", "scope"}, f.Name) || strings.Contains(f.Value, "\n")
 }

@@ -32,7 +32,7 @@ func (p pages) rejectedPage(v *console.Visit) error {
 	page := struct {
 		console.List[record.RejectedRow]
 		Types []string
-		// Present are the types that the filter finds. A file holds one, so each has its own export.
+		// Present are the types of the rows that match. A file holds one type, so each has its own export.
 		Present []string
 	}{List: console.ListOf(v, rows)}
 	for _, t := range record.Types() {

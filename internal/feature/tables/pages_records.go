@@ -45,7 +45,7 @@ func (p pages) companyPage(v *console.Visit) error {
 type recordPage struct {
 	*merge.Explanation
 	Section, Name string
-	// Held are its tags, and Own is the list of them that the reader gave.
+	// Held are the record's tags from all contributors. Own is the list that the signed-in user gave.
 	Held []string
 	Own  string
 }

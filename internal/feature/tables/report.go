@@ -21,15 +21,15 @@ const maxListed = 100
 
 // filesReport is the section of a run that lists, reads or retracts files.
 type filesReport struct {
-	// Counts are there for a run that reads files.
+	// Counts is nil unless the run reads files.
 	*archive.Counts
-	// IgnoredHeaders are the first hundred headers of its files that name no column, once it has ended.
+	// IgnoredHeaders are the first hundred headers in the run's files that name no column. They are set once the run has ended.
 	IgnoredHeaders []string `json:"ignored_headers,omitempty"`
-	// Warnings are those of the first hundred files that were read with one, once it has ended.
+	// Warnings are those of the first hundred files that have one. They are set once the run has ended.
 	Warnings []FileWarning `json:"warnings,omitempty"`
 }
 
-// FileWarning says what a file holds that was not read, or that may not have been meant to be.
+// FileWarning says what a file holds that was not read, or that was read but may not be data.
 type FileWarning struct {
 	File    string `bun:"file" json:"file"`
 	Warning string `bun:"warning" json:"warning"`
@@ -50,7 +50,7 @@ func reporter(db *bun.DB) work.Reporter {
 
 func isRetraction(r *work.Report) bool { return strings.HasPrefix(r.Resource, "retract/") }
 
-// loadWarnings adds what the run's downloads found in their files and did not read.
+// loadWarnings adds the ignored headers and the warnings of the run's downloads.
 func (f *filesReport) loadWarnings(ctx context.Context, db *bun.DB, runID string) error {
 	const downloads = ` from sluice.task join sluice.task_data_download download on download.id = task.data_id`
 	err := db.NewRaw(`select header`+downloads+`, unnest(ignored_headers) with ordinality as ignored (header, place)

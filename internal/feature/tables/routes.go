@@ -122,7 +122,7 @@ func (a routes) files() {
 		})
 }
 
-// upload is an archive.
+// upload is the request that imports a file.
 type upload struct {
 	Typed
 	Timezone string `query:"timezone"`

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/api"
 )
 
-// Columns are values by their columns' names. null clears one.
+// Columns maps the names of columns to their new values. A null clears a column.
 type Columns map[string]json.RawMessage
 
 func (c Columns) values() (edit.Values, error) {

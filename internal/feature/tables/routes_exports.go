@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/api"
 )
 
-// Rejections is the parameters that pick rejected rows.
+// Rejections is the query parameters that select rejected rows.
 type Rejections struct {
 	Typed
 	File  string `query:"file" doc:"The start of a URI, or of a file's id."`

@@ -1,7 +1,7 @@
 // Package cells reads the dates and numbers in a sheet's cells, as exporters and people write them.
 //
-// A value that could be read in two ways is settled by the other values of its column, or else by the user's options. It is
-// never guessed.
+// An ambiguous value, such as 03/04/2025 or 15,000, is resolved by the other values of its column, or else by the user's
+// options. It is never guessed.
 package cells
 
 import (
@@ -16,10 +16,10 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// maxValueBytes is the most bytes that a date or a number is written in.
+// maxValueBytes is the length of the longest text that is read as a date or a number.
 const maxValueBytes = 100
 
-// Conventions say how a file's values are meant.
+// Conventions say how to interpret a file's dates and numbers.
 type Conventions struct {
 	Zone     *time.Location // of dates that name none
 	Date1904 bool
@@ -32,7 +32,7 @@ type Conventions struct {
 	column int           // the sheet's column that the value is in
 }
 
-// Conventions returns those of the file that rows reads. After a value has been read with them, Err must be checked.
+// Conventions returns the conventions of the file that rows reads. Check Err after reading a value with them.
 func (o ReadOptions) Conventions(rows *sheet.Reader, zone *time.Location) Conventions {
 	return Conventions{Zone: zone, Date1904: rows.Date1904, Delimiter: rows.Delimiter, survey: &columnSurvey{rows: rows, given: o}}
 }
@@ -48,7 +48,7 @@ func (c Conventions) In(column int) Conventions {
 	return c
 }
 
-// Err is the error, if any, of reading the file to settle a column's date order or decimal mark.
+// Err returns the error, if any, of the extra pass over the file that finds date orders and decimal marks.
 func (c Conventions) Err() error {
 	if c.survey == nil {
 		return nil
@@ -56,7 +56,7 @@ func (c Conventions) Err() error {
 	return c.survey.err
 }
 
-// dateOrder is "" where neither the column's values nor the options settle it.
+// dateOrder returns "" if neither the column's values nor the options determine the order.
 func (c Conventions) dateOrder() DateOrder {
 	if c.survey == nil {
 		return ""
@@ -64,7 +64,7 @@ func (c Conventions) dateOrder() DateOrder {
 	return c.survey.of(c.column).dates.or(c.survey.given.Dates)
 }
 
-// decimalMark is "" where neither the column's values nor the options settle it. A value without a column has the point.
+// decimalMark returns "" if neither the column's values nor the options determine the mark. Without a column it is Point.
 func (c Conventions) decimalMark() DecimalMark {
 	if c.survey == nil {
 		return Point
@@ -72,9 +72,9 @@ func (c Conventions) decimalMark() DecimalMark {
 	return c.survey.of(c.column).decimal.or(c.survey.given.Decimal)
 }
 
-// columnSurvey finds how each column of a file writes its dates and numbers, from the values that can be read in only one way.
-// That takes a pass of its own, since the deciding value may be the last. The pass is made at the first value that
-// needs it, so most files are read only once.
+// columnSurvey finds how each column of a file writes its dates and numbers, from the values that are not ambiguous. That takes an
+// extra pass over the file, since the deciding value may be the last. The pass is made for the first ambiguous value, so most
+// files are read only once.
 type columnSurvey struct {
 	rows  *sheet.Reader
 	given ReadOptions
@@ -83,20 +83,21 @@ type columnSurvey struct {
 	err     error
 }
 
+// evidence is what the survey has found in one column.
 type evidence struct {
 	dates   votes[DateOrder]
 	decimal votes[DecimalMark]
-	// grouped counts the values such as 15,000, and slips those such as 18,00, which show a decimal comma or are mistyped.
+	// grouped counts values such as 15,000. typos counts values such as 18,00, which have a decimal comma or are mistyped.
 	grouped, typos int
 }
 
-// restsOnTypos reports whether a few values that may be mistyped are all that shows a decimal comma. They must not make
-// every 15,000 in their column fifteen.
+// restsOnTypos reports whether the only evidence of a decimal comma is a few values that may be mistyped. They must not turn every
+// 15,000 in their column into fifteen.
 func (e evidence) restsOnTypos() bool {
 	return e.typos > 0 && e.typos == e.decimal.count && e.typos < e.grouped
 }
 
-// votes are what a column's values show. They settle a question only if they all agree.
+// votes collects what a column's values show about one question. They decide it only if they all agree.
 type votes[T ~string] struct {
 	first T
 	mixed bool

@@ -34,7 +34,7 @@ func (c Conventions) DateOf(cell sheet.Cell) (time.Time, error) {
 	return c.In(cell.Column).Date(string(cell.Value))
 }
 
-// Date tries the forms that exporters write, and only then those that people do.
+// Date reads a date from text. It tries the forms that programs export first, and then those that people type.
 func (c Conventions) Date(value string) (time.Time, error) {
 	if len(value) >= len(time.DateOnly) && value[4] == '-' {
 		if wall, err := time.Parse(time.DateTime, value); err == nil {
@@ -49,8 +49,8 @@ func (c Conventions) Date(value string) (time.Time, error) {
 	return c.parseWritten(value)
 }
 
-// isCalendarNumber reports whether a number is a date or a part of one in digits, such as 0, 3.15, 2025, 2025.3, 202503,
-// 250301, 1032025 or 20250301, and not a day in 1900, 1905 or some century to come.
+// isCalendarNumber reports whether a number looks like a date or a part of one in digits, such as 0, 3.15, 2025, 2025.3, 202503,
+// 250301, 1032025 or 20250301. As a spreadsheet's count of days, it would be a day in 1900, 1905 or a far century.
 func isCalendarNumber(n float64) bool {
 	const first, last, sixDigits, longestMonth = 1900, 2100, 100_000, 31
 	switch {
@@ -65,7 +65,7 @@ func isCalendarNumber(n float64) bool {
 	})
 }
 
-// parseSerial reads a spreadsheet's count of days.
+// parseSerial reads a spreadsheet's serial date, which is a count of days.
 func (c Conventions) parseSerial(days float64) (time.Time, error) {
 	wall, ok := sheet.SerialTime(days, c.Date1904)
 	if !ok {

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/zone"
 )
 
-// These match text in lower case. The last group of a day is what follows it.
+// These match text in lower case. In the patterns of a day, the last group is the text that follows the day.
 var (
 	yearFirst        = regexp.MustCompile(`^(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?: ?[日号]|$|([ t,].*))(.*)$`)
 	compact          = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)()([ t].*)?$`)
@@ -135,7 +135,7 @@ func monthNumber(word string) string {
 	return "0"
 }
 
-// splitClock returns a time of day by 24 hours, and its offset as RFC 3339 has it, if it names one.
+// splitClock returns a time of day on the 24-hour clock, and its offset in the form of RFC 3339, if it has one.
 func splitClock(value string) (timeOfDay, offset string, err error) {
 	m := clock.FindStringSubmatch(value)
 	if m == nil {

@@ -20,10 +20,10 @@ var (
 	withPoint       = regexp.MustCompile(`^[+-]?(\d*\.\d+([eE][+-]?\d+)?|[1-9]\d{0,2}((,\d{3})+(\.\d*)?|([ ']\d{3})+\.\d*))$`)
 	withComma       = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(([. ']\d{3})+,\d+|(\.\d{3}){2,})$`)
 	loneComma       = regexp.MustCompile(`^[+-]?\d+,\d+([eE][+-]?\d+)?$`)
-	// A slip for 18,000 lacks a digit or has one too many.
+	// mayBeTypo matches a number such as 18,000 with one digit too few or too many.
 	mayBeTypo = regexp.MustCompile(`^[+-]?[1-9]\d{0,2},(\d\d|\d{4})$`)
 	spaced    = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}([ ']\d{3})+$`)
-	// Excel saves a number of 12 digits or more as it shows it, in six.
+	// In a CSV file, Excel saves a number of 12 digits or more as it displays it, rounded to six digits.
 	roundedByExcel = regexp.MustCompile(`^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$`)
 
 	toPlain = map[DecimalMark]*strings.Replacer{
@@ -51,7 +51,7 @@ func decimalMarkOf(value string) DecimalMark {
 	return ""
 }
 
-// stripSeparators takes the separators out of a number as people write it. thousands says that its column can hold such.
+// stripSeparators removes the separators from a typed number. thousands says that the column can hold 1,000 or more.
 func (c Conventions) stripSeparators(value string, thousands bool) (string, error) {
 	mark := decimalMarkOf(value)
 	switch value = normalizeNumber(value); {
@@ -66,7 +66,7 @@ func (c Conventions) stripSeparators(value string, thousands bool) (string, erro
 				toPlain[Point].Replace(strings.Replace(value, ".", "", 1)), strings.Replace(value, ",", ".", 1))
 		}
 	case loneComma.MatchString(value) && c.Delimiter != ';' && c.decimalMark() != Comma:
-		// Among numbers with a decimal point, 15,00 may be a slip for 15,000. Files with semicolons come from where it is not.
+		// Among numbers with a decimal point, 15,00 may be a typo for 15,000. Files with semicolons usually have decimal commas.
 		if c.survey == nil {
 			return "", errors.New("not a number: write a point in place of a decimal comma")
 		}
@@ -80,8 +80,8 @@ func (c Conventions) stripSeparators(value string, thousands bool) (string, erro
 	return toPlain[mark].Replace(value), nil
 }
 
-// markOfAmbiguous settles a value such as 15,000 or 15.000, or returns "". A spreadsheet puts commas between cells only
-// where the comma is no decimal mark.
+// markOfAmbiguous returns the decimal mark for a value such as 15,000 or 15.000, or "" if it is unknown. A spreadsheet delimits
+// cells with commas only in locales where the comma is not the decimal mark.
 func (c Conventions) markOfAmbiguous(value string) DecimalMark {
 	mark := c.decimalMark()
 	if mark == "" && c.Delimiter == ',' && strings.Contains(value, ",") && !c.survey.of(c.column).decimal.mixed {
@@ -93,7 +93,8 @@ func (c Conventions) markOfAmbiguous(value string) DecimalMark {
 // ErrNotANumber is the error of a value that is no number in any form.
 var ErrNotANumber = errors.New("not a number")
 
-// Scaled returns a cell's number times 10^scale, rounded half away from zero. thousands says that the column holds such.
+// Scaled returns a cell's number times 10^scale, rounded half away from zero. thousands says that the column can hold 1,000 or
+// more.
 func (c Conventions) Scaled(cell sheet.Cell, scale int32, thousands bool) (*big.Int, error) {
 	const largestExponent = 400 // past any double; beyond it, rounding takes time without bound
 	if len(cell.Value) > maxValueBytes {
@@ -115,7 +116,7 @@ func (c Conventions) Scaled(cell sheet.Cell, scale int32, thousands bool) (*big.
 	return d.Round(scale).Coefficient(), nil
 }
 
-// PortableNumber writes a cell's number in a form that reads the same in any file. thousands says that its column can hold such.
+// PortableNumber writes a cell's number in a form that is read the same way in any file. thousands is as for Scaled.
 func (c Conventions) PortableNumber(cell sheet.Cell, thousands bool) string {
 	value := string(cell.Unformatted())
 	if plain, err := c.stripSeparators(value, thousands); err == nil && cell.Kind == sheet.Text {

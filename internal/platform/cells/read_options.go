@@ -79,7 +79,7 @@ func (o ReadOptions) Check() error {
 	return nil
 }
 
-// Or fills in the options that are left out from others.
+// Or returns the options, with each empty one taken from others.
 func (o ReadOptions) Or(others ReadOptions) ReadOptions {
 	return ReadOptions{
 		Encoding: cmp.Or(o.Encoding, others.Encoding), Sheet: cmp.Or(o.Sheet, others.Sheet),

@@ -10,7 +10,7 @@ import (
 // KeptDigits is how many of a number's digits a spreadsheet keeps.
 const KeptDigits = 15
 
-// Kind is what a cell says that it holds.
+// Kind is the type of a cell's value.
 type Kind uint8
 
 // The kinds of cell. Delimited text has only Text and Problem.
@@ -64,8 +64,8 @@ func (c Cell) IsAmount() bool {
 	return c.Kind == Number && c.format != nil && (*c.format)[0].isAmount()
 }
 
-// Shown is the cell as text. A number follows its format, but keeps the decimals that the format would round away.
-// A date is in ISO order, since the order that a spreadsheet shows depends on the machine.
+// Shown returns the cell as a spreadsheet displays it, but a number keeps the decimals that its format would round away. A date is
+// in ISO order, since the order that a spreadsheet displays depends on the machine.
 func (c Cell) Shown() []byte {
 	switch {
 	case c.Kind == Bool && string(c.Value) == "0":

@@ -86,7 +86,7 @@ func isZip(head []byte) bool {
 
 func isCompound(head []byte) bool { return bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")) }
 
-// openZip opens a zip that came in a file of packed bytes.
+// openZip opens a zip, and refuses a zip bomb. packed is the size of the outermost file, which the limits are relative to.
 func openZip(file spool.File, name string, packed int64) (*zip.Reader, error) {
 	opened, err := zip.NewReader(file, file.Size())
 	if err == nil {
@@ -106,9 +106,9 @@ func openZip(file spool.File, name string, packed int64) (*zip.Reader, error) {
 	}
 }
 
-// checkInflated may trust the stated sizes: the zip reader fails on content that is longer.
+// checkInflated refuses a zip that inflates too far. It can trust the stated sizes, since the zip reader fails on longer content.
 func checkInflated(opened *zip.Reader, name string, packed int64) error {
-	var total float64 // since they may be made to overflow
+	var total float64 // since crafted sizes could overflow an integer
 	for _, member := range opened.File {
 		total += float64(member.UncompressedSize64)
 	}

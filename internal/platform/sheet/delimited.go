@@ -15,12 +15,12 @@ const otherEncoding = "name its encoding, as in --encoding gbk, or save it as CS
 
 var errOpenQuote = errors.New(`a quote in the next row is not closed: close it, and write a quote inside a quoted cell as ""`)
 
-// delimited reads CSV and its kin. encoding/csv will not do: it rewrites the line ends inside a cell, knows no lone
-// CR, holds a cell of any length, and with LazyQuotes lets an open quote swallow the rest of the file.
+// delimited reads CSV and TSV. encoding/csv does not suit: it rewrites the line ends inside a cell, does not know a lone CR, holds
+// a cell of any length, and with LazyQuotes lets an unclosed quote swallow the rest of the file.
 type delimited struct {
 	source    *bufio.Reader
 	delimiter byte
-	lossy     Encoding // set where U+FFFD shows that the text is not in it
+	lossy     Encoding // the encoding, if U+FFFD in the text shows that it is the wrong one
 
 	// backslashes is set once a cell has shown that the file writes a quote inside a quoted cell as \".
 	backslashes bool
@@ -204,13 +204,13 @@ func (d *delimited) skip(b byte) bool {
 	return true
 }
 
-// isFormula reports whether a spreadsheet would run a cell of delimited text, once the guards before it were gone.
+// isFormula reports whether a spreadsheet would run a CSV cell as a formula, ignoring any leading apostrophes.
 func isFormula(value []byte) bool {
 	value = bytes.TrimLeft(value, "' \t\r\n")
 	return len(value) > 0 && bytes.IndexByte([]byte("=+-@"), value[0]) >= 0
 }
 
-// stripFormulaGuard takes off the apostrophe that keeps a spreadsheet from running a text.
+// stripFormulaGuard removes the apostrophe that keeps a spreadsheet from running a text as a formula.
 func stripFormulaGuard(value []byte) []byte {
 	if len(value) > 1 && value[0] == '\'' && isFormula(value) {
 		return bytes.TrimSpace(value[1:])

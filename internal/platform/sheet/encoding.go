@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Encoding names how text is saved, as a browser would. The empty one is UTF-8.
+// Encoding is the name of a text encoding, as browsers know it. The empty name is UTF-8.
 type Encoding string
 
 // UnmarshalText refuses a name that is not known.

@@ -15,7 +15,7 @@ var (
 	named   = map[string]string{"lt": "<", "gt": ">", "amp": "&", "quot": `"`, "apos": "'"}
 )
 
-// appendText does what XML asks of text: one kind of line end, and entities resolved.
+// appendText appends XML text, with its line ends normalized and, if entities is set, its entities resolved.
 func appendText(to, raw []byte, entities bool) []byte {
 	if bytes.IndexByte(raw, '\r') >= 0 {
 		raw = bytes.ReplaceAll(bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
@@ -26,7 +26,7 @@ func appendText(to, raw []byte, entities bool) []byte {
 	return append(to, raw...)
 }
 
-// resolve follows XML and not HTML, which reads &#150; as a dash and the &copy of a URL as a sign.
+// resolve decodes an entity by the rules of XML. HTML's rules would read &#150; as a dash, and the &copy in a URL as a sign.
 func resolve(reference []byte) []byte {
 	name := string(reference[1 : len(reference)-1])
 	if text, ok := named[name]; ok {

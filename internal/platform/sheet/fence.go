@@ -14,7 +14,7 @@ var (
 // fences follows the Markdown fences round a table that was copied from a chat or a page.
 type fences struct{ seen int }
 
-// accept reports false for a line of a fence, and notes the flaw of a row that follows a closing one.
+// accept reports false for a line that is a fence. It sets the Flaw of a row that follows a closing fence.
 func (f *fences) accept(row *Row) bool {
 	if first := row.Cells[0].Value; len(row.Cells) == 1 && (first[0] == '`' || first[0] == '~') && fenceLine.Match(first) {
 		f.seen++

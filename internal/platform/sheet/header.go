@@ -12,14 +12,14 @@ import (
 // The header is looked for in this many rows that are not blank, or in this many bytes of them.
 const maxHeadRows, maxHeadBytes = 50, 256 << 10
 
-// A row with this many known headers is the header, unless merged cells may continue it below. Looking on took a
-// twentieth of a sync.
+// certainHeaderCount is how many known headers end the search for the header, unless merged cells may continue it below. Searching
+// further took a twentieth of the time of a sync.
 const certainHeaderCount = 12
 
 var errRowCutOff = errors.New("the file ends in the middle of this row: if it is whole, end it with a line break")
 
-// Header reads up to the row that has the most known headers, and returns it with the rows above it. After that, Next
-// leaves out repeats of it, which files have that were joined.
+// Header reads up to the row with the most known headers, and returns it with the rows above it. After that, Next skips repeats of
+// the header, which concatenated files have.
 func (r *Reader) Header() (header Row, above []Row, err error) {
 	head, best := r.readHead()
 	if r.failed() {
@@ -71,7 +71,7 @@ func (r *Reader) knownHeaders(row Row) (n int) {
 	return n
 }
 
-// tableShape holds the rows of a table to its header.
+// tableShape checks the rows of a table against its header.
 type tableShape struct {
 	header    Row
 	delimiter byte
@@ -79,7 +79,7 @@ type tableShape struct {
 	ragged    bool // a row has left out its last, blank cells
 }
 
-// accept reports whether a row is one of the table's, and notes its flaw.
+// accept reports false for a repeat of the header. It sets the Flaw of a row that is too wide or cut off.
 func (s *tableShape) accept(row *Row) bool {
 	if s == nil {
 		return true

@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// Past the size, a file may inflate only by the ratio. Real ones stay under 50, and a run of one byte reaches 1,000.
+// Above ratioAppliesAboveBytes, a file may inflate by at most maxInflationRatio. Real files stay under 50, and a run of one byte
+// reaches 1,000.
 const ratioAppliesAboveBytes, maxInflationRatio = 1 << 30, 200
 
 var (
@@ -13,7 +14,7 @@ var (
 	errInflatedRatio = fmt.Errorf("over the limit of %d times its size", maxInflationRatio)
 )
 
-// checkInflation holds what comes out of a file of packed bytes to the limits.
+// checkInflation guards against zip bombs: it refuses inflated bytes that are too many for a file of packed bytes.
 func checkInflation(inflated float64, packed int64) error {
 	switch {
 	case inflated > MaxInflatedBytes:
@@ -28,7 +29,7 @@ func checkInflation(inflated float64, packed int64) error {
 // may show one shared text, merged cell or number format.
 type inflation struct {
 	packed, inflated int64
-	// lookAhead, if set, checks the whole sheet. It is called once the cells pass maxRatio, so that a small file is
+	// lookAhead, if set, checks the whole sheet. It is called once the cells pass maxInflationRatio, so that a small file is
 	// refused before its reader has stored a gigabyte of it. Other files are spared that second pass.
 	lookAhead func() error
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// The archives' exporter writes control characters as _x000d_, in cells where LibreOffice does not decode that. It
-// saves them on as text, in a workbook or a .csv, and so those are decoded once more.
+// leftoverEscape matches an escaped control character, such as _x000d_. The program that exports archives writes them in cells
+// where LibreOffice does not decode them. LibreOffice then saves them as text, so its workbooks and all CSV are decoded again.
 var leftoverEscape = regexp.MustCompile(`_x(00[01][0-9a-f]|005f|fff[ef])_`)
 
 func decodeLeftovers(cells []Cell) []Cell {
@@ -19,7 +19,7 @@ func decodeLeftovers(cells []Cell) []Cell {
 	return slices.DeleteFunc(cells, func(cell Cell) bool { return len(cell.Value) == 0 })
 }
 
-// guardLeftovers keeps text that only looks like one from being decoded.
+// guardLeftovers escapes text that only looks like a leftover escape, so that it is not decoded when read.
 func guardLeftovers(text []byte) (guarded []byte) {
 	for at := leftoverEscape.FindIndex(text); at != nil; at = leftoverEscape.FindIndex(text) {
 		guarded, text = append(append(guarded, text[:at[0]]...), "_x005f_"...), text[at[0]+1:]

@@ -18,7 +18,7 @@ const maxMergedCells = 2_000_000
 // area is a range of cells. Its rows count from 1 and its columns from 0.
 type area struct{ top, bottom, left, right int32 }
 
-// parseArea reads a range such as B2:C3. It reports false for a single cell, and for what is no range.
+// parseArea reads a range such as B2:C3. It reports false for a single cell, and for text that is not a range.
 func parseArea(reference []byte) (area, bool) {
 	from, to, _ := bytes.Cut(bytes.ReplaceAll(reference, []byte("$"), nil), []byte(":"))
 	top, bottom, left, right := rowOf(from), rowOf(to), columnOf(from), columnOf(to)

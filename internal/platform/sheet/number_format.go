@@ -102,7 +102,7 @@ func (s *section) readBracket(token string) (literal string) {
 	if currency, ok := strings.CutPrefix(strings.TrimSuffix(token, "]"), "[$"); ok {
 		literal, _, _ = strings.Cut(currency, "-")
 	} else if m := comparison.FindStringSubmatch(token); m != nil {
-		bound, _ := strconv.ParseFloat(m[2], 64) // a bound that does not read is 0
+		bound, _ := strconv.ParseFloat(m[2], 64) // an invalid bound gives 0
 		s.condition = func(n float64) bool {
 			return n < bound && strings.Contains(m[1], "<") || n == bound && strings.Contains(m[1], "=") || n > bound && strings.Contains(m[1], ">")
 		}

@@ -2,8 +2,8 @@ package sheet
 
 import "bytes"
 
-// plainCell reads the next cell in one step if it is written as nearly all are: <c r="A1" t="str"><v>text</v></c>.
-// Token by token that takes three times as long. For any other it reads nothing, and the lexer has it.
+// plainCell is a fast path for a cell written as nearly all are: <c r="A1" t="str"><v>text</v></c>. Lexing that takes three times
+// as long. For any other cell it reads nothing and reports false, so that the lexer reads it.
 func (t *tokens) plainCell(attribute func(name, value []byte)) (raw []byte, ok bool) {
 	all := t.buffer[min(t.input.Offset(), t.window):t.window]
 	rest, ok := bytes.CutPrefix(all, []byte("<c"))

@@ -65,7 +65,7 @@ func (r *rowReader) dimension() error {
 	var rows, columns int
 	_, err := r.tokens.tag(func(name, value []byte) {
 		if _, corner, _ := bytes.Cut(value, []byte(":")); string(name) == "ref" {
-			rows, columns = rowOf(corner), columnOf(corner)+1 // what does not read claims nothing
+			rows, columns = rowOf(corner), columnOf(corner)+1 // an invalid range gives 0
 		}
 	})
 	return cmp.Or(err, checkExtent(rows, columns))
@@ -125,7 +125,7 @@ func (r *rowReader) row() (Row, error) {
 	return r.finish(Row{Number: number, Cells: r.cells}, hidden)
 }
 
-// finish fills in a row's merged cells, and holds it to the limits.
+// finish fills in a row's merged cells, and checks the row against the limits.
 func (r *rowReader) finish(row Row, hidden bool) (Row, error) {
 	row, err := r.merger.apply(row, r.arrays)
 	if err = cmp.Or(err, checkExtent(row.Number, r.width)); err != nil {
@@ -163,7 +163,7 @@ func (h *cellHead) set(name, value []byte) {
 	case "r":
 		h.Column = columnOf(value)
 	case "s":
-		h.style, _ = strconv.Atoi(string(value)) // what does not read is the default style
+		h.style, _ = strconv.Atoi(string(value)) // an invalid number gives the default style
 	case "t":
 		h.Kind, h.shared = kindOf(value), string(value) == "s"
 	}

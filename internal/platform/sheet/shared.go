@@ -19,7 +19,7 @@ type sharedStrings struct {
 	ends []uint32
 }
 
-// appendAt appends the text of a number, which may lie where it appends.
+// appendAt appends the shared text with that number. The bytes of number may overlap the place where it appends.
 func (s *sharedStrings) appendAt(to, number []byte) ([]byte, error) {
 	i, err := strconv.Atoi(string(number))
 	if err != nil || i < 0 || i >= len(s.ends) {

@@ -47,13 +47,13 @@ type Row struct {
 
 // Options say how a file is read.
 type Options struct {
-	// Name is the file's. Under any name a zip is read as one, and anything else as text unless the name promises a zip.
+	// Name is the file's name. A zip is read as one under any name. Anything else is text, unless the name ends in .zip or .xlsx.
 	Name string
 	// Encoding is that of text without a byte-order mark.
 	Encoding Encoding
 	// Sheet names the sheet of a workbook to read. Left out, it is the first that is visible.
 	Sheet string
-	// IsHeader knows the texts that head a column. They settle the delimiter, and which row is the header.
+	// IsHeader recognizes the header of a column. It is used to find the delimiter and the header row.
 	IsHeader func([]byte) bool
 	// MinHeaders is how many known headers a sheet needs to count as a table.
 	MinHeaders int
@@ -75,13 +75,13 @@ type Reader struct {
 	fences    fences
 	leftovers bool // LibreOffice may have saved it
 	closers   []io.Closer
-	err       error // kept, so that reading on cannot make a broken file look whole
+	err       error // kept, so that further reads cannot make a broken file look complete
 
 	ahead []Row // read in search of the header
 	shape *tableShape
 }
 
-// rows are those of one format.
+// rows reads the rows of one file format.
 type rows interface {
 	next() (Row, error)
 	// last is the number of the last row that was read to its end.
@@ -108,7 +108,7 @@ func (r *Reader) Reopen() (*Reader, error) { return Open(r.file, r.options) }
 // HiddenRows counts the rows read so far that are hidden or filtered out. They are read like any other.
 func (r *Reader) HiddenRows() int { return r.rows.hidden() }
 
-// Next returns the next row, or io.EOF once the file has proved whole.
+// Next returns the next row. It returns io.EOF only once the file has proved complete.
 func (r *Reader) Next() (Row, error) {
 	for {
 		if len(r.ahead) > 0 {
@@ -145,7 +145,7 @@ func (r *Reader) read() (Row, error) {
 
 func (r *Reader) failed() bool { return r.err != nil && !errors.Is(r.err, io.EOF) }
 
-// invalid blames the file for err, unless it is this machine's fault.
+// invalid returns an error of the kind fault.Invalid, unless err is a failure of this machine's disk.
 func invalid(err error, format string, args ...any) error {
 	if errors.Is(err, spool.ErrDisk) {
 		return err

@@ -79,7 +79,7 @@ func (r *Reader) OtherSheets() string {
 	return listSheets(others)
 }
 
-// holdsTable reports true for a sheet that cannot be read too, since it may hold one.
+// holdsTable reports whether a sheet has a header and rows. A sheet that cannot be read counts too, since it may.
 func (r *Reader) holdsTable(sheet worksheet) bool {
 	rows, content, err := r.openRows(sheet, trailer{})
 	if err != nil {

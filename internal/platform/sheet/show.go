@@ -11,8 +11,8 @@ import (
 	"github.com/shopspring/decimal"
 )
 
-// SerialTime turns a spreadsheet's count of days into a time on the wall, to the second, since the count carries the
-// error of a float. It reports false outside the years 1 to 9999.
+// SerialTime turns a spreadsheet's count of days into a wall-clock time. It rounds to the second, since the count has the error of
+// a float. It reports false outside the years 1 to 9999.
 func SerialTime(days float64, date1904 bool) (time.Time, bool) {
 	const (
 		firstSerial = -693593 // 0001-01-01

@@ -25,8 +25,8 @@ func (s styles) format(style int) *numberFormat {
 	return s[style]
 }
 
-// builtInCode is the code of a format that a workbook need not spell out. Those of dates and currencies depend on the
-// machine, so each of them stands for its family.
+// builtInCode returns the code of a built-in number format. The formats of dates and currencies depend on the machine, so one code
+// stands for each family of them.
 func builtInCode(id int) string {
 	switch id {
 	case 1:
@@ -94,7 +94,7 @@ func readStyles(t *tokens) (all styles, err error) {
 			open, err := t.tag(func(name, value []byte) {
 				switch string(name) {
 				case "numFmtId":
-					id, _ = strconv.Atoi(string(value)) // what does not read is General
+					id, _ = strconv.Atoi(string(value)) // an invalid number gives General
 				case "formatCode":
 					code = string(appendText(nil, value, true))
 				}

@@ -18,8 +18,8 @@ const (
 
 var errCutOff = errors.New("it is cut off")
 
-// tokens runs the lexer, which wants all its input at once, over a stream. It hands the lexer a window at a time,
-// which ends before a '<': only a comment or a CDATA section can span that.
+// tokens runs the XML lexer, which needs all its input at once, over a stream. It gives the lexer one window at a time. A window
+// ends before a '<', so only a comment or a CDATA section can span two.
 type tokens struct {
 	source io.Reader
 	buffer []byte
@@ -128,7 +128,7 @@ func (t *tokens) tag(attribute func(name, value []byte)) (open bool, err error) 
 	}
 }
 
-// inside is next, where the input may not end.
+// inside is like next, but returns errCutOff at the end of the input.
 func (t *tokens) inside() (xml.TokenType, error) {
 	kind, err := t.next()
 	if err == io.EOF { //nolint:errorlint // next returns it bare, and this runs for every token

@@ -24,16 +24,16 @@ const (
 	Archive  Format = "zip" // a workbook in a zip, as repositories hold it
 )
 
-// Formats lists them.
+// Formats lists the formats that can be written.
 func Formats() []Format { return []Format{CSV, Workbook, Archive} }
 
-// FormatOf returns the format that a file's name promises.
+// FormatOf returns the format that a file's extension names.
 func FormatOf(name string) (Format, bool) {
 	format := Format(strings.TrimPrefix(extension(name), "."))
 	return format, slices.Contains(Formats(), format)
 }
 
-// MediaType is the format's in HTTP.
+// MediaType returns the format's Content-Type.
 func (f Format) MediaType() string {
 	return map[Format]string{
 		CSV: "text/csv; charset=utf-8", Workbook: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", Archive: "application/zip",

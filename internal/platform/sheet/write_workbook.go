@@ -23,10 +23,10 @@ const (
 	mediaTypes    = "application/vnd.openxmlformats-"
 )
 
-// The same rows give the same bytes, so that a sync can tell that they have not changed.
+// zipEpoch is the time of every member of a zip. So the same rows give the same bytes, and a sync sees that they have not changed.
 var zipEpoch = time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// workbookWriter streams one sheet. excelize will not do: it cuts a cell at 32,767 characters, and replaces those that
+// workbookWriter streams one sheet. excelize does not suit: it cuts a cell at 32,767 characters, and replaces the characters that
 // XML lacks.
 type workbookWriter struct {
 	book *zip.Writer
@@ -103,7 +103,7 @@ func appendEscaped(to, text []byte) []byte {
 	return to
 }
 
-// looksEscaped does not ask for the closing underscore, which the escape of the next character would supply.
+// looksEscaped reports whether text begins like _xHHHH_. It ignores the last underscore, which a following escape could supply.
 func looksEscaped(text []byte) bool {
 	const open = len("_xHHHH")
 	return len(text) > open && text[1] == 'x' && len(bytes.Trim(text[2:open], "0123456789abcdefABCDEF")) == 0

@@ -41,7 +41,7 @@ func For(expected int64) *Buffer {
 	return &Buffer{spills: expected > maxMemoryBytes}
 }
 
-// From returns a buffer of all that source has, which is expected to be so many bytes.
+// From copies source into a new buffer. expected is its likely size, as for For.
 func From(source io.Reader, expected int64) (*Buffer, error) {
 	b := For(expected)
 	if _, err := io.Copy(b, source); err != nil {

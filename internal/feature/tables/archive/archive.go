@@ -1,12 +1,13 @@
-// Package archive takes a file from its bytes to the source tables, and keeps its counts.
+// Package archive takes a file from its bytes to the source tables, and counts what became of every row.
 //
-// A download reads the whole file once. It settles which rows are rejected and which are outranked duplicates, and
-// stages the rest in pages, already encoded; each page is then merged by a task of its own. Most files are one page. That is not
-// staged but handed to its task in memory, and an attempt that lacks it reads the file again. Each reading of a URI is a
-// generation, and a page of an earlier one writes nothing.
+// A download task reads the whole file once. It finds the rejected rows and the duplicates, and stages the other rows in
+// pages, already encoded. A merge task then merges each page. Most files have one page, which is not staged but handed to
+// its task in memory; an attempt that lacks the page reads the file again.
 //
-//	download.go             generation.go      stage.go                     page.go
-//	bytes, from source ─▶ the URI's row ─▶ sheet and record, to pages ─▶ merge, and the counts
+// Each reading of a URI is a generation, and a page of an earlier generation writes nothing.
+//
+//	download.go ─▶ generation.go ─▶ stage.go ─▶ page.go
+//	the bytes      the URI's row    the pages   the merge and the counts
 //
 // The states of a URI:
 //
@@ -37,13 +38,13 @@ import (
 const (
 	// DefaultPageSize is the number of rows in a page, where a plan does not say.
 	DefaultPageSize = 6000
-	// MaxPageSize is the most that a plan may ask for.
+	// MaxPageSize is the most rows in a page that a plan may ask for.
 	MaxPageSize = 100_000
-	// MaxUploadBytes is the most that is taken over HTTP, where a server may hold several files at once.
+	// MaxUploadBytes is the largest file that is accepted over HTTP, where a server may hold several at once.
 	MaxUploadBytes = 128 << 20
 )
 
-// Service has the tasks and the operations of this package.
+// Service imports, lists, merges and retracts files, and handles the tasks that do so.
 type Service struct {
 	DB      *bun.DB
 	Engine  *engine.Engine
@@ -53,12 +54,12 @@ type Service struct {
 	// Timezone, if set, overrides the installation's zone, which is that of an import's dates.
 	Timezone zone.Name
 
-	pageMemory *semaphore.Weighted // for the pages in memory
-	// More than these at once would only fight for the cores and for a type's lock, each on a connection of its own.
+	pageMemory *semaphore.Weighted // in bytes, for the staged pages that have been loaded
+	// These limit concurrent downloads and merges. More would only compete for the cores and for a type's lock.
 	readSlots             *semaphore.Weighted
 	mergeSlots            map[*record.Type]*semaphore.Weighted
 	once                  sync.Once
-	bytesUntilBudgetCheck atomic.Int64 // counts down the bytes that may merge before the budget is checked again
+	bytesUntilBudgetCheck atomic.Int64 // counts down as files merge
 	syncs                 waitingSyncs // for the downloads that a retraction stops
 }
 
@@ -74,21 +75,21 @@ func (s *Service) initSemaphores() {
 
 // Options say how a file is read.
 type Options struct {
-	// Timezone is that of dates that name none. Left out, it is the installation's for an import, and the format's for dated archives.
+	// Timezone applies to dates without a zone. The default is the installation's for an import, and zone.Archives for a sync.
 	Timezone    zone.Name `json:"timezone,omitempty"`
 	PageSize    int       `json:"page_size"`
 	MaxRejected int       `json:"max_rejected"`
 	cells.ReadOptions
 }
 
-// ReadOptionsOf returns those that a file was last read with.
+// ReadOptionsOf returns the options that a file was last read with.
 func ReadOptionsOf(a *Archive) cells.ReadOptions {
 	return cells.ReadOptions{
 		Encoding: sheet.Encoding(a.Encoding), Sheet: a.Sheet, Dates: cells.DateOrder(a.Dates), Decimal: cells.DecimalMark(a.Decimal),
 	}
 }
 
-// DefaultOptions are those of a command that was given none.
+// DefaultOptions returns the options of a command that was given none.
 func DefaultOptions() Options {
 	return Options{PageSize: DefaultPageSize, MaxRejected: resource.DefaultMaxRejected}
 }
@@ -120,15 +121,15 @@ type Download struct {
 	Uploaded time.Time `json:"uploaded,omitzero"`
 	Options
 
-	// FileID is that of the bytes, if they are stored already. Otherwise they are read from Source.
+	// FileID names the bytes, if they are stored already. Otherwise they are read from Source.
 	FileID      string      `json:"file_id,omitempty"`
 	Source      source.Spec `json:"source,omitzero"`
 	Fingerprint string      `json:"fingerprint,omitempty"`
 
-	// Revives lets it read a file that was retracted before its run began, unless that run is a retry. Only an admin may ask for it.
+	// Revives lets the download read a file that was retracted before its run began, except in a retry. Only admins set it.
 	Revives bool `json:"revives,omitempty"`
-	// Generation is the reading that this one is to be. If other bytes have had it since, this download does nothing:
-	// it is a late retry, or was queued behind a sync, and must not bring older bytes back.
+	// Generation is the generation that the download expects to start. If other bytes have reached it first, the download does
+	// nothing: it is a late retry, or was queued behind a sync, and must not bring older bytes back.
 	Generation int `json:"generation"`
 	engine.Detailed
 }
@@ -144,7 +145,7 @@ type Page struct {
 	engine.Detailed
 }
 
-// Lane keeps runs that may read the same URIs from overlapping.
+// Lane returns the lane of a run, which keeps runs that may read the same URIs from overlapping.
 func Lane(origin source.Origin, uri string) string {
 	if origin == "" {
 		return uri

@@ -6,8 +6,8 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// budgetCheckCanWait counts a file that has merged, and reports whether the budget can wait. Keeping to it weighs every file,
-// so a process does that only at its first file and then for each hundredth of the budget.
+// budgetCheckCanWait counts the bytes of a merged file, and reports whether enforceBudget can be skipped. That sums the sizes of
+// all files, so a process calls it only for its first file, and then after each hundredth of the budget.
 func (s *Service) budgetCheckCanWait(merged int64) bool {
 	return s.Budget == 0 || s.bytesUntilBudgetCheck.Add(-merged) > 0
 }

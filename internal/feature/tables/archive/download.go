@@ -22,7 +22,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// DownloadRequests writes the details of downloads of one type, and returns the requests for their tasks.
+// DownloadRequests inserts a row of task_data_download for each download, and returns the requests for their tasks.
 func DownloadRequests(ctx context.Context, tx bun.IDB, t *record.Type, downloads ...Download) ([]worker.Request, error) {
 	if len(downloads) == 0 {
 		return nil, nil
@@ -118,7 +118,7 @@ func endWithoutBytes(ctx context.Context, task worker.Task, archive *Archive, dr
 	})
 }
 
-// fetch takes bytes that are stored already from their folder too, if it sees them there unchanged, which is faster.
+// fetch returns a download's bytes. It reads even stored bytes from their folder if they are there unchanged, which is faster.
 func (s *Service) fetch(ctx context.Context, download Download) (content *spool.Buffer, fingerprint string, err error) {
 	if from := download.Source.Location; download.FileID == "" || from != "" && !source.IsRemote(from) {
 		content, fingerprint, err = fingerprinted(s.Sources.Open(download.Source).Read(ctx, source.Entry{Path: download.Name, Fingerprint: download.Fingerprint}))
@@ -147,7 +147,7 @@ func fingerprinted(content *spool.Buffer, err error) (*spool.Buffer, string, err
 	return content, fingerprint, nil
 }
 
-// stageFile stages a file's pages, and sets the archive's state. Only an error that is not the file's fault is returned.
+// stageFile stages a file's pages, and sets the archive's state. A fault of the file goes into the archive, and is not returned.
 func stageFile(ctx context.Context, tx worker.Tx, t *record.Type, archive *Archive, content spool.File) (_ *stager, err error) {
 	s := &stager{tx: tx, archive: archive, now: time.Now()}
 	err = s.stage(ctx, t, content)
@@ -169,6 +169,7 @@ func stageFile(ctx context.Context, tx worker.Tx, t *record.Type, archive *Archi
 	return s, err
 }
 
+// finishDownload writes the archive's row, and spawns a merge task for each page.
 func finishDownload(tx worker.Tx, t *record.Type, download Download, archive *Archive, pages *stager) error {
 	a := archive
 	engine.AtEnd(tx, `

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/spool"
 )
 
-// pageBuffer are a page's records, each as its row's number, its key and its tuples. None spans two pieces.
+// pageBuffer holds a page's records, each as its row number, its key and its tuples. No record spans two pieces.
 type pageBuffer struct {
 	pieces [][]byte
 	size   int
@@ -28,7 +28,7 @@ func (e *pageBuffer) add(row int32, r record.Record) {
 	e.pieces[last] = piece
 }
 
-// records leaves out those of some rows. Their tuples hold until free is called.
+// records decodes the records, except those of the given rows. Their tuples are valid until free is called.
 func (e *pageBuffer) records(without []int32) (records []record.Record) {
 	skip := make(map[int64]bool, len(without))
 	for _, row := range without {
@@ -67,7 +67,7 @@ type pageReader struct {
 
 func (r *pageReader) Size() int64 { return int64(r.size) }
 
-// reader gives the entries as one piece, which is how they are staged.
+// reader returns the pieces as one stream, which is how a page is staged.
 func (e *pageBuffer) reader() sizedReader { return &pageReader{slices.Clone(e.pieces), e.size} }
 
 func (e *pageBuffer) free() {

@@ -22,7 +22,7 @@ import (
 // binaryValues has pgx ask for a statement's types first, so that bytes travel as they are and not in hex.
 const binaryValues = pgx.QueryExecModeDescribeExec
 
-// No more of a file or a page than this is in one message to or from PostgreSQL.
+// chunkBytes is the most bytes of a file or a page in one message to or from PostgreSQL.
 const chunkBytes = 4 << 20
 
 // Store keeps bytes in the table file, once for each content, and returns their id.
@@ -51,7 +51,8 @@ func hasContentID(content spool.File, id string) bool {
 	return err == nil && own == id
 }
 
-// storeFile dates bytes that are there already anew, which keeps them from the budget. More than chunkBytes need a transaction.
+// storeFile stores bytes once. Storing them again renews their time, so the budget spares them. Over chunkBytes, it needs a
+// transaction.
 func storeFile(ctx context.Context, conn *pgx.Conn, name string, content spool.File) (id string, err error) {
 	if id, err = contentID(content); err != nil {
 		return "", err

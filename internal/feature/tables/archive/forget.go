@@ -47,9 +47,9 @@ func (s *Service) dropStopped(ctx context.Context, tx countingTx, fileID, taskID
 	return dropUnneeded(ctx, tx, &s.syncs, []string{fileID}, taskID)
 }
 
-// dropUnneeded drops the bytes of those files that nothing needs. They are needed by a URI that is not retracted, by a
-// download that has not ended (other than the task self), and by a sync that will spawn a download. A download or
-// a sync that a retraction stops needs nothing: if its bytes waited for it, cancelling it would leave them stored.
+// dropUnneeded drops the stored bytes of those files that nothing needs. Bytes are needed by a URI that is not retracted, by an
+// unfinished download other than the task self, and by a sync that will spawn a download. A download or a sync that a retraction
+// stops needs nothing: if its bytes waited for it, cancelling it would leave them stored.
 func dropUnneeded(ctx context.Context, tx countingTx, syncs *waitingSyncs, fileIDs []string, self string) error {
 	reads, err := syncs.plannedReads(ctx, tx, fileIDs)
 	if err != nil {

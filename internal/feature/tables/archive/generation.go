@@ -21,7 +21,7 @@ var (
 	errRetracted  = errors.New("the file has been retracted, so this download reads nothing")
 )
 
-// archive is the row of a URI that this download is the first to read.
+// archive returns the row of the download's URI, as it is for a first generation.
 func (d Download) archive(t *record.Type, fingerprint string) *Archive {
 	archive := &Archive{
 		URI: d.URI, Origin: string(d.Origin), Name: d.Name, Type: t.Name, FileID: d.FileID, Fingerprint: fingerprint,
@@ -42,7 +42,7 @@ func retractedSince(uri, taskID string) string {
 		select create_datetime from sluice.run where id = (select run_id from sluice.task own where own.id = ` + taskID + `)))`
 }
 
-// insertArchive writes the row of a URI that has none, as retracted if that was asked for after the task's run was.
+// insertArchive inserts the row of a URI that has none. The row is retracted if the URI was retracted after the task's run began.
 func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *Archive) (inserted, retracted bool, err error) {
 	var batch pgx.Batch
 	batch.Queue(shareRetractionLock)
@@ -59,8 +59,8 @@ func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *Archi
 	return inserted, retracted, err
 }
 
-// beginGeneration starts a new generation of a URI, once no page of the last one is being merged. interrupts says that
-// this ends a retraction that had not finished.
+// beginGeneration starts a new generation of a URI, once no page of the previous one is being merged. interrupts reports that the
+// new generation ends a retraction that had not finished.
 func beginGeneration(ctx context.Context, tx worker.Tx, task worker.Task, archive *Archive, download Download) (_ *Archive, interrupts bool, err error) {
 	inserted, retracted, err := insertArchive(ctx, tx, task, archive)
 	if retracted {

@@ -65,7 +65,8 @@ func (s *Service) Impact(ctx context.Context, actor access.Actor, prefix string)
 	return impact, nil
 }
 
-// findSources refuses a prefix that names no source. It returns it as it is stored, with the URIs on their way in.
+// findSources returns a prefix as it is stored, and the URIs under it that tasks have yet to read. It refuses one that matches
+// nothing.
 func findSources(ctx context.Context, db bun.IDB, typed string) (prefix string, pending []string, err error) {
 	if err := migrations.JobTables.Require(ctx, db); err != nil {
 		return "", nil, err
@@ -89,6 +90,7 @@ func findSources(ctx context.Context, db bun.IDB, typed string) (prefix string, 
 	return "", nil, fault.NotFound.New("no source's URI begins with %s: `sluice file list` shows them", prefix)
 }
 
+// findPending returns the URIs of the unfinished downloads and syncs that may read something under a prefix.
 func findPending(ctx context.Context, db bun.IDB, prefix string) (uris []string, err error) {
 	types := append(downloadTasks(), handlers.DataDownloadPlan)
 	var open []struct{ URI, Origin string }

@@ -26,7 +26,7 @@ import (
 type Import struct {
 	Name    string
 	Content spool.File
-	// Type may be nil where the headers settle it.
+	// Type may be nil if the file's headers identify it.
 	Type *record.Type
 	// Contributor is the user in its URI.
 	Contributor string
@@ -79,7 +79,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request Import
 	if err = cmp.Or(err, refuseRetracted(actor, download.URI, state)); err != nil { // a retracted file's other sheets are retracted too
 		return nil, err
 	}
-	download.ReadOptions = download.Or(last) // or the same bytes would lose the rows that those options had settled
+	download.ReadOptions = download.Or(last) // otherwise rows that needed those options would be rejected this time
 	if _, err := s.Store(ctx, name, request.Content); err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func refuseRetracted(actor access.Actor, uri string, state State) error {
 	return nil
 }
 
-// inspect returns the file's type, and the position of its sheet if that is not the one which is read by default.
+// inspect returns the file's type, and the position of its sheet unless that is the default sheet.
 func (i Import) inspect(name string) (t *record.Type, position int, err error) {
 	if i.Type != nil && i.Sheet == "" {
 		return i.Type, 0, nil
@@ -109,14 +109,14 @@ func (i Import) inspect(name string) (t *record.Type, position int, err error) {
 	return t, rows.SheetPosition(), err
 }
 
-// Changes are the options that a merge sets anew. Those that are left out stay as they were.
+// Changes are the options that a merge of a stored file overrides. The others stay as they were.
 type Changes struct {
 	MaxRejected *int
 	cells.ReadOptions
 }
 
-// Merge starts a run that reads a stored file again, as it was last read but for the changes, which may be nil. ref is
-// a URI, a file's id or the start of one.
+// Merge starts a run that reads a stored file again, with its last options and the changes, which may be nil. ref is a URI, a
+// file's id, or the start of an id.
 func (s *Service) Merge(ctx context.Context, actor access.Actor, ref string, changes *Changes) (*models.Run, error) {
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/paging"
 )
 
-// Filter picks files. An empty field picks all.
+// Filter selects files. An empty field matches all.
 type Filter struct {
 	Prefix string // of the URI
 	Type   *record.Type

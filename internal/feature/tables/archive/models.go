@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// State is how far the bytes at a URI have come.
+// State is how far the file at a URI has been merged.
 type State string
 
 // The states of an archive.
@@ -30,7 +30,7 @@ func States() []State {
 // IsRetracted reports whether a retraction has reached the archive.
 func (s State) IsRetracted() bool { return s == Retracting || s == Retracted }
 
-// Counts account for every row: Read is the sum of the others.
+// Counts say what became of every row of a file: Read is the sum of the others.
 type Counts struct {
 	Read      int64 `bun:"read" json:"read"`
 	Inserted  int64 `bun:"inserted" json:"inserted"`
@@ -40,7 +40,7 @@ type Counts struct {
 	Rejected  int64 `bun:"rejected" json:"rejected"`
 }
 
-// Counters gives the counts under the names that tasks and runs count them by.
+// Counters returns the counts as the counters of a task or a run.
 func (b Counts) Counters() models.Counters {
 	return models.Counters{
 		"read": b.Read, "inserted": b.Inserted, "updated": b.Updated,
@@ -93,7 +93,7 @@ type Archive struct {
 	Changed time.Time `bun:"update_datetime,nullzero" json:"updated_at"`
 }
 
-// DataDownload is the detail of a *_DATA_DOWNLOAD task.
+// DataDownload is the row of task_data_download that describes a *_DATA_DOWNLOAD task.
 type DataDownload struct {
 	bun.BaseModel `bun:"table:sluice.task_data_download"`
 
@@ -107,5 +107,5 @@ type DataDownload struct {
 	Seq      int             `bun:"seq"`
 }
 
-// Cursor is where a list goes on from after this row.
+// Cursor returns the paging cursor that follows this row.
 func (a Archive) Cursor() string { return a.URI }

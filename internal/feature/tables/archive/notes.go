@@ -14,7 +14,7 @@ import (
 // maxIgnoredHeaders is how many of a file's ignored headers are kept for its report.
 const maxIgnoredHeaders = 100
 
-// recordWarnings records what a file holds and was not read, and what was read and may not have been meant to be.
+// recordWarnings notes in the archive what the file holds that was not read, and what was read but may not be data.
 func (s *stager) recordWarnings(rows *sheet.Reader, parser *record.Parser, header sheet.Row, above []sheet.Row) {
 	s.archive.IgnoredHeaders = parser.Ignored[:min(len(parser.Ignored), maxIgnoredHeaders)]
 	warnings := []string{parser.Warning, warnOfRowsAbove(header, above)}
@@ -35,7 +35,7 @@ func (s *stager) recordWarnings(rows *sheet.Reader, parser *record.Parser, heade
 	s.archive.Warning = strings.Join(slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" }), "; ")
 }
 
-// warnOfRowsAbove tells a row that may be a record, which a sort has moved, from a title.
+// warnOfRowsAbove warns of a row above the header that has too many cells for a title. It may be a record that a sort has moved.
 func warnOfRowsAbove(header sheet.Row, above []sheet.Row) string {
 	for _, row := range above {
 		if len(row.Cells) > 2 || len(row.Cells) == 2 && len(header.Cells) <= 4 {

@@ -23,12 +23,12 @@ type stagedPage struct {
 	duplicates    []int32
 	rejected      int64
 	firstRejected int
-	// readAgain is set for a page that was read from its file once more, and rejections are those of that reading.
+	// readAgain is set if the page was read from its file a second time. rejections are the rows that this reading rejected.
 	readAgain  bool
 	rejections []*record.RejectedRow
 }
 
-// pageMerge is a page that is being merged.
+// pageMerge is the state of one merge task.
 type pageMerge struct {
 	*stagedPage
 	merge.Page
@@ -74,7 +74,7 @@ func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Typ
 		if err := m.reportRejections(ctx, tx); err != nil {
 			return err
 		}
-		if page.Whole && !m.replaces && s.budgetCheckCanWait(m.fileSize) { // nothing has to wait for the counts
+		if page.Whole && !m.replaces && s.budgetCheckCanWait(m.fileSize) { // no later step needs the result
 			engine.AtEnd(tx, addPageCounts, m.countArgs(page)...)
 			return nil
 		}
@@ -85,7 +85,7 @@ func (s *Service) MergePage(ctx context.Context, task worker.Task, t *record.Typ
 	})
 }
 
-// load holds the URI's row, so that no new generation begins while this page is merged.
+// load locks the URI's row, so that no new generation begins while this page is merged, and loads the page.
 func (m *pageMerge) load(ctx context.Context, conn *pgx.Conn, page Page) error {
 	err := conn.QueryRow(ctx, `
 		select replaces, (select size from sluice.file where id = file_id) from sluice.archive
@@ -101,6 +101,7 @@ func (m *pageMerge) load(ctx context.Context, conn *pgx.Conn, page Page) error {
 	return err
 }
 
+// readAgain rebuilds a file's only page from the stored bytes, for an attempt that was not handed the page.
 func readAgain(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string) (*stagedPage, error) {
 	archive := &Archive{URI: uri}
 	err := conn.QueryRow(ctx, `
@@ -159,7 +160,7 @@ func (m *pageMerge) merge(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-// replaceRejections lists the rows that a second reading rejected. After an upgrade they may not be those of the first.
+// replaceRejections stores the rows that a second reading rejected. After an upgrade they may differ from the first's.
 func (m *pageMerge) replaceRejections(ctx context.Context, tx worker.Tx) error {
 	if !m.readAgain {
 		return nil
@@ -171,6 +172,7 @@ func (m *pageMerge) replaceRejections(ctx context.Context, tx worker.Tx) error {
 	return err
 }
 
+// reportRejections ends the task as partial if the page has rejected rows, and describes the first.
 func (m *pageMerge) reportRejections(ctx context.Context, tx worker.Tx) error {
 	if m.counts.Rejected == 0 {
 		return nil
@@ -195,14 +197,14 @@ const addPageCounts = `
 		state = case when pages_merged + 1 = pages then 'merged' else state end
 	where uri = $1 returning pages_merged = pages`
 
-// countArgs is the arguments of addPageCounts.
+// countArgs returns the arguments of addPageCounts.
 func (m *pageMerge) countArgs(page Page) []any {
 	b := m.counts
 	return []any{m.URI, len(m.Records), page.DetailID, b.Read, b.Inserted, b.Updated, b.Unchanged, b.Duplicate, b.Rejected}
 }
 
-// finishPage adds the page to its file's counts. The last page also removes the rows that an earlier file had and this one
-// lacks. Pages of a type get here one at a time, under the merge's lock, so exactly one is the last.
+// finishPage adds the page to its file's counts. The last page also removes the rows that an earlier version of the file had and
+// this one lacks. Pages of a type get here one at a time, under the merge's lock, so exactly one is the last.
 func (m *pageMerge) finishPage(ctx context.Context, tx worker.Tx, page Page) (last bool, err error) {
 	err = tx.Pgx(func(conn *pgx.Conn) error { return conn.QueryRow(ctx, addPageCounts, m.countArgs(page)...).Scan(&last) })
 	if err == nil && !last {
@@ -217,6 +219,7 @@ func (m *pageMerge) finishPage(ctx context.Context, tx worker.Tx, page Page) (la
 	return last, err
 }
 
+// markMerged frees a staged page's content. If the file replaces another, it keeps the page's keys for removeMissingKeys.
 func (m *pageMerge) markMerged(ctx context.Context, tx worker.Tx, page Page) error {
 	keys := []string{}
 	if m.replaces {

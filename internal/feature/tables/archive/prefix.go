@@ -14,12 +14,12 @@ import (
 
 const scheme = "data://"
 
-// A file's id may be cut to so many characters.
+// minIDPrefixLength is the fewest characters of a file's id that a user may give.
 const minIDPrefixLength = 8
 
 var escapedInURI = regexp.MustCompile(`[^\w.~$&+,/:;=@%\[\]-]+`)
 
-// escapeURI escapes a URI, or its start, that has a name as people type it: data://张三@. An audience's is stored so.
+// escapeURI escapes a URI or a prefix as people type it, such as data://张三@. The URI of an audience is stored unescaped.
 func escapeURI(typed string) string {
 	if typed = connect.Text(typed); strings.HasPrefix(typed, scheme+"audience:") {
 		return typed

@@ -2,8 +2,8 @@ package archive
 
 import "github.com/sluice/sluice/internal/core/prune"
 
-// Pruning deletes the details of a task along with it. A download that got its file stays: it says which folder an origin was
-// synced from.
+// Pruning deletes the details of a task with the task. It keeps those of a download that got its file, since they say which folder
+// an origin was synced from.
 func Pruning() prune.Rules {
 	return prune.Rules{TaskData: []string{
 		`delete from sluice.task_data_merge where id = any (array(select data_id from gone))`,

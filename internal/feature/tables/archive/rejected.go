@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/paging"
 )
 
-// RejectedFilter picks rejected rows. An empty field picks all.
+// RejectedFilter selects rejected rows. An empty field matches all.
 type RejectedFilter struct {
 	// File is the start of a URI, or of a file's id.
 	File  string
@@ -22,7 +22,7 @@ type RejectedFilter struct {
 	paging.Request
 }
 
-// Apply narrows a query of rejected_row joined to archive.
+// Apply joins a query of rejected_row to archive, and adds the filter's conditions.
 func (f RejectedFilter) Apply(query *bun.SelectQuery) *bun.SelectQuery {
 	query.Join("join sluice.archive using (uri)")
 	if start := escapeURI(f.File); len(start) >= minIDPrefixLength && !strings.HasPrefix(start, scheme) {
@@ -40,7 +40,7 @@ func (f RejectedFilter) Apply(query *bun.SelectQuery) *bun.SelectQuery {
 	return query
 }
 
-// Types lists those of the rows that it picks.
+// Types lists the record types of the rows that match.
 func (f RejectedFilter) Types(ctx context.Context, db bun.IDB) (types []string, err error) {
 	err = f.Apply(db.NewSelect().Table("sluice.rejected_row")).Distinct().Column("type").Order("type").Scan(ctx, &types)
 	return types, err
@@ -69,7 +69,7 @@ func (s *Service) Rejected(ctx context.Context, actor access.Actor, filter Rejec
 	return append(rows, later...), err
 }
 
-// rejectedWhere returns the first rows that the filter picks and that meet a condition.
+// rejectedWhere returns the first rows that match the filter and a further condition.
 func (s *Service) rejectedWhere(ctx context.Context, filter RejectedFilter, condition string, args ...any) ([]record.RejectedRow, error) {
 	rows := []record.RejectedRow{}
 	err := filter.Apply(s.DB.NewSelect().Model(&rows).ColumnExpr("?TableColumns, type")).

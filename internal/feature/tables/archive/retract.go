@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// The tasks of a retraction. The first stops all that is on its way, and the second takes the rows of one URI out.
+// The tasks of a retraction. The first stops the downloads and merges under a prefix, and the second removes one URI's rows.
 const (
 	RetractPlanTask = worker.Type[Retraction](handlers.DataRetractPlan)
 	RetractTask     = worker.Type[Removal](handlers.DataRetract)
@@ -31,19 +31,19 @@ type Retraction struct {
 type Removal struct {
 	URI  string `json:"uri"`
 	Type string `json:"type"`
-	// Generation is 0 for a URI that is no file's: an edit's, or an audience's.
+	// Generation is 0 for a URI without a file, such as that of an edit or an audience.
 	Generation int `json:"generation"`
 }
 
 func (r Removal) request() worker.Request { return RetractTask.Request(r, worker.WithSummary(r.URI)) }
 
-// Downloads share this lock, and a retraction takes it alone: so each download either sees the retraction, or has
-// written the row that the retraction will find.
+// retractionLock is an advisory lock that downloads share and a retraction takes exclusively. So each download either sees the
+// retraction, or has written the row that the retraction will find.
 const retractionLock = `hashtext('sluice retraction')`
 
 const shareRetractionLock = `select pg_advisory_xact_lock_shared(` + retractionLock + `)`
 
-// Retract starts a run that takes out every source whose URI begins with prefix, with those still on their way in.
+// Retract starts a run that removes every source whose URI begins with prefix, including those that have yet to be read.
 func (s *Service) Retract(ctx context.Context, actor access.Actor, prefix string) (*models.Run, error) {
 	if err := actor.Require(access.Admin); err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (s *Service) Retract(ctx context.Context, actor access.Actor, prefix string
 	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
 		run, err = tx.StartRun(ctx, engine.RunRequest{
 			Resource: "retract/" + prefix, Trigger: models.Manual, Actor: actor.Name,
-			// Ahead of the pages that it is to stop.
+			// The priority puts it ahead of the pages that it is to stop.
 			Tasks: []worker.Request{RetractPlanTask.Request(Retraction{prefix}, worker.WithSummary(prefix), worker.WithPriority(engine.MaxPriority))},
 		})
 		if err != nil {
@@ -108,7 +108,7 @@ func PlanRetraction(ctx context.Context, task worker.Task, retraction Retraction
 	})
 }
 
-// Remove takes a page of a URI's source rows out, and spawns itself again while there may be more.
+// Remove deletes one page of a URI's source rows, and spawns itself again while there may be more.
 func Remove(ctx context.Context, task worker.Task, removal Removal) error {
 	t, err := record.Named(removal.Type)
 	if err != nil {

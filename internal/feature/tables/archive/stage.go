@@ -20,19 +20,19 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// A page of very wide rows ends early, so that memory does not depend on what the cells hold.
+// maxPageBytes ends a page of very wide rows early, so that memory use does not depend on what the cells hold.
 const maxPageBytes = 32 << 20
 
-// A larger page is staged even if it is its file's only one, since each slot may hold a page that was handed over.
+// maxUnstagedPageBytes is the largest page that is handed over in memory, since every slot of a worker may hold such a page.
 const maxUnstagedPageBytes = 8 << 20
 
-// stager reads a file into the table archive_page. A page is a range of the file's rows, the rejected ones and the
-// duplicates too, so that its counts balance by themselves.
+// stager reads a file into the table archive_page. A page is a range of the file's rows, including the rejected rows and the
+// duplicates, so the counts of each page add up by themselves.
 type stager struct {
 	tx      worker.Tx
 	archive *Archive
 	now     time.Time // when the file was first read in this generation
-	// rereading is set where a file of one page is read once more, which writes nothing.
+	// rereading is set when a file of one page is read a second time. The stager then writes nothing.
 	rereading bool
 	// whole is the file's page, if it has only one and that is small.
 	whole *stagedPage
@@ -43,7 +43,7 @@ type stager struct {
 	firstRejected        *record.RejectedRow
 	best                 map[keyHash]rowPlace // of each key's highest-ranked row so far
 	duplicates           map[int32][]int32
-	lastFullRow, noteRow int // the last row with more than a key, and the first record below that
+	lastFullRow, noteRow int // the last row with more than a key, and the first record below it
 
 	// The page that is being filled.
 	content    pageBuffer
@@ -53,7 +53,7 @@ type stager struct {
 	rejectedBytes int
 }
 
-// keyHash stands for a key in a fraction of its memory. It is long enough that no two keys share one.
+// keyHash replaces a key, to save memory. It is long enough that no two keys share one.
 type keyHash [16]byte
 
 type rowPlace struct {
@@ -109,7 +109,7 @@ func (s *stager) readRow(ctx context.Context, parser *record.Parser, row sheet.R
 	return nil
 }
 
-// openSheet returns a file's rows below its header.
+// openSheet returns a reader of the rows below a file's header, the header, and the rows above it.
 func openSheet(content spool.File, name string, options cells.ReadOptions) (rows *sheet.Reader, header sheet.Row, above []sheet.Row, err error) {
 	rows, err = sheet.Open(content, sheet.Options{
 		Name: name, Encoding: options.Encoding, Sheet: options.Sheet, IsHeader: record.IsHeader, MinHeaders: record.MinHeaders,
@@ -131,7 +131,7 @@ func (s *stager) add(parser *record.Parser, row sheet.Row) {
 		if s.rejected++; s.rejected == 1 {
 			s.firstRejected = rejection
 		}
-		if s.rejected <= s.archive.MaxRejected+1 { // of a file that is refused, enough to see why
+		if s.rejected <= s.archive.MaxRejected+1 { // a refused file keeps only enough rows to show why
 			s.rejections = append(s.rejections, rejection)
 			s.rejectedBytes += len(rejection.Value)
 			for _, cell := range rejection.Cells {
@@ -161,6 +161,7 @@ func (s *stager) add(parser *record.Parser, row sheet.Row) {
 	s.best[key] = here
 }
 
+// flush ends the current page. It keeps a whole file's page in memory, and writes any other to archive_page.
 func (s *stager) flush(ctx context.Context, whole bool) error {
 	s.pageBytes = append(s.pageBytes, int64(s.content.size))
 	defer func() { s.content.free(); s.pageRows, s.rejections, s.rejectedBytes = 0, nil, 0 }()
@@ -170,7 +171,7 @@ func (s *stager) flush(ctx context.Context, whole bool) error {
 		}
 	}
 	if s.rejected > s.archive.MaxRejected {
-		return ctx.Err() // it reads on only to count
+		return ctx.Err() // the file will be refused, and is read on only to count its rows
 	}
 	firstRejected := 0
 	if len(s.rejections) > 0 {
@@ -189,7 +190,7 @@ func (s *stager) flush(ctx context.Context, whole bool) error {
 	})
 }
 
-// finish writes the last page even if it is empty: merging that is what removes the rows of an earlier file.
+// finish writes the last page even if it is empty, because merging that page removes the rows of an earlier version.
 func (s *stager) finish(ctx context.Context) error {
 	if err := s.flush(ctx, s.rereading || len(s.pageBytes) == 0 && s.content.size <= maxUnstagedPageBytes); err != nil || s.whole != nil {
 		return err

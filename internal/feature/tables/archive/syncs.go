@@ -27,8 +27,8 @@ type plannedRead struct {
 	Forced bool `json:"forced"`
 }
 
-// waitingSyncs finds the planned reads of a file. The arguments of a sync list all its files and never change, so it loads
-// them once, and keeps them until it is next asked after that sync has ended. The zero value is ready to use.
+// waitingSyncs finds the planned reads of a file. The arguments of a sync list all its files and never change, so they are loaded
+// once, and cached until a later call finds that the sync has ended. The zero value is ready to use.
 type waitingSyncs struct {
 	mu    sync.Mutex
 	reads map[string]map[string][]plannedRead // by task, and then by file

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// describeImport tells the merge which columns an imported file has, and when it was uploaded. A reading that merges
-// nothing leaves the description of the rows that an earlier one merged.
+// describeImport records for the merge which columns an imported file has, and when it was uploaded. If this reading merges
+// nothing, the earlier description stays, as the earlier rows do.
 func describeImport(ctx context.Context, tx worker.Tx, archive *Archive, columns []string, uploaded time.Time) error {
 	if archive.Origin != "" || columns == nil || archive.State != Merging && archive.Replaces {
 		return nil
@@ -21,8 +21,8 @@ func describeImport(ctx context.Context, tx worker.Tx, archive *Archive, columns
 	return tx.Pgx(func(conn *pgx.Conn) error { return merge.DescribeImport(ctx, conn, archive.URI, columns, uploaded) })
 }
 
-// reimportDate returns the date of an import's undated rows when its bytes are read again. They keep their date, so that
-// importing a file twice changes nothing. But if another upload has had some of its keys since, this upload is the later.
+// reimportDate returns the date of an import's undated rows when the same bytes are read again. The rows keep their date, so that
+// importing a file twice changes nothing. But if another upload has had some of their keys since, they get this upload's time.
 func reimportDate(ctx context.Context, tx worker.Tx, last *Archive, uploaded time.Time) (time.Time, error) {
 	if !uploaded.After(last.Published) {
 		return last.Published, nil

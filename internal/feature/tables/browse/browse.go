@@ -23,7 +23,7 @@ const maxWords = 10
 // maxSortedMembers is the most members of a tag that a page fetches by their ids and sorts.
 const maxSortedMembers = 1000
 
-// Table is a main table whose rows are an M.
+// Table reads a main table whose rows have the Go type M.
 type Table[M any] struct {
 	db       *bun.DB
 	records  *record.Type
@@ -40,9 +40,9 @@ func Companies(db *bun.DB) Table[Company] {
 	return Table[Company]{db, record.Company, "name, industry"}
 }
 
-// Filter picks rows, the last published first. An empty field picks all.
+// Filter selects rows, the last published first. An empty field matches all.
 type Filter struct {
-	// Search is words that a row's names must all hold, in any letter case.
+	// Search is words that a row's searched columns must all contain, in any letter case.
 	Search string
 	Tag    string
 	paging.Request
@@ -80,9 +80,9 @@ func (t Table[M]) List(ctx context.Context, actor access.Actor, filter Filter) (
 	return rows, err
 }
 
-// narrowToTag keeps the rows that hold a tag. No index has them by date, since the tag and the date are in two tables.
-// A common tag soon fills a page from the newest rows. A rare tag would not, and the planner takes it for an average
-// one, so its members are fetched by their ids.
+// narrowToTag keeps the rows that have a tag. No index orders them by date, since the tag and the date are in two tables. For a
+// common tag, scanning the newest rows soon fills a page. For a rare tag it would not, and the planner cannot tell that the tag is
+// rare, so its members are fetched by their ids.
 func (t Table[M]) narrowToTag(ctx context.Context, query *bun.SelectQuery, tag string) error {
 	var ids []string
 	if err := MembersOf(t.db, t.records.Tags(), tag).Limit(maxSortedMembers+1).Scan(ctx, &ids); err != nil {

@@ -80,8 +80,8 @@ type Provenance struct {
 	Tags      []string  `bun:"tags,array,scanonly" json:"tags"`
 }
 
-// Cursor is where a list goes on from after this row.
+// Cursor returns the paging cursor that follows this row.
 func (j Job) Cursor() string { return models.TimeCursor(j.Published, j.ID) }
 
-// Cursor is where a list goes on from after this row.
+// Cursor returns the paging cursor that follows this row.
 func (c Company) Cursor() string { return models.TimeCursor(c.Published, c.ID) }

@@ -27,7 +27,7 @@ const companyTagsField = "company_tags"
 
 var datasetTypes = map[string]*record.Type{"jobs": record.Job, "companies": record.Company}
 
-// TypeOf returns the record type under a dataset, or nil.
+// TypeOf returns the record type of a built-in dataset, or nil.
 func TypeOf(name string) *record.Type { return datasetTypes[strings.ToLower(name)] }
 
 type provider []*dataset.Builtin
@@ -70,7 +70,7 @@ func newDataset(name string) *dataset.Builtin {
 	}
 }
 
-// Label names a field of a dataset, in Chinese by the header that files have for it.
+// Label returns a field's display name. In Chinese that is the header that files have for it.
 func Label(language, name, field string) string {
 	if language != "zh-Hans" {
 		return field

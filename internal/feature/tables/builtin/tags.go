@@ -16,7 +16,7 @@ import (
 // tagStore is the dataset.TagStore of job_tag or company_tag.
 type tagStore struct{ tags *record.Type }
 
-// uriOf names an audience as a contributor. A person's name would have its colon escaped.
+// uriOf returns the URI of an audience's tags. It cannot clash with a person's, whose name would have its colon escaped.
 func uriOf(audience string) string { return "data://audience:" + audience + "@system-audience" }
 
 func (s tagStore) Table() string { return s.tags.Name }

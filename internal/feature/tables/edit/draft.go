@@ -17,7 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// draft is a source row in the making.
+// draft is the source row of an edit, before it is saved.
 type draft struct {
 	conn   *pgx.Conn
 	t      *record.Type
@@ -58,7 +58,7 @@ func (d *draft) set(values Values) error {
 	return nil
 }
 
-// parse reads the draft as the row of a file, and returns its key.
+// parse checks and encodes the draft as if it were the row of a file, and returns its key.
 func (d *draft) parse() (string, error) {
 	var header, row sheet.Row
 	for i, column := range d.t.Columns {
@@ -71,7 +71,7 @@ func (d *draft) parse() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// The hash takes in the time to the microsecond, so no two edits share a URI.
+	// The hashed values include the time to the microsecond, so no two edits share a URI.
 	path := fmt.Sprintf("/1/%s/%s", record.Hash(fmt.Sprintf("%q", d.values)), d.now.UTC().Format("2006-01-02T15:04:05-07:00"))
 	if d.uri = record.URI(d.user, "system-ui", path); len(d.uri) > record.MaxURIBytes {
 		return "", fault.Usage.New("the user's name is too long for the URI of an edit")
@@ -84,7 +84,7 @@ func (d *draft) parse() (string, error) {
 	return parsed.Key, nil
 }
 
-// save merges the draft, and refuses it if it would not show.
+// save merges the draft. It refuses an edit that another source would outrank.
 func (d *draft) save(ctx context.Context) (err error) {
 	page := merge.Page{Type: d.t, URI: d.uri, Records: []record.Record{d.record}}
 	if d.t.IsTag() {

@@ -1,8 +1,8 @@
 // Package edit adds and changes jobs, companies and their tags by hand.
 //
-// An edit writes no main row. It is a source row with only the values that it changes, published now, under a URI of its
-// own. So it is explained and retracted as a file's rows are. Each of its values stands until a later source gives the
-// column a value other than the one that was corrected.
+// An edit does not write the main row directly. It is a source row with only the changed values, published at the time of
+// the edit, under a URI of its own. So it is explained and retracted like the rows of a file. Each edited value stands until
+// a later source gives the column a value other than the one that the edit replaced.
 package edit
 
 import (
@@ -29,7 +29,7 @@ import (
 
 const published = "publish_datetime"
 
-// Service has the operations of this package.
+// Service adds and edits records and their tags.
 type Service struct {
 	DB     *bun.DB
 	Engine *engine.Engine
@@ -37,15 +37,15 @@ type Service struct {
 	Timezone zone.Name
 }
 
-// Location returns the zone of an edit's dates that name none.
+// Location returns the time zone for dates that an edit gives without one.
 func (s *Service) Location(ctx context.Context) (*time.Location, error) {
 	return installation.Location(ctx, s.DB, s.Timezone)
 }
 
-// Values are cells by their columns' names, written as in a file. A blank one is NULL.
+// Values maps the names of columns to their values, written as in a file. A blank value is NULL.
 type Values map[string]string
 
-// Columns lists those of a type that an edit may set. The first is what its key is made from.
+// Columns lists the columns of a type that an edit may set. The key is made from the first.
 func Columns(t *record.Type) []record.Column {
 	return slices.DeleteFunc(slices.Clone(t.Columns), func(c record.Column) bool { return c.Name == published || c.Name == t.Freshness })
 }
@@ -106,8 +106,8 @@ func (s *Service) Change(ctx context.Context, actor access.Actor, t *record.Type
 	})
 }
 
-// Tag replaces the actor's own list of a job's or a company's tags. Those of other contributors stay. It need have no
-// row, if a source has tagged it.
+// Tag replaces the actor's own list of tags for a job or a company. Other contributors' lists stay. The record may lack a main
+// row, if some source has tagged it.
 func (s *Service) Tag(ctx context.Context, actor access.Actor, t *record.Type, id string, tags []string) error {
 	if i := slices.IndexFunc(tags, func(tag string) bool { return strings.Contains(tag, ",") }); i >= 0 {
 		return fault.Invalid.New("the tag %q has a comma, which parts the tags of a list", tags[i])
@@ -127,7 +127,7 @@ func (s *Service) Tag(ctx context.Context, actor access.Actor, t *record.Type, i
 	})
 }
 
-// tagListKey is what a list of tags calls a job or a company.
+// tagListKey returns the value that names a record in a list of tags: a job's id, or a company's name.
 func tagListKey(ctx context.Context, conn *pgx.Conn, t *record.Type, id string) (name string, err error) {
 	values, err := readExisting(ctx, conn, t, id)
 	if fault.KindOf(err) != fault.NotFound {
@@ -146,7 +146,7 @@ type Tagged struct {
 	Tags []string `json:"tags"`
 }
 
-// Tags returns the tags of a job or a company, which need have no row.
+// Tags returns the tags of a job or a company, which may lack a main row.
 func (s *Service) Tags(ctx context.Context, actor access.Actor, t *record.Type, id string) (*Tagged, error) {
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
@@ -160,7 +160,7 @@ func (s *Service) Tags(ctx context.Context, actor access.Actor, t *record.Type, 
 	return tagged, err
 }
 
-// withDraft holds the merge's lock from before fn reads a row, so that two edits of one row cannot undo each other.
+// withDraft runs fn under the merge's lock, so that two edits of one row cannot undo each other, and audits the change.
 func (s *Service) withDraft(ctx context.Context, actor access.Actor, t *record.Type, fn func(*draft) error) error {
 	if err := actor.Require(access.Operator); err != nil {
 		return err
@@ -191,7 +191,7 @@ func (s *Service) withDraft(ctx context.Context, actor access.Actor, t *record.T
 	})
 }
 
-// read returns nil where there is no such row.
+// read returns the values of a main row, or nil if there is no such row.
 func read(ctx context.Context, conn *pgx.Conn, t *record.Type, id string) (Values, error) {
 	rows, _ := conn.Query(ctx, t.ExportQuery(`key = $1`), connect.Text(id)) // collecting them reports the error
 	found, err := pgx.CollectRows(rows, pgx.CollectableRow.Values)

@@ -19,8 +19,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// Rejected writes rejected rows as a file of their type, to be mended and imported. An import ignores the last
-// columns, which say why each was rejected.
+// Rejected writes rejected rows as a file of their type, for the user to correct and import. The last columns say why each row was
+// rejected, and an import ignores them.
 func Rejected(
 	ctx context.Context, exports *export.Service, actor access.Actor, sink export.Sink, filter archive.RejectedFilter,
 ) (exported export.Exported, err error) {
@@ -66,8 +66,8 @@ func Rejected(
 	return exported, err
 }
 
-// rejectedColumns returns those that the rows' files say something of, since an empty cell in any other would blank a
-// value once the export is imported. Where the files differ in that, it refuses if a stored record would lose by it.
+// rejectedColumns returns the columns that the rows' files have. An empty cell in any other column would blank a value when the
+// export is imported. If the files have different columns, and that would blank a value of a stored record, it refuses.
 func rejectedColumns(ctx context.Context, db bun.IDB, t *record.Type, filter archive.RejectedFilter) ([]record.Column, error) {
 	type file struct {
 		URI     string
@@ -101,7 +101,7 @@ func rejectedColumns(ctx context.Context, db bun.IDB, t *record.Type, filter arc
 }
 
 func rejectedCells(columns []record.Column, r record.RejectedRow, undated time.Time) (cells []sheet.Cell) {
-	if date := r.Cells["publish_datetime"]; date == "" || date == "-" { // or its import would outrank newer rows
+	if date := r.Cells["publish_datetime"]; date == "" || date == "-" { // undated, it would outrank newer rows when imported
 		r.Cells["publish_datetime"] = undated.UTC().Format(time.RFC3339Nano)
 	}
 	if r.Column == "" { // its cells may be under the wrong headers, so it must not import as it is

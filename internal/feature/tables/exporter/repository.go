@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/zone"
 )
 
-// tableOf describes a table of a record type, which can also be written as a day's archives. A sync reads those. No file is replaced.
+// tableOf describes the export of a record type, which can also be written as one day's archives for a sync to read.
 func tableOf(name string, header []string) export.Table {
 	table := export.Table{Name: name, Header: header}
 	table.Archives = func(disk *export.Disk, dir string, now time.Time) (sheet.Writer, error) {
@@ -31,10 +31,10 @@ func tableOf(name string, header []string) export.Table {
 	return table
 }
 
-// The most rows in one archive of a repository, since GitHub takes no file of over 100 MB.
+// partRows is the most rows in one exported archive, since GitHub accepts no file over 100 MB.
 const partRows = 100_000
 
-// parts writes a table as job.zip, job_1.zip and so on.
+// parts writes a table as job.zip, job_1.zip and so on. It replaces no file.
 type parts struct {
 	sheet.Writer
 	disk  *export.Disk

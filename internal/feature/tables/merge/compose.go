@@ -15,8 +15,7 @@ import (
 // maxMainRowsInMemory is the most main rows that compose holds in memory.
 const maxMainRowsInMemory = 500
 
-// mergeByColumn writes the main rows of keys that have an import or an edit among their sources. Such a row is put together
-// column by column.
+// mergeByColumn writes the main rows of keys that have an import or an edit among their sources, one column at a time.
 func mergeByColumn(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []string) (changes Changes, err error) {
 	columns := append([]string{"id", "uri"}, t.StoredColumns()...)
 	write := fmt.Sprintf(`

@@ -16,8 +16,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// ApplyEdit merges an edit, which is a page of one record that has values for some columns. It stores only those that
-// differ from the main row, and reports whether any does. It refuses an edit that would not show.
+// ApplyEdit merges an edit, which is a page of one record with values for some columns. It stores only the values that differ from
+// the main row, and reports whether any does. It refuses an edit that another source would outrank.
 func ApplyEdit(ctx context.Context, conn *pgx.Conn, page Page, columns []string) (changed bool, err error) {
 	t, keys := page.Type, page.Keys()
 	if err := Lock(ctx, conn, t); err != nil {
@@ -52,8 +52,8 @@ func ApplyEdit(ctx context.Context, conn *pgx.Conn, page Page, columns []string)
 	return true, err
 }
 
-// correctedHashes returns, for each of the columns that an edit changes, the hashes of the values that it corrects. Those
-// are the one that is shown and, if that is from an edit too, the ones which that edit corrects.
+// correctedHashes returns, for each column that an edit changes, the hashes of the values that the edit replaces. Those are the
+// current value and, if that comes from an edit too, the values that the earlier edit replaced.
 func correctedHashes(t *record.Type, key string, edit *sourceRow, others []*sourceRow, columns []string) map[string][]string {
 	corrected := map[string][]string{}
 	for _, column := range t.Columns {
@@ -77,7 +77,7 @@ func correctedHashes(t *record.Type, key string, edit *sourceRow, others []*sour
 	return corrected
 }
 
-// storeCorrections describes an edit's source row, and blanks the values in it that correct nothing.
+// storeCorrections records in source_detail what an edit corrects, and sets the other columns of its source row to NULL.
 func storeCorrections(ctx context.Context, conn *pgx.Conn, page Page, corrected map[string][]string) error {
 	t := page.Type
 	var blanked []string
@@ -100,8 +100,8 @@ func storeCorrections(ctx context.Context, conn *pgx.Conn, page Page, corrected 
 	return err
 }
 
-// ReplaceTagList merges an edit of a contributor's own list of tags, which is a page of one record. It refuses one that
-// would not show.
+// ReplaceTagList merges an edit of a contributor's own list of tags, which is a page of one record. It refuses an edit that
+// another source would outrank.
 func ReplaceTagList(ctx context.Context, conn *pgx.Conn, page Page) error {
 	if _, err := Add(ctx, conn, page); err != nil {
 		return err

@@ -12,14 +12,14 @@ import (
 
 const published = "publish_datetime"
 
-// values are those of a row, by column, with times in UTC.
+// values maps the columns of a row to their values in JSON, with times in UTC.
 type values map[string]json.RawMessage
 
 var null = json.RawMessage("null")
 
 func isNull(value json.RawMessage) bool { return len(value) == 0 || bytes.Equal(value, null) }
 
-// get is null for a column that was left out.
+// get returns JSON's null for a column that is absent.
 func (v values) get(column string) json.RawMessage {
 	if isNull(v[column]) {
 		return null
@@ -27,14 +27,14 @@ func (v values) get(column string) json.RawMessage {
 	return v[column]
 }
 
-// sourceRow is a source row with what is recorded of its source.
+// sourceRow is a source row, joined with source_detail.
 type sourceRow struct {
 	Values    values    `json:"values"`
 	URI       string    `json:"uri"`
 	Published time.Time `json:"published"`
 	// Freshness ranks it before Published does. It is null where there is none.
 	Freshness json.RawMessage `json:"freshness"`
-	// Columns are those that it says something of. A dated archive has nil, which stands for all.
+	// Columns are those that the source has. It is nil for a dated archive, which has all.
 	Columns  []string  `json:"columns"`
 	Uploaded time.Time `json:"uploaded"`
 	// Corrected is set for an edit. It has, for each of its columns, the hashes of the values that it corrects.
@@ -47,7 +47,7 @@ func (r *sourceRow) has(column string) bool {
 	return r.Columns == nil || column == published || slices.Contains(r.Columns, column)
 }
 
-// rankedRowsSQL is a query for the JSON of a key's sourceRows, the highest-ranked first. key is an expression.
+// rankedRowsSQL returns a query for the JSON of a key's sourceRows, the highest-ranked first. key is an SQL expression.
 func rankedRowsSQL(t *record.Type, key string) string {
 	return fmt.Sprintf(`
 		select json_agg(json_build_object(
@@ -57,16 +57,15 @@ func rankedRowsSQL(t *record.Type, key string) string {
 		dateOrder, t.SourceTable(), freshness(t), t.Key, key)
 }
 
-// choice is how a column gets its value. Its row is nil where no source's value will do.
+// choice is the value of a column, with the row and the rule that gave it. The row is nil if no source has a usable value.
 type choice struct {
 	row   *sourceRow
 	value json.RawMessage
-	// rule is empty where the rank of all the rows decides.
+	// rule is empty if the value is simply that of the highest-ranked row.
 	rule string
 }
 
-// decide picks a column's value from a key's rows, which are ranked. It is the rule of winners, widened to sources that
-// say something of only some columns.
+// decide picks a column's value from a key's ranked rows. It extends writeWinnersSQL to sources that have only some columns.
 func decide(t *record.Type, key string, column record.Column, ranked []*sourceRow) choice {
 	if column.Name == published {
 		return choice{row: ranked[0], value: ranked[0].Values.get(published)}
@@ -89,7 +88,7 @@ func shownValue(column record.Column, row *sourceRow) json.RawMessage {
 	return json.RawMessage("false")
 }
 
-// decideFromFiles is decide without the edits.
+// decideFromFiles is like decide, but ignores edits.
 func decideFromFiles(t *record.Type, column record.Column, ranked []*sourceRow) choice {
 	if own := rulesByType[t].decide[column.Name]; own != nil {
 		return own(column.Name, ranked)
@@ -137,8 +136,8 @@ func latestEdit(t *record.Type, key string, column record.Column, ranked []*sour
 	return edit, nil
 }
 
-// valueHash stands for a corrected value, so that an edit keeps nothing readable of a source that is retracted later.
-// The migration of old edits computes it too.
+// valueHash is stored in place of a value that an edit replaced, so that the edit keeps nothing readable of a source that is
+// retracted later. The migration of old edits computes the same hash.
 func valueHash(key string, value json.RawMessage) string {
 	return record.Hash(key + "_" + Claim{Value: value}.Text())
 }
@@ -178,7 +177,7 @@ func decideFirstScan(column string, ranked []*sourceRow) choice {
 	return chosen
 }
 
-// decidingRule names the first part of the rank in which two rows differ.
+// decidingRule names the first part of the ranking in which two rows differ.
 func decidingRule(winner, loser *sourceRow) string {
 	switch {
 	case !bytes.Equal(winner.Freshness, loser.Freshness):

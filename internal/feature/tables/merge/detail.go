@@ -25,7 +25,7 @@ func DescribeImport(ctx context.Context, conn *pgx.Conn, uri string, columns []s
 	return nil
 }
 
-// DeleteSourceDetail deletes what is recorded of a URI that has no source rows left.
+// DeleteSourceDetail deletes the row of source_detail for a URI that has no source rows left.
 func DeleteSourceDetail(ctx context.Context, conn *pgx.Conn, uri string) error {
 	_, err := conn.Exec(ctx, `delete from sluice.source_detail where uri = $1`, uri)
 	return err

@@ -54,7 +54,7 @@ type Source struct {
 	URI       string     `json:"uri"`
 	Published time.Time  `json:"publish_datetime"`
 	Refreshed *time.Time `json:"source_refresh_datetime,omitempty"`
-	// Columns are those that an import has, or an edit changed. A dated archive says something of all, and lists none.
+	// Columns are those that an import has, or that an edit changed. A dated archive has all, and lists none.
 	Columns []string `json:"columns,omitempty"`
 	// LostBy is the rule by which the first outranks it.
 	LostBy string `json:"lost_by,omitempty"`
@@ -63,14 +63,14 @@ type Source struct {
 // Decision is how one column got its value.
 type Decision struct {
 	Column string `json:"column"`
-	// Claim has no URI where no source's value would do.
+	// Claim is the winning value. It has no URI if no source has a usable value.
 	Claim
 	Rule string `json:"rule"`
 	// Lost are the claims of the other sources that have the column.
 	Lost []Claim `json:"lost"`
 }
 
-// Claim is what one source row says of a column.
+// Claim is the value that one source row has for a column.
 type Claim struct {
 	Value json.RawMessage `json:"value"`
 	URI   string          `json:"uri,omitempty"`
@@ -88,7 +88,7 @@ func (c Claim) Text() string {
 	return text
 }
 
-// Disputed lists the other values that lost, each once, as the highest-ranked source that has it.
+// Disputed lists the losing values that differ from the winner. Each appears once, with its highest-ranked source.
 func (d Decision) Disputed() (claims []Claim) {
 	seen := map[string]bool{string(d.Value): true}
 	for _, claim := range d.Lost {
@@ -109,7 +109,7 @@ type TagList struct {
 	Counts bool `json:"counts"`
 }
 
-// Explain reads how the rules made a key's main row. tx must be a snapshot, in UTC.
+// Explain finds which source and which rule gave each value of a key's main row. tx must be a snapshot, in UTC.
 func Explain(ctx context.Context, tx bun.IDB, t *record.Type, key string) (*Explanation, error) {
 	e := &Explanation{Type: t.Name, ID: key, Sources: []Source{}, Columns: []Decision{}, Tags: []TagList{}}
 	var main, sources sql.NullString
@@ -172,7 +172,7 @@ func (e *Explanation) describe(t *record.Type, mainRow, sourceRows json.RawMessa
 func claimOf(column record.Column, row values, source Source) Claim {
 	claim := Claim{Value: row.get(column.Name), URI: source.URI, Rank: source.Rank}
 	if column.IsTime() {
-		_ = json.Unmarshal(claim.Value, &claim.Time) // one before the year 1 is shown as its text
+		_ = json.Unmarshal(claim.Value, &claim.Time) // a time before the year 1 fails, and is shown as text
 	}
 	return claim
 }

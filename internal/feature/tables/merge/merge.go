@@ -5,9 +5,9 @@
 // before it committed, so the order of files, pages, workers and retries does not matter. Row locks would not do,
 // since a main row may not exist yet, and a lock for each key overflows PostgreSQL's lock table.
 //
-// A dated archive says something of every column, so its keys get their highest-ranked row whole, in SQL (rules.go). An
-// import says something only of the columns that it has, and an edit of those that it changed. A key with such a source
-// gets its row column by column, in Go (decide.go), which is also how any row is explained.
+// A dated archive has every column, so a key with only such sources takes its highest-ranked row whole, in SQL (by_row.go).
+// An import has only the columns of its file, and an edit only those that it changed. A key with such a source is merged
+// column by column, in Go (by_column.go and decide.go). The same Go code explains any row.
 //
 // The caller holds the URI's row in archive, at least FOR KEY SHARE.
 package merge
@@ -25,7 +25,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// Page is some of the records of one URI, each with another key.
+// Page is some of the records of one URI. No two of them have the same key.
 type Page struct {
 	Type    *record.Type
 	URI     string
@@ -46,9 +46,9 @@ type Changes struct{ Inserted, Updated int64 }
 
 // Add merges a page whose URI has no source rows for its keys yet.
 func Add(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
-	// In the order of the keys, each index is walked once from end to end.
+	// Writing in key order walks each index once, from end to end.
 	slices.SortFunc(page.Records, func(a, b record.Record) int { return strings.Compare(a.Key, b.Key) })
-	// Before the lock, so that pages copy side by side: nobody else writes these rows.
+	// The copy comes before the lock, so that pages copy in parallel. Nobody else writes these rows.
 	if err := page.copyTo(ctx, conn, page.Type.SourceTable()); err != nil {
 		return Changes{}, err
 	}
@@ -110,7 +110,7 @@ func Replace(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
 	return changes, deleteUnusedTags(ctx, conn, dropped)
 }
 
-// Remove deletes the source rows that a URI has for some keys.
+// Remove deletes the source rows that a URI has for some keys, and recomputes those keys.
 func Remove(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, keys []string) error {
 	if err := Lock(ctx, conn, t); err != nil {
 		return err
@@ -132,7 +132,7 @@ func Remove(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, key
 	return err
 }
 
-// RemoveBatch is Remove for up to so many of a URI's keys, and returns how many it found.
+// RemoveBatch calls Remove for at most most of a URI's keys, and returns how many it found.
 func RemoveBatch(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, most int) (int, error) {
 	var keys []string
 	if err := Lock(ctx, conn, t); err != nil {
@@ -148,7 +148,7 @@ func RemoveBatch(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string
 	return len(keys), Remove(ctx, conn, t, uri, keys)
 }
 
-// deleteSources returns the tags that the deleted rows named.
+// deleteSources deletes a URI's source rows for some keys, and returns the ids of the tags that those rows named.
 func deleteSources(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, keys []string, condition string) ([]string, error) {
 	tag := "null"
 	if t.IsTag() {
@@ -165,8 +165,8 @@ func deleteSources(ctx context.Context, conn *pgx.Conn, t *record.Type, uri stri
 	return tags, nil
 }
 
-// Lock keeps others from changing a type's rows until the transaction ends. It also keeps the planner to index lookups:
-// it has no statistics yet for tables that are just being filled. And it has times written in UTC, as decide compares them.
+// Lock keeps others from changing a type's rows until the transaction ends. It also restricts the planner to index lookups, since
+// tables that are being filled have no statistics yet. And it sets the time zone to UTC, in which decide compares times.
 func Lock(ctx context.Context, conn *pgx.Conn, t *record.Type) error {
 	var batch pgx.Batch
 	queueLock(&batch, t)
@@ -197,7 +197,7 @@ func (p Page) copyTo(ctx context.Context, conn *pgx.Conn, table string) error {
 	return nil
 }
 
-// upsert writes the rows of a query, but not one that would stay as it is. The first column is the id.
+// upsert returns a statement that writes the rows of a query, and skips those that would not change. The first column is the id.
 func upsert(table string, columns []string, query string) string {
 	rest := columns[1:]
 	return fmt.Sprintf(`

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// columnRules is how a type's main row departs from its highest-ranked source row, the winner.
+// columnRules are the columns of a type that do not simply come from its highest-ranked source row, the winner.
 type columnRules struct {
 	overall string            // aggregates over all of a key's source rows
 	alone   string            // the same for a key whose only source row is the winner, which needs no sorting
@@ -44,7 +44,7 @@ var rulesByType = map[*record.Type]columnRules{
 	},
 }
 
-// rankOrder orders the source rows of dated archives from the highest. The column uri compares by bytes.
+// rankOrder returns the ORDER BY of the source rows of dated archives, the highest-ranked first. The column uri compares by bytes.
 func rankOrder(t *record.Type) string {
 	if t.Freshness != "" {
 		return t.Freshness + ` desc nulls last, publish_datetime desc, uri desc`
@@ -52,12 +52,12 @@ func rankOrder(t *record.Type) string {
 	return `publish_datetime desc, uri desc`
 }
 
-// dateOrder orders any source rows, joined with source_detail, that are equally fresh. Of two rows with the same
+// dateOrder is the ORDER BY of source rows that are equally fresh, joined with source_detail. Of two rows with the same
 // publish_datetime, the later upload wins.
 const dateOrder = `publish_datetime desc, upload_datetime desc nulls last, uri desc`
 
-// freshness is an expression for the date that ranks a row named source before byDates does. A source without the type's
-// freshness column says nothing of it, so it ranks with the latest value that had been published by then.
+// freshness returns an expression for the date that ranks a row named source before dateOrder does. A source without the type's
+// freshness column ranks with the latest value of that column that had been published by then.
 func freshness(t *record.Type) string {
 	if t.Freshness == "" {
 		return `null::timestamptz`
@@ -89,7 +89,7 @@ func recompute(ctx context.Context, conn *pgx.Conn, t *record.Type, keys []strin
 	return Changes{changes.Inserted + composed.Inserted, changes.Updated + composed.Updated}, nil
 }
 
-// mainColumns returns the columns of a main row but its id, and their values as expressions over winner and overall.
+// mainColumns returns the columns of a main row except its id, and their values as expressions over winner and overall.
 func mainColumns(t *record.Type) (columns []string, values string) {
 	columns = append([]string{"uri"}, t.StoredColumns()...)
 	expressions := make([]string, len(columns))
@@ -99,16 +99,16 @@ func mainColumns(t *record.Type) (columns []string, values string) {
 	return columns, strings.Join(expressions, ", ")
 }
 
-// writeWinnersSQL is the rule for jobs and companies: the highest-ranked row, whole, but for the type's exceptions. It is no
-// upsert, which would lock, and so write to, each row that stays as it is. It leaves out the keys that have an import or
-// an edit among their sources, and returns those for compose.
+// writeWinnersSQL returns the statement that gives each job or company its highest-ranked row, except for the type's columnRules.
+// It is not an upsert, which would lock, and so write to, each row that does not change. It skips the keys that have an import or
+// an edit among their sources, and returns those for mergeByColumn.
 func writeWinnersSQL(t *record.Type) string {
 	columns, values := mainColumns(t)
 	sources, overall := fmt.Sprintf(`from %s where %s = key`, t.SourceTable(), t.Key), rulesByType[t].overall
 	if overall != "" {
 		overall += " " + sources
 	}
-	// Only the rows' places are sorted, since the rows are wide.
+	// Only the rows' ctids are sorted, since the rows are wide.
 	from := fmt.Sprintf(`lateral (select * from %s where ctid = (select ctid %s order by %s limit 1) offset 0) winner, lateral (select %s) overall`,
 		t.SourceTable(), sources, rankOrder(t), overall)
 	return fmt.Sprintf(`
@@ -125,8 +125,8 @@ func writeWinnersSQL(t *record.Type) string {
 		t.Name, columnList("", columns), values, from, columnList("old.", columns), t.SourceTable(), t.Key)
 }
 
-// insertNewKeysSQL is winners for most rows: those that this transaction has just added to a URI, and whose keys have no
-// other row. It returns their keys.
+// insertNewKeysSQL returns a faster writeWinnersSQL for the usual case: rows that this transaction has just added to a URI, and
+// whose keys have no other row. The statement returns their keys.
 func insertNewKeysSQL(t *record.Type) string {
 	columns, values := mainColumns(t)
 	return fmt.Sprintf(`
@@ -138,8 +138,8 @@ func insertNewKeysSQL(t *record.Type) string {
 		select array(select id::text from inserted)`, t.Name, columnList("", columns), t.Key, values, t.SourceTable(), rulesByType[t].alone)
 }
 
-// mergeTagListsSQL is the rule for tags: each contributor's highest-ranked list, united, and each tag as the highest-ranked
-// of those has it. A key counts as inserted if it had no tags before.
+// mergeTagListsSQL returns the statement that gives each key the union of every contributor's highest-ranked list of tags. Each
+// tag comes from the highest-ranked list that has it. A key counts as inserted if it had no tags before.
 func mergeTagListsSQL(t *record.Type) string {
 	columns := []string{"id", t.Key, "tag_id", "seq", "uri"}
 	if t.Key != t.Columns[0].Name {
@@ -167,7 +167,7 @@ func mergeTagListsSQL(t *record.Type) string {
 		t.Name, t.SourceTable(), t.Key, dateOrder, id, columnList("", columns[1:]), upsert(t.Name, columns, `select * from wanted`))
 }
 
-// deleteUnusedTags deletes those of the tags that no source row names any more.
+// deleteUnusedTags deletes those of the tags that no source row names.
 func deleteUnusedTags(ctx context.Context, conn *pgx.Conn, tags []string) error {
 	if len(tags) == 0 {
 		return nil

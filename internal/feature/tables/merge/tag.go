@@ -49,7 +49,8 @@ func Untag(ctx context.Context, conn *pgx.Conn, t *record.Type, uri, name string
 	return deleteUnusedTags(ctx, conn, []string{tag})
 }
 
-// renumberLists makes each key's rows one list again: numbered from 0, and published together, since only the newest count.
+// renumberLists makes each key's rows one list again. It numbers them from 0, and gives all the newest date, since only a
+// contributor's newest rows count.
 func renumberLists(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, keys []string) error {
 	_, err := conn.Exec(ctx, fmt.Sprintf(`
 		with listed as materialized (

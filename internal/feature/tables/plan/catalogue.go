@@ -28,10 +28,11 @@ import (
 
 const maxCatalogueBytes, maxCatalogueEntries = 4 << 20, 1000
 
-// A catalogue is someone else's file, so its names must not be able to steer a path or a URL.
-var validSegment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,99}$`) }) // which takes milliseconds
+// validSegment matches a name that cannot redirect a path or a URL, since a catalogue is someone else's file. It is compiled on
+// first use, because that takes milliseconds.
+var validSegment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,99}$`) })
 
-// catalogueEntry is a repository in a catalogue.
+// catalogueEntry is a repository that a catalogue lists.
 type catalogueEntry struct {
 	Name     string `json:"name"`
 	RepoType string `json:"repoType"`
@@ -77,7 +78,7 @@ func (s *Service) readCatalogue(ctx context.Context, spec *Spec) ([]catalogueEnt
 
 func (l catalogueEntry) label() string { return l.Username + "/" + l.Reponame }
 
-// childSpec returns the plan of a listed repository, and the task types of it that are not known.
+// childSpec returns the spec of the repository's plan, and the entry's task types that are not known.
 func (l catalogueEntry) childSpec(parent string, of Spec) (spec Spec, unknown []string, err error) {
 	switch {
 	case !strings.EqualFold(cmp.Or(l.RepoType, "GITHUB"), "GITHUB"):
@@ -101,7 +102,7 @@ func (l catalogueEntry) childSpec(parent string, of Spec) (spec Spec, unknown []
 		if stem := strings.TrimSuffix(task.FileName, ".zip"); stem != name {
 			files.Name = stem
 		}
-		if days, _ := task.RetentionDay.Int64(); days > 0 && days < 100*365 { // any other keeps all
+		if days, _ := task.RetentionDay.Int64(); days > 0 && days < 100*365 { // any other value keeps all days
 			files.History = timing.Duration(fmt.Sprint(days, "d"))
 		}
 		if files != (Files{}) {
@@ -114,7 +115,7 @@ func (l catalogueEntry) childSpec(parent string, of Spec) (spec Spec, unknown []
 	return spec, unknown, nil
 }
 
-// inheritedSchedule is a catalogue's schedule as its plans get it: without its pause, and not at all once it has run its course.
+// inheritedSchedule returns a catalogue's schedule as its plans get it: without the pause, and nil if it will never fire again.
 func inheritedSchedule(rule *schedule.Rule) *schedule.Rule {
 	if rule == nil {
 		return nil
@@ -127,7 +128,7 @@ func inheritedSchedule(rule *schedule.Rule) *schedule.Rule {
 	return &own
 }
 
-// siblingSource locates another repository on the plan's host: a folder's is the one that as names or, without that, this machine.
+// siblingSource locates another repository on the plan's host. A folder's host is the one in the field as, or this machine.
 func (s *Spec) siblingSource(user, repo string) (location string, origin source.Origin, err error) {
 	own, err := s.origin()
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 // CatalogueTask is the type of a catalogue plan's only task.
 const CatalogueTask = worker.Type[Catalogue](handlers.MetadataDownload)
 
-// Catalogue is a catalogue plan, as its run found it.
+// Catalogue is the arguments of a CatalogueTask: the catalogue plan, as it was when its run started.
 type Catalogue struct {
 	Name   string `json:"name"`
 	Folder string `json:"folder,omitempty"`
@@ -28,7 +28,7 @@ type Catalogue struct {
 	DryRun bool   `json:"dry_run,omitempty"`
 }
 
-// childPlan is the document of a plan that a catalogue keeps.
+// childPlan is the document of a plan that a catalogue maintains.
 type childPlan struct {
 	Kind        string `json:"kind"`
 	Name        string `json:"name"`
@@ -37,7 +37,7 @@ type childPlan struct {
 	Spec        Spec   `json:"spec"`
 }
 
-// catalogueSync is what a run makes of a catalogue.
+// catalogueSync is the state of one run of a catalogue plan.
 type catalogueSync struct {
 	Catalogue
 	plans    map[string]childPlan // all that there are, by their names in lower case
@@ -47,8 +47,8 @@ type catalogueSync struct {
 	counters models.Counters
 }
 
-// SyncCatalogue keeps a plan for each repository that a catalogue lists, and disables those that it no longer does.
-// Applying a plan again changes nothing, so each is applied by itself, and one that is wrong stops no other.
+// SyncCatalogue applies a plan for each repository that a catalogue lists, and disables the plans of those that it has dropped.
+// Applying is idempotent, so each plan is applied by itself, and an invalid one stops no other.
 func (s *Service) SyncCatalogue(ctx context.Context, task worker.Task, catalogue Catalogue) error {
 	entries, err := s.readCatalogue(ctx, &catalogue.Spec)
 	if err != nil {
@@ -79,7 +79,7 @@ func (s *Service) SyncCatalogue(ctx context.Context, task worker.Task, catalogue
 		for _, problem := range all {
 			task.Log().WarnContext(ctx, problem)
 		}
-		// Nobody here can mend an unknown type, so it asks for a look only when the catalogue has changed.
+		// The user cannot fix an unknown type, so that makes the run partial only when the catalogue has changed.
 		if len(f.problems) > 0 || len(f.unknown) > 0 && f.counters["plans_unchanged"] < int64(len(f.kept)) {
 			tx.Partial(strings.Join(all, "; "))
 		}
@@ -87,7 +87,7 @@ func (s *Service) SyncCatalogue(ctx context.Context, task worker.Task, catalogue
 	})
 }
 
-// inOneLine leaves out the lines of a document that nobody sees.
+// inOneLine joins a document's problems without their line numbers, since the user never sees the generated document.
 func inOneLine(err error) string {
 	problems, ok := errors.AsType[resource.Problems](err)
 	if !ok {
@@ -115,6 +115,7 @@ func (s *Service) allPlans(ctx context.Context, actor access.Actor) (map[string]
 
 func (f *catalogueSync) owns(c childPlan) bool { return strings.EqualFold(c.Spec.Parent, f.Name) }
 
+// wanted returns the plans that the entries call for, and notes why any entry has none.
 func (f *catalogueSync) wanted(entries []catalogueEntry) (children []childPlan) {
 	for _, entry := range entries {
 		spec, unknown, err := entry.childSpec(f.Name, f.Spec)
@@ -151,6 +152,7 @@ func childName(parent string, entry catalogueEntry) string {
 	return string(name)
 }
 
+// unlisted returns, as disabled, the catalogue's plans whose repositories it has dropped.
 func (f *catalogueSync) unlisted() (children []childPlan) {
 	for key, c := range f.plans {
 		if f.owns(c) && !f.kept[key] && !c.Spec.Disabled {

@@ -8,8 +8,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// refuseStaleListing keeps the retry of a folder's sync from bringing older bytes back: it has the listing of its time.
-// Runs of a lane go in order, so only a retry finds that one created after the listing has run before it.
+// refuseStaleListing keeps the retry of a folder's sync from bringing older bytes back, since a retry reuses the old listing. Runs
+// of a lane go in order, so only a retry can find that a run created after the listing has gone before it.
 func (a Args) refuseStaleListing(ctx context.Context, db bun.IDB, taskID string) error {
 	if a.Listed.IsZero() {
 		return nil
@@ -26,7 +26,7 @@ func (a Args) refuseStaleListing(ctx context.Context, db bun.IDB, taskID string)
 	return err
 }
 
-// refuseSharedOrigin keeps a folder from replacing the rows of another that has the same name, and so the same origin.
+// refuseSharedOrigin keeps a folder from replacing the rows of another folder with the same name, and so the same origin.
 func (a Args) refuseSharedOrigin(ctx context.Context, db bun.IDB, entries []fileToRead) error {
 	for _, entry := range entries {
 		if !entry.changed {

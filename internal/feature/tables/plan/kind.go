@@ -50,14 +50,14 @@ type Spec struct {
 
 // Files says how the files of one type differ from the rest.
 type Files struct {
-	// Name is what they are called before .zip, where that is not the type.
+	// Name is the files' name before .zip, if that is not the type's name.
 	Name    string          `json:"name,omitempty"`
 	History timing.Duration `json:"history,omitempty"`
 }
 
 const kindName = "Plan"
 
-// Kind is the kind Plan.
+// Kind returns the resource kind Plan.
 func Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: kindName, Writer: access.Admin, Takes: resource.Days | resource.DryRun, Check: check, Saved: writeMirror, Deleted: disableMirror, Start: start,
@@ -139,7 +139,7 @@ func (s *Spec) source() source.Spec {
 	return from
 }
 
-// locate settles a folder's path and origin now, since both depend on who applies the plan, and where.
+// locate resolves a folder's path and origin when the plan is applied, since both depend on who applies it, and where.
 func (s *Spec) locate(dir string) (err error) {
 	if s.Source, err = source.Locate(s.Source, dir); err != nil {
 		return err
@@ -194,7 +194,7 @@ func start(_ context.Context, _ *engine.Tx, plan *models.Resource, spec *Spec, o
 	return request, args.checkDays()
 }
 
-// limitToHistory narrows the days to a plan's history.
+// limitToHistory sets the first day to sync from the plan's history, counted back from the time of the firing.
 func (a *Args) limitToHistory(spec *Spec, fired time.Time) error {
 	location, err := a.Timezone.Load()
 	if err != nil {
@@ -218,7 +218,7 @@ func (a *Args) limitToHistory(spec *Spec, fired time.Time) error {
 	return nil
 }
 
-// writeMirror mirrors a plan in task_plan, and in task_data_plan or task_data_source_plan, for those who read the tables.
+// writeMirror copies a plan to task_plan, and to task_data_plan or task_data_source_plan, for users who query those tables.
 func writeMirror(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec) error {
 	origin, err := spec.origin()
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package plan decides which of a repository's archives to fetch: for the kind Plan, and for a one-off sync.
 //
-// It compares the listing with the table archive and keeps no cursor, so a gap that is filled later, a late part and a
-// changed file are all simply files that have not merged yet.
+// It compares the listing with the table archive, and keeps no cursor. So a day that is filled in later, a late part and a
+// changed file need no special case: each is a file that has not merged yet.
 package plan
 
 import (
@@ -31,7 +31,7 @@ const Task = worker.Type[Args](handlers.DataDownloadPlan)
 
 const maxIgnoredLogged = 10
 
-// Service has the task and the operations of this package.
+// Service starts syncs, and handles the tasks that list a repository or a catalogue.
 type Service struct {
 	DB        *bun.DB
 	Engine    *engine.Engine
@@ -44,7 +44,7 @@ type Service struct {
 type Args struct {
 	Source source.Spec   `json:"source"`
 	Origin source.Origin `json:"origin"`
-	// Types, From and To narrow the files by their paths; left out, they take all.
+	// Types, From and To select files by their paths. An empty field matches all.
 	Types []string    `json:"types,omitempty"`
 	From  timing.Date `json:"from,omitempty"`
 	To    timing.Date `json:"to,omitempty"`
@@ -52,7 +52,7 @@ type Args struct {
 	FromByType map[string]timing.Date `json:"from_by_type,omitempty"`
 	// Force reads files again although they have not changed, or have been retracted.
 	Force bool `json:"force,omitempty"`
-	// KeepRetracted has Force leave the retracted files out, as it does for an operator.
+	// KeepRetracted makes Force skip the retracted files. It is set when an operator, not an admin, forces a run.
 	KeepRetracted bool `json:"keep_retracted,omitempty"`
 	// DryRun only counts and logs the files that would be read.
 	DryRun bool `json:"dry_run,omitempty"`
@@ -126,7 +126,7 @@ func (s *Service) Plan(ctx context.Context, task worker.Task, args Args) error {
 	})
 }
 
-// fileToRead is a file to read, and which reading of its URI that will be.
+// fileToRead is a file to download, with the generation that its download will start.
 type fileToRead struct {
 	source.Entry
 	generation int
@@ -209,8 +209,8 @@ func (a Args) spawn(ctx context.Context, tx worker.Tx, entries []fileToRead) err
 		}
 		all = append(all, requests...)
 	}
-	// By day, so that the types, which merge under a lock each, do so side by side. The newest first, since most of
-	// their rows outrank the older ones, which then rewrite no main row.
+	// Sorting by day mixes the types, which have a lock each and so merge in parallel. The newest day goes first: most of its rows
+	// outrank the older ones, which then rewrite no main row.
 	slices.SortFunc(all, func(a, b worker.Request) int { return cmp.Compare(b.Summary, a.Summary) })
 	tx.Spawn(all...)
 	return nil

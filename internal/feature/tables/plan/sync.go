@@ -70,6 +70,7 @@ func (a *Args) normalize() (err error) {
 	return cmp.Or(a.checkDays(), a.Check())
 }
 
+// storeFolder lists a folder and stores the files that the sync will read. named says that the user gave the origin.
 func (s *Service) storeFolder(ctx context.Context, args *Args, named bool) error {
 	db := s.DB
 	if err := db.NewRaw(`select now()`).Scan(ctx, &args.Listed); err != nil {

@@ -29,7 +29,7 @@ func (c Column) encode(to []byte, cell sheet.Cell, meant cells.Conventions) ([]b
 	return c.format.encode(to, cell, meant.In(cell.Column))
 }
 
-// isDash reports whether a value is the mark for "none", which is text in a text column.
+// isDash reports whether a value is "-", which means NULL in every column but a text column.
 func isDash(value []byte) bool { return string(value) == "-" }
 
 type text struct{ max int } // in characters; 0 for any
@@ -52,18 +52,19 @@ func (f text) append(to, value []byte) ([]byte, error) {
 	return append(to, value...), nil
 }
 
-// identifier is text that a spreadsheet may have taken for a number, of which it keeps 15 digits.
+// identifier is text that a spreadsheet may have mistaken for a number, and so rounded to 15 digits.
 type identifier struct{ isKey bool }
 
 var (
 	scientific = regexp.MustCompile(`^\d([eE]\+|[.,]\d+[eE]\+?)\d\d+$`)
-	// A shorter id ends in zeros too often by chance, and so does a code that is not the key to be worth its row.
+	// zeroPadded matches a rounded id. Shorter ids end in zeros by chance too often, so they pass. It is applied only to keys,
+	// since a doubt about another column is not worth rejecting the row.
 	zeroPadded = regexp.MustCompile(`^\d{15}0{3,}$`)
 
 	errRounded = errors.New("a spreadsheet has rounded this id: format the column as text, and fill it in again from the original")
 )
 
-// isScientific spares most ids the regular expression.
+// isScientific reports whether a value is in scientific notation. Its first test spares most ids the regular expression.
 func isScientific(value []byte) bool {
 	return len(value) > 1 && bytes.IndexByte([]byte("eE.,"), value[1]) >= 0 && scientific.Match(value)
 }

@@ -31,10 +31,10 @@ type Layout struct {
 	duplicateErr error
 }
 
-// Label is what a file calls the column.
+// Label returns the column's header in a file.
 func (c Column) Label() string { return cmp.Or(c.Header, c.Name) }
 
-// Headers are those that a file of the type is written with. The last heads an empty column.
+// Headers returns the headers that a file of the type is written with. The last is the version mark, over an empty column.
 func (t *Type) Headers() []string {
 	var labels []string
 	for _, column := range t.Columns {
@@ -49,7 +49,7 @@ func (c Column) IsFlag() bool { return c.format == flag{} }
 // IsTime reports whether the column holds times.
 func (c Column) IsTime() bool { return c.format == datetime{} }
 
-// headers has each type's columns by all their names, folded.
+// headers maps, for each type, every folded name of a column to the column's index.
 var headers = func() map[*Type]map[string]int {
 	all := map[*Type]map[string]int{}
 	for _, t := range Types() {
@@ -64,7 +64,7 @@ var headers = func() map[*Type]map[string]int {
 	return all
 }()
 
-// foldHeader takes out of a header what people vary: letter case, width, spaces, and the marks of a form.
+// foldHeader removes from a header what people vary: letter case, character width, spaces, and marks such as * and :.
 func foldHeader(header []byte) string {
 	const longest = 200
 	if len(header) > longest {
@@ -78,7 +78,7 @@ func foldHeader(header []byte) string {
 	}, width.Fold.String(string(header)))
 }
 
-// isHeader reports whether a text heads one of the type's columns. No header has a digit, and most keys and URLs do.
+// isHeader reports whether a text names one of the type's columns. Text with a digit, as most keys and URLs have, never does.
 func (t *Type) isHeader(text []byte) bool {
 	if bytes.ContainsAny(text, "0123456789") {
 		return false
@@ -90,7 +90,7 @@ func (t *Type) isHeader(text []byte) bool {
 // MinHeaders is how many known headers a file has at least: its key and one more.
 const MinHeaders = 2
 
-// IsHeader reports whether a text heads a column of any type.
+// IsHeader reports whether a text names a column of any type.
 func IsHeader(text []byte) bool {
 	return slices.ContainsFunc(Types(), func(t *Type) bool { return t.isHeader(text) })
 }
@@ -139,14 +139,14 @@ func (l *Layout) has(index int) bool {
 	return false
 }
 
-// missingHeader says what the file lacks to be of the layout's type, if anything.
+// missingHeader says which header the file lacks to be of the layout's type, or returns nil.
 func (l *Layout) missingHeader() error {
 	t := l.Type
 	switch {
 	case !l.has(0):
 		return fault.Invalid.New("row %d lacks the header %s (%s), the key of a %s file", l.row, t.Columns[0].Header, t.Columns[0].Name, t.Name)
 	case t.IsTag() && !l.has(t.index(tagList)):
-		// Read as it is, it would clear every list.
+		// Without this column, the file would clear every list of tags.
 		return fault.Invalid.New("row %d lacks the header 标签 (tags), which a %s file needs", l.row, t.Name)
 	case len(l.columns) < MinHeaders:
 		return fault.Invalid.New("row %d has no header of a %s file but its key", l.row, t.Name)
@@ -154,12 +154,12 @@ func (l *Layout) missingHeader() error {
 	return nil
 }
 
-// fitsBetter reports whether a layout that lacks nothing fits a file better than other.
+// fitsBetter reports whether l, which lacks no header, fits a file better than other.
 func (l *Layout) fitsBetter(other *Layout) bool {
 	return len(l.columns) > len(other.columns) || len(l.columns) == len(other.columns) && other.missingHeader() != nil
 }
 
-// bestLayouts returns the layouts that know the most of the headers, of those that lack nothing.
+// bestLayouts returns the layouts that recognize the most headers, among those that lack no required header.
 func bestLayouts(header sheet.Row) []*Layout {
 	var best []*Layout
 	for _, t := range Types() {
@@ -187,7 +187,7 @@ func (t *Type) Layout(header sheet.Row) (*Layout, error) {
 	return l, nil
 }
 
-// Detect returns the type that a file's headers settle.
+// Detect identifies a file's type by its headers.
 func Detect(header sheet.Row) (*Type, error) {
 	best := bestLayouts(header)
 	if len(best) == 0 {

@@ -11,8 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// ExportQuery is a query of the main table, in the order of its keys, whose columns are those of a file. where is a
-// condition on the column key.
+// ExportQuery returns a query of the main table in key order, with the columns of a file. where is a condition on key.
 func (t *Type) ExportQuery(where string) string {
 	if t.IsTag() {
 		return fmt.Sprintf(`
@@ -27,7 +26,7 @@ func (t *Type) ExportQuery(where string) string {
 	return fmt.Sprintf(`select %s from (select id as key, id as %s, * from %s) main where %s order by key`, strings.Join(names, ", "), t.Key, t.Name, where)
 }
 
-// ExportCells turns a row of AsFile, as pgx gives it, into cells that parse to the same values in any zone.
+// ExportCells turns a row of ExportQuery, as pgx returns it, into cells that parse to the same values in any time zone.
 func ExportCells(values []any) []sheet.Cell {
 	cells := make([]sheet.Cell, 0, len(values))
 	for column, value := range values {

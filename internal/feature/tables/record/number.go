@@ -72,6 +72,7 @@ func (f numeric) encode(to []byte, cell sheet.Cell, c cells.Conventions) ([]byte
 	return appendNumeric(to, n, f.scale), nil
 }
 
+// holdsThousands reports whether the column can hold 1,000 or more. If it cannot, 1.234 is not ambiguous.
 func (f numeric) holdsThousands() bool { return f.precision-f.scale > 3 }
 
 // mayGroupThousands reports whether a cell is text whose last three digits follow a point.
@@ -82,7 +83,7 @@ func mayGroupThousands(cell sheet.Cell) bool {
 
 func powerOfTen(n int32) int64 { return int64(math.Pow10(int(n))) } // exact up to 10^22
 
-// plainScaled is Conventions.Scaled for digits with at most a point, which nearly every number is, without its big integers.
+// plainScaled is a fast path of Conventions.Scaled, without big integers, for digits with at most a point. Most numbers are such.
 func plainScaled(value []byte, scale int32) (n int64, ok bool) {
 	whole, fraction, _ := bytes.Cut(value, []byte("."))
 	if len(whole) == 0 || len(whole)+int(scale) > 18 || len(fraction) > 30 || len(bytes.Trim(whole, "0123456789"))+len(bytes.Trim(fraction, "0123456789")) > 0 {
@@ -109,7 +110,7 @@ func appendNumeric(to []byte, n int64, scale int32) []byte {
 	if n < 0 {
 		n, sign = -n, 0x4000
 	}
-	var digits [7]int64 // the least first
+	var digits [7]int64 // the least significant first
 	fractional, unit := int64(scale+3)/4, powerOfTen(scale%4)
 	count := int64(0)
 	if unit > 1 { // the last digit is not full

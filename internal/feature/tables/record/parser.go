@@ -15,7 +15,7 @@ import (
 // MaxTags is the most tags that one list may hold.
 const MaxTags = 10_000
 
-// maxDaysAhead is how far past the present a date that ranks a row may lie. It allows for wrong zones and clocks.
+// maxDaysAhead is how far in the future a date that ranks a row may be. It allows for wrong time zones and clocks.
 const maxDaysAhead = 7
 
 var errFarAhead = fmt.Errorf("it is more than %d days ahead, and would outrank every correction until then: write the right date", maxDaysAhead)
@@ -47,7 +47,7 @@ type Parser struct {
 	freshness   int
 	tags        int
 
-	// typeColumns has the type's column for each of the sheet's. A merged header heads all the columns that it covers.
+	// typeColumns maps each column of the sheet to the type's column. A merged header applies to all the columns that it covers.
 	typeColumns    []int
 	spelledHeaders []string // each of the type's columns as the file's header spells it
 	// headerless is the first column that has a value and no header, or -1.
@@ -125,7 +125,7 @@ func (p *Parser) encode(index int, cell sheet.Cell) error {
 	return nil
 }
 
-// checkRow finds what is wrong with a row whose cells have been read.
+// checkRow rejects a row as a whole: one without a key, a total, a note, or an undated row in a folder of the future.
 func (p *Parser) checkRow(row sheet.Row) {
 	switch {
 	case !p.filled[0]:
@@ -140,7 +140,7 @@ func (p *Parser) checkRow(row sheet.Row) {
 	}
 }
 
-// micros is the time in a column, with NULL below every time.
+// micros returns the time in a column in microseconds. NULL is lower than every time.
 func (p *Parser) micros(index int) int64 {
 	if index < 0 || len(p.values[index]) == 0 {
 		return math.MinInt64

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// What Parser.under holds for a column of the sheet that is not read.
+// The values of Parser.typeColumns for a column of the sheet that is not read.
 const (
 	unknownHeader = -1
 	noHeader      = -2
@@ -36,8 +36,8 @@ func (l *Layout) placeColumns() (under []int, spelled []string) {
 	return under, spelled
 }
 
-// columnFor returns the type's column that a cell belongs to, or a negative number if it is not read. It gives an error
-// too where merged cells leave open which value a column has.
+// columnFor returns the type's column that a cell belongs to, or a negative number if the cell is not read. It also returns an
+// error if merged cells make the column's value ambiguous.
 func (p *Parser) columnFor(cell sheet.Cell) (index int, err error) {
 	index, other := p.columnsOf(cell)
 	switch {

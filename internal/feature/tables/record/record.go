@@ -23,7 +23,7 @@ type Type struct {
 	Columns []Column
 	// Freshness, if set, is a column that ranks rows before their publish_datetime does.
 	Freshness string
-	// Version is the newest layout that is known.
+	// Version is the newest version of the file layout that is known.
 	Version int
 
 	DownloadTask, MergeTask string
@@ -32,7 +32,7 @@ type Type struct {
 // Column is one column of a file.
 type Column struct {
 	Name   string
-	Header string // as the exporter writes it; the column's own name is accepted too
+	Header string // as exported files have it; a file may also use Name
 	Alias  string // one more name for it
 	format format
 }
@@ -55,13 +55,13 @@ func Named(name string) (*Type, error) {
 	return nil, fmt.Errorf("%q is not a record type: choose job, company, job_tag or company_tag", name)
 }
 
-// SourceTable keeps what each file said.
+// SourceTable returns the name of the table that keeps every source's rows.
 func (t *Type) SourceTable() string { return t.Name + "_source" }
 
-// IsTag reports whether a row of the type is a list of tags, and so a source row for each.
+// IsTag reports whether a row of the type is a list of tags, which is stored as one source row for each tag.
 func (t *Type) IsTag() bool { return t.index(tagList) >= 0 }
 
-// Tags is the type of the lists of a job's or a company's tags, and nil for any other.
+// Tags returns the type that holds the tags of a job or a company, and nil for any other type.
 func (t *Type) Tags() *Type { return map[*Type]*Type{Job: JobTag, Company: CompanyTag}[t] }
 
 // StoredColumns lists the file's columns that the source table keeps under their own names, beside the key.
@@ -98,15 +98,15 @@ func (t *Type) keyOf(value string) string {
 	return CompanyID(value)
 }
 
-// CompanyID is the id of the company of that name, with either kind of bracket.
+// CompanyID returns the id of the company with that name. Full-width and ASCII brackets give the same id.
 func CompanyID(name string) string {
 	return Hash(strings.ReplaceAll(strings.ReplaceAll(name, "（", "("), "）", ")"))
 }
 
-// MaxURIBytes is the most that the column uri holds.
+// MaxURIBytes is the length of the column uri.
 const MaxURIBytes = 255
 
-// URI names a source of a contributor's.
+// URI returns the URI of one of a contributor's sources.
 func URI(contributor, host, path string) string {
 	return (&url.URL{Scheme: "data", User: url.User(contributor), Host: host, Path: path}).String()
 }

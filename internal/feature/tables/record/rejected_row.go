@@ -21,7 +21,7 @@ type RejectedRow struct {
 	BadCells []BadCell `bun:"bad_cells,type:jsonb" json:"bad_cells,omitempty"`
 }
 
-// BadCell is a cell that had its row rejected.
+// BadCell is a cell that caused its row to be rejected.
 type BadCell struct {
 	Header string `json:"header"` // as the file spells it
 	Column string `json:"column"`
@@ -29,7 +29,7 @@ type BadCell struct {
 	Reason string `json:"reason"`
 }
 
-// Causes are the row's bad cells or, where it lists none, its one reason.
+// Causes returns the row's bad cells. For a row that lists none, it returns one cause with the row's reason.
 func (r RejectedRow) Causes() []BadCell {
 	if len(r.BadCells) > 0 {
 		return r.BadCells
@@ -37,5 +37,5 @@ func (r RejectedRow) Causes() []BadCell {
 	return []BadCell{{Header: r.Column, Column: r.Column, Value: r.Value, Reason: r.Reason}}
 }
 
-// Cursor is where a list goes on from after this row.
+// Cursor returns the paging cursor that follows this row.
 func (r RejectedRow) Cursor() string { return strconv.Itoa(r.Row) + "_" + r.URI }

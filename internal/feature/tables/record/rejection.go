@@ -11,16 +11,17 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
+// fixMarker begins an exported value that the user must correct. A value that still has it is rejected again.
 const fixMarker = "#MEND "
 
-// badCell is a cell that has its row rejected. A blank one has no value.
+// badCell is a BadCell while its row is being parsed. A blank cell has no value.
 type badCell struct {
 	index  int // of the type's column
 	cell   sheet.Cell
 	reason error
 }
 
-// addBadCell notes what is wrong with the cell of one of the type's columns.
+// addBadCell records what is wrong with the row's cell in one of the type's columns.
 func (p *Parser) addBadCell(row sheet.Row, index int, reason error) {
 	bad := badCell{index: index, reason: reason}
 	for _, cell := range row.Cells {
@@ -43,7 +44,7 @@ func clip(text string, characters int) string {
 	return text
 }
 
-// shownValue is a bad cell as its author would know it. A number keeps its digits, since it may be mended as it is.
+// shownValue returns a bad cell as its author sees it. A number keeps its stored digits, since the user corrects that text.
 func shownValue(cell sheet.Cell) []byte {
 	if cell.Kind == sheet.Number {
 		return cell.Value
@@ -61,8 +62,8 @@ func (p *Parser) rejection(row sheet.Row, reason error) *RejectedRow {
 	return rejected
 }
 
-// reject blames the bad cells. The row will be mended in another file, without this one's zone, date system, decimal mark
-// and kinds of cell, so each cell is kept in a form that means the same there.
+// reject builds the rejected row from the bad cells. The user will correct it in another file, which lacks this file's time zone,
+// date system, decimal mark and cell formats. So each cell is kept in a form that means the same there.
 func (p *Parser) reject(row sheet.Row) *RejectedRow {
 	rejected := p.rejection(row, p.bad[0].reason)
 	rejected.Column, rejected.Value = p.Type.Columns[p.bad[0].index].Name, connect.Text(string(shownValue(p.bad[0].cell)))
@@ -87,7 +88,7 @@ func (p *Parser) reject(row sheet.Row) *RejectedRow {
 	return rejected
 }
 
-// portable is a cell that reads, in a form that reads the same in any file.
+// portable returns a valid cell in a form that is read the same way in any file.
 func (c Column) portable(cell sheet.Cell, meant cells.Conventions) string {
 	thousands := true
 	switch f := c.format.(type) {
@@ -105,8 +106,8 @@ func (c Column) portable(cell sheet.Cell, meant cells.Conventions) string {
 	return meant.PortableNumber(cell, thousands)
 }
 
-// markForFixing marks a value that was refused, if it could pass as plain text: as 15.000, #N/A and a rounded id would, and
-// as 03/04/2025 would beside a date from another file.
+// markForFixing puts fixMarker before a rejected value that another file would accept. That is so for 15.000, #N/A and a rounded
+// id as plain text, and for 03/04/2025 beside a date from another file.
 func (c Column) markForFixing(value string) string {
 	for _, mark := range []cells.DecimalMark{cells.Point, cells.Comma} {
 		settled := cells.ReadOptions{Dates: cells.DayFirst, Decimal: mark}.Settled(time.UTC)
@@ -117,7 +118,7 @@ func (c Column) markForFixing(value string) string {
 	return value
 }
 
-// rejectWhole is for a row whose cells may not be under their headers.
+// rejectWhole rejects a row whose cells may have slipped from under their headers.
 func (p *Parser) rejectWhole(row sheet.Row) *RejectedRow {
 	rejected, values := p.rejection(row, row.Flaw), make([]string, row.Cells[len(row.Cells)-1].Column+1)
 	for _, cell := range row.Cells {
@@ -127,7 +128,7 @@ func (p *Parser) rejectWhole(row sheet.Row) *RejectedRow {
 	return rejected
 }
 
-// DescribeRejection says in a line which cells had a row rejected, and why.
+// DescribeRejection says in one line which cells caused a row to be rejected, and why.
 func DescribeRejection(rejected *RejectedRow) string {
 	const longest = 40
 	var causes []string

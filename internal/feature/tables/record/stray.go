@@ -9,14 +9,14 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// What people put among a table's rows, and would otherwise pass for records: headers, totals and notes.
+// This file recognizes the rows of a table that are not records: repeated headers, totals and notes.
 
 var totalWords = []string{"total", "totals", "subtotal", "grandtotal", "sum", "合计", "总计", "小计", "汇总", "合計", "總計"}
 
-// IsRepeatedHeader reports whether a row is a header again, as joined files and tables in two languages have. It refuses one
-// with other columns, since the rows below it would be read into the wrong ones.
+// IsRepeatedHeader reports whether a row repeats the header, as in concatenated files and tables in two languages. It refuses a
+// header with other columns, since the rows below that would be read into the wrong columns.
 func (l *Layout) IsRepeatedHeader(row sheet.Row) (bool, error) {
-	// Most rows show by two cells that they are none.
+	// Two cells that are not headers are enough to tell that a row is a record.
 	const tried = 2
 	var plain int
 	for _, cell := range row.Cells {
@@ -42,7 +42,7 @@ func (l *Layout) IsRepeatedHeader(row sheet.Row) (bool, error) {
 	return true, nil
 }
 
-// isTotal goes by more than the key, which may be a company's name: a total has other cells, and only numbers in them.
+// isTotal reports whether a row is a total. Its key may be a company's name, so it also needs other cells, all numbers.
 func (p *Parser) isTotal(row sheet.Row) bool {
 	for index, column := range p.Type.Columns[1:] {
 		switch column.format.(type) {
@@ -55,7 +55,7 @@ func (p *Parser) isTotal(row sheet.Row) bool {
 	return len(row.Cells) > 1 && slices.Contains(totalWords, foldHeader(p.values[0]))
 }
 
-// isNote reports whether a row has only a key, and that reads as a remark or a rule, as "Source: HR" and "---" do.
+// isNote reports whether a row has only a key, which looks like a remark or a separator, such as "Source: HR" or "---".
 func (p *Parser) isNote(row sheet.Row) bool {
 	if len(row.Cells) > 1 {
 		return false

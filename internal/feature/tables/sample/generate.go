@@ -17,9 +17,9 @@ type Shape struct {
 	First time.Time
 	Days  int
 	Jobs  int
-	// BadEvery, if set, makes one job in so many a row that is rejected.
+	// BadEvery, if set, makes about one job in BadEvery a row that will be rejected.
 	BadEvery int
-	// Padding is the number of random characters that each job's description has more.
+	// Padding is the number of random characters added to each job's description.
 	Padding int
 }
 

@@ -23,9 +23,9 @@ import (
 )
 
 const (
-	// The commit that was last fetched whole.
+	// fetchedRef points to the last commit that was fetched completely.
 	fetchedRef = plumbing.ReferenceName("refs/sluice/fetched")
-	// Each fetch adds a pack. Past this many the cache starts anew, which also drops files that have been replaced.
+	// maxPacks is how many packs, one for each fetch, a cache may have. Then it is rebuilt, which drops replaced files too.
 	maxPacks = 200
 )
 
@@ -49,20 +49,20 @@ func (c *caches) of(root, location string) *cache {
 	return c.byDir[dir]
 }
 
-// cache is a shallow copy of a remote. Processes share it without a lock, which a frozen one would keep: objects are
-// named by their content, each change is a rename, and whatever does not read is fetched again.
+// cache is a shallow copy of a remote. Processes share it without a lock, since a frozen process would keep one for ever. That is
+// safe because objects are named by their content, each change is a rename, and an object that cannot be read is fetched again.
 type cache struct {
 	dir      string
 	fetching chan struct{} // held by the one goroutine that fetches
 }
 
-// open sees the packs that are there now.
+// open returns a storage that sees the packs that exist at the time of the call.
 func (c *cache) open() *filesystem.Storage {
 	return filesystem.NewStorageWithOptions(osfs.New(c.dir), gitcache.NewObjectLRU(4*gitcache.MiByte),
 		filesystem.Options{LargeObjectThreshold: 1 << 20})
 }
 
-// head is the commit that the cache holds, or the zero hash if it should start anew.
+// head returns the commit that the cache holds, or the zero hash if the cache should be rebuilt.
 func (c *cache) head() plumbing.Hash {
 	storage := c.open()
 	ref, err := storage.Reference(fetchedRef)

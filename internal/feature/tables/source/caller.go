@@ -16,15 +16,15 @@ import (
 )
 
 const (
-	// How long a server may take to begin its answer. By then it has seen the call, so the slot is released.
+	// answerTimeout is how long a server may take to begin its answer. The limit's slot is then released.
 	answerTimeout = 30 * time.Second
-	// How long an answer may then stall.
+	// stallTimeout is how long the body of an answer may stall.
 	stallTimeout = 2 * time.Minute
 )
 
 var errTimeout = errors.New("no answer in time")
 
-// limitedTransport makes the HTTP calls of one fetch, each under the limit, and words what goes wrong with them.
+// limitedTransport makes the HTTP calls of one fetch, each under the rate limit, and turns failures into errors for users.
 type limitedTransport struct {
 	spec      Spec
 	gate      *limit.Gate
@@ -80,6 +80,7 @@ func (c *limitedTransport) RoundTrip(request *http.Request) (response *http.Resp
 	return response, nil
 }
 
+// statusError returns the error for a response that is not git's, with its remedy, or nil.
 func (c *limitedTransport) statusError(response *http.Response) error {
 	const giveToken = "put a token that may read it in SLUICE_SECRET_NAME, and give --token-secret NAME or, in a plan, token: ${secret:NAME}"
 	location, status := c.spec.Location, response.StatusCode
@@ -112,7 +113,7 @@ func (c *limitedTransport) statusError(response *http.Response) error {
 	return nil
 }
 
-// watchedBody gives up on an answer that stalls, however long the whole of it takes.
+// watchedBody cancels a response that stalls, but puts no limit on its total time.
 type watchedBody struct {
 	io.ReadCloser
 	watchdog *time.Timer

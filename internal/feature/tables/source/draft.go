@@ -12,16 +12,16 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// A folder beside the cache that is this old was left by a process that was killed.
+// abandonedDirAge is the age at which a temporary folder beside the cache must have been left by a killed process.
 const abandonedDirAge = 24 * time.Hour
 
-// tempDir is a new name beside the cache.
+// tempDir returns a new path beside the cache.
 func (c *cache) tempDir() string { return c.dir + ".aside-" + models.NewID() }
 
-// newDraft is an empty cache to fetch into. go-git writes files in place, and another process that read one half written
+// newDraft returns an empty cache to fetch into. go-git writes files in place, and another process that read a half-written file
 // would take the cache for damaged.
 func (c *cache) newDraft() (*cache, error) {
-	left, _ := filepath.Glob(c.dir + ".aside-*") // only tidiness
+	left, _ := filepath.Glob(c.dir + ".aside-*") // a failure only leaves them there
 	for _, dir := range left {
 		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > abandonedDirAge {
 			_ = os.RemoveAll(dir)
@@ -31,7 +31,7 @@ func (c *cache) newDraft() (*cache, error) {
 	return draft, os.MkdirAll(draft.dir, 0o700)
 }
 
-// extend moves a draft's files in, each after those that it needs.
+// extend moves a draft's files into the cache, each after the files that it depends on.
 func (c *cache) extend(draft *cache) error {
 	packs, err := draft.open().ObjectPacks()
 	if err != nil {
@@ -50,7 +50,7 @@ func (c *cache) extend(draft *cache) error {
 	return nil
 }
 
-// replace makes a draft of the whole of head the cache, unless another process has just done the same.
+// replace makes a draft that holds all of head the cache, unless another process has just done the same.
 func (c *cache) replace(draft *cache, head plumbing.Hash) error {
 	if os.Rename(draft.dir, c.dir) == nil || c.head() == head {
 		return nil

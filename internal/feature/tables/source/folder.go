@@ -59,7 +59,7 @@ func (f folder) walk(ctx context.Context, dir string, depth int, listing *Listin
 	return nil
 }
 
-// fingerprint is "" for a file that does not read. Its download will fail alone, and say why.
+// fingerprint returns "" for a file that cannot be read. Only that file's download will fail, and it will say why.
 func (f folder) fingerprint(name string) string {
 	file, size, err := localfile.Open(filepath.Join(f.Location, name))
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/record"
 )
 
-// A URI has at most 255 characters, of which a path takes up to 40.
+// maxPrefixBytes is the longest URI of an origin. A URI has at most 255 characters, of which a file's path takes up to 40.
 const maxPrefixBytes = 200
 
 var (
@@ -28,7 +28,7 @@ var (
 // Origin says whose repository it is: HOST/USER/REPO. The user is the contributor.
 type Origin string
 
-// UnmarshalText refuses anything else.
+// UnmarshalText refuses text that is not HOST/USER/REPO.
 func (o *Origin) UnmarshalText(text []byte) error {
 	parts := strings.Split(strings.Trim(string(text), "/"), "/")
 	parts[0] = strings.ToLower(parts[0])
@@ -55,13 +55,13 @@ func (o Origin) Parts() (host, user, repo string) {
 	return host, user, repo
 }
 
-// URI is that of a file in the repository.
+// URI returns the URI of a file in the repository.
 func (o Origin) URI(path string) string {
 	host, contributor, repo := o.Parts()
 	return record.URI(contributor, host, "/"+contributor+"/"+repo+"/"+path)
 }
 
-// IsRemote tells a git remote from a folder.
+// IsRemote reports whether a location is a git remote, and not a folder.
 func IsRemote(location string) bool {
 	return strings.Contains(location, "://") || scpLike.MatchString(location)
 }
@@ -93,7 +93,7 @@ func Locate(location, dir string) (string, error) {
 	return strings.TrimRight(parsed.String(), "/"), nil
 }
 
-// OriginOf is the origin of a location that Locate has passed, where the user names none.
+// OriginOf returns the default origin of a location that Locate has accepted.
 func OriginOf(location string) (Origin, error) {
 	name := "localhost/" + access.Login() + "/" + filepath.Base(location)
 	if parsed, err := url.Parse(location); err == nil && IsRemote(location) {

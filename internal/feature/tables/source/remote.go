@@ -37,7 +37,7 @@ func (r *remote) List(ctx context.Context) (Listing, error) {
 	return r.refresh(ctx)
 }
 
-// Read fetches only where another machine made the listing, or the cache is damaged.
+// Read reads from the cache. It fetches only if another machine made the listing, or the cache is damaged.
 func (r *remote) Read(ctx context.Context, entry Entry) (*spool.Buffer, error) {
 	if content, err := r.cache.read(entry); isFinal(err) {
 		return content, err
@@ -72,7 +72,7 @@ func (r *remote) Read(ctx context.Context, entry Entry) (*spool.Buffer, error) {
 	}
 }
 
-// isFinal reports whether fetching again would change nothing.
+// isFinal reports whether a read has succeeded, or has failed in a way that fetching again would not change.
 func isFinal(err error) bool {
 	return err == nil || fault.KindOf(err) == fault.Invalid || errors.Is(err, spool.ErrDisk)
 }

@@ -26,9 +26,9 @@ type Spec struct {
 	// Location is the URL of a git remote, or the absolute path of a folder.
 	Location string     `json:"location"`
 	Token    secret.Ref `json:"token,omitempty"`
-	// Limit names the Limit on calls to a remote; left out, its host's built-in one holds.
+	// Limit names the rate limit on calls to a remote. The default is the built-in limit of its host.
 	Limit string `json:"limit,omitempty"`
-	// Stems has the name of a type's files, where that is not the type's own.
+	// Stems maps a type to the name of its files, if that is not the type's own name.
 	Stems map[string]string `json:"stems,omitempty"`
 }
 
@@ -104,7 +104,7 @@ type Opener struct {
 	caches caches
 }
 
-// Open makes no call yet.
+// Open returns the repository, without reading or calling it yet.
 func (o *Opener) Open(spec Spec) Repository {
 	if IsRemote(spec.Location) {
 		return &remote{o, spec, o.caches.of(o.CacheDir, spec.Location)}
