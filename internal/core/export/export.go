@@ -4,10 +4,16 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"io"
+	"maps"
+	"mime"
+	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +26,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/sheet"
+	"github.com/sluice/sluice/models"
 )
 
 // Service exports the subjects that features offer.
@@ -174,4 +181,80 @@ func (s *Snapshot) Each(ctx context.Context, query string, args []any, fn func(p
 		}
 		return rows.Err()
 	})
+}
+
+// Download answers an HTTP request with what write exports. It returns only an error that came before the first byte. A later
+// error breaks the connection, so that the client cannot mistake a part of the file for the whole.
+func Download(w http.ResponseWriter, format sheet.Format, write func(Sink) error) error {
+	if _, known := sheet.FormatOf("." + string(format)); !known {
+		return fault.Usage.New("%q is not a format: choose csv, xlsx or zip", string(format))
+	}
+	begun := false
+	err := write(To(format, func(name string) (io.Writer, error) {
+		begun = true
+		w.Header().Set("Content-Type", format.MediaType())
+		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+		return w, nil
+	}))
+	if err != nil && begun {
+		panic(http.ErrAbortHandler)
+	}
+	return err
+}
+
+// Disk writes the files of an export under temporary names, until all of them are complete.
+type Disk struct{ drafts map[string]*os.File }
+
+// Create starts the file that will be at path. It keeps the permissions of a file that it replaces. A link, a pipe or
+// a device is written in place, since a rename would put a file where that was.
+func (d *Disk) Create(path string) (io.Writer, error) {
+	if d.drafts[path] != nil {
+		return nil, fault.Usage.New("%s would be written twice: name each table once, and export an audience apart from its table", path)
+	}
+	name, mode := filepath.Join(filepath.Dir(path), ".sluice-"+models.NewID()), os.FileMode(0o666)
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		mode = info.Mode().Perm()
+	} else if err == nil {
+		name = path
+	}
+	draft, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		return nil, fault.Invalid.New("cannot write %s: %w", path, failed.Err)
+	}
+	if d.drafts == nil {
+		d.drafts = map[string]*os.File{}
+	}
+	d.drafts[path] = draft
+	return draft, err
+}
+
+// Finish renames the files to their paths. After a failure, it removes them and returns the failure.
+func (d *Disk) Finish(failure error) (paths []string, err error) {
+	for _, draft := range d.drafts {
+		failure = cmp.Or(failure, draft.Close())
+	}
+	paths = slices.Sorted(maps.Keys(d.drafts))
+	for _, path := range paths {
+		draft := d.drafts[path].Name()
+		if draft == path {
+			continue
+		}
+		if failure == nil {
+			failure = os.Rename(draft, path)
+		}
+		if failure != nil {
+			_ = os.Remove(draft) // the failure is the error to report
+		}
+	}
+	return paths, failure
+}
+
+// Repository returns a sink that writes each table into dir, as the archives of the day of now.
+func (d *Disk) Repository(dir string, now time.Time) Sink {
+	return func(t Table) (sheet.Writer, error) {
+		if t.Archives == nil {
+			return nil, errNoArchive(t)
+		}
+		return t.Archives(d, dir, now)
+	}
 }

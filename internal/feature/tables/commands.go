@@ -3,7 +3,9 @@ package tables
 import (
 	"cmp"
 	"context"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +14,8 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/secret"
@@ -137,4 +141,68 @@ func (a commands) file() *cobra.Command {
 	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, archive.States()), "state", "only those that are "+readable.AnyOf(archive.States()))
 	a.LimitFlag(command, &filter.Limit)
 	return cli.Family("file", "Look at the stored files", command)
+}
+
+const maxSampleDays, maxSampleJobs = 366, 20_000
+
+func (a commands) sample() *cobra.Command {
+	shape := sample.Shape{Seed: 1}
+	command := &cobra.Command{
+		Use: "sample FOLDER", Short: "Write a repository of made-up archives to try Sluice on", Args: cli.TakesArgs(1, 1),
+		RunE: a.Plain(func(_ context.Context, args []string) error {
+			if shape.Days < 1 || shape.Days > maxSampleDays || shape.Jobs < 1 || shape.Jobs > maxSampleJobs {
+				return fault.Usage.New("--days must be from 1 to %d, and --jobs from 1 to %d", maxSampleDays, maxSampleJobs)
+			}
+			if entries, _ := os.ReadDir(args[0]); len(entries) > 0 { // the write reports a folder that cannot be read
+				return fault.Conflict.New("%s is not empty: name a new folder", args[0])
+			}
+			year, month, day := time.Now().Date()
+			shape.First = time.Date(year, month, day-shape.Days, 0, 0, 0, 0, time.UTC)
+			repository, err := sample.Generate(shape)
+			if err == nil {
+				err = repository.Write(args[0])
+			}
+			if err != nil {
+				return err
+			}
+			return a.Show(struct {
+				Folder   string `json:"folder"`
+				Archives int    `json:"archives"`
+			}{args[0], len(repository)}, func(p *cli.Page) { p.Say("Wrote", len(repository), "archives to", args[0]) })
+		}),
+	}
+	command.Flags().IntVar(&shape.Days, "days", 14, "write `N` days, up to yesterday")
+	command.Flags().IntVar(&shape.Jobs, "jobs", 500, "write `N` jobs for each day")
+	return command
+}
+
+func recordTypes() (names []string) {
+	for _, t := range record.Types() {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+func recordType(into **record.Type) cli.Flag {
+	return cli.Flag{Placeholder: "TYPE", Parse: func(value string) (err error) {
+		*into, err = record.Named(value)
+		return err
+	}, Words: recordTypes()}
+}
+
+func archiveOptionFlags(command *cobra.Command, options *archive.Options, defaultZone string) {
+	*options = archive.DefaultOptions()
+	flags := command.Flags()
+	flags.Var(cli.TextFlag("ZONE", &options.Timezone), "timezone", "the zone of dates that name none (default "+defaultZone+")")
+	readOptionFlags(command, &options.ReadOptions)
+	flags.IntVar(&options.PageSize, "page-size", options.PageSize, "merge `N` rows in each task")
+	flags.IntVar(&options.MaxRejected, "max-rejected", options.MaxRejected, "merge nothing of a file with more than `N` rejected rows")
+}
+
+// readOptionFlags adds the flags for what a file does not say about itself, such as its encoding.
+func readOptionFlags(command *cobra.Command, options *cells.ReadOptions) {
+	cli.SheetFlags(command, options)
+	mark := cli.TextFlag("MARK", &options.Decimal)
+	mark.Words = cli.Texts([]cells.DecimalMark{cells.Point, cells.Comma})
+	command.Flags().Var(mark, "decimal", `the decimal mark, "." or ",", of columns whose values do not show it`)
 }

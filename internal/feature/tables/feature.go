@@ -6,6 +6,7 @@
 package tables
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sluice/sluice/handlers"
@@ -16,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/browse"
 	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/feature/tables/edit"
+	"github.com/sluice/sluice/internal/feature/tables/exporter"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
@@ -80,4 +82,15 @@ func (s services) handlers() []worker.Handler {
 			}))
 	}
 	return all
+}
+
+// exportSource offers each main table under its own name, and under that of its dataset.
+func exportSource() export.Source {
+	return export.Source{Tables: recordTypes(), Write: func(ctx context.Context, snapshot *export.Snapshot, name string) error {
+		t, _ := record.Named(name) // nil for any other name
+		if t = cmp.Or(t, builtin.TypeOf(name)); t == nil {
+			return export.ErrUnknown
+		}
+		return exporter.Records(ctx, snapshot, t, "true")
+	}}
 }

@@ -10,9 +10,11 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/builtin"
+	"github.com/sluice/sluice/internal/feature/tables/exporter"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -96,10 +98,8 @@ func (p pages) upload(v *console.Visit) error {
 		Encoding: sheet.Encoding(v.Form("encoding")), Sheet: v.Form("sheet"),
 		Dates: cells.DateOrder(v.Form("dates")), Decimal: cells.DecimalMark(v.Form("decimal")),
 	}
-	if name := v.Form("type"); name != "" {
-		if request.Type, err = record.Named(name); err != nil {
-			return fault.Usage.New("%w", err)
-		}
+	if request.Type, err = formType(v); err != nil {
+		return err
 	}
 	return v.FollowRun(p.Archives.Import(v.Ctx, v.Actor, request))
 }
@@ -118,4 +118,51 @@ func (p pages) impactPage(v *console.Visit) error {
 
 func (p pages) retract(v *console.Visit) error {
 	return v.FollowRun(p.Archives.Retract(v.Ctx, v.Actor, v.Form("prefix")))
+}
+
+func rejectedFilter(v *console.Visit) (filter archive.RejectedFilter, err error) {
+	filter = archive.RejectedFilter{File: v.Form("file"), RunID: v.Form("run_id"), Request: v.Paging()}
+	filter.Type, err = formType(v)
+	return filter, err
+}
+
+// formType returns the record type that a form names, or nil if it names none.
+func formType(v *console.Visit) (*record.Type, error) {
+	t, err := record.Named(v.Form("type"))
+	if err != nil && v.Form("type") != "" {
+		return nil, fault.Usage.New("%w", err)
+	}
+	return t, nil
+}
+
+func (p pages) rejectedPage(v *console.Visit) error {
+	filter, err := rejectedFilter(v)
+	if err != nil {
+		return err
+	}
+	rows, err := p.Archives.Rejected(v.Ctx, v.Actor, filter)
+	if err != nil {
+		return err
+	}
+	page := struct {
+		console.List[record.RejectedRow]
+		Types []string
+		// Present are the types of the rows that match. A file holds one type, so each has its own export.
+		Present []string
+	}{List: console.ListOf(v, rows), Types: recordTypes()}
+	if page.Present, err = filter.Types(v.Ctx, v.DB); err != nil {
+		return err
+	}
+	return v.Show("rejected", v.Say("Rejected rows"), page)
+}
+
+func (p pages) exportRejected(v *console.Visit) error {
+	filter, err := rejectedFilter(v)
+	if err != nil {
+		return err
+	}
+	return export.Download(v.Writer, sheet.Format(v.Form("format")), func(sink export.Sink) error {
+		_, err := exporter.Rejected(v.Ctx, p.Exports, v.Actor, sink, filter)
+		return err
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/sluice/sluice/internal/platform/fault"
 )
@@ -41,7 +42,7 @@ func For(expected int64) *Buffer {
 	return &Buffer{spills: expected > maxMemoryBytes}
 }
 
-// From copies source into a new buffer. expected is its likely size, as for For.
+// From copies source into a new buffer. expected is the size that it is likely to have.
 func From(source io.Reader, expected int64) (*Buffer, error) {
 	b := For(expected)
 	if _, err := io.Copy(b, source); err != nil {
@@ -118,4 +119,23 @@ func onDisk(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrDisk, err)
+}
+
+// blockBytes is the capacity of a block.
+const blockBytes = 128 << 10
+
+// blocks is a pool, because allocating memory costs more than filling it. Blocks of one size keep the pool from holding more than
+// was ever needed at once: pooled whole buffers would each grow to the size of the largest file.
+var blocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
+
+// Block returns an empty block from the pool.
+func Block() []byte { return blocks.Get().(*[blockBytes]byte)[:0] } //nolint:errcheck // it holds no other
+
+// Free returns to the pool those pieces that have a block's size. The caller must not use them afterwards.
+func Free(pieces [][]byte) {
+	for _, piece := range pieces {
+		if cap(piece) == blockBytes {
+			blocks.Put((*[blockBytes]byte)(piece[:blockBytes]))
+		}
+	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/uptrace/bun"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluice/sluice/internal/core/prune"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/source"
@@ -151,4 +152,13 @@ func Lane(origin source.Origin, uri string) string {
 		return uri
 	}
 	return "repository " + string(origin)
+}
+
+// Pruning deletes the details of a task with the task. It keeps those of a download that got its file, since they say which folder
+// an origin was synced from.
+func Pruning() prune.Rules {
+	return prune.Rules{TaskData: []string{
+		`delete from sluice.task_data_merge where id = any (array(select data_id from gone))`,
+		`delete from sluice.task_data_download where id = any (array(select data_id from gone)) and data_id is null`,
+	}}
 }

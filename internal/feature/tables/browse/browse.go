@@ -11,6 +11,7 @@ import (
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/tables/merge"
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -48,6 +49,14 @@ type Filter struct {
 	paging.Request
 }
 
+// requireReadable refuses an actor who may not read, and a database that lacks the tables.
+func (t Table[M]) requireReadable(ctx context.Context, actor access.Actor) error {
+	if err := actor.Require(access.Viewer); err != nil {
+		return err
+	}
+	return migrations.JobTables.Require(ctx, t.db)
+}
+
 func (t Table[M]) query(into any) *bun.SelectQuery {
 	return t.db.NewSelect().Model(into).ColumnExpr(`?TableColumns,
 		array(select tag.name from ?0 held join tag on tag.id = tag_id where held.?1 = t.id order by seq, tag.name) as tags`,
@@ -56,10 +65,7 @@ func (t Table[M]) query(into any) *bun.SelectQuery {
 
 // List returns a page of rows.
 func (t Table[M]) List(ctx context.Context, actor access.Actor, filter Filter) ([]M, error) {
-	if err := actor.Require(access.Viewer); err != nil {
-		return nil, err
-	}
-	if err := migrations.JobTables.Require(ctx, t.db); err != nil {
+	if err := t.requireReadable(ctx, actor); err != nil {
 		return nil, err
 	}
 	words := strings.Fields(connect.Text(filter.Search))
@@ -99,10 +105,7 @@ func (t Table[M]) narrowToTag(ctx context.Context, query *bun.SelectQuery, tag s
 
 // Get returns one row.
 func (t Table[M]) Get(ctx context.Context, actor access.Actor, id string) (*M, error) {
-	if err := actor.Require(access.Viewer); err != nil {
-		return nil, err
-	}
-	if err := migrations.JobTables.Require(ctx, t.db); err != nil {
+	if err := t.requireReadable(ctx, actor); err != nil {
 		return nil, err
 	}
 	row := new(M)
@@ -116,4 +119,27 @@ func (t Table[M]) Get(ctx context.Context, actor access.Actor, id string) (*M, e
 // MembersOf selects, in order, the keys that hold a tag in job_tag or company_tag. paging.Narrow says why it takes an array.
 func MembersOf(db bun.IDB, tags *record.Type, tag string) *bun.SelectQuery {
 	return db.NewSelect().Table(tags.Name).Column(tags.Key).Where("tag_id = any (array[?])", record.Hash(tag)).Order("tag_id", tags.Key)
+}
+
+// Explain says where each of a row's values came from. A company may be given by its name.
+func (t Table[M]) Explain(ctx context.Context, actor access.Actor, id string) (e *merge.Explanation, err error) {
+	if err := t.requireReadable(ctx, actor); err != nil {
+		return nil, err
+	}
+	keys := []string{connect.Text(strings.TrimSpace(id))}
+	if t.records == record.Company {
+		keys = append(keys, record.CompanyID(keys[0]))
+	}
+	err = t.db.RunInTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(ctx context.Context, tx bun.Tx) error {
+		if _, err := tx.ExecContext(ctx, `set local timezone = 'UTC'`); err != nil {
+			return err
+		}
+		for _, key := range keys {
+			if e, err = merge.Explain(ctx, tx, t.records, key); err != nil || len(e.Sources)+len(e.Tags) > 0 {
+				return err
+			}
+		}
+		return fault.NotFound.New("there is no %s with the id %s", t.records.Name, id)
+	})
+	return e, err
 }

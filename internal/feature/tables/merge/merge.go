@@ -7,7 +7,7 @@
 //
 // A dated archive has every column, so a key with only such sources takes its highest-ranked row whole, in SQL (by_row.go).
 // An import has only the columns of its file, and an edit only those that it changed. A key with such a source is merged
-// column by column, in Go (by_column.go and decide.go). The same Go code explains any row.
+// column by column, in Go (by_column.go). The same Go code explains any row.
 //
 // The caller holds the URI's row in archive, at least FOR KEY SHARE.
 package merge
@@ -18,6 +18,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -132,8 +133,8 @@ func Remove(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, key
 	return err
 }
 
-// RemoveBatch calls Remove for at most most of a URI's keys, and returns how many it found.
-func RemoveBatch(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, most int) (int, error) {
+// RemoveBatch calls Remove for up to limit of a URI's keys, and returns how many it found.
+func RemoveBatch(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string, limit int) (int, error) {
 	var keys []string
 	if err := Lock(ctx, conn, t); err != nil {
 		return 0, err
@@ -142,7 +143,7 @@ func RemoveBatch(ctx context.Context, conn *pgx.Conn, t *record.Type, uri string
 	if t.IsTag() {
 		query += ` and coalesce(seq, 0) = 0` // one row of each list
 	}
-	if err := conn.QueryRow(ctx, `select array(`+query+` limit $2)`, uri, most).Scan(&keys); err != nil {
+	if err := conn.QueryRow(ctx, `select array(`+query+` limit $2)`, uri, limit).Scan(&keys); err != nil {
 		return 0, err
 	}
 	return len(keys), Remove(ctx, conn, t, uri, keys)
@@ -208,4 +209,27 @@ func upsert(table string, columns []string, query string) string {
 
 func columnList(prefix string, columns []string) string {
 	return prefix + `"` + strings.Join(columns, `", `+prefix+`"`) + `"`
+}
+
+// DescribeImport records the columns that an imported file has, and when it was uploaded. Call it before the file's
+// pages merge. A zero time keeps the one that is recorded.
+func DescribeImport(ctx context.Context, conn *pgx.Conn, uri string, columns []string, uploaded time.Time) error {
+	var at *time.Time
+	if !uploaded.IsZero() {
+		at = &uploaded
+	}
+	_, err := conn.Exec(ctx, `
+		insert into sluice.source_detail as old (uri, columns, upload_datetime) values ($1, $2::text[], $3::timestamptz)
+		on conflict (uri) do update set columns = excluded.columns, upload_datetime = greatest(old.upload_datetime, excluded.upload_datetime)`,
+		uri, columns, at)
+	if err != nil {
+		return fmt.Errorf("record the columns of %s: %w", uri, err)
+	}
+	return nil
+}
+
+// DeleteSourceDetail deletes the row of source_detail for a URI that has no source rows left.
+func DeleteSourceDetail(ctx context.Context, conn *pgx.Conn, uri string) error {
+	_, err := conn.Exec(ctx, `delete from sluice.source_detail where uri = $1`, uri)
+	return err
 }

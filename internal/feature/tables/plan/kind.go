@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/uptrace/bun"
-
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/limit"
 	"github.com/sluice/sluice/internal/core/resource"
@@ -216,44 +214,4 @@ func (a *Args) limitToHistory(spec *Spec, fired time.Time) error {
 		return fault.Usage.New("the plan's history of %s begins on %s, after the last day asked for: give --from too", spec.History, a.From)
 	}
 	return nil
-}
-
-// writeMirror copies a plan to task_plan, and to task_data_plan or task_data_source_plan, for users who query those tables.
-func writeMirror(ctx context.Context, tx *engine.Tx, plan *models.Resource, spec *Spec) error {
-	origin, err := spec.origin()
-	if err != nil {
-		return err
-	}
-	row, table, other := &TaskPlan{ID: plan.ID, Enable: !spec.Disabled, Config: plan.Spec}, "sluice.task_data_plan", "sluice.task_data_source_plan"
-	if spec.Catalog != "" {
-		row.Type, table, other = 1, other, table
-	}
-	if _, err := tx.ExecContext(ctx, `delete from ? where id = ?`, bun.Ident(other), plan.ID); err != nil {
-		return err
-	}
-	if spec.Schedule != nil {
-		row.Cron = string(spec.Schedule.Cron)
-	}
-	_, err = tx.NewInsert().Model(row).On("conflict (id) do update").
-		Set("type = excluded.type, enable = excluded.enable, config = excluded.config, cron = excluded.cron, update_datetime = now()").Exec(ctx)
-	if err != nil {
-		return err
-	}
-	host, user, repo := origin.Parts()
-	repoType := "GIT"
-	if !source.IsRemote(spec.Source) {
-		repoType = "FOLDER"
-	} else if host == "github.com" {
-		repoType = "GITHUB"
-	}
-	_, err = tx.NewInsert().Model(&DataPlan{ID: plan.ID, PlanID: plan.ID, Username: user, RepoName: repo, RepoType: repoType}).
-		ModelTableExpr("?", bun.Ident(table)).On("conflict (id) do update").
-		Set("username = excluded.username, repo_name = excluded.repo_name, repo_type = excluded.repo_type, update_datetime = now()").
-		Exec(ctx)
-	return err
-}
-
-func disableMirror(ctx context.Context, tx *engine.Tx, plan *models.Resource) error {
-	_, err := tx.ExecContext(ctx, `update sluice.task_plan set enable = false, update_datetime = now() where id = ?`, plan.ID)
-	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
@@ -106,4 +107,99 @@ func downloadTasks() (types []string) {
 		types = append(types, t.DownloadTask)
 	}
 	return types
+}
+
+// storingSync is what the arguments of a sync say about the files that its command stored before it began.
+type storingSync struct {
+	Origin source.Origin     `json:"origin"`
+	Force  bool              `json:"force"`
+	Stored map[string]string `json:"stored"` // file ids by path
+}
+
+// plannedRead is a stored file that a sync has yet to spawn a download for.
+type plannedRead struct {
+	TaskID string `json:"task_id"`
+	FileID string `json:"file_id"`
+	URI    string `json:"uri"`
+	// Forced is set where the sync would read the file even if it is retracted.
+	Forced bool `json:"forced"`
+}
+
+// waitingSyncs finds the planned reads of a file. The arguments of a sync list all its files and never change, so they are loaded
+// once, and cached until a later call finds that the sync has ended. The zero value is ready to use.
+type waitingSyncs struct {
+	mu    sync.Mutex
+	reads map[string]map[string][]plannedRead // by task, and then by file
+}
+
+func (w *waitingSyncs) plannedReads(ctx context.Context, db bun.IDB, fileIDs []string) ([]plannedRead, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var tasks []string
+	err := db.NewRaw(`select id from sluice.task where status in ('READY', 'RUNNING', 'ERROR') and type = ?`, handlers.DataDownloadPlan).Scan(ctx, &tasks)
+	if err != nil {
+		return nil, fmt.Errorf("find the syncs that have not ended: %w", err)
+	}
+	waiting, found := map[string]map[string][]plannedRead{}, []plannedRead{}
+	for _, task := range tasks {
+		if waiting[task] = w.reads[task]; waiting[task] == nil {
+			if waiting[task], err = loadPlannedReads(ctx, db, task); err != nil {
+				return nil, err
+			}
+		}
+		for _, id := range fileIDs {
+			found = append(found, waiting[task][id]...)
+		}
+	}
+	w.reads = waiting
+	return found, nil
+}
+
+func loadPlannedReads(ctx context.Context, db bun.IDB, task string) (map[string][]plannedRead, error) {
+	var row struct {
+		Args storingSync `bun:"args,type:json"`
+	}
+	if err := db.NewRaw(`select args from sluice.task where id = ?`, task).Scan(ctx, &row); err != nil {
+		return nil, fmt.Errorf("read the arguments of the sync %s: %w", task, err)
+	}
+	reads := map[string][]plannedRead{}
+	for path, id := range row.Args.Stored {
+		reads[id] = append(reads[id], plannedRead{task, id, row.Args.Origin.URI(path), row.Args.Force})
+	}
+	return reads, nil
+}
+
+// budgetCheckCanWait counts the bytes of a merged file, and reports whether enforceBudget can be skipped. That sums the sizes of
+// all files, so a process calls it only for its first file, and then after each hundredth of the budget.
+func (s *Service) budgetCheckCanWait(merged int64) bool {
+	return s.Budget == 0 || s.bytesUntilBudgetCheck.Add(-merged) > 0
+}
+
+// enforceBudget drops stored bytes, the oldest first.
+//
+// Bytes stay while they may be needed: by a file that has not merged, by a download that has not ended, or because
+// they were stored again since their last merge, for a run that has yet to plan its downloads.
+func (s *Service) enforceBudget(ctx context.Context, tx worker.Tx) error {
+	s.bytesUntilBudgetCheck.Store(s.Budget / 100)
+	var dropped int64
+	err := tx.NewRaw(`
+		with used as (
+			select file_id as id, bool_and(state in ('merged', 'retracted')) as done, max(update_datetime) as merged from sluice.archive group by file_id
+		), spare as (
+			select id, file.update_datetime, sum(size) over (order by file.update_datetime, id) - size as older
+			from sluice.file left join used using (id)
+			where not is_delete and coalesce(done and file.update_datetime <= merged, file.update_datetime < now() - interval '1 day')
+				and id not in (
+					select download.data_id from sluice.task join sluice.task_data_download download on download.id = task.data_id
+					where status in ('READY', 'RUNNING', 'ERROR') and download.data_id is not null)
+		), dropped as (
+			update sluice.file set content = null, is_delete = true, update_datetime = now() where id in (
+				select file.id from sluice.file join spare using (id, update_datetime)
+				where older < (select sum(size) - ? from sluice.file where not is_delete) for no key update of file skip locked)
+			returning id)
+		select count(*) from dropped`, s.Budget).Scan(ctx, &dropped)
+	if dropped > 0 {
+		tx.Count("dropped_files", dropped)
+	}
+	return err
 }
