@@ -92,7 +92,7 @@ func TestAFormulaStaysText(t *testing.T) {
 	assert.NotContains(t, rejected.String(), ",=")
 }
 
-func TestRejectedRowsAreListedMendedAndImported(t *testing.T) {
+func TestRejectedRowsAreListedCorrectedAndImported(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.write(sample.Repository{day1: jobZip(t, "a|good", "b|bad|面议")})

@@ -30,7 +30,7 @@ func TestRetryOfAnOldSyncBringsNoOldBytesBack(t *testing.T) {
 	assert.Equal(t, []string{"a|new"}, s.jobs())
 }
 
-func TestAFolderDoesNotReplaceItsNamesake(t *testing.T) {
+func TestAFolderDoesNotReplaceAnotherOfTheSameName(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	folder := func(content []byte) plan.Args {

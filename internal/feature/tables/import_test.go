@@ -156,7 +156,7 @@ func TestOnlyAnAdminBringsAFileBack(t *testing.T) {
 	assert.Equal(t, []string{"a|synced", "b|imported"}, s.jobs())
 }
 
-func TestAMendedRowSaysNoMoreThanItsFileDid(t *testing.T) {
+func TestACorrectedRowSaysNoMoreThanItsFileDid(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.write(sample.Repository{day1: jobZip(t, "a|cook", "b|bad|面议")})

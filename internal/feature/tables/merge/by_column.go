@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// maxMainRowsInMemory is the most main rows that compose holds in memory.
+// maxMainRowsInMemory is the most main rows that mergeByColumn holds in memory.
 const maxMainRowsInMemory = 500
 
 // mergeByColumn writes the main rows of keys that have an import or an edit among their sources, one column at a time.

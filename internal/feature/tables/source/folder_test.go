@@ -66,7 +66,7 @@ func TestFolderListsArchivesUnderGitsIDs(t *testing.T) {
 	}, listing)
 }
 
-func TestBadPathIsTheUsersToMend(t *testing.T) {
+func TestBadPathIsTheUsersToFix(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	huge := filepath.Join(dir, "huge.zip")
