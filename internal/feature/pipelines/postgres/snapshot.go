@@ -70,6 +70,10 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 	if err == nil && logged {
 		err = snap.conn.QueryRow(ctx, `select pg_current_wal_insert_lsn() - '0/0', pg_backend_pid()`).Scan(&snap.mark.Before, &pid)
 	}
+	if err == nil && logged {
+		// This flushes the log. After a crash, new transactions would otherwise take positions and ids that the mark covers.
+		_, err = s.End(ctx)
+	}
 	if err != nil {
 		snap.Close(ctx)
 		return nil, err
