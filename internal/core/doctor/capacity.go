@@ -13,6 +13,8 @@ import (
 const (
 	// userSQLConnections is the size of a pool for users' SQL. A worker has one, and so have a server's endpoints.
 	userSQLConnections = 8
+	// Each pool has one more connection, which watches for a failover.
+	workerMonitors, serverMonitors = 2, 1
 	// commandConnections leaves room for a few commands.
 	commandConnections = 12
 )
@@ -43,8 +45,8 @@ func (f *Findings) capacity(ctx context.Context, db *bun.DB, d Doctor) error {
 		return err
 	}
 	callers := connect.ShareSizes(d.PoolSize)[connect.Callers]
-	worker := d.PoolSize - callers + max(d.Concurrency, userSQLConnections)
-	needed := server.Workers*worker + callers + userSQLConnections + dataset.MaxPreviews + commandConnections
+	worker := d.PoolSize - callers + max(d.Concurrency, userSQLConnections) + workerMonitors
+	needed := server.Workers*worker + callers + userSQLConnections + serverMonitors + dataset.MaxPreviews + commandConnections
 	const found = "a server, %s with %d connections each, and a few commands may use %d; %s allows %d, of which other clients have %d"
 	details := []any{english.Plural(server.Workers, "worker", ""), worker, needed, server.Setting, server.Allowed, server.Others}
 	if needed > server.Allowed-server.Others {

@@ -28,17 +28,16 @@ func TestTheDoctorWarnsWhenThePoolsDoNotFit(t *testing.T) {
 		testbed.Exec(t, site.DB, `
 			insert into sluice.process (id, role, lease_datetime) select gen_random_uuid(), 'worker', now() + interval '1h' from generate_series(1, ?)`, n)
 	}
-	// That leaves an application 20 of 100.
-	testbed.Exec(t, site.DB, `do $$ begin execute format('alter database %I connection limit 77', current_database()); end $$`)
+	testbed.Exec(t, site.DB, `do $$ begin execute format('alter database %I connection limit 80', current_database()); end $$`)
 	addWorkers(2)
 	assert.Equal(t, doctor.OK, pools().Health)
 
 	addWorkers(1)
 	crowded := pools()
 	assert.Equal(t, doctor.Warning, crowded.Health)
-	assert.Contains(t, crowded.Detail, "3 workers with 24 connections each")
+	assert.Contains(t, crowded.Detail, "3 workers with 26 connections each")
 	assert.Contains(t, crowded.Detail, "SLUICE_DATABASE_CONNECTIONS")
 
 	d.PoolSize = connect.MinPoolSize
-	assert.Contains(t, pools().Detail, "3 workers with 18 connections each")
+	assert.Contains(t, pools().Detail, "3 workers with 20 connections each")
 }

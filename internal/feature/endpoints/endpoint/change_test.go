@@ -108,6 +108,6 @@ func TestNoRowLeavesThroughAGrantOnSluicesOwnTables(t *testing.T) {
 	s.publish(map[string]string{"own": `sql: select key from sluice.resource`})
 	s = s.serve("server")
 	s.refuses(http.StatusInternalServerError, "the endpoint has failed", "GET /own")
-	testbed.Exec(t, s.DB, `grant select on resource to public`)
+	testbed.Exec(t, s.DB, `grant select on sluice.resource to public`)
 	s.refuses(http.StatusInternalServerError, "the endpoint has failed", "GET /own")
 }

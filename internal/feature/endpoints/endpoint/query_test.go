@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -173,20 +174,34 @@ func TestSlowEndpointsStarveNeitherWorkersNorOtherEndpoints(t *testing.T) {
 	require.NoError(t, err)
 	testbed.Exec(t, lock, `lock table held`)
 	var callers sync.WaitGroup
+	var answered, refused atomic.Int64
+	call := func(route string) {
+		switch got := s.call(route); got.status {
+		case http.StatusOK:
+			answered.Add(1)
+		case http.StatusServiceUnavailable:
+			assert.Equal(t, "1", got.header.Get("Retry-After"))
+			refused.Add(1)
+		default:
+			assert.Fail(t, "neither answered nor refused", got.body)
+		}
+	}
 	for range 40 {
-		callers.Go(func() { assert.Equal(t, http.StatusOK, s.call("GET /slow").status) })
+		callers.Go(func() { call("GET /slow") })
 	}
 	const waiting = `select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`
 	testbed.UntilSQL(t, s.DB, `select (`+waiting+`) >= 6 and exists (select from sluice.process where role = 'worker')`)
 	s.gives(`{"items":[{"one":1}]}`, "GET /quick")
 	assert.Equal(t, 6, testbed.Value[int](t, s.DB, waiting))
 	for range 10 {
-		callers.Go(func() { assert.Equal(t, http.StatusOK, s.call("GET /slower").status) })
+		callers.Go(func() { call("GET /slower") })
 	}
 	testbed.UntilSQL(t, s.DB, `select (`+waiting+`) = 8`)
 	s.Run(0, "run", "script/s")
+	testbed.Until(t, "the callers without a connection are refused", func() bool { return refused.Load() == 50-8 })
 	require.NoError(t, lock.Rollback())
 	callers.Wait()
+	assert.EqualValues(t, 8, answered.Load())
 }
 
 func TestTheExampleRuns(t *testing.T) {
