@@ -47,6 +47,8 @@ type Task struct {
 	Checkpoint      json.RawMessage `bun:"checkpoint,type:json,nullzero" json:"checkpoint,omitempty"`
 	Token           string          `bun:"token,nullzero" json:"-"`
 	Dispatch        int             `bun:"dispatch" json:"-"`
+	ParkedFor       string          `bun:"parked_for,nullzero" json:"-"`
+	ParkedOrder     int64           `bun:"parked_order,nullzero" json:"-"`
 
 	Dispatched time.Time `bun:"dispatch_datetime,nullzero" json:"-"`
 	Due        time.Time `bun:"due_datetime,nullzero" json:"due_at,omitzero"`

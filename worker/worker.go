@@ -50,6 +50,9 @@ type Task interface {
 	// Limited makes one outside call under the Limit of that name, which audiences and other handlers may share. The
 	// call's context ends after timeout. Where the wait would be long, no call is made and the error is a [Snooze]:
 	// return it. A Snooze from the call itself, for a receiver that asks for a pause, pauses the whole limit.
+	//
+	// The worker may start another task during the call. The error is also a Snooze where the worker has as many tasks
+	// under this limit as it has slots, and none of them ends soon.
 	Limited(ctx context.Context, limit string, timeout time.Duration, call func(context.Context) error) error
 }
 

@@ -40,6 +40,7 @@ type attempt struct {
 	journal *journal
 	log     func() *slog.Logger // made when it is first needed, since that costs more than an empty task
 	gates   gates
+	network networkWait
 
 	committing sync.Mutex // one transaction at a time; it guards the next two as well
 	inDoubt    bool       // a commit got no answer
@@ -56,6 +57,10 @@ func (a *attempt) ID() string          { return a.task.ID }
 func (a *attempt) Attempt() int        { return a.task.Attempts }
 func (a *attempt) Log() *slog.Logger   { return a.log() }
 func (a *attempt) Args(into any) error { return json.Unmarshal(a.task.Args, into) }
+
+// Retries is how many attempts at a task have failed since it last made progress. Unlike the attempt's number, it does
+// not count snoozes and interruptions.
+func Retries(task worker.Task) int { return task.(*attempt).task.RetryCount } //nolint:errcheck // a handler is given no other
 
 func (a *attempt) Resume(into any) error {
 	if checkpoint := *a.checkpoint.Load(); checkpoint != nil {
@@ -84,10 +89,11 @@ func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *hand
 	r.metrics.wait.WithLabelValues(task.Type).Observe(task.Updated.Sub(task.Due).Seconds())
 	r.leases.hold(a)
 	defer r.leases.drop(a)
+	defer a.leaveWaitSlot()
 
-	s, returned := a.await(ctx)
+	s, returned := a.await(context.WithValue(ctx, attemptKey{}, a))
 	if a.aside.Swap(true) {
-		r.pace.widen(-1)
+		r.standAside(-1)
 	}
 	if returned { // or else calls may still be under way
 		a.gates.close(ctx)
@@ -179,6 +185,7 @@ func setbackFor(ctx context.Context, err error) setback {
 		cause, err = nil, cause
 	}
 	snooze, snoozed := errors.AsType[*worker.SnoozeError](err)
+	parked, _ := errors.AsType[parkError](err)
 	_, permanent := errors.AsType[*worker.PermanentError](err)
 	_, broken := errors.AsType[brokenError](err)
 	switch {
@@ -189,7 +196,7 @@ func setbackFor(ctx context.Context, err error) setback {
 	case cause != nil:
 		return setback{result: models.AttemptFailed, reason: cause.Error()}
 	case snoozed:
-		return setback{result: models.AttemptSnoozed, delay: snooze.Delay}
+		return setback{result: models.AttemptSnoozed, delay: snooze.Delay, parkFor: parked.receiver}
 	case broken:
 		return setback{result: models.AttemptInterrupted, reason: "the connection to PostgreSQL broke: " + err.Error()}
 	default:

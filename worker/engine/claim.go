@@ -36,16 +36,22 @@ func (r *runner) takeAhead(ctx context.Context, id string) (worked bool) {
 	if task == nil {
 		return false
 	}
-	if !r.slots.TryAcquire(1) {
-		waiting, cancel := context.WithTimeout(ctx, handBackAfter)
-		defer cancel()
-		if r.slots.Acquire(waiting, 1) != nil {
-			r.settleWithoutSlot(&attempt{task: task, started: time.Now(), journal: &journal{}}, setback{result: models.AttemptReleased})
-			return false // counted as work, it would keep up the pace, and have as many taken ahead again
-		}
+	if !r.acquireSoon(ctx) {
+		r.settleWithoutSlot(&attempt{task: task, started: time.Now(), journal: &journal{}}, setback{result: models.AttemptReleased})
+		return false // counted as work, it would keep up the pace, and have as many taken ahead again
 	}
 	r.follow(ctx, task, 1)
 	return true
+}
+
+// acquireSoon takes a slot, unless none comes free within handBackAfter.
+func (r *runner) acquireSoon(ctx context.Context) bool {
+	if r.slots.TryAcquire(1) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, handBackAfter)
+	defer cancel()
+	return r.slots.Acquire(ctx, 1) == nil
 }
 
 func (r *runner) suspectWaits(ctx context.Context, id string) (waits bool) {
@@ -60,8 +66,8 @@ func (r *runner) suspectWaits(ctx context.Context, id string) (waits bool) {
 	return err == nil && waits
 }
 
-// emptyFor takes every slot for a suspect. No other task starts meanwhile, so it gives up once the suspect has run
-// elsewhere or been cancelled.
+// emptyFor takes every slot for a suspect, and waits for the attempts in the wait slots to end. No other task starts
+// meanwhile, so it gives up once the suspect has run elsewhere or been cancelled.
 func (r *runner) emptyFor(ctx context.Context, id string) bool {
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -73,7 +79,16 @@ func (r *runner) emptyFor(ctx context.Context, id string) bool {
 			sleep(ctx, maxWatchInterval)
 		}
 	})
-	return r.slots.Acquire(ctx, int64(r.Concurrency)) == nil
+	if r.slots.Acquire(ctx, int64(r.Concurrency)) != nil {
+		return false
+	}
+	for !r.waitSlots.idle() {
+		if sleep(ctx, awaitInterval); ctx.Err() != nil {
+			r.slots.Release(int64(r.Concurrency))
+			return false
+		}
+	}
+	return true
 }
 
 // takeWith uses slots that have been acquired, and releases them.
@@ -120,7 +135,7 @@ func claiming(lock string) string {
 				lateral (select * from sluice.task where id = wanted.id for no key update ` + lock + `) task
 		), claimed as (
 			update sluice.task set status = 'RUNNING', token = free.wanted, attempts = attempts + 1, dispatch_datetime = null,
-				due_datetime = least(due_datetime, now()), update_datetime = now()
+				due_datetime = least(due_datetime, now()), parked_for = null, update_datetime = now()
 			from (
 				select id as key, wanted from found task
 				where status = any ($3::text[]) and (due_datetime <= now() or early and attempts = 0) and type = any ($4::text[])

@@ -124,6 +124,14 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 	if a.inDoubt {
 		return worker.ErrStale
 	}
+	// Attempts in wait slots take turns, or they would crowd those in slots out of the pool. A continuous task has no slot
+	// either, and is left out since its transactions may wait for its source.
+	if fn != nil && a.vacated.Load() && !continuous(a.task) {
+		if a.unwritten = a.runner.waitSlots.transactions.Acquire(ctx, 1); a.unwritten != nil {
+			return a.unwritten
+		}
+		defer a.runner.waitSlots.transactions.Release(1)
+	}
 	var next *handOver
 	sealed, counters := false, models.Counters{}
 	err := a.runner.InTx(ctx, func(ctx context.Context, inner *Tx) error {

@@ -30,6 +30,6 @@ func (a *attempt) standAside() {
 	if !continuous(a.task) || a.aside.Swap(true) {
 		return
 	}
-	a.runner.pace.widen(1)
+	a.runner.standAside(1)
 	a.vacate()
 }

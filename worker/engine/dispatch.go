@@ -89,22 +89,42 @@ func (e *Engine) sendOrLeave(ctx context.Context, messages []message) {
 	}
 }
 
+// undispatched is a condition on a row of task: it is due and has no message, in the queue name at the priority level.
+const undispatched = `queue = name and priority = level and status in ('READY', 'ERROR') and dispatch_datetime is null and due_datetime <= now()`
+
+const (
+	oldestDue = `select id from sluice.task where ` + undispatched + ` order by due_datetime limit ?3 for no key update skip locked`
+	// newestDue leaves out the run that has the oldest task, which keeps its order.
+	newestDue = `
+		select id from (
+			select id, run_id from sluice.task where ` + undispatched + ` order by due_datetime desc limit ?3 for no key update skip locked) newest
+		where run_id is distinct from (select run_id from sluice.task where ` + undispatched + ` order by due_datetime limit 1)`
+)
+
 // dispatchDue sends a message for some of the due tasks that have none, from each queue and priority, and returns
 // how many. These are delayed tasks, retries, and tasks whose creator did not send one.
+//
+// It takes the oldest. While there is a backlog it also takes the newest, so that other runs do not wait until all of a
+// large run has been sent.
 func (e *Engine) dispatchDue(ctx context.Context) (int, error) {
+	oldest, err := e.dispatchSome(ctx, oldestDue, dispatchBatch)
+	if err != nil || oldest < dispatchBatch {
+		return oldest, err
+	}
+	newest, err := e.dispatchSome(ctx, newestDue, dispatchBatch/5)
+	return oldest + newest, err
+}
+
+func (e *Engine) dispatchSome(ctx context.Context, which string, most int) (int, error) {
 	var messages []message
 	err := e.DB.NewRaw(`
 		with sent as (
 			update sluice.task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp()
 			where id = any (array(
-				select due.id from unnest(?::text[]) queues (name), generate_series(?, ?) priorities (level), lateral (
-					select id from sluice.task
-					where queue = name and priority = level and status in ('READY', 'ERROR')
-						and dispatch_datetime is null and due_datetime <= now()
-					order by due_datetime limit ? for no key update skip locked) due))
+				select due.id from unnest(?0::text[]) queues (name), generate_series(?1, ?2) priorities (level), lateral (`+which+`) due))
 			returning task.*)
 		select `+messageColumns+` from sent task order by priority desc, dispatch_datetime`,
-		array(e.queues()), MinPriority, MaxPriority, dispatchBatch).Scan(ctx, &messages)
+		array(e.queues()), MinPriority, MaxPriority, most).Scan(ctx, &messages)
 	if err != nil {
 		return 0, err
 	}

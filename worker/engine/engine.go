@@ -8,6 +8,9 @@
 //	          ▲          │ lost: reconcile.go         │
 //	          └──────────┴────────────────────────────┘ failed, snoozed: settle.go; lease run out: expire.go
 //
+// A worker shares its slots between runs (share.go). An attempt that waits on the network trades its slot for a wait
+// slot (network.go), and a task that finds none is parked (park.go).
+//
 // The invariants:
 //   - An attempt commits only while its id is the task's token, and that check is its last statement.
 //   - Whoever locks both a run's row and a task's row locks the run first.
@@ -58,7 +61,7 @@ type Config struct {
 	Labels []Label
 	// Lease is how long a silent worker keeps its tasks. The default is 15 seconds.
 	Lease time.Duration
-	// Concurrency is the number of tasks that one worker runs at once. The default is 8.
+	// Concurrency is the number of tasks that one worker runs at once, beside those in [WaitOn]. The default is 8.
 	Concurrency int
 	// Grace is how long running tasks may go on once their worker is told to stop.
 	Grace time.Duration

@@ -38,7 +38,9 @@ func (r *runner) follow(ctx context.Context, task *models.Task, slots int64) {
 	for {
 		next, vacated := r.attempt(task, handed, slots)
 		if vacated {
-			return
+			if slots = 1; next == nil || !r.acquireSoon(ctx) {
+				return
+			}
 		}
 		if task = nil; next != nil {
 			task, handed = r.claimOne(ctx, &claim{id: next.id, early: true}, false), next.value

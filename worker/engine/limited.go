@@ -32,14 +32,17 @@ func (a *attempt) Limited(ctx context.Context, limit string, timeout time.Durati
 		return err
 	}
 	snooze := a.outsideWindow(ctx)
-	if snooze == nil {
-		err = gate.Call(ctx, timeout, func(ctx context.Context) error {
+	if snooze != nil {
+		return snooze
+	}
+	err = a.waitOn(ctx, "limit/"+limit, func() error {
+		return gate.Call(ctx, timeout, func(ctx context.Context) error {
 			if snooze = a.outsideWindow(ctx); snooze != nil {
 				return nil //nolint:nilerr // from here, a snooze would pause the whole limit
 			}
 			return call(ctx)
 		})
-	}
+	})
 	return cmp.Or(snooze, err)
 }
 

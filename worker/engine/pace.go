@@ -26,9 +26,9 @@ type pace struct {
 	now, before int // the tasks that ended in this span of a horizon, and in the last
 	// Messages that Redis has handed over, and those of them that have got to a handler and have left it.
 	fetched, arrived, left int
-	// continuous are those of them that take no slot.
-	continuous int
-	room       Signal
+	// aside are those of them that take no slot: continuous tasks, and those that wait on the network.
+	aside int
+	room  Signal
 }
 
 // ahead is how many tasks the worker may hold beyond its slots.
@@ -59,7 +59,7 @@ func (p *pace) admit(ctx context.Context) int {
 	for ctx.Err() == nil {
 		most := p.slots + p.ahead()
 		p.mu.Lock()
-		held := p.fetched - p.left - p.continuous
+		held := p.fetched - p.left - p.aside
 		p.mu.Unlock()
 		if held < most {
 			return most - held
@@ -78,8 +78,14 @@ func (p *pace) fetch(n int) { p.count(func() { p.fetched += n }) }
 func (p *pace) arrive()     { p.count(func() { p.arrived++; p.fetched = max(p.fetched, p.arrived) }) }
 
 func (p *pace) widen(by int) {
-	p.count(func() { p.continuous += by })
+	p.count(func() { p.aside += by })
 	p.room.Raise()
+}
+
+func (p *pace) standingAside() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.aside
 }
 
 func (p *pace) leave(worked bool) {

@@ -52,6 +52,9 @@ type poller struct {
 	// admit waits until messages may be taken, and says how many. fetched is told how many were.
 	admit   func() int
 	fetched func(int)
+	// overtake is offered the room for a queue that has a backlog, and says how much of it went to tasks further back.
+	overtake   func(queue string, room int) int
+	backlogged map[string]bool // the last dequeue from it did not find it empty
 	// ready are messages that asynq has yet to be given, all from one queue.
 	ready   []*redis.Cmd
 	readyIn string
@@ -64,6 +67,7 @@ func newPoller(client connect.Redis, config asynq.Config, interval time.Duration
 	p := &poller{
 		Client: connect.FullClient(client), server: client, stocked: map[string]*atomic.Bool{}, fresh: interval / 4, rung: NewSignal(),
 		admit: func() int { return 1 }, fetched: func(int) {},
+		overtake: func(string, int) int { return 0 }, backlogged: map[string]bool{},
 	}
 	for queue := range config.Queues {
 		p.stocked[redisKey(queue, "pending")] = new(atomic.Bool)
@@ -126,7 +130,7 @@ func (p *poller) EvalSha(ctx context.Context, sha string, keys []string, args ..
 
 func (p *poller) fetch(ctx context.Context, queue string, dequeue func() *redis.Cmd) error {
 	began := time.Now()
-	room := p.admit()
+	room := min(p.admit(), maxFetch)
 	if time.Since(began) > staleAfter {
 		return errAskAnew
 	}
@@ -136,13 +140,20 @@ func (p *poller) fetch(ctx context.Context, queue string, dequeue func() *redis.
 	if !p.stocked[queue].Swap(false) { // before the dequeue, so that a ring after it counts
 		return p.idle(ctx)
 	}
-	asked := make([]*redis.Cmd, min(room, maxFetch))
+	if p.backlogged[queue] {
+		if room -= p.overtake(queue, room); room == 0 {
+			p.stocked[queue].Store(true)
+			return errAskAnew
+		}
+	}
+	asked := make([]*redis.Cmd, room)
 	for i := range asked {
 		asked[i] = dequeue()
 	}
 	p.send(ctx, asked)
 	err := asked[0].Err()
-	if !errors.Is(asked[len(asked)-1].Err(), redis.Nil) {
+	p.backlogged[queue] = !errors.Is(asked[len(asked)-1].Err(), redis.Nil)
+	if p.backlogged[queue] {
 		p.stocked[queue].Store(true)
 	}
 	p.ready, p.readyIn = slices.DeleteFunc(asked, func(answer *redis.Cmd) bool { return answer.Err() != nil }), queue

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -27,6 +28,9 @@ type runner struct {
 	ends   batcher[*attempt]
 	due    Signal // a task may have come due
 
+	waitSlots *waitSlots
+	anyParked atomic.Bool // the last look found parked tasks
+
 	// A runner outlives its caller's context in two steps: its attempts get a grace, and then have to be recorded.
 	// Continuous ones get none.
 	staying     context.Context //nolint:containedctx // see above
@@ -45,6 +49,8 @@ func (e *Engine) newRunner(ctx context.Context, quiet bool) *runner {
 		singly: semaphore.NewWeighted(int64(e.Concurrency)),
 		pace:   &pace{slots: e.Concurrency, room: NewSignal()},
 		leases: &leases{Engine: e, held: map[*attempt]time.Time{}},
+
+		waitSlots: newWaitSlots(e.Concurrency),
 	}
 	r.living, r.stopLiving = context.WithCancel(context.WithoutCancel(ctx))
 	r.working, r.stopWorking = context.WithCancelCause(r.living)

@@ -20,6 +20,7 @@ type setback struct {
 	log       string
 	permanent bool
 	delay     time.Duration // of a snooze
+	parkFor   string        // the receiver that a snooze is to wait for
 }
 
 // decide says what becomes of the task.
@@ -33,7 +34,7 @@ func (s setback) decide(task *models.Task) transition {
 	case task.CancelRequested:
 		t.result, t.status, t.reason = models.AttemptCancelled, models.Cancel, ""
 		return t
-	case s.result == models.AttemptSnoozed:
+	case s.result == models.AttemptSnoozed && s.parkFor == "":
 		t.delay, t.interruptions = s.delay, 0
 	case s.result == models.AttemptInterrupted:
 		blamed = task.Interruptions >= suspectAfter
@@ -76,7 +77,10 @@ func (tx *Tx) settle(ctx context.Context, taskID, token string, s setback) (*mod
 	var by advance
 	by.count(t.status, t.outcome)
 	tx.advanceRun(task.RunID, by)
-	return task, t, tx.endAttempt(ctx, task, t)
+	if err = tx.endAttempt(ctx, task, t); err == nil && s.parkFor != "" && t.status == models.Ready {
+		err = tx.park(ctx, taskID, s.parkFor)
+	}
+	return task, t, err
 }
 
 // settleOwn records the setback of one of this runner's attempts, trying for as long as a lease. If that is not

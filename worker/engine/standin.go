@@ -23,6 +23,7 @@ type standIn struct {
 	open   context.Context //nolint:containedctx // tasks are taken under it, across the calls of an Awaiter
 	shut   context.CancelFunc
 	takers sync.WaitGroup
+	woke   time.Time // when it last looked for parked tasks
 
 	mu    sync.Mutex
 	taken map[string]bool
@@ -82,8 +83,15 @@ func (s *standIn) underWay() []string {
 // work starts tasks in the free slots.
 func (s *standIn) work(ctx context.Context, runs map[string]*models.Run) error {
 	taking := s.underWay()
-	if len(taking) >= s.Concurrency {
+	free := s.Concurrency + s.pace.standingAside() - len(taking)
+	if free <= 0 {
 		return nil
+	}
+	if s.anyParked.Load() || time.Since(s.woke) > dispatchInterval {
+		s.woke = time.Now()
+		if err := s.wakeParked(ctx, slices.AppendSeq([]string{}, maps.Keys(runs))); err != nil {
+			return err
+		}
 	}
 	var running, ended []string
 	for id, run := range runs {
@@ -99,7 +107,7 @@ func (s *standIn) work(ctx context.Context, runs map[string]*models.Run) error {
 		}
 	}
 	var next []message
-	err := s.queryByKey(ctx, picking, []any{s.Types(), s.queues(), running, ended, append([]string{}, taking...), s.Concurrency - len(taking)}, func(row pgx.Rows) error {
+	err := s.queryByKey(ctx, picking, []any{s.Types(), s.queues(), running, ended, append([]string{}, taking...), free}, func(row pgx.Rows) error {
 		next = append(next, message{})
 		m := &next[len(next)-1]
 		return row.Scan(&m.Payload.ID, &m.Queue, &m.Priority, &m.Dispatch)
@@ -112,7 +120,9 @@ func (s *standIn) work(ctx context.Context, runs map[string]*models.Run) error {
 
 // expectsWork reports whether a task of the family's runs will soon be the stand-in's to do.
 func (s *standIn) expectsWork(ctx context.Context) (expects bool, err error) {
-	err = s.DB.DB.QueryRowContext(ctx, `select exists (select from sluice.task where run_id = any ($3::text[]) and due_datetime < now() + $4::interval and `+ours+`)`,
+	err = s.DB.DB.QueryRowContext(ctx, `
+		select exists (select from sluice.task where run_id = any ($3::text[]) and (due_datetime < now() + $4::interval or parked_for is not null) and `+ours+`)
+			or exists (select from sluice.task where cause_id = any ($3::text[]) and parked_for is not null and `+ours+`)`,
 		s.Types(), s.queues(), slices.Collect(maps.Keys(s.family)), interval(standInPatience)).Scan(&expects)
 	return expects, err
 }

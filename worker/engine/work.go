@@ -23,7 +23,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	r, stopped := e.startRunner(ctx, false), make(chan struct{})
 	defer close(stopped)
 	config := asynq.Config{
-		Concurrency:       e.Concurrency + maxAhead, // the pace says how much of that is used
+		Concurrency:       e.Concurrency + maxAhead + r.waitSlots.total, // the pace says how much of that is used
 		Queues:            e.weights(),
 		TaskCheckInterval: time.Millisecond,       // the poller does the waiting
 		ShutdownTimeout:   100 * time.Millisecond, // by then every attempt has been recorded
@@ -31,6 +31,8 @@ func (e *Engine) Work(ctx context.Context) error {
 	fetcher := newPoller(e.Redis, config, pollInterval)
 	fetcher.admit, fetcher.fetched = func() int { return r.pace.admit(ctx) }, r.pace.fetch
 	fetcher.idleUntil = ctx.Done()
+	shares := newSharer(r)
+	fetcher.overtake = func(queue string, room int) int { return shares.overtake(ctx, queue, room) }
 	server := newServer(fetcher, config, e.Log)
 	toPurge := make(chan string, 1) // a queue whose message had nothing to claim
 	// asynq's retries, time-outs and cancels are not used, nor the end of the context that carries them: the row has all that.
@@ -69,6 +71,9 @@ func (e *Engine) Work(ctx context.Context) error {
 			if err := e.makeDue(ctx); err != nil {
 				return 0, err
 			}
+			if err := r.wakeParked(ctx, nil); err != nil {
+				return 0, err
+			}
 			return e.dispatchDue(ctx)
 		}))
 	})
@@ -82,6 +87,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	r.stop(e.Grace)
 	loops.Wait()
 	server.Shutdown()
+	shares.takers.Wait()
 	e.Log.InfoContext(ctx, "worker stopped", "id", r.id)
 	return nil
 }

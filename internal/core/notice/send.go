@@ -59,7 +59,7 @@ func (s *Service) Send(ctx context.Context, task worker.Task, notice models.Noti
 	}
 	if !spec.Inbox() {
 		notice.Link = s.link(notice)
-		return s.Sender.Send(ctx, spec, notice)
+		return engine.WaitOn(ctx, "channel/"+notice.Channel, func() error { return s.Sender.Send(ctx, spec, notice) })
 	}
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		_, err := tx.NewInsert().Model(&notice).Ignore().Returning("NULL").Exec(ctx)

@@ -2,6 +2,7 @@
 package scripts
 
 import (
+	"context"
 	"embed"
 	"html/template"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/program"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
 )
 
 //go:embed templates phrases.json starters.yaml
@@ -22,9 +24,16 @@ var files embed.FS
 // New returns the feature.
 func New(core program.Core) program.Feature {
 	scripts := &script.Service{Connections: core.Connections, Parameters: core.Parameters, Lease: core.Settings.Lease}
+	// A script on Sluice's own database keeps its slot, which bounds the sessions there.
+	run := func(ctx context.Context, task worker.Task, args script.Args) error {
+		if args.Connection == "" {
+			return scripts.Run(ctx, task, args)
+		}
+		return engine.WaitOn(ctx, "connection/"+args.Connection, func() error { return scripts.Run(ctx, task, args) })
+	}
 	return program.Feature{
 		Kinds:    []resource.AnyKind{script.Kind()},
-		Handlers: []worker.Handler{handlers.Handle(script.Task, scripts.Run)},
+		Handlers: []worker.Handler{handlers.Handle(script.Task, run)},
 		Pages: console.Section{Files: files, Functions: template.FuncMap{
 			"isScript":  func(task models.Task) bool { return task.Type == handlers.ScriptRun },
 			"scriptLog": func(v *console.Visit, runID string) (*work.LogEntry, error) { return lastAttempt(v, core.Work, runID) },

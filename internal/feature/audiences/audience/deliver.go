@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A task gives its worker up this often, so that a long delivery holds up nothing else.
+	// A task gives its wait slot up this often, so that the run's other tasks, and other runs, get their turn.
 	turn = 20 * time.Second
 	// No call starts this close to the window's end, so that none arrives after it.
 	lastCall = 2 * time.Second
@@ -91,10 +91,15 @@ func (s *Service) Deliver(ctx context.Context, task worker.Task, keys Range) (er
 	var release func()
 	c.until, release = engine.WindDownOf(ctx, task)
 	defer release()
-	for c.Step < len(c.snapshot.Steps) {
-		if err := c.deliverStep(ctx); err != nil {
-			return err
+	// The receiver is the audience, and not a step's server, so that audiences do not wait for each other.
+	err = engine.WaitOn(ctx, "audience/"+c.snapshot.Name, func() (err error) {
+		for err == nil && c.Step < len(c.snapshot.Steps) {
+			err = c.deliverStep(ctx)
 		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	return task.Finish(ctx, func(_ context.Context, tx worker.Tx) error {
 		if c.Failed > 0 {

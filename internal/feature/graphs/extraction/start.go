@@ -145,10 +145,16 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 	var externalID string
 	x, failure := extractorFor(ctx, s.Engine.DB, access.Tenant(e.Tenant), e.Extractor)
 	if failure == nil {
-		externalID, failure = s.call(ctx, x, task.ID(), order{e.ID, start.CallbackURL, e.EntityCodes, e.RelationCodes, e.Input})
+		err := engine.WaitOn(ctx, "extractor/"+x.Name, func() error {
+			externalID, failure = s.call(ctx, x, task.ID(), order{e.ID, start.CallbackURL, e.EntityCodes, e.RelationCodes, e.Input})
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 	answer, answered := errors.AsType[*answerError](failure)
-	if failure != nil && fault.Passing(failure) && (!answered || answer.passing) && task.Attempt() < triggerAttempts {
+	if failure != nil && fault.Passing(failure) && (!answered || answer.passing) && engine.Retries(task)+1 < triggerAttempts {
 		return failure
 	}
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/worker"
+	"github.com/sluice/sluice/worker/engine"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 )
 
 // due is the condition of the indexes on confirm rows that the target lags behind. With one sync at a time, a row that
-// is SYNCING when a batch is claimed was left by a worker that died.
+// is SYNCING when a batch is claimed was left by a worker that died, or by an attempt that was parked.
 const due = `sync_status <> 'SYNCED' and (status <> 'CONFIRMED' or projected)`
 
 // Stamps follow the clock, so that they still rise after the database has been restored from a backup.
@@ -67,13 +68,25 @@ func (y *syncer) runOnce(ctx context.Context) (more bool, err error) {
 	}
 	switch g := batch.Graph; {
 	case len(batch.Nodes)+len(batch.Edges) > 0:
-		failure := y.reach(ctx, g, func(ctx context.Context) error { return y.target.Write(ctx, batch) })
-		return true, cmp.Or(y.settle(ctx, batch, failure), failure)
+		return true, waitOnTarget(ctx, g, func() error {
+			failure := y.reach(ctx, g, func(ctx context.Context) error { return y.target.Write(ctx, batch) })
+			return cmp.Or(y.settle(ctx, batch, failure), failure)
+		})
 	case g.SweepBefore != 0:
-		failure := y.reach(ctx, g, func(ctx context.Context) error { return y.target.Sweep(ctx, g, g.SweepBefore) })
-		return true, cmp.Or(y.swept(ctx, g, failure), failure)
+		return true, waitOnTarget(ctx, g, func() error {
+			failure := y.reach(ctx, g, func(ctx context.Context) error { return y.target.Sweep(ctx, g, g.SweepBefore) })
+			return cmp.Or(y.swept(ctx, g, failure), failure)
+		})
 	}
 	return false, nil
+}
+
+// waitOnTarget frees the task's slot during write, unless the target is Sluice's own database.
+func waitOnTarget(ctx context.Context, g Graph, write func() error) error {
+	if g.Target == "" {
+		return write()
+	}
+	return engine.WaitOn(ctx, "connection/"+g.Target, write)
 }
 
 func (y *syncer) reach(ctx context.Context, g Graph, call func(context.Context) error) (err error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 
@@ -19,6 +20,7 @@ import (
 
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/spool"
+	"github.com/sluice/sluice/worker/engine"
 )
 
 // remote is the default branch of a git repository, read over smart HTTP.
@@ -28,25 +30,27 @@ type remote struct {
 	cache *cache
 }
 
-func (r *remote) List(ctx context.Context) (Listing, error) {
-	unlock, err := r.lock(ctx)
-	if err != nil {
-		return Listing{}, err
-	}
-	defer unlock()
-	return r.refresh(ctx)
+func (r *remote) List(ctx context.Context) (listing Listing, err error) {
+	err = r.fetching(ctx, func() (err error) {
+		listing, err = r.refresh(ctx)
+		return err
+	})
+	return listing, err
 }
 
 // Read reads from the cache. It fetches only if another machine made the listing, or the cache is damaged.
-func (r *remote) Read(ctx context.Context, entry Entry) (*spool.Buffer, error) {
+func (r *remote) Read(ctx context.Context, entry Entry) (content *spool.Buffer, err error) {
 	if content, err := r.cache.read(entry); isFinal(err) {
 		return content, err
 	}
-	unlock, err := r.lock(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
+	err = r.fetching(ctx, func() (err error) {
+		content, err = r.fetchAndRead(ctx, entry)
+		return err
+	})
+	return content, err
+}
+
+func (r *remote) fetchAndRead(ctx context.Context, entry Entry) (*spool.Buffer, error) {
 	if content, err := r.cache.read(entry); isFinal(err) {
 		return content, err // another task has just fetched it
 	}
@@ -77,13 +81,21 @@ func isFinal(err error) bool {
 	return err == nil || fault.KindOf(err) == fault.Invalid || errors.Is(err, spool.ErrDisk)
 }
 
-func (r *remote) lock(ctx context.Context) (unlock func(), err error) {
-	select {
-	case r.cache.fetching <- struct{}{}:
-		return func() { <-r.cache.fetching }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// fetching runs fn as the one goroutine that may fetch into the cache. A task holds no slot of its worker meanwhile.
+func (r *remote) fetching(ctx context.Context, fn func() error) error {
+	location, err := url.Parse(r.spec.Location)
+	if err != nil {
+		return fault.Invalid.New("%s is not a git remote: %w", r.spec.Location, err)
 	}
+	return engine.WaitOn(ctx, "host/"+location.Host, func() error {
+		select {
+		case r.cache.fetching <- struct{}{}:
+			defer func() { <-r.cache.fetching }()
+			return fn()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
 }
 
 // refresh fetches and lists. A cache that turns out to be damaged is fetched anew, once.
