@@ -47,7 +47,7 @@ func (s *Service) Backfill(ctx context.Context, actor access.Actor, ref string, 
 		if err != nil {
 			return err
 		}
-		h, _, err := s.hold(ctx, tx, r.ID, "update")
+		h, err := s.hold(ctx, tx, r.ID, "update")
 		if err != nil {
 			return err
 		}

@@ -28,14 +28,14 @@ func (s *Service) restart(ctx context.Context, now time.Time) (started []*models
 	for _, id := range idle {
 		var h *scheduled
 		failure := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
-			if h, _, err = s.hold(ctx, tx, id, "update skip locked"); err != nil || h == nil || !h.rule.Continuous || h.rule.IsPaused() {
+			if h, err = s.hold(ctx, tx, id, "update skip locked"); err != nil || h == nil || !h.rule.Continuous || h.rule.IsPaused() {
 				return err
 			}
 			firing := &models.Firing{ResourceID: id, Fired: now.Truncate(time.Microsecond)}
 			if err := h.start(ctx, firing, schedule.SkipOverlap, resource.RunOptions{Trigger: models.Scheduled}); err != nil || firing.RunID == "" {
 				return err
 			}
-			return h.record(ctx, firing)
+			return record(ctx, h.tx, firing)
 		})
 		if err = errors.Join(err, failure); failure == nil && h != nil {
 			started = append(started, h.started...)

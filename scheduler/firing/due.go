@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/schema"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/core/notice"
@@ -22,8 +23,12 @@ const (
 	tolerance = 30 * time.Second
 	// A scheduler that has just started may find the newest firing before the one that was running does.
 	handover = 2 * time.Second
-	// firedAtOnce is how many resources are fired together. A firing spends most of its time waiting for its round trips and its commit.
+	// firedAtOnce is how many transactions fire resources at the same time. A firing spends most of its time waiting for its round trips and its commit.
 	firedAtOnce = 4
+	// maxBatch is the most resources that share a transaction. Each takes a savepoint, and PostgreSQL slows down past 64 of those.
+	maxBatch = 25
+	// batchLockTimeout is how long one resource's wait for a lock may hold up the others of its batch.
+	batchLockTimeout = 200 * time.Millisecond
 )
 
 // Watch is the span in which a scheduler has been running.
@@ -36,14 +41,16 @@ func (w Watch) missed(t time.Time, newest bool) bool {
 
 // FireDue fires what is due, and returns the runs that it started. A resource that cannot start holds up no other.
 func (s *Service) FireDue(ctx context.Context, watch Watch) (started []*models.Run, err error) {
-	var due []string
-	err = s.Engine.DB.NewRaw(`select resource_id from sluice.schedule where next_datetime <= ? order by next_datetime`, watch.Now).Scan(ctx, &due)
-	runs, failures := make([][]*models.Run, len(due)), make([]error, len(due))
+	var due []dueSchedule
+	err = s.Engine.DB.NewRaw(`select resource_id, next_datetime from sluice.schedule where next_datetime <= ? order by next_datetime`,
+		watch.Now).Scan(ctx, &due)
+	batches := batchesOf(due, watch.Now)
+	runs, failures := make([][]*models.Run, len(batches)), make([]error, len(batches))
 	var all errgroup.Group
 	all.SetLimit(firedAtOnce)
-	for i, id := range due {
+	for i, ids := range batches {
 		all.Go(func() error {
-			runs[i], failures[i] = s.fireOne(ctx, id, watch)
+			runs[i], failures[i] = s.fireBatch(ctx, ids, watch)
 			return nil
 		})
 	}
@@ -52,32 +59,97 @@ func (s *Service) FireDue(ctx context.Context, watch Watch) (started []*models.R
 	return append(slices.Concat(runs...), restarted...), errors.Join(err, errors.Join(failures...), failure)
 }
 
-// fireOne fires one resource in a transaction of its own, if it is still due.
-func (s *Service) fireOne(ctx context.Context, id string, watch Watch) ([]*models.Run, error) {
-	var h *scheduled
-	err := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
-		var first time.Time
-		if h, first, err = s.hold(ctx, tx, id, "update skip locked"); err != nil || h == nil || first.IsZero() || first.After(watch.Now) {
-			return err // without one, another scheduler has it, or has had it
-		}
-		return h.fireFrom(ctx, first, watch)
-	})
-	if err != nil || h == nil {
-		return nil, err
-	}
-	return h.started, nil
+// dueSchedule is a resource and the first of its fire times that has not been recorded.
+type dueSchedule struct {
+	ResourceID string
+	Next       time.Time `bun:"next_datetime"`
 }
 
-// fireFrom records all the firings from first on, and starts those that the policies let run.
-func (h *scheduled) fireFrom(ctx context.Context, first time.Time, watch Watch) error {
-	_, err := h.tx.ExecContext(ctx, `update sluice.schedule set next_datetime = ? where resource_id = ?`, bun.NullZero(h.times.Next(watch.Now)), h.ID)
-	if err != nil {
-		return err
+// batchesOf groups the resources that are to share a transaction. A few are not worth grouping. One that is late has a
+// transaction to itself, because it may have a thousand firings to make up for.
+func batchesOf(due []dueSchedule, now time.Time) (batches [][]string) {
+	var onTime []string
+	for _, d := range due {
+		if now.Sub(d.Next) > tolerance {
+			batches = append(batches, []string{d.ResourceID})
+		} else {
+			onTime = append(onTime, d.ResourceID)
+		}
 	}
-	firings, err := h.overdue(ctx, first, watch.Now)
-	if err != nil {
-		return err
+	return slices.AppendSeq(batches, slices.Chunk(onTime, min(max(1, len(onTime)/(2*firedAtOnce)), maxBatch)))
+}
+
+// fireBatch fires some resources together or, if that fails, each by itself.
+func (s *Service) fireBatch(ctx context.Context, ids []string, watch Watch) ([]*models.Run, error) {
+	started, err := s.fire(ctx, ids, watch)
+	if err == nil || len(ids) == 1 || ctx.Err() != nil {
+		return started, err
 	}
+	// The one that failed the batch may wait for a lock, so the others do not queue behind it.
+	runs, failures := make([][]*models.Run, len(ids)), make([]error, len(ids))
+	var each errgroup.Group
+	each.SetLimit(2)
+	for i := range ids {
+		each.Go(func() error {
+			runs[i], failures[i] = s.fire(ctx, ids[i:i+1], watch)
+			return nil
+		})
+	}
+	_ = each.Wait() // none fails
+	return slices.Concat(runs...), errors.Join(failures...)
+}
+
+// fire fires, in one transaction, those of the resources that are still due. Another scheduler has the others, or has had them.
+func (s *Service) fire(ctx context.Context, ids []string, watch Watch) (started []*models.Run, err error) {
+	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+		if len(ids) > 1 {
+			if _, err := tx.ExecContext(ctx, `set local lock_timeout = ?`, batchLockTimeout.Milliseconds()); err != nil {
+				return err
+			}
+		}
+		held, err := s.holdAll(ctx, tx, ids, "update skip locked")
+		held = slices.DeleteFunc(held, func(h *scheduled) bool { return h.next.IsZero() || h.next.After(watch.Now) })
+		if err != nil || len(held) == 0 {
+			return err
+		}
+		recorded, err := advance(ctx, tx, held, watch.Now)
+		if err != nil {
+			return err
+		}
+		var firings []*models.Firing
+		for _, h := range held {
+			overdue := h.overdue(watch.Now, recorded)
+			if err := h.startOverdue(ctx, overdue, watch); err != nil {
+				return err
+			}
+			firings, started = append(firings, overdue...), append(started, h.started...)
+		}
+		return record(ctx, tx, firings...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return started, nil
+}
+
+// advance moves each schedule on to its first time after now. It returns the firings that are recorded already among the times
+// that it passes. There are some if an apply from a machine whose clock is behind has set a schedule back.
+func advance(ctx context.Context, tx *engine.Tx, held []*scheduled, now time.Time) (recorded []models.Firing, err error) {
+	moves := make([]schema.QueryAppender, len(held))
+	for i, h := range held {
+		moves[i] = bun.SafeQuery(`(?, ?::timestamptz, ?::timestamptz)`, h.ID, h.next, bun.NullZero(h.times.Next(now)))
+	}
+	err = tx.NewRaw(`
+		with moves (id, first, next) as (values ?),
+		moved as (update sluice.schedule set next_datetime = next from moves where resource_id = id)
+		select id as resource_id, fire_datetime from moves, lateral (
+			select fire_datetime from sluice.firing where resource_id = id and fire_datetime >= first offset 0) firing`,
+		bun.List(moves)).Scan(ctx, &recorded)
+	return recorded, err
+}
+
+// startOverdue starts those of the firings that the policies let run, and notes in the others why they are skipped.
+func (h *scheduled) startOverdue(ctx context.Context, firings []*models.Firing, watch Watch) error {
 	wanted := slices.DeleteFunc(slices.Clone(firings), func(f *models.Firing) bool { return f.Skipped != "" })
 	overlap := h.rule.Overlap
 	for i, firing := range wanted {
@@ -95,14 +167,12 @@ func (h *scheduled) fireFrom(ctx context.Context, first time.Time, watch Watch) 
 			return err
 		}
 	}
-	if err := h.record(ctx, firings...); err != nil {
-		return err
-	}
 	return h.tellMissed(ctx, firings)
 }
 
 // overdue lists the firings that have not been recorded. Of a very long outage, one stands for the early part.
-func (h *scheduled) overdue(ctx context.Context, first, now time.Time) (firings []*models.Firing, err error) {
+func (h *scheduled) overdue(now time.Time, recorded []models.Firing) (firings []*models.Firing) {
+	first := h.next
 	times := h.times.Latest(first, now, maxQueued)
 	if len(times) > 0 && times[0].After(first) {
 		early := h.resting(first)
@@ -112,18 +182,16 @@ func (h *scheduled) overdue(ctx context.Context, first, now time.Time) (firings 
 		early.Detail = "and all others before " + times[0].Format(time.RFC3339)
 		firings = append(firings, early)
 	}
-	var recorded []time.Time // an apply from a machine whose clock is behind has set the schedule back
-	err = h.tx.NewRaw(`select fire_datetime from sluice.firing where resource_id = ? and fire_datetime >= ?`, h.ID, first).Scan(ctx, &recorded)
 	for _, t := range times {
-		if !slices.ContainsFunc(recorded, t.Equal) {
+		if !slices.ContainsFunc(recorded, func(f models.Firing) bool { return f.ResourceID == h.ID && f.Fired.Equal(t) }) {
 			firings = append(firings, h.resting(t))
 		}
 	}
-	return firings, err
+	return firings
 }
 
 func (h *scheduled) tellMissed(ctx context.Context, firings []*models.Firing) error {
-	missed := slices.DeleteFunc(firings, func(f *models.Firing) bool { return f.Skipped != models.SkipMissed })
+	missed := slices.DeleteFunc(slices.Clone(firings), func(f *models.Firing) bool { return f.Skipped != models.SkipMissed })
 	if len(missed) == 0 {
 		return notice.Clear(ctx, h.tx, h.Resource, models.OnMissed)
 	}

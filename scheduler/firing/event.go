@@ -42,12 +42,12 @@ func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 		ID, Key string
 		Rule    schedule.Rule `bun:"rule,type:jsonb"`
 	}
-	err := tx.NewRaw(`
+	err := tx.ScanPrepared(ctx, &followers, `
 		with followers as (
-			select id, key, spec -> 'schedule' as rule from sluice.resource where follows <> '{}' and ?0 = any (follows) and delete_datetime is null
+			select id, key, spec -> 'schedule' as rule from sluice.resource where follows <> '{}' and $1::text = any (follows) and delete_datetime is null
 		), recorded as (
-			insert into sluice.completion (follower_id, run_id, leader, status, end_datetime) select id, ?1, ?0, ?2, ?3 from followers)
-		table followers`, strings.ToLower(run.Resource), run.ID, run.Status, run.Ended).Scan(ctx, &followers)
+			insert into sluice.completion (follower_id, run_id, leader, status, end_datetime) select id, $2::text, $1, $3::text, $4::timestamptz from followers)
+		table followers`, strings.ToLower(run.Resource), run.ID, run.Status, run.Ended)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 // Check fires the follower, unless the completion has been used meanwhile.
 func (s *Service) Check(ctx context.Context, task worker.Task, event Event) error {
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-		h, _, err := s.hold(ctx, engine.TxOf(tx), event.FollowerID, "update")
+		h, err := s.hold(ctx, engine.TxOf(tx), event.FollowerID, "update")
 		if err != nil || h == nil || h.rule.Timed() {
 			return err
 		}
@@ -85,7 +85,7 @@ func (s *Service) Check(ctx context.Context, task worker.Task, event Event) erro
 		if firing.RunID != "" {
 			task.Log().InfoContext(ctx, "started "+h.Ref(), "run", firing.RunID)
 		}
-		return h.record(ctx, firing)
+		return record(ctx, h.tx, firing)
 	})
 }
 

@@ -8,7 +8,10 @@ package firing
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/notice"
 	"github.com/sluice/sluice/internal/core/resource"
@@ -40,28 +43,50 @@ type scheduled struct {
 	rule  *schedule.Rule
 	times schedule.Times
 	days  *schedule.Days
+	// next is its first fire time that has not been recorded, or zero if there is none.
+	next time.Time
 	// started are the runs that it has started.
 	started []*models.Run
 }
 
 // hold locks a resource's schedule. It returns nil if there is none, or if lock says to skip one that is held.
-func (s *Service) hold(ctx context.Context, tx *engine.Tx, id, lock string) (h *scheduled, next time.Time, err error) {
+func (s *Service) hold(ctx context.Context, tx *engine.Tx, id, lock string) (*scheduled, error) {
+	held, err := s.holdAll(ctx, tx, []string{id}, lock)
+	if err != nil || len(held) == 0 {
+		return nil, err
+	}
+	return held[0], nil
+}
+
+// holdAll is hold for several resources. It returns those that it has locked, with the one that is due first in front.
+func (s *Service) holdAll(ctx context.Context, tx *engine.Tx, ids []string, lock string) (held []*scheduled, err error) {
 	var rows []struct {
-		Rule schedule.Rule `bun:"rule,type:jsonb"`
-		Next time.Time     `bun:"next_datetime"`
+		ResourceID string
+		Rule       schedule.Rule `bun:"rule,type:jsonb"`
+		Next       time.Time     `bun:"next_datetime"`
 	}
-	err = tx.NewSelect().Table("sluice.schedule").Column("rule", "next_datetime").Where("resource_id = ?", id).For(lock).Scan(ctx, &rows)
+	err = tx.NewSelect().Table("sluice.schedule").Column("resource_id", "rule", "next_datetime").
+		Where("resource_id in (?)", bun.List(ids)).Order("next_datetime").For(lock).Scan(ctx, &rows)
 	if err != nil || len(rows) == 0 {
-		return nil, next, err
+		return nil, err
 	}
-	h = &scheduled{Service: s, Resource: &models.Resource{ID: id}, tx: tx, rule: &rows[0].Rule}
-	if err := tx.NewSelect().Model(h.Resource).WherePK().Scan(ctx); err != nil {
-		return nil, next, err
+	// This is a statement of its own, so that it sees an apply that had held the lock.
+	var resources []*models.Resource
+	if err := tx.NewSelect().Model(&resources).Where("id in (?)", bun.List(ids)).Scan(ctx); err != nil {
+		return nil, err
 	}
-	if h.times, err = h.rule.Times(); err == nil {
-		h.days, err = resource.DaysOf(ctx, tx, h.rule)
+	for _, row := range rows {
+		h := &scheduled{Service: s, tx: tx, rule: &row.Rule, next: row.Next}
+		h.Resource = resources[slices.IndexFunc(resources, func(r *models.Resource) bool { return r.ID == row.ResourceID })]
+		if h.times, err = h.rule.Times(); err != nil {
+			return nil, err
+		}
+		if h.days, err = resource.DaysOf(ctx, tx, h.rule); err != nil {
+			return nil, err
+		}
+		held = append(held, h)
 	}
-	return h, rows[0].Next, err
+	return held, nil
 }
 
 // resting returns the firing of a time, skipped if the schedule rests then.
@@ -124,10 +149,10 @@ func (h *scheduled) cancel(ctx context.Context, runs []string) error {
 	return nil
 }
 
-func (h *scheduled) record(ctx context.Context, firings ...*models.Firing) error {
+func record(ctx context.Context, tx *engine.Tx, firings ...*models.Firing) error {
 	if len(firings) == 0 {
 		return nil
 	}
-	_, err := h.tx.NewInsert().Model(&firings).Ignore().Returning("NULL").Exec(ctx)
+	_, err := tx.NewInsert().Model(&firings).Ignore().Returning("NULL").Exec(ctx)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/models"
 )
 
@@ -51,16 +52,15 @@ func (tx *Tx) advanceRun(id string, by advance) {
 	})
 }
 
+// endRun comes after byKey, which holds for Config.RunEnded too.
 func (tx *Tx) endRun(ctx context.Context, id string) error {
-	if _, err := tx.ExecContext(ctx, asUsual); err != nil {
-		return err
-	}
 	run := &models.Run{ID: id}
 	if err := tx.NewSelect().Model(run).WherePK().Scan(ctx); err != nil {
 		return err
 	}
-	err := tx.NewRaw(`update sluice.run set status = ?, end_datetime = clock_timestamp() where id = ? returning status, end_datetime`,
-		run.Verdict(), id).Scan(ctx, &run.Status, &run.Ended)
+	run.Status = run.Verdict()
+	err := tx.Tx.Tx.QueryRowContext(ctx, `update sluice.run set status = $2, end_datetime = clock_timestamp() where id = $1 returning end_datetime`,
+		connect.Prepared, id, run.Status).Scan(&run.Ended)
 	if err != nil {
 		return err
 	}

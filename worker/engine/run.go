@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -105,19 +107,11 @@ func (tx *Tx) insertRun(ctx context.Context, run *models.Run) error {
 		}
 		return tx.runEnded(ctx, run)
 	}
-	queue, err := tx.NewSelect().Model((*models.Run)(nil)).Where("lane = ? and status = 'queued'", run.Lane).Exists(ctx)
-	if err != nil {
+	err := tx.NewInsert().Model(run).
+		Value("status", `case when exists (select from sluice.run where lane = ? and status = 'queued') then 'queued' else 'running' end`, run.Lane).
+		On("conflict (lane) where status = 'running' do nothing").Returning("status, counters, create_datetime").Scan(ctx)
+	if !errors.Is(err, sql.ErrNoRows) {
 		return err
-	}
-	if !queue {
-		run.Status = models.RunRunning
-		result, err := tx.NewInsert().Model(run).On("conflict (lane) where status = 'running' do nothing").Exec(ctx)
-		if err != nil {
-			return err
-		}
-		if inserted, err := result.RowsAffected(); err != nil || inserted == 1 {
-			return err
-		}
 	}
 	run.Status = models.RunQueued
 	_, err = tx.NewInsert().Model(run).Exec(ctx)

@@ -19,8 +19,9 @@ func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 		return nil
 	}
 	var found []*models.Resource
-	err := tx.NewSelect().Model(&found).
-		Where("key = ? and delete_datetime is null and spec #> '{policy, notify}' is not null", strings.ToLower(run.Resource)).Scan(ctx)
+	err := tx.ScanPrepared(ctx, &found, `
+		select id, kind, name, spec from sluice.resource where key = $1 and delete_datetime is null and spec #> '{policy, notify}' is not null`,
+		strings.ToLower(run.Resource))
 	if err != nil || len(found) == 0 {
 		return err
 	}
