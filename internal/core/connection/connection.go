@@ -15,6 +15,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -104,6 +105,9 @@ type Service struct {
 	pools  map[string]*pgxpool.Pool
 	mysqls map[string]*mysqlDatabase
 	apart  map[string]*Service
+
+	idle    idleSessions
+	checked atomic.Pointer[checkedRole]
 }
 
 // Apart returns the service that has pools of its own for that Zone. It is closed with this one.
@@ -157,6 +161,8 @@ func (s *Service) Trusted(ctx context.Context) (*pgxpool.Pool, error) {
 
 // Close closes every pool.
 func (s *Service) Close() {
+	s.idle.close()
+	s.checked.Store(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, pool := range s.pools {

@@ -13,6 +13,9 @@ import (
 	"github.com/sluice/sluice/internal/core/statement"
 )
 
+// maxReruns bounds how often work starts again after a grant. Each time repeats what a rollback does not undo, such as nextval.
+const maxReruns = 20
+
 // Granting calls work, which runs users' SQL on a database and must leave nothing behind when it fails. If Sluice's own database
 // denies it an object that the users' role may have, Granting grants that object and calls work again. This covers the tables
 // that cannot be found beforehand: those whose names are computed, and those that were locked or did not exist yet.
@@ -20,7 +23,7 @@ func Granting(ctx context.Context, database Database, work func() error) error {
 	own, isOwn := database.(*OwnDatabase)
 	// tried has the messages and the grants that work has been called again for. Each counts once, so the loop ends.
 	tried := map[string]bool{}
-	for {
+	for reruns := 0; ; reruns++ {
 		err := work()
 		denial, answered := errors.AsType[*pgconn.PgError](err)
 		if !isOwn || !answered || postgresCause(denial) != Rights {
@@ -37,7 +40,33 @@ func Granting(ctx context.Context, database Database, work func() error) error {
 		if len(tried) == before {
 			return err
 		}
+		if reruns == maxReruns {
+			// The denial is not wrapped, or an outer Granting would take this for another one.
+			return &StatementError{Cause: Rights, Err: fmt.Errorf("the SQL computes the names of more than %d tables that the role %s had not been granted, "+
+				"and would have to start again for each. Sluice has granted those so far: run it again, or grant the role the rest yourself",
+				maxReruns, own.role)}
+		}
 	}
+}
+
+// GrantingInTransaction is Granting for work that runs the statement s in a session's transaction. Where the transaction's SQL
+// computes names, a denial rolls back and repeats only that statement, and not those before it.
+func GrantingInTransaction(ctx context.Context, database Database, session Session, s statement.Statement, work func() error) error {
+	if own, isOwn := database.(*OwnDatabase); !isOwn || !own.reached.computes || !s.RunsRoutines() {
+		return work()
+	}
+	start := `savepoint sluice_granting`
+	err := Granting(ctx, database, func() error {
+		if _, err := Ask(ctx, session, start); err != nil {
+			return err
+		}
+		start = `rollback to sluice_granting`
+		return work()
+	})
+	if err == nil {
+		_, err = Ask(ctx, session, `release sluice_granting`)
+	}
+	return err
 }
 
 // GrantingStatement is Granting for work that runs the statement sql outside a transaction, where a procedure or a DO block can
@@ -68,9 +97,13 @@ func (o *OwnDatabase) grantDenied(ctx context.Context, denial *pgconn.PgError) (
 	if err := o.service.DB.NewRaw(relationsNamed, o.role, pgdialect.Array(relations)).Scan(ctx, &names.Objects); err != nil {
 		return nil, fmt.Errorf("find the table that was denied: %w", err)
 	}
-	done, err := o.grant(ctx, names, false)
+	needed, err := o.reachOf(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	done, err := o.grant(ctx, needed, false)
 	if err == nil && len(done.statements) == 0 {
-		done, err = o.grant(ctx, names, true)
+		done, err = o.grant(ctx, needed, true)
 	}
 	if len(done.statements) == 0 && done.held { // other work may have had it granted a moment ago
 		return []string{denial.Message}, err

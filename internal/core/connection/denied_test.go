@@ -51,3 +51,24 @@ func TestADenialOpensNothingThatTheRoleMayNotHave(t *testing.T) {
 		require.ErrorContains(t, asUser(t, s, sql), denied)
 	}
 }
+
+func TestADenialRepeatsOnlyItsStatementAndOnlySoOften(t *testing.T) {
+	t.Parallel()
+	s := newService(t, testbed.DatabaseURL(t))
+	testbed.Exec(t, s.DB, `
+		create sequence invoices; create sequence tries; create schema north;
+		do $$ begin for i in 1..24 loop execute format('create table north.log_%s ()', i); end loop; end $$`)
+	script := func(tables string) string {
+		return `set transaction isolation level repeatable read; select nextval('invoices');
+			do $$ begin perform nextval('tries');
+				for i in ` + tables + ` loop execute format('insert into %I.log_%s default values', 'nor' || 'th', i); end loop; end $$;
+			select currval('invoices'), count(*) from job`
+	}
+	assert.Equal(t, []string{"1", "0"}, runScript(t, s, script("1..2"), "commit", nil))
+	assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select count(*) from north.log_1`))
+
+	testbed.Exec(t, s.DB, `alter sequence tries restart`)
+	assert.Contains(t, runScript(t, s, script("3..24"), "commit", nil)[0], "more than 20 tables")
+	assert.Equal(t, 21, testbed.Value[int](t, s.DB, `select last_value from tries`))
+	assert.Equal(t, []string{"3", "0"}, runScript(t, s, script("3..24"), "commit", nil), "the next run goes on from there")
+}

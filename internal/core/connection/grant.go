@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/core/statement"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/migrations"
 )
@@ -33,8 +32,16 @@ const grantsLock = `hashtext('sluice grants')`
 // neededRights lists the relations $4, the schemas $5 and those on the search path, and with $6 every schema that has a relation.
 // Each comes with the statement that grants the role $1 what it lacks there, if Sluice may grant that. A schema that has
 // only routines, or only an extension's relations, stays closed: to use it would open whatever is granted to PUBLIC there.
+//
+// Listing Sluice's own relations is the costly part. It is left out for a relation on which the role lacks nothing.
 const neededRights = ours + `, candidates as (
-		select id::oid as oid, (select bool_and(data) from ours where oid = id::oid) as data from unnest((select $4::int8[])) id
+		select id::oid as oid, case
+			when has_table_privilege($1::name, id::oid, 'select') and id::oid in (select relation::oid from sluice.record_table where placed) then true
+			when (select relkind = 'S' from pg_class where oid = id::oid) then case
+				when not has_sequence_privilege($1::name, id::oid, 'usage') then (select bool_and(data) from ours where oid = id::oid) end
+			when not (select bool_and(has_table_privilege($1::name, id::oid, privilege)) from unnest('{select, insert, update, delete, truncate}'::text[]) privilege)
+				then (select bool_and(data) from ours where oid = id::oid) end as data
+		from unnest((select $4::int8[])) id offset 0
 	)` + relations + `
 	select oid::int8, bool_or(held) as held, coalesce('grant ' || string_agg(privilege, ', ') filter (where grantable and not held) ||
 		format(' on %s to %I', oid::regclass, $1::name), '') as statement
@@ -70,10 +77,9 @@ type granted struct {
 
 // grant gives the role the rights that it lacks for some work, as far as Sluice may give them. It passes over an object that
 // another transaction is changing, unless it is patient and the work names that object itself.
-func (o *OwnDatabase) grant(ctx context.Context, names statement.Names, patient bool) (done granted, err error) {
-	needed, err := o.reachOf(ctx, names)
-	if err != nil || len(names.Objects)+len(needed.relations)+len(needed.schemas) == 0 {
-		return done, err
+func (o *OwnDatabase) grant(ctx context.Context, needed reach, patient bool) (done granted, err error) {
+	if !needed.namesAny {
+		return done, nil
 	}
 	rights, err := o.rightsOn(ctx, needed)
 	if err != nil {
@@ -112,18 +118,32 @@ func (o *OwnDatabase) makeGrant(ctx context.Context, grant string, patient bool)
 	if patient {
 		timeout = patientLockTimeout
 	}
-	for conflicts := 0; ; {
-		made, err = o.commitGrant(ctx, grant, timeout)
+	for {
+		err = retryConflicts(func() (err error) {
+			made, err = o.commitGrant(ctx, grant, timeout)
+			return err
+		})
 		switch failure, answered := errors.AsType[*pgconn.PgError](err); {
 		case !answered:
 			return made, err
 		case failure.Code == pgerrcode.LockNotAvailable && patient:
 		case failure.Code == pgerrcode.LockNotAvailable, failure.Code == pgerrcode.UndefinedTable, failure.Code == pgerrcode.InvalidSchemaName:
 			return false, nil // if the work does need the object, its own statement says so
-		case failure.Code == pgerrcode.InternalError && conflicts < maxGrantConflicts: // "tuple concurrently updated"
-			conflicts++
 		default:
 			return false, err
+		}
+	}
+}
+
+// retryConflicts calls change again while it fails because another transaction has changed or created the same row of the catalogue.
+// PostgreSQL reports the first as an internal error, "tuple concurrently updated", and the second as a duplicate.
+func retryConflicts(change func() error) error {
+	for conflicts := 0; ; conflicts++ {
+		err := change()
+		failure, answered := errors.AsType[*pgconn.PgError](err)
+		if !answered || conflicts == maxGrantConflicts ||
+			!slices.Contains([]string{pgerrcode.InternalError, pgerrcode.UniqueViolation, pgerrcode.DuplicateSchema}, failure.Code) {
+			return err
 		}
 	}
 }

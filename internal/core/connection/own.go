@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -17,6 +18,10 @@ type OwnDatabase struct {
 	service *Service
 	// role is the name that the server knows, which behind a pooler may not be the one that logs in.
 	role string
+	// login is the check of the role that it relies on.
+	login *checkedRole
+	// reached is what the SQL that it was opened for leads to.
+	reached reach
 
 	// checking lets pages that bring the same new digest of the views share one check.
 	checking sync.Mutex
@@ -27,17 +32,45 @@ type OwnDatabase struct {
 // Pool has the connections of the users' role.
 func (o *OwnDatabase) Pool() *pgxpool.Pool { return o.pool }
 
+// roleCheckInterval is how long runs rely on a check of the role, which costs as much as all the rest of a short script. Rights that
+// change just after a check are no more open to the next script than to one that had started already.
+const roleCheckInterval = time.Second
+
+// checkedRole is the users' role, once it has logged in and passed its check.
+type checkedRole struct {
+	name  string
+	pool  *pgxpool.Pool
+	began time.Time
+	// hasWorkspace is set once OpenWorkspace has succeeded since the check.
+	hasWorkspace atomic.Bool
+}
+
 // own logs in as the users' role, refuses it if it has too many rights, and grants it what those names need.
 func (s *Service) own(ctx context.Context, names statement.Names, patient bool) (*OwnDatabase, error) {
-	pool, role, err := s.userPool(ctx)
+	began := time.Now()
+	pool, name, err := s.userPool(ctx)
+	if err == nil {
+		err = checkRights(ctx, s.DB.DB, name)
+	}
 	if err != nil {
+		s.checked.Store(nil)
 		return nil, err
 	}
-	if err := checkRights(ctx, s.DB.DB, role); err != nil {
+	role := &checkedRole{name: name, pool: pool, began: began}
+	s.checked.Store(role)
+	return s.ownAs(ctx, role, names, patient)
+}
+
+// ownAs grants a role that has been checked what those names need.
+func (s *Service) ownAs(ctx context.Context, role *checkedRole, names statement.Names, patient bool) (own *OwnDatabase, err error) {
+	own = &OwnDatabase{postgresDatabase: postgresDatabase{role.pool}, service: s, role: role.name, login: role}
+	if own.reached, err = own.reachOf(ctx, names); err != nil {
 		return nil, err
 	}
-	own := &OwnDatabase{postgresDatabase: postgresDatabase{pool}, service: s, role: role}
-	if _, err := own.grant(ctx, names, patient); err != nil {
+	if _, err := own.grant(ctx, own.reached, patient); err != nil {
+		return nil, err
+	}
+	if err := own.refuseSkipping(ctx); err != nil {
 		return nil, err
 	}
 	return own, nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/placeholder"
 	"github.com/sluice/sluice/internal/core/statement"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 type postgresDatabase struct{ pool *pgxpool.Pool }
@@ -31,6 +32,20 @@ func (p postgresDatabase) Borrow(ctx context.Context, _ *time.Location) (Session
 }
 
 func (p postgresDatabase) Begin(ctx context.Context, options Transaction) (Session, error) {
+	conn, err := pgconn.ConnectConfig(ctx, p.sessionConfig(options))
+	if err != nil {
+		return nil, err
+	}
+	session := postgresSession{conn: conn}
+	if err := conn.Exec(ctx, options.begin()).Close(); err != nil {
+		session.End(ctx)
+		return nil, err
+	}
+	return session, nil
+}
+
+// sessionConfig is that of a session outside the pool.
+func (p postgresDatabase) sessionConfig(options Transaction) *pgconn.Config {
 	config := p.pool.Config().ConnConfig.Config.Copy()
 	if options.Notice != nil {
 		config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
@@ -39,22 +54,19 @@ func (p postgresDatabase) Begin(ctx context.Context, options Transaction) (Sessi
 	}
 	config.RuntimeParams["timezone"], config.RuntimeParams["datestyle"] = options.Zone.String(), "ISO"
 	config.RuntimeParams["standard_conforming_strings"] = "on" // as statements were split
-	conn, err := pgconn.ConnectConfig(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	session, begin := postgresSession{conn: conn}, `begin`
-	if options.ReadOnly {
+	return config
+}
+
+// begin returns the statements that start the transaction on PostgreSQL.
+func (t Transaction) begin() string {
+	begin := `begin`
+	if t.ReadOnly {
 		begin += ` read only`
 	}
-	if options.Idle > 0 {
-		begin += fmt.Sprintf(`; set local idle_in_transaction_session_timeout = %d`, options.Idle.Milliseconds())
+	if t.Idle > 0 {
+		begin += fmt.Sprintf(`; set local idle_in_transaction_session_timeout = %d`, t.Idle.Milliseconds())
 	}
-	if err := conn.Exec(ctx, begin).Close(); err != nil {
-		session.End(ctx)
-		return nil, err
-	}
-	return session, nil
+	return begin
 }
 
 type postgresSession struct {
@@ -67,7 +79,7 @@ func (p postgresSession) End(ctx context.Context) {
 		p.borrowed.Release()
 		return
 	}
-	Hangup(ctx, p.conn)
+	connect.Hangup(ctx, p.conn)
 }
 
 func (p postgresSession) Run(ctx context.Context, s statement.Statement, args []Arg, each func(Row) error) (Result, error) {

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/uptrace/bun/dialect/pgdialect"
-
 	"github.com/sluice/sluice/internal/core/statement"
 	"github.com/sluice/sluice/internal/platform/connect"
 )
@@ -17,6 +15,9 @@ import (
 // A relation leads to what its rules and policies use. One that is written also leads to what its defaults, checks and triggers
 // use, and to the triggers of its partitions and of the tables that its foreign keys cascade to. A view reads its tables with its
 // owner's rights, so those are passed through and not needed. A SECURITY DEFINER routine leads nowhere, for the same reason.
+//
+// A last row, marked stateful, says that something on the way may leave state in a session: a routine that is not PostgreSQL's own,
+// a foreign table, or a definition that calls set_config or setseed.
 const reachable = `
 	with recursive reached (class, oid, needed, written, named) as (
 		select found.class::oid, found.oid, true, written, true
@@ -59,19 +60,23 @@ const reachable = `
 				and (select confrelid = tgrelid and array[confupdtype, confdeltype]::text[] && '{c, n, d}' from pg_constraint where oid = tgconstraint)
 			offset 0) next
 	)
-	select oid::int8, named, null as body from reached
+	select oid::int8, named, null as body, false as stateful from reached
 	where class = 'pg_class'::regclass and (needed or (select relkind = 'S' from pg_class where oid = reached.oid))
 	union all
-	select reached.oid::int8, false, body from reached, lateral (
+	select reached.oid::int8, false, body, false from reached, lateral (
 		select concat_ws('; ', array_to_string(proconfig, '; '), prosrc) as body from pg_proc where oid = reached.oid and not prosecdef offset 0) routine
-	where class = 'pg_proc'::regclass`
-
-// tablesIn lists the relations in the schemas ?0 or, if none of those exists, on the search path.
-const tablesIn = `
-	with named as (select nspname from pg_namespace where nspname::text = any (?0::text[]) and nspname !~ '^pg_' and nspname <> 'information_schema')
-	select nspname as schema, relname as name, true as written from pg_class join pg_namespace on pg_namespace.oid = relnamespace
-	where relkind in ('r', 'p', 'v', 'm', 'f', 'S')
-		and (nspname in (table named) or not exists (table named) and nspname = any (current_schemas(false)))`
+	where class = 'pg_proc'::regclass
+	union all
+	select 0, false, null, true where exists (
+		select from reached where class = 'pg_proc'::regclass or (select relkind = 'f' from pg_class where oid = reached.oid) or exists (
+			select from (
+				select ev_action::text from pg_rewrite where ev_class = reached.oid
+				union all select concat(polqual, polwithcheck) from pg_policy where polrelid = reached.oid
+				union all select adbin::text from pg_attrdef where adrelid = reached.oid and written
+				union all select conbin::text from pg_constraint where conrelid = reached.oid and written
+				offset 0) definition (tree)
+			where tree like any (array[
+				'%:funcid ' || 'pg_catalog.set_config'::regproc::oid || ' %', '%:funcid ' || 'pg_catalog.setseed'::regproc::oid || ' %'])))`
 
 // reach is what some work needs rights on.
 type reach struct {
@@ -79,27 +84,36 @@ type reach struct {
 	relations map[int64]bool
 	schemas   map[string]bool
 	anySchema bool
+	// namesAny is set if the work names a relation, a routine or a schema, whether or not that exists.
+	namesAny bool
+	// builtInOnly is set if nothing that the work reaches may leave state in its session.
+	builtInOnly bool
+	// computes is set if the work, or a routine that it calls, builds SQL in which a table's name may be computed.
+	computes bool
+	// skipping has the texts among those that would go on without a table that the role has no right on.
+	skipping []statement.Names
 	// commits is set if the work, or a routine that it calls, may commit part of the way through.
 	commits bool
 }
 
 // reachOf follows names through the catalogue and through the bodies of routines, until it finds no new name.
 func (o *OwnDatabase) reachOf(ctx context.Context, names statement.Names) (reach, error) {
-	found := reach{relations: map[int64]bool{}, schemas: map[string]bool{}}
+	found := reach{relations: map[int64]bool{}, schemas: map[string]bool{}, builtInOnly: true}
 	seen, routines, path := map[statement.Object]bool{}, map[int64]bool{}, map[string]bool{"": true}
 	for texts, first := []statement.Names{names}, true; len(texts) > 0; first = false {
 		var fresh []statement.Object
 		for _, text := range texts {
-			objects, err := o.objectsOf(ctx, text, path)
-			if err != nil {
-				return found, err
+			found.namesAny = found.namesAny || len(text.Objects)+len(text.Schemas) > 0
+			found.computes = found.computes || text.Computes
+			if text.Skips {
+				found.skipping = append(found.skipping, text)
 			}
 			found.anySchema = found.anySchema || text.AnySchema
 			found.commits = found.commits || text.Commits
 			for _, schema := range text.Schemas {
 				found.schemas[schema] = true
 			}
-			for _, name := range objects {
+			for _, name := range objectsOf(text, path) {
 				if !seen[name] {
 					fresh, seen[name] = append(fresh, name), true
 				}
@@ -111,9 +125,12 @@ func (o *OwnDatabase) reachOf(ctx context.Context, names statement.Names) (reach
 		}
 		texts = nil
 		for _, object := range objects {
-			if object.Body == nil {
+			switch {
+			case object.Stateful:
+				found.builtInOnly = false
+			case object.Body == nil:
 				found.relations[object.OID] = found.relations[object.OID] || first && object.Named
-			} else if !routines[object.OID] {
+			case !routines[object.OID]:
 				texts, routines[object.OID] = append(texts, statement.NamesInRoutine(*object.Body)), true
 			}
 		}
@@ -122,12 +139,7 @@ func (o *OwnDatabase) reachOf(ctx context.Context, names statement.Names) (reach
 }
 
 // objectsOf lists the objects that a text may mean. It adds the text's search path to path, since that holds for what it calls too.
-func (o *OwnDatabase) objectsOf(ctx context.Context, text statement.Names, path map[string]bool) (objects []statement.Object, err error) {
-	if text.Hidden {
-		if err := o.service.DB.NewRaw(tablesIn, pgdialect.Array(text.Schemas)).Scan(ctx, &objects); err != nil {
-			return nil, fmt.Errorf("list the tables that the SQL may use: %w", err)
-		}
-	}
+func objectsOf(text statement.Names, path map[string]bool) (objects []statement.Object) {
 	for _, schema := range text.SearchPath {
 		path[schema] = true
 	}
@@ -140,14 +152,15 @@ func (o *OwnDatabase) objectsOf(ctx context.Context, text statement.Names, path 
 			objects = append(objects, name)
 		}
 	}
-	return objects, nil
+	return objects
 }
 
-// reachedObject is a relation, or a routine with its Body.
+// reachedObject is a relation, a routine with its Body, or the row that is marked Stateful.
 type reachedObject struct {
-	OID   int64 `bun:"oid"`
-	Named bool
-	Body  *string
+	OID      int64 `bun:"oid"`
+	Named    bool
+	Body     *string
+	Stateful bool
 }
 
 func (o *OwnDatabase) follow(ctx context.Context, names []statement.Object) (objects []reachedObject, err error) {

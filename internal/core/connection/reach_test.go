@@ -16,7 +16,7 @@ import (
 // takeGrants lists the relations on which the users' role has a right, and revokes those rights and the use of the schemas.
 func takeGrants(t *testing.T, s *connection.Service) []string {
 	t.Helper()
-	role := testbed.Value[string](t, s.DB, `select 'sluice_user_sql_' || left(md5(current_database() || ' ' || current_user), 8)`)
+	role := usersRole(t, s)
 	tables := testbed.Value[[]string](t, s.DB, `
 		select distinct oid::regclass::text from pg_class, aclexplode(relacl) where grantee = ?::regrole`, role)
 	testbed.Exec(t, s.DB, `drop owned by `+role)
@@ -65,7 +65,7 @@ func TestWorkIsGrantedWhatItUsesAndNothingElse(t *testing.T) {
 		`select nextval('crm.numbers')`:                  "crm.numbers",
 
 		`do $$ begin execute 'insert into audit select count(*) from rates'; end $$`:                   "audit,rates",
-		`do $$ begin execute format('table %I.%I', 'crm', 'leads'); exception when others then end $$`: "crm.leads,crm.numbers",
+		`do $$ begin execute format('table %I.%I', 'crm', 'leads'); exception when others then end $$`: "crm.leads",
 	} {
 		database, err := s.Database(t.Context(), s.DB, "", sql)
 		require.NoError(t, err, sql)
@@ -94,8 +94,8 @@ func TestATableWhoseNameIsComputedIsGrantedOnceItIsDenied(t *testing.T) {
 	assert.ElementsMatch(t, []string{"north.log_1", "north.log_1_id_seq", "north.log_2", "north.log_2_id_seq"}, takeGrants(t, s))
 
 	require.NoError(t, asUser(t, s, `select set_config('search_path', 'nor' || 'th, public', true); select n from leads`))
-	for _, table := range []string{"token", "job"} {
-		require.ErrorContains(t, asUser(t, s, `do $$ begin execute 'delete from ' || '`+table+`'; end $$`), "permission denied for table "+table)
+	for table, denied := range map[string]string{"sluice.token": "schema sluice", "job": "table job"} {
+		require.ErrorContains(t, asUser(t, s, `do $$ begin execute 'delete from ' || '`+table+`'; end $$`), "permission denied for "+denied)
 	}
 }
 

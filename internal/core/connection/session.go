@@ -19,7 +19,7 @@ type Database interface {
 	// Borrow takes a session from the pool, for statements that are each committed by themselves. A server that has
 	// no type for instants gets them as the time in that zone.
 	Borrow(ctx context.Context, zone *time.Location) (Session, error)
-	// Begin starts a transaction in a session that is used once, so that nothing which is set there reaches other work.
+	// Begin starts a transaction in a session that is as good as new, and from which nothing reaches other work.
 	Begin(ctx context.Context, options Transaction) (Session, error)
 	// Read gives a page's rows, each as a JSON object, from a transaction that cannot write. Times are in the Service's Zone.
 	// After an error, the rows that it has given must be discarded.
@@ -43,7 +43,7 @@ type Session interface {
 	// Run runs a statement with a value for each of its names, and stops it on the server if ctx ends. The server's
 	// own errors are a *StatementError. each, which may be nil, gets the rows: after an error of its, only End is left.
 	Run(ctx context.Context, s statement.Statement, args []Arg, each func(Row) error) (Result, error)
-	// End rolls back what has not been committed.
+	// End rolls back what has not been committed. Call it once.
 	End(ctx context.Context)
 }
 
@@ -143,6 +143,20 @@ func Ask(ctx context.Context, session Session, sql string, args ...Arg) (rows []
 		return nil
 	})
 	return rows, err
+}
+
+// DatabaseForRun is Database for the SQL of a run, of which thousands may start together. On Sluice's own database, it relies on
+// a check of the role that is less than roleCheckInterval old.
+func (s *Service) DatabaseForRun(ctx context.Context, resources bun.IDB, name, sql string) (Database, error) {
+	role := s.checked.Load()
+	if name != "" || role == nil || time.Since(role.began) > roleCheckInterval {
+		return s.Database(ctx, resources, name, sql)
+	}
+	own, err := s.ownAs(ctx, role, statement.NamesIn(sql), false)
+	if err != nil {
+		return nil, err
+	}
+	return own, nil
 }
 
 // Database returns that of a Connection or, for "", Sluice's own under the users' role, which is granted what sql names.

@@ -22,6 +22,15 @@ const workspaceDue = `
 // OpenWorkspace makes that schema for the users' role, where Sluice may. What is created in it can be read and written
 // by Sluice's own user too, or that user's backups would fail.
 func (o *OwnDatabase) OpenWorkspace(ctx context.Context) error {
+	if o.login.hasWorkspace.Load() {
+		return nil
+	}
+	err := o.grantWorkspace(ctx)
+	o.login.hasWorkspace.Store(err == nil)
+	return err
+}
+
+func (o *OwnDatabase) grantWorkspace(ctx context.Context) error {
 	var (
 		due   bool
 		owner string
@@ -32,7 +41,7 @@ func (o *OwnDatabase) OpenWorkspace(ctx context.Context) error {
 	if err := ask(o.service.DB.DB); err != nil || !due {
 		return err
 	}
-	return o.service.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+	open := func(ctx context.Context, tx bun.Tx) error {
 		if _, err := tx.ExecContext(ctx, lockRole); err != nil {
 			return err
 		}
@@ -45,5 +54,7 @@ func (o *OwnDatabase) OpenWorkspace(ctx context.Context) error {
 			_, err = tx.Tx.ExecContext(ctx, `create schema if not exists `+Workspace+`; grant usage, create on schema `+Workspace+` to `+quote.Name(o.role))
 		}
 		return err
-	})
+	}
+	// Work that names the schema is granted its use without that lock.
+	return retryConflicts(func() error { return o.service.DB.RunInTx(ctx, nil, open) })
 }

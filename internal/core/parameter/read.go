@@ -72,7 +72,7 @@ func (s *Service) query(ctx context.Context, resources bun.IDB, set Set) (placeh
 var errNotOneValue = errors.New("its query must give one row of one column")
 
 func (s *Service) queryOne(ctx context.Context, resources bun.IDB, spec Spec, set Set) (value placeholder.Value, err error) {
-	database, err := s.Connections.Database(ctx, resources, spec.Connection, spec.Query)
+	database, err := s.Connections.DatabaseForRun(ctx, resources, spec.Connection, spec.Query)
 	if err != nil {
 		return value, err
 	}

@@ -28,9 +28,11 @@ type Names struct {
 	Schemas, SearchPath []string
 	// AnySchema is set where the SQL may compute its search path. The server skips a schema there that the role may not use.
 	AnySchema bool
-	// Hidden is set where the SQL builds statements at run time, and a missing right would not make it fail: it catches the
-	// error, or it takes its tables from information_schema, which lists only those that the role has a right on.
-	Hidden bool
+	// Computes is set where the SQL builds statements at run time, in which the name of a table may be computed.
+	Computes bool
+	// Skips is set where it does so, and a missing right would not make it fail: it catches the error, or it takes its tables
+	// from information_schema, which lists only those that the role has a right on.
+	Skips bool
 	// Commits is set where a DO block or a routine's body commits, so that a failure may leave part of its work done.
 	Commits bool
 }
@@ -150,14 +152,19 @@ func (n *Names) read(sql string, nesting int) {
 		return terms[i].word
 	}
 	var (
-		clauses                   = []clause{{}}
-		queries, temporary        = map[string]bool{}, map[string]bool{} // WITH queries and temporary tables hide other tables
-		inPath, executes, catches bool
+		clauses            = []clause{{}}
+		queries, temporary = map[string]bool{}, map[string]bool{} // WITH queries and temporary tables hide other tables
+		inPath, computes   bool
 	)
 	for i := 0; i < len(terms); i++ {
 		t, c := terms[i], &clauses[len(clauses)-1]
-		executes = executes || t.word == "execute" && nesting > 0
-		catches = catches || t.word == "information_schema" || t.word == "insufficient_privilege" || t.word == "others"
+		// A trigger's EXECUTE FUNCTION and a grant's EXECUTE ON build no SQL.
+		if t.word == "execute" && nesting > 0 && !slices.Contains([]string{"function", "procedure", "on"}, word(i+1)) {
+			built, known := executed(terms[i+1:])
+			if computes = computes || !known; known && nesting < maxNesting {
+				n.read(built, nesting+1)
+			}
+		}
 		if inPath = t.text == "search_path" || inPath && t.word != ";" && t.word != ")"; inPath {
 			for _, schema := range append(termsOf(t.text), t) {
 				if schema.name {
@@ -211,7 +218,8 @@ func (n *Names) read(sql string, nesting int) {
 			clear(queries)
 		}
 	}
-	n.Hidden = n.Hidden || executes && catches
+	n.Computes = n.Computes || computes
+	n.Skips = n.Skips || computes && hidesDenials(terms)
 	for i, t := range terms {
 		n.Commits = n.Commits || nesting > 0 && (t.word == "commit" && word(i-1) != "on" || t.word == "spi_commit")
 	}

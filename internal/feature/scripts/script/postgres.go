@@ -26,13 +26,13 @@ func (postgresGuard) undo(context.Context) error                         { retur
 func (postgresGuard) cutOff(err error) error                             { return connection.Blame(err) }
 
 func (g postgresGuard) prepare(ctx context.Context) error {
-	// What would fail the commit fails here, before the checkpoint: each new one gives the task its retries back.
-	if _, err := connection.Ask(ctx, g.session, `set constraints all immediate`); err != nil {
-		return connection.Blame(fmt.Errorf("%w; nothing was committed", err))
-	}
 	found, err := connection.Ask(ctx, g.session, `select pg_catalog.txid_current_if_assigned(), `+serverStart)
 	if err != nil || found[0][0] == "" { // it has written nothing
 		return err
+	}
+	// What would fail the commit fails here, before the checkpoint: each new one gives the task its retries back.
+	if _, err := connection.Ask(ctx, g.session, `set constraints all immediate`); err != nil {
+		return connection.Blame(fmt.Errorf("%w; nothing was committed", err))
 	}
 	g.Committing = &transaction{ID: found[0][0], Server: found[0][1]}
 	return g.task.Checkpoint(ctx, g.progress, nil)

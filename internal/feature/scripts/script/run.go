@@ -55,7 +55,7 @@ func (s *Service) Run(ctx context.Context, task worker.Task, args Args) (err err
 	if a.Values, err = s.Parameters.Read(ctx, task, args.Params); err != nil {
 		return err
 	}
-	if a.database, err = s.Connections.Database(ctx, s.Connections.DB, args.Connection, a.SQL); err != nil {
+	if a.database, err = s.Connections.DatabaseForRun(ctx, s.Connections.DB, args.Connection, a.SQL); err != nil {
 		return err
 	}
 	if own, ok := a.database.(*connection.OwnDatabase); ok {
@@ -83,15 +83,8 @@ func (s *Service) Run(ctx context.Context, task worker.Task, args Args) (err err
 }
 
 func (a *attempt) transact(ctx context.Context, statements []statement.Statement) error {
-	again := false
-	err := connection.Granting(ctx, a.database, func() error {
-		if again {
-			a.task.Log().InfoContext(ctx, "rolled back for lack of a right, and starts again after the grant")
-		}
-		again = true
-		return a.runToCommit(ctx, statements)
-	})
-	if err != nil {
+	run := a.logRepeats(ctx, "the script", func() error { return a.runToCommit(ctx, statements) })
+	if err := connection.Granting(ctx, a.database, run); err != nil {
 		return err
 	}
 	defer a.session.End(ctx)
@@ -103,6 +96,18 @@ func (a *attempt) transact(ctx context.Context, statements []statement.Statement
 	}
 	a.task.Log().InfoContext(ctx, "rolled back, since this is a dry run")
 	return a.finish(ctx)
+}
+
+// logRepeats returns work, which says in the log whenever it is called again after a grant.
+func (a *attempt) logRepeats(ctx context.Context, what string, work func() error) func() error {
+	again := false
+	return func() error {
+		if again {
+			a.task.Log().InfoContext(ctx, what+" was rolled back for lack of a right, and starts again after the grant")
+		}
+		again = true
+		return work()
+	}
 }
 
 // runToCommit begins the transaction and does all that comes before its commit. It leaves the session open only if it succeeds.
@@ -146,14 +151,21 @@ func (a *attempt) execute(ctx context.Context, s statement.Statement) error {
 	}
 	began := time.Now()
 	a.task.Log().DebugContext(ctx, fmt.Sprintf("line %d: %s", s.Line, s.SQL))
-	var shown []string
-	result, err := a.session.Run(ctx, s, connection.Args(s, a.Values), func(row connection.Row) error {
-		if len(shown) < rowsShown {
-			shown = append(shown, show(row))
-		}
-		return nil
+	var (
+		shown  []string
+		result connection.Result
+	)
+	run := a.logRepeats(ctx, fmt.Sprint("line ", s.Line), func() (err error) {
+		shown = nil
+		result, err = a.session.Run(ctx, s, connection.Args(s, a.Values), func(row connection.Row) error {
+			if len(shown) < rowsShown {
+				shown = append(shown, show(row))
+			}
+			return nil
+		})
+		return err
 	})
-	if err != nil {
+	if err := connection.GrantingInTransaction(ctx, a.database, a.session, s, run); err != nil {
 		return a.explain(ctx, s, err)
 	}
 	a.task.Log().InfoContext(ctx, fmt.Sprintf("line %d: %s", s.Line, result.Tag), "took", time.Since(began).Round(time.Millisecond))
