@@ -176,6 +176,7 @@ func TestSpecsAreChecked(t *testing.T) {
 		`tables: [{from: a, query: b}]`: "give either from", `tables: [{query: q, to: t, write: upsert}]`: "an upsert needs it",
 		`tables: [{from: a}], startAt: now`: "it is for the mode incremental", `tables: [{from: a}], mode: full, continuous: true`: "no log to follow",
 		`tables: [{from: job}], schema: public`: "job is one of Sluice's own tables", `tables: [{from: a}], target: nope`: "nope",
+		`tables: [{from: a}], schema: sluice`:                          "sluice holds Sluice's own tables",
 		`tables: [{from: a}], schedule: {continuous: true, every: 1s}`: "has no firings", `tables: [{from: ` + strings.Repeat("x", 64) + `}]`: "limit of 63 bytes",
 	} {
 		assert.Contains(t, s.Apply(1, document(spec)).Stderr, refusal, spec)
