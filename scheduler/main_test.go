@@ -3,20 +3,22 @@ package scheduler_test
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"testing"
 
-	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/internal/feature/audiences"
+	"github.com/sluice/sluice/internal/feature/flows"
+	"github.com/sluice/sluice/internal/feature/scripts"
+	"github.com/sluice/sluice/internal/feature/tables"
+	"github.com/sluice/sluice/internal/shell/program"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "6") // these tests mostly wait, so the number of cores is too low a default
-	testbed.MainOf(m, func() {
-		sluice.Main(sluice.Options{Handlers: []worker.Handler{markTask.Handler(markArgs), worker.Type[[]json.RawMessage]("spawn").Handler(spawnMarks)}})
-	})
+	handlers := []worker.Handler{markTask.Handler(markArgs), worker.Type[[]json.RawMessage]("spawn").Handler(spawnMarks)}
+	programtest.Main(m, tables.New, scripts.New, flows.New, audiences.New, program.Users(handlers, nil))
 }
 
 const markTask = worker.Type[json.RawMessage]("mark")

@@ -154,7 +154,7 @@ func (s *site) upgrade() {
 	require.NoError(s.t, err)
 	script, err := os.ReadFile(paths[0])
 	require.NoError(s.t, err)
-	_, err = s.DB.DB.ExecContext(s.t.Context(), string(script))
+	_, err = s.DB.DB.ExecContext(s.t.Context(), `set local search_path = sluice, public; `+string(script))
 	require.NoError(s.t, err)
 }
 

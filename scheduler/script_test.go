@@ -133,7 +133,7 @@ func TestAScriptWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) {
 	blocker, err := s.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	testbed.Exec(t, blocker, `set local idle_in_transaction_session_timeout = 0; select from sluice.run for no key update`)
-	worker := s.Start("worker")
+	worker := s.Subprocess().Start("worker")
 	s.until(`select exists (select from mark)`)
 	worker.Signal(syscall.SIGKILL)
 	worker.Wait()

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
@@ -21,51 +20,71 @@ import (
 // MySQLPassword is that of the user sluice, who may do anything.
 const MySQLPassword = "tide-and-weir"
 
-// mariaDB is the one server of a test binary. The first test that needs it starts it.
-var mariaDB = sync.OnceValues(func() (string, error) { return StartMariaDB() })
-
-// binlogged is the one that writes a binlog. SLUICE_TEST_MYSQL_URL names another in its place, such as one of MySQL's.
-var binlogged = sync.OnceValues(func() (string, error) {
-	if url := os.Getenv("SLUICE_TEST_MYSQL_URL"); url != "" {
-		return url, nil
-	}
-	return StartMariaDB(BinlogArgs()...)
-})
-
 // BinlogArgs have a server write a binlog that can be followed.
 func BinlogArgs() []string {
 	return []string{"--log-bin=binlog", "--binlog-format=ROW", "--server-id=1"}
 }
 
-// StartMariaDB starts a server with further arguments, and returns its URL without a database.
+func startPlainMariaDB() (string, error) { return StartMariaDB() }
+
+// startBinlogMariaDB starts the server that writes a binlog. SLUICE_TEST_MYSQL_URL names another in its place, such as one of MySQL's.
+func startBinlogMariaDB() (string, error) {
+	if url := os.Getenv("SLUICE_TEST_MYSQL_URL"); url != "" {
+		return url, nil
+	}
+	return StartMariaDB(BinlogArgs()...)
+}
+
+// mariaDBArgs are those of both the installer and the server, whose files are in dir.
+func mariaDBArgs(found mariaDBPrograms, dir string) []string {
+	args := []string{
+		"--no-defaults", "--basedir=" + found.base, "--datadir=" + filepath.Join(dir, "data"),
+		"--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=32M",
+		"--tmpdir=" + dir, // a server that starts deletes the temporary tables that it finds there
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--user=root")
+	}
+	return args
+}
+
+// installMariaDB makes a data folder, once for the run. Every server starts on a copy of it.
+func installMariaDB() (string, error) {
+	found, findErr := findMariaDB()
+	dir, err := newFolder()
+	if err := errors.Join(findErr, err); err != nil {
+		return "", err
+	}
+	install := exec.CommandContext(context.Background(), found.installer, append(mariaDBArgs(found, dir), "--skip-test-db")...)
+	if output, err := install.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", found.installer, err, output)
+	}
+	return filepath.Join(dir, "data"), nil
+}
+
+// StartMariaDB starts a server with further arguments, and returns its URL without a database. It lasts until the test binary ends.
 func StartMariaDB(args ...string) (string, error) {
 	ctx := context.Background()
-	dir, err := SharedDir()
+	installed, err := shared("mariadb-install-db")
 	if err != nil {
 		return "", err
 	}
-	port, err := FreePort()
-	if err != nil {
+	found, findErr := findMariaDB()
+	port, portErr := FreePort()
+	dir, err := newFolder()
+	if err := errors.Join(findErr, portErr, err); err != nil {
 		return "", err
 	}
-	found, err := findMariaDB()
-	if err != nil {
+	onExit(func() error { return os.RemoveAll(dir) })
+	if err := copyFolder(installed, filepath.Join(dir, "data")); err != nil {
 		return "", err
-	}
-	common := []string{"--no-defaults", "--basedir=" + found.base, "--datadir=" + filepath.Join(dir, "data"), "--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=32M"}
-	common = append(common, "--tmpdir="+dir) // a server that starts deletes the temporary tables that it finds there
-	if os.Geteuid() == 0 {
-		common = append(common, "--user=root")
-	}
-	if output, err := exec.CommandContext(ctx, found.installer, append(common, "--skip-test-db")...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", found.installer, err, output)
 	}
 	setup := filepath.Join(dir, "setup.sql")
 	if err := os.WriteFile(setup, []byte(`grant all on *.* to sluice@'%' identified by '`+MySQLPassword+"' with grant option;\n"), 0o600); err != nil {
 		return "", err
 	}
 	url := "mysql://sluice:" + MySQLPassword + "@127.0.0.1:" + port + "/"
-	args = append(append(common, "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "socket"), "--skip-name-resolve",
+	args = append(append(mariaDBArgs(found, dir), "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "socket"), "--skip-name-resolve",
 		"--init-file="+setup, "--character-set-server=utf8mb4", "--max-connections=400"), args...)
 	return url, Daemon(exec.CommandContext(ctx, found.server, args...), dir, func() error {
 		db, err := openMySQL(url)
@@ -126,14 +145,14 @@ func openMySQL(url string) (*sql.DB, error) {
 }
 
 // MySQLURL makes an empty database on a MariaDB server.
-func MySQLURL(t testing.TB) string { return mysqlDatabase(t, mariaDB) }
+func MySQLURL(t testing.TB) string { return mysqlDatabase(t, "mariadb") }
 
 // BinlogURL makes one on a server whose binlog can be followed.
-func BinlogURL(t testing.TB) string { return mysqlDatabase(t, binlogged) }
+func BinlogURL(t testing.TB) string { return mysqlDatabase(t, "binlog") }
 
-func mysqlDatabase(t testing.TB, start func() (string, error)) string {
+func mysqlDatabase(t testing.TB, serverName string) string {
 	t.Helper()
-	server, err := start()
+	server, err := shared(serverName)
 	require.NoError(t, err)
 	name := "test_" + models.NewID()
 	_, err = OpenMySQL(t, server).ExecContext(t.Context(), "create database "+name)

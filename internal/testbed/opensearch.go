@@ -3,7 +3,6 @@ package testbed
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -55,7 +54,7 @@ func startOpenSearch() (string, error) {
 	}
 	// Without the launcher, which starts five more JVMs to work out these options.
 	args := []string{"-Xms768m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-javaagent:" + home + "/agent/opensearch-agent.jar"}
-	if flag.Lookup("test.bench").Value.String() == "" { // benchmarks get the optimising compiler
+	if !benchmarking() { // benchmarks get the optimising compiler
 		args = append(args, "-XX:TieredStopAtLevel=1")
 	}
 	args = append(args, "-Djava.io.tmpdir="+state, "-Duser.home="+state, "-Dlog4j2.disable.jmx=true", "-Dopensearch.path.home="+home,

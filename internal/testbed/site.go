@@ -1,29 +1,32 @@
 package testbed
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"context"
+	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
-	"time"
 
+	"github.com/caarlos0/env/v11"
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/platform/stack"
 )
 
-// In the environment, this has a test binary act as the program.
+// asProgram, in the environment, has a test binary act as the program.
 const asProgram = "TESTBED_PROGRAM"
 
-// MainOf is Main for tests that run a program: a Site starts the test binary again, and it then calls main.
+// RunFunc runs one command in the caller's process, and returns its exit status. Ending ctx interrupts the command.
+type RunFunc func(ctx context.Context, args []string, env map[string]string, stdout, stderr io.Writer) int
+
+// runCommand is nil where every command is a subprocess. It is set before the tests start.
+var runCommand RunFunc
+
+// MainOf is Main for tests of a whole binary. Every command is a subprocess: the test binary starts again, and calls main.
 func MainOf(m *testing.M, main func()) {
 	if os.Getenv(asProgram) != "" {
 		main()
@@ -32,13 +35,21 @@ func MainOf(m *testing.M, main func()) {
 	Main(m)
 }
 
-// Site is where a test runs real processes of the program.
+// MainOfCommands is MainOf, except that commands call run unless they need a subprocess. Tests use it through programtest.Main.
+func MainOfCommands(m *testing.M, main func(), run RunFunc) {
+	runCommand = run
+	MainOf(m, main)
+}
+
+// Site is where a test runs the program's commands. They run in the test's own process, except in a benchmark, after
+// [Site.Subprocess], and when Env has a variable that is not one of Sluice's, such as TZ.
 type Site struct {
 	t testing.TB
-	// Env is added to the environment of each process. Of two values for a name, the later holds.
+	// Env is the environment of each command. Of two values for a name, the later holds.
 	Env []string
 	// Program, if set, is run in place of the test binary.
-	Program string
+	Program    string
+	subprocess bool
 
 	DatabaseURL string
 	DB          *bun.DB
@@ -57,7 +68,7 @@ func NewSite(t testing.TB) *Site {
 // BareSite returns a site that names no servers.
 func BareSite(t testing.TB) *Site {
 	t.Helper()
-	return &Site{t: t, Env: []string{asProgram + "=1", "PATH=" + os.Getenv("PATH"), "SLUICE_DATA_DIR=" + Dir(t)}}
+	return &Site{t: t, Env: []string{"SLUICE_DATA_DIR=" + Dir(t)}}
 }
 
 // With returns the site with more variables, each NAME=VALUE.
@@ -65,6 +76,13 @@ func (s *Site) With(variables ...string) *Site {
 	other := *s
 	other.Env = slices.Concat(s.Env, variables)
 	return &other
+}
+
+// Subprocess returns the site with each command in a process of its own, which a test can kill, freeze or measure.
+func (s *Site) Subprocess() *Site {
+	other := s.With()
+	other.subprocess = true
+	return other
 }
 
 // Run runs a command, which must exit with that status.
@@ -88,105 +106,18 @@ func (s *Site) Apply(status int, documents ...string) Result {
 	return s.Run(status, "apply", "-f", s.File("resources.yaml", strings.Join(documents, "\n---\n")))
 }
 
-// Start starts a command. If it still runs when the test ends, it is killed.
+// Start starts a command. If it still runs when the test ends, it is interrupted, or killed if it is a subprocess.
 func (s *Site) Start(args ...string) *Process {
 	s.t.Helper()
-	program, err := os.Executable()
-	require.NoError(s.t, err)
-	p := &Process{t: s.t, cmd: exec.CommandContext(s.t.Context(), cmp.Or(s.Program, program), args...), exited: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = s.Env, &p.stdout, &p.stderr
-	require.NoError(s.t, p.cmd.Start())
-	go func() {
-		defer close(p.exited)
-		_ = p.cmd.Wait() // the result has the status
-	}()
-	s.t.Cleanup(func() { <-p.exited })
-	return p
-}
-
-// Process is a command that has been started.
-type Process struct {
-	t              testing.TB
-	cmd            *exec.Cmd
-	stdout, stderr output
-	exited         chan struct{}
-}
-
-// Result is how a command ended.
-type Result struct {
-	Status         int
-	Stdout, Stderr string
-}
-
-// Signal sends a signal, unless the process has exited.
-func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
-
-// Exited reports whether the process has ended.
-func (p *Process) Exited() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
+	p := &Process{t: s.t, exited: make(chan struct{})}
+	foreign := slices.ContainsFunc(s.Env, func(variable string) bool { return !strings.HasPrefix(variable, "SLUICE_") })
+	if s.subprocess || foreign || s.Program != "" || runCommand == nil || benchmarking() {
+		self, err := os.Executable()
+		require.NoError(s.t, err)
+		p.startSubprocess(cmp.Or(s.Program, self), args, append([]string{asProgram + "=1", "PATH=" + os.Getenv("PATH")}, s.Env...))
+	} else {
+		p.startGoroutine(args, env.ToMap(s.Env))
 	}
-}
-
-// PeakMegabytes waits for the process to end, however long that takes, and returns the most that it had resident on Linux.
-func (p *Process) PeakMegabytes() float64 {
-	<-p.exited
-	usage, ok := p.cmd.ProcessState.SysUsage().(*syscall.Rusage)
-	require.True(p.t, ok)
-	return float64(usage.Maxrss) * 1024 / 1e6
-}
-
-// CPU waits for the process to end, and returns the processor time that it took.
-func (p *Process) CPU() time.Duration {
-	<-p.exited
-	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
-}
-
-// Wait waits for the process to end.
-func (p *Process) Wait() Result {
-	p.t.Helper()
-	Receive(p.t, p.exited)
-	return Result{p.cmd.ProcessState.ExitCode(), p.stdout.String(), p.stderr.String()}
-}
-
-// Logged waits until the process has written a text to standard error, and returns the rest of that line.
-func (p *Process) Logged(text string) (rest string) {
-	p.t.Helper()
-	Until(p.t, "the log has "+text, func() (found bool) {
-		exited := p.Exited()
-		if _, rest, found = strings.Cut(p.stderr.String(), text); found {
-			rest, _, found = strings.Cut(rest, "\n")
-		}
-		require.True(p.t, found || !exited, "it exited without logging %q:\n%s", text, p.stderr.String())
-		return found
-	})
-	return rest
-}
-
-// JSON returns what a command printed, which must be one JSON value.
-func JSON[T any](t testing.TB, result Result) T {
-	t.Helper()
-	var value T
-	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &value), result.Stdout)
-	return value
-}
-
-type output struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.String()
+	s.t.Cleanup(func() { Receive(s.t, p.exited) })
+	return p
 }

@@ -58,6 +58,9 @@ func NewReplicated(t testing.TB, args ...string) *Replicated {
 	// Under root the servers run as another user, and a standby must reach its primary's socket.
 	require.NoError(t, os.Chmod(r.dir, 0o711)) //nolint:gosec // it is a folder
 	r.primary = r.newNode()
+	empty, err := shared("initdb")
+	require.NoError(t, err)
+	require.NoError(t, copyFolder(empty, r.primary.dir))
 	require.NoError(t, r.primary.Start(t.Context()))
 	r.address = newRelay(t, "tcp", r.primary.address.host)
 	return r

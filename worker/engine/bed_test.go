@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"database/sql"
-	"flag"
 	"slices"
 	"sync"
 	"testing"
@@ -21,7 +20,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "8") // these tests mostly wait, so the number of cores is too low a default
 	testbed.Main(m)
 }
 

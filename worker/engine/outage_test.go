@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/platform/stack"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
@@ -65,11 +63,7 @@ func TestWorkResumesAfterRedisRestarts(t *testing.T) {
 
 func TestWorkResumesAfterPostgreSQLCrashes(t *testing.T) {
 	t.Parallel()
-	server, err := stack.NewPostgres(filepath.Join(testbed.Dir(t), "postgres"))
-	require.NoError(t, err)
-	server.Args = []string{"-c", "fsync=off"}
-	require.NoError(t, server.Start(t.Context()))
-	t.Cleanup(func() { assert.NoError(t, server.Crash(context.Background())) })
+	server := testbed.PostgresServer(t)
 	require.NoError(t, migrations.Apply(t.Context(), testbed.Open(t, server.URL())))
 
 	b, g, finish := halfDone(t, server.URL())

@@ -1,15 +1,12 @@
 package metrics_test
 
 import (
-	"context"
 	"net/http"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/platform/stack"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -30,11 +27,7 @@ func TestEveryRoleServesMetricsAndHealth(t *testing.T) {
 
 func TestMetricsAnswerThroughAnOutage(t *testing.T) {
 	t.Parallel()
-	postgres, err := stack.NewPostgres(filepath.Join(testbed.Dir(t), "postgres"))
-	require.NoError(t, err)
-	postgres.Args = []string{"-c", "fsync=off"}
-	require.NoError(t, postgres.Start(t.Context()))
-	t.Cleanup(func() { require.NoError(t, postgres.Crash(context.Background())) })
+	postgres := testbed.PostgresServer(t)
 	redis := testbed.RedisServer(t)
 	p := start(t, testbed.BareSite(t).With("SLUICE_DATABASE_URL="+postgres.URL(), "SLUICE_REDIS_URL="+redis.URL()), "up")
 	expect := func(databaseUp, redisUp float64, ready int) {

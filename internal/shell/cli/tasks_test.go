@@ -31,7 +31,7 @@ func TestEnqueueLogsAndUniqueKeys(t *testing.T) {
 
 func TestRetry(t *testing.T) {
 	t.Parallel()
-	site := testbed.NewSite(t).With("SLUICE_SECRET_KEY=hunter22")
+	site := testbed.NewSite(t).Subprocess().With("SLUICE_SECRET_KEY=hunter22") // the handler reads its environment
 	fail := func() task {
 		result := site.Run(1, "task", "enqueue", "moody", "--retries", "0", "--json")
 		assert.NotContains(t, result.Stdout+result.Stderr, "hunter22")
@@ -103,7 +103,7 @@ func TestAPausedQueueWaits(t *testing.T) {
 
 func TestATaskThatKillsItsWorkerTakesNoOtherDown(t *testing.T) {
 	t.Parallel()
-	site := testbed.NewSite(t).With("SLUICE_LEASE=1s")
+	site := testbed.NewSite(t).Subprocess().With("SLUICE_LEASE=1s")
 	for _, taskType := range []string{"innocent", "innocent", "poison", "innocent"} {
 		site.Run(0, "task", "enqueue", taskType, "--retries", "0", "--detach")
 	}

@@ -13,7 +13,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/internal/feature/audiences"
+	"github.com/sluice/sluice/internal/feature/endpoints"
+	"github.com/sluice/sluice/internal/feature/flows"
+	"github.com/sluice/sluice/internal/feature/graphs"
+	"github.com/sluice/sluice/internal/feature/pipelines"
+	"github.com/sluice/sluice/internal/feature/scripts"
+	"github.com/sluice/sluice/internal/feature/tables"
+	"github.com/sluice/sluice/internal/shell/program"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
@@ -22,18 +30,16 @@ import (
 const markup = `<img src=x onerror="console.error('it ran')">`
 
 func TestMain(m *testing.M) {
-	testbed.MainOf(m, func() {
-		// It fails until there is a table named mended.
-		fragile := worker.Type[any]("fragile").Handler(func(ctx context.Context, task worker.Task, _ any) error {
-			return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-				if _, err := tx.ExecContext(ctx, `select from mended`); err != nil {
-					return errors.New(markup)
-				}
-				return nil
-			})
+	// It fails until there is a table named mended.
+	fragile := worker.Type[any]("fragile").Handler(func(ctx context.Context, task worker.Task, _ any) error {
+		return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
+			if _, err := tx.ExecContext(ctx, `select from mended`); err != nil {
+				return errors.New(markup)
+			}
+			return nil
 		})
-		sluice.Main(sluice.Options{Handlers: []worker.Handler{fragile}})
 	})
+	programtest.Main(m, tables.New, audiences.New, scripts.New, flows.New, graphs.New, pipelines.New, endpoints.New, program.Users([]worker.Handler{fragile}, nil))
 }
 
 // site is a running `sluice up`.

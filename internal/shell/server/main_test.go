@@ -13,22 +13,28 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/internal/core/token"
+	"github.com/sluice/sluice/internal/feature/audiences"
+	"github.com/sluice/sluice/internal/feature/endpoints"
+	"github.com/sluice/sluice/internal/feature/flows"
+	"github.com/sluice/sluice/internal/feature/graphs"
+	"github.com/sluice/sluice/internal/feature/pipelines"
+	"github.com/sluice/sluice/internal/feature/scripts"
+	"github.com/sluice/sluice/internal/feature/tables"
+	"github.com/sluice/sluice/internal/shell/program"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
 
 func TestMain(m *testing.M) {
-	testbed.MainOf(m, func() {
-		say := worker.Type[any]("say").Handler(func(_ context.Context, _ worker.Task, args any) error {
-			if args == "fail" {
-				return errors.New("it was told to fail")
-			}
-			return nil
-		})
-		sluice.Main(sluice.Options{Handlers: []worker.Handler{say}})
+	say := worker.Type[any]("say").Handler(func(_ context.Context, _ worker.Task, args any) error {
+		if args == "fail" {
+			return errors.New("it was told to fail")
+		}
+		return nil
 	})
+	programtest.Main(m, tables.New, audiences.New, scripts.New, flows.New, graphs.New, pipelines.New, endpoints.New, program.Users([]worker.Handler{say}, nil))
 }
 
 // site is a running `sluice up` or `sluice server`.

@@ -9,19 +9,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/actions"
-	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/feature/audiences"
+	"github.com/sluice/sluice/internal/feature/flows"
+	"github.com/sluice/sluice/internal/feature/scripts"
+	"github.com/sluice/sluice/internal/feature/tables"
+	"github.com/sluice/sluice/internal/shell/program"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/worker"
 )
 
 func TestMain(m *testing.M) {
-	testbed.MainOf(m, func() {
-		sluice.Main(sluice.Options{
-			Actions:  []actions.Action{actions.New("outbox", outbox)},
-			Handlers: []worker.Handler{worker.Type[string]("ping").Handler(ping), worker.Type[any]("peak").Handler(peakMemory)},
-		})
-	})
+	handlers := []worker.Handler{worker.Type[string]("ping").Handler(ping), worker.Type[any]("peak").Handler(peakMemory)}
+	programtest.Main(m, tables.New, audiences.New, scripts.New, flows.New, program.Users(handlers, []actions.Action{actions.New("outbox", outbox)}))
 }
 
 // outbox writes a member's key to a table, or goes wrong in the way that its record names.

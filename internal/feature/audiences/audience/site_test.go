@@ -100,10 +100,11 @@ func (s *site) run(status int, flags ...string) report {
 	return s.command(status, append([]string{"run", "audience/hot"}, flags...)...)
 }
 
+// workers starts some that the test may kill.
 func (s *site) workers(n int) []*testbed.Process {
 	workers := make([]*testbed.Process, n)
 	for i := range workers {
-		workers[i] = s.Start("worker")
+		workers[i] = s.Subprocess().Start("worker")
 	}
 	for _, worker := range workers {
 		worker.Logged("worker started")

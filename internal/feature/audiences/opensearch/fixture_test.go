@@ -16,17 +16,19 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/dataset/datasettest"
 	"github.com/sluice/sluice/internal/core/rule"
+	"github.com/sluice/sluice/internal/feature/audiences"
 	"github.com/sluice/sluice/internal/feature/audiences/opensearch"
+	"github.com/sluice/sluice/internal/feature/tables"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
 
-func TestMain(m *testing.M) { testbed.MainOf(m, func() { sluice.Main(sluice.Options{}) }) }
+func TestMain(m *testing.M) { programtest.Main(m, tables.New, audiences.New) }
 
 // index is one of a test's own.
 type index struct {

@@ -7,16 +7,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/dataset/datasettest"
+	"github.com/sluice/sluice/internal/feature/audiences"
 	"github.com/sluice/sluice/internal/feature/audiences/spark"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
 
 // Every test of Spark is in this package, since each package would start a server.
-func TestMain(m *testing.M) { testbed.MainOf(m, func() { sluice.Main(sluice.Options{}) }) }
+func TestMain(m *testing.M) { programtest.Main(m, audiences.New) }
 
 // lake is a test's database on the server.
 type lake struct {

@@ -2,7 +2,6 @@ package endpoint_test
 
 import (
 	"encoding/json"
-	"flag"
 	"io"
 	"net/http"
 	"strings"
@@ -11,16 +10,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/internal/feature/endpoints"
+	"github.com/sluice/sluice/internal/feature/scripts"
+	"github.com/sluice/sluice/internal/feature/tables"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
 const code, key = "partners-own-code", "signers-own-secret"
 
-func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "4") // these tests wait much
-	testbed.MainOf(m, func() { sluice.Main(sluice.Options{}) })
-}
+func TestMain(m *testing.M) { programtest.Main(m, endpoints.New, tables.New, scripts.New) }
 
 // site has a table leads, and the app partner.
 type site struct {

@@ -11,20 +11,22 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/feature/graphs"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction/extractiontest"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
+	"github.com/sluice/sluice/internal/feature/tables"
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker/engine"
 )
 
-func TestMain(m *testing.M) { testbed.MainOf(m, func() { sluice.Main(sluice.Options{}) }) }
+func TestMain(m *testing.M) { programtest.Main(m, graphs.New, tables.New) }
 
 var reviewer = access.Actor{Name: "reviewer", Role: access.Operator}
 
@@ -56,7 +58,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		create trigger fail after insert on graph_node execute function fail();
 		create trigger fail after insert on graph_edge execute function fail()`)
 	return &world{
-		Site: site, Rand: rand.New(rand.NewPCG(seed, 0)), t: t, worker: site.Start("worker"), done: map[string]int{},
+		Site: site, Rand: rand.New(rand.NewPCG(seed, 0)), t: t, worker: site.Subprocess().Start("worker"), done: map[string]int{},
 		extractions: &extraction.Service{Engine: e}, reviews: &review.Service{Engine: e}, graphs: graphs,
 	}
 }
@@ -211,14 +213,14 @@ func TestTheGraphEndsEqualToWhatIsPublished(t *testing.T) {
 				func() {
 					w.stall(func() {
 						w.worker.Signal(syscall.SIGKILL)
-						w.worker = w.Start("worker")
+						w.worker = w.Subprocess().Start("worker")
 					})
 				},
 				func() {
 					frozen := w.worker
 					w.stall(func() {
 						frozen.Signal(syscall.SIGSTOP)
-						w.worker = w.Start("worker")
+						w.worker = w.Subprocess().Start("worker")
 					})
 					w.settle()
 					w.steps(15)

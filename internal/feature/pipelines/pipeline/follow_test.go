@@ -72,7 +72,7 @@ func TestTheTargetEndsEqualThoughWorkersAreKilledAndFrozen(t *testing.T) {
 		var frozen *testbed.Process
 		for round := range 6 {
 			// The first faults come in the snapshot, after a range or two.
-			worker, wanted := s.Start("worker"), revision()+2+random.IntN(2+20*(round/3))
+			worker, wanted := s.Subprocess().Start("worker"), revision()+2+random.IntN(2+20*(round/3))
 			testbed.Until(t, "the worker has committed", func() bool { return revision() >= wanted })
 			if round == 0 {
 				worker.Signal(syscall.SIGSTOP)

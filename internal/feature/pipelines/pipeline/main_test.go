@@ -1,23 +1,25 @@
 package pipeline_test
 
 import (
-	"flag"
 	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/feature/audiences"
+	"github.com/sluice/sluice/internal/feature/pipelines"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
+	"github.com/sluice/sluice/internal/feature/scripts"
+	"github.com/sluice/sluice/internal/feature/tables"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "4") // these tests wait much
-	testbed.MainOf(m, func() { sluice.Main(sluice.Options{}) })
+	programtest.Main(m, pipelines.New, tables.New, audiences.New, scripts.New)
 }
 
 // site has the Connection crm to a source. Its pipeline is named p, and so is its schema in Sluice's own database.
