@@ -132,12 +132,7 @@ func findMariaDB() (mariaDBPrograms, error) {
 }
 
 func openMySQL(url string) (*sql.DB, error) {
-	config, err := connect.MySQLConfig(url)
-	if err != nil {
-		return nil, err
-	}
-	config.MultiStatements = true
-	connector, err := mysql.NewConnector(config)
+	connector, err := connect.MySQLConnector(url, func(config *mysql.Config) error { config.MultiStatements = true; return nil })
 	if err != nil {
 		return nil, err
 	}

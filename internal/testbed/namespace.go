@@ -13,8 +13,8 @@ import (
 func Namespace(t testing.TB, databaseURL string) string {
 	t.Helper()
 	var namespace installation.Namespace
-	db, err := connect.Postgres(t.Context(), databaseURL, Patience, namespace.Connected)
-	require.NoError(t, err)
+	db := connect.NewPool()
+	require.NoError(t, db.Open(t.Context(), databaseURL, connect.PoolOptions{IdleTransactionTimeout: Patience, OnConnect: namespace.Connected}))
 	defer db.Close()
 	require.NoError(t, namespace.Load(t.Context(), db))
 	return namespace.Name()

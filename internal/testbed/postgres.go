@@ -86,12 +86,12 @@ func startPostgres() (string, error) {
 	if err := administer(server.URL(), `create database migrated`); err != nil {
 		return "", err
 	}
-	template, err := connect.Postgres(ctx, server.DatabaseURL("migrated"), 0)
-	if err != nil {
+	template := connect.NewPool()
+	if err := template.Open(ctx, server.DatabaseURL("migrated"), connect.PoolOptions{}); err != nil {
 		return "", err
 	}
 	// The zone is one that is never UTC, so that a test shows where a zone is left out.
-	err = errors.Join(migrations.Apply(ctx, template), installation.InitTimezone(ctx, template, "Asia/Shanghai"), template.Close())
+	err = errors.Join(migrations.Apply(ctx, template.DB), installation.InitTimezone(ctx, template.DB, "Asia/Shanghai"), template.Close())
 	return server.URL(), err
 }
 
@@ -165,10 +165,10 @@ func database(t testing.TB, serverName, template string) string {
 func Open(t testing.TB, url string) *bun.DB {
 	t.Helper()
 	const size = 100 // a test may run the engines of several processes on it
-	db, err := connect.PostgresPool(t.Context(), url, size, Patience)
-	require.NoError(t, err)
+	db := connect.NewPool()
+	require.NoError(t, db.Open(t.Context(), url, connect.PoolOptions{Size: size, IdleTransactionTimeout: Patience}))
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
-	return db
+	return db.DB
 }
 
 // DB makes a database with Sluice's schema and connects to it.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/platform/choice"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/models"
@@ -115,7 +115,7 @@ const (
 
 // UnmarshalText refuses any other.
 func (o *Overlap) UnmarshalText(text []byte) error {
-	return choice.Read(o, text, SkipOverlap, Queue, Replace)
+	return fault.ParseChoice(o, text, SkipOverlap, Queue, Replace)
 }
 
 // Missed says which of the firings are made up for that no scheduler saw in time.
@@ -130,7 +130,7 @@ const (
 
 // UnmarshalText refuses any other.
 func (m *Missed) UnmarshalText(text []byte) error {
-	return choice.Read(m, text, Latest, All, SkipMissed)
+	return fault.ParseChoice(m, text, Latest, All, SkipMissed)
 }
 
 // When says how a run must have ended for what follows it to start.
@@ -143,7 +143,7 @@ const (
 )
 
 // UnmarshalText refuses any other.
-func (w *When) UnmarshalText(text []byte) error { return choice.Read(w, text, Success, Finished) }
+func (w *When) UnmarshalText(text []byte) error { return fault.ParseChoice(w, text, Success, Finished) }
 
 // Met reports whether a run that ended so will do. One that was cancelled has not finished.
 func (w When) Met(status models.RunStatus) bool {

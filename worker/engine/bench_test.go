@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
@@ -35,7 +36,7 @@ func busy(started Signal) handle {
 		if arg == "probe" {
 			started.Raise()
 		}
-		sleep(ctx, 50*time.Millisecond)
+		_ = timing.Sleep(ctx, 50*time.Millisecond)
 		return nil
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 )
 
@@ -75,15 +76,15 @@ func (r *runner) emptyFor(ctx context.Context, id string) bool {
 	defer giveUp()
 	watching.Go(func() {
 		defer giveUp()
-		for sleep(ctx, maxWatchInterval); r.suspectWaits(ctx, id); {
-			sleep(ctx, maxWatchInterval)
+		for _ = timing.Sleep(ctx, maxWatchInterval); r.suspectWaits(ctx, id); {
+			_ = timing.Sleep(ctx, maxWatchInterval)
 		}
 	})
 	if r.slots.Acquire(ctx, int64(r.Concurrency)) != nil {
 		return false
 	}
 	for !r.waitSlots.idle() {
-		if sleep(ctx, awaitInterval); ctx.Err() != nil {
+		if timing.Sleep(ctx, awaitInterval) != nil {
 			r.slots.Release(int64(r.Concurrency))
 			return false
 		}
@@ -111,7 +112,7 @@ func (r *runner) claimOne(ctx context.Context, wanted *claim, alone bool) *model
 	// While PostgreSQL is away this keeps its message's place, so that the worker does not drain Redis in vain.
 	ask := func() error { return r.claim(ctx, []*claim{wanted}, claimWaiting, alone) }
 	for wanted.task == nil && ctx.Err() == nil && r.bounded(ctx, ask) != nil {
-		sleep(ctx, outageWait)
+		_ = timing.Sleep(ctx, outageWait)
 	}
 	return wanted.task
 }

@@ -17,8 +17,8 @@ func TestTheEngineGoesOnWhileHandlersHoldAllTheirConnections(t *testing.T) {
 	t.Parallel()
 	url := testbed.DatabaseURL(t)
 	b := newBedOn(t, url, nil)
-	small, err := connect.PostgresPool(t.Context(), url, connect.MinPoolSize, testbed.Patience)
-	require.NoError(t, err)
+	small := connect.NewPool()
+	require.NoError(t, small.Open(t.Context(), url, connect.PoolOptions{Size: connect.MinPoolSize, IdleTransactionTimeout: testbed.Patience}))
 	t.Cleanup(func() { require.NoError(t, small.Close()) })
 	holding := make(chan struct{}, b.Concurrency)
 	w := b.peer(job.Handler(func(ctx context.Context, task worker.Task, arg string) error {
@@ -34,7 +34,7 @@ func TestTheEngineGoesOnWhileHandlersHoldAllTheirConnections(t *testing.T) {
 			return ctx.Err()
 		})
 	}))
-	w.DB = small
+	w.DB = small.DB
 	w.work()
 	var runs []string
 	for range connect.ShareSizes(connect.MinPoolSize)[connect.Tasks] {

@@ -46,10 +46,3 @@ func (s Signal) Raise() {
 	default:
 	}
 }
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}

@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/timing"
 )
 
 // How often a worker looks at its queues, for messages that no bell was heard for.
@@ -123,7 +124,7 @@ func (p *poller) EvalSha(ctx context.Context, sha string, keys []string, args ..
 	case connect.RedisFull(err):
 		err = redis.ErrNoScript // so that asynq calls Eval, which has the script's text
 	case !errors.Is(err, redis.Nil) && !errors.Is(err, redis.ErrNoScript) && !redis.HasErrorPrefix(err, "NOSCRIPT"):
-		sleep(ctx, outageWait)
+		_ = timing.Sleep(ctx, outageWait)
 	}
 	return redis.NewCmdResult(nil, err)
 }
@@ -203,7 +204,7 @@ func (p *poller) Eval(ctx context.Context, script string, keys []string, args ..
 	if err := result.Err(); err == nil {
 		p.fetched(1)
 	} else if !errors.Is(err, redis.Nil) {
-		sleep(ctx, outageWait)
+		_ = timing.Sleep(ctx, outageWait)
 	}
 	return result
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
@@ -93,7 +94,7 @@ func TestAMessageThatWaitedForRoomHasAWholeLease(t *testing.T) {
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"job": 1}, TaskCheckInterval: pollInterval}
 	p := newPoller(b.Redis, config, pollInterval)
 	earliest := time.Now().Add(wait + asynqLease).Unix()
-	p.admit = sync.OnceValue(func() int { sleep(t.Context(), wait); return 1 })
+	p.admit = sync.OnceValue(func() int { _ = timing.Sleep(t.Context(), wait); return 1 })
 	server := newServer(p, config, b.Log)
 	require.NoError(t, server.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { g.pass(); return nil })))
 	defer server.Shutdown()

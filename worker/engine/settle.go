@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -89,7 +90,7 @@ func (r *runner) settleOwn(a *attempt, s setback, abandoned bool) {
 	ctx, cancel := context.WithTimeout(connect.WithShare(r.living, connect.Attempts), r.Lease)
 	defer cancel()
 	s.log = a.journal.text()
-	for warned := false; ctx.Err() == nil; sleep(ctx, outageWait) {
+	for warned := false; ctx.Err() == nil; _ = timing.Sleep(ctx, outageWait) {
 		if abandoned && r.endSession(ctx, a.task.Token) != nil {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -39,7 +40,7 @@ func WindDownOf(ctx context.Context, task worker.Task) (_ WindDown, release func
 	calling, stopCalling := context.WithCancelCause(recording)
 	// A shutdown may begin after a cancel, and the worker does not live for the cancel's longer grace.
 	forgetShutdown := context.AfterFunc(a.runner.working, func() {
-		sleep(calling, shutdownCallGrace)
+		_ = timing.Sleep(calling, shutdownCallGrace)
 		stopCalling(errShutdown)
 	})
 	go func() {
@@ -55,9 +56,9 @@ func WindDownOf(ctx context.Context, task worker.Task) (_ WindDown, release func
 		case <-recording.Done():
 		}
 		calls, record := graces(ctx)
-		sleep(recording, calls)
+		_ = timing.Sleep(recording, calls)
 		stopCalling(context.Cause(ctx))
-		sleep(recording, record)
+		_ = timing.Sleep(recording, record)
 	}()
 	return WindDown{starting, calling, recording}, func() { forgetShutdown(); stopStarting(); stopRecording() }
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net"
 	"net/http"
 	"regexp"
 	"slices"
@@ -13,9 +12,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/actions"
-	"github.com/sluice/sluice/internal/core/hook"
 	"github.com/sluice/sluice/internal/core/placeholder"
-	"github.com/sluice/sluice/internal/platform/retryafter"
+	"github.com/sluice/sluice/internal/core/webhook"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/worker"
 )
@@ -38,11 +37,9 @@ type httpConfig struct {
 
 // NewTransport returns one that keeps a connection for each call that may be under way.
 func NewTransport() *http.Transport {
-	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DisableCompression: true,
-		MaxIdleConnsPerHost: maxConcurrency, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
-		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout,
-	}
+	transport := connect.NewTransport(connectTimeout)
+	transport.MaxIdleConnsPerHost, transport.MaxResponseHeaderBytes = maxConcurrency, 64<<10
+	return transport
 }
 
 // HTTP is the action http. It calls the transport itself, so it follows no redirect.
@@ -56,8 +53,8 @@ func HTTP(transport http.RoundTripper, secrets secret.Store) actions.Action {
 		if err != nil {
 			return nil, wrong("with.body", "%s", err)
 		}
-		resolve := sync.OnceValues(func() (hook.Receiver, error) {
-			return hook.Config{URL: config.URL, Headers: config.Headers, Secret: config.Secret, Params: params}.Resolve(secrets)
+		resolve := sync.OnceValues(func() (webhook.Receiver, error) {
+			return webhook.Config{URL: config.URL, Headers: config.Headers, Secret: config.Secret, Params: params}.Resolve(secrets)
 		})
 		return &httpCaller{config, body, params, transport, resolve}, nil
 	}}
@@ -67,7 +64,7 @@ func (c httpConfig) check() error {
 	if url := string(c.URL); placeholder.In(url) && (!origin.MatchString(url) || placeholder.In(origin.FindString(url))) {
 		return wrong("with.url", "a parameter may be in its path or its query, and not choose the server: operators set parameters")
 	}
-	if err := hook.CheckURL(c.URL); err != nil {
+	if err := webhook.CheckURL(c.URL); err != nil {
 		return wrong("with.url", "%s", err)
 	}
 	if strings.Contains(string(c.URL), "{{") {
@@ -77,7 +74,7 @@ func (c httpConfig) check() error {
 		return wrong("with.method", "choose POST, PUT, PATCH or DELETE")
 	}
 	for name, value := range c.Headers {
-		if err := hook.CheckHeader(name, value); err != nil {
+		if err := webhook.CheckHeader(name, value); err != nil {
 			return wrong("with.headers."+name, "%s", err)
 		}
 	}
@@ -89,7 +86,7 @@ type httpCaller struct {
 	template  *template
 	params    placeholder.Values
 	transport http.RoundTripper
-	receiver  func() (hook.Receiver, error)
+	receiver  func() (webhook.Receiver, error)
 }
 
 func (h *httpCaller) traits() Traits {
@@ -116,7 +113,7 @@ func (h *httpCaller) Call(ctx context.Context, batch *actions.Batch) error {
 	for _, delivery := range batch.Deliveries {
 		delivery.Reply = reply.Text
 	}
-	if wait := retryafter.In(reply.Header); reply.Passing() && wait > 0 {
+	if wait := connect.RetryAfter(reply.Header); reply.Passing() && wait > 0 {
 		return worker.Snooze(wait)
 	}
 	return reply.Err()

@@ -22,7 +22,7 @@ import (
 const KindName = "Channel"
 
 var types = map[string]channelType{
-	"webhook":  webhook{},
+	"webhook":  plainWebhook{},
 	"smtp":     mailer{},
 	"slack":    robot{slack{}},
 	"dingtalk": robot{dingTalk{}},

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/core/webhook"
 )
 
 const dingTalkMaxBodyBytes = 20_000
@@ -29,7 +29,7 @@ func (dingTalk) message(text, key string, now time.Time) message {
 	return m
 }
 
-func (dingTalk) judge(reply hook.Reply) error {
+func (dingTalk) judge(reply webhook.Reply) error {
 	// Only the first code for its rate limit is documented, but it answers with the other two as well.
 	const busy, throttled, tooFast, tooMany = -1, 410100, 130101, 660026
 	return judgeCode(reply, errcode(reply), busy, throttled, tooFast, tooMany)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/core/webhook"
 )
 
 // Its guide says 20 KB, and not which kind.
@@ -51,7 +51,7 @@ func (feishu) message(text, key string, now time.Time) message {
 	return message{body: encoded, fits: len(encoded) <= feishuMaxBodyBytes}
 }
 
-func (feishu) judge(reply hook.Reply) error {
+func (feishu) judge(reply webhook.Reply) error {
 	const badRequest, throttled, tooFrequent = 9499, 11232, 99991400
 	var body feishuReply
 	if json.Unmarshal(reply.Body, &body) != nil {

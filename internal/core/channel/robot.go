@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/core/hook"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/webhook"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -31,7 +31,7 @@ type service interface {
 	token(address *url.URL) string
 	// message escapes a text, and signs it if there is a key.
 	message(text, key string, now time.Time) message
-	judge(reply hook.Reply) error
+	judge(reply webhook.Reply) error
 }
 
 // message is a request to a service.
@@ -44,7 +44,7 @@ type message struct {
 
 func (r robot) check(spec *Spec, c *resource.Checker) {
 	const standIn = "00000" // digits, so that it passes for a port too
-	if err := hook.CheckURL(spec.URL); err != nil {
+	if err := webhook.CheckURL(spec.URL); err != nil {
 		c.Problem("url", "%s", err)
 		return
 	}
@@ -56,7 +56,7 @@ func (r robot) check(spec *Spec, c *resource.Checker) {
 }
 
 func (r robot) send(ctx context.Context, s Sender, spec *Spec, notice models.Notice) error {
-	to, urlErr := hook.Config{URL: spec.URL, Token: r.token}.Resolve(s.Secrets)
+	to, urlErr := webhook.Config{URL: spec.URL, Token: r.token}.Resolve(s.Secrets)
 	key, keyErr := s.Secrets.Value(spec.Secret)
 	if err := errors.Join(urlErr, keyErr); err != nil {
 		return worker.Permanent(err)
@@ -93,7 +93,7 @@ func sign(key, content string) string {
 }
 
 // judgeCode goes by the code in a reply's body, which is nil if there is none. A passing code counts under any status.
-func judgeCode(reply hook.Reply, code *int, passing ...int) error {
+func judgeCode(reply webhook.Reply, code *int, passing ...int) error {
 	switch {
 	case code == nil:
 		return unconfirmed(reply)
@@ -106,7 +106,7 @@ func judgeCode(reply hook.Reply, code *int, passing ...int) error {
 }
 
 // unconfirmed is the error for a reply that does not say that the message arrived, even if its status does.
-func unconfirmed(reply hook.Reply) error {
+func unconfirmed(reply webhook.Reply) error {
 	if err := reply.Err(); err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func msgtypeText(content string) []byte {
 }
 
 // errcode is the code in a reply of DingTalk's or WeCom's.
-func errcode(reply hook.Reply) *int {
+func errcode(reply webhook.Reply) *int {
 	var body struct {
 		Code *int `json:"errcode"`
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/core/webhook"
 )
 
 // Slack may split a longer text into several messages, and drops what is past 40,000.
@@ -35,7 +35,7 @@ func (slack) message(text, _ string, _ time.Time) message {
 	return message{body: encode(slackBody{Text: text}), fits: utf8.RuneCountInString(text) <= slackMaxChars}
 }
 
-func (slack) judge(reply hook.Reply) error {
+func (slack) judge(reply webhook.Reply) error {
 	if reply.Status == http.StatusOK && strings.TrimSpace(string(reply.Body)) == "ok" {
 		return nil
 	}

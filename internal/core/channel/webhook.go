@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/sluice/sluice/internal/core/hook"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/webhook"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -15,7 +15,7 @@ import (
 // Enough for a service's reason, and not the whole of a proxy's page.
 const maxReplyChars = 500
 
-type webhook struct{}
+type plainWebhook struct{}
 
 // event has the shape of the http action's body.
 type event struct {
@@ -24,23 +24,23 @@ type event struct {
 	Data      models.Notice `json:"data"`
 }
 
-func (webhook) fields() fields {
+func (plainWebhook) fields() fields {
 	return fields{required: []string{"url"}, optional: []string{"secret", "headers"}}
 }
 
-func (webhook) check(spec *Spec, c *resource.Checker) {
-	if err := hook.CheckURL(spec.URL); err != nil {
+func (plainWebhook) check(spec *Spec, c *resource.Checker) {
+	if err := webhook.CheckURL(spec.URL); err != nil {
 		c.Problem("url", "%s", err)
 	}
 	for name, value := range spec.Headers {
-		if err := hook.CheckHeader(name, value); err != nil {
+		if err := webhook.CheckHeader(name, value); err != nil {
 			c.Problem("headers."+name, "%s", err)
 		}
 	}
 }
 
-func (webhook) send(ctx context.Context, s Sender, spec *Spec, notice models.Notice) error {
-	to, err := hook.Config{URL: spec.URL, Headers: spec.Headers, Secret: spec.Secret}.Resolve(s.Secrets)
+func (plainWebhook) send(ctx context.Context, s Sender, spec *Spec, notice models.Notice) error {
+	to, err := webhook.Config{URL: spec.URL, Headers: spec.Headers, Secret: spec.Secret}.Resolve(s.Secrets)
 	if err != nil {
 		return worker.Permanent(err)
 	}
@@ -55,7 +55,7 @@ func (webhook) send(ctx context.Context, s Sender, spec *Spec, notice models.Not
 	return reply.Err()
 }
 
-func (s Sender) post(ctx context.Context, to hook.Receiver, id string, body []byte) (hook.Reply, error) {
+func (s Sender) post(ctx context.Context, to webhook.Receiver, id string, body []byte) (webhook.Reply, error) {
 	reply, err := to.Call(ctx, s.Transport, http.MethodPost, id, body)
 	reply.Text = cut([]rune(reply.Text), maxReplyChars)
 	return reply, err

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/core/webhook"
 )
 
 const weComMaxTextBytes = 2048
@@ -20,7 +20,7 @@ func (weCom) message(text, _ string, _ time.Time) message {
 	return message{body: msgtypeText(text), fits: len(text) <= weComMaxTextBytes}
 }
 
-func (weCom) judge(reply hook.Reply) error {
+func (weCom) judge(reply webhook.Reply) error {
 	const busy, tooFrequent, tooManyAtOnce = -1, 45009, 45033
 	return judgeCode(reply, errcode(reply), busy, tooFrequent, tooManyAtOnce)
 }

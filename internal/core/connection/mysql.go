@@ -36,11 +36,7 @@ func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Da
 	if m := s.mysqls[what+" "+url]; m != nil {
 		return m, nil
 	}
-	config, err := connect.MySQLConfig(url)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", what, err)
-	}
-	connector, err := connect.MySQLConnector(config)
+	connector, err := connect.MySQLConnector(url)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
@@ -61,11 +57,7 @@ func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Da
 
 // GreetMySQL logs in at a URL, and returns the server's name and version.
 func GreetMySQL(ctx context.Context, url string) (server string, err error) {
-	config, err := connect.MySQLConfig(url)
-	if err != nil {
-		return "", err
-	}
-	connector, err := connect.MySQLConnector(config)
+	connector, err := connect.MySQLConnector(url)
 	if err != nil {
 		return "", err
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice/sluice/internal/core/statement"
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // maxSessionAge bounds the memory of a session's caches, and how long it outlasts a change of password or of pg_hba.conf.
@@ -81,7 +80,7 @@ type reusableSession struct {
 // begin closes the session if it fails.
 func (r *reusableSession) begin(ctx context.Context, options Transaction) error {
 	r.notice = options.Notice
-	err := r.conn.Exec(ctx, options.begin()+`; set local timezone = `+quote.Text(options.Zone.String())).Close()
+	err := r.conn.Exec(ctx, options.begin()+`; set local timezone = `+connect.QuoteText(options.Zone.String())).Close()
 	if r.spoilt = ctx.Err() != nil; err != nil {
 		r.close(ctx)
 	}

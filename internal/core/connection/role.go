@@ -19,7 +19,6 @@ import (
 
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 const (
@@ -188,7 +187,7 @@ func (s *Service) defineRole(ctx context.Context, role, credential string) error
 			return err
 		}
 		_, err = tx.ExecContext(ctx, `?0 role ?1 login noinherit password ?2; grant connect on database ?3 to ?1`,
-			bun.Safe(verb), bun.Ident(role), bun.NullZero(credential), bun.Safe(quote.Name(database)))
+			bun.Safe(verb), bun.Ident(role), bun.NullZero(credential), bun.Safe(connect.QuoteName(database)))
 		return err
 	})
 }

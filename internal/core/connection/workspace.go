@@ -6,7 +6,6 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // Workspace is the schema in which scripts on Sluice's own database may create things. Theirs cannot be Sluice's own
@@ -48,10 +47,10 @@ func (o *OwnDatabase) grantWorkspace(ctx context.Context) error {
 		if err := ask(tx.Tx); err != nil || !due {
 			return err
 		}
-		_, err := o.pool.Exec(ctx, `alter default privileges grant all on tables to `+quote.Name(owner)+
-			`; alter default privileges grant all on sequences to `+quote.Name(owner))
+		_, err := o.pool.Exec(ctx, `alter default privileges grant all on tables to `+connect.QuoteName(owner)+
+			`; alter default privileges grant all on sequences to `+connect.QuoteName(owner))
 		if err == nil {
-			_, err = tx.Tx.ExecContext(ctx, `create schema if not exists `+Workspace+`; grant usage, create on schema `+Workspace+` to `+quote.Name(o.role))
+			_, err = tx.Tx.ExecContext(ctx, `create schema if not exists `+Workspace+`; grant usage, create on schema `+Workspace+` to `+connect.QuoteName(o.role))
 		}
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/core/rule"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 	"github.com/sluice/sluice/migrations"
 )
 
@@ -105,7 +105,7 @@ func noColumn(place, name, table string, attributes []attribute) error {
 	return NoColumn(place, name, table, names)
 }
 
-func (a attribute) sql() string { return "t." + quote.Name(a.Name) }
+func (a attribute) sql() string { return "t." + connect.QuoteName(a.Name) }
 
 func (a attribute) is(types ...string) bool { return slices.Contains(types, a.Type) }
 
@@ -150,7 +150,7 @@ func locate(field rule.Field, place, table string, attributes []attribute) (colu
 	}
 	value := attributes[i].sql() + "::jsonb"
 	for _, key := range path[1:] {
-		value += " -> " + quote.Text(key)
+		value += " -> " + connect.QuoteText(key)
 	}
 	return fromJSON(field.Type, "("+value+")"), nil
 }
@@ -215,7 +215,7 @@ func (p *postgres) addTags(dataset string) {
 		p.fields, p.columns[field.Name] = append(p.fields, field), column{compared: item, items: items}
 	}
 	if p.builtin.OwnTags() == nil {
-		add(tagsField(), "held.tag", fmt.Sprintf(`member_tag held where held.dataset = %s and held.key = %s::text collate "C"`, quote.Text(dataset), p.key.value))
+		add(tagsField(), "held.tag", fmt.Sprintf(`member_tag held where held.dataset = %s and held.key = %s::text collate "C"`, connect.QuoteText(dataset), p.key.value))
 	}
 	if p.builtin != nil {
 		for _, list := range p.builtin.TagLists {

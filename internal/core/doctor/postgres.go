@@ -12,8 +12,8 @@ import (
 )
 
 func (f *Findings) postgres(ctx context.Context, d Doctor) error {
-	db, err := connect.Postgres(ctx, d.DatabaseURL, time.Minute)
-	if err != nil {
+	db := connect.NewPool()
+	if err := db.Open(ctx, d.DatabaseURL, connect.PoolOptions{IdleTransactionTimeout: time.Minute}); err != nil {
 		return err
 	}
 	defer db.Close()
@@ -22,7 +22,7 @@ func (f *Findings) postgres(ctx context.Context, d Doctor) error {
 		Major             int
 		Durable           bool
 	}
-	err = db.NewRaw(`
+	err := db.NewRaw(`
 		select split_part(current_setting('server_version'), ' ', 1) as version, current_setting('server_encoding') as encoding,
 			current_setting('server_version_num')::int / 10000 as major,
 			current_setting('fsync') = 'on' and current_setting('synchronous_commit') <> 'off' as durable`).Scan(ctx, &server)
@@ -38,7 +38,7 @@ func (f *Findings) postgres(ctx context.Context, d Doctor) error {
 	default:
 		f.add("postgresql", OK, "version %s", server.Version)
 	}
-	return f.schema(ctx, db, d)
+	return f.schema(ctx, db.DB, d)
 }
 
 func (f *Findings) schema(ctx context.Context, db *bun.DB, d Doctor) error {

@@ -24,7 +24,6 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/models"
 )
@@ -121,7 +120,7 @@ func (s *Service) export(ctx context.Context, snap *Snapshot, subject string) er
 	}
 	tables, choices := s.Subjects()
 	if len(tables) > 0 {
-		choices = slices.Insert(choices, 0, readable.AnyOf(tables))
+		choices = slices.Insert(choices, 0, fault.ListChoices(tables))
 	}
 	return fault.Usage.New("%q is not a record type: choose %s", subject, strings.Join(choices, ", or "))
 }

@@ -72,8 +72,8 @@ func TestAProcessMovesToTheNamespaceOfAClusterThatReplacesItsOwn(t *testing.T) {
 	server := startCluster(t, dir)
 	restore(t, server.URL())
 	var namespace installation.Namespace
-	db, err := connect.Postgres(t.Context(), server.URL(), 0, namespace.Connected)
-	require.NoError(t, err)
+	db := connect.NewPool()
+	require.NoError(t, db.Open(t.Context(), server.URL(), connect.PoolOptions{OnConnect: namespace.Connected}))
 	defer db.Close()
 	require.NoError(t, namespace.Load(t.Context(), db))
 	before := namespace.Name()

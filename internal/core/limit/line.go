@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
 )
@@ -104,7 +105,7 @@ func (g *Gate) queue(ctx context.Context, slot *Slot, timeout time.Duration) (ti
 			return wait, err
 		}
 		g.line.shut.Store(true)
-		err = sleep(ctx, wait)
+		err = timing.Sleep(ctx, wait)
 		g.line.shut.Store(false)
 		if err != nil {
 			return 0, err
@@ -130,19 +131,10 @@ func (g *Gate) Wait(ctx context.Context, timeout time.Duration) (*Slot, error) {
 		}
 		if err == nil {
 			g.waited(wait)
-			err = sleep(ctx, wait)
+			err = timing.Sleep(ctx, wait)
 		}
 		if err != nil {
 			return nil, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(length):
-		return nil
 	}
 }

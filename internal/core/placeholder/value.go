@@ -11,7 +11,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/sluice/sluice/internal/platform/choice"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
@@ -31,7 +31,7 @@ const (
 
 // UnmarshalText refuses any other.
 func (t *Type) UnmarshalText(text []byte) error {
-	return choice.Read(t, text, String, Number, Boolean, Date)
+	return fault.ParseChoice(t, text, String, Number, Boolean, Date)
 }
 
 // Value is text in one spelling for each type.

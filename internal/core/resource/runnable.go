@@ -11,7 +11,7 @@ import (
 
 	"github.com/uptrace/bun/dialect/pgdialect"
 
-	"github.com/sluice/sluice/internal/platform/choice"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/scheduler/schedule"
@@ -182,7 +182,7 @@ var logLevels = map[LogLevel]slog.Level{
 func (l *LogLevel) UnmarshalText(text []byte) error {
 	*l = LogLevel(strings.ToLower(string(text)))
 	if _, known := logLevels[*l]; !known {
-		return &choice.Error{Given: string(text), Choices: []string{"debug", "info", "warn", "error"}}
+		return &fault.ChoiceError{Given: string(text), Choices: []string{"debug", "info", "warn", "error"}}
 	}
 	return nil
 }

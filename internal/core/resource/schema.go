@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sluice/sluice/internal/platform/choice"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
 )
 
@@ -63,7 +63,7 @@ func schemaOf(t reflect.Type, definitions map[string]*Schema) *Schema {
 		}
 		return occasions
 	case encoding.TextUnmarshaler:
-		if refused, ok := errors.AsType[*choice.Error](value.UnmarshalText(nil)); ok {
+		if refused, ok := errors.AsType[*fault.ChoiceError](value.UnmarshalText(nil)); ok {
 			return &Schema{Enum: refused.Choices}
 		}
 		return text

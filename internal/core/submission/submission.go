@@ -15,6 +15,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/timing"
 )
 
 const (
@@ -64,10 +65,8 @@ func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Conte
 		if answer, err := storedAnswer(ctx, db, digest); answer != nil || err != nil {
 			return answer, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pollInterval):
+		if err := timing.Sleep(ctx, pollInterval); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
-	"github.com/sluice/sluice/internal/platform/readable"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
 )
@@ -119,7 +119,7 @@ func (a commands) deliveries() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&filter.Key, "key", "", "only those for the member `KEY`, in any audience")
 	flags.StringVar(&filter.RunID, "run", "", "only those of the run `RUN_ID`")
-	flags.Var(cli.ChoiceFlag("STATUS", &filter.Status, audience.DeliveryStatuses()), "status", "only those that are "+readable.AnyOf(audience.DeliveryStatuses()))
+	flags.Var(cli.ChoiceFlag("STATUS", &filter.Status, audience.DeliveryStatuses()), "status", "only those that are "+fault.ListChoices(audience.DeliveryStatuses()))
 	a.LimitFlag(command, &filter.Limit)
 	return command
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
-	"github.com/sluice/sluice/internal/platform/readable"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
 )
@@ -72,7 +72,7 @@ func (a commands) kgCandidates() *cobra.Command {
 		}),
 	}
 	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, review.CandidateStatuses()), "status",
-		"only those that are "+readable.AnyOf(review.CandidateStatuses()))
+		"only those that are "+fault.ListChoices(review.CandidateStatuses()))
 	selectionFlags(command, &filter.Selection)
 	a.LimitFlag(command, &filter.Limit)
 	return command

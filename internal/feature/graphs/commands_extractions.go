@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/internal/core/localfile"
 	"github.com/sluice/sluice/internal/feature/graphs/extraction"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/shell/cli"
 )
 
@@ -119,7 +118,7 @@ func (a commands) kgList() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, extraction.Statuses()), "status", "only those that are "+readable.AnyOf(extraction.Statuses()))
+	command.Flags().Var(cli.ChoiceFlag("STATUS", &filter.Status, extraction.Statuses()), "status", "only those that are "+fault.ListChoices(extraction.Statuses()))
 	a.LimitFlag(command, &filter.Limit)
 	return command
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
-	"github.com/sluice/sluice/internal/platform/readable"
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
 )
@@ -102,7 +102,7 @@ func lag(seconds *float64) cli.Duration {
 	if seconds == nil {
 		return "-"
 	}
-	return cli.Duration(readable.Seconds(*seconds))
+	return cli.Duration(timing.FormatSeconds(*seconds))
 }
 
 func (a commands) rejectedReplay() *cobra.Command {

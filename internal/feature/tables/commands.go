@@ -17,7 +17,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/internal/shell/cli"
@@ -58,7 +57,7 @@ func (a commands) sync() *cobra.Command {
 			request.Types = append(request.Types, t.Name)
 		}
 		return nil
-	}, Words: recordTypes()}, "type", "read only these types of archive: "+readable.AnyOf(recordTypes()))
+	}, Words: recordTypes()}, "type", "read only these types of archive: "+fault.ListChoices(recordTypes()))
 	// These two flags are checked later, because a flag's error repeats its value, which may be the token itself.
 	flags.StringVar(&as, "as", "", "whose repository it is, as `HOST/USER/REPO` (default: from the URL; for a folder, localhost/LOGIN/FOLDER)")
 	flags.StringVar(&tokenSecret, "token-secret", "", "read the remote's token from SLUICE_SECRET_`NAME`")
@@ -91,7 +90,7 @@ func (a commands) importFile() *cobra.Command {
 		Use: "import FILE", Short: "Merge one .zip, .xlsx or .csv file", Args: cli.TakesArgs(1, 1),
 		Example: "  sluice import jobs.xlsx --type job --user alice\n  sluice import jobs.csv --encoding gbk --dates dmy\n  sluice import year.xlsx --sheet March",
 	}
-	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+readable.AnyOf(recordTypes())+" (default: by its headers)")
+	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+fault.ListChoices(recordTypes())+" (default: by its headers)")
 	command.Flags().StringVar(&request.Contributor, "user", a.Actor.Name, "the contributor's `NAME` in the file's URI")
 	archiveOptionFlags(command, &request.Options, "the installation's")
 	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
@@ -137,8 +136,8 @@ func (a commands) file() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+readable.AnyOf(recordTypes()))
-	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, archive.States()), "state", "only those that are "+readable.AnyOf(archive.States()))
+	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+fault.ListChoices(recordTypes()))
+	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, archive.States()), "state", "only those that are "+fault.ListChoices(archive.States()))
 	a.LimitFlag(command, &filter.Limit)
 	return cli.Family("file", "Look at the stored files", command)
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
-	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/sheet"
 	"github.com/sluice/sluice/internal/shell/cli"
 )
@@ -25,7 +24,7 @@ func (a commands) rejected() *cobra.Command {
 }
 
 func rejectedFlags(command *cobra.Command, filter *archive.RejectedFilter) {
-	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+readable.AnyOf(recordTypes()))
+	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+fault.ListChoices(recordTypes()))
 	command.Flags().StringVar(&filter.RunID, "run", "", "only those of the files or the pipeline of the run `RUN_ID`")
 }
 

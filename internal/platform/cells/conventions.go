@@ -14,7 +14,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/sluice/sluice/internal/platform/choice"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
@@ -185,7 +184,7 @@ const (
 
 // UnmarshalText refuses any other order.
 func (o *DateOrder) UnmarshalText(text []byte) error {
-	return choice.Read(o, text, DayFirst, MonthFirst)
+	return fault.ParseChoice(o, text, DayFirst, MonthFirst)
 }
 
 // DecimalMark says whether 1.234 is a little over one or a little over a thousand.
@@ -199,7 +198,7 @@ const (
 
 // UnmarshalText refuses any other mark.
 func (m *DecimalMark) UnmarshalText(text []byte) error {
-	if err := choice.Read(m, text, Point, Comma); err != nil {
+	if err := fault.ParseChoice(m, text, Point, Comma); err != nil {
 		return markError{err}
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // ErrPostgresReadOnly is the error of a server that answers, but takes no writes.
@@ -62,7 +61,7 @@ type login struct {
 // takeSettings removes the parameters that a pooler would refuse or ignore, and returns statements that set them.
 func takeSettings(parameters map[string]string) string {
 	// Unlike a plain literal, this means the same whatever standard_conforming_strings is.
-	literal := func(text string) string { return "E" + quote.Text(strings.ReplaceAll(text, `\`, `\\`)) }
+	literal := func(text string) string { return "E" + QuoteText(strings.ReplaceAll(text, `\`, `\\`)) }
 	var statements strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
 		if !slices.Contains(startupParameters, strings.ToLower(name)) {

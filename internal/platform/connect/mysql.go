@@ -72,8 +72,16 @@ func isMySQL(u *url.URL) bool {
 	return (u.Scheme == "mysql" || u.Scheme == "mariadb") && u.Hostname() != "" && !strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@")
 }
 
-// MySQLConnector gives up on a login that is not answered. The driver's own time-out covers only the dial.
-func MySQLConnector(config *mysql.Config) (driver.Connector, error) {
+// MySQLConnector is the one way to connect to MySQL: pass its result to sql.OpenDB. It reads a URL as MySQLConfig does, and
+// applies the options. It gives up on a login that is not answered, because the driver's own timeout covers only the dial.
+func MySQLConnector(address string, options ...mysql.Option) (driver.Connector, error) {
+	config, err := MySQLConfig(address)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.Apply(options...); err != nil {
+		return nil, err
+	}
 	connector, err := mysql.NewConnector(config)
 	return boundedConnector{connector}, err
 }

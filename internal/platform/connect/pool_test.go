@@ -19,10 +19,10 @@ var smallest = connect.ShareSizes(connect.MinPoolSize)
 func smallestPool(t *testing.T) (context.Context, *bun.DB) {
 	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 	t.Cleanup(cancel)
-	db, err := connect.PostgresPool(ctx, testbed.EmptyDatabaseURL(t), connect.MinPoolSize, testbed.Patience)
-	require.NoError(t, err)
+	db := connect.NewPool()
+	require.NoError(t, db.Open(ctx, testbed.EmptyDatabaseURL(t), connect.PoolOptions{Size: connect.MinPoolSize, IdleTransactionTimeout: testbed.Patience}))
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
-	return ctx, db
+	return ctx, db.DB
 }
 
 // hold takes n connections until the test ends.

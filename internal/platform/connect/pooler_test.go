@@ -45,7 +45,7 @@ func TestAPoolerThatSharesSessionsIsRefused(t *testing.T) {
 				require.NoError(t, tx.Commit(t.Context()))
 			}
 
-			_, err := connect.Postgres(t.Context(), url+"&search_path=ours", 0)
+			err := connect.NewPool().Open(t.Context(), url+"&search_path=ours", connect.PoolOptions{})
 			require.ErrorContains(t, err, "a pooler in transaction or statement mode")
 			assert.Contains(t, err.Error(), "pool_mode to session, or point SLUICE_DATABASE_URL at PostgreSQL itself")
 			assert.Equal(t, fault.Invalid, fault.KindOf(err))
@@ -64,13 +64,13 @@ func TestTheSettingsOfAURLHoldBehindPgBouncer(t *testing.T) {
 	assert.Equal(t, `app,public 7s it's a \`, testbed.Value[string](t, db,
 		`select concat_ws(' ', current_setting('search_path'), current_setting('lock_timeout'), current_setting('app.note'))`))
 
-	_, err := connect.Postgres(t.Context(), url+"&options=-c%20lock_timeout%3D7s", 0)
+	err := connect.NewPool().Open(t.Context(), url+"&options=-c%20lock_timeout%3D7s", connect.PoolOptions{})
 	require.ErrorContains(t, err, "write each setting as a parameter of its own")
 }
 
 func TestAPoolerWithRoomForOneSessionIsRefused(t *testing.T) {
 	t.Parallel()
 	url := testbed.PgBouncer(t, testbed.EmptyDatabaseURL(t), testbed.Pooling{Settings: []string{"default_pool_size = 1"}})
-	_, err := connect.Postgres(t.Context(), url+"&connect_timeout=2", 0)
+	err := connect.NewPool().Open(t.Context(), url+"&connect_timeout=2", connect.PoolOptions{})
 	require.ErrorContains(t, err, "no room for a second session: raise the pooler's pool size")
 }

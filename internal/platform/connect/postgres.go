@@ -3,6 +3,7 @@ package connect
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -32,24 +32,26 @@ const (
 // Prepared, as the first argument of a statement with $n placeholders, has each connection parse it once.
 const Prepared = pgx.QueryExecModeCacheStatement
 
-// Postgres is PostgresPool with DefaultPoolSize.
-func Postgres(ctx context.Context, url string, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
-	return PostgresPool(ctx, url, DefaultPoolSize, maxIdle, onConnect...)
+// PoolOptions are the settings of a Pool. Each may be left out.
+type PoolOptions struct {
+	// Size is the most connections that the pool opens. It is at least MinPoolSize, and DefaultPoolSize if it is zero.
+	Size int
+	// IdleTransactionTimeout has the server end a transaction that stays idle for longer, so that a frozen process cannot
+	// keep its locks. Zero means no limit.
+	IdleTransactionTimeout time.Duration
+	// OnConnect is called with each new connection before it is used.
+	OnConnect func(context.Context, *pgx.Conn) error
 }
 
-// PostgresPool returns a Pool's database once it is open.
-func PostgresPool(ctx context.Context, url string, size int, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) (*bun.DB, error) {
-	pool := NewPool()
-	if err := pool.Open(ctx, url, size, maxIdle, onConnect...); err != nil {
-		return nil, errors.Join(err, pool.Close())
+// Open gives the pool its server, and checks that the server answers. If that fails, it closes the pool.
+func (p *Pool) Open(ctx context.Context, url string, options PoolOptions) error {
+	if err := p.open(ctx, url, options); err != nil {
+		return errors.Join(err, p.Close())
 	}
-	return pool.DB, nil
+	return nil
 }
 
-// Open gives the pool its server, and checks that the server answers. The pool has at most size connections, which are divided
-// into shares, and size is at least MinPoolSize. The server ends any transaction that stays idle for longer than maxIdle,
-// so that a frozen process cannot keep its locks. Each new connection is passed to onConnect before it is used.
-func (p *Pool) Open(ctx context.Context, url string, size int, maxIdle time.Duration, onConnect ...func(context.Context, *pgx.Conn) error) error {
+func (p *Pool) open(ctx context.Context, url string, options PoolOptions) error {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		// pgx's message quotes the URL, and cannot find the password in a malformed one.
@@ -69,18 +71,18 @@ func (p *Pool) Open(ctx context.Context, url string, size int, maxIdle time.Dura
 	// Guarded updates and the merge lock rely on read committed, and bun's quoting on standard strings.
 	session := fmt.Sprintf(`set idle_in_transaction_session_timeout = %d; set jit = off;
 		set default_transaction_isolation = 'read committed'; set standard_conforming_strings = on; %s`,
-		maxIdle.Milliseconds(), leaveOwnSchema)
+		options.IdleTransactionTimeout.Milliseconds(), leaveOwnSchema)
 	source := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		if _, err := conn.Exec(ctx, session); err != nil {
-			return err
+		_, err := conn.Exec(ctx, session)
+		if err == nil && options.OnConnect != nil {
+			err = options.OnConnect(ctx, conn)
 		}
-		for _, connected := range onConnect {
-			if err := connected(ctx, conn); err != nil {
-				return errors.Join(err, conn.Close(ctx))
-			}
+		if err != nil {
+			Hangup(ctx, conn.PgConn()) // stdlib leaves it open
 		}
-		return nil
+		return err
 	}))
+	size := cmp.Or(options.Size, DefaultPoolSize)
 	source.SetMaxIdleConns(size)
 	source.SetConnMaxIdleTime(time.Minute)
 	p.lender.source, p.lender.shares = source, newShares(size)

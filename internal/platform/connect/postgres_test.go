@@ -23,7 +23,7 @@ func TestPostgresErrorsGiveTheRemedyAndNoPassword(t *testing.T) {
 		"cannot reach PostgreSQL": "postgres://user:hunter2@/db?host=" + t.TempDir(),
 		"refused the connection":  testbed.DatabaseURL(t) + "&password=hunter2&dbname=missing",
 	} {
-		_, err := connect.Postgres(t.Context(), address, 0)
+		err := connect.NewPool().Open(t.Context(), address, connect.PoolOptions{})
 		require.ErrorContains(t, err, problem)
 		assert.Contains(t, err.Error(), "SLUICE_DATABASE_URL")
 		assert.NotContains(t, err.Error(), "hunter2")

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/timing"
 )
 
 // server is what PostgreSQL and Redis have in common: a process that may outlive the command that started it.
@@ -74,7 +75,7 @@ func (s *server) await(ctx context.Context, ready func() error) error {
 		if !s.alive() {
 			return s.died()
 		}
-		if stopped := pause(ctx, 4*pollInterval); stopped != nil {
+		if stopped := timing.Sleep(ctx, 4*pollInterval); stopped != nil {
 			return fmt.Errorf("wait for %s: %w", s.name, errors.Join(stopped, err))
 		}
 	}
@@ -108,7 +109,7 @@ func (s *server) stop(ctx context.Context, signal syscall.Signal) error {
 		return fmt.Errorf("stop %s: %w", s.name, err)
 	}
 	for running(pid) || s.alive() { // its other threads hold the socket a moment longer
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := timing.Sleep(ctx, pollInterval); err != nil {
 			return fmt.Errorf("wait for %s (pid %d) to stop: %w", s.name, pid, err)
 		}
 	}

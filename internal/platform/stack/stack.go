@@ -119,12 +119,3 @@ func (s *Stack) controlled(ctx context.Context, fn func() error) error {
 	}
 	return errors.Join(fn(), s.control.Unlock())
 }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}

@@ -35,7 +35,7 @@ func TestServersLastWhileAnyoneNeedsThemAndKeepTheirData(t *testing.T) {
 	assert.Equal(t, 7, testbed.Value[int](t, testbed.Open(t, second.Postgres.URL()), `select n from kept`))
 
 	require.NoError(t, second.Close())
-	_, err := connect.Postgres(t.Context(), second.Postgres.URL(), 0)
+	err := connect.NewPool().Open(t.Context(), second.Postgres.URL(), connect.PoolOptions{})
 	require.ErrorContains(t, err, "cannot reach PostgreSQL")
 	assert.NoFileExists(t, filepath.Join(dir, "servers", "redis", "redis.pid"))
 

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/timing"
 )
 
 const (
@@ -31,7 +32,7 @@ func (s *Stack) watch(ctx context.Context, log *slog.Logger, failed func(error))
 		restarts    int
 		lastRestart time.Time
 	)
-	for pause(ctx, watchInterval) == nil {
+	for timing.Sleep(ctx, watchInterval) == nil {
 		trouble := s.check(ctx)
 		if trouble == nil {
 			continue

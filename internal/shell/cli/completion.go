@@ -159,8 +159,8 @@ func (a *App) lookUp(ctx context.Context, query string) (words []string, err err
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, servers.Close()) }()
-	db, err := connect.Postgres(ctx, servers.DatabaseURL, s.Lease)
-	if err != nil {
+	db := connect.NewPool()
+	if err := db.Open(ctx, servers.DatabaseURL, connect.PoolOptions{IdleTransactionTimeout: s.Lease}); err != nil {
 		return nil, err
 	}
 	defer db.Close()

@@ -14,7 +14,6 @@ import (
 
 	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
@@ -100,7 +99,7 @@ func (a *App) export(exports *export.Service) *cobra.Command {
 	command.RunE = a.Connected(func(ctx context.Context, subjects []string) error {
 		tables, forms := exports.Subjects()
 		if len(subjects) != 1 && !o.IsFolder() {
-			return fault.Usage.New("a file holds one of %s: name it, or give --output a folder", readable.AnyOf(slices.Concat(tables, forms)))
+			return fault.Usage.New("a file holds one of %s: name it, or give --output a folder", fault.ListChoices(slices.Concat(tables, forms)))
 		}
 		if len(subjects) == 0 {
 			subjects = tables

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/sluice/sluice/internal/core/work"
-	"github.com/sluice/sluice/internal/platform/readable"
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 )
 
@@ -65,7 +65,7 @@ func tallied(t models.Tally) string {
 func (p *Page) report(r *work.Report) {
 	switch {
 	case r.Status.Ended() && r.Status != models.RunHeld:
-		p.Say(r.Resource, State(r.Status), "in", readable.Took(r.Created, r.Ended))
+		p.Say(r.Resource, State(r.Status), "in", timing.Took(r.Created, r.Ended))
 	case r.Status == models.RunHeld && r.Decision != work.Undecided:
 		p.Say(r.Resource, "was", State(r.Status))
 	default:

@@ -9,8 +9,9 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
-	"github.com/sluice/sluice/internal/platform/readable"
+	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 )
 
@@ -35,14 +36,14 @@ func (a *App) runsList() *cobra.Command {
 			return ShowList(a, "runs", &filter.Request, read, func(p *Page, runs []models.Run) {
 				rows := make([][]any, len(runs))
 				for i, run := range runs {
-					rows[i] = []any{run.ID, run.Resource, State(run.Status), run.Trigger, run.Created, Duration(readable.Took(run.Created, run.Ended)), tallied(run.Tasks)}
+					rows[i] = []any{run.ID, run.Resource, State(run.Status), run.Trigger, run.Created, Duration(timing.Took(run.Created, run.Ended)), tallied(run.Tasks)}
 				}
 				p.Table("ID RESOURCE STATUS TRIGGER STARTED TOOK TASKS", rows)
 			})
 		}),
 	}
 	a.filterFlags(command, &filter.Filter)
-	command.Flags().Var(ChoiceFlag("STATUS", &filter.Status, models.RunStatuses()), "status", "only those that are "+readable.AnyOf(models.RunStatuses()))
+	command.Flags().Var(ChoiceFlag("STATUS", &filter.Status, models.RunStatuses()), "status", "only those that are "+fault.ListChoices(models.RunStatuses()))
 	return command
 }
 
@@ -87,7 +88,7 @@ func (p *Page) attempt(title string, attempt models.Attempt) {
 	if attempt.Ended.IsZero() {
 		p.Say(attempt.Started, title, "attempt", attempt.Number, "is", State("running"), "on", attempt.Worker)
 	} else {
-		p.Say(attempt.Started, title, "attempt", attempt.Number, State(attempt.Result), "after", readable.Took(attempt.Started, attempt.Ended),
+		p.Say(attempt.Started, title, "attempt", attempt.Number, State(attempt.Result), "after", timing.Took(attempt.Started, attempt.Ended),
 			"on", attempt.Worker)
 	}
 	p.Text("    ", attempt.Log)

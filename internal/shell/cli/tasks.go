@@ -12,7 +12,6 @@ import (
 
 	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -54,7 +53,7 @@ func (a *App) taskList() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&filter.Type, "type", "", "only those of this `TYPE`, such as JOB_DATA_DOWNLOAD")
 	flags.StringVar(&filter.RunID, "run", "", "only those of the run `RUN_ID`")
-	flags.Var(ChoiceFlag("STATUS", &filter.Status, models.Statuses()), "status", "only those that are "+readable.AnyOf(models.Statuses()))
+	flags.Var(ChoiceFlag("STATUS", &filter.Status, models.Statuses()), "status", "only those that are "+fault.ListChoices(models.Statuses()))
 	return command
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/sluice/sluice/internal/core/notice"
-	"github.com/sluice/sluice/internal/platform/readable"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 )
@@ -45,8 +44,8 @@ func (c *Console) functions(p *Pages) template.FuncMap {
 		"list":    func(items ...any) []any { return items },
 		"text":    Text,
 		"size":    Size,
-		"took":    readable.Took,
-		"seconds": readable.Seconds,
+		"took":    timing.Took,
+		"seconds": timing.FormatSeconds,
 		"json":    indented,
 		"path":    url.PathEscape,
 		"linkTo":  c.LinkTo,

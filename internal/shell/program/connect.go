@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/migrations"
 )
 
@@ -36,7 +37,8 @@ func (p *Program) Connect(ctx context.Context, abort func(cause error)) (disconn
 
 func (p *Program) openDatabase(ctx context.Context, url string) error {
 	db, s := p.Core.DB, p.Core.Settings
-	if err := p.postgres.Open(ctx, url, s.DatabaseConnections, s.Lease, p.namespace.Connected); err != nil {
+	options := connect.PoolOptions{Size: s.DatabaseConnections, IdleTransactionTimeout: s.Lease, OnConnect: p.namespace.Connected}
+	if err := p.postgres.Open(ctx, url, options); err != nil {
 		return err
 	}
 	if err := migrations.Apply(ctx, db); err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/actions"
-	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/core/webhook"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/worker"
 )
@@ -113,7 +113,7 @@ func (c *courier) settleOne(p *page, b *batch, it *item) (answered bool) {
 	pause, paused := errors.AsType[*worker.SnoozeError](err)
 	_, permanent := errors.AsType[*worker.PermanentError](err)
 	// A call that may have taken effect is repeated as it was, so that its receiver can tell by the id.
-	_, unsure := errors.AsType[hook.GatewayError](err)
+	_, unsure := errors.AsType[webhook.GatewayError](err)
 	it.stale = c.step.Event == actions.Entered && (permanent || paused || it.Reply != "" && !unsure)
 	switch {
 	case b.timedOut && it.Reply == "" && !permanent:

@@ -9,8 +9,8 @@ import (
 
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/rule"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // attribute is a column as the catalogue has it.
@@ -54,10 +54,10 @@ func (r *reader) describe(ctx context.Context, d dataset.Dataset) error {
 // findTable takes a name as that of a table in the URL's database, or else as database.table.
 func (r *reader) findTable(ctx context.Context, name string) ([]attribute, error) {
 	attributes, err := r.attributes(ctx, "", name)
-	r.table = quote.Backticks(name)
+	r.table = connect.Backticks(name)
 	if database, table, qualified := strings.Cut(name, "."); qualified && err == nil && len(attributes) == 0 {
 		attributes, err = r.attributes(ctx, database, table)
-		r.table = quote.Backticks(database) + "." + quote.Backticks(table)
+		r.table = connect.Backticks(database) + "." + connect.Backticks(table)
 	}
 	if err != nil {
 		return nil, failure(ctx, "list the columns of "+name, err)
@@ -170,7 +170,7 @@ func (a attribute) fieldType() rule.Type {
 	}
 }
 
-func (a attribute) sql() string { return "t." + quote.Backticks(a.name) }
+func (a attribute) sql() string { return "t." + connect.Backticks(a.name) }
 
 func (a attribute) is(types ...string) bool { return slices.Contains(types, a.base) }
 

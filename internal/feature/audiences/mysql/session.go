@@ -38,11 +38,7 @@ type session struct {
 }
 
 func login(ctx context.Context, url string) (*session, error) {
-	config, err := connect.MySQLConfig(url)
-	if err != nil {
-		return nil, err
-	}
-	connector, err := connect.MySQLConnector(config)
+	connector, err := connect.MySQLConnector(url)
 	if err != nil {
 		return nil, err
 	}

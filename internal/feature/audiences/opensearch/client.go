@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -63,13 +62,12 @@ func dial(address string) (*client, error) {
 	default:
 		c.unauthorized = "the server asks for a password or an API key, and the URL has none: begin it with https://USER:PASSWORD@ or https://:KEY@"
 	}
+	transport := connect.NewTransport(dialTimeout)
+	transport.TLSClientConfig, transport.ForceAttemptHTTP2 = &tls.Config{RootCAs: trusted}, false
 	c.transport, err = opensearchtransport.New(opensearchtransport.Config{
 		URLs: []*url.URL{parsed}, Header: header, DisableRetry: true, NodeStatsInterval: -1,
 		HealthCheck: opensearchtransport.NoOpHealthCheck,
-		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableCompression: true,
-			TLSClientConfig: &tls.Config{RootCAs: trusted}, TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: 30 * time.Second,
-		},
+		Transport:   transport,
 	})
 	return c, err
 }

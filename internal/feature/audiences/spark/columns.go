@@ -9,8 +9,8 @@ import (
 
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/rule"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // column is how SQL on the table t says a field. None of it depends on ANSI mode.
@@ -76,7 +76,7 @@ func (a attribute) children() (all []attribute) {
 		return nil
 	}
 	for _, field := range a.Struct.Fields {
-		child := attribute{field.Name, a.sql + "." + quote.Backticks(field.Name), field.DataType}
+		child := attribute{field.Name, a.sql + "." + connect.Backticks(field.Name), field.DataType}
 		if a.name != "" {
 			child.name = a.name + "." + field.Name
 		}

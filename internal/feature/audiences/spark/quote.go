@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 // namePart is one of a dotted name: in backquotes, which let a path have dots, or else up to the next dot.
@@ -14,7 +14,7 @@ var namePart = regexp.MustCompile("`((?:[^`]|``)+)`(?:\\.|$)|([^.]+)")
 func tableName(name string) string {
 	var parts []string
 	for _, part := range namePart.FindAllStringSubmatch(name, -1) {
-		parts = append(parts, quote.Backticks(strings.ReplaceAll(part[1], "``", "`")+part[2]))
+		parts = append(parts, connect.Backticks(strings.ReplaceAll(part[1], "``", "`")+part[2]))
 	}
 	return strings.Join(parts, ".")
 }

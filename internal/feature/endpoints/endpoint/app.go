@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/limit"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/platform/choice"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
@@ -45,7 +45,7 @@ const (
 
 // UnmarshalText refuses any other.
 func (t *AuthType) UnmarshalText(text []byte) error {
-	return choice.Read(t, text, AppCode, Signature, None)
+	return fault.ParseChoice(t, text, AppCode, Signature, None)
 }
 
 // Grant lets an app call an endpoint.

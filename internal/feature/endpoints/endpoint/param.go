@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/placeholder"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/platform/choice"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/timing"
 )
@@ -51,7 +50,7 @@ const (
 
 // UnmarshalText refuses any other.
 func (t *Type) UnmarshalText(text []byte) error {
-	return choice.Read(t, text, String, Integer, Number, Boolean, Date, Datetime)
+	return fault.ParseChoice(t, text, String, Integer, Number, Boolean, Date, Datetime)
 }
 
 var paramName = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)

@@ -11,7 +11,7 @@ import (
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
-	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/core/webhook"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/spool"
@@ -59,7 +59,7 @@ func (s *Service) receive(ctx context.Context, call Call, limit int64) (*signed,
 	if call.Length > limit {
 		return nil, tooLarge
 	}
-	signature, err := hook.SignatureOf(call.Header, time.Now())
+	signature, err := webhook.SignatureOf(call.Header, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -84,14 +84,14 @@ func (s *Service) receive(ctx context.Context, call Call, limit int64) (*signed,
 	return body, nil
 }
 
-func (s *Service) signers(ctx context.Context, signature hook.Signature, body spool.File) (signers []extractor, err error) {
+func (s *Service) signers(ctx context.Context, signature webhook.Signature, body spool.File) (signers []extractor, err error) {
 	all, err := extractors(ctx, s.Engine.DB)
 	if err != nil {
 		return nil, err
 	}
 	var unusable []error
 	for _, x := range all {
-		key, err := hook.Key(s.Secrets, x.Spec.Secret)
+		key, err := webhook.Key(s.Secrets, x.Spec.Secret)
 		if err != nil {
 			unusable = append(unusable, err)
 			continue

@@ -17,8 +17,8 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/connection"
-	"github.com/sluice/sluice/internal/core/hook"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/webhook"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/secret"
@@ -78,7 +78,7 @@ func (s *Service) Kind() resource.AnyKind {
 }
 
 func check(spec *Spec, c *resource.Checker) {
-	if err := hook.CheckURL(spec.URL); err != nil {
+	if err := webhook.CheckURL(spec.URL); err != nil {
 		c.Problem("url", "%s", err)
 	}
 	if spec.Secret == "" {
@@ -107,7 +107,7 @@ func checkCodes(c *resource.Checker, field string, codes []string) {
 }
 
 func (s *Service) verify(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, c *resource.Checker) error {
-	if _, err := hook.Key(s.Secrets, spec.Secret); err != nil {
+	if _, err := webhook.Key(s.Secrets, spec.Secret); err != nil {
 		c.Warn("%s; the servers need it too", err)
 	}
 	if spec.Target == "" {

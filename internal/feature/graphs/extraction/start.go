@@ -14,7 +14,7 @@ import (
 
 	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/core/hook"
+	"github.com/sluice/sluice/internal/core/webhook"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
@@ -130,7 +130,7 @@ type order struct {
 // answerError keeps an extractor's words, which may repeat a tenant's input, out of the engine's records.
 type answerError struct {
 	cause   string
-	reply   hook.Reply
+	reply   webhook.Reply
 	passing bool
 }
 
@@ -176,7 +176,7 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 }
 
 func (s *Service) call(ctx context.Context, x *extractor, id string, o order) (externalID string, err error) {
-	to, err := hook.Config{URL: x.Spec.URL, Secret: x.Spec.Secret}.Resolve(s.Secrets)
+	to, err := webhook.Config{URL: x.Spec.URL, Secret: x.Spec.Secret}.Resolve(s.Secrets)
 	if err != nil {
 		return "", err
 	}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // decoder turns one column's values in the binlog into what a query gives for them.
@@ -109,7 +109,7 @@ func (d *decoder) label(ctx context.Context, db *sql.DB, i int) ([]byte, error) 
 	if !d.unsure[i] {
 		return []byte(d.labels[i]), nil
 	}
-	column := quote.Backticks(d.column)
+	column := connect.Backticks(d.column)
 	query := fmt.Sprintf(`select %s from %s where %[1]s = %[3]d limit 1`, column, d.table, i+1) //nolint:gosec // the names are quoted
 	if d.is("set") {                                                                            // the last of the labels up to this one
 		query = fmt.Sprintf(`select substring_index(substring_index(%s, ',', bit_count(%[1]s & %[3]d)), ',', -1) from %[2]s where %[1]s & %[4]d limit 1`,

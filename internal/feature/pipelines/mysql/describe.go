@@ -12,8 +12,8 @@ import (
 
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // unfollowable are what a table's definition may have that the binlog does not tell, or not so that it can be read.
@@ -71,7 +71,7 @@ func (s *source) columnsOf(ctx context.Context, name tableName, definition strin
 			c.Native += charsetMark + charset
 		}
 		c.Type, c.Unfit = parseNative(c.Native).postgres()
-		if c.Type == "text" && strings.Contains(definition, "CHECK (json_valid("+quote.Backticks(c.Name)+"))") { // MariaDB's JSON
+		if c.Type == "text" && strings.Contains(definition, "CHECK (json_valid("+connect.Backticks(c.Name)+"))") { // MariaDB's JSON
 			c.Type = "json"
 		}
 		columns = append(columns, c)

@@ -19,7 +19,6 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 type source struct {
@@ -44,24 +43,12 @@ type source struct {
 
 // Open is a pipeline.Opener.
 func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
-	config, err := connect.MySQLConfig(url)
+	s := &source{slot: slot, charsets: map[uint16]string{}}
+	connector, err := connect.MySQLConnector(url, mysql.Charset("utf8mb4", ""), s.configure)
 	if err != nil {
 		return nil, err
 	}
-	config.Params = map[string]string{
-		"net_write_timeout": "3600", // a snapshot is read only as fast as the target takes it
-		// The server's own defaults for these would change what is read.
-		"time_zone": "'+00:00'", "sql_quote_show_create": "1", "sql_select_limit": "18446744073709551615", "autocommit": "1",
-		"sql_mode": "replace(replace(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ''), 'EMPTY_STRING_IS_NULL', '')",
-	}
-	if err := config.Apply(mysql.Charset("utf8mb4", "")); err != nil {
-		return nil, err
-	}
-	connector, err := connect.MySQLConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	s := &source{db: sql.OpenDB(connector), config: config, slot: slot, charsets: map[uint16]string{}}
+	s.db = sql.OpenDB(connector)
 	s.files.headers = map[pipeline.Position]fileHeader{}
 	err = s.db.QueryRowContext(ctx, `select version() like '%MariaDB%', concat('server ', @@server_id), @@lower_case_table_names <> 0`).
 		Scan(&s.maria, &s.server, &s.folds)
@@ -73,6 +60,18 @@ func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
 		return nil, connect.UnreachableMySQL(err)
 	}
 	return s, nil
+}
+
+// configure sets the session's variables, and keeps the config for the binlog's connection.
+func (s *source) configure(config *mysql.Config) error {
+	s.config = config
+	config.Params = map[string]string{
+		"net_write_timeout": "3600", // a snapshot is read only as fast as the target takes it
+		// The server's own defaults for these would change what is read.
+		"time_zone": "'+00:00'", "sql_quote_show_create": "1", "sql_select_limit": "18446744073709551615", "autocommit": "1",
+		"sql_mode": "replace(replace(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ''), 'EMPTY_STRING_IS_NULL', '')",
+	}
+	return nil
 }
 
 func (s *source) Close(context.Context) { _ = s.db.Close() } // nothing was written
@@ -148,4 +147,6 @@ func (s *source) resolve(name string) tableName {
 // database is the name that stands for all of a table's database.
 func (n tableName) database() tableName { return tableName{schema: n.schema} }
 
-func (n tableName) String() string { return quote.Backticks(n.schema) + "." + quote.Backticks(n.table) }
+func (n tableName) String() string {
+	return connect.Backticks(n.schema) + "." + connect.Backticks(n.table)
+}

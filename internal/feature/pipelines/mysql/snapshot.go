@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/timing"
 )
 
 const (
@@ -92,7 +92,7 @@ func (s *snapshot) beginMarked(ctx context.Context, tables []*pipeline.Shape) er
 		if err != nil || s.mark.Before >= end {
 			break
 		}
-		err = pause(ctx)
+		err = timing.Sleep(ctx, pollInterval)
 	}
 	return err
 }
@@ -107,7 +107,7 @@ func (s *snapshot) awaitPrepared(ctx context.Context) error {
 			return fmt.Errorf("the XA transaction %s is prepared, and a copy could miss its rows: commit it or roll it back", waiting[0][xid])
 		}
 		var prepared [][]string
-		if err = pause(ctx); err == nil {
+		if err = timing.Sleep(ctx, pollInterval); err == nil {
 			prepared, err = ask(ctx, s.conn, list)
 		}
 		waiting = slices.DeleteFunc(prepared, func(row []string) bool {
@@ -115,15 +115,6 @@ func (s *snapshot) awaitPrepared(ctx context.Context) error {
 		})
 	}
 	return err
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pollInterval):
-		return nil
-	}
 }
 
 // beginLocked holds up the tables' writers for a moment, since MySQL does not say where a snapshot stands.
@@ -159,7 +150,7 @@ func (s *snapshot) beginLocked(ctx context.Context, tables []*pipeline.Shape) er
 func (s *source) checkLocking(ctx context.Context, schema string) error {
 	_, err := s.db.ExecContext(ctx, `lock tables `+tableName{schema, s.slot}.String()+` read`)
 	if refusedWith(err, mysqlerr.ER_DBACCESS_DENIED_ERROR) {
-		return fault.Forbidden.New("its user may not lock a table, as a snapshot does for a moment: grant it LOCK TABLES on %s.*", quote.Backticks(schema))
+		return fault.Forbidden.New("its user may not lock a table, as a snapshot does for a moment: grant it LOCK TABLES on %s.*", connect.Backticks(schema))
 	}
 	return nil
 }
@@ -221,7 +212,7 @@ func (s *snapshot) query(from pipeline.Selection, ordered bool, after []string) 
 func list(names []string, between, suffix string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = quote.Backticks(name) + suffix
+		quoted[i] = connect.Backticks(name) + suffix
 	}
 	return strings.Join(quoted, between)
 }
@@ -233,7 +224,7 @@ func beyond(shape *pipeline.Shape, after []string) (condition string, args []any
 		earlier      []any
 	)
 	for i, text := range after {
-		name := quote.Backticks(shape.Key[i])
+		name := connect.Backticks(shape.Key[i])
 		expression, value := parseNative(shape.Columns[shape.Index(shape.Key[i])].Native).parameter(text)
 		if expression == "" {
 			return "", nil

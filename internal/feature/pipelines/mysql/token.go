@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 type tokenKind uint8
@@ -220,7 +220,7 @@ func (ts tokens) spell(standIn string) string {
 		case literal:
 			text.WriteString(standIn)
 		case quotedName:
-			text.WriteString(quote.Backticks(t.text))
+			text.WriteString(connect.Backticks(t.text))
 		default:
 			text.WriteString(t.text)
 		}

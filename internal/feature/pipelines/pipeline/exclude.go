@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // A column that the spec excludes stays excluded under any name. Where the source tells which column was renamed, the feed
@@ -183,7 +183,7 @@ func (a *attempt) eraseExcluded(ctx context.Context, f *feed, table *targetTable
 			a.task.Log().WarnContext(ctx, fmt.Sprintf("the pipeline did not make %s.%s, so it leaves the values in the excluded column %s: "+
 				"drop that column to be rid of them", a.Route.Schema, f.to, name))
 		default:
-			err := a.target.exec(ctx, fmt.Sprintf(`update %s set %s = null where num_nonnulls(%[2]s) > 0 and %s`, a.target.name(f.to), quote.Name(name), f.ownRows()))
+			err := a.target.exec(ctx, fmt.Sprintf(`update %s set %s = null where num_nonnulls(%[2]s) > 0 and %s`, a.target.name(f.to), connect.QuoteName(name), f.ownRows()))
 			if err != nil {
 				return about("erase the values of the excluded column "+name+", or drop that column in the target", err)
 			}

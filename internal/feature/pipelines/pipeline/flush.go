@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 const fetchKeys = 500
@@ -65,11 +65,11 @@ func (a *attempt) move(ctx context.Context, from, to row) error {
 	}
 	var was, is []string
 	for _, place := range from.feed.key {
-		was, is = append(was, quote.Text(string(from.values[place]))), append(is, quote.Text(string(to.values[place])))
+		was, is = append(was, connect.QuoteText(string(from.values[place]))), append(is, connect.QuoteText(string(to.values[place])))
 	}
 	_, err := a.target.try(ctx, func() error { // one that is refused is left to the fetch
 		_, err := a.target.Exec(ctx, fmt.Sprintf(`delete from %s where (%s) = (%s); update %[1]s set (%[2]s) = row(%[3]s) where (%[2]s) = (%[4]s)`,
-			a.target.name(from.feed.to), quote.Names(from.feed.keyNames()), strings.Join(is, ", "), strings.Join(was, ", ")))
+			a.target.name(from.feed.to), connect.QuoteNames(from.feed.keyNames()), strings.Join(is, ", "), strings.Join(was, ", ")))
 		return err
 	})
 	return err

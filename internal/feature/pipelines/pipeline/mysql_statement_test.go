@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
@@ -148,9 +148,9 @@ func (s *site) equalsMySQL(from, to string, about ...any) {
 		`select column_name from information_schema.columns where table_schema = database() and table_name = '`+from+`'`)
 	var inSource, inTarget []string
 	for _, column := range columns {
-		inSource, inTarget = append(inSource, quote.Backticks(column)), append(inTarget, quote.Name(strings.ToLower(column)))
+		inSource, inTarget = append(inSource, connect.Backticks(column)), append(inTarget, connect.QuoteName(strings.ToLower(column)))
 	}
-	assert.Equal(s.t, pipelinetest.Rows(s.t, s.source.DB, `select `+strings.Join(inSource, ", ")+` from `+quote.Backticks(from)),
+	assert.Equal(s.t, pipelinetest.Rows(s.t, s.source.DB, `select `+strings.Join(inSource, ", ")+` from `+connect.Backticks(from)),
 		pipelinetest.Rows(s.t, s.DB.DB, `select `+strings.Join(inTarget, ", ")+` from p.`+to), about...)
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 // The tables that pipelines keep in a target's schema.
@@ -109,7 +109,7 @@ func (t *target) establish(ctx context.Context) error {
 		err = t.QueryRow(ctx, `select exists (select from pg_namespace where nspname = $1)`, t.route.Schema).Scan(&schema)
 	}
 	if err == nil && !schema {
-		err = t.exec(ctx, `create schema `+quote.Name(t.route.Schema))
+		err = t.exec(ctx, `create schema `+connect.QuoteName(t.route.Schema))
 	}
 	if err == nil && t.revision == 0 {
 		err = t.exec(ctx, fmt.Sprintf(savepointTables, t.name(savepointTable), t.name(rejectedTable)))

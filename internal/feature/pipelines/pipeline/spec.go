@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/platform/choice"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
@@ -88,22 +88,22 @@ const (
 
 // UnmarshalText refuses any other.
 func (m *Mode) UnmarshalText(text []byte) error {
-	return choice.Read(m, text, FullAndIncremental, Incremental, Full)
+	return fault.ParseChoice(m, text, FullAndIncremental, Incremental, Full)
 }
 
 // UnmarshalText refuses any other.
 func (o *OnDelete) UnmarshalText(text []byte) error {
-	return choice.Read(o, text, DeleteRow, MarkRow, KeepRow)
+	return fault.ParseChoice(o, text, DeleteRow, MarkRow, KeepRow)
 }
 
 // UnmarshalText refuses any other.
 func (n *NameCase) UnmarshalText(text []byte) error {
-	return choice.Read(n, text, Lower, Upper, Keep)
+	return fault.ParseChoice(n, text, Lower, Upper, Keep)
 }
 
 // UnmarshalText refuses any other.
 func (w *Write) UnmarshalText(text []byte) error {
-	return choice.Read(w, text, Upsert, Append, Replace)
+	return fault.ParseChoice(w, text, Upsert, Append, Replace)
 }
 
 func (n NameCase) of(name string) string {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // targetTable is one as the target's catalogue has it.
@@ -126,7 +126,7 @@ func definition(c targetColumn) string {
 	if c.Name == markColumn {
 		return markColumn + " boolean not null default false"
 	}
-	return quote.Name(c.Name) + " " + c.Type
+	return connect.QuoteName(c.Name) + " " + c.Type
 }
 
 func (t *target) creation(ctx context.Context, f *feed, l layout, note string) (string, error) {
@@ -135,9 +135,9 @@ func (t *target) creation(ctx context.Context, f *feed, l layout, note string) (
 		parts = append(parts, definition(c))
 	}
 	if l.key != nil {
-		parts = append(parts, "primary key ("+quote.Names(l.keyNames())+")")
+		parts = append(parts, "primary key ("+connect.QuoteNames(l.keyNames())+")")
 	}
-	return fmt.Sprintf(`create table %s (%s); comment on table %[1]s is %[3]s`, t.name(f.to), strings.Join(parts, ", "), quote.Text(note)),
+	return fmt.Sprintf(`create table %s (%s); comment on table %[1]s is %[3]s`, t.name(f.to), strings.Join(parts, ", "), connect.QuoteText(note)),
 		t.checkTypes(ctx, l.columns)
 }
 
@@ -154,7 +154,7 @@ func (t *target) alteration(ctx context.Context, f *feed, l layout, table *targe
 		case !there:
 			parts, typed = append(parts, "add "+definition(c)), append(typed, c)
 		case retype && has.Type != c.Type:
-			parts, typed = append(parts, fmt.Sprintf("alter %s type %s using null", quote.Name(c.Name), c.Type)), append(typed, c)
+			parts, typed = append(parts, fmt.Sprintf("alter %s type %s using null", connect.QuoteName(c.Name), c.Type)), append(typed, c)
 		}
 	}
 	if own && (retype || f.grouped()) && table.rekeyed(l) {
@@ -173,20 +173,20 @@ func (t *targetTable) rekeyed(l layout) bool {
 // rekeying makes the key only unique in a table that still has rows: those from before it was a group lack a part of it.
 func (t *targetTable) rekeying(l layout, empty bool) (parts []string) {
 	if t.primary != "" {
-		parts = append(parts, "drop constraint "+quote.Name(t.primary))
+		parts = append(parts, "drop constraint "+connect.QuoteName(t.primary))
 	}
 	for _, name := range t.primaryKey {
 		if !slices.Contains(l.keyNames(), name) {
-			parts = append(parts, "alter "+quote.Name(name)+" drop not null")
+			parts = append(parts, "alter "+connect.QuoteName(name)+" drop not null")
 		}
 	}
 	switch {
 	case l.key == nil:
 		return parts
 	case empty:
-		return append(parts, "add primary key ("+quote.Names(l.keyNames())+")")
+		return append(parts, "add primary key ("+connect.QuoteNames(l.keyNames())+")")
 	}
-	return append(parts, "add unique ("+quote.Names(l.keyNames())+")")
+	return append(parts, "add unique ("+connect.QuoteNames(l.keyNames())+")")
 }
 
 // layOut refuses a table in which rows could not be found again, or would not be what they were.
@@ -217,7 +217,7 @@ func (f *feed) layOut(l layout, table *targetTable, name string) error {
 // ownRows is the SQL condition for the rows of a feed's table that are not another shard's.
 func (f *feed) ownRows() string {
 	if f.grouped() {
-		return shardColumn + " = " + quote.Text(f.from)
+		return shardColumn + " = " + connect.QuoteText(f.from)
 	}
 	return "true"
 }

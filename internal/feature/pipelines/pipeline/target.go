@@ -12,7 +12,6 @@ import (
 
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // target is a connection to where a route's tables and its savepoint are.
@@ -54,7 +53,7 @@ func (s *Service) openTarget(ctx context.Context, route Route) (_ *target, err e
 
 func (t *target) close(ctx context.Context) { connect.Hangup(ctx, t.PgConn()) }
 
-func (t *target) name(table string) string { return quote.Name(t.route.Schema, table) }
+func (t *target) name(table string) string { return connect.QuoteName(t.route.Schema, table) }
 
 func (t *target) exec(ctx context.Context, statement string, args ...any) error {
 	_, err := t.Exec(ctx, statement, args...)

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 // action is what is to be done with a row. Rejected rows are stored with it.
@@ -121,7 +121,7 @@ func (t *target) copyIn(ctx context.Context, f *feed, lines []byte) (refusal *pg
 		names[i] = c.Name
 	}
 	return t.try(ctx, func() error {
-		_, err := t.PgConn().CopyFrom(ctx, bytes.NewReader(lines), fmt.Sprintf(`copy %s (%s) from stdin`, t.name(f.to), quote.Names(names)))
+		_, err := t.PgConn().CopyFrom(ctx, bytes.NewReader(lines), fmt.Sprintf(`copy %s (%s) from stdin`, t.name(f.to), connect.QuoteNames(names)))
 		return err
 	})
 }
@@ -153,7 +153,7 @@ func (t *target) statement(rows []*row) (string, []any) {
 			texts[i] = r.values[place]
 		}
 		args = append(args, texts)
-		name, value := quote.Name(c.Name), fmt.Sprintf("given.c%d::%s", place, c.Cast)
+		name, value := connect.QuoteName(c.Name), fmt.Sprintf("given.c%d::%s", place, c.Cast)
 		arrays, aliases = append(arrays, fmt.Sprintf("$%d::text[]", len(args))), append(aliases, fmt.Sprint("c", place))
 		if columns, values = append(columns, name), append(values, value); keyed {
 			matches = append(matches, "t."+name+" = "+value)
@@ -175,9 +175,9 @@ func (t *target) statement(rows []*row) (string, []any) {
 	case action == insert:
 		return inserting, args
 	case others == nil:
-		return fmt.Sprintf("%s on conflict (%s) do nothing", inserting, quote.Names(f.keyNames())), args
+		return fmt.Sprintf("%s on conflict (%s) do nothing", inserting, connect.QuoteNames(f.keyNames())), args
 	default:
-		return fmt.Sprintf("%s on conflict (%s) do update set (%s) = row(%s)", inserting, quote.Names(f.keyNames()), list(others), list(excluded)), args
+		return fmt.Sprintf("%s on conflict (%s) do update set (%s) = row(%s)", inserting, connect.QuoteNames(f.keyNames()), list(others), list(excluded)), args
 	}
 }
 

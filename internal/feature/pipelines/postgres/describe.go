@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 // relation is what the catalogue says of a table.
@@ -168,7 +168,7 @@ func (r relation) harm() string {
 	switch {
 	case r.Partitioned && !r.Primary: // a new partition takes its table's primary key, but never its replica identity
 		return fmt.Sprintf("it has no primary key, so a new partition would have no replica identity, and publishing it would make that partition's "+
-			"updates fail: run ALTER TABLE %s ADD PRIMARY KEY (%s)", r.Name, quote.Names(r.Key))
+			"updates fail: run ALTER TABLE %s ADD PRIMARY KEY (%s)", r.Name, connect.QuoteNames(r.Key))
 	case r.Unidentified != "":
 		return fmt.Sprintf("%s has no replica identity, and publishing it would make its updates fail: run ALTER TABLE %[1]s REPLICA IDENTITY %s",
 			r.Unidentified, identity)

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 // given remembers the latest transactions that the log has given. One is there before queries can see it: for a moment, or
@@ -54,6 +54,6 @@ func (s *source) Fetch(ctx context.Context, from pipeline.Selection, keys [][]st
 	if err != nil {
 		return err
 	}
-	wanted := list(keys, func(key []string) string { return "(" + list(key, quote.Text) + ")" })
-	return copyOut(ctx, conn.Conn(), from, "("+quote.Names(from.Shape.Key)+") in ("+wanted+")", each)
+	wanted := list(keys, func(key []string) string { return "(" + list(key, connect.QuoteText) + ")" })
+	return copyOut(ctx, conn.Conn(), from, "("+connect.QuoteNames(from.Shape.Key)+") in ("+wanted+")", each)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/platform/connect"
+	"github.com/sluice/sluice/internal/platform/timing"
 )
 
 const (
@@ -92,10 +93,8 @@ func until(ctx context.Context, done func() (bool, error)) error {
 		if ok, err := done(); err != nil || ok {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pollInterval):
+		if err := timing.Sleep(ctx, pollInterval); err != nil {
+			return err
 		}
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/quote"
 )
 
 type snapshot struct {
@@ -167,9 +166,9 @@ func (s *snapshot) Read(ctx context.Context, from pipeline.Selection, ordered bo
 	if err != nil {
 		return err
 	}
-	key := quote.Names(from.Shape.Key)
+	key := connect.QuoteNames(from.Shape.Key)
 	if after != nil {
-		where += " and (" + key + ") > (" + list(after, quote.Text) + ")"
+		where += " and (" + key + ") > (" + list(after, connect.QuoteText) + ")"
 	}
 	if ordered {
 		where += " order by " + key
@@ -214,7 +213,7 @@ func copyOut(ctx context.Context, conn *pgx.Conn, from pipeline.Selection, where
 	if err != nil {
 		return err
 	}
-	columns := list(from.Columns, func(c pipeline.Column) string { return quote.Name(c.Name) })
+	columns := list(from.Columns, func(c pipeline.Column) string { return connect.QuoteName(c.Name) })
 	var own error
 	_, err = conn.PgConn().CopyTo(ctx, lines(func(line []byte) error { own = each(line); return own }),
 		`copy (select `+columns+` from `+relation+` where `+where+`) to stdout`)

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
-	"github.com/sluice/sluice/internal/platform/quote"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 // readStorage gives a pipeline.Storage as JSON, from one snapshot of the catalogue. A catalogue row's xmin is the transaction that
@@ -65,7 +65,7 @@ func conditionOf(ctx context.Context, conn *pgx.Conn, subset pipeline.Subset) (s
 		return "", err
 	}
 	if len(subset.Having) > 0 {
-		conditions = append(conditions, "num_nonnulls("+quote.Names(subset.Having)+") > 0")
+		conditions = append(conditions, "num_nonnulls("+connect.QuoteNames(subset.Having)+") > 0")
 	}
 	for _, name := range slices.Sorted(maps.Keys(subset.Labels)) {
 		rows, _ := conn.Query(ctx, `select enumlabel::text from pg_enum where oid = any ($1::text[]::oid[])`, subset.Labels[name])
@@ -78,7 +78,7 @@ func conditionOf(ctx context.Context, conn *pgx.Conn, subset pipeline.Subset) (s
 			if i := strings.IndexAny(label, `"\`); i >= 0 {
 				label = label[:i]
 			}
-			conditions = append(conditions, "strpos("+quote.Name(name)+"::text, "+quote.Text(label)+") > 0")
+			conditions = append(conditions, "strpos("+connect.QuoteName(name)+"::text, "+connect.QuoteText(label)+") > 0")
 		}
 	}
 	return "(" + strings.Join(append(conditions, "false"), " or ") + ")", nil

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/core/limit"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/retryafter"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -34,7 +34,8 @@ type limitedTransport struct {
 }
 
 func (r *remote) newTransport(ctx context.Context) (*limitedTransport, error) {
-	c := &limitedTransport{spec: r.spec, transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+	c := &limitedTransport{spec: r.spec, transport: connect.NewTransport(answerTimeout)}
+	c.transport.DisableCompression = false
 	location, err := url.Parse(r.spec.Location)
 	if err != nil {
 		return nil, err
@@ -84,7 +85,7 @@ func (c *limitedTransport) RoundTrip(request *http.Request) (response *http.Resp
 func (c *limitedTransport) statusError(response *http.Response) error {
 	const giveToken = "put a token that may read it in SLUICE_SECRET_NAME, and give --token-secret NAME or, in a plan, token: ${secret:NAME}"
 	location, status := c.spec.Location, response.StatusCode
-	wait := retryafter.In(response.Header)
+	wait := connect.RetryAfter(response.Header)
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
 	switch {
 	case wait > 0 && (status == http.StatusTooManyRequests || status == http.StatusForbidden):

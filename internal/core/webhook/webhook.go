@@ -1,6 +1,6 @@
-// Package hook sends JSON to a URL that an admin names, signed as Standard Webhooks do, and checks such signatures. It
+// Package webhook sends JSON to a URL that an admin names, signed as Standard Webhooks do, and checks such signatures. It
 // follows no redirect, never sends a request twice, and hides every secret in the errors and replies that it returns.
-package hook
+package webhook
 
 import (
 	"errors"
