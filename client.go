@@ -10,7 +10,7 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/settings"
 	"github.com/sluice/sluice/internal/shell/program"
 	"github.com/sluice/sluice/worker"
@@ -20,7 +20,7 @@ import (
 // Client enqueues tasks. It is safe for concurrent use, and needs only PostgreSQL to be up: a task that it could not
 // announce on Redis runs once Redis is back.
 type Client struct {
-	work       *work.Service
+	work       *runs.Service
 	engine     *engine.Engine
 	disconnect func() error
 }
@@ -57,7 +57,7 @@ func NewClient(ctx context.Context, options ClientOptions) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{p.Core.Work, p.Core.Engine, disconnect}, nil
+	return &Client{p.Core.Runs, p.Core.Engine, disconnect}, nil
 }
 
 // Close releases the connections.

@@ -7,7 +7,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -30,7 +30,7 @@ func (f *Findings) processes(ctx context.Context, db *bun.DB) error {
 	} else {
 		f.add("schedulers", OK, "%d alive", schedulers)
 	}
-	reader := work.Service{Engine: &engine.Engine{Config: engine.Config{DB: db}}}
+	reader := runs.Service{Engine: &engine.Engine{Config: engine.Config{DB: db}}}
 	queues, err := reader.Queues(ctx, access.Actor{Role: access.Viewer})
 	for _, queue := range queues {
 		switch name := "queue " + queue.Name; {

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/channel"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -31,7 +31,7 @@ const Task = worker.Type[models.Notice](handlers.NoticeSend)
 
 // Service has the operations and the task of this package.
 type Service struct {
-	Work      *work.Service
+	Runs      *runs.Service
 	Resources *resource.Store
 	Sender    channel.Sender
 	// PublicURL, if set, is where notices link to.
@@ -45,12 +45,12 @@ func request(notice models.Notice) worker.Request {
 
 // Send makes one attempt, on the channel as it is now: mending a channel mends the notices that wait for it.
 func (s *Service) Send(ctx context.Context, task worker.Task, notice models.Notice) error {
-	spec, err := resource.Load[channel.Spec](ctx, s.Work.Engine.DB, channel.KindName, notice.Channel)
+	spec, err := resource.Load[channel.Spec](ctx, s.Runs.Engine.DB, channel.KindName, notice.Channel)
 	if err != nil {
 		return err
 	}
 	if notice.RunID != "" { // only now, since the run ended before its last task's error was written
-		report, err := s.Work.Report(ctx, access.Actor{Role: access.Viewer}, notice.RunID)
+		report, err := s.Runs.Report(ctx, access.Actor{Role: access.Viewer}, notice.RunID)
 		if err != nil && fault.KindOf(err) != fault.NotFound {
 			return err
 		} else if err == nil {
@@ -87,7 +87,7 @@ func PageOf(notice models.Notice) string {
 	}
 }
 
-func describe(r *work.Report) string {
+func describe(r *runs.Report) string {
 	lines := []string{fmt.Sprintf("The run %s ended as %s.", r.ID, r.Status)}
 	if section, ok := r.Section.(RunSection); ok {
 		lines = append(lines, section.NoticeLines(r)...)
@@ -107,7 +107,7 @@ func (s *Service) Test(ctx context.Context, actor access.Actor, name string) (ru
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err
 	}
-	err = s.Work.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+	err = s.Runs.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		r, err := s.Resources.Find(ctx, tx, channel.KindName+"/"+name)
 		if err != nil {
 			return err
@@ -126,5 +126,5 @@ func (s *Service) Test(ctx context.Context, actor access.Actor, name string) (ru
 	return run, err
 }
 
-// RunSection is a work.Section that adds lines to the notices about its run.
-type RunSection interface{ NoticeLines(*work.Report) []string }
+// RunSection is a runs.Section that adds lines to the notices about its run.
+type RunSection interface{ NoticeLines(*runs.Report) []string }

@@ -40,7 +40,7 @@ func TestTheOverviewReadsNeitherMergedFilesNorFinishedTasks(t *testing.T) {
 		insert into sluice.task (id, type, run_id, status, outcome) values ('last', 't', 'large', 'FINISHED_BUT_ERROR', 'failed');
 		analyze sluice.archive, sluice.run, sluice.task`, rows)
 	var queries queryLog
-	s.Work.Engine.DB = db.WithQueryHook(&queries)
+	s.Runs.Engine.DB = db.WithQueryHook(&queries)
 	o, err := s.Overview(t.Context(), viewer)
 	require.NoError(t, err)
 	require.Len(t, o.Conditions, 2)

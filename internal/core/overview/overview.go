@@ -10,7 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/scheduler/schedule"
@@ -28,7 +28,7 @@ const (
 
 // Service has the operations of this package.
 type Service struct {
-	Work *work.Service
+	Runs *runs.Service
 	// Troubles are those of the features.
 	Troubles []Troubles
 
@@ -41,9 +41,9 @@ type Overview struct {
 	Workers    int          `json:"workers"`
 	Schedulers int          `json:"schedulers"`
 	Schedules  int          `json:"schedules"`
-	Queues     []work.Queue `json:"queues"`
+	Queues     []runs.Queue `json:"queues"`
 	// Troubles are the runs that wait for approval, and those that failed or are partial and have not been put right.
-	Troubles []*work.Report `json:"troubles"`
+	Troubles []*runs.Report `json:"troubles"`
 	// MoreTroubles counts those that Troubles has no room for.
 	MoreTroubles int `json:"more_troubles"`
 	// Conditions are what is wrong with pipelines, files, deliveries, schedules and graph tasks.
@@ -65,14 +65,14 @@ type Coming struct {
 
 // Overview returns the state of the whole, now.
 func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, error) {
-	queues, err := s.Work.Queues(ctx, actor)
+	queues, err := s.Runs.Queues(ctx, actor)
 	if err != nil {
 		return nil, err
 	}
 	pinging, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	db := s.Work.Engine.DB
-	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Work.Engine.Redis) == nil}
+	db := s.Runs.Engine.DB
+	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Runs.Engine.Redis) == nil}
 	var queries []ConditionQuery
 	var rejected string
 	for _, t := range s.Troubles {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/overview"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker/engine"
 )
@@ -22,7 +22,7 @@ var viewer = access.Actor{Name: "ada", Role: access.Viewer}
 func newService(t *testing.T) (*overview.Service, *bun.DB) {
 	db := testbed.DB(t)
 	e := engine.New(engine.Config{DB: db, Redis: testbed.Redis(t), Log: testbed.Logger(t), Metrics: prometheus.NewRegistry()})
-	return &overview.Service{Work: &work.Service{Engine: e}}, db
+	return &overview.Service{Runs: &runs.Service{Engine: e}}, db
 }
 
 func TestFailingTasksAreThoseThatNoRunAccountsFor(t *testing.T) {

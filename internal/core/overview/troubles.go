@@ -8,7 +8,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/models"
 )
 
@@ -89,29 +89,29 @@ const (
 )
 
 // troubles returns the first few, and how many more there are.
-func (s *Service) troubles(ctx context.Context, actor access.Actor) (reports []*work.Report, more int, err error) {
-	var runs []struct {
+func (s *Service) troubles(ctx context.Context, actor access.Actor) (reports []*runs.Report, more int, err error) {
+	var found []struct {
 		ID    string
 		Total int
 	}
-	err = s.Work.Engine.DB.NewRaw(troubledRuns(s.Troubles), time.Now().Add(-troubleLasts), maxTroubles).Scan(ctx, &runs)
+	err = s.Runs.Engine.DB.NewRaw(troubledRuns(s.Troubles), time.Now().Add(-troubleLasts), maxTroubles).Scan(ctx, &found)
 	if err != nil {
 		return nil, 0, fmt.Errorf("find the runs that need a look: %w", err)
 	}
-	reports = []*work.Report{}
-	for _, run := range runs {
-		report, err := s.Work.Report(ctx, actor, run.ID)
+	reports = []*runs.Report{}
+	for _, run := range found {
+		report, err := s.Runs.Report(ctx, actor, run.ID)
 		if err != nil {
 			return nil, 0, err
 		}
-		reports, more = append(reports, report), run.Total-len(runs)
+		reports, more = append(reports, report), run.Total-len(found)
 	}
 	return reports, more, nil
 }
 
 func (s *Service) failing(ctx context.Context) ([]models.Task, error) {
-	db, tasks := s.Work.Engine.DB, []models.Task{}
-	// work.Filter.page says why it takes an array, and orders by the status.
+	db, tasks := s.Runs.Engine.DB, []models.Task{}
+	// runs.Filter.page says why it takes an array, and orders by the status.
 	newest := func(status models.Status) *bun.RawQuery {
 		return db.NewRaw(`
 			select id, type, status, outcome, run_id, retried_as, create_datetime from sluice.task

@@ -46,7 +46,7 @@ type draft struct {
 type builder struct {
 	draft
 	pages
-	language *console.Pages
+	language *console.Locale
 	form     url.Values
 	fields   []rule.Field
 	builtin  *dataset.Builtin  // nil for any other dataset
@@ -80,7 +80,7 @@ func (p pages) builderPage(v *console.Visit) error {
 	name := v.Request.PathValue("name")
 	b, err := p.openBuilder(v, name)
 	if fault.KindOf(err) == fault.NotFound {
-		return v.RedirectUnless("/resources/audience/"+url.PathEscape(name), nil) // it may be in the recycle bin
+		return v.RedirectOrFail("/resources/audience/"+url.PathEscape(name), nil) // it may be in the recycle bin
 	} else if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (p pages) builderPage(v *console.Visit) error {
 
 // openBuilder starts a draft of an audience or, given no name, of a new one.
 func (p pages) openBuilder(v *console.Visit, name string) (*builder, error) {
-	b := &builder{pages: p, language: v.Pages}
+	b := &builder{pages: p, language: v.Locale}
 	b.Kind = audience.KindName
 	if name == "" {
 		datasets, err := p.datasetNames(v)
@@ -98,7 +98,7 @@ func (p pages) openBuilder(v *console.Visit, name string) (*builder, error) {
 		}
 		b.Spec.Dataset = cmp.Or(datasets...)
 	} else {
-		r, err := p.Resources.Get(v.Ctx, v.Actor, "audience/"+name)
+		r, err := p.Resources.Get(v.Context, v.Actor, "audience/"+name)
 		if err != nil {
 			return nil, err
 		}
@@ -114,9 +114,9 @@ func (p pages) openBuilder(v *console.Visit, name string) (*builder, error) {
 // loadFields also gives the rule a group at its top, and a new one its first row.
 func (b *builder) loadFields(v *console.Visit) {
 	var err error
-	b.builtin, _ = b.pages.Datasets.Builtin(v.Ctx, v.DB, b.Spec.Dataset) // Fields reports the same failure
-	if b.fields, err = b.Audiences.Fields(v.Ctx, v.Actor, b.Spec.Dataset); err != nil {
-		b.Warnings = append(b.Warnings, v.Explain(err))
+	b.builtin, _ = b.pages.Datasets.Builtin(v.Context, v.DB, b.Spec.Dataset) // Fields reports the same failure
+	if b.fields, err = b.Audiences.Fields(v.Context, v.Actor, b.Spec.Dataset); err != nil {
+		b.Warnings = append(b.Warnings, v.ErrorText(err))
 	}
 	switch top := &b.Spec.Rule; {
 	case top.IsGroup():
@@ -136,7 +136,7 @@ func (b *builder) label(field string) string {
 }
 
 func (p pages) resourceNames(v *console.Visit, kind string) (names []string, err error) {
-	found, err := p.Resources.List(v.Ctx, v.Actor, resource.Filter{Kind: kind})
+	found, err := p.Resources.List(v.Context, v.Actor, resource.Filter{Kind: kind})
 	for _, r := range found {
 		names = append(names, r.Name)
 	}
@@ -145,7 +145,7 @@ func (p pages) resourceNames(v *console.Visit, kind string) (names []string, err
 
 // datasetNames lists the built-in datasets, and then the others.
 func (p pages) datasetNames(v *console.Visit) (names []string, err error) {
-	builtins, err := p.Datasets.Builtins(v.Ctx, v.DB)
+	builtins, err := p.Datasets.Builtins(v.Context, v.DB)
 	if err != nil {
 		return nil, err
 	}
@@ -171,12 +171,12 @@ func (b *builder) show(v *console.Visit, status int) (err error) {
 	if err != nil {
 		return err
 	}
-	return v.ShowAs(status, "builder", title, b)
+	return v.ShowWithStatus(status, "builder", title, b)
 }
 
 // readBuilder returns the draft as the form has it now.
 func (p pages) readBuilder(v *console.Visit) (*builder, error) {
-	b := &builder{pages: p, language: v.Pages, form: v.Request.PostForm}
+	b := &builder{pages: p, language: v.Locale, form: v.Request.PostForm}
 	if err := json.Unmarshal([]byte(b.form.Get("draft")), &b.draft); err != nil {
 		return nil, fault.Usage.New("the form holds no draft: %w", err)
 	}
@@ -246,24 +246,24 @@ func (p pages) previewDraft(v *console.Visit) error {
 	var s sampled
 	switch {
 	case v.Actor.Role < access.Operator:
-		s.Preview, err = p.Audiences.Preview(v.Ctx, v.Actor, b.Name)
+		s.Preview, err = p.Audiences.Preview(v.Context, v.Actor, b.Name)
 	case unfinished(b.Spec.Rule):
 		s.Unfinished = true
 	default:
-		s.Preview, err = p.Audiences.Try(v.Ctx, v.Actor, &b.Spec)
+		s.Preview, err = p.Audiences.Try(v.Context, v.Actor, &b.Spec)
 	}
 	if problems, ok := errors.AsType[rule.Problems](err); ok {
 		s.Problem = problems[0].Message
 	} else if err != nil {
-		s.Preview, s.Problem = nil, v.Explain(err)
+		s.Preview, s.Problem = nil, v.ErrorText(err)
 	} else if s.Preview != nil {
-		s.layOut(v.Pages, b.label)
+		s.layOut(v.Locale, b.label)
 	}
 	return v.Show("preview", "", s)
 }
 
 // layOut fits the sample to a narrow card: where the rows have names, those stand in for their keys.
-func (s *sampled) layOut(p *console.Pages, label func(field string) string) {
+func (s *sampled) layOut(p *console.Locale, label func(field string) string) {
 	fields, rows := s.Table(sampleColumns)
 	s.Columns = []string{p.Say("Key")}
 	for _, field := range fields {

@@ -19,7 +19,7 @@ type extraValue struct {
 
 // extraValues has a pair for each member of ext, by name, and then a blank pair.
 func extraValues(ext json.RawMessage, stepPath string) (pairs []extraValue) {
-	values := console.Members(ext)
+	values := console.JSONFields(ext)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		pairs = append(pairs, extraValue{Name: name, Text: plain(values[name]), value: values[name]})
 	}

@@ -37,16 +37,16 @@ func (b *builder) save(v *console.Visit, run bool) error {
 	if b.Version > 0 {
 		opened = resource.Opened{Ref: ref, Version: b.Version}
 	}
-	changes, err := b.Resources.ApplyEdit(v.Ctx, v.Actor, opened, resource.File{Name: ref, Content: content})
+	changes, err := b.Resources.ApplyEdit(v.Context, v.Actor, opened, resource.File{Name: ref, Content: content})
 	switch {
 	case err != nil:
 		return b.showRefusal(v, opened, err)
 	case run:
-		return v.FollowRun(b.Resources.Run(v.Ctx, v.Actor, ref, resource.RunOptions{}))
+		return v.RedirectToRun(b.Resources.Run(v.Context, v.Actor, ref, resource.RunOptions{}))
 	case len(changes[0].Warnings) > 0:
 		return b.showSavedAudience(v, b.Name, changes[0].Warnings)
 	default:
-		return v.RedirectUnless(v.LinkTo(ref)+"?saved=1", nil)
+		return v.RedirectOrFail(v.LinkTo(ref)+"?saved=1", nil)
 	}
 }
 
@@ -63,7 +63,7 @@ func (p pages) showSavedAudience(v *console.Visit, name string, warnings []strin
 func (b *builder) showRefusal(v *console.Visit, opened resource.Opened, refusal error) error {
 	problems, listed := errors.AsType[resource.Problems](refusal)
 	if !listed {
-		b.Problems = []string{v.ExplainRefusal(refusal, &opened)}
+		b.Problems = []string{v.SaveErrorText(refusal, &opened)}
 		b.Version = opened.Version
 	}
 	b.problems = map[string]string{}

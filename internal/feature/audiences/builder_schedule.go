@@ -114,7 +114,7 @@ func (b *builder) readHold() {
 }
 
 func (p pages) defaultZone(v *console.Visit) (zone.Name, error) {
-	return installation.Timezone(v.Ctx, v.DB, p.Audiences.Timezone)
+	return installation.Timezone(v.Context, v.DB, p.Audiences.Timezone)
 }
 
 // scheduleToSave is the draft's schedule, without its firings if it is to run only by hand. A window, and with it the zone and

@@ -40,7 +40,7 @@ func rowOf(step audience.Step, path string) stepRow {
 	case step.Destination != "":
 		r.Does, r.Ext = toDestination+step.Destination, extraValues(step.Ext, path)
 	case step.Action == "tag" || step.Action == "untag":
-		r.Does, r.Tag = step.Action, plain(console.Members(step.With)["tag"])
+		r.Does, r.Tag = step.Action, plain(console.JSONFields(step.With)["tag"])
 	}
 	return r
 }
@@ -76,7 +76,7 @@ func (b *builder) readSteps() {
 func (b *builder) readStep(step *audience.Step, path string) {
 	r := rowOf(*step, path)
 	if b.take(path+".tag", &r.Tag) {
-		with := console.Members(step.With)
+		with := console.JSONFields(step.With)
 		with["tag"] = encode(r.Tag)
 		step.With = encode(with)
 	}

@@ -65,7 +65,7 @@ func plain(value json.RawMessage) string {
 	if string(value) == "null" {
 		return ""
 	}
-	return console.Unquoted(value)
+	return console.JSONText(value)
 }
 
 func inputs(n rule.Node, field rule.Field, path string) []input {

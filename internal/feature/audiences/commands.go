@@ -47,28 +47,28 @@ func (a commands) preview() *cobra.Command {
 }
 
 func drawPreview(p *cli.Page, name string, preview *audience.Preview) {
-	p.Say("audience/"+name, "selects", preview.Count)
+	p.Line("audience/"+name, "selects", preview.Count)
 	p.Field("skipped", cli.JoinAmounts(cli.Count(preview.Keyless, "without a key")))
 	p.Field("query", preview.Text)
 	for i, arg := range preview.Args {
-		p.Field(fmt.Sprint("$", i+1), cli.Clip(arg, 200))
+		p.Field(fmt.Sprint("$", i+1), cli.Truncate(arg, 200))
 	}
 	columns, sample := preview.Table(previewColumns)
 	rows := make([][]any, len(sample))
 	for i, values := range sample {
 		for _, value := range values {
-			rows[i] = append(rows[i], cli.Clip(cli.OneLine(value), 36))
+			rows[i] = append(rows[i], cli.Truncate(cli.OneLine(value), 36))
 		}
 	}
 	if len(rows) > 0 {
-		p.Say()
+		p.Line()
 	}
 	p.Columns(append([]string{"KEY"}, columns...), rows)
 }
 
 func (a commands) approve() *cobra.Command {
 	command := &cobra.Command{Use: "approve RUN_ID", Short: "Act on the diff of an audience's run that was held", Args: cli.TakesArgs(1, 1)}
-	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
+	return a.StartsRun(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		return a.Audiences.Approve(ctx, a.Actor, args[0])
 	})
 }
@@ -80,11 +80,11 @@ func (a commands) reject() *cobra.Command {
 			if err := a.Audiences.Reject(ctx, a.Actor, args[0]); err != nil {
 				return err
 			}
-			report, err := a.Work.Report(ctx, a.Actor, args[0])
+			report, err := a.Runs.Report(ctx, a.Actor, args[0])
 			if err != nil {
 				return err
 			}
-			return a.Show(report, func(p *cli.Page) { p.Say(report.ID, "is rejected, and nothing was done") })
+			return a.Show(report, func(p *cli.Page) { p.Line(report.ID, "is rejected, and nothing was done") })
 		}),
 	}
 }
@@ -110,7 +110,7 @@ func (a commands) deliveries() *cobra.Command {
 			return cli.ShowList(a.App, "deliveries", &filter.Request, read, func(p *cli.Page, deliveries []audience.Delivery) {
 				rows := make([][]any, len(deliveries))
 				for i, d := range deliveries {
-					rows[i] = []any{d.Sent, d.Audience, cli.Clip(d.Key, 40), eventOf(d), d.Step, cli.State(d.Status), d.Attempts, cli.Clip(cli.OneLine(d.Reply), 60)}
+					rows[i] = []any{d.Sent, d.Audience, cli.Truncate(d.Key, 40), eventOf(d), d.Step, cli.Status(d.Status), d.Attempts, cli.Truncate(cli.OneLine(d.Reply), 60)}
 				}
 				p.Table("SENT AUDIENCE KEY EVENT STEP STATUS ATTEMPTS REPLY", rows)
 			})
@@ -130,15 +130,15 @@ func eventOf(d audience.Delivery) string { return strings.TrimPrefix(string(d.Ev
 func drawStory(p *cli.Page, deliveries []audience.Delivery) {
 	for i, d := range deliveries {
 		if i > 0 {
-			p.Say()
+			p.Line()
 		}
-		p.Say(d.Key, eventOf(d), "audience/"+d.Audience+":", d.Step, cli.State(d.Status))
+		p.Line(d.Key, eventOf(d), "audience/"+d.Audience+":", d.Step, cli.Status(d.Status))
 		p.Field("sent", d.Sent)
 		p.Field("attempts", d.Attempts)
 		p.Field("reply", d.Reply)
 		p.Field("id", d.ID)
 		p.Field("run", d.RunID)
-		p.Field("rule", cli.Clip(fmt.Sprintf("%s (version %d)", d.Rule, d.Version), 600))
-		p.Field("record", cli.Clip(string(d.Record), 600))
+		p.Field("rule", cli.Truncate(fmt.Sprintf("%s (version %d)", d.Rule, d.Version), 600))
+		p.Field("record", cli.Truncate(string(d.Record), 600))
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/core/doctor"
 	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/feature/audiences/mysql"
 	"github.com/sluice/sluice/internal/feature/audiences/opensearch"
@@ -43,7 +43,7 @@ func New(core program.Core) program.Feature {
 		Routes:         func(a *api.Router) { routes{a, audiences}.audiences() },
 		Pages:          pages{audiences, core.Resources, core.Datasets}.section(),
 		Exports:        []export.Source{{Kind: "audience", Write: audiences.Export}},
-		Reporters:      []work.Reporter{reporter(core.DB)},
+		Reporters:      []runs.Reporter{reporter(core.DB)},
 		Counted:        countDeliveries(core.Metrics),
 		Gauges:         gauges,
 		Troubles:       troubles,

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/shell/console"
 )
@@ -30,29 +30,29 @@ func (p pages) section() console.Section {
 			console.Get("/audiences", viewer, audiencesPage),
 			console.Get("/new-audience", operator, p.builderPage),
 			console.Get("/audiences/{name}", viewer, p.builderPage),
-			console.Post("/builder", operator, console.LargeForm, p.build),
-			console.Post("/builder/preview", viewer, console.LargeForm, p.previewDraft).Repeatable(),
+			console.Post("/builder", operator, console.LargeFormBytes, p.build),
+			console.Post("/builder/preview", viewer, console.LargeFormBytes, p.previewDraft).Repeatable(),
 			console.Get("/deliveries", viewer, p.deliveriesPage),
-			console.Post("/runs/{id}/approve", operator, console.SmallForm, p.approve),
-			console.Post("/runs/{id}/reject", operator, console.SmallForm, p.reject),
+			console.Post("/runs/{id}/approve", operator, console.SmallFormBytes, p.approve),
+			console.Post("/runs/{id}/reject", operator, console.SmallFormBytes, p.reject),
 		},
 		Menu: []console.MenuEntry{
 			{Group: console.ActMenu, Order: 10, Path: "/audiences", Title: "Audiences", Also: []string{"/new-audience", "/builder"}},
 			{Group: console.ActMenu, Order: 20, Path: "/deliveries", Title: "Deliveries"},
 		},
-		Functions: template.FuncMap{"movementOf": work.SectionOf[movementReport], "named": p.named},
+		Functions: template.FuncMap{"movementOf": runs.SectionOf[movementReport], "named": p.named},
 		Links:     map[string]func(string) string{"audience": func(name string) string { return "/audiences/" + url.PathEscape(name) }},
 		Findings:  findings,
 	}
 }
 
 func (p pages) approve(v *console.Visit) error {
-	return v.FollowRun(p.Audiences.Approve(v.Ctx, v.Actor, v.Request.PathValue("id")))
+	return v.RedirectToRun(p.Audiences.Approve(v.Context, v.Actor, v.Request.PathValue("id")))
 }
 
 func (p pages) reject(v *console.Visit) error {
 	id := v.Request.PathValue("id")
-	return v.RedirectUnless("/runs/"+id, p.Audiences.Reject(v.Ctx, v.Actor, id))
+	return v.RedirectOrFail("/runs/"+id, p.Audiences.Reject(v.Context, v.Actor, id))
 }
 
 func audiencesPage(v *console.Visit) error {
@@ -68,7 +68,7 @@ func (p pages) deliveriesPage(v *console.Visit) error {
 	if err != nil {
 		return err
 	}
-	deliveries, err := p.Audiences.Deliveries(v.Ctx, v.Actor, audience.DeliveryFilter{
+	deliveries, err := p.Audiences.Deliveries(v.Context, v.Actor, audience.DeliveryFilter{
 		Audience: name, Key: v.Form("key"), RunID: v.Form("run_id"), Status: audience.DeliveryStatus(v.Form("status")), Request: v.Paging(),
 	})
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/models"
@@ -22,8 +22,8 @@ type movementReport struct {
 	Selection *audience.Selection `json:"selection,omitempty"`
 }
 
-func reporter(db *bun.DB) work.Reporter {
-	return work.Reporter{Section: reflect.TypeFor[movementReport](), Fill: func(ctx context.Context, r *work.Report) error {
+func reporter(db *bun.DB) runs.Reporter {
+	return runs.Reporter{Section: reflect.TypeFor[movementReport](), Fill: func(ctx context.Context, r *runs.Report) error {
 		if !strings.HasPrefix(r.Resource, "audience/") {
 			return nil
 		}
@@ -42,22 +42,22 @@ func reporter(db *bun.DB) work.Reporter {
 	}}
 }
 
-func (m *movementReport) Advice(*work.Report) []string { return nil }
+func (m *movementReport) Advice(*runs.Report) []string { return nil }
 
-func (m *movementReport) NoticeLines(r *work.Report) []string {
+func (m *movementReport) NoticeLines(r *runs.Report) []string {
 	if m.Selection == nil || r.Status != models.RunHeld {
 		return nil
 	}
 	return []string{m.Selection.HoldReason, fmt.Sprintf("`sluice approve %s`, or `sluice reject %[1]s`", r.ID)}
 }
 
-func (m *movementReport) Draw(p *cli.Page, r *work.Report) {
+func (m *movementReport) Draw(p *cli.Page, r *runs.Report) {
 	m.drawMovement(p, r)
 	p.RunParams(r)
 	p.RunTasks(r)
 }
 
-func (m *movementReport) drawMovement(p *cli.Page, r *work.Report) {
+func (m *movementReport) drawMovement(p *cli.Page, r *runs.Report) {
 	if _, selected := r.Run.Counters["selected"]; !selected {
 		return
 	}
@@ -68,8 +68,8 @@ func (m *movementReport) drawMovement(p *cli.Page, r *work.Report) {
 		return
 	}
 	p.Field("members", fmt.Sprintf("%s, %s, %s", cli.Count(m.Selected, "selected"), cli.Count(m.Entered, "would enter"), cli.Count(m.Left, "would leave")))
-	p.Field("entering", cli.Clip(cli.Join(selection.Sample.Entered), 200))
-	p.Field("leaving", cli.Clip(cli.Join(selection.Sample.Left), 200))
+	p.Field("entering", cli.Truncate(cli.JoinWords(selection.Sample.Entered), 200))
+	p.Field("leaving", cli.Truncate(cli.JoinWords(selection.Sample.Left), 200))
 	switch {
 	case selection.State == audience.Held:
 		p.Field("held", selection.HoldReason)

@@ -6,7 +6,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/rule"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/shell/api"
 )
@@ -58,10 +58,10 @@ func (a routes) audiences() {
 	api.AddStart(a.Router, api.Route{ID: "approve-run", Pattern: "POST /runs/{id}/approve", Summary: "Act on the diff of a held run", Role: access.Operator},
 		api.WithID(a.Audiences.Approve))
 	api.Add(a.Router, api.Route{ID: "reject-run", Pattern: "POST /runs/{id}/reject", Summary: "Discard the diff of a held run", Role: access.Operator},
-		func(ctx context.Context, actor access.Actor, in *api.ByID) (*work.Report, error) {
+		func(ctx context.Context, actor access.Actor, in *api.ByID) (*runs.Report, error) {
 			if err := a.Audiences.Reject(ctx, actor, in.ID); err != nil {
 				return nil, err
 			}
-			return a.Work.Report(ctx, actor, in.ID)
+			return a.Runs.Report(ctx, actor, in.ID)
 		})
 }

@@ -32,7 +32,7 @@ func (a commands) endpoint() *cobra.Command {
 					for _, g := range e.Callers {
 						apps = append(apps, g.App+map[bool]string{true: " (expired)"}[g.Expired])
 					}
-					rows[i] = []any{e.Name, e.Method, e.Path, map[bool]cli.State{true: "online", false: "offline"}[e.Online], cli.Join(apps)}
+					rows[i] = []any{e.Name, e.Method, e.Path, map[bool]cli.Status{true: "online", false: "offline"}[e.Online], cli.JoinWords(apps)}
 				}
 				p.Table("NAME METHOD PATH STATE APPS", rows)
 			})
@@ -55,5 +55,5 @@ func (a commands) endpoint() *cobra.Command {
 		}),
 	}
 	cli.ParamFlag(trying, &params)
-	return cli.Family("endpoint", "Look at the data endpoints, and try them", listing, trying)
+	return cli.Parent("endpoint", "Look at the data endpoints, and try them", listing, trying)
 }

@@ -26,7 +26,7 @@ func (p pages) section() console.Section {
 		Routes: []console.Route{
 			console.Get("/endpoints", access.Viewer, p.endpointsPage),
 			console.Get("/endpoints/{name}", access.Viewer, p.endpointPage),
-			console.Post("/endpoints/{name}", access.Operator, console.LargeForm, p.endpointPage).Repeatable(),
+			console.Post("/endpoints/{name}", access.Operator, console.LargeFormBytes, p.endpointPage).Repeatable(),
 		},
 		Menu:  []console.MenuEntry{{Group: console.DataMenu, Order: 60, Path: "/endpoints", Title: "Endpoints"}},
 		Tones: map[string]string{"online": "good", "expired": "bad"},
@@ -40,7 +40,7 @@ const (
 )
 
 func (p pages) endpointsPage(v *console.Visit) error {
-	all, err := p.Endpoints.List(v.Ctx, v.Actor)
+	all, err := p.Endpoints.List(v.Context, v.Actor)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ type trial struct {
 
 func (p pages) endpointPage(v *console.Visit) (err error) {
 	t := trial{Values: map[string]string{}}
-	if t.Summary, err = p.Endpoints.Show(v.Ctx, v.Actor, v.Request.PathValue("name")); err != nil {
+	if t.Summary, err = p.Endpoints.Show(v.Context, v.Actor, v.Request.PathValue("name")); err != nil {
 		return err
 	}
 	params := map[string]string{"limit": rowsTried}
@@ -71,12 +71,12 @@ func (p pages) endpointPage(v *console.Visit) (err error) {
 	t.Command = t.curl(v.Request)
 	if v.Request.Method == http.MethodPost {
 		began := time.Now()
-		page, err := p.Endpoints.Try(v.Ctx, v.Actor, t.Name, params)
+		page, err := p.Endpoints.Try(v.Context, v.Actor, t.Name, params)
 		switch t.Took = time.Since(began); {
 		case fault.KindOf(err) == fault.Forbidden:
 			return err
 		case err != nil:
-			t.Refusal = v.Explain(err)
+			t.Refusal = v.ErrorText(err)
 		default:
 			t.Answer = page.JSON()
 		}
@@ -86,7 +86,7 @@ func (p pages) endpointPage(v *console.Visit) (err error) {
 
 // curl is the same request as an app would send it.
 func (t trial) curl(r *http.Request) string {
-	address, query, body := api.AddressOf(r)+t.Path, url.Values{}, map[string]json.RawMessage{}
+	address, query, body := api.BaseURL(r)+t.Path, url.Values{}, map[string]json.RawMessage{}
 	for _, p := range t.Params {
 		switch value, given := t.Values[p.Name]; {
 		case !given:

@@ -79,7 +79,7 @@ func (p pages) drawingOf(v *console.Visit, r *models.Resource, runs []console.Li
 	}
 	graph := flow.GraphOf(spec.Groups)
 	if len(runs) > 0 {
-		report, err := p.Work.Report(v.Ctx, v.Actor, runs[0].ID)
+		report, err := p.Runs.Report(v.Context, v.Actor, runs[0].ID)
 		if err != nil {
 			return nil, err
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/flows/flow"
 	"github.com/sluice/sluice/internal/shell/console"
 	"github.com/sluice/sluice/internal/shell/program"
@@ -23,12 +23,12 @@ func New(core program.Core) program.Feature {
 	return program.Feature{
 		Kinds:     []resource.AnyKind{flow.Kind()},
 		Handlers:  []worker.Handler{handlers.Handle(flow.Task, flows.Advance)},
-		Reporters: []work.Reporter{reporter(core.DB)},
+		Reporters: []runs.Reporter{reporter(core.DB)},
 		Pages: console.Section{Files: files, Functions: template.FuncMap{
-			"runDrawing":      func(r *work.Report) *drawing { return drawFlow(groupsOf(r)) },
-			"resourceDrawing": pages{core.Work}.drawingOf,
+			"runDrawing":      func(r *runs.Report) *drawing { return drawFlow(groupsOf(r)) },
+			"resourceDrawing": pages{core.Runs}.drawingOf,
 		}},
 	}
 }
 
-type pages struct{ Work *work.Service }
+type pages struct{ Runs *runs.Service }

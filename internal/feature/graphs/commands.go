@@ -31,7 +31,7 @@ func (a commands) add() {
 }
 
 func (a commands) kg() *cobra.Command {
-	command := cli.Family("kg", "Extract, review and publish a knowledge graph",
+	command := cli.Parent("kg", "Extract, review and publish a knowledge graph",
 		a.kgExtract(), a.kgImport(), a.kgList(), a.kgShow(), a.kgCandidates(),
 		a.kgDecide(review.Approve, "Approve candidates, by their ids or with --task"),
 		a.kgDecide(review.Reject, "Reject candidates, by their ids or with --task; an approval is taken back"),
@@ -65,7 +65,7 @@ func (a commands) kgCandidates() *cobra.Command {
 			return cli.ShowList(a.App, "candidates", &filter.Request, read, func(p *cli.Page, found []review.Candidate) {
 				rows := make([][]any, len(found))
 				for i, c := range found {
-					rows[i] = []any{c.ID, cli.State(c.Status), c.Code, c.Mentions, c.Revision, c.Title()}
+					rows[i] = []any{c.ID, cli.Status(c.Status), c.Code, c.Mentions, c.Revision, c.Title()}
 				}
 				p.Table("ID STATUS CODE MENTIONS REVISION NAME", rows)
 			})
@@ -91,7 +91,7 @@ func (a commands) kgDecide(verb review.Verb, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.Show(decided, func(p *cli.Page) { p.Say(decided.Changed, "became", cli.State(decided.Status)) })
+		return a.Show(decided, func(p *cli.Page) { p.Line(decided.Changed, "became", cli.Status(decided.Status)) })
 	})
 	switch verb {
 	case review.Approve, review.Reject:
@@ -123,7 +123,7 @@ func (a commands) kgMove(name, short string, move func(*review.Service, context.
 		}
 		err = a.Show(impact, func(p *cli.Page) {
 			if impact.DryRun {
-				p.Say("A dry run: nothing has changed.")
+				p.Line("A dry run: nothing has changed.")
 			}
 			p.Field("nodes", impact.Nodes.String())
 			p.Field("edges", impact.Edges.String())
@@ -174,17 +174,17 @@ func (a commands) kgSync(name, short string, start func(*graph.Service, context.
 func (a commands) awaitSync(ctx context.Context, runID string) error {
 	owner := a.Actor
 	owner.Tenant = "" // runs are the installation's
-	report, err := a.Work.Report(ctx, owner, runID)
+	report, err := a.Runs.Report(ctx, owner, runID)
 	if err != nil {
 		return err
 	}
 	if a.Detach {
 		return a.WarnOfObstacles(ctx, runID, map[string]bool{})
 	}
-	run, err := a.Watch(ctx, runID, report.Resource)
+	run, err := a.WatchRun(ctx, runID, report.Resource)
 	if err == nil && run.Status != models.RunSucceeded {
 		a.Note("The sync ended as %s (`sluice runs show %s`). Nothing is lost: `sluice kg sync` goes on with it.", run.Status, runID)
-		return a.Verdict(run)
+		return a.RunError(run)
 	}
 	return err
 }

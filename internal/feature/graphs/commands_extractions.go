@@ -34,7 +34,7 @@ func (a commands) kgExtract() *cobra.Command {
 		}
 		e, err := a.Extractions.Create(ctx, a.Actor, request)
 		if err == nil {
-			e, err = a.Extractions.Start(ctx, a.Actor, e.ID, "http://"+cli.Loopback)
+			e, err = a.Extractions.Start(ctx, a.Actor, e.ID, "http://"+cli.DefaultAddress)
 		}
 		if err == nil && !a.Detach {
 			e, err = a.awaitResults(ctx, e)
@@ -95,7 +95,7 @@ func (a commands) kgImport() *cobra.Command {
 }
 
 func drawExtraction(p *cli.Page, e *extraction.Extraction) {
-	p.Say(e.ID, cli.State(e.Status))
+	p.Line(e.ID, cli.Status(e.Status))
 	p.Field("from", cmp.Or(e.Source, e.Extractor))
 	p.Field("graph", e.Graph)
 	p.Field("codes", strings.Join(append(e.EntityCodes, e.RelationCodes...), ", "))
@@ -112,7 +112,7 @@ func (a commands) kgList() *cobra.Command {
 			return cli.ShowList(a.App, "graph tasks", &filter.Request, read, func(p *cli.Page, found []extraction.Extraction) {
 				rows := make([][]any, len(found))
 				for i, e := range found {
-					rows[i] = []any{e.ID, cmp.Or(e.Source, e.Extractor), cli.State(e.Status), e.Mentions, e.Created, e.Published}
+					rows[i] = []any{e.ID, cmp.Or(e.Source, e.Extractor), cli.Status(e.Status), e.Mentions, e.Created, e.Published}
 				}
 				p.Table("ID FROM STATUS MENTIONS CREATED PUBLISHED", rows)
 			})

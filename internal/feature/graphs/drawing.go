@@ -50,23 +50,23 @@ func drawStar(n *graph.Neighbourhood) star {
 			in = append(in, neighbour)
 		}
 	}
-	s := star{Height: max(1, len(in), len(out))*pitch - nodeGap + 2*console.Margin}
-	s.Centre = placed{n.Node, console.Margin + min(1, len(in))*reach, (s.Height - nodeHeight) / 2}
-	s.Width = s.Centre.X + nodeWidth + min(1, len(out))*reach + console.Margin
+	s := star{Height: max(1, len(in), len(out))*pitch - nodeGap + 2*console.DrawingMargin}
+	s.Centre = placed{n.Node, console.DrawingMargin + min(1, len(in))*reach, (s.Height - nodeHeight) / 2}
+	s.Width = s.Centre.X + nodeWidth + min(1, len(out))*reach + console.DrawingMargin
 	middle := s.Height / 2
 	for _, side := range [][]graph.Neighbour{in, out} {
 		for i, neighbour := range side {
 			top := middle - (len(side)*pitch-nodeGap)/2 + i*pitch
 			y := top + nodeHeight/2
-			r := ray{To: placed{neighbour.Node, console.Margin, top}, Relation: neighbour.Relation, LabelY: y - 6}
+			r := ray{To: placed{neighbour.Node, console.DrawingMargin, top}, Relation: neighbour.Relation, LabelY: y - 6}
 			if neighbour.Outgoing {
 				from := s.Centre.X + nodeWidth
 				r.To.X, r.LabelX = s.Centre.X+reach, from+bendWidth+labelWidth/2
 				r.Path = fmt.Sprintf("M%d %d%sH%d", from, middle, bend(from, middle, from+bendWidth, y), r.To.X-arrowLength)
 			} else {
-				from := console.Margin + nodeWidth + labelWidth
+				from := console.DrawingMargin + nodeWidth + labelWidth
 				r.LabelX = from - labelWidth/2
-				r.Path = fmt.Sprintf("M%d %dH%d%sh%d", console.Margin+nodeWidth, y, from, bend(from, y, s.Centre.X-3*arrowLength, middle), 2*arrowLength)
+				r.Path = fmt.Sprintf("M%d %dH%d%sh%d", console.DrawingMargin+nodeWidth, y, from, bend(from, y, s.Centre.X-3*arrowLength, middle), 2*arrowLength)
 			}
 			s.Rays = append(s.Rays, r)
 		}

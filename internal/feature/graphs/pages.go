@@ -21,18 +21,18 @@ func (p pages) section() console.Section {
 	routes := []console.Route{
 		console.Get("/graph", viewer, p.extractionsPage),
 		console.Get("/graph/new-task", operator, p.newExtractionPage),
-		console.Post("/graph/tasks", operator, console.LargeForm, p.createExtraction),
+		console.Post("/graph/tasks", operator, console.LargeFormBytes, p.createExtraction),
 		console.Get("/graph/tasks/{id}", viewer, p.extractionPage),
 		console.Get("/graph/tasks/{id}/mentions", viewer, p.mentionsPage),
 		console.Get("/graph/tasks/{id}/review", viewer, p.reviewPage),
-		console.Post("/graph/tasks/{id}/review", operator, console.SmallForm, p.decide),
+		console.Post("/graph/tasks/{id}/review", operator, console.SmallFormBytes, p.decide),
 		console.Get("/graph/tasks/{id}/merge", operator, p.mergePage),
-		console.Post("/graph/tasks/{id}/merge", operator, console.SmallForm, p.mergeCandidates),
+		console.Post("/graph/tasks/{id}/merge", operator, console.SmallFormBytes, p.mergeCandidates),
 		console.Get("/graph/tasks/{id}/{verb}", viewer, p.publicationPage),
-		console.Post("/graph/tasks/{id}/{verb}", operator, console.SmallForm, p.steerExtraction),
+		console.Post("/graph/tasks/{id}/{verb}", operator, console.SmallFormBytes, p.steerExtraction),
 		console.Get("/graph/nodes", viewer, p.nodesPage),
 		console.Get("/graph/nodes/{id}", viewer, p.nodePage),
-		console.Post("/graph/{verb}", operator, console.SmallForm, p.steerGraphs),
+		console.Post("/graph/{verb}", operator, console.SmallFormBytes, p.steerGraphs),
 		console.Get("/graph/trail", viewer, p.trailPage),
 	}
 	for i := range routes {

@@ -37,11 +37,11 @@ func stage(e extraction.Extraction) string {
 }
 
 func (p pages) extractionsPage(v *console.Visit) error {
-	found, err := p.Extractions.List(v.Ctx, v.Actor, extraction.Filter{Status: extraction.Status(v.Form("status")), Request: v.Paging()})
+	found, err := p.Extractions.List(v.Context, v.Actor, extraction.Filter{Status: extraction.Status(v.Form("status")), Request: v.Paging()})
 	if err != nil {
 		return err
 	}
-	offers, err := p.Extractions.Offers(v.Ctx, v.Actor)
+	offers, err := p.Extractions.Offers(v.Context, v.Actor)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ type extractionForm struct {
 }
 
 func (p pages) showExtractionForm(v *console.Visit, status int, form extractionForm) (err error) {
-	if form.Offers, err = p.Extractions.Offers(v.Ctx, v.Actor); err != nil {
+	if form.Offers, err = p.Extractions.Offers(v.Context, v.Actor); err != nil {
 		return err
 	}
 	if len(form.Offers) > 0 {
@@ -71,7 +71,7 @@ func (p pages) showExtractionForm(v *console.Visit, status int, form extractionF
 	if form.Refusal == "" {
 		form.Request = extraction.Request{EntityCodes: form.Offer.EntityCodes, RelationCodes: form.Offer.RelationCodes}
 	}
-	return v.ShowAs(status, "new-extraction", v.Say("New graph task"), form)
+	return v.ShowWithStatus(status, "new-extraction", v.Say("New graph task"), form)
 }
 
 func (p pages) newExtractionPage(v *console.Visit) error {
@@ -87,7 +87,7 @@ func (p pages) createExtraction(v *console.Visit) error {
 	if len(request.Input) == 0 {
 		request.Input = nil
 	}
-	e, err := p.Extractions.Create(v.Ctx, v.Actor, request)
+	e, err := p.Extractions.Create(v.Context, v.Actor, request)
 	if fault.KindOf(err) == fault.Invalid {
 		return p.showExtractionForm(v, fault.HTTPStatus(err), extractionForm{Request: request, Refusal: err.Error()})
 	}
@@ -95,14 +95,14 @@ func (p pages) createExtraction(v *console.Visit) error {
 		return err
 	}
 	if v.Form("start") != "" {
-		_, err = p.Extractions.Start(v.Ctx, v.Actor, e.ID, api.AddressOf(v.Request))
+		_, err = p.Extractions.Start(v.Context, v.Actor, e.ID, api.BaseURL(v.Request))
 	}
-	return v.RedirectUnless(extractionPath(e.ID), err)
+	return v.RedirectOrFail(extractionPath(e.ID), err)
 }
 
 // report is that of the extraction in the path.
 func (p pages) report(v *console.Visit) (*review.Report, error) {
-	return p.Reviews.Report(v.Ctx, v.Actor, v.Request.PathValue("id"))
+	return p.Reviews.Report(v.Context, v.Actor, v.Request.PathValue("id"))
 }
 
 func extractionName(e extraction.Extraction) string { return cmp.Or(e.Extractor, e.Source, e.ID) }
@@ -112,7 +112,7 @@ func (p pages) extractionPage(v *console.Visit) error {
 	if err != nil {
 		return err
 	}
-	trail, err := p.Audit.Trail(v.Ctx, v.Actor, access.Filter{Target: extraction.AuditTarget(report.ID), Request: v.Paging()})
+	trail, err := p.Audit.Trail(v.Context, v.Actor, access.Filter{Target: extraction.AuditTarget(report.ID), Request: v.Paging()})
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (p pages) mentionsPage(v *console.Visit) error {
 	if err != nil {
 		return err
 	}
-	mentions, err := p.Reviews.Mentions(v.Ctx, v.Actor, report.ID, review.MentionFilter{
+	mentions, err := p.Reviews.Mentions(v.Context, v.Actor, report.ID, review.MentionFilter{
 		Status: extraction.MentionStatus(v.Form("status")), Candidate: v.Form("candidate_id"), Request: v.Paging(),
 	})
 	if err != nil {
@@ -145,17 +145,17 @@ func (p pages) steerExtraction(v *console.Visit) (err error) {
 	id := v.Request.PathValue("id")
 	switch v.Request.PathValue("verb") {
 	case "start":
-		_, err = p.Extractions.Start(v.Ctx, v.Actor, id, api.AddressOf(v.Request))
+		_, err = p.Extractions.Start(v.Context, v.Actor, id, api.BaseURL(v.Request))
 	case "candidates":
-		_, err = p.Reviews.Group(v.Ctx, v.Actor, id)
-		return v.RedirectUnless(extractionPath(id)+"/review?status=pending", err)
+		_, err = p.Reviews.Group(v.Context, v.Actor, id)
+		return v.RedirectOrFail(extractionPath(id)+"/review?status=pending", err)
 	default:
 		return p.confirmPublication(v)
 	}
-	return v.RedirectUnless(extractionPath(id), err)
+	return v.RedirectOrFail(extractionPath(id), err)
 }
 
 func (p pages) trailPage(v *console.Visit) error {
-	entries, err := p.Audit.Trail(v.Ctx, v.Actor, access.Filter{Actor: v.Form("actor"), Action: v.Form("action"), Request: v.Paging()})
+	entries, err := p.Audit.Trail(v.Context, v.Actor, access.Filter{Actor: v.Form("actor"), Action: v.Form("action"), Request: v.Paging()})
 	return console.ShowList(v, "trail", "Audit trail", entries, err)
 }

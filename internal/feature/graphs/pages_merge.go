@@ -27,11 +27,11 @@ func (p pages) mergePage(v *console.Visit) (err error) {
 		return err
 	}
 	ids := v.Request.Form["ids"]
-	if len(ids) == 0 || len(ids) > console.PageRows {
+	if len(ids) == 0 || len(ids) > console.RowsPerPage {
 		return fault.Usage.New("%s", v.Say("Select some candidates first."))
 	}
 	for _, id := range ids {
-		c, err := p.Reviews.Candidate(v.Ctx, v.Actor, id)
+		c, err := p.Reviews.Candidate(v.Context, v.Actor, id)
 		if err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func (p pages) mergePage(v *console.Visit) (err error) {
 			return err
 		}
 	}
-	if m.Next = v.Form("back"); !console.OwnPath.MatchString(m.Next) {
+	if m.Next = v.Form("back"); !console.LocalPath.MatchString(m.Next) {
 		m.Next = extractionPath(m.Report.ID) + "/review"
 	}
 	return v.Show("merge", v.Say("Merge into…"), m)
@@ -69,8 +69,8 @@ func stem(name string) string {
 
 // offer adds those with a part of a name, whose uids are not yet offered.
 func (p pages) offer(v *console.Visit, m *merger, name string, offered map[string]bool) error {
-	code, page := m.Merging[0].Code, paging.Request{Limit: console.PageRows}
-	candidates, err := p.Reviews.Candidates(v.Ctx, v.Actor, m.Report.ID, review.Filter{
+	code, page := m.Merging[0].Code, paging.Request{Limit: console.RowsPerPage}
+	candidates, err := p.Reviews.Candidates(v.Context, v.Actor, m.Report.ID, review.Filter{
 		Selection: review.Selection{Kind: extraction.Entity, Code: code, Name: name}, Request: page,
 	})
 	if err != nil {
@@ -81,7 +81,7 @@ func (p pages) offer(v *console.Visit, m *merger, name string, offered map[strin
 			m.Candidates, offered[c.UID] = append(m.Candidates, c), true
 		}
 	}
-	nodes, err := p.Graphs.Nodes(v.Ctx, v.Actor, graph.Filter{Graph: m.Report.Graph, Code: code, Name: name, Request: page})
+	nodes, err := p.Graphs.Nodes(v.Context, v.Actor, graph.Filter{Graph: m.Report.Graph, Code: code, Name: name, Request: page})
 	for _, node := range nodes {
 		if !offered[node.UID] {
 			m.Nodes, offered[node.UID] = append(m.Nodes, node), true
@@ -97,7 +97,7 @@ func (p pages) mergeCandidates(v *console.Visit) error {
 	}
 	into := v.Form("into")
 	if uid := v.Form("node"); uid != "" {
-		node, err := p.Graphs.Neighbourhood(v.Ctx, v.Actor, uid, 1)
+		node, err := p.Graphs.Neighbourhood(v.Context, v.Actor, uid, 1)
 		if err != nil {
 			return err
 		}
@@ -106,6 +106,6 @@ func (p pages) mergeCandidates(v *console.Visit) error {
 		}
 		into = node.Supports[0].CandidateID
 	}
-	_, err = p.Reviews.Decide(v.Ctx, v.Actor, review.Merge, review.Decision{ExtractionID: report.ID, IDs: v.Request.Form["ids"], Into: into, Revision: revision(v)})
-	return v.RedirectUnless(v.Next(), err)
+	_, err = p.Reviews.Decide(v.Context, v.Actor, review.Merge, review.Decision{ExtractionID: report.ID, IDs: v.Request.Form["ids"], Into: into, Revision: revision(v)})
+	return v.RedirectOrFail(v.NextPath(), err)
 }

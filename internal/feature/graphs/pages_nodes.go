@@ -11,11 +11,11 @@ import (
 const fewNeighbours, manyNeighbours = 30, 500
 
 func (p pages) nodesPage(v *console.Visit) error {
-	states, err := p.Graphs.States(v.Ctx, v.Actor)
+	states, err := p.Graphs.States(v.Context, v.Actor)
 	if err != nil {
 		return err
 	}
-	nodes, err := p.Graphs.Nodes(v.Ctx, v.Actor, graph.Filter{Code: v.Form("code"), Name: v.Form("name"), Request: v.Paging()})
+	nodes, err := p.Graphs.Nodes(v.Context, v.Actor, graph.Filter{Code: v.Form("code"), Name: v.Form("name"), Request: v.Paging()})
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (p pages) nodePage(v *console.Visit) error {
 	if v.Form("more") != "" {
 		limit = manyNeighbours
 	}
-	node, err := p.Graphs.Neighbourhood(v.Ctx, v.Actor, v.Request.PathValue("id"), limit)
+	node, err := p.Graphs.Neighbourhood(v.Context, v.Actor, v.Request.PathValue("id"), limit)
 	if err != nil {
 		return err
 	}
@@ -44,11 +44,11 @@ func (p pages) nodePage(v *console.Visit) error {
 func (p pages) steerGraphs(v *console.Visit) (err error) {
 	switch v.Request.PathValue("verb") {
 	case "sync":
-		_, err = p.Graphs.StartSync(v.Ctx, v.Actor)
+		_, err = p.Graphs.StartSync(v.Context, v.Actor)
 	case "rebuild":
-		_, err = p.Graphs.Rebuild(v.Ctx, v.Actor)
+		_, err = p.Graphs.Rebuild(v.Context, v.Actor)
 	default:
 		err = console.ErrNoSuchVerb
 	}
-	return v.RedirectUnless("/graph/nodes", err)
+	return v.RedirectOrFail("/graph/nodes", err)
 }

@@ -13,11 +13,11 @@ import (
 func (p pages) publication(v *console.Visit, options review.Options) (*review.Impact, error) {
 	switch id := v.Request.PathValue("id"); v.Request.PathValue("verb") {
 	case "publish":
-		return p.Reviews.Publish(v.Ctx, v.Actor, id, options)
+		return p.Reviews.Publish(v.Context, v.Actor, id, options)
 	case "rollback":
-		return p.Reviews.Rollback(v.Ctx, v.Actor, id, options)
+		return p.Reviews.Rollback(v.Context, v.Actor, id, options)
 	case "revoke":
-		return p.Reviews.Revoke(v.Ctx, v.Actor, id, options)
+		return p.Reviews.Revoke(v.Context, v.Actor, id, options)
 	default:
 		return nil, console.ErrNoSuchVerb
 	}
@@ -30,7 +30,7 @@ func (p pages) confirmPublication(v *console.Visit) error {
 	if errors.Is(err, review.ErrImpactChanged) {
 		return p.showPublication(v, http.StatusConflict)
 	}
-	return v.RedirectUnless(extractionPath(v.Request.PathValue("id")), err)
+	return v.RedirectOrFail(extractionPath(v.Request.PathValue("id")), err)
 }
 
 func (p pages) publicationPage(v *console.Visit) error { return p.showPublication(v, http.StatusOK) }
@@ -46,7 +46,7 @@ func (p pages) showPublication(v *console.Visit, status int) error {
 		return err
 	}
 	verb := v.Request.PathValue("verb")
-	return v.ShowAs(status, "publication", v.Say("verb."+verb), struct {
+	return v.ShowWithStatus(status, "publication", v.Say("verb."+verb), struct {
 		*review.Impact
 		Report *review.Report
 		Verb   string

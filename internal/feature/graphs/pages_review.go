@@ -35,14 +35,14 @@ func (p pages) showQueue(v *console.Visit, status int, q queue) (err error) {
 	if q.Report, err = p.report(v); err != nil {
 		return err
 	}
-	found, err := p.Reviews.Candidates(v.Ctx, v.Actor, q.Report.ID, review.Filter{
+	found, err := p.Reviews.Candidates(v.Context, v.Actor, q.Report.ID, review.Filter{
 		Selection: selection(v), Status: review.CandidateStatus(v.Form("status")), Request: v.Paging(),
 	})
 	if err != nil {
 		return err
 	}
 	q.List, q.Codes = console.ListOf(v, found), slices.Concat(q.Report.EntityCodes, q.Report.RelationCodes)
-	return v.ShowAs(status, "review", v.Say("Review the candidates"), q)
+	return v.ShowWithStatus(status, "review", v.Say("Review the candidates"), q)
 }
 
 // revision is that of the page from which a decision was sent. Without one, only candidates that were never decided on can change.
@@ -77,10 +77,10 @@ func (p pages) decide(v *console.Visit) error {
 	if verb != "" && d.IDs != nil && len(d.IDs) == 0 {
 		return p.showQueue(v, http.StatusUnprocessableEntity, queue{Refusal: v.Say("Select some candidates first.")})
 	}
-	decided, err := p.Reviews.Decide(v.Ctx, v.Actor, verb, d)
+	decided, err := p.Reviews.Decide(v.Context, v.Actor, verb, d)
 	switch kind := fault.KindOf(err); {
 	case v.Request.PostForm.Has("next"):
-		return v.RedirectUnless(v.Next(), err)
+		return v.RedirectOrFail(v.NextPath(), err)
 	case kind == fault.Conflict || kind == fault.Invalid:
 		return p.showQueue(v, fault.HTTPStatus(err), queue{Refusal: err.Error()})
 	case err != nil:
@@ -88,7 +88,7 @@ func (p pages) decide(v *console.Visit) error {
 	}
 	what := v.Say("%d candidates", decided.Changed)
 	if len(d.IDs) == 1 {
-		c, err := p.Reviews.Candidate(v.Ctx, v.Actor, d.IDs[0])
+		c, err := p.Reviews.Candidate(v.Context, v.Actor, d.IDs[0])
 		if err != nil {
 			return err
 		}

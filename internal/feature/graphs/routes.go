@@ -39,7 +39,7 @@ type starting struct {
 
 func (s *starting) Resolve(ctx huma.Context) []error {
 	request, _ := humago.Unwrap(ctx)
-	s.address = api.AddressOf(request)
+	s.address = api.BaseURL(request)
 	return nil
 }
 

@@ -21,7 +21,7 @@ type commands struct {
 }
 
 func (a commands) add() {
-	a.Add(cli.Serve, a.pipeline())
+	a.Add(cli.ServeGroup, a.pipeline())
 	a.AddUnder("rejected", a.rejectedReplay())
 }
 
@@ -31,10 +31,10 @@ func (a commands) pipeline() *cobra.Command {
 		Example: "  sluice pipeline resync leads --table orders",
 	}
 	tables := resync.Flags().StringArray("table", nil, "only the table `NAME`; repeat the flag for several")
-	a.Starts(resync, func(ctx context.Context, args []string) (*models.Run, error) {
+	a.StartsRun(resync, func(ctx context.Context, args []string) (*models.Run, error) {
 		return a.Pipelines.StartResync(ctx, a.Actor, args[0], *tables)
 	})
-	return cli.Family("pipeline", "Look at pipelines, and copy their tables anew", a.pipelineList(), a.pipelineShow(), resync)
+	return cli.Parent("pipeline", "Look at pipelines, and copy their tables anew", a.pipelineList(), a.pipelineShow(), resync)
 }
 
 func (a commands) pipelineList() *cobra.Command {
@@ -46,7 +46,7 @@ func (a commands) pipelineList() *cobra.Command {
 			return cli.ShowList(a.App, "pipelines", &request, read, func(p *cli.Page, all []pipeline.Status) {
 				rows := make([][]any, len(all))
 				for i, s := range all {
-					rows[i] = []any{s.Name, s.Source, cli.State(cmp.Or(s.LastRun, &models.Run{}).Status), len(s.Tables), s.Stopped(), s.Read, s.Waiting, lag(s.Lag)}
+					rows[i] = []any{s.Name, s.Source, cli.Status(cmp.Or(s.LastRun, &models.Run{}).Status), len(s.Tables), s.Stopped(), s.Read, s.Waiting, lag(s.Lag)}
 				}
 				p.Table("NAME SOURCE RUN TABLES STOPPED READ WAITING LAG", rows)
 			})
@@ -70,7 +70,7 @@ func (a commands) pipelineShow() *cobra.Command {
 }
 
 func drawPipeline(p *cli.Page, s pipeline.Status) {
-	p.Say("pipeline/" + s.Name)
+	p.Line("pipeline/" + s.Name)
 	p.Field("source", s.Source)
 	p.Field("target", cmp.Or(s.Target, "Sluice's own database")+", schema "+s.Schema)
 	p.Field("mode", s.Mode)
@@ -85,11 +85,11 @@ func drawPipeline(p *cli.Page, s pipeline.Status) {
 	var rows [][]any
 	for _, t := range s.Tables {
 		rows = append(rows, []any{
-			t.To, cmp.Or(t.From, "(query)"), cli.State(t.State), t.Read, t.Inserted, t.Updated, t.Deleted, t.Rejected, t.Waiting,
+			t.To, cmp.Or(t.From, "(query)"), cli.Status(t.State), t.Read, t.Inserted, t.Updated, t.Deleted, t.Rejected, t.Waiting,
 			humanize.Bytes(uint64(t.Bytes)), lag(t.Lag), //nolint:gosec // a size
 		})
 	}
-	p.Say()
+	p.Line()
 	p.Table("TABLE FROM STATE READ INSERTED UPDATED DELETED REJECTED WAITING BYTES LAG", rows)
 	for _, t := range s.Tables {
 		if t.Detail != "" {
@@ -107,7 +107,7 @@ func lag(seconds *float64) cli.Duration {
 
 func (a commands) rejectedReplay() *cobra.Command {
 	command := &cobra.Command{Use: "replay [pipeline/NAME]", Short: "Offer a pipeline's rejected rows to its target again", Args: cli.TakesArgs(0, 1)}
-	return a.Starts(command, func(ctx context.Context, names []string) (_ *models.Run, err error) {
+	return a.StartsRun(command, func(ctx context.Context, names []string) (_ *models.Run, err error) {
 		if len(names) == 0 {
 			names, err = a.Pipelines.Waiting(ctx, a.Actor, "")
 		}
@@ -117,7 +117,7 @@ func (a commands) rejectedReplay() *cobra.Command {
 		case len(names) == 0:
 			return nil, fault.NotFound.New("no pipeline has rejected rows; those of files are exported, mended and imported")
 		case len(names) > 1:
-			return nil, fault.Usage.New("name one of the pipelines that have rejected rows: %s", cli.Join(names))
+			return nil, fault.Usage.New("name one of the pipelines that have rejected rows: %s", cli.JoinWords(names))
 		}
 		return a.Pipelines.StartReplay(ctx, a.Actor, names[0])
 	})

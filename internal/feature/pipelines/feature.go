@@ -38,7 +38,7 @@ func New(core program.Core) program.Feature {
 		Background: pipelines.Monitor,
 		Commands:   func(a *cli.App) { commands{a, pipelines}.add() },
 		Routes:     func(a *api.Router) { routes{a, pipelines}.pipelines() },
-		Pages:      pages{pipelines, core.Work, core.Resources}.section(),
+		Pages:      pages{pipelines, core.Runs, core.Resources}.section(),
 		Gauges:     gauges,
 		Troubles:   troubles,
 		Examine:    examine,

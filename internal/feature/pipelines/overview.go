@@ -52,7 +52,7 @@ var findings = map[overview.ConditionKind]func(*console.Visit, overview.Conditio
 		return finding(c, "warn", "rows.rejected", "/rejected", v.Say("rejected rows to replay: %s", humanize.Comma(c.Count)))
 	},
 	retainedWAL: func(v *console.Visit, c overview.Condition) console.Finding {
-		return finding(c, "warn", "Warning", "", v.Say("its slot holds back %s of its source's WAL", console.Size(c.Count)))
+		return finding(c, "warn", "Warning", "", v.Say("its slot holds back %s of its source's WAL", console.FormatBytes(c.Count)))
 	},
 	sourceWarnings: func(v *console.Visit, c overview.Condition) console.Finding {
 		return finding(c, "warn", "Warning", "", v.Say("warnings about its source: %s", humanize.Comma(c.Count)))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipeline"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/shell/console"
@@ -18,7 +18,7 @@ var files embed.FS
 
 type pages struct {
 	Pipelines *pipeline.Service
-	Work      *work.Service
+	Runs      *runs.Service
 	Resources *resource.Store
 }
 
@@ -29,12 +29,12 @@ func (p pages) section() console.Section {
 			console.Get("/pipelines", access.Viewer, p.pipelinesPage),
 			console.Get("/pipelines/{name}", access.Viewer, p.pipelinePage),
 			console.Get("/pipelines/{name}/rejected", access.Viewer, p.pipelineRejectedPage),
-			console.Post("/pipelines/{name}/{verb}", access.Operator, console.SmallForm, p.steerPipeline),
+			console.Post("/pipelines/{name}/{verb}", access.Operator, console.SmallFormBytes, p.steerPipeline),
 		},
 		Menu: []console.MenuEntry{{Group: console.DataMenu, Order: 40, Path: "/pipelines", Title: "Pipelines"}},
 		Functions: template.FuncMap{
 			"waitingPipelines": func(v *console.Visit, runID string) ([]string, error) {
-				return p.Pipelines.Waiting(v.Ctx, v.Actor, runID)
+				return p.Pipelines.Waiting(v.Context, v.Actor, runID)
 			},
 		},
 		Tones:    map[string]string{"copying": "busy", "copied": "good", "following": "good", "stopped": "bad"},
@@ -46,7 +46,7 @@ func (p pages) section() console.Section {
 func pageOf(name string) string { return "/pipelines/" + url.PathEscape(name) }
 
 func (p pages) pipelinesPage(v *console.Visit) error {
-	all, err := p.Pipelines.List(v.Ctx, v.Actor, v.Paging())
+	all, err := p.Pipelines.List(v.Context, v.Actor, v.Paging())
 	return console.ShowList(v, "pipelines", "Pipelines", all, err)
 }
 
@@ -54,14 +54,14 @@ func (p pages) pipelinePage(v *console.Visit) (err error) {
 	var page struct {
 		pipeline.Status
 		// Report is that of the last run.
-		Report *work.Report
+		Report *runs.Report
 	}
-	if page.Status, err = p.Pipelines.Show(v.Ctx, v.Actor, v.Request.PathValue("name")); err == nil && page.LastRun != nil {
-		page.Report, err = p.Work.Report(v.Ctx, v.Actor, page.LastRun.ID)
+	if page.Status, err = p.Pipelines.Show(v.Context, v.Actor, v.Request.PathValue("name")); err == nil && page.LastRun != nil {
+		page.Report, err = p.Runs.Report(v.Context, v.Actor, page.LastRun.ID)
 	}
 	if fault.KindOf(err) == fault.NotFound { // the runs of one that is in the recycle bin still link here
-		if h, missing := p.Resources.History(v.Ctx, v.Actor, "pipeline/"+v.Request.PathValue("name")); missing == nil {
-			return v.RedirectUnless("/resources/"+console.RefPath(h.Resource.Ref()), nil)
+		if h, missing := p.Resources.History(v.Context, v.Actor, "pipeline/"+v.Request.PathValue("name")); missing == nil {
+			return v.RedirectOrFail("/resources/"+console.RefPath(h.Resource.Ref()), nil)
 		}
 	}
 	if err != nil {
@@ -72,7 +72,7 @@ func (p pages) pipelinePage(v *console.Visit) (err error) {
 
 func (p pages) pipelineRejectedPage(v *console.Visit) error {
 	name := v.Request.PathValue("name")
-	rows, err := p.Pipelines.Rejected(v.Ctx, v.Actor, name, v.Paging())
+	rows, err := p.Pipelines.Rejected(v.Context, v.Actor, name, v.Paging())
 	if err != nil {
 		return err
 	}
@@ -85,9 +85,9 @@ func (p pages) pipelineRejectedPage(v *console.Visit) error {
 func (p pages) steerPipeline(v *console.Visit) error {
 	switch name := v.Request.PathValue("name"); v.Request.PathValue("verb") {
 	case "resync":
-		return v.FollowRun(p.Pipelines.StartResync(v.Ctx, v.Actor, name, v.Request.Form["table"]))
+		return v.RedirectToRun(p.Pipelines.StartResync(v.Context, v.Actor, name, v.Request.Form["table"]))
 	case "replay":
-		return v.FollowRun(p.Pipelines.StartReplay(v.Ctx, v.Actor, name))
+		return v.RedirectToRun(p.Pipelines.StartReplay(v.Context, v.Actor, name))
 	default:
 		return console.ErrNoSuchVerb
 	}

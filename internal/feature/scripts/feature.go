@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/scripts/script"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/shell/console"
@@ -36,14 +36,14 @@ func New(core program.Core) program.Feature {
 		Handlers: []worker.Handler{handlers.Handle(script.Task, run)},
 		Pages: console.Section{Files: files, Functions: template.FuncMap{
 			"isScript":  func(task models.Task) bool { return task.Type == handlers.ScriptRun },
-			"scriptLog": func(v *console.Visit, runID string) (*work.LogEntry, error) { return lastAttempt(v, core.Work, runID) },
+			"scriptLog": func(v *console.Visit, runID string) (*runs.LogEntry, error) { return lastAttempt(v, core.Runs, runID) },
 		}},
 	}
 }
 
 // lastAttempt returns the newest attempt of a run, or nil.
-func lastAttempt(v *console.Visit, runs *work.Service, runID string) (*work.LogEntry, error) {
-	entries, err := runs.Logs(v.Ctx, v.Actor, runID, paging.Request{})
+func lastAttempt(v *console.Visit, service *runs.Service, runID string) (*runs.LogEntry, error) {
+	entries, err := service.Logs(v.Context, v.Actor, runID, paging.Request{})
 	if len(entries) == 0 {
 		return nil, err
 	}

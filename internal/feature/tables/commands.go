@@ -30,8 +30,8 @@ type commands struct {
 }
 
 func (a commands) add() {
-	a.Add(cli.BringIn, a.sync(), a.importFile(), a.merge(), a.file(), a.sample())
-	a.Add(cli.Explain, a.explain(), a.rejected(), a.retract())
+	a.Add(cli.ImportGroup, a.sync(), a.importFile(), a.merge(), a.file(), a.sample())
+	a.Add(cli.ExplainGroup, a.explain(), a.rejected(), a.retract())
 	a.Complete(cli.Completion{Placeholder: "TABLE", Words: recordTypes()})
 }
 
@@ -63,7 +63,7 @@ func (a commands) sync() *cobra.Command {
 	flags.StringVar(&tokenSecret, "token-secret", "", "read the remote's token from SLUICE_SECRET_`NAME`")
 	cli.DayFlags(command, "", &request.From, &request.To, &request.Force)
 	archiveOptionFlags(command, &request.Options, zone.Archives)
-	return a.Starts(command, func(ctx context.Context, args []string) (run *models.Run, err error) {
+	return a.StartsRun(command, func(ctx context.Context, args []string) (run *models.Run, err error) {
 		if flags.Changed("as") {
 			if err := request.Origin.UnmarshalText([]byte(as)); err != nil {
 				return nil, fault.Usage.New("--as: %w", err)
@@ -93,7 +93,7 @@ func (a commands) importFile() *cobra.Command {
 	command.Flags().Var(recordType(&request.Type), "type", "what the file holds: "+fault.ListChoices(recordTypes())+" (default: by its headers)")
 	command.Flags().StringVar(&request.Contributor, "user", a.Actor.Name, "the contributor's `NAME` in the file's URI")
 	archiveOptionFlags(command, &request.Options, "the installation's")
-	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
+	return a.StartsRun(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		content, err := localfile.Read(args[0])
 		if err != nil {
 			return nil, err
@@ -112,7 +112,7 @@ func (a commands) merge() *cobra.Command {
 	}
 	maxRejected := command.Flags().Int("max-rejected", 0, "allow `N` rejected rows (default: as when it was last read)")
 	readOptionFlags(command, &changes.ReadOptions)
-	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
+	return a.StartsRun(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		if command.Flags().Changed("max-rejected") {
 			changes.MaxRejected = maxRejected
 		}
@@ -130,7 +130,7 @@ func (a commands) file() *cobra.Command {
 			return cli.ShowList(a.App, "files", &filter.Request, read, func(p *cli.Page, files []archive.Archive) {
 				rows := make([][]any, len(files))
 				for i, f := range files {
-					rows[i] = []any{f.FileID[:shortIDLength], f.URI, cli.State(f.State), f.Read, f.Duplicate, f.Rejected, cmp.Or(f.Error, f.Warning)}
+					rows[i] = []any{f.FileID[:shortIDLength], f.URI, cli.Status(f.State), f.Read, f.Duplicate, f.Rejected, cmp.Or(f.Error, f.Warning)}
 				}
 				p.Table("ID URI STATE READ DUPLICATE REJECTED PROBLEM", rows)
 			})
@@ -139,7 +139,7 @@ func (a commands) file() *cobra.Command {
 	command.Flags().Var(recordType(&filter.Type), "type", "only those of this type: "+fault.ListChoices(recordTypes()))
 	command.Flags().Var(cli.ChoiceFlag("STATE", &filter.State, archive.States()), "state", "only those that are "+fault.ListChoices(archive.States()))
 	a.LimitFlag(command, &filter.Limit)
-	return cli.Family("file", "Look at the stored files", command)
+	return cli.Parent("file", "Look at the stored files", command)
 }
 
 const maxSampleDays, maxSampleJobs = 366, 20_000
@@ -148,7 +148,7 @@ func (a commands) sample() *cobra.Command {
 	shape := sample.Shape{Seed: 1}
 	command := &cobra.Command{
 		Use: "sample FOLDER", Short: "Write a repository of made-up archives to try Sluice on", Args: cli.TakesArgs(1, 1),
-		RunE: a.Plain(func(_ context.Context, args []string) error {
+		RunE: a.Standalone(func(_ context.Context, args []string) error {
 			if shape.Days < 1 || shape.Days > maxSampleDays || shape.Jobs < 1 || shape.Jobs > maxSampleJobs {
 				return fault.Usage.New("--days must be from 1 to %d, and --jobs from 1 to %d", maxSampleDays, maxSampleJobs)
 			}
@@ -167,7 +167,7 @@ func (a commands) sample() *cobra.Command {
 			return a.Show(struct {
 				Folder   string `json:"folder"`
 				Archives int    `json:"archives"`
-			}{args[0], len(repository)}, func(p *cli.Page) { p.Say("Wrote", len(repository), "archives to", args[0]) })
+			}{args[0], len(repository)}, func(p *cli.Page) { p.Line("Wrote", len(repository), "archives to", args[0]) })
 		}),
 	}
 	command.Flags().IntVar(&shape.Days, "days", 14, "write `N` days, up to yesterday")
@@ -202,6 +202,6 @@ func archiveOptionFlags(command *cobra.Command, options *archive.Options, defaul
 func readOptionFlags(command *cobra.Command, options *cells.ReadOptions) {
 	cli.SheetFlags(command, options)
 	mark := cli.TextFlag("MARK", &options.Decimal)
-	mark.Words = cli.Texts([]cells.DecimalMark{cells.Point, cells.Comma})
+	mark.Words = cli.Strings([]cells.DecimalMark{cells.Point, cells.Comma})
 	command.Flags().Var(mark, "decimal", `the decimal mark, "." or ",", of columns whose values do not show it`)
 }

@@ -37,7 +37,7 @@ func (a commands) explain() *cobra.Command {
 }
 
 func drawExplanation(p *cli.Page, e *merge.Explanation) {
-	p.Say(e.Type, e.ID)
+	p.Line(e.Type, e.ID)
 	if len(e.Sources) == 0 {
 		p.Text("  ", "has tags, and no row")
 	}
@@ -48,15 +48,15 @@ func drawExplanation(p *cli.Page, e *merge.Explanation) {
 	for _, d := range e.Columns {
 		columns = append(columns, []any{d.Column, claimCell(d.Claim), rankOf(d.Rank), d.Rule})
 		for _, lost := range d.Disputed() {
-			columns = append(columns, []any{"", claimCell(lost), rankOf(lost.Rank), cli.State("lost")})
+			columns = append(columns, []any{"", claimCell(lost), rankOf(lost.Rank), cli.Status("lost")})
 		}
 	}
 	for _, l := range e.Tags {
-		verdict := cli.State("counts")
+		verdict := cli.Status("counts")
 		if !l.Counts {
 			verdict = "replaced"
 		}
-		lists = append(lists, []any{cmp.Or(cli.Clip(strings.Join(l.Tags, ", "), valueWidth), "(none)"), verdict, l.URI, l.Published})
+		lists = append(lists, []any{cmp.Or(cli.Truncate(strings.Join(l.Tags, ", "), valueWidth), "(none)"), verdict, l.URI, l.Published})
 	}
 	for _, table := range []struct {
 		titles []string
@@ -67,7 +67,7 @@ func drawExplanation(p *cli.Page, e *merge.Explanation) {
 		{[]string{"TAGS", "LIST", "SOURCE", "PUBLISHED"}, lists},
 	} {
 		if len(table.rows) > 0 {
-			p.Say()
+			p.Line()
 			p.Columns(table.titles, table.rows)
 		}
 	}
@@ -85,5 +85,5 @@ func claimCell(c merge.Claim) any {
 	if !c.Time.IsZero() {
 		return c.Time
 	}
-	return cmp.Or(cli.Clip(cli.OneLine(c.Text()), valueWidth), "NULL")
+	return cmp.Or(cli.Truncate(cli.OneLine(c.Text()), valueWidth), "NULL")
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func (a commands) rejected() *cobra.Command {
-	return cli.Family("rejected", "List, export and replay the rows that were rejected", a.rejectedList(), a.rejectedExport())
+	return cli.Parent("rejected", "List, export and replay the rows that were rejected", a.rejectedList(), a.rejectedExport())
 }
 
 func rejectedFlags(command *cobra.Command, filter *archive.RejectedFilter) {
@@ -35,7 +35,7 @@ func (a commands) rejectedList() *cobra.Command {
 		RunE: a.Connected(func(ctx context.Context, args []string) error {
 			filter.File = cli.OptionalArg(args)
 			if filter.RunID != "" { // a mistyped id must not look like a run that rejected nothing
-				report, err := a.Work.Report(ctx, a.Actor, filter.RunID)
+				report, err := a.Runs.Report(ctx, a.Actor, filter.RunID)
 				if err != nil {
 					return err
 				}
@@ -63,11 +63,11 @@ func drawRejected(p *cli.Page, rows []paging.Cursored) {
 		switch r := row.(type) {
 		case record.RejectedRow:
 			for _, bad := range r.Causes() {
-				files = append(files, []any{r.URI, r.Row, cli.OneLine(bad.Header), cli.Clip(cli.OneLine(bad.Value), valueWidth), bad.Reason})
+				files = append(files, []any{r.URI, r.Row, cli.OneLine(bad.Header), cli.Truncate(cli.OneLine(bad.Value), valueWidth), bad.Reason})
 			}
 		case rejected.Row:
 			s := r.Summary()
-			kind, others = s.Kind, append(others, []any{s.Resource, s.Table, cli.Clip(cli.OneLine(s.Key), valueWidth), s.Action, s.Reason})
+			kind, others = s.Kind, append(others, []any{s.Resource, s.Table, cli.Truncate(cli.OneLine(s.Key), valueWidth), s.Action, s.Reason})
 		}
 	}
 	p.Table("URI ROW COLUMN VALUE REASON", files)

@@ -18,7 +18,7 @@ func (a commands) retract() *cobra.Command {
 	}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
 	dryRun := command.Flags().Bool("dry-run", false, "only show the impact, and change nothing")
-	retract := a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
+	retract := a.StartsRun(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		impact, err := a.Archives.Impact(ctx, a.Actor, args[0])
 		if err != nil {
 			return nil, err
@@ -47,14 +47,14 @@ func (a commands) retract() *cobra.Command {
 }
 
 func drawImpact(p *cli.Page, i *archive.Impact) {
-	p.Say("Retracting", i.Prefix)
-	p.Field("from", cli.Join(i.Contributors))
+	p.Line("Retracting", i.Prefix)
+	p.Field("from", cli.JoinWords(i.Contributors))
 	p.Field("files", i.Files)
 	p.Field("stops", cli.JoinAmounts(cli.Count(i.Pending, "syncs or downloads that have not ended")))
 	var rows [][]any
 	for _, share := range i.Tables {
 		rows = append(rows, []any{share.Table, share.SourceRows, share.Recomputed, share.Removed})
 	}
-	p.Say()
+	p.Line()
 	p.Columns([]string{"TABLE", "SOURCE ROWS", "KEYS RECOMPUTED", "KEYS REMOVED"}, rows)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/browse"
 	"github.com/sluice/sluice/internal/feature/tables/builtin"
@@ -48,7 +48,7 @@ func New(core program.Core) program.Feature {
 		Commands:  func(a *cli.App) { commands{a, s, core.Rejected}.add() },
 		Routes:    func(a *api.Router) { routes{a, s}.add() },
 		Pages:     pages{s}.section(),
-		Reporters: []work.Reporter{reporter(core.DB)},
+		Reporters: []runs.Reporter{reporter(core.DB)},
 		Counted:   countRows(core.Metrics),
 		Troubles:  troubles,
 		Pruning:   archive.Pruning(),

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/models"
@@ -17,16 +17,16 @@ import (
 func TestRetryOfAnOldSyncBringsNoOldBytesBack(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	runs := &work.Service{Engine: s.engine, Resources: s.store}
+	service := &runs.Service{Engine: s.engine, Resources: s.store}
 	s.write(sample.Repository{day1: jobZip(t, "a|old")})
 	old, err := s.plans.Sync(t.Context(), admin, s.args())
 	require.NoError(t, err)
-	_, err = runs.CancelRun(t.Context(), admin, old.ID)
+	_, err = service.CancelRun(t.Context(), admin, old.ID)
 	require.NoError(t, err)
 	s.write(sample.Repository{day1: jobZip(t, "a|new")})
 	s.sync()
 
-	assert.Equal(t, models.RunFailed, s.await(runs.RetryRun(t.Context(), admin, old.ID)).Status)
+	assert.Equal(t, models.RunFailed, s.await(service.RetryRun(t.Context(), admin, old.ID)).Status)
 	assert.Equal(t, []string{"a|new"}, s.jobs())
 }
 

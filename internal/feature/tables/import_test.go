@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/browse"
 	"github.com/sluice/sluice/internal/feature/tables/edit"
@@ -97,7 +97,7 @@ func TestARetractionDropsNewVersionsThatAreOnTheirWay(t *testing.T) {
 			s.write(sample.Repository{day2: jobZip(s.t, "b|never read")})
 			run, err := s.plans.Sync(s.t.Context(), admin, s.args())
 			require.NoError(s.t, err)
-			_, err = (&work.Service{Engine: s.engine}).CancelRun(s.t.Context(), admin, run.ID)
+			_, err = (&runs.Service{Engine: s.engine}).CancelRun(s.t.Context(), admin, run.ID)
 			return run, err
 		},
 		"fetched by its download": func(s *site) (*models.Run, error) {

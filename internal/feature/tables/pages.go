@@ -11,7 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/export"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/builtin"
 	"github.com/sluice/sluice/internal/feature/tables/exporter"
@@ -35,24 +35,24 @@ func (p pages) section() console.Section {
 			console.Get("/jobs", viewer, p.jobsPage),
 			console.Get("/jobs/{id}", viewer, p.jobPage),
 			console.Get("/new-job", operator, p.editPage(record.Job)),
-			console.Post("/jobs", operator, console.LargeForm, p.saveRecord(record.Job)),
+			console.Post("/jobs", operator, console.LargeFormBytes, p.saveRecord(record.Job)),
 			console.Get("/jobs/{id}/edit", operator, p.editPage(record.Job)),
-			console.Post("/jobs/{id}", operator, console.LargeForm, p.saveRecord(record.Job)),
-			console.Post("/jobs/{id}/tags", operator, console.LargeForm, p.saveTags(record.Job)),
+			console.Post("/jobs/{id}", operator, console.LargeFormBytes, p.saveRecord(record.Job)),
+			console.Post("/jobs/{id}/tags", operator, console.LargeFormBytes, p.saveTags(record.Job)),
 			console.Get("/companies", viewer, p.companiesPage),
 			console.Get("/companies/{id}", viewer, p.companyPage),
 			console.Get("/new-company", operator, p.editPage(record.Company)),
-			console.Post("/companies", operator, console.LargeForm, p.saveRecord(record.Company)),
+			console.Post("/companies", operator, console.LargeFormBytes, p.saveRecord(record.Company)),
 			console.Get("/companies/{id}/edit", operator, p.editPage(record.Company)),
-			console.Post("/companies/{id}", operator, console.LargeForm, p.saveRecord(record.Company)),
-			console.Post("/companies/{id}/tags", operator, console.LargeForm, p.saveTags(record.Company)),
+			console.Post("/companies/{id}", operator, console.LargeFormBytes, p.saveRecord(record.Company)),
+			console.Post("/companies/{id}/tags", operator, console.LargeFormBytes, p.saveTags(record.Company)),
 			console.Get("/files", viewer, p.filesPage),
-			console.Post("/files", operator, archive.MaxUploadBytes+console.SmallForm, p.upload),
-			console.Post("/files/merge", operator, console.SmallForm, p.mergeAgain),
+			console.Post("/files", operator, archive.MaxUploadBytes+console.SmallFormBytes, p.upload),
+			console.Post("/files/merge", operator, console.SmallFormBytes, p.mergeAgain),
 			console.Get("/rejected", viewer, p.rejectedPage),
 			console.Get("/rejected/export", viewer, p.exportRejected),
 			console.Get("/retract", admin, p.impactPage),
-			console.Post("/retract", admin, console.SmallForm, p.retract),
+			console.Post("/retract", admin, console.SmallFormBytes, p.retract),
 		},
 		Menu: []console.MenuEntry{
 			{Group: console.DataMenu, Order: 10, Path: "/jobs", Title: "Jobs", Also: []string{"/new-job"}},
@@ -61,17 +61,17 @@ func (p pages) section() console.Section {
 			{Group: console.DataMenu, Order: 50, Path: "/rejected", Title: "Rejected rows"},
 		},
 		Functions: template.FuncMap{
-			"filesOf": work.SectionOf[filesReport],
+			"filesOf": runs.SectionOf[filesReport],
 			"label":   builtin.Label,
 			"isFile":  func(uri string) bool { return !strings.Contains(uri, "@system-") },
-			"trimmed": func(n *json.Number) string { return strings.TrimSuffix(console.Text(n), ".00") },
+			"trimmed": func(n *json.Number) string { return strings.TrimSuffix(console.ValueText(n), ".00") },
 		},
 		Findings: findings,
 	}
 }
 
 func (p pages) filesPage(v *console.Visit) error {
-	files, err := p.Archives.List(v.Ctx, v.Actor, archive.Filter{Prefix: v.Form("prefix"), State: archive.State(v.Form("state")), Request: v.Paging()})
+	files, err := p.Archives.List(v.Context, v.Actor, archive.Filter{Prefix: v.Form("prefix"), State: archive.State(v.Form("state")), Request: v.Paging()})
 	if err != nil {
 		return err
 	}
@@ -101,15 +101,15 @@ func (p pages) upload(v *console.Visit) error {
 	if request.Type, err = formType(v); err != nil {
 		return err
 	}
-	return v.FollowRun(p.Archives.Import(v.Ctx, v.Actor, request))
+	return v.RedirectToRun(p.Archives.Import(v.Context, v.Actor, request))
 }
 
 func (p pages) mergeAgain(v *console.Visit) error {
-	return v.FollowRun(p.Archives.Merge(v.Ctx, v.Actor, v.Form("uri"), nil))
+	return v.RedirectToRun(p.Archives.Merge(v.Context, v.Actor, v.Form("uri"), nil))
 }
 
 func (p pages) impactPage(v *console.Visit) error {
-	impact, err := p.Archives.Impact(v.Ctx, v.Actor, v.Form("prefix"))
+	impact, err := p.Archives.Impact(v.Context, v.Actor, v.Form("prefix"))
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (p pages) impactPage(v *console.Visit) error {
 }
 
 func (p pages) retract(v *console.Visit) error {
-	return v.FollowRun(p.Archives.Retract(v.Ctx, v.Actor, v.Form("prefix")))
+	return v.RedirectToRun(p.Archives.Retract(v.Context, v.Actor, v.Form("prefix")))
 }
 
 func rejectedFilter(v *console.Visit) (filter archive.RejectedFilter, err error) {
@@ -140,7 +140,7 @@ func (p pages) rejectedPage(v *console.Visit) error {
 	if err != nil {
 		return err
 	}
-	rows, err := p.Archives.Rejected(v.Ctx, v.Actor, filter)
+	rows, err := p.Archives.Rejected(v.Context, v.Actor, filter)
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (p pages) rejectedPage(v *console.Visit) error {
 		// Present are the types of the rows that match. A file holds one type, so each has its own export.
 		Present []string
 	}{List: console.ListOf(v, rows), Types: recordTypes()}
-	if page.Present, err = filter.Types(v.Ctx, v.DB); err != nil {
+	if page.Present, err = filter.Types(v.Context, v.DB); err != nil {
 		return err
 	}
 	return v.Show("rejected", v.Say("Rejected rows"), page)
@@ -162,7 +162,7 @@ func (p pages) exportRejected(v *console.Visit) error {
 		return err
 	}
 	return export.Download(v.Writer, sheet.Format(v.Form("format")), func(sink export.Sink) error {
-		_, err := exporter.Rejected(v.Ctx, p.Exports, v.Actor, sink, filter)
+		_, err := exporter.Rejected(v.Context, p.Exports, v.Actor, sink, filter)
 		return err
 	})
 }

@@ -21,25 +21,25 @@ func searchFilter(v *console.Visit) browse.Filter {
 }
 
 func (p pages) jobsPage(v *console.Visit) error {
-	jobs, err := p.Jobs.List(v.Ctx, v.Actor, searchFilter(v))
+	jobs, err := p.Jobs.List(v.Context, v.Actor, searchFilter(v))
 	return console.ShowList(v, "jobs", "Jobs", jobs, err)
 }
 
 func (p pages) companiesPage(v *console.Visit) error {
-	companies, err := p.Companies.List(v.Ctx, v.Actor, searchFilter(v))
+	companies, err := p.Companies.List(v.Context, v.Actor, searchFilter(v))
 	return console.ShowList(v, "companies", "Companies", companies, err)
 }
 
 func (p pages) jobPage(v *console.Visit) error {
-	job, err := p.Jobs.Get(v.Ctx, v.Actor, v.Request.PathValue("id"))
+	job, err := p.Jobs.Get(v.Context, v.Actor, v.Request.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	return showRecord(v, record.Job, p.Jobs.Explain, job.ID, console.Text(job.Name), job.Tags)
+	return showRecord(v, record.Job, p.Jobs.Explain, job.ID, console.ValueText(job.Name), job.Tags)
 }
 
 func (p pages) companyPage(v *console.Visit) error {
-	company, err := p.Companies.Get(v.Ctx, v.Actor, v.Request.PathValue("id"))
+	company, err := p.Companies.Get(v.Context, v.Actor, v.Request.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ type recordPage struct {
 type explainer func(ctx context.Context, actor access.Actor, id string) (*merge.Explanation, error)
 
 func showRecord(v *console.Visit, t *record.Type, explain explainer, id, name string, tags []string) error {
-	e, err := explain(v.Ctx, v.Actor, id)
+	e, err := explain(v.Context, v.Actor, id)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (p pages) recordForm(v *console.Visit, t *record.Type) (f *recordForm, err 
 	for i, column := range edit.Columns(t) {
 		f.Fields = append(f.Fields, recordField{Column: column, IsKey: i == 0})
 	}
-	f.Zone, err = p.Edits.Location(v.Ctx)
+	f.Zone, err = p.Edits.Location(v.Context)
 	return f, err
 }
 
@@ -125,7 +125,7 @@ func (p pages) editPage(t *record.Type) func(*console.Visit) error {
 		f, err := p.recordForm(v, t)
 		var values edit.Values
 		if err == nil && f.ID != "" {
-			values, err = p.Edits.Current(v.Ctx, v.Actor, t, f.ID)
+			values, err = p.Edits.Current(v.Context, v.Actor, t, f.ID)
 		}
 		if err != nil {
 			return err
@@ -158,23 +158,23 @@ func (p pages) saveRecord(t *record.Type) func(*console.Visit) error {
 		}
 		switch {
 		case id == "":
-			id, err = p.Edits.Add(v.Ctx, v.Actor, t, changed)
+			id, err = p.Edits.Add(v.Context, v.Actor, t, changed)
 		case len(changed) > 0:
-			err = p.Edits.Change(v.Ctx, v.Actor, t, id, changed)
+			err = p.Edits.Change(v.Context, v.Actor, t, id, changed)
 		default:
-			_, err = p.Edits.Current(v.Ctx, v.Actor, t, id)
+			_, err = p.Edits.Current(v.Context, v.Actor, t, id)
 		}
 		if kind := fault.KindOf(err); kind == fault.Invalid || kind == fault.Conflict {
 			f.Problems = []string{err.Error()}
-			return v.ShowAs(fault.HTTPStatus(err), "edit-record", formTitle(v, t, f), f)
+			return v.ShowWithStatus(fault.HTTPStatus(err), "edit-record", formTitle(v, t, f), f)
 		}
-		return v.RedirectUnless(pageOf(t, id)+"?saved=1", err)
+		return v.RedirectOrFail(pageOf(t, id)+"?saved=1", err)
 	}
 }
 
 func (p pages) saveTags(t *record.Type) func(*console.Visit) error {
 	return func(v *console.Visit) error {
 		id := v.Request.PathValue("id")
-		return v.RedirectUnless(pageOf(t, id)+"?saved=1", p.Edits.Tag(v.Ctx, v.Actor, t, id, strings.Split(v.Form("tags"), ",")))
+		return v.RedirectOrFail(pageOf(t, id)+"?saved=1", p.Edits.Tag(v.Context, v.Actor, t, id, strings.Split(v.Form("tags"), ",")))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/tables"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/plan"
@@ -32,9 +32,9 @@ func TestEachSheetOfAnImportIsASourceAndWhatIsNotReadIsReported(t *testing.T) {
 	s.await(s.archives.Merge(t.Context(), admin, "data://bo@system/"+record.Hash(string(content))+"/sheet/3/", nil))
 	assert.Equal(t, []string{"a|cook", "b|driver"}, s.jobs())
 
-	report, err := (&work.Service{Engine: s.archives.Engine, Reporters: []work.Reporter{tables.Reporter(s.db)}}).Report(t.Context(), admin, first.ID)
+	report, err := (&runs.Service{Engine: s.archives.Engine, Reporters: []runs.Reporter{tables.Reporter(s.db)}}).Report(t.Context(), admin, first.ID)
 	require.NoError(t, err)
-	files := work.SectionOf[tables.FilesReport](report)
+	files := runs.SectionOf[tables.FilesReport](report)
 	assert.Equal(t, []string{"Wage"}, files.IgnoredHeaders)
 	assert.Equal(t, []tables.FileWarning{{File: "year.xlsx", Warning: `other sheets hold records, and each needs an import of its own with --sheet: ` +
 		`"Sheet1" (hidden), "April"; column D has values but no header, and was not read; 1 hidden row was read with the others`}}, files.Warnings)

@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/shell/cli"
 )
@@ -35,8 +35,8 @@ type FileWarning struct {
 	Warning string `bun:"warning" json:"warning"`
 }
 
-func reporter(db *bun.DB) work.Reporter {
-	return work.Reporter{Section: reflect.TypeFor[filesReport](), Fill: func(ctx context.Context, r *work.Report) error {
+func reporter(db *bun.DB) runs.Reporter {
+	return runs.Reporter{Section: reflect.TypeFor[filesReport](), Fill: func(ctx context.Context, r *runs.Report) error {
 		files := &filesReport{Counts: archive.CountsOf(r.Counters)}
 		if _, planned := r.Counters["listed"]; files.Counts != nil || planned || isRetraction(r) {
 			r.Section = files
@@ -48,7 +48,7 @@ func reporter(db *bun.DB) work.Reporter {
 	}}
 }
 
-func isRetraction(r *work.Report) bool { return strings.HasPrefix(r.Resource, "retract/") }
+func isRetraction(r *runs.Report) bool { return strings.HasPrefix(r.Resource, "retract/") }
 
 // loadWarnings adds the ignored headers and the warnings of the run's downloads.
 func (f *filesReport) loadWarnings(ctx context.Context, db *bun.DB, runID string) error {
@@ -62,7 +62,7 @@ func (f *filesReport) loadWarnings(ctx context.Context, db *bun.DB, runID string
 		where run_id = ? and warning is not null order by summary limit ?`, runID, maxListed).Scan(ctx, &f.Warnings)
 }
 
-func (f *filesReport) Draw(p *cli.Page, r *work.Report) {
+func (f *filesReport) Draw(p *cli.Page, r *runs.Report) {
 	switch c := r.Counters; {
 	case f.Counts != nil:
 		p.Field("files", cmp.Or(cli.JoinAmounts(cli.Count(c["files"], "read"), cli.Count(c["would_read"], "would be read"),
@@ -83,7 +83,7 @@ func (f *filesReport) Draw(p *cli.Page, r *work.Report) {
 }
 
 // Advice says what to do about a run that found nothing, or left rows or files out.
-func (f *filesReport) Advice(r *work.Report) (advice []string) {
+func (f *filesReport) Advice(r *runs.Report) (advice []string) {
 	add := func(format string, args ...any) { advice = append(advice, fmt.Sprintf(format, args...)) }
 	if listed, planned := r.Counters["listed"]; planned && listed == 0 {
 		add("warning: no archive was found: check the source, whose files are at paths such as 2025/03-01/job.zip, and any days or types that you gave")
@@ -91,7 +91,7 @@ func (f *filesReport) Advice(r *work.Report) (advice []string) {
 	if f.Counts != nil && f.Rejected > 0 {
 		add("`sluice rejected list --run %s` shows the rejected rows, and `rejected export` writes them out to mend.", r.ID)
 	}
-	shown := f.Warnings[:min(len(f.Warnings), cli.ProblemsShown)]
+	shown := f.Warnings[:min(len(f.Warnings), cli.MaxProblemsShown)]
 	for _, warning := range shown {
 		add("warning: %s: %s", cli.OneLine(warning.File), cli.OneLine(warning.Warning))
 	}
@@ -104,7 +104,7 @@ func (f *filesReport) Advice(r *work.Report) (advice []string) {
 	return advice
 }
 
-func (f *filesReport) NoticeLines(r *work.Report) []string {
+func (f *filesReport) NoticeLines(r *runs.Report) []string {
 	if f.Counts == nil || f.Rejected == 0 {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 )
@@ -21,7 +21,7 @@ func TestARetryOfACorrectedPlanReadsTheSameDays(t *testing.T) {
 	require.Equal(t, archive.Refused, s.file(day1).State)
 
 	require.NoError(t, s.apply(`{source: ., as: `+string(alpha)+`}`))
-	s.await((&work.Service{Engine: s.engine, Resources: s.store}).RetryRun(t.Context(), admin, refused.ID))
+	s.await((&runs.Service{Engine: s.engine, Resources: s.store}).RetryRun(t.Context(), admin, refused.ID))
 	assert.Equal(t, []string{"a|one"}, s.jobs())
 }
 
@@ -29,18 +29,18 @@ func TestARetryOfAForcedPlanBringsNoRetractedFileBack(t *testing.T) {
 	t.Parallel()
 	for _, change := range []string{"", ", pageSize: 7"} {
 		s := newSite(t)
-		runs := &work.Service{Engine: s.engine, Resources: s.store}
+		service := &runs.Service{Engine: s.engine, Resources: s.store}
 		s.write(sample.Repository{day1: jobZip(t, "a|one"), day2: jobZip(t, "b|two")})
 		require.NoError(t, s.apply(`{source: ., as: `+string(alpha)+`}`))
 		s.runPlan(resource.RunOptions{})
 		forced, err := s.store.Run(t.Context(), admin, "plan/alpha", resource.RunOptions{Force: true})
 		require.NoError(t, err)
-		_, err = runs.CancelRun(t.Context(), admin, forced.ID)
+		_, err = service.CancelRun(t.Context(), admin, forced.ID)
 		require.NoError(t, err)
 		s.await(s.archives.Retract(t.Context(), admin, alpha.URI(day1)))
 
 		require.NoError(t, s.apply(`{source: ., as: `+string(alpha)+change+`}`))
-		s.await(runs.RetryRun(t.Context(), admin, forced.ID))
+		s.await(service.RetryRun(t.Context(), admin, forced.ID))
 		assert.Equal(t, []string{"b|two"}, s.jobs())
 	}
 }

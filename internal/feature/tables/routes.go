@@ -129,7 +129,7 @@ type upload struct {
 	Typed
 	Timezone string `query:"timezone"`
 	Decimal  string `query:"decimal" doc:"The decimal mark, . or , of columns whose values do not show it."`
-	api.Attached
+	api.Upload
 }
 
 // Rejections is the query parameters that select rejected rows.
@@ -149,7 +149,7 @@ func (a routes) exports() {
 		Rejections
 	}
 	type rejected struct {
-		api.Formatted
+		api.FormatParam
 		Rejections
 	}
 	api.Add(a.Router, api.Route{ID: "list-rejected", Pattern: "GET /rejected", Summary: "List the rows that could not be stored", Role: access.Viewer},

@@ -15,8 +15,8 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/notice"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/core/tag"
-	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/feature/tables/archive"
@@ -175,7 +175,7 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 		return log.Trail(ctx, admin, access.Filter{Request: page})
 	}, "50")
 	measure(m, "unread notices", func(page paging.Request) ([]models.Notice, error) {
-		return (&notice.Service{Work: &work.Service{Engine: e}}).Inbox(ctx, admin, notice.Filter{Unread: true, Request: page})
+		return (&notice.Service{Runs: &runs.Service{Engine: e}}).Inbox(ctx, admin, notice.Filter{Unread: true, Request: page})
 	}, byTime(50, 50))
 	measure(m, "nodes", func(page paging.Request) ([]graph.Node, error) {
 		return (&graph.Service{Engine: e}).Nodes(ctx, admin, graph.Filter{Request: page})

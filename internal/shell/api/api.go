@@ -25,8 +25,8 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/conceal"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/core/token"
-	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
@@ -43,7 +43,7 @@ type Config struct {
 	// Redact hides secrets in an error's text.
 	Redact    func(string) string
 	Tokens    *token.Service
-	Work      *work.Service
+	Runs      *runs.Service
 	Resources *resource.Store
 }
 
@@ -75,7 +75,7 @@ func Handler(c Config, features ...func(*Router)) http.Handler {
 	for _, add := range append([]func(*Router){(*Router).tasks, (*Router).runs, (*Router).queues, (*Router).resources}, features...) {
 		add(a)
 	}
-	correct(config.Components.Schemas, c.Work.SectionTypes())
+	correct(config.Components.Schemas, c.Runs.SectionTypes())
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, pattern := mux.Handler(r)
@@ -139,12 +139,12 @@ type Route struct {
 	Role         access.Role
 	Status       int
 	MaxBodyBytes int64
-	// Tenants marks one whose operation keeps to the actor's tenant.
-	Tenants bool
+	// ForTenants marks one whose operation keeps to the actor's tenant.
+	ForTenants bool
 }
 
 func TenantRoute(id, pattern, summary string, role access.Role) Route {
-	return Route{ID: id, Pattern: pattern, Summary: summary, Role: role, Tenants: true}
+	return Route{ID: id, Pattern: pattern, Summary: summary, Role: role, ForTenants: true}
 }
 
 type output[T any] struct{ Body T }
@@ -157,7 +157,7 @@ func Add[I, O any](a *Router, r Route, call func(context.Context, access.Actor, 
 		actor, _ := ctx.Value(actorKey{}).(access.Actor) // without one, it has no role
 		return actor
 	}
-	a.forTenants[method+" /api"+path] = r.Tenants
+	a.forTenants[method+" /api"+path] = r.ForTenants
 	limit := cmp.Or(r.MaxBodyBytes, defaultBodyBytes)
 	a.largestBody = max(a.largestBody, limit)
 	huma.Register(a.huma, huma.Operation{
@@ -181,7 +181,7 @@ func Add[I, O any](a *Router, r Route, call func(context.Context, access.Actor, 
 	}, func(ctx context.Context, input *I) (*output[O], error) {
 		result, err := call(ctx, actorOf(ctx), input)
 		if err != nil {
-			return nil, a.Problem(ctx, r, err)
+			return nil, a.problem(ctx, r, err)
 		}
 		return &output[O]{result}, nil
 	})
@@ -198,7 +198,7 @@ func AddSigned[I, O any](a *Router, r Route, description string, call func(conte
 	}, func(ctx context.Context, input *I) (*output[O], error) {
 		result, err := call(ctx, input)
 		if err != nil {
-			return nil, a.Problem(ctx, r, err)
+			return nil, a.problem(ctx, r, err)
 		}
 		return &output[O]{result}, nil
 	})
@@ -214,7 +214,7 @@ func saysSomething(body io.Reader) bool {
 	return !slices.Contains([]string{"", "{}", "null"}, strings.Join(strings.Fields(string(head)), ""))
 }
 
-func (a *Router) Problem(ctx context.Context, r Route, err error) error {
+func (a *Router) problem(ctx context.Context, r Route, err error) error {
 	method, _, _ := strings.Cut(r.Pattern, " ")
 	status, detail := conceal.Answer(ctx, a.Log.With("route", r.Pattern), method, err)
 	redact := a.Redact
@@ -230,8 +230,8 @@ func (a *Router) Problem(ctx context.Context, r Route, err error) error {
 	return problem
 }
 
-// AddressOf is where a request has reached the server.
-func AddressOf(request *http.Request) string {
+// BaseURL is where a request has reached the server.
+func BaseURL(request *http.Request) string {
 	if request.Header.Get("X-Forwarded-Proto") == "https" {
 		return "https://" + request.Host
 	}

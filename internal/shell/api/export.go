@@ -11,8 +11,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-// Formatted is the parameter of a route that answers with a file.
-type Formatted struct {
+// FormatParam is the parameter of a route that answers with a file.
+type FormatParam struct {
 	Format sheet.Format `query:"format" default:"csv" enum:"csv,xlsx,zip"`
 }
 
@@ -33,7 +33,7 @@ func (a *Router) Download(format sheet.Format, write func(export.Sink) error) (S
 func ExportRoutes(exports *export.Service) func(*Router) {
 	return func(a *Router) {
 		type subject struct {
-			Formatted
+			FormatParam
 			Subject string `query:"subject" required:"true" doc:"job, company, job_tag, company_tag or audience/NAME"`
 		}
 		table := Route{ID: "export", Pattern: "GET /export", Summary: "Get a table, or an audience's members, as a file", Role: access.Viewer}

@@ -42,6 +42,9 @@ func (chosen schemaNames) of(t reflect.Type, hint string) string {
 		}
 		parts := qualified.FindStringSubmatch(found)
 		folder, pkg, name := parts[1], parts[2], parts[3]
+		if pkg == "runs" {
+			pkg = "work" // the published names are WorkReport and so on
+		}
 		general := slices.Contains([]string{"", "models", "api", "v2"}, pkg) || strings.HasSuffix(folder, "/feature/") // v2 is huma
 		if general || strings.HasPrefix(strings.ToLower(name), pkg) {
 			return name

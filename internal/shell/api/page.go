@@ -3,7 +3,7 @@ package api
 import (
 	"time"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/paging"
 )
 
@@ -40,8 +40,8 @@ type Filtered struct {
 	Until    time.Time `query:"until"`
 }
 
-func (f Filtered) filter() work.Filter {
-	return work.Filter{Resource: f.Resource, Since: f.Since, Until: f.Until, Request: f.Request()}
+func (f Filtered) filter() runs.Filter {
+	return runs.Filter{Resource: f.Resource, Since: f.Since, Until: f.Until, Request: f.Request()}
 }
 
 // ByID is the parameter of a route about one thing.

@@ -31,7 +31,7 @@ func (a scheduleRoutes) schedules() {
 	}
 	type days struct {
 		Calendar string `path:"name"`
-		Attached
+		Upload
 	}
 	Add(a.Router, Route{ID: "list-schedules", Pattern: "GET /schedules", Summary: "List schedules, each with its next and its last firing", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *Paged) (Page[firing.Overview], error) {

@@ -7,8 +7,8 @@ import (
 	"net/http"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/core/submission"
-	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -63,23 +63,23 @@ func (a *Router) tasks() {
 	}
 	Add(a, Route{ID: "list-tasks", Pattern: "GET /tasks", Summary: "List tasks, the newest first", Role: access.Viewer},
 		func(ctx context.Context, actor access.Actor, in *filter) (Page[models.Task], error) {
-			tasks, err := a.Work.Tasks(ctx, actor, work.TaskFilter{Filter: in.filter(), Type: in.Type, Status: in.Status, RunID: in.Run})
+			tasks, err := a.Runs.Tasks(ctx, actor, runs.TaskFilter{Filter: in.filter(), Type: in.Type, Status: in.Status, RunID: in.Run})
 			return PageOf(in.Paged, tasks, err)
 		})
 	Add(a, Route{
 		ID: "enqueue-task", Pattern: "POST /tasks", Summary: "Create a task of one of your own types", Role: access.Operator,
 		Status: http.StatusCreated, MaxBodyBytes: maxTaskBytes,
-	}, func(ctx context.Context, actor access.Actor, in *keyedTask) (*work.Detail, error) {
+	}, func(ctx context.Context, actor access.Actor, in *keyedTask) (*runs.Detail, error) {
 		key, err := in.key(actor)
 		if err != nil {
 			return nil, err
 		}
-		return a.Work.EnqueueOnce(ctx, actor, in.Body.request(), key)
+		return a.Runs.EnqueueOnce(ctx, actor, in.Body.request(), key)
 	})
-	Add(a, Route{ID: "get-task", Pattern: "GET /tasks/{id}", Summary: "Get a task and its attempts", Role: access.Viewer}, WithID(a.Work.Task))
-	Add(a, Route{ID: "retry-task", Pattern: "POST /tasks/{id}/retry", Summary: "Try a task again, now", Role: access.Operator}, WithID(a.Work.RetryTask))
+	Add(a, Route{ID: "get-task", Pattern: "GET /tasks/{id}", Summary: "Get a task and its attempts", Role: access.Viewer}, WithID(a.Runs.Task))
+	Add(a, Route{ID: "retry-task", Pattern: "POST /tasks/{id}/retry", Summary: "Try a task again, now", Role: access.Operator}, WithID(a.Runs.RetryTask))
 	Add(a, Route{ID: "cancel-task", Pattern: "POST /tasks/{id}/cancel", Summary: "Cancel a task and all that it spawned", Role: access.Operator},
-		WithID(a.Work.CancelTask))
+		WithID(a.Runs.CancelTask))
 }
 
 func WithID[O any](operation func(context.Context, access.Actor, string) (O, error)) func(context.Context, access.Actor, *ByID) (O, error) {
@@ -93,15 +93,15 @@ func (a *Router) queues() {
 		Name string `query:"name" doc:"Left out, every queue."`
 	}
 	Add(a, Route{ID: "list-queues", Pattern: "GET /queues", Summary: "List the queues", Role: access.Viewer},
-		func(ctx context.Context, actor access.Actor, _ *struct{}) (List[work.Queue], error) {
-			return ListOf(a.Work.Queues(ctx, actor))
+		func(ctx context.Context, actor access.Actor, _ *struct{}) (List[runs.Queue], error) {
+			return ListOf(a.Runs.Queues(ctx, actor))
 		})
 	Add(a, Route{ID: "pause-queue", Pattern: "POST /queues/pause", Summary: "Keep a queue's tasks from starting", Role: access.Operator},
-		func(ctx context.Context, actor access.Actor, in *named) (List[work.Queue], error) {
-			return ListOf(a.Work.PauseQueue(ctx, actor, in.Name))
+		func(ctx context.Context, actor access.Actor, in *named) (List[runs.Queue], error) {
+			return ListOf(a.Runs.PauseQueue(ctx, actor, in.Name))
 		})
 	Add(a, Route{ID: "resume-queue", Pattern: "POST /queues/resume", Summary: "End the pause of a queue", Role: access.Operator},
-		func(ctx context.Context, actor access.Actor, in *named) (List[work.Queue], error) {
-			return ListOf(a.Work.ResumeQueue(ctx, actor, in.Name))
+		func(ctx context.Context, actor access.Actor, in *named) (List[runs.Queue], error) {
+			return ListOf(a.Runs.ResumeQueue(ctx, actor, in.Name))
 		})
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/spool"
 )
 
-// Attached is a file that is sent as the body, or as the only part of a form.
-type Attached struct {
+// Upload is a file that is sent as the body, or as the only part of a form.
+type Upload struct {
 	Name        string `query:"name" doc:"Left out, the file's name in the form, or else upload."`
 	Encoding    string `query:"encoding" doc:"That of a .csv that is not UTF-8 or UTF-16, such as gbk."`
 	Sheet       string `query:"sheet" doc:"The sheet of a workbook to read. Left out, its first visible one."`
@@ -46,18 +46,18 @@ func describeFile[I any]() *huma.RequestBody {
 }
 
 // Resolve takes the body as a stream, because huma would read all of it into memory.
-func (u *Attached) Resolve(ctx huma.Context) []error {
+func (u *Upload) Resolve(ctx huma.Context) []error {
 	request, w := humago.Unwrap(ctx)
 	u.body, u.response = http.MaxBytesReader(w, request.Body, ctx.Operation().MaxBodyBytes), http.NewResponseController(w)
 	return nil
 }
 
-func (u *Attached) ReadOptions() cells.ReadOptions {
+func (u *Upload) ReadOptions() cells.ReadOptions {
 	return cells.ReadOptions{Encoding: sheet.Encoding(u.Encoding), Sheet: u.Sheet, Dates: cells.DateOrder(u.Dates)}
 }
 
 // ReadFile receives the file and calls use with it. The content is valid until use returns.
-func (u *Attached) ReadFile(use func(name string, content spool.File) error) error {
+func (u *Upload) ReadFile(use func(name string, content spool.File) error) error {
 	var content spool.Buffer
 	defer content.Close()
 	_ = u.response.SetReadDeadline(time.Now().Add(bodyTimeout)) // it fails only on a connection that is closed
@@ -79,7 +79,7 @@ func (u *Attached) ReadFile(use func(name string, content spool.File) error) err
 
 // receive copies the file out of the body, and returns the name that a form gives it. A form must be taken apart: a zip
 // is read from its end, so it would open with the form still round it, under another hash.
-func (u *Attached) receive(into io.Writer) (name string, err error) {
+func (u *Upload) receive(into io.Writer) (name string, err error) {
 	mediaType, parameters, _ := mime.ParseMediaType(u.ContentType) // whatever else it is called, it is the file
 	if mediaType != "multipart/form-data" {
 		_, err := io.Copy(into, u.body)

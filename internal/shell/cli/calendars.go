@@ -37,12 +37,12 @@ func (a scheduleCommands) calendar() *cobra.Command {
 			}
 			defer a.warn(imported.Resource, imported.Warnings)
 			return a.Show(imported, func(p *Page) {
-				p.Say(imported.Resource, State(imported.Change))
+				p.Line(imported.Resource, Status(imported.Change))
 				p.Field("read", english.Plural(imported.DaysOff, "day off", "days off")+", "+english.Plural(imported.WorkingDays, "working day", ""))
-				p.Field("years", Join(imported.Years))
+				p.Field("years", JoinWords(imported.Years))
 			})
 		}),
 	}
 	SheetFlags(command, &options)
-	return Family("calendar", "Fill calendars of working days", command)
+	return Parent("calendar", "Fill calendars of working days", command)
 }

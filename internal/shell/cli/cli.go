@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/settings"
 	"github.com/sluice/sluice/worker/engine"
@@ -33,7 +33,7 @@ type Config struct {
 	Connect   func(ctx context.Context, abort func(cause error)) (disconnect func() error, err error)
 	DB        *bun.DB
 	Engine    *engine.Engine
-	Work      *work.Service
+	Runs      *runs.Service
 	Resources *resource.Store
 }
 
@@ -62,10 +62,10 @@ func New(config Config) *App {
 		Config: config, Actor: access.Actor{Name: access.Login(), Role: access.Admin},
 		groups: map[Group][]*cobra.Command{}, subcommands: map[string][]*cobra.Command{},
 	}
-	a.Add(BringIn, a.psql())
-	a.Add(Configure, a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run(), a.schema())
-	a.Add(Watch, a.runs(), a.task(), a.queue())
-	a.Add(About, a.version(), a.completion())
+	a.Add(ImportGroup, a.psql())
+	a.Add(ConfigureGroup, a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run(), a.schema())
+	a.Add(WatchGroup, a.runs(), a.task(), a.queue())
+	a.Add(AboutGroup, a.version(), a.completion())
 	return a
 }
 
@@ -77,8 +77,8 @@ func (a *App) Run(ctx context.Context, args []string) int {
 	return a.exit(ctx, command, args, err)
 }
 
-// Plain makes the body of a command that needs no setting, and so works where one is wrong.
-func (a *App) Plain(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+// Standalone makes the body of a command that needs no setting, and so works where one is wrong.
+func (a *App) Standalone(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		a.started = true
 		return body(command.Context(), args)
@@ -87,7 +87,7 @@ func (a *App) Plain(body func(ctx context.Context, args []string) error) func(*c
 
 // local makes the body of a command that connects to nothing by itself.
 func (a *App) local(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
-	return a.Plain(func(ctx context.Context, args []string) (err error) {
+	return a.Standalone(func(ctx context.Context, args []string) (err error) {
 		if a.SettingsErr != nil {
 			return a.SettingsErr
 		}

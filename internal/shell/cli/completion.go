@@ -28,7 +28,7 @@ func (a *App) completion() *cobra.Command {
   sluice completion zsh > "${fpath[1]}/_sluice"
   sluice completion fish > ~/.config/fish/completions/sluice.fish`,
 	}
-	command.RunE = a.Plain(func(_ context.Context, args []string) error {
+	command.RunE = a.Standalone(func(_ context.Context, args []string) error {
 		switch root := command.Root(); args[0] {
 		case "bash":
 			return root.GenBashCompletionV2(a.Stdout, true)
@@ -167,7 +167,7 @@ func (a *App) lookUp(ctx context.Context, query string) (words []string, err err
 	var descriptions []string
 	err = db.NewRaw(query).Scan(ctx, &words, &descriptions)
 	for i, description := range descriptions {
-		words[i] = cobra.CompletionWithDesc(words[i], Clip(OneLine(description), 60))
+		words[i] = cobra.CompletionWithDesc(words[i], Truncate(OneLine(description), 60))
 	}
 	return words, err
 }

@@ -15,7 +15,7 @@ func (a *App) Preview(draw func(*Page)) error {
 		p = &Page{out: bufio.NewWriter(a.Stderr)}
 	}
 	draw(p)
-	p.Say()
+	p.Line()
 	return p.out.Flush()
 }
 

@@ -11,7 +11,7 @@ import (
 
 // DoctorCommands adds the command doctor. It opens connections of its own, and so works where Connect fails.
 func DoctorCommands(d *doctor.Doctor) func(*App) {
-	return func(a *App) { a.Add(Watch, a.doctor(d)) }
+	return func(a *App) { a.Add(WatchGroup, a.doctor(d)) }
 }
 
 func (a *App) doctor(d *doctor.Doctor) *cobra.Command {
@@ -26,7 +26,7 @@ func (a *App) doctor(d *doctor.Doctor) *cobra.Command {
 			err = errors.Join(servers.Close(), a.Show(findings, func(p *Page) {
 				rows := make([][]any, len(findings.Checks))
 				for i, check := range findings.Checks {
-					rows[i] = []any{State(check.Health), check.Name, check.Detail}
+					rows[i] = []any{Status(check.Health), check.Name, check.Detail}
 				}
 				p.Table("", rows)
 			}))

@@ -77,7 +77,7 @@ func (a *App) Export(o *Output, write func(export.Sink) ([]export.Exported, erro
 	}
 	return a.Show(result, func(p *Page) {
 		for _, table := range result.Tables {
-			p.Say(table.Subject+":", Count(table.Rows, "rows"))
+			p.Line(table.Subject+":", Count(table.Rows, "rows"))
 		}
 		p.Text("  ", strings.Join(result.Files, "\n"))
 	})
@@ -85,7 +85,7 @@ func (a *App) Export(o *Output, write func(export.Sink) ([]export.Exported, erro
 
 // ExportCommands adds the command that exports tables and the other subjects.
 func ExportCommands(exports *export.Service) func(*App) {
-	return func(a *App) { a.Add(Explain, a.export(exports)) }
+	return func(a *App) { a.Add(ExplainGroup, a.export(exports)) }
 }
 
 func (a *App) export(exports *export.Service) *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/timing"
 )
@@ -41,11 +41,11 @@ func ChoiceFlag[T ~string](placeholder string, into *T, choices []T) Flag {
 				return nil
 			}
 		}
-		return fmt.Errorf("choose one of %s", Join(choices))
-	}, Words: Texts(choices)}
+		return fmt.Errorf("choose one of %s", JoinWords(choices))
+	}, Words: Strings(choices)}
 }
 
-func Texts[T ~string](words []T) []string {
+func Strings[T ~string](words []T) []string {
 	all := make([]string, len(words))
 	for i, word := range words {
 		all[i] = string(word)
@@ -53,7 +53,7 @@ func Texts[T ~string](words []T) []string {
 	return all
 }
 
-func Join[T ~string](words []T) string { return strings.Join(Texts(words), ", ") }
+func JoinWords[T ~string](words []T) string { return strings.Join(Strings(words), ", ") }
 
 // SheetFlags are those of readFlags that apply to a table without numbers.
 func SheetFlags(command *cobra.Command, options *cells.ReadOptions) {
@@ -85,7 +85,7 @@ func ParamFlag(command *cobra.Command, into *map[string]string) {
 	}}, "param", "give a parameter this value; repeat the flag for several")
 }
 
-func (a *App) filterFlags(command *cobra.Command, filter *work.Filter) {
+func (a *App) filterFlags(command *cobra.Command, filter *runs.Filter) {
 	flags := command.Flags()
 	flags.StringVar(&filter.Resource, "resource", "", "only those of this `KIND/NAME`")
 	flags.Var(a.moment(&filter.Since, dayStart), "since", "only those created since then: how long ago (90m, 7d), or a day or time in the installation's zone")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/models"
@@ -19,8 +19,8 @@ import (
 // How long a run may stand still before the command says what it is waiting for.
 const stalledAfter = 2 * time.Second
 
-// Starts makes command one that starts a run and waits for it.
-func (a *App) Starts(command *cobra.Command, start func(ctx context.Context, args []string) (*models.Run, error)) *cobra.Command {
+// StartsRun makes command one that starts a run and waits for it.
+func (a *App) StartsRun(command *cobra.Command, start func(ctx context.Context, args []string) (*models.Run, error)) *cobra.Command {
 	return a.Enqueues(command, func(ctx context.Context, args []string) error {
 		run, err := start(ctx, args)
 		if err != nil {
@@ -29,7 +29,7 @@ func (a *App) Starts(command *cobra.Command, start func(ctx context.Context, arg
 		if run, err = a.await(ctx, run); err != nil {
 			return err
 		}
-		report, err := a.Work.Report(ctx, a.Actor, run.ID)
+		report, err := a.Runs.Report(ctx, a.Actor, run.ID)
 		if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (a *App) Starts(command *cobra.Command, start func(ctx context.Context, arg
 			return err
 		}
 		a.advise(report)
-		return cmp.Or(a.finishCaused(ctx), a.Verdict(run))
+		return cmp.Or(a.finishCaused(ctx), a.RunError(run))
 	})
 }
 
@@ -59,7 +59,7 @@ func (a *App) Enqueues(command *cobra.Command, body func(ctx context.Context, ar
 	return command
 }
 
-func (a *App) Verdict(run *models.Run) error {
+func (a *App) RunError(run *models.Run) error {
 	switch {
 	case a.Detach || run.Status == models.RunSucceeded:
 		return nil
@@ -81,15 +81,15 @@ func (a *App) await(ctx context.Context, run *models.Run) (*models.Run, error) {
 	if continuous, _ := a.Engine.Continuous(ctx, run.ID); continuous { // Await reports an outage itself
 		a.Note("%s is continuous, so this run has no end. Ctrl-C leaves it to the workers.", run.Resource)
 	}
-	ended, err := a.Watch(ctx, run.ID, run.Resource)
+	ended, err := a.WatchRun(ctx, run.ID, run.Resource)
 	if err == nil && run.Status == models.RunQueued {
 		err = a.noteEarlier(ctx, ended)
 	}
 	return ended, err
 }
 
-// Watch shows a run's progress until it has ended.
-func (a *App) Watch(ctx context.Context, runID, title string) (*models.Run, error) {
+// WatchRun shows a run's progress until it has ended.
+func (a *App) WatchRun(ctx context.Context, runID, title string) (*models.Run, error) {
 	if a.awaiter == nil {
 		a.awaiter = a.Engine.NewAwaiter(ctx)
 	}
@@ -129,8 +129,8 @@ func (a *App) finishCaused(ctx context.Context) error {
 
 // noteEarlier tells how the runs ended that a run waited for, since they may have done the work that it was meant for.
 func (a *App) noteEarlier(ctx context.Context, run *models.Run) error {
-	filter := work.Filter{Resource: run.Resource, Until: run.Created, Request: paging.Request{Limit: tableRows}}
-	earlier, err := a.Work.Runs(ctx, a.Actor, work.RunFilter{Filter: filter})
+	filter := runs.Filter{Resource: run.Resource, Until: run.Created, Request: paging.Request{Limit: tableRows}}
+	earlier, err := a.Runs.List(ctx, a.Actor, runs.RunFilter{Filter: filter})
 	for _, other := range slices.Backward(earlier) {
 		if other.Ended.After(run.Created) {
 			a.Note("The earlier run ended as %s (%s): `sluice runs show %s`", other.Status, tallied(other.Tasks), other.ID)

@@ -36,13 +36,13 @@ func (p *Page) lineage(l *lineage.Lineage) {
 		}
 		p.Table("FROM TO LINK", rows)
 	} else {
-		p.Say(l.Node.ID)
+		p.Line(l.Node.ID)
 		p.tree("upstream", "← ", l, l.Upstream, func(e lineage.Edge) (string, string) { return e.To, e.From })
 		p.tree("downstream", "→ ", l, l.Downstream, func(e lineage.Edge) (string, string) { return e.From, e.To })
 	}
 	if len(l.Unparsed) > 0 {
-		p.Say()
-		p.Say("This SQL could not be parsed, so edges may be missing:")
+		p.Line()
+		p.Line("This SQL could not be parsed, so edges may be missing:")
 	}
 	for _, u := range l.Unparsed {
 		p.Text("  ", fmt.Sprintf("%s, line %d: %s\n    %s", u.Resource, u.Line, u.Reason, u.SQL))
@@ -51,11 +51,11 @@ func (p *Page) lineage(l *lineage.Lineage) {
 
 // tree shows each node once, under the nearest that it has an edge with.
 func (p *Page) tree(title, arrow string, l *lineage.Lineage, nodes []lineage.Node, ends func(lineage.Edge) (near, far string)) {
-	if p.Say(); len(nodes) == 0 {
-		p.Say("nothing is", title)
+	if p.Line(); len(nodes) == 0 {
+		p.Line("nothing is", title)
 		return
 	}
-	p.Say(title)
+	p.Line(title)
 	left, beyond, children := map[string]bool{}, map[string][]string{}, map[string][]string{}
 	for _, n := range nodes {
 		left[n.ID] = true
@@ -88,5 +88,5 @@ type lineageCommands struct {
 
 // LineageCommands adds the command lineage.
 func LineageCommands(lineages *lineage.Service) func(*App) {
-	return func(a *App) { a.Add(Explain, lineageCommands{a, lineages}.lineage()) }
+	return func(a *App) { a.Add(ExplainGroup, lineageCommands{a, lineages}.lineage()) }
 }

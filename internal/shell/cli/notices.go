@@ -13,7 +13,7 @@ import (
 
 func (a noticeCommands) channel() *cobra.Command {
 	test := &cobra.Command{Use: "test CHANNEL", Short: "Send a test notice on a channel, and show what came of it", Args: TakesArgs(1, 1)}
-	return Family("channel", "Try out channels", a.Starts(test, func(ctx context.Context, args []string) (*models.Run, error) {
+	return Parent("channel", "Try out channels", a.StartsRun(test, func(ctx context.Context, args []string) (*models.Run, error) {
 		name, err := resource.NameOf(channel.KindName, args[0])
 		if err != nil {
 			return nil, err
@@ -30,7 +30,7 @@ func (a noticeCommands) inbox() *cobra.Command {
 			read := func() ([]models.Notice, error) { return a.Notices.Inbox(ctx, a.Actor, filter) }
 			return ShowList(a.App, "notices", &filter.Request, read, func(p *Page, notices []models.Notice) {
 				for _, n := range notices {
-					p.Say(n.Created, n.Title)
+					p.Line(n.Created, n.Title)
 					p.Text("    ", n.Detail)
 				}
 			})
@@ -50,6 +50,6 @@ type noticeCommands struct {
 func NoticeCommands(notices *notice.Service) func(*App) {
 	return func(app *App) {
 		a := noticeCommands{app, notices}
-		a.Add(Watch, a.inbox(), a.channel())
+		a.Add(WatchGroup, a.inbox(), a.channel())
 	}
 }

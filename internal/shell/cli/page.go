@@ -44,13 +44,13 @@ type Page struct {
 	location *time.Location // of its times
 }
 
-// State is a cell that has a colour of its own, such as a status.
-type State string
+// Status is a cell that has a colour of its own, such as a status.
+type Status string
 
 // Duration is a cell that holds one of time, and lines up as a number does.
 type Duration string
 
-var colours = map[State]int{
+var colours = map[Status]int{
 	"succeeded": green, "FINISHED": green, "merged": green, "ok": green, "created": green, "updated": green, "resumed": green, "finished": green, "delivered": green,
 	"following": green, "copied": green, "online": green,
 	"partial": yellow, "ERROR": yellow, "FINISHED_BUT_ERROR": yellow, "warning": yellow, "paused": yellow, "interrupted": yellow, "held": yellow, "attempted": yellow,
@@ -75,8 +75,8 @@ func (p *Page) Text(indent, text string) {
 	}
 }
 
-// Say prints cells as one line.
-func (p *Page) Say(cells ...any) {
+// Line prints cells as one line.
+func (p *Page) Line(cells ...any) {
 	words := make([]string, len(cells))
 	for i, value := range cells {
 		text, colour, _ := p.cell(value)
@@ -135,7 +135,7 @@ func (p *Page) Columns(titles []string, rows [][]any) {
 
 func (p *Page) cell(value any) (text string, colour int, number bool) {
 	switch v := value.(type) {
-	case State:
+	case Status:
 		return string(v), colours[v], false
 	case int:
 		return humanize.Comma(int64(v)), 0, true
@@ -167,4 +167,4 @@ func OneLine(text string) string {
 	return printable(strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ").Replace(text))
 }
 
-func Clip(text string, width int) string { return runewidth.Truncate(text, width, "…") }
+func Truncate(text string, width int) string { return runewidth.Truncate(text, width, "…") }

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 )
 
 func (a *App) queue() *cobra.Command {
-	command := func(use, short string, most int, operation func(context.Context, string) ([]work.Queue, error)) *cobra.Command {
+	command := func(use, short string, most int, operation func(context.Context, string) ([]runs.Queue, error)) *cobra.Command {
 		return &cobra.Command{
 			Use: use, Short: short, Args: TakesArgs(0, most),
 			RunE: a.Connected(func(ctx context.Context, args []string) error {
@@ -21,23 +21,23 @@ func (a *App) queue() *cobra.Command {
 			}),
 		}
 	}
-	return Family("queue", "List, pause and resume queues",
+	return Parent("queue", "List, pause and resume queues",
 		command("list", "List the queues: default, and one for each type of your own", 0,
-			func(ctx context.Context, _ string) ([]work.Queue, error) { return a.Work.Queues(ctx, a.Actor) }),
+			func(ctx context.Context, _ string) ([]runs.Queue, error) { return a.Runs.Queues(ctx, a.Actor) }),
 		command("pause [QUEUE]", "Keep a queue's tasks, or all tasks, from starting", 1,
-			func(ctx context.Context, name string) ([]work.Queue, error) {
-				return a.Work.PauseQueue(ctx, a.Actor, name)
+			func(ctx context.Context, name string) ([]runs.Queue, error) {
+				return a.Runs.PauseQueue(ctx, a.Actor, name)
 			}),
 		command("resume [QUEUE]", "End the pause of a queue, or every pause", 1,
-			func(ctx context.Context, name string) ([]work.Queue, error) {
-				return a.Work.ResumeQueue(ctx, a.Actor, name)
+			func(ctx context.Context, name string) ([]runs.Queue, error) {
+				return a.Runs.ResumeQueue(ctx, a.Actor, name)
 			}))
 }
 
-func (p *Page) queues(queues []work.Queue) {
+func (p *Page) queues(queues []runs.Queue) {
 	rows := make([][]any, len(queues))
 	for i, queue := range queues {
-		status := State("open")
+		status := Status("open")
 		if queue.Paused {
 			status = "paused"
 		}

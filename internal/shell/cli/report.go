@@ -8,20 +8,20 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
 )
 
-// ProblemsShown is the most problems or warnings of a run that its report prints.
-const ProblemsShown = 20
+// MaxProblemsShown is the most problems or warnings of a run that its report prints.
+const MaxProblemsShown = 20
 
-// RunSection is a work.Section that the command line can show.
+// RunSection is a runs.Section that the command line can show.
 type RunSection interface {
 	// Draw prints what the run did, in place of its counters, parameters and tasks.
-	Draw(*Page, *work.Report)
+	Draw(*Page, *runs.Report)
 	// Advice says what to do next. It goes to standard error, with --json too.
-	Advice(*work.Report) []string
+	Advice(*runs.Report) []string
 }
 
 // Amount is a number and what it counts.
@@ -62,14 +62,14 @@ func tallied(t models.Tally) string {
 }
 
 // report draws the closing summary of a run.
-func (p *Page) report(r *work.Report) {
+func (p *Page) report(r *runs.Report) {
 	switch {
 	case r.Status.Ended() && r.Status != models.RunHeld:
-		p.Say(r.Resource, State(r.Status), "in", timing.Took(r.Created, r.Ended))
-	case r.Status == models.RunHeld && r.Decision != work.Undecided:
-		p.Say(r.Resource, "was", State(r.Status))
+		p.Line(r.Resource, Status(r.Status), "in", timing.Took(r.Created, r.Ended))
+	case r.Status == models.RunHeld && r.Decision != runs.Undecided:
+		p.Line(r.Resource, "was", Status(r.Status))
 	default:
-		p.Say(r.Resource, "is", State(r.Status))
+		p.Line(r.Resource, "is", Status(r.Status))
 	}
 	if p.Field("run", r.ID); r.DryRun {
 		p.Field("dry run", "yes")
@@ -82,27 +82,27 @@ func (p *Page) report(r *work.Report) {
 		p.RunTasks(r)
 	}
 	if len(r.Problems) > 0 {
-		p.Say()
+		p.Line()
 	}
-	for _, problem := range r.Problems[:min(len(r.Problems), ProblemsShown)] {
+	for _, problem := range r.Problems[:min(len(r.Problems), MaxProblemsShown)] {
 		cause, _, _ := strings.Cut(problem.Error, "\n") // `task show` has the stack of a panic
 		p.Text("  ", cmp.Or(problem.Summary, problem.Type)+": "+cause)
 	}
-	if len(r.Problems) > ProblemsShown {
+	if len(r.Problems) > MaxProblemsShown {
 		p.Text("  ", "and more: sluice task list --status FINISHED_BUT_ERROR --run "+r.ID)
 	}
 }
 
 // RunCounters prints the counters of a run that are not zero.
-func (p *Page) RunCounters(r *work.Report) { p.Field("counted", counted(r.Counters)) }
+func (p *Page) RunCounters(r *runs.Report) { p.Field("counted", counted(r.Counters)) }
 
 // RunParams prints the parameters of a run.
-func (p *Page) RunParams(r *work.Report) { p.Field("params", Clip(string(r.Params), 200)) }
+func (p *Page) RunParams(r *runs.Report) { p.Field("params", Truncate(string(r.Params), 200)) }
 
 // RunTasks prints how many of a run's tasks have ended, and how.
-func (p *Page) RunTasks(r *work.Report) { p.Field("tasks", tallied(r.Tasks)) }
+func (p *Page) RunTasks(r *runs.Report) { p.Field("tasks", tallied(r.Tasks)) }
 
-func (a *App) advise(r *work.Report) {
+func (a *App) advise(r *runs.Report) {
 	if section, ok := r.Section.(RunSection); ok {
 		for _, advice := range section.Advice(r) {
 			a.Note("%s", advice)

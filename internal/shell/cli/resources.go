@@ -19,9 +19,9 @@ func (a *App) showChanges(changes []resource.Changed) error {
 	}()
 	return a.Show(changes, func(p *Page) {
 		for _, changed := range changes {
-			p.Say(changed.Resource, State(changed.Change))
+			p.Line(changed.Resource, Status(changed.Change))
 			if p.next(changed.Next); changed.Paused {
-				p.Field("schedule", State("paused"))
+				p.Field("schedule", Status("paused"))
 			}
 		}
 	})
@@ -41,7 +41,7 @@ func (a *App) get() *cobra.Command {
 			return ShowList(a, "resources", &filter.Request, read, func(p *Page, resources []*models.Resource) {
 				rows := make([][]any, len(resources))
 				for i, r := range resources {
-					rows[i] = []any{r.Ref(), r.Version, r.Updated, r.Folder, Clip(r.Description, 60)}
+					rows[i] = []any{r.Ref(), r.Version, r.Updated, r.Folder, Truncate(r.Description, 60)}
 				}
 				p.Table("RESOURCE VERSION UPDATED FOLDER DESCRIPTION", rows)
 			})
@@ -86,7 +86,7 @@ func (a *App) run() *cobra.Command {
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "for a plan, an audience or a script: find what it would do, and do none of it")
 	ParamFlag(command, &options.Params)
 	DayFlags(command, "for a plan: ", &options.From, &options.To, &options.Force)
-	return a.Starts(command, func(ctx context.Context, args []string) (*models.Run, error) {
+	return a.StartsRun(command, func(ctx context.Context, args []string) (*models.Run, error) {
 		return a.Resources.Run(ctx, a.Actor, args[0], options)
 	})
 }
@@ -94,7 +94,7 @@ func (a *App) run() *cobra.Command {
 func (a *App) schema() *cobra.Command {
 	return &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of resource files, for editors", Args: TakesArgs(0, 0),
-		RunE: a.Plain(func(context.Context, []string) error {
+		RunE: a.Standalone(func(context.Context, []string) error {
 			a.JSON = true
 			return a.Show(a.Resources.Schema(), nil)
 		}),

@@ -17,7 +17,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-const Loopback = "127.0.0.1:8080"
+const DefaultAddress = "127.0.0.1:8080"
 
 // Roles are the parts that a long-running process may run.
 type Roles struct {
@@ -37,7 +37,7 @@ type roleCommands struct {
 // AddRoles adds the commands up, server, worker and scheduler.
 func (a *App) AddRoles(roles Roles) {
 	c := roleCommands{a, roles}
-	a.Add(Processes, c.up(), c.server(), c.worker(), c.scheduler())
+	a.Add(ProcessGroup, c.up(), c.server(), c.worker(), c.scheduler())
 }
 
 // roles are what a process does until it is told to stop.
@@ -74,7 +74,7 @@ func (a roleCommands) keepRunning(name, short string, r *roles) *cobra.Command {
 		RunE: a.Connected(func(ctx context.Context, _ []string) error { return a.play(ctx, r) }),
 	}
 	if r.serve {
-		command.Flags().StringVar(&r.address, "listen", Loopback, "serve the console, the API and the metrics at this `HOST:PORT`")
+		command.Flags().StringVar(&r.address, "listen", DefaultAddress, "serve the console, the API and the metrics at this `HOST:PORT`")
 	} else {
 		command.Flags().StringVar(&r.address, "listen", "", "serve /metrics, /healthz and /readyz at this `HOST:PORT`")
 	}

@@ -19,14 +19,14 @@ type Group struct {
 
 // The groups that several features share.
 var (
-	BringIn   = Group{10, "Bring data in:"}
-	Explain   = Group{20, "Explain, undo and take out:"}
-	Configure = Group{30, "Configure:"}
-	Schedule  = Group{40, "Schedule:"}
-	Serve     = Group{60, "Copy and serve tables:"}
-	Watch     = Group{80, "Watch and steer:"}
-	Processes = Group{90, "Keep running:"}
-	About     = Group{100, "About this binary:"}
+	ImportGroup    = Group{10, "Bring data in:"}
+	ExplainGroup   = Group{20, "Explain, undo and take out:"}
+	ConfigureGroup = Group{30, "Configure:"}
+	ScheduleGroup  = Group{40, "Schedule:"}
+	ServeGroup     = Group{60, "Copy and serve tables:"}
+	WatchGroup     = Group{80, "Watch and steer:"}
+	ProcessGroup   = Group{90, "Keep running:"}
+	AboutGroup     = Group{100, "About this binary:"}
 )
 
 // Add adds commands under a heading of the help.
@@ -72,8 +72,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but needs a look.`,
 	return root
 }
 
-// Family is a command that only holds others. Left to itself, cobra answers a mistyped one with help and status 0.
-func Family(name, short string, members ...*cobra.Command) *cobra.Command {
+// Parent is a command that only holds others. Left to itself, cobra answers a mistyped one with help and status 0.
+func Parent(name, short string, members ...*cobra.Command) *cobra.Command {
 	command := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

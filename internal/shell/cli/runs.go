@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/platform/timing"
@@ -17,26 +17,26 @@ import (
 
 func (a *App) runs() *cobra.Command {
 	retry := &cobra.Command{Use: "retry RUN_ID", Short: "Try again, in a new run, the tasks that failed or were cancelled", Args: TakesArgs(1, 1)}
-	return Family("runs", "Look at, cancel and retry runs", a.runsList(), a.runsShow(), a.runsLogs(),
-		a.cancel("cancel RUN_ID", "Cancel what a run has not done yet", (*work.Service).CancelRun),
-		a.Starts(retry, func(ctx context.Context, args []string) (*models.Run, error) {
-			return a.Work.RetryRun(ctx, a.Actor, args[0])
+	return Parent("runs", "Look at, cancel and retry runs", a.runsList(), a.runsShow(), a.runsLogs(),
+		a.cancel("cancel RUN_ID", "Cancel what a run has not done yet", (*runs.Service).CancelRun),
+		a.StartsRun(retry, func(ctx context.Context, args []string) (*models.Run, error) {
+			return a.Runs.RetryRun(ctx, a.Actor, args[0])
 		}))
 }
 
 func (a *App) runsList() *cobra.Command {
-	var filter work.RunFilter
+	var filter runs.RunFilter
 	command := &cobra.Command{
 		Use: "list [KIND/NAME]", Short: "List runs, the newest first", Args: TakesArgs(0, 1),
 		RunE: a.Connected(func(ctx context.Context, args []string) (err error) {
 			if filter.Resource, err = ArgOrFlag(OptionalArg(args), "KIND/NAME", filter.Resource, "resource"); err != nil {
 				return err
 			}
-			read := func() ([]models.Run, error) { return a.Work.Runs(ctx, a.Actor, filter) }
-			return ShowList(a, "runs", &filter.Request, read, func(p *Page, runs []models.Run) {
-				rows := make([][]any, len(runs))
-				for i, run := range runs {
-					rows[i] = []any{run.ID, run.Resource, State(run.Status), run.Trigger, run.Created, Duration(timing.Took(run.Created, run.Ended)), tallied(run.Tasks)}
+			read := func() ([]models.Run, error) { return a.Runs.List(ctx, a.Actor, filter) }
+			return ShowList(a, "runs", &filter.Request, read, func(p *Page, found []models.Run) {
+				rows := make([][]any, len(found))
+				for i, run := range found {
+					rows[i] = []any{run.ID, run.Resource, Status(run.Status), run.Trigger, run.Created, Duration(timing.Took(run.Created, run.Ended)), tallied(run.Tasks)}
 				}
 				p.Table("ID RESOURCE STATUS TRIGGER STARTED TOOK TASKS", rows)
 			})
@@ -51,13 +51,13 @@ func (a *App) runsShow() *cobra.Command {
 	return &cobra.Command{
 		Use: "show RUN_ID", Short: "Show a run's books, and what in it needs a look", Args: TakesArgs(1, 1),
 		RunE: a.Connected(func(ctx context.Context, args []string) error {
-			report, err := a.Work.Report(ctx, a.Actor, args[0])
+			report, err := a.Runs.Report(ctx, a.Actor, args[0])
 			if err != nil {
 				return err
 			}
 			return a.Show(report, func(p *Page) {
 				p.report(report)
-				p.Say()
+				p.Line()
 				p.Field("started", report.Created)
 				p.Field("trigger", fmt.Sprintf("%s, by %s", report.Trigger, report.Actor))
 				p.Field("cause", report.CauseID)
@@ -74,8 +74,8 @@ func (a *App) runsLogs() *cobra.Command {
 		Use: "logs RUN_ID", Short: "Print a run's attempts, with their logs and errors", Args: TakesArgs(1, 1),
 		RunE: a.Connected(func(ctx context.Context, args []string) error {
 			var request paging.Request
-			read := func() ([]work.LogEntry, error) { return a.Work.Logs(ctx, a.Actor, args[0], request) }
-			return ShowList(a, "attempts yet", &request, read, func(p *Page, entries []work.LogEntry) {
+			read := func() ([]runs.LogEntry, error) { return a.Runs.Logs(ctx, a.Actor, args[0], request) }
+			return ShowList(a, "attempts yet", &request, read, func(p *Page, entries []runs.LogEntry) {
 				for _, entry := range entries {
 					p.attempt(strings.TrimSpace(entry.Type+" "+entry.Summary)+":", entry.Attempt)
 				}
@@ -86,25 +86,25 @@ func (a *App) runsLogs() *cobra.Command {
 
 func (p *Page) attempt(title string, attempt models.Attempt) {
 	if attempt.Ended.IsZero() {
-		p.Say(attempt.Started, title, "attempt", attempt.Number, "is", State("running"), "on", attempt.Worker)
+		p.Line(attempt.Started, title, "attempt", attempt.Number, "is", Status("running"), "on", attempt.Worker)
 	} else {
-		p.Say(attempt.Started, title, "attempt", attempt.Number, State(attempt.Result), "after", timing.Took(attempt.Started, attempt.Ended),
+		p.Line(attempt.Started, title, "attempt", attempt.Number, Status(attempt.Result), "after", timing.Took(attempt.Started, attempt.Ended),
 			"on", attempt.Worker)
 	}
 	p.Text("    ", attempt.Log)
 	p.Text("    ", attempt.Error)
 }
 
-func (a *App) cancel(use, short string, operation func(*work.Service, context.Context, access.Actor, string) (work.Cancelled, error)) *cobra.Command {
+func (a *App) cancel(use, short string, operation func(*runs.Service, context.Context, access.Actor, string) (runs.Cancelled, error)) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Args: TakesArgs(1, 1),
 		RunE: a.Connected(func(ctx context.Context, args []string) error {
-			cancelled, err := operation(a.Work, ctx, a.Actor, args[0])
+			cancelled, err := operation(a.Runs, ctx, a.Actor, args[0])
 			if err != nil {
 				return err
 			}
 			return a.Show(cancelled, func(p *Page) {
-				p.Say(cancelled.ID, "cancelled")
+				p.Line(cancelled.ID, "cancelled")
 				p.Field("tasks", cancelled.Tasks)
 			})
 		}),

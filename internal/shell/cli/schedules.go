@@ -26,7 +26,7 @@ func (a scheduleCommands) resume() *cobra.Command {
 	return a.steerSchedule("resume KIND/NAME", "End the pause of a schedule", "resumed", (*resource.Store).Resume)
 }
 
-func (a scheduleCommands) steerSchedule(use, short string, done State,
+func (a scheduleCommands) steerSchedule(use, short string, done Status,
 	operation func(*resource.Store, context.Context, access.Actor, string) (resource.Changed, error),
 ) *cobra.Command {
 	return &cobra.Command{
@@ -38,7 +38,7 @@ func (a scheduleCommands) steerSchedule(use, short string, done State,
 			}
 			defer a.warn(changed.Resource, changed.Warnings)
 			return a.Show(changed, func(p *Page) {
-				p.Say(changed.Resource, done)
+				p.Line(changed.Resource, done)
 				p.next(changed.Next)
 			})
 		}),
@@ -50,7 +50,7 @@ func (p *Page) next(times []time.Time) {
 	for i, t := range times {
 		texts[i] = t.Format(time.RFC3339)
 	}
-	p.Field("next", Join(texts))
+	p.Field("next", JoinWords(texts))
 }
 
 func (a scheduleCommands) next() *cobra.Command {
@@ -68,7 +68,7 @@ func (a scheduleCommands) next() *cobra.Command {
 			defer a.adviseOn(outlook)
 			return a.Show(outlook.Times, func(p *Page) {
 				for _, t := range outlook.Times {
-					p.Say(t.Format(time.RFC3339), t.Format("Mon"))
+					p.Line(t.Format(time.RFC3339), t.Format("Mon"))
 				}
 			})
 		}),
@@ -84,9 +84,9 @@ func (a scheduleCommands) adviseOn(o *firing.Outlook) {
 	case rule.IsPaused():
 		a.Note("warning: %s is paused, and skips its firings until `sluice resume %[1]s`", o.Resource)
 	case len(rule.After) > 0 && rule.Timed():
-		a.Note("At each it runs only if these have ended: %s.", Join(rule.After))
+		a.Note("At each it runs only if these have ended: %s.", JoinWords(rule.After))
 	case len(rule.After) > 0:
-		a.Note("It has no fire times: it runs after %s.", Join(rule.After))
+		a.Note("It has no fire times: it runs after %s.", JoinWords(rule.After))
 	case len(o.Times) == 0:
 		a.Note("It has no more fire times.")
 	}
@@ -122,11 +122,11 @@ func inZone(t time.Time) string {
 	return t.Format(time.RFC3339)
 }
 
-func resultOf(f *models.Firing) State {
+func resultOf(f *models.Firing) Status {
 	if f.Skipped != "" {
-		return State("skipped: " + f.Skipped)
+		return Status("skipped: " + f.Skipped)
 	}
-	return State(f.Status)
+	return Status(f.Status)
 }
 
 func (a scheduleCommands) listSchedules(ctx context.Context, request paging.Request) error {
@@ -136,7 +136,7 @@ func (a scheduleCommands) listSchedules(ctx context.Context, request paging.Requ
 		for i, s := range all {
 			var next any = ""
 			if s.Schedule.IsPaused() {
-				next = State("paused")
+				next = Status("paused")
 			} else if len(s.Times) > 0 {
 				next = inZone(s.Times[0])
 			}
@@ -187,12 +187,12 @@ func (a scheduleCommands) awaitFilled(ctx context.Context, filled []firing.Fille
 		if a.Detach {
 			return nil, a.WarnOfObstacles(ctx, f.RunID, map[string]bool{})
 		}
-		run, err := a.Watch(ctx, f.RunID, fmt.Sprintf("%d of %d", i+1, len(filled)))
+		run, err := a.WatchRun(ctx, f.RunID, fmt.Sprintf("%d of %d", i+1, len(filled)))
 		if err != nil {
 			return nil, err
 		}
 		if filled[i].Status = run.Status; !errors.Is(verdict, ErrFailed) {
-			verdict = cmp.Or(a.Verdict(run), verdict)
+			verdict = cmp.Or(a.RunError(run), verdict)
 		}
 	}
 	return verdict, nil
@@ -205,7 +205,7 @@ func (p *Page) filled(filled []firing.Filled) {
 		if f.Earlier {
 			note = "from before; --force runs it again"
 		}
-		rows[i] = []any{f.Fired.Format(time.RFC3339), cmp.Or(State(f.Status), "would run"), f.RunID, note}
+		rows[i] = []any{f.Fired.Format(time.RFC3339), cmp.Or(Status(f.Status), "would run"), f.RunID, note}
 	}
 	p.Table("FIRED STATUS RUN NOTE", rows)
 }
@@ -220,6 +220,6 @@ type scheduleCommands struct {
 func ScheduleCommands(firings *firing.Service, calendars *calendar.Service) func(*App) {
 	return func(app *App) {
 		a := scheduleCommands{app, firings, calendars}
-		a.Add(Schedule, a.next(), a.firings(), a.pause(), a.resume(), a.backfill(), a.calendar())
+		a.Add(ScheduleGroup, a.next(), a.firings(), a.pause(), a.resume(), a.backfill(), a.calendar())
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/models"
@@ -24,26 +24,26 @@ func (a *App) task() *cobra.Command {
 		RunE: a.Connected(func(ctx context.Context, args []string) error { return a.showTask(ctx, args[0]) }),
 	}
 	retry := &cobra.Command{Use: "retry TASK_ID", Short: "Try again, now, a task that failed or was cancelled", Args: TakesArgs(1, 1)}
-	return Family("task", "Look at, enqueue, cancel and retry tasks", a.taskList(), show, a.taskEnqueue(),
-		a.cancel("cancel TASK_ID", "Cancel a task and all that it spawned", (*work.Service).CancelTask),
-		a.startsTask(retry, func(ctx context.Context, args []string) (*work.Detail, error) {
-			return a.Work.RetryTask(ctx, a.Actor, args[0])
+	return Parent("task", "Look at, enqueue, cancel and retry tasks", a.taskList(), show, a.taskEnqueue(),
+		a.cancel("cancel TASK_ID", "Cancel a task and all that it spawned", (*runs.Service).CancelTask),
+		a.startsTask(retry, func(ctx context.Context, args []string) (*runs.Detail, error) {
+			return a.Runs.RetryTask(ctx, a.Actor, args[0])
 		}))
 }
 
 func (a *App) taskList() *cobra.Command {
-	var filter work.TaskFilter
+	var filter runs.TaskFilter
 	command := &cobra.Command{
 		Use: "list", Short: "List tasks, the newest first", Args: TakesArgs(0, 0),
 		RunE: a.Connected(func(ctx context.Context, _ []string) error {
 			if upper := strings.ToUpper(filter.Type); a.Engine.Builtin(upper) && !a.Engine.Handles(filter.Type) {
 				filter.Type = upper
 			}
-			read := func() ([]models.Task, error) { return a.Work.Tasks(ctx, a.Actor, filter) }
+			read := func() ([]models.Task, error) { return a.Runs.Tasks(ctx, a.Actor, filter) }
 			return ShowList(a, "tasks", &filter.Request, read, func(p *Page, tasks []models.Task) {
 				rows := make([][]any, len(tasks))
 				for i, t := range tasks {
-					rows[i] = []any{t.ID, t.Type, State(t.Status), t.Attempts, t.Created, Clip(OneLine(t.Summary), 48), Clip(OneLine(t.Error), 80)}
+					rows[i] = []any{t.ID, t.Type, Status(t.Status), t.Attempts, t.Created, Truncate(OneLine(t.Summary), 48), Truncate(OneLine(t.Error), 80)}
 				}
 				p.Table("ID TYPE STATUS ATTEMPTS CREATED SUMMARY ERROR", rows)
 			})
@@ -58,18 +58,18 @@ func (a *App) taskList() *cobra.Command {
 }
 
 func (a *App) showTask(ctx context.Context, id string) error {
-	task, err := a.Work.Task(ctx, a.Actor, id)
+	task, err := a.Runs.Task(ctx, a.Actor, id)
 	if err != nil {
 		return err
 	}
 	return a.Show(task, func(p *Page) { p.task(task) })
 }
 
-func (p *Page) task(t *work.Detail) {
-	p.Say(t.Type, "is", State(t.Status))
+func (p *Page) task(t *runs.Detail) {
+	p.Line(t.Type, "is", Status(t.Status))
 	p.Field("task", t.ID)
 	p.Field("summary", t.Summary)
-	p.Field("outcome", State(t.Outcome))
+	p.Field("outcome", Status(t.Outcome))
 	p.Field("resource", t.Resource)
 	p.Field("run", t.RunID)
 	p.Field("parent", t.ParentID)
@@ -79,9 +79,9 @@ func (p *Page) task(t *work.Detail) {
 		p.Field("due", t.Due)
 	}
 	p.Field("counted", counted(t.Counters))
-	p.Field("args", Clip(string(t.Args), 400))
+	p.Field("args", Truncate(string(t.Args), 400))
 	if len(t.History) > 0 {
-		p.Say()
+		p.Line()
 	}
 	for _, attempt := range t.History {
 		p.attempt("-", attempt)
@@ -107,7 +107,7 @@ func (a *App) taskEnqueue() *cobra.Command {
 	flags.IntVar(&retry.Max, "retries", engine.DefaultRetries, "make up to `N` attempts after the first")
 	flags.StringVar(&request.UniqueKey, "unique-key", "", "create nothing while a task of this type and `KEY` has not ended")
 	flags.StringVar(&request.Summary, "summary", "", "a `LINE` that tells it from others in lists")
-	return a.startsTask(command, func(ctx context.Context, args []string) (*work.Detail, error) {
+	return a.startsTask(command, func(ctx context.Context, args []string) (*runs.Detail, error) {
 		given, err := ArgOrFlag(OptionalArg(args[1:]), "ARGS", arguments, "args")
 		if err != nil {
 			return nil, err
@@ -118,7 +118,7 @@ func (a *App) taskEnqueue() *cobra.Command {
 		}
 		request.Type, request.Args, request.Retry = args[0], checked, &retry
 		request.Delay, request.Timeout = delay.Value(), timeout.Value()
-		task, err := a.Work.Enqueue(ctx, a.Actor, request)
+		task, err := a.Runs.Enqueue(ctx, a.Actor, request)
 		if fault.KindOf(err) == fault.Invalid { // all of the request came from the command line
 			err = fault.Usage.New("%w", err)
 		}
@@ -127,7 +127,7 @@ func (a *App) taskEnqueue() *cobra.Command {
 }
 
 // startsTask is starts for a command whose result is one task.
-func (a *App) startsTask(command *cobra.Command, start func(ctx context.Context, args []string) (*work.Detail, error)) *cobra.Command {
+func (a *App) startsTask(command *cobra.Command, start func(ctx context.Context, args []string) (*runs.Detail, error)) *cobra.Command {
 	return a.Enqueues(command, func(ctx context.Context, args []string) error {
 		task, err := start(ctx, args)
 		if err != nil {
@@ -139,7 +139,7 @@ func (a *App) startsTask(command *cobra.Command, start func(ctx context.Context,
 		if task.Duplicate || task.RunID == "" {
 			return errors.Join(a.Show(task, func(p *Page) { p.task(task) }), a.warnIfAbsent(ctx, models.WorkerRole, noWorker))
 		}
-		report, err := a.Work.Report(ctx, a.Actor, task.RunID)
+		report, err := a.Runs.Report(ctx, a.Actor, task.RunID)
 		if err != nil {
 			return err
 		}
@@ -150,6 +150,6 @@ func (a *App) startsTask(command *cobra.Command, start func(ctx context.Context,
 		if err != nil {
 			return err
 		}
-		return cmp.Or(a.finishCaused(ctx), a.Verdict(run))
+		return cmp.Or(a.finishCaused(ctx), a.RunError(run))
 	})
 }

@@ -72,7 +72,7 @@ func (a *App) bar(title string) (update func(*models.Run), done func()) {
 	defer t.mu.Unlock()
 	t.progress = mpb.New(mpb.WithOutput(t.out), mpb.WithRefreshRate(100*time.Millisecond))
 	bar := t.progress.New(0, mpb.BarStyle().Lbound("").Filler("━").Tip("╸").Padding("┄").Rbound(""), mpb.BarWidth(32),
-		mpb.PrependDecorators(decor.Name(Clip(OneLine(title), 40))),
+		mpb.PrependDecorators(decor.Name(Truncate(OneLine(title), 40))),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
 			latest.Lock()
 			defer latest.Unlock()

@@ -28,7 +28,7 @@ func (a *App) timezone(installations *installation.Service) *cobra.Command {
 				return err
 			}
 			defer a.noteOtherZones(zones)
-			return a.Show(zones, func(p *Page) { p.Say(zones.Timezone) })
+			return a.Show(zones, func(p *Page) { p.Line(zones.Timezone) })
 		}),
 	}
 }
@@ -94,5 +94,5 @@ func parseTime(value string, location *time.Location, at edge) time.Time {
 
 // TimezoneCommands adds the command that shows and sets the installation's zone.
 func TimezoneCommands(installations *installation.Service) func(*App) {
-	return func(a *App) { a.Add(Configure, a.timezone(installations)) }
+	return func(a *App) { a.Add(ConfigureGroup, a.timezone(installations)) }
 }

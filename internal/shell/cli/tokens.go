@@ -36,10 +36,10 @@ func (a accessCommands) token() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.Show(revoked, func(p *Page) { p.Say(revoked.ID, "of", revoked.User, "is revoked") })
+			return a.Show(revoked, func(p *Page) { p.Line(revoked.ID, "of", revoked.User, "is revoked") })
 		}),
 	}
-	return Family("token", "Create, list and revoke tokens for the API and the console", a.tokenCreate(), list, revoke)
+	return Parent("token", "Create, list and revoke tokens for the API and the console", a.tokenCreate(), list, revoke)
 }
 
 func (a accessCommands) tokenCreate() *cobra.Command {
@@ -62,7 +62,7 @@ func (a accessCommands) tokenCreate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.Show(issued, func(p *Page) { p.Say(issued.Secret) })
+			return a.Show(issued, func(p *Page) { p.Line(issued.Secret) })
 		}),
 	}
 	flags := command.Flags()
@@ -85,7 +85,7 @@ type accessCommands struct {
 func AccessCommands(tokens *token.Service, audit access.Log) func(*App) {
 	return func(app *App) {
 		a := accessCommands{app, tokens, audit}
-		a.Add(Watch, a.audit())
-		a.Add(Processes, a.token())
+		a.Add(WatchGroup, a.audit())
+		a.Add(ProcessGroup, a.token())
 	}
 }

@@ -30,7 +30,7 @@ func version() string {
 func (a *App) version() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Show the version of this binary, and of the database schema that it needs", Args: TakesArgs(0, 0),
-		RunE: a.Plain(func(context.Context, []string) error {
+		RunE: a.Standalone(func(context.Context, []string) error {
 			built := struct {
 				Version  string `json:"version"`
 				Schema   int    `json:"schema"`
@@ -38,7 +38,7 @@ func (a *App) version() *cobra.Command {
 				Platform string `json:"platform"`
 			}{version(), migrations.Latest(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			return a.Show(built, func(p *Page) {
-				p.Say("sluice", built.Version)
+				p.Line("sluice", built.Version)
 				p.Field("schema", built.Schema)
 				p.Field("built", built.Go+", "+built.Platform)
 			})

@@ -32,7 +32,7 @@ type series struct {
 	value func(overview.Step) int
 }
 
-func charts(p *Pages, steps []overview.Step) []chart {
+func charts(p *Locale, steps []overview.Step) []chart {
 	throughput := draw(steps, series{"good", func(s overview.Step) int { return s.OK + s.Partial + s.Failed }})
 	throughput.Title, throughput.Caption, throughput.Link = p.Say("Throughput"), p.Say("tasks ended"), "/tasks"
 

@@ -19,8 +19,8 @@ import (
 	"github.com/sluice/sluice/internal/core/conceal"
 	"github.com/sluice/sluice/internal/core/notice"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/core/token"
-	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
@@ -29,9 +29,9 @@ var files embed.FS
 
 // The most that a form may send, and the role of a route that needs no sign-in.
 const (
-	anybody   access.Role = 0
-	SmallForm             = 16 << 10
-	LargeForm             = 3*resource.MaxFileBytes + SmallForm // a byte may take three in a form
+	anybody        access.Role = 0
+	SmallFormBytes             = 16 << 10
+	LargeFormBytes             = 3*resource.MaxFileBytes + SmallFormBytes // a byte may take three in a form
 )
 
 // Config is what the frame needs.
@@ -41,7 +41,7 @@ type Config struct {
 	// Redact hides secrets in an error's text.
 	Redact    func(string) string
 	Tokens    *token.Service
-	Work      *work.Service
+	Runs      *runs.Service
 	Resources *resource.Store
 	Notices   *notice.Service
 }
@@ -69,27 +69,27 @@ func ownSection() Section {
 		Files: files, Tones: tones,
 		Routes: []Route{
 			Get("/sign-in", anybody, signInPage),
-			Post("/sign-in", anybody, SmallForm, signIn).Repeatable(),
-			Post("/sign-out", viewer, SmallForm, signOut).Repeatable().ForTenants(),
-			Post("/preferences", viewer, SmallForm, setPreferences).Repeatable().ForTenants(),
+			Post("/sign-in", anybody, SmallFormBytes, signIn).Repeatable(),
+			Post("/sign-out", viewer, SmallFormBytes, signOut).Repeatable().ForTenants(),
+			Post("/preferences", viewer, SmallFormBytes, setPreferences).Repeatable().ForTenants(),
 
-			Post("/queue/{verb}", operator, SmallForm, steerQueue),
+			Post("/queue/{verb}", operator, SmallFormBytes, steerQueue),
 			Get("/runs", viewer, runsPage),
-			Post("/runs", operator, SmallForm, startRun),
+			Post("/runs", operator, SmallFormBytes, startRun),
 			Get("/runs/{id}", viewer, runPage),
 			Get("/runs/{id}/logs", viewer, logsPage),
-			Post("/runs/{id}/{verb}", operator, SmallForm, steerRun),
+			Post("/runs/{id}/{verb}", operator, SmallFormBytes, steerRun),
 			Get("/tasks", viewer, tasksPage),
 			Get("/tasks/{id}", viewer, taskPage),
-			Post("/tasks/{id}/{verb}", operator, SmallForm, steerTask),
+			Post("/tasks/{id}/{verb}", operator, SmallFormBytes, steerTask),
 
 			Get("/resources", viewer, resourcesPage),
 			Get("/new-resource", operator, newResourcePage),
-			Post("/resources", operator, LargeForm, applyResource),
+			Post("/resources", operator, LargeFormBytes, applyResource),
 			Get("/resources/{kind}/{name}", viewer, resourcePage),
-			Post("/resources/{kind}/{name}/{verb}", operator, SmallForm, steerResource),
+			Post("/resources/{kind}/{name}/{verb}", operator, SmallFormBytes, steerResource),
 			Get("/inbox", viewer, inboxPage),
-			Post("/inbox/read", operator, SmallForm, markRead),
+			Post("/inbox/read", operator, SmallFormBytes, markRead),
 		},
 		Menu: []MenuEntry{
 			{Group: WorkMenu, Order: 10, Path: "/runs", Title: "Runs"},
@@ -144,7 +144,7 @@ func (c *Console) Handler() http.Handler {
 	missing := Route{pattern: "/", role: access.Viewer, repeatable: true, handle: func(*Visit) error { return fault.NotFound.New("there is no such page") }}
 	for _, each := range append(c.routes(), missing) {
 		mux.HandleFunc(each.pattern, func(w http.ResponseWriter, r *http.Request) {
-			v := &Visit{Console: c, Ctx: r.Context(), Writer: w, Request: r, Pages: languages.of(r)}
+			v := &Visit{Console: c, Context: r.Context(), Writer: w, Request: r, Locale: languages.of(r)}
 			if err := v.serve(each); err != nil {
 				v.fail(err)
 			}
@@ -153,5 +153,5 @@ func (c *Console) Handler() http.Handler {
 	return mux
 }
 
-// Explain returns the text of an error that is shown as a part of a page.
-func (v *Visit) Explain(err error) string { return v.Redact(conceal.Text(v.Ctx, err)) }
+// ErrorText returns the text of an error that is shown as a part of a page.
+func (v *Visit) ErrorText(err error) string { return v.Redact(conceal.Text(v.Context, err)) }

@@ -15,7 +15,7 @@ import (
 func applyResource(v *Visit) error {
 	document, opened := v.Form("document"), resource.Opened{Ref: v.Form("resource"), Deleted: v.Form("deleted") != ""}
 	opened.Version, _ = strconv.Atoi(v.Form("version")) // 0 for a new one
-	changes, err := v.Resources.ApplyEdit(v.Ctx, v.Actor, opened, resource.File{Name: "editor", Content: []byte(document)})
+	changes, err := v.Resources.ApplyEdit(v.Context, v.Actor, opened, resource.File{Name: "editor", Content: []byte(document)})
 	if err != nil {
 		return v.showRefusedEdit(opened, document, err)
 	}
@@ -28,7 +28,7 @@ func applyResource(v *Visit) error {
 	}
 	ref := changes[len(changes)-1].Resource
 	if warnings == nil {
-		return v.RedirectUnless("/resources/"+RefPath(ref)+"?saved=1", nil)
+		return v.RedirectOrFail("/resources/"+RefPath(ref)+"?saved=1", nil)
 	}
 	e, err := v.editorOf(ref, 0)
 	if err != nil {
@@ -47,7 +47,7 @@ func (v *Visit) showRefusedEdit(opened resource.Opened, document string, refusal
 	e.Document, e.Opened = document, opened
 	problems, listed := errors.AsType[resource.Problems](refusal)
 	if !listed {
-		e.Problems = []string{v.ExplainRefusal(refusal, &e.Opened)}
+		e.Problems = []string{v.SaveErrorText(refusal, &e.Opened)}
 	}
 	for _, p := range problems {
 		e.Problems = append(e.Problems, v.Say("Line %d", p.Line)+" · "+strings.TrimPrefix(p.Field+": ", ": ")+v.Redact(p.Message))
@@ -55,12 +55,12 @@ func (v *Visit) showRefusedEdit(opened resource.Opened, document string, refusal
 	return v.showEditor(fault.HTTPStatus(refusal), e)
 }
 
-// ExplainRefusal says why a save was refused. If that is a newer version, the user now knows of it, so opened moves on to it.
-func (v *Visit) ExplainRefusal(refusal error, opened *resource.Opened) string {
+// SaveErrorText says why a save was refused. If that is a newer version, the user now knows of it, so opened moves on to it.
+func (v *Visit) SaveErrorText(refusal error, opened *resource.Opened) string {
 	overwrite, ok := errors.AsType[*resource.OverwriteError](refusal)
 	switch {
 	case !ok:
-		return v.Explain(refusal)
+		return v.ErrorText(refusal)
 	case overwrite.Current.Deleted:
 		return v.Say("%s is in the recycle bin: restore it, or choose another name.", overwrite.Current.Ref)
 	case !opened.Is(overwrite.Current.Ref):

@@ -10,7 +10,7 @@ import (
 func ExportPages(exports *export.Service) Section {
 	return Section{Routes: []Route{Get("/export", access.Viewer, func(v *Visit) error {
 		return export.Download(v.Writer, sheet.Format(v.Form("format")), func(sink export.Sink) error {
-			_, err := exports.Export(v.Ctx, v.Actor, sink, v.Form("subject"))
+			_, err := exports.Export(v.Context, v.Actor, sink, v.Form("subject"))
 			return err
 		})
 	})}}

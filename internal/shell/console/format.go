@@ -31,7 +31,7 @@ var tones = map[string]string{
 	"running": "busy", "RUNNING": "busy", "merging": "busy", "retracting": "busy",
 }
 
-func (c *Console) functions(p *Pages) template.FuncMap {
+func (c *Console) functions(p *Locale) template.FuncMap {
 	tones := map[string]string{}
 	for _, section := range c.sections {
 		maps.Copy(tones, section.Tones)
@@ -42,8 +42,8 @@ func (c *Console) functions(p *Pages) template.FuncMap {
 		"tone":    func(code any) string { return tones[fmt.Sprint(code)] },
 		"n":       func(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) },
 		"list":    func(items ...any) []any { return items },
-		"text":    Text,
-		"size":    Size,
+		"text":    ValueText,
+		"size":    FormatBytes,
 		"took":    timing.Took,
 		"seconds": timing.FormatSeconds,
 		"json":    indented,
@@ -59,8 +59,8 @@ func (c *Console) functions(p *Pages) template.FuncMap {
 		"line":   func(text string) string { first, _, _ := strings.Cut(text, "\n"); return first },
 		"prefix": func(action string) string { kind, _, _ := strings.Cut(action, "."); return kind },
 
-		"unquoted":   Unquoted,
-		"properties": Members,
+		"unquoted":   JSONText,
+		"properties": JSONFields,
 		"has":        slices.Contains[[]string],
 		"cut":        func(width int, text string) string { return runewidth.Truncate(text, width, "…") },
 		// A task that failed and one that is partial share a status, and people need to tell them apart.
@@ -73,16 +73,16 @@ func (c *Console) functions(p *Pages) template.FuncMap {
 	}
 }
 
-// Text is "" for a nil pointer.
-func Text(value any) string {
+// ValueText is "" for a nil pointer.
+func ValueText(value any) string {
 	if v := reflect.Indirect(reflect.ValueOf(value)); v.IsValid() {
 		return fmt.Sprint(v.Interface())
 	}
 	return ""
 }
 
-// Size writes a number of bytes for people.
-func Size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
+// FormatBytes writes a number of bytes for people.
+func FormatBytes(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
 
 func indented(value json.RawMessage) string {
 	var out bytes.Buffer
@@ -92,8 +92,8 @@ func indented(value json.RawMessage) string {
 	return out.String()
 }
 
-// Unquoted is a JSON string's text, and any other value as it is written.
-func Unquoted(value json.RawMessage) string {
+// JSONText is a JSON string's text, and any other value as it is written.
+func JSONText(value json.RawMessage) string {
 	text := string(value)
 	_ = json.Unmarshal(value, &text) // what is no string stays JSON
 	return text
@@ -116,7 +116,7 @@ func (c *Console) LinkTo(ref string) string {
 // RefPath is kind/name in a path.
 func RefPath(ref string) string { return strings.Replace(url.PathEscape(ref), "%2F", "/", 1) }
 
-func Members(object json.RawMessage) map[string]json.RawMessage {
+func JSONFields(object json.RawMessage) map[string]json.RawMessage {
 	found := map[string]json.RawMessage{}
 	if string(object) != "null" {
 		_ = json.Unmarshal(object, &found) // what is no object has none

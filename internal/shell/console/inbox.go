@@ -3,11 +3,11 @@ package console
 import "github.com/sluice/sluice/internal/core/notice"
 
 func inboxPage(v *Visit) error {
-	notices, err := v.Notices.Inbox(v.Ctx, v.Actor, notice.Filter{Request: v.Paging()})
+	notices, err := v.Notices.Inbox(v.Context, v.Actor, notice.Filter{Request: v.Paging()})
 	return ShowList(v, "inbox", "Inbox", notices, err)
 }
 
 func markRead(v *Visit) error {
-	_, err := v.Notices.MarkRead(v.Ctx, v.Actor, v.Form("up-to"))
-	return v.RedirectUnless("/inbox", err)
+	_, err := v.Notices.MarkRead(v.Context, v.Actor, v.Form("up-to"))
+	return v.RedirectOrFail("/inbox", err)
 }

@@ -14,17 +14,17 @@ import (
 
 const english, chinese = "en", "zh-Hans"
 
-// Pages are the templates in one language.
-type Pages struct {
+// Locale are the templates in one language.
+type Locale struct {
 	language  string
 	phrases   map[string]string
 	templates func() *template.Template
 }
 
 // Language is the tag of the pages' language: en or zh-Hans.
-func (p *Pages) Language() string { return p.language }
+func (p *Locale) Language() string { return p.language }
 
-type languages map[string]*Pages
+type languages map[string]*Locale
 
 // newLanguages reads the phrases of every section, by language. A phrase is its own key in English. A code, such as a
 // status, has an English phrase too.
@@ -41,7 +41,7 @@ func (c *Console) newLanguages() languages {
 	})
 	all := languages{}
 	for name := range phrases {
-		p := &Pages{language: name, phrases: phrases[name]}
+		p := &Locale{language: name, phrases: phrases[name]}
 		p.templates = sync.OnceValue(func() *template.Template {
 			// A run has only the counters that its tasks have counted, and the others must read as 0.
 			all := template.New("").Option("missingkey=zero")
@@ -60,7 +60,7 @@ func (c *Console) newLanguages() languages {
 var offered = language.NewMatcher([]language.Tag{language.English, language.SimplifiedChinese})
 
 // of picks the language that the user chose, and otherwise their browser's.
-func (l languages) of(r *http.Request) *Pages {
+func (l languages) of(r *http.Request) *Locale {
 	for _, chosen := range []string{r.URL.Query().Get("language"), preference(r, "language")} {
 		if l[chosen] != nil {
 			return l[chosen]
@@ -74,10 +74,10 @@ func (l languages) of(r *http.Request) *Pages {
 var singulars = map[string]string{"1 rows": "1 row", "1 members": "1 member", "1 candidates": "1 candidate"}
 
 // Say translates a phrase into the language of the visit, and fills it in.
-func (v *Visit) Say(phrase string, args ...any) string { return v.Pages.Say(phrase, args...) }
+func (v *Visit) Say(phrase string, args ...any) string { return v.Locale.Say(phrase, args...) }
 
 // Say translates a phrase, and fills it in.
-func (p *Pages) Say(phrase string, args ...any) string {
+func (p *Locale) Say(phrase string, args ...any) string {
 	if translated, ok := p.phrases[phrase]; ok {
 		phrase = translated
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // The measures of a drawing, in pixels.
-const BoxWidth, columnGap, rowGap, Margin = 208, 56, 22, 2
+const BoxWidth, columnGap, rowGap, DrawingMargin = 208, 56, 22, 2
 
 // boxNameWidth is the most characters of a name that a box has room for.
 const boxNameWidth = 25
@@ -37,14 +37,14 @@ func (s *slot) middle() int { return s.y + s.len/2 }
 func LayOut(shapes []Shape) (width, height int) {
 	columns := arrange(shapes)
 	for _, column := range columns {
-		height = max(height, heightOf(column)+2*Margin)
+		height = max(height, heightOf(column)+2*DrawingMargin)
 	}
 	for x, column := range columns {
 		// Near what leads to them, which keeps most edges from crossing.
 		slices.SortStableFunc(column, func(a, b *slot) int { return cmp.Compare(a.pull(), b.pull()) })
-		y := Margin + (height-2*Margin-heightOf(column))/2
+		y := DrawingMargin + (height-2*DrawingMargin-heightOf(column))/2
 		for _, s := range column {
-			s.x, s.y = Margin+x*(BoxWidth+columnGap), y
+			s.x, s.y = DrawingMargin+x*(BoxWidth+columnGap), y
 			if y += s.len + rowGap; s.shape != nil {
 				s.shape.X, s.shape.Y = s.x, s.y
 				for _, from := range s.from {
@@ -53,7 +53,7 @@ func LayOut(shapes []Shape) (width, height int) {
 			}
 		}
 	}
-	return len(columns)*(BoxWidth+columnGap) - columnGap + 2*Margin, height
+	return len(columns)*(BoxWidth+columnGap) - columnGap + 2*DrawingMargin, height
 }
 
 func arrange(shapes []Shape) (columns [][]*slot) {

@@ -28,7 +28,7 @@ type lineageBox struct {
 }
 
 func (p lineagePages) lineagePage(v *Visit) error {
-	l, err := p.Lineage.Of(v.Ctx, v.Actor, v.Form("name"))
+	l, err := p.Lineage.Of(v.Context, v.Actor, v.Form("name"))
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package console
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/models"
 )
@@ -23,24 +23,24 @@ func (v *Visit) listRun(run models.Run) (ListedRun, error) {
 	if run.Status != models.RunHeld {
 		return listed, nil
 	}
-	report, err := v.Work.Report(v.Ctx, v.Actor, run.ID)
+	report, err := v.Runs.Report(v.Context, v.Actor, run.ID)
 	if err == nil && report.Decision != "" {
 		listed.Standing = report.Decision
 	}
 	return listed, err
 }
 
-func (v *Visit) listRuns(filter work.RunFilter) ([]ListedRun, error) {
-	runs, err := v.Work.Runs(v.Ctx, v.Actor, filter)
-	listed := make([]ListedRun, len(runs))
-	for i := 0; err == nil && i < len(runs); i++ {
-		listed[i], err = v.listRun(runs[i])
+func (v *Visit) listRuns(filter runs.RunFilter) ([]ListedRun, error) {
+	found, err := v.Runs.List(v.Context, v.Actor, filter)
+	listed := make([]ListedRun, len(found))
+	for i := 0; err == nil && i < len(found); i++ {
+		listed[i], err = v.listRun(found[i])
 	}
 	return listed, err
 }
 
-func newestOf(r *models.Resource, most int) work.RunFilter {
-	return work.RunFilter{Filter: work.Filter{Resource: r.Ref(), Request: paging.Request{Limit: most}}}
+func newestOf(r *models.Resource, most int) runs.RunFilter {
+	return runs.RunFilter{Filter: runs.Filter{Resource: r.Ref(), Request: paging.Request{Limit: most}}}
 }
 
 func (v *Visit) RecentRuns(r *models.Resource) ([]ListedRun, error) {
@@ -49,10 +49,10 @@ func (v *Visit) RecentRuns(r *models.Resource) ([]ListedRun, error) {
 
 // lastRun prefers a real run to a newer dry one, which says nothing of how the resource stands. It is nil if there is no run.
 func (v *Visit) lastRun(r *models.Resource) (*ListedRun, error) {
-	runs, err := v.Work.Runs(v.Ctx, v.Actor, newestOf(r, dryRunsSkipped))
-	if err != nil || len(runs) == 0 {
+	found, err := v.Runs.List(v.Context, v.Actor, newestOf(r, dryRunsSkipped))
+	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	last, err := v.listRun(runs[max(0, slices.IndexFunc(runs, func(run models.Run) bool { return !run.DryRun }))])
+	last, err := v.listRun(found[max(0, slices.IndexFunc(found, func(run models.Run) bool { return !run.DryRun }))])
 	return &last, err
 }

@@ -49,10 +49,10 @@ func (v *Visit) once(handle func(*Visit) error) error {
 	if err != nil {
 		return fmt.Errorf("read the form's files: %w", err)
 	}
-	request := v.Ctx
+	request := v.Context
 	repeated, err := submission.Once(request, v.DB, digest, func(ctx context.Context) *submission.Answer {
-		v.Ctx = ctx
-		defer func() { v.Ctx = request }()
+		v.Context = ctx
+		defer func() { v.Context = request }()
 		if err := handle(v); err != nil {
 			// The form may have acted before it failed, so the error is the answer to repeats too. A 503 says that it has not.
 			if v.fail(err); v.answer != nil && v.answer.Status == http.StatusServiceUnavailable {

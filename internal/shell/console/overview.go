@@ -5,7 +5,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/overview"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/paging"
 )
 
@@ -19,7 +19,7 @@ func OverviewPages(overviews *overview.Service) Section {
 
 func overviewPage(v *Visit, overviews *overview.Service) error {
 	if entries := v.menu.visibleTo(v.Actor); v.Actor.Tenant.Guest() && len(entries) > 0 {
-		return v.RedirectUnless(entries[0].Path, nil)
+		return v.RedirectOrFail(entries[0].Path, nil)
 	}
 	data := struct {
 		*overview.Overview
@@ -30,24 +30,24 @@ func overviewPage(v *Visit, overviews *overview.Service) error {
 		Runs     []ListedRun
 		Findings []Finding
 	}{Span: overview.Span(cmp.Or(v.Form("span"), "24h")), Spans: overview.Spans()}
-	steps, err := overviews.Activity(v.Ctx, v.Actor, data.Span)
+	steps, err := overviews.Activity(v.Context, v.Actor, data.Span)
 	if err != nil {
 		return err
 	}
-	if data.Overview, err = overviews.Overview(v.Ctx, v.Actor); err != nil {
+	if data.Overview, err = overviews.Overview(v.Context, v.Actor); err != nil {
 		return err
 	}
-	if data.Runs, err = v.listRuns(work.RunFilter{Filter: work.Filter{Request: paging.Request{Limit: 8}}}); err != nil {
+	if data.Runs, err = v.listRuns(runs.RunFilter{Filter: runs.Filter{Request: paging.Request{Limit: 8}}}); err != nil {
 		return err
 	}
-	data.Alarms, data.Charts = alarms(v.Pages, data.Overview), charts(v.Pages, steps)
+	data.Alarms, data.Charts = alarms(v.Locale, data.Overview), charts(v.Locale, steps)
 	for _, condition := range data.Conditions {
 		data.Findings = append(data.Findings, findingOf(v, condition))
 	}
 	return v.Show("overview", v.Say("Overview"), data)
 }
 
-func alarms(p *Pages, o *overview.Overview) (found []alarm) {
+func alarms(p *Locale, o *overview.Overview) (found []alarm) {
 	if !o.RedisUp {
 		found = append(found, alarm{p.Say("Redis is down, full or read-only."), p.Say("Nothing is lost: work goes on when it is back."), "sluice doctor"})
 	}
@@ -82,11 +82,11 @@ func findingOf(v *Visit, c overview.Condition) Finding {
 func steerQueue(v *Visit) (err error) {
 	switch v.Request.PathValue("verb") {
 	case "pause":
-		_, err = v.Work.PauseQueue(v.Ctx, v.Actor, v.Form("queue"))
+		_, err = v.Runs.PauseQueue(v.Context, v.Actor, v.Form("queue"))
 	case "resume":
-		_, err = v.Work.ResumeQueue(v.Ctx, v.Actor, v.Form("queue"))
+		_, err = v.Runs.ResumeQueue(v.Context, v.Actor, v.Form("queue"))
 	default:
 		err = ErrNoSuchVerb
 	}
-	return v.RedirectUnless("/", err)
+	return v.RedirectOrFail("/", err)
 }

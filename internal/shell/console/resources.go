@@ -24,7 +24,7 @@ type listed struct {
 
 func (v *Visit) ListResources(filter resource.Filter) (List[listed], error) {
 	filter.Request = v.Paging()
-	resources, err := v.Resources.List(v.Ctx, v.Actor, filter)
+	resources, err := v.Resources.List(v.Context, v.Actor, filter)
 	rows := make([]listed, len(resources))
 	for i := 0; err == nil && i < len(resources); i++ {
 		r := resources[i]
@@ -42,7 +42,7 @@ func resourcesPage(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	all, err := v.Resources.List(v.Ctx, v.Actor, resource.Filter{})
+	all, err := v.Resources.List(v.Context, v.Actor, resource.Filter{})
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (v *Visit) editorOf(ref string, version int) (e editor, err error) {
 	if ref == "" {
 		return editor{Kinds: slices.DeleteFunc(v.Resources.Kinds(), func(kind string) bool { return !v.Resources.Writable(v.Actor, kind) })}, nil
 	}
-	if e.History, err = v.Resources.History(v.Ctx, v.Actor, ref); err != nil {
+	if e.History, err = v.Resources.History(v.Context, v.Actor, ref); err != nil {
 		return e, err
 	}
 	e.Opened = resource.OpenedAt(e.Resource)
@@ -102,9 +102,9 @@ func (v *Visit) editorOf(ref string, version int) (e editor, err error) {
 
 func (v *Visit) showEditor(status int, e editor) error {
 	if e.History == nil {
-		return v.ShowAs(status, "resource", v.Say("New resource"), e)
+		return v.ShowWithStatus(status, "resource", v.Say("New resource"), e)
 	}
-	return v.ShowAs(status, "resource", e.Resource.Ref(), e)
+	return v.ShowWithStatus(status, "resource", e.Resource.Ref(), e)
 }
 
 func (v *Visit) ref() string { return v.Request.PathValue("kind") + "/" + v.Request.PathValue("name") }
@@ -136,11 +136,11 @@ func steerResource(v *Visit) (err error) {
 	case "delete":
 		return deleteResource(v)
 	case "test":
-		return v.FollowRun(v.Notices.Test(v.Ctx, v.Actor, v.Request.PathValue("name")))
+		return v.RedirectToRun(v.Notices.Test(v.Context, v.Actor, v.Request.PathValue("name")))
 	case "restore":
 		version, _ := strconv.Atoi(v.Form("version")) // without one, out of the recycle bin
-		_, err = v.Resources.Restore(v.Ctx, v.Actor, v.ref(), version)
-		return v.RedirectUnless(path.Dir(v.Request.URL.EscapedPath())+"?saved=1", err)
+		_, err = v.Resources.Restore(v.Context, v.Actor, v.ref(), version)
+		return v.RedirectOrFail(path.Dir(v.Request.URL.EscapedPath())+"?saved=1", err)
 	default:
 		return ErrNoSuchVerb
 	}
@@ -148,9 +148,9 @@ func steerResource(v *Visit) (err error) {
 
 // deleteResource first shows what is downstream. Afterwards it shows what could not be cleared up on another server.
 func deleteResource(v *Visit) error {
-	downstream, warnings, err := v.Resources.DeleteOrAsk(v.Ctx, v.Actor, v.ref(), v.Form("anyway") != "")
+	downstream, warnings, err := v.Resources.DeleteOrAsk(v.Context, v.Actor, v.ref(), v.Form("anyway") != "")
 	if len(downstream)+len(warnings) == 0 {
-		return v.RedirectUnless("/resources?deleted=1", err)
+		return v.RedirectOrFail("/resources?deleted=1", err)
 	}
 	e, err := v.editorOf(v.ref(), 0)
 	if err != nil {

@@ -11,16 +11,16 @@ import (
 const comingShown = 8
 
 func (p schedulePages) schedulesPage(v *Visit) error {
-	all, err := p.Firings.Schedules(v.Ctx, v.Actor, v.Paging())
+	all, err := p.Firings.Schedules(v.Context, v.Actor, v.Paging())
 	return ShowList(v, "schedules", "Schedules", all, err)
 }
 
 func (p schedulePages) schedulePage(v *Visit) error {
-	outlook, err := p.Firings.Next(v.Ctx, v.Actor, v.ref(), "", comingShown)
+	outlook, err := p.Firings.Next(v.Context, v.Actor, v.ref(), "", comingShown)
 	if err != nil {
 		return err
 	}
-	firings, err := p.Firings.Firings(v.Ctx, v.Actor, v.ref(), v.Paging())
+	firings, err := p.Firings.Firings(v.Context, v.Actor, v.ref(), v.Paging())
 	if err != nil {
 		return err
 	}
@@ -33,17 +33,17 @@ func (p schedulePages) schedulePage(v *Visit) error {
 func (p schedulePages) steerSchedule(v *Visit) (err error) {
 	switch v.Request.PathValue("verb") {
 	case "pause":
-		_, err = v.Resources.Pause(v.Ctx, v.Actor, v.ref())
+		_, err = v.Resources.Pause(v.Context, v.Actor, v.ref())
 	case "resume":
-		_, err = v.Resources.Resume(v.Ctx, v.Actor, v.ref())
+		_, err = v.Resources.Resume(v.Context, v.Actor, v.ref())
 	case "backfill":
-		_, err = p.Firings.Backfill(v.Ctx, v.Actor, v.ref(), firing.Backfill{
+		_, err = p.Firings.Backfill(v.Context, v.Actor, v.ref(), firing.Backfill{
 			From: timing.Moment(v.Form("from")), To: timing.Moment(v.Form("to")), Force: v.Form("force") != "",
 		})
 	default:
 		return ErrNoSuchVerb
 	}
-	return v.RedirectUnless("/schedules/"+RefPath(v.ref()), err)
+	return v.RedirectOrFail("/schedules/"+RefPath(v.ref()), err)
 }
 
 type schedulePages struct{ Firings *firing.Service }
@@ -55,7 +55,7 @@ func SchedulePages(firings *firing.Service) Section {
 		Routes: []Route{
 			Get("/schedules", access.Viewer, p.schedulesPage),
 			Get("/schedules/{kind}/{name}", access.Viewer, p.schedulePage),
-			Post("/schedules/{kind}/{name}/{verb}", access.Operator, SmallForm, p.steerSchedule),
+			Post("/schedules/{kind}/{name}/{verb}", access.Operator, SmallFormBytes, p.steerSchedule),
 		},
 		Menu: []MenuEntry{{Group: WorkMenu, Order: 30, Path: "/schedules", Title: "Schedules"}},
 		Findings: map[overview.ConditionKind]func(*Visit, overview.Condition) Finding{

@@ -12,13 +12,13 @@ import (
 
 var (
 	// A browser takes // and /\ for the start of another site's address, and drops tabs and line breaks first.
-	OwnPath = regexp.MustCompile(`^/([^/\\\s][^\\\s]*)?$`)
-	choice  = regexp.MustCompile(`^[A-Za-z-]{1,10}$`)
+	LocalPath = regexp.MustCompile(`^/([^/\\\s][^\\\s]*)?$`)
+	choice    = regexp.MustCompile(`^[A-Za-z-]{1,10}$`)
 )
 
-// Next is where the user was going, if that is on this site.
-func (v *Visit) Next() string {
-	if path := v.Form("next"); OwnPath.MatchString(path) {
+// NextPath is where the user was going, if that is on this site.
+func (v *Visit) NextPath() string {
+	if path := v.Form("next"); LocalPath.MatchString(path) {
 		return path
 	}
 	return "/"
@@ -32,7 +32,7 @@ func signInPage(v *Visit) error {
 	if code := v.Form("code"); code != "" && v.Request.Method == http.MethodGet { // a HEAD is no person
 		return v.open(models.Link, code, "That link has been used, or has expired.")
 	}
-	return v.Show("sign-in", v.Say("Sign in"), signInForm{Next: v.Next()})
+	return v.Show("sign-in", v.Say("Sign in"), signInForm{Next: v.NextPath()})
 }
 
 func signIn(v *Visit) error {
@@ -40,22 +40,22 @@ func signIn(v *Visit) error {
 }
 
 func (v *Visit) open(kind models.TokenKind, secret, refusal string) error {
-	session, err := v.Tokens.SignIn(v.Ctx, kind, secret)
+	session, err := v.Tokens.SignIn(v.Context, kind, secret)
 	if errors.Is(err, token.ErrUnknown) {
-		return v.ShowAs(http.StatusUnauthorized, "sign-in", v.Say("Sign in"), signInForm{v.Next(), v.Say(refusal)})
+		return v.ShowWithStatus(http.StatusUnauthorized, "sign-in", v.Say("Sign in"), signInForm{v.NextPath(), v.Say(refusal)})
 	}
 	if err == nil {
 		v.setCookie(token.Cookie, session.Secret, session.Expires)
 	}
-	return v.RedirectUnless(v.Next(), err)
+	return v.RedirectOrFail(v.NextPath(), err)
 }
 
 func signOut(v *Visit) (err error) {
 	if cookie, missing := v.Request.Cookie(token.Cookie); missing == nil {
-		err = v.Tokens.SignOut(v.Ctx, cookie.Value)
+		err = v.Tokens.SignOut(v.Context, cookie.Value)
 	}
 	v.setCookie(token.Cookie, "", time.Unix(1, 0))
-	return v.RedirectUnless("/sign-in", err)
+	return v.RedirectOrFail("/sign-in", err)
 }
 
 func (v *Visit) setCookie(name, value string, expires time.Time) {
@@ -67,7 +67,7 @@ func (v *Visit) setCookie(name, value string, expires time.Time) {
 
 func setPreferences(v *Visit) error {
 	v.keepPreferences()
-	return v.RedirectUnless(v.Next(), nil)
+	return v.RedirectOrFail(v.NextPath(), nil)
 }
 
 func (v *Visit) keepPreferences() {

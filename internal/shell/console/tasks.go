@@ -1,13 +1,13 @@
 package console
 
 import (
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/models"
 )
 
 func tasksPage(v *Visit) error {
-	tasks, err := v.Work.Tasks(v.Ctx, v.Actor,
-		work.TaskFilter{Filter: v.filter(), Type: v.Form("type"), Status: models.Status(v.Form("status")), RunID: v.Form("run_id")})
+	tasks, err := v.Runs.Tasks(v.Context, v.Actor,
+		runs.TaskFilter{Filter: v.filter(), Type: v.Form("type"), Status: models.Status(v.Form("status")), RunID: v.Form("run_id")})
 	if err != nil {
 		return err
 	}
@@ -15,11 +15,11 @@ func tasksPage(v *Visit) error {
 		List[models.Task]
 		Statuses []models.Status
 		Types    []string
-	}{ListOf(v, tasks), models.Statuses(), v.Work.Engine.Types()})
+	}{ListOf(v, tasks), models.Statuses(), v.Runs.Engine.Types()})
 }
 
 func taskPage(v *Visit) error {
-	task, err := v.Work.Task(v.Ctx, v.Actor, v.Request.PathValue("id"))
+	task, err := v.Runs.Task(v.Context, v.Actor, v.Request.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -29,14 +29,14 @@ func taskPage(v *Visit) error {
 func steerTask(v *Visit) error {
 	switch id := v.Request.PathValue("id"); v.Request.PathValue("verb") {
 	case "retry":
-		task, err := v.Work.RetryTask(v.Ctx, v.Actor, id)
+		task, err := v.Runs.RetryTask(v.Context, v.Actor, id)
 		if err != nil {
 			return err
 		}
-		return v.RedirectUnless("/tasks/"+task.ID, nil)
+		return v.RedirectOrFail("/tasks/"+task.ID, nil)
 	case "cancel":
-		cancelled, err := v.Work.CancelTask(v.Ctx, v.Actor, id)
-		return v.RedirectUnless("/tasks/"+cancelled.ID, err)
+		cancelled, err := v.Runs.CancelTask(v.Context, v.Actor, id)
+		return v.RedirectOrFail("/tasks/"+cancelled.ID, err)
 	default:
 		return ErrNoSuchVerb
 	}

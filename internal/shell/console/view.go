@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/paging"
 )
 
-const PageRows = 50
+const RowsPerPage = 50
 
 // View is what every template is given. Data is the page's own.
 type View struct {
@@ -69,19 +69,19 @@ func (w View) Menu() []MenuEntry { return w.Visit.menu.visibleTo(w.Actor) }
 func (w View) Current() string { return w.Visit.menu.current(w.URL.Path) }
 
 func (v *Visit) Show(page, title string, data any) error {
-	return v.ShowAs(http.StatusOK, page, title, data)
+	return v.ShowWithStatus(http.StatusOK, page, title, data)
 }
 
-// ShowAs renders all of a page before it sends any, so that a failure can still be told.
-func (v *Visit) ShowAs(status int, page, title string, data any) error {
+// ShowWithStatus renders all of a page before it sends any, so that a failure can still be told.
+func (v *Visit) ShowWithStatus(status int, page, title string, data any) error {
 	var html bytes.Buffer
 	back := "/"
 	if v.Request.Method == http.MethodGet {
 		back = v.Request.URL.RequestURI()
 	}
-	unread, _ := v.Notices.Unread(v.Ctx, v.Actor) // a page can do without it, as the one that says why must
-	err := v.Pages.templates().ExecuteTemplate(&html, page, View{
-		Title: title, Actor: v.Actor, Language: v.Pages.language, Theme: preference(v.Request, "theme"), URL: v.Request.URL, Back: back, Unread: unread, Data: data,
+	unread, _ := v.Notices.Unread(v.Context, v.Actor) // a page can do without it, as the one that says why must
+	err := v.Locale.templates().ExecuteTemplate(&html, page, View{
+		Title: title, Actor: v.Actor, Language: v.Locale.language, Theme: preference(v.Request, "theme"), URL: v.Request.URL, Back: back, Unread: unread, Data: data,
 		Visit: v,
 	})
 	if err != nil {
@@ -98,7 +98,7 @@ type List[T any] struct {
 }
 
 func (v *Visit) Paging() paging.Request {
-	return paging.Request{After: v.Form("after"), Limit: PageRows}
+	return paging.Request{After: v.Form("after"), Limit: RowsPerPage}
 }
 
 func ListOf[T paging.Cursored](v *Visit, rows []T) List[T] {

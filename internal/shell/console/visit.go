@@ -16,11 +16,11 @@ import (
 // Visit is one request.
 type Visit struct {
 	*Console
-	Ctx     context.Context //nolint:containedctx // the request's
+	Context context.Context //nolint:containedctx // the request's
 	Writer  http.ResponseWriter
 	Request *http.Request
 	Actor   access.Actor
-	Pages   *Pages
+	Locale  *Locale
 	// answer is what has been sent, or nil.
 	answer *submission.Answer
 }
@@ -66,19 +66,19 @@ func (v *Visit) fail(err error) {
 		v.Redirect("/sign-in") // an earlier submission has ended the session
 		return
 	case over:
-		status, message = http.StatusRequestEntityTooLarge, v.Say("What was sent is over the limit of %s.", Size(tooLarge.Limit))
+		status, message = http.StatusRequestEntityTooLarge, v.Say("What was sent is over the limit of %s.", FormatBytes(tooLarge.Limit))
 	default:
-		status, message = conceal.Answer(v.Ctx, v.Log.With("route", v.Request.Pattern), v.Request.Method, err)
+		status, message = conceal.Answer(v.Context, v.Log.With("route", v.Request.Pattern), v.Request.Method, err)
 		message = v.Redact(message)
 	}
-	if v.ShowAs(status, "error", "", message) != nil {
+	if v.ShowWithStatus(status, "error", "", message) != nil {
 		http.Error(v.Writer, message, status)
 	}
 }
 
 // sentByForm reports whether a small request that serve has not read came from one of the console's forms.
 func (v *Visit) sentByForm() bool {
-	v.Request.Body = http.MaxBytesReader(v.Writer, v.Request.Body, SmallForm)
+	v.Request.Body = http.MaxBytesReader(v.Writer, v.Request.Body, SmallFormBytes)
 	return v.Request.PostFormValue(pageIDField) != ""
 }
 
@@ -102,8 +102,8 @@ func (v *Visit) send(answer *submission.Answer) {
 	_, _ = v.Writer.Write(answer.Page) // an error means that the browser has gone
 }
 
-// RedirectUnless goes to a path, unless there is an error.
-func (v *Visit) RedirectUnless(path string, err error) error {
+// RedirectOrFail goes to a path, unless there is an error.
+func (v *Visit) RedirectOrFail(path string, err error) error {
 	if err == nil {
 		v.Redirect(path)
 	}

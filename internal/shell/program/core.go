@@ -24,9 +24,9 @@ import (
 	"github.com/sluice/sluice/internal/core/parameter"
 	"github.com/sluice/sluice/internal/core/rejected"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/core/tag"
 	"github.com/sluice/sluice/internal/core/token"
-	"github.com/sluice/sluice/internal/core/work"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/settings"
 	"github.com/sluice/sluice/internal/shell/api"
@@ -51,7 +51,7 @@ type Core struct {
 	Transport http.RoundTripper
 
 	Resources   *resource.Store
-	Work        *work.Service
+	Runs        *runs.Service
 	Tokens      *token.Service
 	Connections *connection.Service
 	Parameters  *parameter.Service
@@ -75,7 +75,7 @@ func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Re
 	connections := &connection.Service{DB: db, Secrets: s.Secrets, UserSQLURL: s.UserSQLURL}
 	return Core{
 		Settings: s, Log: e.Log, Metrics: series, DB: db, Engine: e, Transport: action.NewTransport(),
-		Resources: resources, Work: &work.Service{Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
+		Resources: resources, Runs: &runs.Service{Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
 		Connections: connections, Parameters: &parameter.Service{Connections: connections},
 		Datasets: &dataset.Service{Connections: connections, Drivers: map[connection.Driver]dataset.Opener{}},
 		Limiter:  limiter, Actions: action.Catalogue{}, Exports: &export.Service{DB: db}, Rejected: &rejected.Sources{},
@@ -86,7 +86,7 @@ func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Re
 
 func coreKinds(c Core) Feature {
 	return Feature{
-		Kinds:    []resource.AnyKind{limit.Kind(), c.Work.Kind(), connection.Kind(), c.Datasets.Kind(), c.Actions.Kind(), tag.Kind(), parameter.Kind()},
+		Kinds:    []resource.AnyKind{limit.Kind(), c.Runs.Kind(), connection.Kind(), c.Datasets.Kind(), c.Actions.Kind(), tag.Kind(), parameter.Kind()},
 		Handlers: []worker.Handler{handlers.Handle(parameter.FillTask, c.Parameters.Fill)},
 		Actions:  []actions.Action{action.Tag(c.Datasets), action.Untag(c.Datasets), action.HTTP(c.Transport, c.Settings.Secrets), action.SQL(c.Connections)},
 		Routes:   api.TagRoutes(&tag.Service{DB: c.DB, Datasets: c.Datasets}),

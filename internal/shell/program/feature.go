@@ -20,7 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/core/prune"
 	"github.com/sluice/sluice/internal/core/rejected"
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/core/work"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/shell/api"
 	"github.com/sluice/sluice/internal/shell/cli"
@@ -62,7 +62,7 @@ type Feature struct {
 	// Pages are its part of the console.
 	Pages console.Section
 	// Reporters add its section to the reports of its runs.
-	Reporters []work.Reporter
+	Reporters []runs.Reporter
 	// Exports are the subjects that it offers to `sluice export`, and to its route and page.
 	Exports []export.Source
 	// Rejected lists its rejected rows beside those of files.

@@ -48,9 +48,9 @@ func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Pr
 	p.redis = connect.NewNamespacedRedis(p.namespace.Name)
 	c := newCore(s, log, p.postgres.DB, p.redis, p.counted)
 	firings := &firing.Service{Engine: c.Engine, Resources: c.Resources}
-	p.Core, p.overviews, p.scheduler = c, &overview.Service{Work: c.Work}, &scheduler.Scheduler{Firings: firings, Now: time.Now}
+	p.Core, p.overviews, p.scheduler = c, &overview.Service{Runs: c.Runs}, &scheduler.Scheduler{Firings: firings, Now: time.Now}
 	p.notices = &notice.Service{
-		Work: c.Work, Resources: c.Resources, Sender: channel.Sender{Secrets: s.Secrets, Transport: c.Transport}, PublicURL: s.PublicURL,
+		Runs: c.Runs, Resources: c.Resources, Sender: channel.Sender{Secrets: s.Secrets, Transport: c.Transport}, PublicURL: s.PublicURL,
 	}
 	p.doctor = &doctor.Doctor{
 		UserSQLURL: s.UserSQLURL, Secrets: s.Secrets, PoolSize: s.DatabaseConnections, Concurrency: s.Concurrency,
@@ -77,7 +77,7 @@ func (p *Program) register() {
 		c.Resources.Register(f.Kinds...)
 		p.err = errors.Join(p.err, c.Engine.HandleBuiltin(f.Handlers...), c.Engine.Handle(f.UserHandlers...), c.Actions.Register(f.Actions...))
 		maps.Copy(c.Datasets.Drivers, f.DatasetDrivers)
-		c.Work.Reporters = append(c.Work.Reporters, f.Reporters...)
+		c.Runs.Reporters = append(c.Runs.Reporters, f.Reporters...)
 		c.Exports.Sources = append(c.Exports.Sources, f.Exports...)
 		c.Rejected.All = append(c.Rejected.All, f.Rejected...)
 		p.overviews.Troubles = append(p.overviews.Troubles, f.Troubles)

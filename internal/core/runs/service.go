@@ -1,5 +1,5 @@
-// Package work has the operations on runs, tasks and queues: looking at them, and cancelling, retrying and pausing.
-package work
+// Package runs has the operations on runs, tasks and queues: looking at them, and cancelling, retrying and pausing.
+package runs
 
 import (
 	"context"

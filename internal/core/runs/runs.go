@@ -1,4 +1,4 @@
-package work
+package runs
 
 import (
 	"context"
@@ -19,8 +19,8 @@ type RunFilter struct {
 	Status models.RunStatus
 }
 
-// Runs lists runs.
-func (s *Service) Runs(ctx context.Context, actor access.Actor, filter RunFilter) ([]models.Run, error) {
+// List lists runs.
+func (s *Service) List(ctx context.Context, actor access.Actor, filter RunFilter) ([]models.Run, error) {
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
