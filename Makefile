@@ -9,14 +9,21 @@ FUZZTIME ?= 10m
 BENCH ?= .
 ROUNDS ?= 5
 
+# Every test is in exactly one of two tiers. `make test-slow` runs the packages that are listed here, and the tests of other
+# packages whose names begin with TestSlow. `make test` runs all the rest.
+SLOW_PACKAGES := ./internal/feature/audiences/opensearch ./internal/feature/audiences/spark ./internal/drill ./internal/bench
+OTHER_PACKAGES = $(filter-out $(shell go list $(SLOW_PACKAGES)),$(shell go list ./...))
+SLOW_TESTS := ^TestSlow
+# `make lint` runs go vet.
+GO_TEST = go test -vet=off $(TESTFLAGS)
+
 # The tests of OpenSearch and Spark skip unless they are told where those are installed.
-JAVA_PACKAGES := ./internal/feature/audiences/opensearch ./internal/feature/audiences/spark
 JAVA_SERVERS := SLUICE_TEST_OPENSEARCH="$(CURDIR)/.tools/opensearch-3.5.0" SLUICE_TEST_SPARK="$(CURDIR)/.tools/spark-4.1.2"
 
 # The packages whose tests run a second time, with Valkey in place of Redis. Its folder has it under the name redis-server too.
 VALKEY_PACKAGES := ./worker/engine ./internal/core/limit ./internal/platform/connect
 
-.PHONY: demo build dist test test-java test-valkey test-all lint bench drill fuzz setup
+.PHONY: demo build dist test test-slow test-valkey test-all lint bench drill fuzz setup
 
 demo: build
 	@scripts/demo
@@ -29,17 +36,18 @@ dist:
 
 test:
 	@scripts/setup test
-	go test $(TESTFLAGS) $(filter-out $(shell go list $(JAVA_PACKAGES)),$(shell go list ./...))
+	@$(GO_TEST) -skip '$(SLOW_TESTS)' $(OTHER_PACKAGES)
 
-test-java:
+test-slow:
 	@scripts/setup all
-	$(JAVA_SERVERS) go test $(TESTFLAGS) $(JAVA_PACKAGES)
+	@$(GO_TEST) -run '$(SLOW_TESTS)' $(OTHER_PACKAGES)
+	$(JAVA_SERVERS) $(GO_TEST) $(SLOW_PACKAGES)
 
 test-valkey:
 	@scripts/setup valkey
-	PATH="$(CURDIR)/.tools/valkey-9.1.0/bin:$$PATH" go test $(TESTFLAGS) $(VALKEY_PACKAGES)
+	PATH="$(CURDIR)/.tools/valkey-9.1.0/bin:$$PATH" $(GO_TEST) $(VALKEY_PACKAGES)
 
-test-all: test test-java test-valkey
+test-all: test test-slow test-valkey
 
 lint: $(LINTER)
 	go build ./...

@@ -18,7 +18,7 @@ func alerts(t *testing.T) (all []alert) {
 	return all
 }
 
-func TestPromtoolPassesTheConfigAndTheAlerts(t *testing.T) {
+func TestSlowPromtoolPassesTheConfigAndTheAlerts(t *testing.T) {
 	t.Parallel()
 	for _, args := range [][]string{
 		{"check", "config", "prometheus/prometheus.yml"},

@@ -26,6 +26,7 @@ type prometheus struct {
 }
 
 func startPrometheus(t *testing.T, target string) *prometheus {
+	testbed.RequireSlow(t)
 	dir := t.TempDir()
 	config := strings.NewReplacer("sluice:8080", target, "scrape_interval: 15s", "scrape_interval: 1s").Replace(read(t, "prometheus/prometheus.yml"))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), []byte(config), 0o600))
@@ -37,7 +38,7 @@ func startPrometheus(t *testing.T, target string) *prometheus {
 	cmd := exec.CommandContext(t.Context(), "prometheus",
 		"--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0")
 	cmd.Dir, cmd.Stderr = dir, log
-	require.NoError(t, cmd.Start(), "`make setup` installs it")
+	require.NoError(t, cmd.Start(), "`make test-all` installs it")
 	t.Cleanup(func() {
 		_ = cmd.Wait() // the test's end kills it
 		if t.Failed() {

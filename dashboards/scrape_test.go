@@ -141,7 +141,7 @@ func (s *scraped) families() map[string][]string {
 	return families
 }
 
-func TestPrometheusScrapesARunningSluice(t *testing.T) {
+func TestSlowPrometheusScrapesARunningSluice(t *testing.T) {
 	t.Parallel()
 	s := newScraped(t)
 

@@ -99,3 +99,10 @@ func Dir(t testing.TB) string {
 func Logger(t testing.TB) *slog.Logger {
 	return slog.New(slog.NewTextHandler(t.Output(), nil))
 }
+
+// RequireSlow fails a test that `make test` would run. Call it before using a program that only `make test-all` installs.
+// The Makefile tells the two kinds of test apart by their names.
+func RequireSlow(t testing.TB) {
+	t.Helper()
+	require.Regexp(t, `^(TestSlow|Benchmark)`, t.Name(), "this test needs more than `make test` installs, so its name must begin with TestSlow")
+}

@@ -22,6 +22,7 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T, expected ...string) *browser {
+	testbed.RequireSlow(t)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1360, 900),
 		chromedp.WSURLReadTimeout(testbed.Patience), chromedp.Flag("lang", "en"), chromedp.Flag("disable-component-update", true))
 	if os.Geteuid() == 0 { // Chromium will not start as root with its sandbox

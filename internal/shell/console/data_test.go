@@ -20,7 +20,7 @@ name: leads
 spec: {path: /leads, sql: "select name from replica.leads where id = :id", params: [{name: id, type: integer}]}
 `
 
-func TestARowGoesFromItsSourceToAnEndpointInTheBrowser(t *testing.T) {
+func TestSlowARowGoesFromItsSourceToAnEndpointInTheBrowser(t *testing.T) {
 	t.Parallel()
 	crm := pipelinetest.New(t, connection.Postgres)
 	crm.Exec(`create table leads (id int primary key, name text); create table notes (id int primary key, body text);

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestAnAdminUploadsEditsExplainsAndRetracts(t *testing.T) {
+func TestSlowAnAdminUploadsEditsExplainsAndRetracts(t *testing.T) {
 	t.Parallel()
 	s, b := newSite(t), newBrowser(t)
 	token := s.token("admin")

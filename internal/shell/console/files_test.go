@@ -6,7 +6,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-func TestAnUploadTakesOptionsAndSaysWhatWasNotRead(t *testing.T) {
+func TestSlowAnUploadTakesOptionsAndSaysWhatWasNotRead(t *testing.T) {
 	t.Parallel()
 	s, b := newSite(t), newBrowser(t)
 	file := s.write("jobs.csv", []byte("x;above;1\nID;Salary Min;First Publish Datetime;Year;<b>Notes\na;15.000;03/04/2025;;x\nb;lots;;many;\n"))

@@ -83,7 +83,7 @@ func (s *site) decisions(task string) string {
 
 func (b *browser) types(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
 
-func TestAReviewerTakesAnExtractionToTheGraphByKeyboard(t *testing.T) {
+func TestSlowAReviewerTakesAnExtractionToTheGraphByKeyboard(t *testing.T) {
 	t.Parallel()
 	s, b := graphSite(t), newBrowser(t, "a status of 409")
 	b.open(s.signIn)

@@ -120,7 +120,7 @@ func TestSigningOutTwiceLeadsToTheSamePage(t *testing.T) {
 	}
 }
 
-func TestTheSecondClickOfADoubleClickPressesNothingOnTheNextPage(t *testing.T) {
+func TestSlowTheSecondClickOfADoubleClickPressesNothingOnTheNextPage(t *testing.T) {
 	t.Parallel()
 	s, b := newSite(t), newBrowser(t)
 	b.open(s.signIn)

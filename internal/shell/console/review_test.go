@@ -111,7 +111,7 @@ func TestEachFormOfTheGraphActsOnceOnADoubleClick(t *testing.T) {
 	})
 }
 
-func TestADoubleClickOrAHeldKeyDecidesOnOneCandidate(t *testing.T) {
+func TestSlowADoubleClickOrAHeldKeyDecidesOnOneCandidate(t *testing.T) {
 	t.Parallel()
 	s, b := graphSite(t), newBrowser(t, "a status of 409")
 	task := s.reviewable(s.token("operator"), skills(6)...)

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestAFlowIsDrawnAsItRunsAndResumedInTheBrowser(t *testing.T) {
+func TestSlowAFlowIsDrawnAsItRunsAndResumedInTheBrowser(t *testing.T) {
 	t.Parallel()
 	s, b := newSite(t), newBrowser(t)
 	s.apply(nightly)

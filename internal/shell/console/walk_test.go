@@ -39,7 +39,7 @@ func (b *browser) asksBeforeLeaving(asks bool) {
 	b.until(`!dispatchEvent(new Event("beforeunload", {cancelable: true})) === %t`, asks)
 }
 
-func TestAnOwnerUploadsBuildsRunsAndApproves(t *testing.T) {
+func TestSlowAnOwnerUploadsBuildsRunsAndApproves(t *testing.T) {
 	t.Parallel()
 	s, b := newSite(t), newBrowser(t)
 	b.open(s.url + "/files")
@@ -108,7 +108,7 @@ func TestAnOwnerUploadsBuildsRunsAndApproves(t *testing.T) {
 	assert.Equal(t, 2, tagged())
 }
 
-func TestAnOperatorFindsAFailureAndRetriesIt(t *testing.T) {
+func TestSlowAnOperatorFindsAFailureAndRetriesIt(t *testing.T) {
 	t.Parallel()
 	s, b := newSite(t), newBrowser(t)
 	s.Run(1, "task", "enqueue", "fragile", "--retries", "0")

@@ -21,14 +21,14 @@ import (
 )
 
 // scripts/setup installs the linter here.
-const linter = "../../../.tools/cypher-lint-2.0.0-next.38/node_modules"
+const linter = "../../../../.tools/cypher-lint-2.0.0-next.38/node_modules"
 
 // lint returns the errors and warnings of each call.
 func lint(t *testing.T, calls []call) (complaints [][]string) {
 	t.Helper()
 	modules, err := filepath.Abs(linter)
 	require.NoError(t, err)
-	require.DirExists(t, modules, "run: scripts/setup test")
+	require.DirExists(t, modules, "run: scripts/setup all")
 	input, err := json.Marshal(calls)
 	require.NoError(t, err)
 	node := exec.CommandContext(t.Context(), "node", "testdata/lint.cjs")
@@ -56,7 +56,7 @@ func everyCall(t *testing.T) []call {
 	return slices.Concat(db.committed...)
 }
 
-func TestEveryStatementPassesNeo4jsLinter(t *testing.T) {
+func TestSlowEveryStatementPassesNeo4jsLinter(t *testing.T) {
 	tenant := map[string]any{"tenant": "north"}
 	good := append(everyCall(t), call{readNodes, tenant}, call{readEdges, tenant})
 	rows := map[string]any{"tenant": "north", "rows": []any{}}
