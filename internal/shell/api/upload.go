@@ -32,7 +32,7 @@ type Upload struct {
 
 // attacher is the input of a route whose body is a file.
 type attacher interface {
-	readFile(use func(name string, content spool.File) error) error
+	ReadFile(use func(name string, content spool.File) error) error
 }
 
 // describeFile returns the OpenAPI description of the body if the input I has a file attached, and otherwise nil.
