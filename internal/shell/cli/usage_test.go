@@ -73,7 +73,8 @@ func TestDoctor(t *testing.T) {
 	}
 	// The tests' PostgreSQL runs without fsync.
 	assert.Equal(t, map[string]string{
-		"redis": "ok", "eviction": "ok", "grants": "ok", "pools": "ok", "postgresql": "warning", "schema": "ok", "workers": "ok", "schedulers": "ok", "queue default": "ok",
+		"redis": "ok", "eviction": "ok", "grants": "ok", "pools": "ok", "postgresql": "warning",
+		"schema": "ok", "workers": "ok", "schedulers": "ok", "queue default": "ok",
 	}, health(site, 3))
 
 	site.Run(0, "apply", "-f", write(t, "task.yaml", []byte(`{kind: Task, name: a, spec: {type: say, schedule: {cron: "@daily"}}}`)))
