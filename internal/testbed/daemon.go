@@ -58,9 +58,15 @@ func FreePort() (string, error) {
 // Daemon starts a server that a test binary's tests share, and waits until ready returns nil. Its output goes to a file in
 // dir. It is killed, with its children, when the binary ends.
 func Daemon(cmd *exec.Cmd, dir string, ready func() error) error {
+	_, err := startDaemon(cmd, dir, ready)
+	return err
+}
+
+// startDaemon is Daemon, and returns a function that kills the server sooner.
+func startDaemon(cmd *exec.Cmd, dir string, ready func() error) (kill func(), err error) {
 	log, err := os.Create(filepath.Join(dir, "daemon.log"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer log.Close()
 	if cmd.SysProcAttr == nil {
@@ -68,18 +74,18 @@ func Daemon(cmd *exec.Cmd, dir string, ready func() error) error {
 	}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setpgid = log, log, true
 	if err := cmd.Start(); err != nil {
-		return err
+		return nil, err
 	}
 	exited := make(chan struct{})
 	go func() {
 		defer close(exited)
 		_ = cmd.Wait() // its log says more than its status
 	}()
-	onExit(func() error {
+	kill = sync.OnceFunc(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // it may have died
 		<-exited
-		return nil
 	})
+	onExit(func() error { kill(); return nil })
 	deadline, poll := time.After(startPatience), time.NewTicker(50*time.Millisecond)
 	defer poll.Stop()
 	for err = ready(); err != nil; err = ready() {
@@ -90,7 +96,7 @@ func Daemon(cmd *exec.Cmd, dir string, ready func() error) error {
 		case <-deadline:
 		}
 		output, _ := os.ReadFile(log.Name())
-		return fmt.Errorf("%s did not start: %w\n%s", cmd.Path, err, output[max(0, len(output)-4000):])
+		return kill, fmt.Errorf("%s did not start: %w\n%s", cmd.Path, err, output[max(0, len(output)-4000):])
 	}
-	return nil
+	return kill, nil
 }

@@ -25,6 +25,9 @@ func BinlogArgs() []string {
 	return []string{"--log-bin=binlog", "--binlog-format=ROW", "--server-id=1"}
 }
 
+// DurableArgs have a server's tables and its binlog agree after a crash.
+func DurableArgs() []string { return []string{"--sync-binlog=1", "--innodb-flush-log-at-trx-commit=1"} }
+
 func startPlainMariaDB() (string, error) { return StartMariaDB() }
 
 // startBinlogMariaDB starts the server that writes a binlog. SLUICE_TEST_MYSQL_URL names another in its place, such as one of MySQL's.
@@ -64,37 +67,65 @@ func installMariaDB() (string, error) {
 
 // StartMariaDB starts a server with further arguments, and returns its URL without a database. It lasts until the test binary ends.
 func StartMariaDB(args ...string) (string, error) {
-	ctx := context.Background()
-	installed, err := shared("mariadb-install-db")
+	server, err := NewMariaDB(args...)
 	if err != nil {
 		return "", err
+	}
+	return server.URL, server.Start()
+}
+
+// MariaDB is a server that a test can kill and start again. It lasts until the test binary ends.
+type MariaDB struct {
+	// URL names no database.
+	URL string
+
+	dir, program string
+	args         []string
+	kill         func()
+}
+
+// NewMariaDB makes the files of a server that takes further arguments.
+func NewMariaDB(args ...string) (*MariaDB, error) {
+	installed, err := shared("mariadb-install-db")
+	if err != nil {
+		return nil, err
 	}
 	found, findErr := findMariaDB()
 	port, portErr := FreePort()
 	dir, err := newFolder()
 	if err := errors.Join(findErr, portErr, err); err != nil {
-		return "", err
+		return nil, err
 	}
 	onExit(func() error { return os.RemoveAll(dir) })
 	if err := copyFolder(installed, filepath.Join(dir, "data")); err != nil {
-		return "", err
+		return nil, err
 	}
 	setup := filepath.Join(dir, "setup.sql")
 	if err := os.WriteFile(setup, []byte(`grant all on *.* to sluice@'%' identified by '`+MySQLPassword+"' with grant option;\n"), 0o600); err != nil {
-		return "", err
+		return nil, err
 	}
 	url := "mysql://sluice:" + MySQLPassword + "@127.0.0.1:" + port + "/"
 	args = append(append(mariaDBArgs(found, dir), "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "socket"), "--skip-name-resolve",
 		"--init-file="+setup, "--character-set-server=utf8mb4", "--max-connections=400"), args...)
-	return url, Daemon(exec.CommandContext(ctx, found.server, args...), dir, func() error {
-		db, err := openMySQL(url)
+	return &MariaDB{URL: url, dir: dir, program: found.server, args: args}, nil
+}
+
+// Start starts the server, and waits until it answers.
+func (m *MariaDB) Start() (err error) {
+	ctx := context.Background()
+	m.kill, err = startDaemon(exec.CommandContext(ctx, m.program, m.args...), m.dir, func() error {
+		db, err := openMySQL(m.URL)
 		if err != nil {
 			return err
 		}
 		defer db.Close()
 		return db.PingContext(ctx)
 	})
+	return err
 }
+
+// Kill sends SIGKILL to a server that has been started, and waits until it is gone.
+func (m *MariaDB) Kill() { m.kill() }
 
 // mariaDBPrograms are those of one installation, in the folder base.
 type mariaDBPrograms struct{ base, installer, server string }

@@ -182,7 +182,7 @@ func (s *source) findTime(ctx context.Context, moment time.Time, oldest, end pip
 		return 0, fault.Invalid.New("startAt has not come yet")
 	}
 	c := cursor{read: oldest}
-	err := s.stream(ctx, oldest, nil, func(e *replication.BinlogEvent) (bool, error) {
+	err := s.streamPastCrashes(ctx, oldest, nil, func(e *replication.BinlogEvent) (bool, error) {
 		written := time.Unix(int64(e.Header.Timestamp), 0)
 		if e.Header.EventType == replication.FORMAT_DESCRIPTION_EVENT && c.read == oldest && written.After(moment) {
 			return true, fault.Invalid.New("startAt is before its oldest binlog, which begins at %s", written.UTC().Format(time.RFC3339))

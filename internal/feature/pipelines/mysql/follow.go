@@ -48,7 +48,7 @@ func (s *source) Follow(ctx context.Context, subscription pipeline.Subscription,
 	for _, t := range subscription.Tables {
 		f.tables[s.resolve(t.Name)] = &followed{shape: t.Shape, copied: t.Copied}
 	}
-	return s.stream(ctx, subscription.From, func(name tableName) bool { return f.tables[name] != nil }, func(e *replication.BinlogEvent) (bool, error) {
+	return s.streamPastCrashes(ctx, subscription.From, func(name tableName) bool { return f.tables[name] != nil }, func(e *replication.BinlogEvent) (bool, error) {
 		if !f.within {
 			f.tx.Position = f.read
 		}
@@ -77,9 +77,10 @@ func (f *follower) take(ctx context.Context, e *replication.BinlogEvent) error {
 	case *replication.XIDEvent:
 		f.within = false
 	case *replication.FormatDescriptionEvent:
-		// This begins a file, and no transaction spans two. One that is still open was cut short, and the server has rolled it back.
-		f.within = false
-		return f.breakAll(f.changed, "the server crashed while it was logging a transaction, so the binlog has changes of it that were not committed")
+		if f.within { // this event begins a file, and no transaction spans two
+			f.within = false
+			return f.cutShort(ctx)
+		}
 	case *replication.QueryEvent:
 		return f.query(ctx, e.Header, event)
 	case *replication.RowsEvent:
@@ -175,6 +176,8 @@ func (f *follower) rows(ctx context.Context, e *replication.RowsEvent) (err erro
 	name := f.nameOf(string(e.Table.Schema), string(e.Table.Table))
 	t := f.table(name)
 	switch {
+	case f.rolledBack[f.tx.Position]:
+		return nil
 	case f.prepared && f.tables[name] != nil: // even before its snapshot, since the commit may come after that
 		return f.stop(f.tables[name], "an XA transaction has changed it, and those are not followed")
 	case t == nil:

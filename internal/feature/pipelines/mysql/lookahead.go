@@ -45,7 +45,7 @@ func (f *follower) lookAhead(ctx context.Context) error {
 	}
 	c := cursor{f.ahead.to}
 	began := c.read
-	err = f.stream(ctx, c.read, nil, func(e *replication.BinlogEvent) (bool, error) {
+	err = f.streamPastCrashes(ctx, c.read, nil, func(e *replication.BinlogEvent) (bool, error) {
 		if begins(e) {
 			began = c.read
 		}

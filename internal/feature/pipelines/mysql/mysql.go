@@ -39,11 +39,13 @@ type source struct {
 	// Only Follow uses these. They outlast one call, since it is called again after each copy.
 	charsets map[uint16]string
 	ahead    lookahead
+	// rolledBack has the positions of the transactions that Follow has found cut short by a crash.
+	rolledBack map[pipeline.Position]bool
 }
 
 // Open is a pipeline.Opener.
 func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
-	s := &source{slot: slot, charsets: map[uint16]string{}}
+	s := &source{slot: slot, charsets: map[uint16]string{}, rolledBack: map[pipeline.Position]bool{}}
 	connector, err := connect.MySQLConnector(url, mysql.Charset("utf8mb4", ""), s.configure)
 	if err != nil {
 		return nil, err

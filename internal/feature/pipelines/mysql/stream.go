@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -22,8 +23,11 @@ const (
 	eventsAhead = 16
 )
 
+// eventHandler is given each event of a stream, until it is done.
+type eventHandler func(*replication.BinlogEvent) (done bool, err error)
+
 // stream gives the binlog's events from a position until handle is done. It decodes the rows only of the tables that are wanted.
-func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func(tableName) bool, handle func(*replication.BinlogEvent) (done bool, err error)) error {
+func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func(tableName) bool, handle eventHandler) error {
 	config, err := s.replica(ctx)
 	if err != nil {
 		return err
@@ -38,9 +42,10 @@ func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func
 	syncer := replication.NewBinlogSyncer(config)
 	defer syncer.Close()
 	stream, err := syncer.StartSync(mysql.Position{Name: s.fileOf(from), Pos: offsetOf(from)})
-	for file, done := startOfFile(from), false; err == nil && !done; {
+	file, events := startOfFile(from), orderedStream{stream: stream}
+	for done := false; err == nil && !done; {
 		var e *replication.BinlogEvent
-		if e, err = stream.GetEvent(ctx); err == nil {
+		if e, err = events.next(ctx); err == nil {
 			file, err = s.identify(file, e)
 		}
 		if err == nil {
@@ -52,10 +57,35 @@ func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func
 		case mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_ERROR:
 			return fault.Forbidden.New("its user may not read the binlog: grant it REPLICATION SLAVE on *.*")
 		case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG: // a file has been purged meanwhile, or a crash has left half an event in it
-			return pipeline.Lost("the server cannot send its binlog (%s)", answer.Message)
+			lost := pipeline.Lost("the server cannot send its binlog (%s)", answer.Message)
+			if strings.Contains(answer.Message, truncatedMessage) {
+				return &truncatedError{error: lost, next: place(uint64(file>>32)+1, firstOffset)}
+			}
+			return lost
 		}
 	}
 	return err
+}
+
+// orderedStream returns a stream's error only after the events that came before it. The library returns whichever it picks first.
+type orderedStream struct {
+	stream *replication.BinlogStreamer
+	left   []*replication.BinlogEvent
+	err    error
+}
+
+func (o *orderedStream) next(ctx context.Context) (e *replication.BinlogEvent, err error) {
+	if o.err == nil {
+		if e, o.err = o.stream.GetEvent(ctx); o.err == nil || ctx.Err() != nil {
+			return e, o.err
+		}
+		o.left = o.stream.DumpEvents()
+	}
+	if len(o.left) == 0 {
+		return nil, o.err
+	}
+	e, o.left = o.left[0], o.left[1:]
+	return e, nil
 }
 
 func (s *source) replica(ctx context.Context) (replication.BinlogSyncerConfig, error) {

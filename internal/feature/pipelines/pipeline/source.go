@@ -165,6 +165,10 @@ type Snapshot interface {
 // ErrYielded is the error of reading a Snapshot that the source has ended, because a statement there was waiting for its locks.
 var ErrYielded = errors.New("the copy has given way to a statement that was waiting for its tables")
 
+// ErrRolledBack is the error of a Follow that has given events of a transaction which was never committed. The same Source
+// leaves that transaction out when it is followed again.
+var ErrRolledBack = errors.New("the log has part of a transaction that was rolled back, and is read again without it")
+
 // Transaction is one of the source's.
 type Transaction struct {
 	Position Position `json:"position"`
@@ -187,7 +191,7 @@ func (m Mark) Covers(tx Transaction) bool {
 // EventKind is what has happened.
 type EventKind uint8
 
-// The kinds of event. Only those of committed transactions are given.
+// The kinds of event. Only those of committed transactions are given, unless Follow then returns ErrRolledBack.
 const (
 	Insert EventKind = iota + 1
 	Update

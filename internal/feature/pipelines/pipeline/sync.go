@@ -32,17 +32,28 @@ type attempt struct {
 }
 
 // Sync copies what is to be copied, and follows the log.
-func (s *Service) Sync(ctx context.Context, task worker.Task, args Args) (err error) {
-	a := &attempt{Service: s, Args: args, task: task}
-	if a.source, err = s.openSource(ctx, args.Route); err != nil {
+func (s *Service) Sync(ctx context.Context, task worker.Task, args Args) error {
+	source, err := s.openSource(ctx, args.Route)
+	if err != nil {
 		return err
 	}
-	defer a.source.Close(ctx)
+	defer source.Close(ctx)
 	// First of all, since the source's writes would go on failing if this run failed.
-	if err := protect(ctx, a.source); err != nil {
+	if err := protect(ctx, source); err != nil {
 		return err
 	}
-	if a.target, err = s.openTarget(ctx, args.Route); err != nil {
+	for {
+		a := &attempt{Service: s, Args: args, task: task, source: source}
+		if err = a.sync(ctx); !errors.Is(err, ErrRolledBack) {
+			return err
+		}
+		task.Log().InfoContext(ctx, err.Error())
+	}
+}
+
+// sync begins at the savepoint. When it returns, the target discards whatever has not been committed.
+func (a *attempt) sync(ctx context.Context) (err error) {
+	if a.target, err = a.openTarget(ctx, a.Route); err != nil {
 		return err
 	}
 	defer a.target.close(ctx)

@@ -107,6 +107,8 @@ func rowsOf(ctx context.Context, db *sql.DB, query string) (all []string, err er
 type Items struct {
 	*Source
 	rows int
+	// Crashes says that the server is down now and then, so that Churn waits for it where it would fail the test.
+	Crashes bool
 }
 
 // NewItems makes the table items.
@@ -114,7 +116,7 @@ func NewItems(s *Source, rows int) Items {
 	s.Exec(`create table items (id bigint primary key, n int, name varchar(40), body text);` +
 		s.Pick(`alter table items alter body set storage external;`, ``) +
 		`insert into items select seq * 2, 0, concat('row ', seq), case when seq % 10 = 0 then repeat(md5(concat(seq)), 100) end from ` + s.Series(rows))
-	return Items{s, rows}
+	return Items{Source: s, rows: rows}
 }
 
 // Churn inserts, updates, moves and deletes rows, in transactions of which some roll back, until stop is called.
@@ -139,7 +141,7 @@ func (it Items) Churn(seed uint64, pause time.Duration) (stop func()) {
 func (it Items) transact(ctx context.Context, random *rand.Rand) {
 	tx, err := it.DB.BeginTx(ctx, nil)
 	if err != nil {
-		it.t.Error(err)
+		assert.True(it.t, it.Crashes, "begin a transaction: %v", err)
 		return
 	}
 	defer tx.Rollback() //nolint:errcheck // it may have committed
@@ -166,17 +168,22 @@ func (it Items) transact(ctx context.Context, random *rand.Rand) {
 // AwaitCopy waits until a table of the target has the same rows.
 func (it Items) AwaitCopy(target *sql.DB, table string) {
 	it.t.Helper()
-	const columns = `select id, n, name, md5(body) from `
-	want := Rows(it.t, it.DB, columns+"items")
-	require.NotEmpty(it.t, want)
-	assert.EventuallyWithT(it.t, func(c *assert.CollectT) {
-		got, err := rowsOf(it.t.Context(), target, columns+table)
+	it.AwaitEqual(`id, n, name, md5(body)`, "items", target, table)
+}
+
+// AwaitEqual waits until a table of the target has the same rows as one of the source, in some columns.
+func (s *Source) AwaitEqual(columns, from string, target *sql.DB, to string) {
+	s.t.Helper()
+	want := Rows(s.t, s.DB, `select `+columns+` from `+from)
+	require.NotEmpty(s.t, want)
+	assert.EventuallyWithT(s.t, func(c *assert.CollectT) {
+		got, err := rowsOf(s.t.Context(), target, `select `+columns+` from `+to)
 		require.NoError(c, err)
 		for i := range min(len(got), len(want)) {
 			if got[i] != want[i] {
 				require.Equal(c, want[i], got[i])
 			}
 		}
-		require.Len(c, got, len(want))
-	}, testbed.Patience, 200*time.Millisecond)
+		require.Zero(c, len(got)-len(want), "the surplus of rows")
+	}, testbed.Patience, 200*time.Millisecond, "%s is not equal to its source", to)
 }
