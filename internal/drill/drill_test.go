@@ -26,17 +26,24 @@ func TestDrill(t *testing.T) {
 	t.Logf("seed %d: `make drill SEED=%[1]d FAULTS=%d` repeats it", *seed, *faults)
 	w := newWorld(t, *seed)
 	work := startWork(w)
+	// A drill that fails early must not stop the servers under these.
+	defer work.undisturbed()
+	defer w.postgres.copying.Wait()
 
 	began := time.Now()
-	for i, fault := range schedule(*seed, *faults) {
-		<-time.After(fault.after)
-		w.heal(time.Now())
+	last := began
+	for i, next := range schedule(*seed, *faults) {
+		w.postgres.prepareStandby()
 		work.keepGoing()
-		t.Logf("%5.1fs  fault %3d  %s", time.Since(began).Seconds(), i+1, w.inflict(fault))
+		<-time.After(time.Until(last.Add(next.after)))
+		w.heal(time.Now())
+		last = time.Now()
+		t.Logf("%6.1fs  fault %4d  %s", last.Sub(began).Seconds(), i+1, w.inflict(next))
 	}
 
 	w.heal(time.Now().Add(time.Hour))
 	work.finish()
+	t.Logf("%6.1fs  the work has ended, after %d rounds", time.Since(began).Seconds(), work.rounds)
 	work.crm.check(t, w.db)
 	check(t, w.db, work.undisturbed())
 }

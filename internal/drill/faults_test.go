@@ -14,7 +14,7 @@ import (
 // fault is one thing that goes wrong.
 type fault struct {
 	harm   harm
-	after  time.Duration // since the last
+	after  time.Duration // since the last one began
 	lasts  time.Duration // for those that last; about half outlast a lease
 	victim int           // of two
 }
@@ -37,24 +37,35 @@ func theCommand(w *world, _ fault) (*testbed.Process, string) {
 	return w.command, "the waiting command"
 }
 
-// schedule deals faults from a shuffled deck, so that a short drill has every kind too.
+// failoverEvery spaces the failovers, so that each one's standby is copied during the faults before it.
+const failoverEvery = 10
+
+// schedule deals faults from a shuffled deck, with a failover at regular places. Twenty faults have every kind.
 func schedule(seed uint64, count int) []fault {
 	deck := []harm{
 		kill(aWorker), kill(aWorker), kill(aScheduler), kill(theCommand), terminate, killWorkers,
 		freeze(aWorker), freeze(aWorker), overtake, freeze(aScheduler), freeze(theCommand),
-		flushRedis, restartRedis, crashPostgres, cutCable(0), cutCable(1),
+		flushRedis, restartRedis, crashPostgres, cutCable(postgresCable), cutCable(redisCable),
+		crashSource(postgresSource), crashSource(mariaDBSource),
 	}
+	failovers := []harm{losePrimary, demotePrimary}
 	random := rand.New(rand.NewPCG(seed, 1))
-	faults := make([]fault, count)
+	faults, dealt := make([]fault, count), 0
 	for i := range faults {
-		if i%len(deck) == 0 {
+		faults[i] = fault{
+			victim: random.IntN(2),
+			after:  time.Duration(200+random.IntN(800)) * time.Millisecond,
+			lasts:  time.Duration(random.Int64N(int64(5 * lease / 2))).Round(100 * time.Millisecond),
+		}
+		if (i+1)%failoverEvery == 0 {
+			faults[i].harm = failovers[i/failoverEvery%len(failovers)]
+			continue
+		}
+		if dealt%len(deck) == 0 {
 			random.Shuffle(len(deck), func(a, b int) { deck[a], deck[b] = deck[b], deck[a] })
 		}
-		faults[i] = fault{
-			harm: deck[i%len(deck)], victim: random.IntN(2),
-			after: time.Duration(300+random.IntN(900)) * time.Millisecond,
-			lasts: time.Duration(random.Int64N(int64(5 * lease / 2))).Round(100 * time.Millisecond),
-		}
+		faults[i].harm = deck[dealt%len(deck)]
+		dealt++
 	}
 	return faults
 }
@@ -116,12 +127,6 @@ func restartRedis(w *world, f fault) string {
 	require.NoError(w.t, w.redis.Crash(w.t.Context()))
 	w.later(f.lasts/2, func() { require.NoError(w.t, w.redis.Start(w.t.Context())) })
 	return fmt.Sprintf("kill -9 Redis, which comes back empty after %s", f.lasts/2)
-}
-
-func crashPostgres(w *world, f fault) string {
-	require.NoError(w.t, w.postgres.Crash(w.t.Context()))
-	w.later(f.lasts/2, func() { require.NoError(w.t, w.postgres.Start(w.t.Context())) })
-	return fmt.Sprintf("shut PostgreSQL down at once, for %s", f.lasts/2)
 }
 
 func cutCable(i int) harm {

@@ -11,7 +11,7 @@ import (
 
 // Merging a page twice gives the same rows, and so could hide a repeat. The ledger cannot: each step adds a row.
 const (
-	ledgerTable = `create table ledger (task_id text, step int)`
+	ledgerTable = `create table ledger (task_id text, step int); create index on ledger (task_id)`
 	ledgerSteps = 3
 
 	openPage  = worker.Type[int]("ledger.open")

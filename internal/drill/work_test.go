@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -24,6 +25,10 @@ name: ledger
 spec: {type: ledger.open, args: 8, schedule: {cron: "* * * * * *"}}
 `
 
+// newJobs is how far each round's keys are past those of the round before. A job is then in about eight rounds, so a merge
+// costs no more late in a long drill, and a wrong row is not covered by all the later rounds.
+const newJobs = 100
+
 // work keeps the world busy. Each round is one contributor's repository, which gets one run and no second chance, and
 // one more day in the folder of a plan. The contributors' jobs share their keys. The audience's leads change
 // before each fault.
@@ -34,6 +39,11 @@ type work struct {
 	crm      *crm
 	retrying *testbed.Process
 	replicas []replica
+
+	toRepeat  chan int
+	endRounds func()
+	// undisturbed waits until the other database has every round, and returns it.
+	undisturbed func() *bun.DB
 }
 
 func startWork(w *world) *work {
@@ -45,6 +55,7 @@ func startWork(w *world) *work {
 	w.site.Run(0, "apply", "-f", file)
 	testbed.Exec(w.t, w.db, ledgerTable+";"+statusLog)
 	w.heal(time.Now())
+	k.startUndisturbed()
 	k.nextRound()
 	return k
 }
@@ -58,6 +69,7 @@ func (k *work) sync(round int) []string {
 func (k *work) generate(days, jobs int) sample.Repository {
 	repository, err := sample.Generate(sample.Shape{
 		Seed: k.seed + uint64(k.rounds*days), First: time.Date(2025, 1, k.rounds, 0, 0, 0, 0, time.UTC), Days: days, Jobs: jobs, BadEvery: 100,
+		FirstJob: k.rounds * newJobs,
 	})
 	require.NoError(k.t, err)
 	return repository
@@ -76,6 +88,7 @@ func (k *work) nextRound() {
 	require.NoError(k.t, os.Rename(filepath.Join(staging, day), filepath.Join(k.dir, "scheduled", day)))
 
 	k.command = k.site.Start(k.sync(k.rounds)...)
+	k.toRepeat <- k.rounds
 }
 
 // roundOver reports whether the round's run has ended. A command that died before it made one is started again.
@@ -100,6 +113,7 @@ func (k *work) keepGoing() {
 	defer cancel()
 	_, _ = k.db.ExecContext(ctx, `update clock set tick = tick + 1`) // PostgreSQL may be down
 	k.resumeFlows(ctx)
+	k.purgeBinlog(ctx)
 	if k.roundOver() {
 		k.excuse(k.command)
 		k.nextRound()
@@ -108,6 +122,7 @@ func (k *work) keepGoing() {
 
 // finish lets all the work end, with no further help.
 func (k *work) finish() {
+	k.endRounds()
 	k.finishReplicas()
 	since := time.Now()
 	until := func(query string, args ...any) {
@@ -119,7 +134,6 @@ func (k *work) finish() {
 	until(`select exists (select from sluice.run where resource = 'plan/scheduled' and create_datetime > ?)`, since)
 	until(`select exists (select from sluice.run where resource = 'audience/hot' and create_datetime > ? and status = 'succeeded')`, since)
 	until(`select exists (select from sluice.run where resource = 'flow/diamond' and status = 'failed')`)
-	k.site.Run(0, "delete", "plan/scheduled", "task/ledger")
 	testbed.Exec(k.t, k.db, `delete from sluice.schedule where next_datetime is not null`) // to delete the audience would take its tags away
 	const idle = `select not exists (select from sluice.task where status in ('READY', 'RUNNING', 'ERROR'))`
 	if k.retrying != nil {
@@ -130,13 +144,32 @@ func (k *work) finish() {
 	}
 }
 
-// undisturbed syncs the same repositories into another database, in peace.
-func (k *work) undisturbed() *bun.DB {
-	site := testbed.NewSite(k.t)
-	for round := range k.rounds {
-		site.Run(3, k.sync(round + 1)[:4]...)
+// startUndisturbed syncs each round that it is sent into another database, which no fault hits.
+func (k *work) startUndisturbed() {
+	k.toRepeat = make(chan int, *faults+1) // there is at most one round for each fault
+	var (
+		site    *testbed.Site
+		syncing sync.WaitGroup
+	)
+	syncScheduled := func() {
+		result := site.Start("sync", filepath.Join(k.dir, "scheduled"), "--as", "example.com/scheduled/data").Wait()
+		require.Contains(k.t, []int{0, 3}, result.Status, result.Stderr)
 	}
-	result := site.Start("sync", filepath.Join(k.dir, "scheduled"), "--as", "example.com/scheduled/data").Wait()
-	require.Contains(k.t, []int{0, 3}, result.Status, result.Stderr)
-	return site.DB
+	syncing.Go(func() {
+		site = testbed.NewSite(k.t)
+		for round := range k.toRepeat {
+			site.Run(3, k.sync(round)[:4]...)
+			if round%10 == 0 { // so that little is left for the end
+				syncScheduled()
+			}
+		}
+		syncScheduled()
+	})
+	k.endRounds = sync.OnceFunc(func() { close(k.toRepeat) })
+	k.undisturbed = func() *bun.DB {
+		k.endRounds()
+		syncing.Wait()
+		require.NotNil(k.t, site)
+		return site.DB
+	}
 }

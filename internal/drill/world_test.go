@@ -1,7 +1,6 @@
 package drill
 
 import (
-	"context"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -17,15 +16,22 @@ import (
 // Short, so that many freezes outlast it.
 const lease = 2 * time.Second
 
+// The places in a world's cables and sources.
+const (
+	postgresCable, redisCable     = 0, 1
+	postgresSource, mariaDBSource = 0, 1
+)
+
 // world is the servers and the processes that faults hit.
 type world struct {
 	t    *testing.T
 	seed uint64
 
-	postgres *stack.Postgres
+	postgres *database
 	redis    *stack.Redis
-	cables   []*cable
-	db       *bun.DB // not through a cable
+	sources  [2]*source
+	cables   [2]*cable
+	db       *bun.DB // to the present primary, and not through a cable
 	site     *testbed.Site
 
 	workers, schedulers [2]*testbed.Process
@@ -40,17 +46,13 @@ type repair struct {
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
-	postgres, err := stack.NewPostgres(filepath.Join(testbed.Dir(t), "postgres"))
-	require.NoError(t, err)
-	postgres.Args = []string{"-c", "fsync=off"} // only the server crashes, not the machine
-	require.NoError(t, postgres.Start(t.Context()))
-	t.Cleanup(func() { require.NoError(t, postgres.Crash(context.Background())) })
-
-	w := &world{t: t, seed: seed, postgres: postgres, redis: testbed.RedisServer(t), db: testbed.Open(t, postgres.URL())}
-	w.cables = []*cable{newCable(t, "PostgreSQL", postgres.Socket()), newCable(t, "Redis", w.redis.Socket())}
+	awaitSources := startSources(t)
+	w := &world{t: t, seed: seed, postgres: newDatabase(t), redis: testbed.RedisServer(t), sources: awaitSources()}
+	w.db = testbed.Open(t, w.postgres.Primary().URL())
+	w.cables = [2]*cable{newCable(t, "PostgreSQL", w.postgres.Primary().Socket()), newCable(t, "Redis", w.redis.Socket())}
 	w.site = testbed.BareSite(t).With(
-		"SLUICE_DATABASE_URL=postgres://sluice@/postgres?host="+filepath.Dir(w.cables[0].socket),
-		"SLUICE_REDIS_URL=unix://"+w.cables[1].socket,
+		"SLUICE_DATABASE_URL=postgres://sluice@/postgres?host="+filepath.Dir(w.cables[postgresCable].socket),
+		"SLUICE_REDIS_URL=unix://"+w.cables[redisCable].socket,
 		"SLUICE_LEASE="+lease.String(), "SLUICE_CONCURRENCY=4", "SLUICE_SHUTDOWN_GRACE=0s")
 	return w
 }

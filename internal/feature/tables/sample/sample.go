@@ -96,6 +96,8 @@ type Shape struct {
 	First time.Time
 	Days  int
 	Jobs  int
+	// FirstJob is the number in the first job's id. Repositories whose numbers overlap have jobs in common.
+	FirstJob int
 	// BadEvery, if set, makes about one job in BadEvery a row that will be rejected.
 	BadEvery int
 	// Padding is the number of random characters added to each job's description.
@@ -183,6 +185,7 @@ func (g *generator) job() Row {
 	} else {
 		g.jobs++
 	}
+	n += g.FirstJob
 	full, short, city := companyName(n * 7919)
 	title, wanted, salary := titles[n%len(titles)], g.some(skills, 4), 8+g.IntN(30)
 	row := Row{
@@ -218,7 +221,7 @@ func (g *generator) company() Row {
 }
 
 func (g *generator) jobTags() Row {
-	return Row{"job_id": jobID(g.IntN(g.jobs)), "tags": g.some(labels, 2), "publish_datetime": g.moment()}
+	return Row{"job_id": jobID(g.FirstJob + g.IntN(g.jobs)), "tags": g.some(labels, 2), "publish_datetime": g.moment()}
 }
 
 func (g *generator) companyTags() Row {
