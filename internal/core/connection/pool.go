@@ -41,9 +41,6 @@ func PostgresConfig(url, application string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// Hangup closes a connection to PostgreSQL, also after ctx has ended.
-func Hangup(ctx context.Context, conn *pgconn.PgConn) { connect.Hangup(ctx, conn) }
-
 // GreetPostgres logs in at a URL, and returns the server's name and version.
 func GreetPostgres(ctx context.Context, url string) (server string, err error) {
 	s := &Service{}
