@@ -61,9 +61,10 @@ func TestSmallWorkDoesNotWaitForABacklog(t *testing.T) {
 			b.work()
 			b.until(`select count(*) = ? from sluice.task_attempt`, b.Concurrency)
 			test.small(b)
+			message := b.pending()[backlog-b.Concurrency]
 			b.letThroughUntil(s, `select exists (select from effect where what = 'child')`)
 			assert.Greater(t, b.count(`sluice.task where status = 'READY'`), backlog/2)
-			assert.NotContains(t, b.pending(), b.idOf("child")+"-1", "its message is withdrawn")
+			assert.NotContains(t, b.pending(), message, "its message is withdrawn")
 		})
 	}
 }
