@@ -14,7 +14,8 @@ type Share int
 const (
 	Tasks      Share = iota // handlers, commands, the Go client, and any context that names no share
 	Callers                 // HTTP requests
-	Monitoring              // /readyz and /metrics
+	Monitoring              // /metrics
+	Readiness               // /readyz, which has no connection of its own and takes a free one of Monitoring or Callers
 	Leases                  // renewing leases
 	Recovery                // expiring leases and ending sessions, which frees the locks that the others wait for
 	Loops                   // the scheduler, dispatching, reconciling and pruning
@@ -138,6 +139,9 @@ func (s *shares) admit(ctx context.Context, j *job) (leave func(), err error) {
 
 func (s *shares) enter(ctx context.Context, j *job) (Gate, error) {
 	share := shareOf(ctx)
+	if share == Readiness { // a slow scrape must not make the process look unready
+		return enterAny(ctx, s.gates[Monitoring], s.gates[Callers], nil)
+	}
 	if s.gates[share].tryEnter() {
 		return s.gates[share], nil
 	}

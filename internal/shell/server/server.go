@@ -33,7 +33,7 @@ func asCaller(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		share := connect.Callers
 		if r.URL.Path == "/readyz" {
-			share = connect.Monitoring
+			share = connect.Readiness
 		}
 		handler.ServeHTTP(w, r.WithContext(connect.WithJob(connect.WithShare(r.Context(), share))))
 	})
