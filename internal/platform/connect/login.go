@@ -88,7 +88,7 @@ func (l *login) accept(ctx context.Context, conn *pgconn.PgConn) error {
 		return ErrPostgresReadOnly
 	case l.validate != nil:
 		return l.validate(ctx, conn)
-	case reached.readOnly && l.monitor.hasOtherPrimary(ctx):
+	case reached.readOnly && l.monitor.hasOtherPrimary(ctx, reached):
 		return ErrPostgresReadOnly
 	}
 	return nil

@@ -200,8 +200,9 @@ func (m *monitor) find(ctx context.Context) *primary {
 	return found
 }
 
-// hasOtherPrimary reports whether a URL that has led to a standby also names a primary.
-func (m *monitor) hasOtherPrimary(ctx context.Context) bool {
+// hasOtherPrimary reports whether a URL that has led to a read-only session names a primary on another server. The session
+// may be on the primary itself, if the URL sets default_transaction_read_only.
+func (m *monitor) hasOtherPrimary(ctx context.Context, reached server) bool {
 	if !hasSeveralHosts(m.config) {
 		return false
 	}
@@ -209,7 +210,7 @@ func (m *monitor) hasOtherPrimary(ctx context.Context) bool {
 	if found != nil {
 		Hangup(ctx, found.conn)
 	}
-	return found != nil
+	return found != nil && found.started != reached.started
 }
 
 // closeOthers closes the connections to any other server, and the logins that wait for a host which is not the primary.

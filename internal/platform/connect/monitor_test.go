@@ -50,6 +50,7 @@ func TestALoginFindsTheServerThatItNeeds(t *testing.T) {
 	assert.False(t, onStandby(both, connect.Primary))
 	assert.False(t, onStandby(both, connect.AnyServer))
 	assert.True(t, onStandby(both+"&target_session_attrs=prefer-standby", connect.AnyServer))
+	assert.False(t, onStandby(both+"&default_transaction_read_only=on", connect.AnyServer), "a read-only session on the primary")
 }
 
 func TestAStatementOnAPrimaryThatHangsEndsOnceThereIsAnother(t *testing.T) {
