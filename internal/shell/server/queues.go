@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -24,7 +25,7 @@ func (s *Server) queues() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		actor, err := s.API.Tokens.Actor(r)
 		if err == nil {
-			err = actor.Require(access.Viewer)
+			err = actor.Require(roleFor(r))
 		}
 		if err == nil {
 			if err = reading.Enter(r.Context()); err == nil {
@@ -43,7 +44,39 @@ func (s *Server) queues() http.Handler {
 			// Its page has inline scripts and styles. It also asks Google for fonts, which this keeps it from.
 			w.Header().Set("Content-Security-Policy", "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'")
 			w.Header()["X-Content-Type-Options"] = nil // it sends its styles as plain text
-			monitor.ServeHTTP(w, r)
+			filtered := &failureFilter{ResponseWriter: w}
+			if monitor.ServeHTTP(filtered, r); filtered.failure != nil {
+				s.API.WriteError(w, r, fmt.Errorf("asynqmon: %s", filtered.failure))
+			}
 		}
 	})
+}
+
+// roleFor returns the role that a request to asynqmon needs. Its page about Redis shows the server's address.
+func roleFor(r *http.Request) access.Role {
+	if r.URL.Path == "/queues/api/redis_info" {
+		return access.Admin
+	}
+	return access.Viewer
+}
+
+// failureFilter holds back asynqmon's answers with the status 500, whose texts quote Redis's address.
+type failureFilter struct {
+	http.ResponseWriter
+	failure *strings.Builder // nil unless the request has failed
+}
+
+func (f *failureFilter) WriteHeader(status int) {
+	if status == http.StatusInternalServerError {
+		f.failure = new(strings.Builder)
+		return
+	}
+	f.ResponseWriter.WriteHeader(status)
+}
+
+func (f *failureFilter) Write(p []byte) (int, error) {
+	if f.failure != nil {
+		return f.failure.Write(p)
+	}
+	return f.ResponseWriter.Write(p)
 }
