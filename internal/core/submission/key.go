@@ -54,5 +54,5 @@ func CreateOnce(ctx context.Context, tx bun.IDB, key Key, create func() (string,
 	if id, err = create(); err != nil {
 		return "", false, err
 	}
-	return id, false, settle(ctx, tx, key.Digest, &Answer{Status: http.StatusCreated, Location: id, Content: key.Content})
+	return id, false, claim{Digest: key.Digest}.settle(ctx, tx, &Answer{Status: http.StatusCreated, Location: id, Content: key.Content})
 }

@@ -28,6 +28,9 @@ const (
 	pollInterval = 50 * time.Millisecond
 	// actTimeout bounds the first submission, which its browser cannot cancel.
 	actTimeout = 10 * time.Minute
+	// An answer that could not be stored is tried again at each retryInterval, until retryTimeout.
+	retryInterval = time.Second
+	retryTimeout  = 10 * time.Minute
 )
 
 // ErrUnanswered is the error of a repeat whose first submission has had no answer in time.
@@ -55,12 +58,14 @@ func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Conte
 		return nil, err
 	}
 	for {
-		first, err := claim(detached, db, digest)
-		if err != nil {
-			return nil, fmt.Errorf("record the submission: %w", err)
+		first := claim{Digest: digest}
+		err := db.NewRaw(`insert into sluice.form_submission (digest) values (?) on conflict do nothing returning create_datetime`, digest).
+			Scan(detached, &first)
+		if err == nil {
+			return nil, first.settleOrRetry(detached, db, act(detached))
 		}
-		if first {
-			return nil, settle(detached, db, digest, act(detached))
+		if !errors.Is(err, sql.ErrNoRows) {
+			return nil, fmt.Errorf("record the submission: %w", err)
 		}
 		if answer, err := storedAnswer(ctx, db, digest); answer != nil || err != nil {
 			return answer, err
@@ -83,23 +88,37 @@ func forgetOld(ctx context.Context, db bun.IDB) error {
 	return nil
 }
 
-// claim reports whether this submission is the first with its digest.
-func claim(ctx context.Context, db bun.IDB, digest []byte) (bool, error) {
-	result, err := db.ExecContext(ctx, `insert into sluice.form_submission (digest) values (?) on conflict do nothing`, digest)
+// claim is the row of a first submission. Its time tells it from a later claim of the same digest.
+type claim struct {
+	Digest  []byte    `bun:"digest"`
+	Created time.Time `bun:"create_datetime"`
+}
+
+// settleOrRetry is settle, and goes on trying in the background if that fails. Otherwise a request that met an outage of
+// PostgreSQL would be told to come again, and then be refused for a day.
+func (c claim) settleOrRetry(ctx context.Context, db bun.IDB, answer *Answer) error {
+	err := c.settle(ctx, db, answer)
 	if err != nil {
-		return false, err
+		go func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), retryTimeout)
+			defer cancel()
+			for timing.Sleep(ctx, retryInterval) == nil {
+				if c.settle(ctx, db, answer) == nil {
+					return
+				}
+			}
+		}()
 	}
-	inserted, err := result.RowsAffected()
-	return inserted == 1, err
+	return err
 }
 
 // settle stores the answer of a claim, or gives the claim up if the answer is nil.
-func settle(ctx context.Context, db bun.IDB, digest []byte, answer *Answer) (err error) {
+func (c claim) settle(ctx context.Context, db bun.IDB, answer *Answer) (err error) {
 	if answer == nil {
-		_, err = db.ExecContext(ctx, `delete from sluice.form_submission where digest = ?`, digest)
+		_, err = db.ExecContext(ctx, `delete from sluice.form_submission where digest = ? and create_datetime = ?`, c.Digest, c.Created)
 	} else {
 		_, err = db.ExecContext(ctx, `update sluice.form_submission set status = ?, location = ?, page = ?, content = ? where digest = ?`,
-			answer.Status, answer.Location, answer.Page, answer.Content, digest)
+			answer.Status, answer.Location, answer.Page, answer.Content, c.Digest)
 	}
 	if err != nil {
 		return fmt.Errorf("store the submission's answer: %w", err)

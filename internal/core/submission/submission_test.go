@@ -69,3 +69,20 @@ func TestASubmissionWithoutAnAnswerIsNotRepeatedUntilItIsForgotten(t *testing.T)
 	}
 	assert.Equal(t, 2, acted)
 }
+
+func TestASubmissionThatMetAnOutageIsSettledAfterIt(t *testing.T) {
+	t.Parallel()
+	db := testbed.DB(t)
+	for digest, answer := range map[string]*submission.Answer{"acted": shown, "changed nothing": nil} {
+		_, err := submission.Once(t.Context(), db, []byte(digest), func(context.Context) *submission.Answer {
+			testbed.Exec(t, db, `alter table sluice.form_submission rename to away`)
+			return answer
+		})
+		require.Error(t, err)
+		testbed.Exec(t, db, `alter table sluice.away rename to form_submission`)
+
+		repeated, err := submission.Once(t.Context(), db, []byte(digest), func(context.Context) *submission.Answer { return nil })
+		require.NoError(t, err)
+		assert.Equal(t, answer, repeated, digest)
+	}
+}

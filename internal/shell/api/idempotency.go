@@ -70,7 +70,7 @@ func (a *Router) once(w http.ResponseWriter, r *http.Request, actor access.Actor
 	switch {
 	case first.status != 0:
 		if err != nil {
-			a.Log.ErrorContext(r.Context(), "a request was answered, but a repeat of it will not be", "route", pattern, "error", err)
+			a.Log.ErrorContext(r.Context(), "a request was answered, but a repeat of it may not be", "route", pattern, "error", err)
 		}
 		writeAnswer(w, first.status, first.body.Bytes())
 	case errors.Is(err, submission.ErrUnanswered):

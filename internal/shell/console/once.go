@@ -67,7 +67,7 @@ func (v *Visit) once(handle func(*Visit) error) error {
 	case repeated != nil:
 		v.send(repeated)
 	case err != nil && v.answer != nil:
-		v.Log.ErrorContext(request, "a form was answered, but a repeat of it will not be", "route", v.Request.Pattern, "error", err)
+		v.Log.ErrorContext(request, "a form was answered, but a repeat of it may not be", "route", v.Request.Pattern, "error", err)
 		return nil
 	}
 	return err
