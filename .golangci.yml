@@ -27,7 +27,7 @@ linters:
     gosec:
       excludes:
         - G104 # errcheck reports these
-        - G204 # starting programs is the job of the package stack
+        - G204 # starting programs is the job of the package ownserver
         - G304 # reading the files that a user names is the job of a command line
         - G702 # as G204
         - G703 # as G304

@@ -11,7 +11,7 @@ import (
 func Handle[A any](t worker.Type[A], fn func(context.Context, worker.Task, A) error) worker.Handler {
 	return t.Handler(func(ctx context.Context, task worker.Task, args A) error {
 		err := fn(ctx, task, args)
-		if !fault.Passing(err) {
+		if !fault.Transient(err) {
 			return worker.Permanent(err)
 		}
 		return err

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/migrations"
 )
@@ -43,7 +43,7 @@ func TestDefaultPrivilegesOpenNothingInANewOrARestoredDatabase(t *testing.T) {
 	require.NoError(t, migrations.Apply(t.Context(), db))
 	assert.Empty(t, reach(t, db, anon))
 
-	psql, err := stack.Psql()
+	psql, err := ownserver.Psql()
 	require.NoError(t, err)
 	dump := filepath.Join(t.TempDir(), "sluice.dump")
 	for _, command := range [][]string{

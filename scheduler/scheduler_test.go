@@ -18,7 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
@@ -52,7 +52,7 @@ type bed struct {
 	*firing.Service
 	t     *testing.T
 	db    *bun.DB
-	redis *stack.Redis
+	redis *ownserver.Redis
 	now   atomic.Pointer[time.Time]
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/feature/pipelines/pipelinetest"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -34,7 +34,7 @@ type source struct {
 
 // startSources starts both servers in the background. The function that it returns waits for them.
 func startSources(t *testing.T) (await func() [2]*source) {
-	postgres, err := stack.NewPostgres(filepath.Join(testbed.Dir(t), "postgres"))
+	postgres, err := ownserver.NewPostgres(filepath.Join(testbed.Dir(t), "postgres"))
 	require.NoError(t, err)
 	postgres.Args = []string{"-c", "fsync=off", "-c", "wal_level=logical", "-c", "max_wal_size=64MB"}
 	var (
@@ -70,7 +70,7 @@ func startSources(t *testing.T) (await func() [2]*source) {
 }
 
 // killPostgres sends SIGKILL to a server and to its children, which would otherwise go on with their statements.
-func killPostgres(ctx context.Context, server *stack.Postgres) error {
+func killPostgres(ctx context.Context, server *ownserver.Postgres) error {
 	conn, err := pgx.Connect(ctx, server.URL())
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func killPostgres(ctx context.Context, server *stack.Postgres) error {
 }
 
 // restartKilled tries until the killed processes are gone. PostgreSQL does not start while any has its shared memory.
-func restartKilled(server *stack.Postgres) error {
+func restartKilled(server *ownserver.Postgres) error {
 	ctx, cancel := context.WithTimeout(context.Background(), testbed.Patience)
 	defer cancel()
 	for {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -28,7 +28,7 @@ type world struct {
 	seed uint64
 
 	postgres *database
-	redis    *stack.Redis
+	redis    *ownserver.Redis
 	sources  [2]*source
 	cables   [2]*cable
 	db       *bun.DB // to the present primary, and not through a cable

@@ -20,7 +20,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/resource"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/migrations"
 )
@@ -46,7 +46,7 @@ func TestReleasedMigrationsAreNotEdited(t *testing.T) {
 }
 
 func postgresTool(t *testing.T, input io.Reader, name string, args ...string) []byte {
-	psql, err := stack.Psql()
+	psql, err := ownserver.Psql()
 	require.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), filepath.Join(filepath.Dir(psql), name), args...)
 	cmd.Stdin, cmd.Stderr = input, t.Output()

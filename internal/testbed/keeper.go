@@ -19,7 +19,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 )
 
 // The packages of one `go test` share their servers. The first test binary that needs one starts itself a second time, as the
@@ -194,10 +194,10 @@ func stopServersIn(dir string) (failures error) {
 	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { // files vanish as their servers stop
 		switch filepath.Base(path) {
 		case "postmaster.pid":
-			server, err := stack.NewPostgres(filepath.Dir(path))
+			server, err := ownserver.NewPostgres(filepath.Dir(path))
 			failures = errors.Join(failures, err, server.Crash(context.Background()))
 		case "redis.pid":
-			server, err := stack.NewRedis(filepath.Dir(path))
+			server, err := ownserver.NewRedis(filepath.Dir(path))
 			failures = errors.Join(failures, err, server.Crash(context.Background()))
 		}
 		return nil

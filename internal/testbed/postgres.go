@@ -15,7 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/migrations"
 	"github.com/sluice/sluice/models"
 )
@@ -35,7 +35,7 @@ func makeEmptyCluster() (string, error) {
 		return "", err
 	}
 	dir = filepath.Join(dir, "postgres")
-	server, err := stack.NewPostgres(dir)
+	server, err := ownserver.NewPostgres(dir)
 	if err != nil {
 		return "", err
 	}
@@ -43,19 +43,19 @@ func makeEmptyCluster() (string, error) {
 }
 
 // newCluster makes a cluster in dir, and does not start it.
-func newCluster(dir string, args ...string) (*stack.Postgres, error) {
+func newCluster(dir string, args ...string) (*ownserver.Postgres, error) {
 	empty, err := shared("initdb")
 	if err != nil {
 		return nil, err
 	}
-	server, err := stack.NewPostgres(dir)
+	server, err := ownserver.NewPostgres(dir)
 	server.Args = slices.Concat(postgresArgs(), args)
 	return server, errors.Join(err, copyFolder(empty, dir))
 }
 
 // PostgresServer starts a cluster for one test, which may crash or reconfigure it. args are further arguments for postgres.
 // The cluster's folder is that of its socket. All such clusters have the same system identifier.
-func PostgresServer(t testing.TB, args ...string) *stack.Postgres {
+func PostgresServer(t testing.TB, args ...string) *ownserver.Postgres {
 	t.Helper()
 	server, err := newCluster(filepath.Join(Dir(t), "postgres"), args...)
 	require.NoError(t, err)
@@ -64,7 +64,7 @@ func PostgresServer(t testing.TB, args ...string) *stack.Postgres {
 	return server
 }
 
-func startSharedCluster(args ...string) (*stack.Postgres, error) {
+func startSharedCluster(args ...string) (*ownserver.Postgres, error) {
 	dir, err := newFolder()
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 )
 
 // asProgram, in the environment, has a test binary act as the program.
@@ -53,7 +53,7 @@ type Site struct {
 
 	DatabaseURL string
 	DB          *bun.DB
-	Redis       *stack.Redis
+	Redis       *ownserver.Redis
 }
 
 // NewSite returns a site with a database and a Redis server of its own.

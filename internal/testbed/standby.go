@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 )
 
 // Fate is what becomes of the old primary in a failover.
@@ -46,7 +46,7 @@ type Replicated struct {
 
 // node is one server, with an address of its own.
 type node struct {
-	*stack.Postgres
+	*ownserver.Postgres
 	dir     string
 	address *Relay
 }
@@ -69,7 +69,7 @@ func NewReplicated(t testing.TB, args ...string) *Replicated {
 func (r *Replicated) newNode() *node {
 	r.nodes++
 	dir := filepath.Join(r.dir, fmt.Sprint(r.nodes))
-	server, err := stack.NewPostgres(dir)
+	server, err := ownserver.NewPostgres(dir)
 	require.NoError(r.t, err)
 	server.Args = slices.Clone(r.args)
 	r.t.Cleanup(func() { require.NoError(r.t, server.Crash(context.Background())) })
@@ -93,7 +93,7 @@ func urlAt(hosts, database string) string {
 }
 
 // Primary returns the server that is the primary now.
-func (r *Replicated) Primary() *stack.Postgres { return r.primary.Postgres }
+func (r *Replicated) Primary() *ownserver.Postgres { return r.primary.Postgres }
 
 // AddStandby gives the primary a synchronous standby, unless it has one. It first removes the old primary of the last failover.
 func (r *Replicated) AddStandby() {
@@ -119,7 +119,7 @@ func (r *Replicated) AddStandby() {
 }
 
 func (r *Replicated) copyPrimary(to string) {
-	psql, err := stack.Psql()
+	psql, err := ownserver.Psql()
 	require.NoError(r.t, err)
 	output, err := exec.CommandContext(r.t.Context(), filepath.Join(filepath.Dir(psql), "pg_basebackup"), "--dbname", r.primary.URL(),
 		"--pgdata", to, "--checkpoint=fast", "--no-sync", "--no-manifest").CombinedOutput()

@@ -19,7 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 )
 
 // Patience is how long a test waits for what should happen at once. It only bounds a failure.
@@ -61,9 +61,9 @@ func Main(m *testing.M) {
 }
 
 // RedisServer starts a Redis server that keeps nothing over a restart.
-func RedisServer(t testing.TB, args ...string) *stack.Redis {
+func RedisServer(t testing.TB, args ...string) *ownserver.Redis {
 	t.Helper()
-	server, err := stack.NewRedis(filepath.Join(Dir(t), "redis"))
+	server, err := ownserver.NewRedis(filepath.Join(Dir(t), "redis"))
 	require.NoError(t, err)
 	server.Args = append([]string{"--appendonly", "no"}, args...)
 	require.NoError(t, server.Start(t.Context()))

@@ -131,7 +131,7 @@ func (h *scheduled) start(ctx context.Context, firing *models.Firing, overlap sc
 		return h.cancel(ctx, open)
 	case refusal == nil:
 		return nil
-	case fault.Passing(refusal):
+	case fault.Transient(refusal):
 		return fmt.Errorf("start %s: %w", h.Ref(), refusal)
 	}
 	h.Engine.Log.WarnContext(ctx, "skipped a firing", "resource", h.Ref(), "error", refusal)

@@ -71,7 +71,7 @@ func (a *attempt) Resume(into any) error {
 
 // attempt runs the handler of a claimed task, and records how that ended. vacated says that it has released its slots.
 func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *handOver, vacated bool) {
-	ctx, stop := context.WithCancelCause(connect.WithJob(r.working))
+	ctx, stop := context.WithCancelCause(connect.TrackTransactions(r.working))
 	defer stop(nil)
 	if continuous(task) {
 		defer context.AfterFunc(r.staying, func() { stop(errShutdown) })() //nolint:contextcheck // see runner

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -34,7 +34,7 @@ type handle = func(ctx context.Context, task worker.Task, arg string) error
 type bed struct {
 	*Engine
 	t     testing.TB
-	redis *stack.Redis
+	redis *ownserver.Redis
 }
 
 func newBed(t testing.TB, fn handle) *bed {

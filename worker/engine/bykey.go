@@ -37,7 +37,7 @@ func (e *Engine) queryByKey(ctx context.Context, query string, args []any, each 
 		}
 		return rows.Err()
 	})
-	return connect.Pgx(pooled, func(conn *pgx.Conn) error { return connect.Send(ctx, conn, &batch) })
+	return connect.Pgx(pooled, func(conn *pgx.Conn) error { return connect.SendBatch(ctx, conn, &batch) })
 }
 
 // AtEnd has a statement run after the handler's function, in one round trip with those that record the attempt. It must
@@ -58,7 +58,7 @@ func (tx *Tx) flush(ctx context.Context) error {
 	if tx.ending = (pgx.Batch{}); batch.Len() == 0 {
 		return nil
 	}
-	if err := tx.Pgx(func(conn *pgx.Conn) error { return connect.Send(ctx, conn, &batch) }); err != nil || tx.overRun == "" {
+	if err := tx.Pgx(func(conn *pgx.Conn) error { return connect.SendBatch(ctx, conn, &batch) }); err != nil || tx.overRun == "" {
 		return err
 	}
 	id := tx.overRun

@@ -121,7 +121,7 @@ func (p *poller) EvalSha(ctx context.Context, sha string, keys []string, args ..
 	case err == nil:
 		err = redis.Nil
 	case errors.Is(err, errAskAnew):
-	case connect.RedisFull(err):
+	case connect.IsRedisFull(err):
 		err = redis.ErrNoScript // so that asynq calls Eval, which has the script's text
 	case !errors.Is(err, redis.Nil) && !errors.Is(err, redis.ErrNoScript) && !redis.HasErrorPrefix(err, "NOSCRIPT"):
 		_ = timing.Sleep(ctx, outageWait)
@@ -198,7 +198,7 @@ func (p *poller) Eval(ctx context.Context, script string, keys []string, args ..
 		return p.Client.Eval(ctx, script, keys, args...)
 	}
 	result := p.Client.Eval(ctx, script, keys, args...)
-	if connect.RedisFull(result.Err()) {
+	if connect.IsRedisFull(result.Err()) {
 		result = p.Client.Eval(ctx, despiteFull+"\n"+script, keys, args...)
 	}
 	if err := result.Err(); err == nil {

@@ -45,13 +45,13 @@ func (e *Engine) InTx(ctx context.Context, fn func(context.Context, *Tx) error) 
 }
 
 func (e *Engine) transact(ctx context.Context, fn func(context.Context, *Tx) error) (*Tx, error) {
-	ctx = connect.WithJob(ctx)
+	ctx = connect.TrackTransactions(ctx)
 	conn, err := e.DB.Conn(ctx)
 	if err != nil {
 		return nil, brokenError{err}
 	}
 	defer conn.Close()
-	cut, err := connect.Cutter(conn)
+	cut, err := connect.Aborter(conn)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (l Log) list(ctx context.Context, tenant Tenant, filter Filter, graphOnly b
 	if !strings.Contains(filter.Action, ".") {
 		action = "split_part(action, '.', 1)"
 	}
-	paging.Narrow(query, paging.EqualFold("target", filter.Target), paging.Equal("tenant", tenant.String(), graphOnly),
+	paging.Filter(query, paging.EqualFold("target", filter.Target), paging.Equal("tenant", tenant.String(), graphOnly),
 		paging.Equal(action, filter.Action, true), paging.Equal("actor", filter.Actor, true))
 	err := filter.NewestSerial(paging.Between(query, filter.Since, filter.Until)).Scan(ctx)
 	return entries, err

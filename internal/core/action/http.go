@@ -113,7 +113,7 @@ func (h *httpCaller) Call(ctx context.Context, batch *actions.Batch) error {
 	for _, delivery := range batch.Deliveries {
 		delivery.Reply = reply.Text
 	}
-	if wait := connect.RetryAfter(reply.Header); reply.Passing() && wait > 0 {
+	if wait := connect.RetryAfter(reply.Header); reply.Transient() && wait > 0 {
 		return worker.Snooze(wait)
 	}
 	return reply.Err()

@@ -90,7 +90,7 @@ func (m mailServer) deliver(ctx context.Context, transport http.RoundTripper, le
 	}
 	if m.caFile != "" {
 		var err error
-		if config.RootCAs, err = connect.Authorities(m.caFile, "the URL"); err != nil {
+		if config.RootCAs, err = connect.ReadCA(m.caFile, "the URL"); err != nil {
 			return worker.Permanent(err)
 		}
 	}
@@ -102,7 +102,7 @@ func (m mailServer) deliver(ctx context.Context, transport http.RoundTripper, le
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	client, err := m.greet(conn, config)
-	if connect.Untrusted(err) {
+	if connect.IsUnknownCA(err) {
 		return fmt.Errorf("%w: for a private CA, add ca=/path/ca.pem to the query of the URL", err)
 	} else if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (m mailServer) signIn(client *smtp.Client) error {
 		return nil
 	}
 	_, encrypted := client.TLSConnectionState()
-	if !encrypted && !connect.Loopback(m.host) {
+	if !encrypted && !connect.IsLoopback(m.host) {
 		return worker.Permanent(errors.New("the server offers no STARTTLS, and a password is never sent in the clear: use smtps://"))
 	}
 	_, offered := client.Extension("AUTH")

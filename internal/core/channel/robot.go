@@ -99,7 +99,7 @@ func judgeCode(reply webhook.Reply, code *int, passing ...int) error {
 		return unconfirmed(reply)
 	case slices.Contains(passing, *code):
 		return errors.New(reply.Text)
-	case *code != 0 && !reply.Passing():
+	case *code != 0 && !reply.Transient():
 		return worker.Permanent(errors.New(reply.Text))
 	}
 	return reply.Err()

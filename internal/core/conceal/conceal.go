@@ -25,10 +25,10 @@ import (
 const RetryAfter = "1"
 
 var (
-	// resources matches the names that an error begins with, as in "dataset/leads: connection/crm: ".
-	resources = regexp.MustCompile(`^((dataset|connection|parameter|pipeline|audience)/[\pL\pN_.-]+: )*`)
-	// account matches the user and the host in MySQL's refusals, and the users' role in PostgreSQL's.
-	account = regexp.MustCompile("['`][^'`]*['`]@['`][^'`]*['`]|sluice_user_sql_[0-9a-f]+")
+	// resourcePrefix matches the names that an error begins with, as in "dataset/leads: connection/crm: ".
+	resourcePrefix = regexp.MustCompile(`^((dataset|connection|parameter|pipeline|audience)/[\pL\pN_.-]+: )*`)
+	// accountName matches the user and the host in MySQL's refusals, and the users' role in PostgreSQL's.
+	accountName = regexp.MustCompile("['`][^'`]*['`]@['`][^'`]*['`]|sluice_user_sql_[0-9a-f]+")
 )
 
 // Text returns the text of an error that is shown as a warning or as a part of a page. It conceals nothing unless ctx is that
@@ -50,7 +50,7 @@ func Answer(ctx context.Context, log *slog.Logger, method string, err error) (st
 	status = fault.HTTPStatus(err)
 	text, concealed := describe(err)
 	if _, public := fault.PublicText(err); status == http.StatusInternalServerError && !public {
-		if outage(err) {
+		if isOutage(err) {
 			status = http.StatusServiceUnavailable
 		} else {
 			text, concealed = "the request has failed", true
@@ -74,16 +74,16 @@ func describe(err error) (text string, concealed bool) {
 		return public, false
 	}
 	switch {
-	case outage(err) || fault.KindOf(err) == fault.Unavailable:
-		return resources.FindString(err.Error()) + "a server does not answer, or refuses the connection", true
+	case isOutage(err) || fault.KindOf(err) == fault.Unavailable:
+		return resourcePrefix.FindString(err.Error()) + "a server does not answer, or refuses the connection", true
 	case namesServer(err):
-		return resources.FindString(err.Error()) + "the address, the login or the rights that Sluice has for a server are wrong", true
+		return resourcePrefix.FindString(err.Error()) + "the address, the login or the rights that Sluice has for a server are wrong", true
 	}
-	return account.ReplaceAllString(err.Error(), "(concealed)"), false
+	return accountName.ReplaceAllString(err.Error(), "(concealed)"), false
 }
 
-// outage reports whether a driver's error says that its server is away or overloaded.
-func outage(err error) bool {
+// isOutage reports whether a driver's error says that its server is away or overloaded.
+func isOutage(err error) bool {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return answer.SeverityUnlocalized == "FATAL" || pgerrcode.IsConnectionException(answer.Code) || answer.Code == pgerrcode.ReadOnlySQLTransaction
 	}
@@ -98,7 +98,7 @@ func namesServer(err error) bool {
 	if failed, ok := errors.AsType[*url.Error](err); ok && failed.Op != "parse" {
 		return true
 	}
-	return fault.IsPrivate(err) || connect.Untrusted(err) || has[*pgconn.ConnectError](err) || has[*net.OpError](err) || has[*net.DNSError](err)
+	return fault.IsPrivate(err) || connect.IsUnknownCA(err) || has[*pgconn.ConnectError](err) || has[*net.OpError](err) || has[*net.DNSError](err)
 }
 
 func has[E error](err error) bool {

@@ -151,7 +151,7 @@ func (m *mysqlDatabase) open(ctx context.Context, db *sql.DB, zone *time.Locatio
 
 // thread is what is known of the server's end of a connection.
 type thread struct {
-	connect.Thread
+	connect.MySQLThread
 	// ready says that its session has been set up, and zone is the one that it was last given.
 	ready bool
 	zone  string

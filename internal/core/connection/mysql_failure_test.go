@@ -29,6 +29,6 @@ func TestOnlyWhatMySQLWouldRefuseAgainIsBlamedOnARead(t *testing.T) {
 		{1356, "HY000", false},
 	} {
 		err := connection.BlameMySQL(&mysql.MySQLError{Number: test.number, SQLState: [5]byte([]byte(test.state))})
-		assert.Equal(t, test.passing, fault.Passing(err), test.number)
+		assert.Equal(t, test.passing, fault.Transient(err), test.number)
 	}
 }

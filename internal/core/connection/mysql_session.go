@@ -36,7 +36,7 @@ func quotesOtherwise(mode string) bool {
 
 func (m *mysqlSession) setUp(ctx context.Context) (err error) {
 	if !m.thread.ready {
-		if m.thread.Thread, err = connect.ThreadOf(ctx, m.conn); err != nil {
+		if m.thread.MySQLThread, err = connect.MySQLThreadOf(ctx, m.conn); err != nil {
 			return err
 		}
 		var modes string
@@ -101,7 +101,7 @@ func (m *mysqlSession) Run(ctx context.Context, s statement.Statement, args []Ar
 	}
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	killed, victim := make(chan struct{}), m.thread.Thread
+	killed, victim := make(chan struct{}), m.thread.MySQLThread
 	spare := context.AfterFunc(ctx, func() {
 		defer close(killed)
 		victim.Kill(ctx, m.database.single)

@@ -67,7 +67,7 @@ func (s *Service) pool(ctx context.Context, what, url string, asUsersRole func(*
 
 // Unreachable names the cause of a failure to log in to PostgreSQL.
 func Unreachable(err error) error {
-	if unsuitable := connect.Unsuitable(err, "the URL"); unsuitable != nil {
+	if unsuitable := connect.ExplainUnsuitable(err, "the URL"); unsuitable != nil {
 		return unsuitable
 	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -97,7 +97,7 @@ func (s *Service) cached(ctx context.Context, what, url string, asUsersRole func
 	if config.MaxConnIdleTime = time.Minute; s.Zone == nil {
 		config.MaxConnIdleTime, config.HealthCheckPeriod = 5*time.Second, 2*time.Second
 	}
-	config.ConnConfig.Tracer = connect.BriefWait{}
+	config.ConnConfig.Tracer = connect.CallerWaitTracer{}
 	conn := &config.ConnConfig.Config
 	if s.Zone != nil {
 		conn.RuntimeParams["timezone"] = s.Zone.String()

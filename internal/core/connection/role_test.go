@@ -14,14 +14,14 @@ import (
 
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/migrations"
 )
 
 // managed is a server as a provider runs it: passwords, every statement in the log, and no superuser for Sluice.
 type managed struct {
-	*stack.Postgres
+	*ownserver.Postgres
 	admin *bun.DB
 	log   string
 }
@@ -29,7 +29,7 @@ type managed struct {
 func newManaged(t *testing.T) managed {
 	t.Helper()
 	dir := filepath.Join(testbed.Dir(t), "postgres")
-	server, err := stack.NewPostgres(dir)
+	server, err := ownserver.NewPostgres(dir)
 	require.NoError(t, err)
 	server.Args = []string{"-c", "fsync=off", "-c", "log_statement=all"}
 	require.NoError(t, server.Start(t.Context()))

@@ -139,7 +139,7 @@ func (s *Service) InSnapshot(ctx context.Context, actor access.Actor, sink Sink,
 	if err := actor.Require(access.Viewer); err != nil {
 		return err
 	}
-	conn, err := s.DB.Conn(connect.Lengthy(ctx))
+	conn, err := s.DB.Conn(connect.AsDownload(ctx))
 	if err != nil {
 		return err
 	}

@@ -13,15 +13,15 @@ import (
 
 	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 // startCluster starts the cluster in dir, and makes it first if there is none.
-func startCluster(t *testing.T, dir string) *stack.Postgres {
-	server, err := stack.NewPostgres(dir)
+func startCluster(t *testing.T, dir string) *ownserver.Postgres {
+	server, err := ownserver.NewPostgres(dir)
 	require.NoError(t, err)
 	server.Args = []string{"-c", "fsync=off"}
 	require.NoError(t, server.Start(t.Context()))

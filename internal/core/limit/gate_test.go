@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 )
 
-func newLimiter(t *testing.T) (*Limiter, *stack.Redis) {
+func newLimiter(t *testing.T) (*Limiter, *ownserver.Redis) {
 	server := testbed.RedisServer(t)
 	return &Limiter{DB: testbed.DB(t), Redis: testbed.OpenRedis(t, server.URL())}, server
 }
@@ -123,15 +123,17 @@ func TestCallThatIsCutShortCountsUntilItsDeadlineAndASpan(t *testing.T) {
 
 func TestLostLogClosesTheLimitUntilItHasRunOut(t *testing.T) {
 	t.Parallel()
-	for name, lose := range map[string]func(context.Context, *Limiter, *stack.Redis) error{
-		"flushed": func(ctx context.Context, l *Limiter, _ *stack.Redis) error { return l.Redis.Do(ctx, "flushall").Err() },
-		"restarted": func(ctx context.Context, _ *Limiter, server *stack.Redis) error {
+	for name, lose := range map[string]func(context.Context, *Limiter, *ownserver.Redis) error{
+		"flushed": func(ctx context.Context, l *Limiter, _ *ownserver.Redis) error {
+			return l.Redis.Do(ctx, "flushall").Err()
+		},
+		"restarted": func(ctx context.Context, _ *Limiter, server *ownserver.Redis) error {
 			if err := server.Crash(ctx); err != nil {
 				return err
 			}
 			return server.Start(ctx)
 		},
-		"failed over, with the logs and without their slots": func(ctx context.Context, l *Limiter, _ *stack.Redis) error {
+		"failed over, with the logs and without their slots": func(ctx context.Context, l *Limiter, _ *ownserver.Redis) error {
 			return l.Redis.Eval(ctx, `
 				for _, key in ipairs(redis.call('KEYS', '*:log')) do
 					redis.call('ZREMRANGEBYSCORE', key, 0, '+inf')

@@ -19,5 +19,5 @@ func (f Filter) resource() paging.Condition { return paging.EqualFold("resource"
 
 // page narrows a query to one page of the rows that meet the conditions.
 func (f Filter) page(query *bun.SelectQuery, conditions ...paging.Condition) *bun.SelectQuery {
-	return f.Newest(paging.Between(paging.Narrow(query, conditions...), f.Since, f.Until), "create_datetime")
+	return f.Newest(paging.Between(paging.Filter(query, conditions...), f.Since, f.Until), "create_datetime")
 }

@@ -35,7 +35,7 @@ func CreateOnce(ctx context.Context, tx bun.IDB, key Key, create func() (string,
 		id, err = create()
 		return id, false, err
 	}
-	if err := forgetOld(ctx, tx); err != nil {
+	if err := deleteExpired(ctx, tx); err != nil {
 		return "", false, err
 	}
 	// The update changes nothing. It waits for a transaction that has just taken the key, and returns that one's row.

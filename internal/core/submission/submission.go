@@ -21,11 +21,11 @@ import (
 const (
 	// retention is how long a submission is remembered.
 	retention = 24 * time.Hour
-	// forgetBatch is how many old submissions each new one deletes.
-	forgetBatch = 100
-	// maxWait is how long after the first submission a repeat still waits for its answer.
-	maxWait      = time.Minute
-	pollInterval = 50 * time.Millisecond
+	// expiryBatchSize is how many old submissions each new one deletes.
+	expiryBatchSize = 100
+	// maxRepeatWait is how long after the first submission a repeat still waits for its answer.
+	maxRepeatWait = time.Minute
+	pollInterval  = 50 * time.Millisecond
 	// actTimeout bounds the first submission, which its browser cannot cancel.
 	actTimeout = 10 * time.Minute
 	// An answer that could not be stored is tried again at each retryInterval, until retryTimeout.
@@ -54,7 +54,7 @@ type Answer struct {
 func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Context) *Answer) (*Answer, error) {
 	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), actTimeout)
 	defer cancel()
-	if err := forgetOld(ctx, db); err != nil {
+	if err := deleteExpired(ctx, db); err != nil {
 		return nil, err
 	}
 	for {
@@ -76,12 +76,12 @@ func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Conte
 	}
 }
 
-// forgetOld waits for no lock, so that submissions do not queue behind each other.
-func forgetOld(ctx context.Context, db bun.IDB) error {
+// deleteExpired waits for no lock, so that submissions do not queue behind each other.
+func deleteExpired(ctx context.Context, db bun.IDB) error {
 	_, err := db.ExecContext(ctx, `
 		delete from sluice.form_submission where digest = any (array(
 			select digest from sluice.form_submission where create_datetime < now() - ? * interval '1 second'
-			order by create_datetime limit ? for update skip locked))`, retention.Seconds(), forgetBatch)
+			order by create_datetime limit ? for update skip locked))`, retention.Seconds(), expiryBatchSize)
 	if err != nil {
 		return fmt.Errorf("forget old submissions: %w", err)
 	}
@@ -134,7 +134,7 @@ func storedAnswer(ctx context.Context, db bun.IDB, digest []byte) (*Answer, erro
 	}
 	err := db.NewRaw(`
 		select coalesce(status, 0) as status, location, page, content, create_datetime < now() - ? * interval '1 second' as overdue
-		from sluice.form_submission where digest = ?`, maxWait.Seconds(), digest).Scan(ctx, &stored)
+		from sluice.form_submission where digest = ?`, maxRepeatWait.Seconds(), digest).Scan(ctx, &stored)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil, nil

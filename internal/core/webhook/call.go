@@ -61,8 +61,8 @@ func (r Receiver) Call(ctx context.Context, transport http.RoundTripper, method,
 	return reply, nil
 }
 
-// Passing reports whether the status is that of a failure which a retry may mend.
-func (r Reply) Passing() bool {
+// Transient reports whether the status is that of a failure which a retry may mend.
+func (r Reply) Transient() bool {
 	return r.Status == http.StatusRequestTimeout || r.Status == http.StatusTooManyRequests || r.Status >= 500
 }
 
@@ -78,7 +78,7 @@ func (r Reply) Err() error {
 		return GatewayError{errors.New(r.Text)}
 	case r.Status >= 200 && r.Status < 300:
 		return nil
-	case r.Passing():
+	case r.Transient():
 		return errors.New(r.Text)
 	}
 	return worker.Permanent(errors.New(r.Text))

@@ -18,8 +18,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/secret"
 )
 
-// tolerance is how far a signed call's time may be from ours.
-const tolerance = 5 * time.Minute
+// maxClockSkew is how far a signed call's time may be from ours.
+const maxClockSkew = 5 * time.Minute
 
 // Signature is what the headers of a call say of its body. The library's Verify would need the body in memory, twice.
 type Signature struct {
@@ -28,8 +28,8 @@ type Signature struct {
 	signatures []string
 }
 
-// SignatureOf refuses a call that is unsigned or stale, before its body is read.
-func SignatureOf(header http.Header, now time.Time) (Signature, error) {
+// ParseSignature refuses a call that is unsigned or stale, before its body is read.
+func ParseSignature(header http.Header, now time.Time) (Signature, error) {
 	for _, name := range []string{webhooks.HeaderWebhookID, webhooks.HeaderWebhookTimestamp, webhooks.HeaderWebhookSignature} {
 		if header.Get(name) == "" {
 			return Signature{}, fault.Unauthenticated.New("the call has no signature: the header %s is missing", name)
@@ -39,15 +39,15 @@ func SignatureOf(header http.Header, now time.Time) (Signature, error) {
 	if err != nil {
 		return Signature{}, fault.Unauthenticated.New("the signature's %s is not a number of seconds since 1970", webhooks.HeaderWebhookTimestamp)
 	}
-	if seconds < now.Add(-tolerance).Unix() || seconds > now.Add(tolerance).Unix() {
+	if seconds < now.Add(-maxClockSkew).Unix() || seconds > now.Add(maxClockSkew).Unix() {
 		return Signature{}, fault.Unauthenticated.New("the signature is stale: its %s is %d, which is over %.0f minutes from the server's %d",
-			webhooks.HeaderWebhookTimestamp, seconds, tolerance.Minutes(), now.Unix())
+			webhooks.HeaderWebhookTimestamp, seconds, maxClockSkew.Minutes(), now.Unix())
 	}
 	return Signature{header.Get(webhooks.HeaderWebhookID), seconds, strings.Fields(header.Get(webhooks.HeaderWebhookSignature))}, nil
 }
 
-// MadeWith reports whether the body was signed with a key.
-func (s Signature) MadeWith(key []byte, body io.Reader) (bool, error) {
+// Verify reports whether the body was signed with a key.
+func (s Signature) Verify(key []byte, body io.Reader) (bool, error) {
 	mac := hmac.New(sha256.New, key)
 	fmt.Fprintf(mac, "%s.%d.", s.id, s.time)
 	_, err := io.Copy(mac, body)
@@ -55,8 +55,8 @@ func (s Signature) MadeWith(key []byte, body io.Reader) (bool, error) {
 	return slices.ContainsFunc(s.signatures, func(given string) bool { return hmac.Equal([]byte(given), want) }), err
 }
 
-// Key returns the signing key in a secret, and nil for the empty Ref.
-func Key(secrets secret.Store, ref secret.Ref) ([]byte, error) {
+// SigningKey returns the signing key in a secret, and nil for the empty Ref.
+func SigningKey(secrets secret.Store, ref secret.Ref) ([]byte, error) {
 	value, err := secrets.Value(ref)
 	if value == "" {
 		return nil, err

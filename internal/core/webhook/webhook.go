@@ -87,7 +87,7 @@ func (c Config) Resolve(secrets secret.Store) (r Receiver, err error) {
 		}
 		r.headers.Set(name, value)
 	}
-	key, err := Key(secrets, c.Secret)
+	key, err := SigningKey(secrets, c.Secret)
 	if key != nil {
 		r.signer, err = webhooks.NewWebhookRaw(key)
 	}

@@ -27,7 +27,7 @@ import (
 func New(core program.Core) program.Feature {
 	audiences := &audience.Service{
 		Engine: core.Engine, Datasets: core.Datasets, Parameters: core.Parameters, Actions: core.Actions, Limiter: core.Limiter,
-		Timezone: core.Settings.Timezone, Called: core.Metrics.Called, Previews: connect.NewGate(dataset.MaxPreviews),
+		Timezone: core.Settings.Timezone, Called: core.Metrics.Called, Previews: connect.NewSemaphore(dataset.MaxPreviews),
 	}
 	return program.Feature{
 		Kinds: []resource.AnyKind{audiences.Kind()},

@@ -6,8 +6,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Send runs a batch in one round trip, and has each connection parse each of its statements once.
-func Send(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch) error {
+// SendBatch runs a batch in one round trip, and has each connection parse each of its statements once.
+func SendBatch(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch) error {
 	for _, queued := range batch.QueuedQueries {
 		if _, err := conn.Prepare(ctx, queued.SQL, queued.SQL); err != nil {
 			return err

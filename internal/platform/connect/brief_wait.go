@@ -7,14 +7,14 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// BriefWait is a tracer that limits an HTTP caller's wait for a full pool of pgx's to CallerWait. Tracing is the only
+// CallerWaitTracer is a tracer that limits an HTTP caller's wait for a full pool of pgx's to CallerWait. Tracing is the only
 // hook that pgx has before that wait.
-type BriefWait struct{}
+type CallerWaitTracer struct{}
 
 type cancelWaitKey struct{}
 
 // TraceAcquireStart returns the context under which the pool waits.
-func (BriefWait) TraceAcquireStart(ctx context.Context, pool *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
+func (CallerWaitTracer) TraceAcquireStart(ctx context.Context, pool *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
 	if !IsCaller(ctx) {
 		return ctx
 	}
@@ -26,16 +26,16 @@ func (BriefWait) TraceAcquireStart(ctx context.Context, pool *pgxpool.Pool, _ pg
 }
 
 // TraceAcquireEnd stops the timer.
-func (BriefWait) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireEndData) {
+func (CallerWaitTracer) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireEndData) {
 	if cancel, ok := ctx.Value(cancelWaitKey{}).(context.CancelFunc); ok {
 		cancel()
 	}
 }
 
 // TraceQueryStart does nothing. Every tracer must have it.
-func (BriefWait) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+func (CallerWaitTracer) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
 	return ctx
 }
 
 // TraceQueryEnd does nothing. Every tracer must have it.
-func (BriefWait) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+func (CallerWaitTracer) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}

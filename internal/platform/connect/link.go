@@ -24,7 +24,7 @@ func (l Link) Unverified() []string {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(l.Hosts), func(host string) bool {
-		return host == "" || strings.HasPrefix(host, "/") || Loopback(host) // a path is a socket's
+		return host == "" || strings.HasPrefix(host, "/") || IsLoopback(host) // a path is a socket's
 	})
 }
 

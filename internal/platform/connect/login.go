@@ -124,9 +124,9 @@ func lastRow(ctx context.Context, conn *pgconn.PgConn, statements string) ([][]b
 	return results[len(results)-1].Rows[0], nil
 }
 
-// Unsuitable returns the cause and the remedy if a login failed because Sluice cannot work with what it reached, or else nil.
+// ExplainUnsuitable returns the cause and the remedy if a login failed because Sluice cannot work with what it reached, or else nil.
 // url is what the remedy calls the URL.
-func Unsuitable(err error, url string) error {
+func ExplainUnsuitable(err error, url string) error {
 	answer, answered := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case errors.Is(err, errSharedSessions):

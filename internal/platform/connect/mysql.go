@@ -27,7 +27,7 @@ var mysqlWrongLogin = []uint16{1044, 1045, 1049, 1698}
 func MySQLConfig(address string) (*mysql.Config, error) {
 	config, caFile, err := ParseMySQL(address)
 	if err == nil && caFile != "" {
-		config.TLS.RootCAs, err = Authorities(caFile, "the URL")
+		config.TLS.RootCAs, err = ReadCA(caFile, "the URL")
 	}
 	return config, err
 }
@@ -102,7 +102,7 @@ func UnreachableMySQL(err error) error {
 		}
 		return fault.Unavailable.New("the server refused the connection: %w", refusal)
 	}
-	if Untrusted(err) {
+	if IsUnknownCA(err) {
 		return fault.Unavailable.New("cannot trust the server (%w): for a private CA, add ca=/path/ca.pem to the query of the URL", err)
 	}
 	return fault.Unavailable.New("cannot reach the server: %w", err)

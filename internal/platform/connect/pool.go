@@ -21,34 +21,34 @@ import (
 // for each use, under the user's context, and the connector does the queueing.
 type Pool struct {
 	*bun.DB
-	lender *lender
+	connector *shareConnector
 }
 
 // NewPool returns a pool that has no server yet.
 func NewPool() *Pool {
-	l := &lender{}
+	l := &shareConnector{}
 	db := sql.OpenDB(l)
 	db.SetMaxIdleConns(0)
 	return &Pool{bun.NewDB(db, dialect{pgdialect.New()}), l}
 }
 
-// lender is a driver.Connector whose connections are loans.
-type lender struct {
+// shareConnector is a driver.Connector whose connections are loans.
+type shareConnector struct {
 	source *sql.DB
 	shares *shares
 }
 
-func (l *lender) Driver() driver.Driver { return stdlib.GetDefaultDriver() }
+func (l *shareConnector) Driver() driver.Driver { return stdlib.GetDefaultDriver() }
 
-func (l *lender) Close() error {
+func (l *shareConnector) Close() error {
 	if l.source == nil { // the pool was never opened
 		return nil
 	}
 	return l.source.Close()
 }
 
-func (l *lender) Connect(ctx context.Context) (driver.Conn, error) {
-	borrower := jobOf(ctx)
+func (l *shareConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	borrower := trackerOf(ctx)
 	leave, err := l.shares.admit(ctx, borrower)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (l *lender) Connect(ctx context.Context) (driver.Conn, error) {
 		leave()
 		return nil, err
 	}
-	lent := &loan{pooled: pooled, borrower: borrower, leave: sync.OnceFunc(leave)}
+	lent := &borrowedConn{pooled: pooled, tracker: borrower, release: sync.OnceFunc(leave)}
 	if lent.Conn, err = driverConn[*stdlib.Conn](pooled); err != nil {
 		return nil, errors.Join(err, lent.Close())
 	}
@@ -78,46 +78,46 @@ func driverConn[T any](conn *sql.Conn) (inner T, err error) {
 	return inner, err
 }
 
-// loan is a connection of the source's, until Close gives it back.
-type loan struct {
+// borrowedConn is a connection of the source's, until Close gives it back.
+type borrowedConn struct {
 	*stdlib.Conn
-	pooled   *sql.Conn
-	borrower *job
-	leave    func()
+	pooled  *sql.Conn
+	tracker *tracker
+	release func()
 }
 
-func (l *loan) Close() error {
-	defer l.leave()
+func (l *borrowedConn) Close() error {
+	defer l.release()
 	return l.pooled.Close()
 }
 
-func (l *loan) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+func (l *borrowedConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	tx, err := l.Conn.BeginTx(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	l.borrower.transactions.Add(1)
-	return trackedTx{Tx: tx, job: l.borrower, readOnly: options.ReadOnly}, nil
+	l.tracker.transactions.Add(1)
+	return trackedTx{Tx: tx, tracker: l.tracker, readOnly: options.ReadOnly}, nil
 }
 
 // trackedTx tells its job how it has ended.
 type trackedTx struct {
 	driver.Tx
-	job      *job
+	tracker  *tracker
 	readOnly bool
 }
 
 func (tx trackedTx) Commit() error {
-	defer tx.job.transactions.Add(-1)
+	defer tx.tracker.transactions.Add(-1)
 	err := tx.Tx.Commit()
 	if !tx.readOnly && (err == nil || Unconfirmed(err)) {
-		tx.job.committed.Store(true)
+		tx.tracker.committed.Store(true)
 	}
 	return err
 }
 
 func (tx trackedTx) Rollback() error {
-	defer tx.job.transactions.Add(-1)
+	defer tx.tracker.transactions.Add(-1)
 	return tx.Tx.Rollback()
 }
 
@@ -133,23 +133,23 @@ func Unconfirmed(err error) bool {
 // Pgx calls fn with the pgx connection under conn, inside conn's transaction if it has one. That is the way to COPY,
 // and to send large values in binary. Such a transaction must have been begun under a context that cannot end.
 func Pgx(conn bun.Conn, fn func(*pgx.Conn) error) error {
-	lent, err := driverConn[*loan](conn.Conn)
+	lent, err := driverConn[*borrowedConn](conn.Conn)
 	if err != nil {
 		return err
 	}
 	return fn(lent.Conn.Conn())
 }
 
-// Cutter returns a function that closes conn's socket and frees its place in the pool. Any goroutine may call that while conn
+// Aborter returns a function that closes conn's socket and frees its place in the pool. Any goroutine may call that while conn
 // is in use, so a user that never gives conn back does not shrink the pool.
-func Cutter(conn bun.Conn) (cut func(), err error) {
-	lent, err := driverConn[*loan](conn.Conn)
+func Aborter(conn bun.Conn) (cut func(), err error) {
+	lent, err := driverConn[*borrowedConn](conn.Conn)
 	if err != nil {
 		return nil, err
 	}
 	socket := lent.Conn.Conn().PgConn().Conn()
 	return func() {
 		_ = socket.Close() // it may be closed already
-		lent.leave()
+		lent.release()
 	}, nil
 }

@@ -75,9 +75,9 @@ func TestDownloadsLeaveOtherCallersAConnection(t *testing.T) {
 	t.Parallel()
 	ctx, db := smallestPool(t)
 	ctx = connect.WithShare(ctx, connect.Callers)
-	hold(connect.Lengthy(ctx), t, db, smallest[connect.Callers]/2)
+	hold(connect.AsDownload(ctx), t, db, smallest[connect.Callers]/2)
 
-	require.ErrorIs(t, db.PingContext(connect.Lengthy(ctx)), connect.ErrBusy)
+	require.ErrorIs(t, db.PingContext(connect.AsDownload(ctx)), connect.ErrBusy)
 	require.NoError(t, db.PingContext(ctx))
 }
 
@@ -88,7 +88,7 @@ func TestTransactionsThatFillTheirShareStillGetFurtherConnections(t *testing.T) 
 	begun.Add(smallest[connect.Tasks])
 	for range smallest[connect.Tasks] {
 		jobs.Go(func() {
-			assert.NoError(t, db.RunInTx(connect.WithJob(ctx), nil, func(ctx context.Context, _ bun.Tx) error {
+			assert.NoError(t, db.RunInTx(connect.TrackTransactions(ctx), nil, func(ctx context.Context, _ bun.Tx) error {
 				begun.Done()
 				begun.Wait()
 				return db.RunInTx(ctx, nil, func(ctx context.Context, _ bun.Tx) error { return db.PingContext(ctx) })
@@ -105,7 +105,7 @@ func TestACutConnectionFreesItsPlace(t *testing.T) {
 		conn, err := db.Conn(ctx)
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
-		cut, err := connect.Cutter(conn)
+		cut, err := connect.Aborter(conn)
 		require.NoError(t, err)
 		cut()
 		require.Error(t, conn.PingContext(ctx))
@@ -121,7 +121,7 @@ func TestAJobKnowsWhetherItMayHaveCommitted(t *testing.T) {
 		`insert into once values (2), (2)`: false, // the commit is refused
 		`select 1 / 0`:                     false,
 	} {
-		job := connect.WithJob(ctx)
+		job := connect.TrackTransactions(ctx)
 		err := db.RunInTx(job, nil, func(ctx context.Context, tx bun.Tx) error {
 			_, err := tx.ExecContext(ctx, statement)
 			return err
@@ -135,7 +135,7 @@ func TestACallerWaitsOnlyBrieflyForAFullPoolOfPgx(t *testing.T) {
 	t.Parallel()
 	config, err := pgxpool.ParseConfig(testbed.EmptyDatabaseURL(t))
 	require.NoError(t, err)
-	config.MaxConns, config.ConnConfig.Tracer = 1, connect.BriefWait{}
+	config.MaxConns, config.ConnConfig.Tracer = 1, connect.CallerWaitTracer{}
 	pool, err := pgxpool.NewWithConfig(t.Context(), config)
 	require.NoError(t, err)
 	defer pool.Close()

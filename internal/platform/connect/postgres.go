@@ -85,7 +85,7 @@ func (p *Pool) open(ctx context.Context, url string, options PoolOptions) error 
 	size := cmp.Or(options.Size, DefaultPoolSize)
 	source.SetMaxIdleConns(size)
 	source.SetConnMaxIdleTime(time.Minute)
-	p.lender.source, p.lender.shares = source, newShares(size)
+	p.connector.source, p.connector.shares = source, newShares(size)
 	if err := p.PingContext(ctx); err != nil {
 		return unreachablePostgres(config, err)
 	}
@@ -100,7 +100,7 @@ func (dialect) AppendJSON(to, value []byte) []byte {
 }
 
 func unreachablePostgres(config *pgx.ConnConfig, err error) error {
-	if unsuitable := Unsuitable(err, "SLUICE_DATABASE_URL"); unsuitable != nil {
+	if unsuitable := ExplainUnsuitable(err, "SLUICE_DATABASE_URL"); unsuitable != nil {
 		return unsuitable
 	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {

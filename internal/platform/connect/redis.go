@@ -59,7 +59,7 @@ func OpenRedis(address string) (Redis, error) {
 		if err != nil || options.MasterName == "" {
 			return nil, malformed
 		}
-		if err := trust(options.TLSConfig, ca); err != nil {
+		if err := useCA(options.TLSConfig, ca); err != nil {
 			return nil, err
 		}
 		options.ContextTimeoutEnabled, options.PoolSize = true, cmp.Or(options.PoolSize, redisPoolSize)
@@ -75,7 +75,7 @@ func OpenRedis(address string) (Redis, error) {
 	if err != nil {
 		return nil, malformed // the parser's message would quote the password
 	}
-	if err := trust(options.TLSConfig, ca); err != nil {
+	if err := useCA(options.TLSConfig, ca); err != nil {
 		return nil, err
 	}
 	options.ContextTimeoutEnabled, options.PoolSize = true, cmp.Or(options.PoolSize, redisPoolSize)
@@ -94,14 +94,14 @@ func cutParameter(address, name string) (rest, value string) {
 	return base + "?" + query.Encode(), value
 }
 
-func trust(config *tls.Config, caFile string) (err error) {
+func useCA(config *tls.Config, caFile string) (err error) {
 	if caFile == "" {
 		return nil
 	}
 	if config == nil {
 		return fault.Invalid.New("SLUICE_REDIS_URL has ca= but no TLS: begin it with rediss:// or rediss-sentinel://")
 	}
-	config.RootCAs, err = Authorities(caFile, "SLUICE_REDIS_URL")
+	config.RootCAs, err = ReadCA(caFile, "SLUICE_REDIS_URL")
 	return err
 }
 

@@ -30,7 +30,7 @@ func PingRedis(ctx context.Context, client Redis) error {
 	switch {
 	case err == nil || errors.Is(err, redis.Nil):
 		return nil
-	case RedisFull(err):
+	case IsRedisFull(err):
 		return fault.Unavailable.New("%w: raise its maxmemory, or free some of its memory", ErrRedisFull)
 	case redis.IsReadOnlyError(err):
 		return fault.Unavailable.New("%w, since it is a read-only replica: point SLUICE_REDIS_URL at the primary", ErrRedisReadOnly)
@@ -48,9 +48,9 @@ func unreachableRedis(err error) error {
 	return fault.Unavailable.New("cannot reach Redis (%w): start it, or correct SLUICE_REDIS_URL", err)
 }
 
-// RedisFull reports whether Redis refused a command for lack of memory. redis.IsOOMError looks only at the start of the
+// IsRedisFull reports whether Redis refused a command for lack of memory. redis.IsOOMError looks only at the start of the
 // answer, where Redis 6.2 puts words of its own if the command was in a script.
-func RedisFull(err error) bool {
+func IsRedisFull(err error) bool {
 	answer, answered := errors.AsType[redis.Error](err)
 	return answered && strings.Contains(answer.Error(), "OOM command not allowed")
 }

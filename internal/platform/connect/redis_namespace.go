@@ -8,8 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// keyStems are what the keys and channels of Sluice, asynq and redis_rate begin with.
-var keyStems = []string{"sluice:", "asynq:", "rate:"}
+// keyPrefixes are what the keys and channels of Sluice, asynq and redis_rate begin with.
+var keyPrefixes = []string{"sluice:", "asynq:", "rate:"}
 
 // NamespacedRedis is a client that keeps all its keys and channels under "sluice:NAME:", so that it shares none with another
 // installation or another asynq application.
@@ -86,7 +86,7 @@ func (n namespace) qualifyArgs(command redis.Cmder) {
 	}
 	for i, arg := range args {
 		key, _ := arg.(string)
-		if slices.ContainsFunc(keyStems, func(stem string) bool { return strings.HasPrefix(key, stem) }) {
+		if slices.ContainsFunc(keyPrefixes, func(stem string) bool { return strings.HasPrefix(key, stem) }) {
 			args[i] = n.qualify(key)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
@@ -86,13 +86,13 @@ func TestRedisOverTLS(t *testing.T) {
 func TestAWorkerFollowsASentinelFailover(t *testing.T) {
 	t.Parallel()
 	ca := testbed.PrivateCA(t)
-	node := func(args ...string) (*stack.Redis, string) {
+	node := func(args ...string) (*ownserver.Redis, string) {
 		port := freePort(t)
 		return testbed.RedisServer(t, slices.Concat(tlsOnly(port, ca), []string{"--repl-diskless-sync-delay", "0"}, args)...), port
 	}
 	master, masterPort := node()
 	replica, _ := node("--replicaof", "127.0.0.1", masterPort)
-	for _, server := range []*stack.Redis{master, replica} {
+	for _, server := range []*ownserver.Redis{master, replica} {
 		require.NoError(t, testbed.OpenRedis(t, server.URL()).Do(t.Context(), "ACL", "SETUSER", "app", "on", ">hunter2", "~*", "&*", "+@all").Err())
 	}
 	testbed.Until(t, "the replica has caught up", func() bool {

@@ -47,9 +47,9 @@ func ShareSizes(poolSize int) [shareCount]int {
 }
 
 type (
-	shareKey   struct{}
-	jobKey     struct{}
-	lengthyKey struct{}
+	shareKey    struct{}
+	trackerKey  struct{}
+	downloadKey struct{}
 )
 
 // WithShare returns a context whose connections come from that share.
@@ -65,89 +65,91 @@ func shareOf(ctx context.Context) Share {
 // IsCaller reports whether ctx is that of an HTTP request.
 func IsCaller(ctx context.Context) bool { return shareOf(ctx) == Callers }
 
-// Lengthy marks a connection that an HTTP caller can hold for as long as it likes, as in a download. Only half of the
+// AsDownload marks a connection that an HTTP caller can hold for as long as it likes, as in a download. Only half of the
 // callers' share is used so.
-func Lengthy(ctx context.Context) context.Context { return context.WithValue(ctx, lengthyKey{}, true) }
+func AsDownload(ctx context.Context) context.Context {
+	return context.WithValue(ctx, downloadKey{}, true)
+}
 
-// job is what a pool knows of one request, attempt or transaction.
-type job struct {
+// tracker is what a pool knows of one request, attempt or transaction.
+type tracker struct {
 	transactions atomic.Int32 // those that are open
 	admitted     atomic.Bool  // it has had a connection
 	committed    atomic.Bool  // see MayHaveCommitted
 }
 
-// WithJob returns a context under which the pool keeps track of transactions, unless ctx is one already. A job that has a
+// TrackTransactions returns a context under which the pool keeps track of transactions, unless ctx is one already. A job that has a
 // transaction open and needs another connection may take a spare one. Otherwise, jobs that together hold a whole share
 // would wait for each other for ever.
-func WithJob(ctx context.Context) context.Context {
-	if ctx.Value(jobKey{}) != nil {
+func TrackTransactions(ctx context.Context) context.Context {
+	if ctx.Value(trackerKey{}) != nil {
 		return ctx
 	}
-	return context.WithValue(ctx, jobKey{}, &job{})
+	return context.WithValue(ctx, trackerKey{}, &tracker{})
 }
 
-func jobOf(ctx context.Context) *job {
-	if found, ok := ctx.Value(jobKey{}).(*job); ok {
+func trackerOf(ctx context.Context) *tracker {
+	if found, ok := ctx.Value(trackerKey{}).(*tracker); ok {
 		return found
 	}
-	return &job{}
+	return &tracker{}
 }
 
 // MayHaveCommitted reports whether the job of ctx has committed a transaction that could write, or has had no answer to
 // such a commit.
-func MayHaveCommitted(ctx context.Context) bool { return jobOf(ctx).committed.Load() }
+func MayHaveCommitted(ctx context.Context) bool { return trackerOf(ctx).committed.Load() }
 
 // shares decides who gets a pool's next connection.
 type shares struct {
-	gates [shareCount]Gate
+	places [shareCount]Semaphore
 	// spares has one connection for the jobs with one open transaction, and one for those with more.
-	spares [maxNesting]Gate
+	spares [maxNesting]Semaphore
 	// newcomers lets only one new request at a time queue for Callers, so that requests which have begun go first.
-	newcomers Gate
-	lengthy   Gate
+	newcomers Semaphore
+	downloads Semaphore
 }
 
 func newShares(poolSize int) *shares {
 	sizes := ShareSizes(poolSize)
-	s := &shares{newcomers: NewGate(1), lengthy: NewGate(sizes[Callers] / 2)}
+	s := &shares{newcomers: NewSemaphore(1), downloads: NewSemaphore(sizes[Callers] / 2)}
 	for share, size := range sizes {
-		s.gates[share] = NewGate(size)
+		s.places[share] = NewSemaphore(size)
 	}
 	for i := range s.spares {
-		s.spares[i] = NewGate(1)
+		s.spares[i] = NewSemaphore(1)
 	}
 	return s
 }
 
 // admit waits until a job may have a connection. leave must be called once, when it has given the connection back.
-func (s *shares) admit(ctx context.Context, j *job) (leave func(), err error) {
-	var lengthy Gate
-	if IsCaller(ctx) && ctx.Value(lengthyKey{}) != nil {
-		lengthy = s.lengthy
+func (s *shares) admit(ctx context.Context, j *tracker) (leave func(), err error) {
+	var lengthy Semaphore
+	if IsCaller(ctx) && ctx.Value(downloadKey{}) != nil {
+		lengthy = s.downloads
 	}
-	if err := lengthy.Enter(ctx); err != nil {
+	if err := lengthy.Acquire(ctx); err != nil {
 		return nil, err
 	}
-	entered, err := s.enter(ctx, j)
+	entered, err := s.acquire(ctx, j)
 	if err != nil {
-		lengthy.Leave()
+		lengthy.Release()
 		return nil, err
 	}
 	j.admitted.Store(true)
-	return func() { entered.Leave(); lengthy.Leave() }, nil
+	return func() { entered.Release(); lengthy.Release() }, nil
 }
 
-func (s *shares) enter(ctx context.Context, j *job) (Gate, error) {
+func (s *shares) acquire(ctx context.Context, j *tracker) (Semaphore, error) {
 	share := shareOf(ctx)
 	if share == Readiness { // a slow scrape must not make the process look unready
-		return enterAny(ctx, s.gates[Monitoring], s.gates[Callers], nil)
+		return acquireAny(ctx, s.places[Monitoring], s.places[Callers], nil)
 	}
-	if s.gates[share].tryEnter() {
-		return s.gates[share], nil
+	if s.places[share].tryAcquire() {
+		return s.places[share], nil
 	}
-	var borrowed, spare Gate
+	var borrowed, spare Semaphore
 	if share >= Leases {
-		borrowed = s.gates[Tasks]
+		borrowed = s.places[Tasks]
 	}
 	if open := int(j.transactions.Load()); open > 0 {
 		spare = s.spares[min(open, maxNesting)-1]
@@ -159,10 +161,10 @@ func (s *shares) enter(ctx context.Context, j *job) (Gate, error) {
 	ctx, cancel := limitWait(ctx, limit)
 	defer cancel()
 	if isNew {
-		if _, err := enterAny(ctx, s.newcomers, nil, nil); err != nil {
+		if _, err := acquireAny(ctx, s.newcomers, nil, nil); err != nil {
 			return nil, err
 		}
-		defer s.newcomers.Leave()
+		defer s.newcomers.Release()
 	}
-	return enterAny(ctx, s.gates[share], borrowed, spare)
+	return acquireAny(ctx, s.places[share], borrowed, spare)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// Authorities reads the certificates that a URL's ca= names. what names that URL in errors.
-func Authorities(file, what string) (*x509.CertPool, error) {
+// ReadCA reads the certificates that a URL's ca= names. what names that URL in errors.
+func ReadCA(file, what string) (*x509.CertPool, error) {
 	certificates, err := os.ReadFile(file)
 	if err != nil {
 		return nil, fault.Invalid.New("cannot read the ca= of %s: %w", what, err)
@@ -23,13 +23,13 @@ func Authorities(file, what string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// Untrusted reports whether err is that of a certificate whose authority is not known.
-func Untrusted(err error) bool {
+// IsUnknownCA reports whether err is that of a certificate whose authority is not known.
+func IsUnknownCA(err error) bool {
 	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
 	return untrusted
 }
 
-// Loopback reports whether a host's name or address is this machine's own, so that a link to it needs no TLS.
-func Loopback(host string) bool {
+// IsLoopback reports whether a host's name or address is this machine's own, so that a link to it needs no TLS.
+func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }

@@ -39,8 +39,8 @@ func KindOf(err error) Kind {
 	return Internal
 }
 
-// Passing reports whether an error may be gone on the next try: it names no fault of what was asked.
-func Passing(err error) bool { return KindOf(err) == Internal || KindOf(err) == Unavailable }
+// Transient reports whether an error may be gone on the next try: it names no fault of what was asked.
+func Transient(err error) bool { return KindOf(err) == Internal || KindOf(err) == Unavailable }
 
 type kindError struct {
 	kind Kind

@@ -2,8 +2,8 @@ package paging
 
 import "iter"
 
-// PageRows is how many rows Rows reads at a time.
-const PageRows = 1000
+// pageRows is how many rows Rows reads at a time.
+const pageRows = 1000
 
 // Rows yields all the rows that a request asks for, and holds one page of them at a time. It sets the request to each page
 // in turn, and calls read, which must return the page that the request then asks for. An error is the last that it yields.
@@ -12,8 +12,8 @@ func Rows[T Cursored](request *Request, read func() ([]T, error)) iter.Seq2[T, e
 		whole := *request
 		defer func() { *request = whole }()
 		for count := 0; whole.Limit == 0 || count < whole.Limit; {
-			if request.Limit = PageRows; whole.Limit > 0 {
-				request.Limit = min(PageRows, whole.Limit-count)
+			if request.Limit = pageRows; whole.Limit > 0 {
+				request.Limit = min(pageRows, whole.Limit-count)
 			}
 			rows, err := read()
 			if err != nil {

@@ -9,20 +9,20 @@ import (
 )
 
 // Digits, so that it passes for a port too.
-const urlStandIn = "00000"
+const urlPlaceholder = "00000"
 
 // CheckURL refuses a URL that has none of the schemes, or that holds a password or a token of its own. It never repeats the URL.
 func (t Text) CheckURL(schemes ...string) error {
 	if t.Whole() {
 		return nil
 	}
-	parsed, err := url.Parse(t.With(urlStandIn))
+	parsed, err := url.Parse(t.With(urlPlaceholder))
 	if err != nil || !slices.Contains(schemes, parsed.Scheme) || parsed.Opaque != "" {
 		return fmt.Errorf("expected ${secret:NAME}, or a URL that starts with %s://", strings.Join(schemes, ":// or "))
 	}
 	password, _ := parsed.User.Password()
 	for _, given := range slices.Concat(parsed.Query()["password"], tokens(parsed), []string{password}) {
-		if given != "" && given != urlStandIn {
+		if given != "" && given != urlPlaceholder {
 			return errors.New("secrets are never stored: write ${secret:NAME} in place of the password or token, or of the whole URL, " +
 				"and set " + envPrefix + "NAME where Sluice runs")
 		}

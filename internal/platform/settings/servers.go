@@ -8,14 +8,14 @@ import (
 	"strconv"
 
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 )
 
 // Servers are the PostgreSQL and the Redis that a process uses.
 type Servers struct {
 	DatabaseURL, RedisURL string
 
-	own *stack.Stack
+	own *ownserver.Servers
 }
 
 // Own reports whether Sluice runs its own servers.
@@ -39,7 +39,7 @@ func (s Settings) Servers(ctx context.Context, log *slog.Logger) (*Servers, erro
 	if failed == nil {
 		failed = func(cause error) { log.ErrorContext(ctx, "Sluice's own servers cannot go on", "error", cause) }
 	}
-	own, err := stack.Open(ctx, s.DataDir, log, failed)
+	own, err := ownserver.Open(ctx, s.DataDir, log, failed)
 	if err != nil {
 		return nil, err
 	}

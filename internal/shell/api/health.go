@@ -16,13 +16,13 @@ func HealthRoutes(overviews *overview.Service, d *doctor.Doctor) func(*Router) {
 			func(ctx context.Context, actor access.Actor, _ *struct{}) (*overview.Overview, error) {
 				return overviews.Overview(ctx, actor)
 			})
-		examining := connect.NewGate(1) // the doctor opens connections of its own
+		examining := connect.NewSemaphore(1) // the doctor opens connections of its own
 		Add(a, Route{ID: "doctor", Pattern: "GET /doctor", Summary: "Check the servers and the processes", Role: access.Admin},
 			func(ctx context.Context, _ access.Actor, _ *struct{}) (doctor.Findings, error) {
-				if err := examining.Enter(ctx); err != nil {
+				if err := examining.Acquire(ctx); err != nil {
 					return doctor.Findings{}, err
 				}
-				defer examining.Leave()
+				defer examining.Release()
 				return d.Examine(ctx), nil
 			})
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 )
 
 // The shell waits for its answer.
@@ -151,7 +151,7 @@ func (a *App) lookUp(ctx context.Context, query string) (words []string, err err
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	s := a.Settings
-	if a.SettingsErr != nil || s.Own() && !stack.Exists(s.DataDir) {
+	if a.SettingsErr != nil || s.Own() && !ownserver.Exists(s.DataDir) {
 		return nil, nil
 	}
 	servers, err := s.Servers(ctx, slog.New(slog.DiscardHandler))

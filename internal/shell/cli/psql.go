@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 )
 
 func (a *App) psql() *cobra.Command {
@@ -19,7 +19,7 @@ func (a *App) psql() *cobra.Command {
 			if !a.Settings.Own() { // the URL's password would show in psql's arguments
 				return fault.Usage.New("this is for Sluice's own server: reach the one in SLUICE_DATABASE_URL with psql itself")
 			}
-			program, err := stack.Psql()
+			program, err := ownserver.Psql()
 			if err != nil {
 				return err
 			}

@@ -21,15 +21,15 @@ const maxQueueReads = 8
 // queues is asynqmon. It is read-only, since its buttons would change Redis behind PostgreSQL's back.
 func (s *Server) queues() http.Handler {
 	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: connect.SharedRedis{Client: s.Redis}, ReadOnly: true})
-	reading := connect.NewGate(maxQueueReads)
+	reading := connect.NewSemaphore(maxQueueReads)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		actor, err := s.API.Tokens.Actor(r)
 		if err == nil {
 			err = actor.Require(roleFor(r))
 		}
 		if err == nil {
-			if err = reading.Enter(r.Context()); err == nil {
-				defer reading.Leave()
+			if err = reading.Acquire(r.Context()); err == nil {
+				defer reading.Release()
 			}
 		}
 		switch {

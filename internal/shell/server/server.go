@@ -28,20 +28,20 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// asCaller gives each request the connections that are kept for callers, or those for monitoring.
-func asCaller(handler http.Handler) http.Handler {
+// withShare gives each request the connections that are kept for callers, or those for monitoring.
+func withShare(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		share := connect.Callers
 		if r.URL.Path == "/readyz" {
 			share = connect.Readiness
 		}
-		handler.ServeHTTP(w, r.WithContext(connect.WithJob(connect.WithShare(r.Context(), share))))
+		handler.ServeHTTP(w, r.WithContext(connect.TrackTransactions(connect.WithShare(r.Context(), share))))
 	})
 }
 
 // Serve answers until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: asCaller(handler), ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout}
+	server := &http.Server{Handler: withShare(handler), ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

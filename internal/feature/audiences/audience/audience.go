@@ -56,7 +56,7 @@ type Service struct {
 	// Timezone, if set, overrides the installation's zone, which is that of an audience without a schedule.
 	Timezone zone.Name
 	// Previews, if set, bounds the previews that read their datasets at once.
-	Previews connect.Gate
+	Previews connect.Semaphore
 	// Called, if set, is told of each call of an action.
 	Called func(action string, took time.Duration, err error)
 }

@@ -75,7 +75,7 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 	if due {
 		query.Where("due")
 	}
-	paging.Narrow(query, paging.Equal("key", filter.Key, true), paging.Equal("run_id", filter.RunID, !due),
+	paging.Filter(query, paging.Equal("key", filter.Key, true), paging.Equal("run_id", filter.RunID, !due),
 		paging.EqualID("audience_id", audienceID, !due), paging.Equal("status", filter.Status, false))
 	deliveries := []Delivery{}
 	if err := filter.NewestSerial(query).Scan(ctx, &deliveries); err != nil {

@@ -60,18 +60,18 @@ func (s *Service) Fields(ctx context.Context, actor access.Actor, datasetName st
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Previews.Enter(ctx); err != nil {
+	if err := s.Previews.Acquire(ctx); err != nil {
 		return nil, err
 	}
-	defer s.Previews.Leave()
+	defer s.Previews.Release()
 	return s.Datasets.Fields(ctx, s.Engine.DB, d)
 }
 
 func (s *Service) evaluate(ctx context.Context, spec *Spec) (_ *Preview, err error) {
-	if err := s.Previews.Enter(ctx); err != nil {
+	if err := s.Previews.Acquire(ctx); err != nil {
 		return nil, err
 	}
-	defer s.Previews.Leave()
+	defer s.Previews.Release()
 	snapshot := Snapshot{Fired: time.Now()}
 	if snapshot.Zone, err = s.zoneOf(ctx, s.Engine.DB, spec); err != nil {
 		return nil, err

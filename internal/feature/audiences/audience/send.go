@@ -130,7 +130,7 @@ func (c *courier) call(ctx, admitting context.Context, b *batch) bool {
 }
 
 // broken reports whether an error is a fault of the step itself, such as a missing secret, and so every member's.
-func broken(err error) bool { return !fault.Passing(err) }
+func broken(err error) bool { return !fault.Transient(err) }
 
 // fillIn gives NULL for each field that the step names, and that the dataset got only after a record was frozen.
 // That delivery would otherwise fail in every run.

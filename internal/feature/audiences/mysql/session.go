@@ -31,7 +31,7 @@ const (
 type session struct {
 	pool    *sql.DB
 	conn    *sql.Conn
-	thread  connect.Thread
+	thread  connect.MySQLThread
 	version string
 	// zone is the run's. fixed is the session's, in which the server shows a TIMESTAMP; it is nil where the session has zone itself.
 	zone, fixed *time.Location
@@ -48,7 +48,7 @@ func login(ctx context.Context, url string) (*session, error) {
 		err = s.conn.QueryRowContext(ctx, `select version() limit 1`).Scan(&s.version)
 	}
 	if err == nil {
-		s.thread, err = connect.ThreadOf(ctx, s.conn)
+		s.thread, err = connect.MySQLThreadOf(ctx, s.conn)
 	}
 	if err != nil {
 		s.Close(ctx)
@@ -149,7 +149,7 @@ func failure(ctx context.Context, doing string, err error) error {
 		return fault.Invalid.New("%s: the rule's values are more than max_allowed_packet lets a query hold", doing)
 	case !refused:
 		return fault.Unavailable.New("%s: the connection was lost: %w", doing, err)
-	case !fault.Passing(connection.BlameMySQL(err)):
+	case !fault.Transient(connection.BlameMySQL(err)):
 		return fault.Invalid.New("%s: %w", doing, err)
 	default:
 		return fault.Unavailable.New("%s: %w", doing, err)

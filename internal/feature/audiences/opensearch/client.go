@@ -92,7 +92,7 @@ func trust(address *url.URL) (*x509.CertPool, error) {
 	case address.Scheme != "https":
 		return nil, fault.Invalid.New("the URL has ca= but no TLS: begin it with https://")
 	}
-	return connect.Authorities(query.Get("ca"), "the URL")
+	return connect.ReadCA(query.Get("ca"), "the URL")
 }
 
 func (c *client) close() { _ = c.transport.Close() } // it cannot fail

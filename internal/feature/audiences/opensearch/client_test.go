@@ -66,7 +66,7 @@ func TestTLSAPasswordAndAPath(t *testing.T) {
 		for _, err := range []error{greeted, opened} {
 			require.ErrorContains(t, err, why)
 			assert.NotContains(t, err.Error(), "cret")
-			assert.False(t, fault.Passing(err), err)
+			assert.False(t, fault.Transient(err), err)
 		}
 	}
 }

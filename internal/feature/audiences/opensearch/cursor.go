@@ -50,7 +50,7 @@ func (c *cursor) nextAtPointInTime(ctx context.Context) (*page, error) {
 	case err == nil:
 	case fault.KindOf(err) == fault.NotFound:
 		return nil, fault.Unavailable.New("an index was deleted while it was read: %w", err)
-	case !searched && !fault.Passing(err):
+	case !searched && !fault.Transient(err):
 		// A user who may read an alias, but not the indices behind it, can open a point in time and cannot search it.
 		r.closePointInTime(ctx)
 		return c.nextInScroll(ctx)

@@ -188,5 +188,5 @@ func TestLargeRulesAreAnsweredOrRefusedWithTheRemedy(t *testing.T) {
 	}
 	_, err := scan(ranges(rule.MaxNodes - 1))
 	require.ErrorContains(t, err, "raise indices.query.bool.max_clause_count")
-	assert.False(t, fault.Passing(err))
+	assert.False(t, fault.Transient(err))
 }

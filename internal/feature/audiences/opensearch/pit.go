@@ -55,7 +55,7 @@ func (r *reader) openPointInTime(ctx context.Context) error {
 		Shards          shards `json:"_shards"`
 	}
 	switch err := r.ask(ctx, http.MethodPost, r.path(path), nil, &opened); {
-	case err != nil && fault.Passing(err):
+	case err != nil && fault.Transient(err):
 		return err
 	case err != nil:
 		return nil //nolint:nilerr // scans scroll, and report the refusal if it applies to them too

@@ -36,7 +36,7 @@ func TestNothingIsLeftOnTheServer(t *testing.T) {
 func requirePassing(t *testing.T, err error, why string) {
 	t.Helper()
 	require.ErrorContains(t, err, why)
-	require.True(t, fault.Passing(err), err)
+	require.True(t, fault.Transient(err), err)
 }
 
 func TestAnAnswerThatIsNotWholeIsAnError(t *testing.T) {

@@ -28,7 +28,7 @@ func (c *client) isElasticsearch(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	server, err := c.version(ctx)
-	if err != nil && fault.Passing(err) {
+	if err != nil && fault.Transient(err) {
 		return false, err
 	}
 	return server.isElasticsearch(), nil

@@ -60,7 +60,7 @@ func parseAddress(raw string) (a address, err error) {
 		}
 	}
 	// As with Spark's own clients, a token asks for TLS unless it stays on this machine.
-	local := connect.Loopback(parsed.Hostname())
+	local := connect.IsLoopback(parsed.Hostname())
 	if a.secure, err = strconv.ParseBool(cmp.Or(ssl, strconv.FormatBool(a.headers["authorization"] != nil && !local))); err != nil {
 		return a, fault.Invalid.New("the URL's use_ssl must be true or false")
 	}

@@ -38,7 +38,7 @@ func TestSpark3IsRefusedByItsVersion(t *testing.T) {
 	_, opened := Open(t.Context(), old, dataset.Dataset{}, time.UTC)
 	for _, err := range []error{greeted, opened} {
 		require.ErrorContains(t, err, "runs Spark 3.5.6, and Sluice needs 4.0 or later")
-		assert.False(t, fault.Passing(err))
+		assert.False(t, fault.Transient(err))
 	}
 	greeting, err := Greet(t.Context(), serverOf(t, "4.0.0"))
 	require.NoError(t, err)

@@ -148,12 +148,12 @@ func (c *call) admit(ctx context.Context, g *grant) error {
 // conceal logs an error that is not the caller's, and gives that a reference to it.
 func (c *call) conceal(ctx context.Context, err error) error {
 	kind := fault.KindOf(err)
-	if kind == fault.Usage || kind == fault.Timeout || errors.Is(err, connect.ErrBusy) || !c.queried && !fault.Passing(err) {
+	if kind == fault.Usage || kind == fault.Timeout || errors.Is(err, connect.ErrBusy) || !c.queried && !fault.Transient(err) {
 		return err
 	}
 	reference := models.NewID()
 	c.Log.ErrorContext(ctx, "an endpoint failed", "endpoint", c.endpoint.name, "app", c.app, "reference", reference, "error", c.Redact(err.Error()))
-	if fault.Passing(err) && connection.CauseOf(err) == connection.Circumstance && !connection.Wrote(err) {
+	if fault.Transient(err) && connection.CauseOf(err) == connection.Circumstance && !connection.Wrote(err) {
 		return fault.Unavailable.New("the service is unavailable; its log has the reference %s", reference)
 	}
 	return fault.Internal.New("the endpoint has failed; its log has the reference %s", reference)

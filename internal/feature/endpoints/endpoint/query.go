@@ -33,7 +33,7 @@ type served struct {
 	name, description string
 	segments          []string
 	statement         statement.Statement
-	running           connect.Gate
+	running           connect.Semaphore
 	connections       *connection.Service
 
 	mu       sync.Mutex
@@ -43,9 +43,9 @@ type served struct {
 }
 
 func (s *Service) newServed(ctx context.Context, db bun.IDB, r *models.Resource) (*served, error) {
-	running, _ := s.running.LoadOrStore(r.Key, connect.NewGate(maxRunning))
+	running, _ := s.running.LoadOrStore(r.Key, connect.NewSemaphore(maxRunning))
 	e := &served{name: r.Name, description: r.Description}
-	e.running, _ = running.(connect.Gate) // it holds no other
+	e.running, _ = running.(connect.Semaphore) // it holds no other
 	if err := json.Unmarshal(r.Spec, &e.Spec); err != nil {
 		return nil, err
 	}
@@ -114,10 +114,10 @@ func (p Page) JSON() json.RawMessage {
 func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (Page, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.timeout())
 	defer cancel()
-	if e.running.Enter(ctx) != nil {
+	if e.running.Acquire(ctx) != nil {
 		return Page{}, connect.ErrBusy
 	}
-	defer e.running.Leave()
+	defer e.running.Release()
 	page, err := e.query(ctx, s, wanted)
 	for errors.Is(err, connection.ErrViewsChanged) && ctx.Err() == nil {
 		page, err = e.query(ctx, s, wanted)

@@ -83,7 +83,7 @@ func (s *Service) startGroup(ctx context.Context, tx *engine.Tx, actor string, m
 		case err != nil:
 			return err
 		case refusal == nil:
-		case fault.Passing(refusal):
+		case fault.Transient(refusal):
 			return fmt.Errorf("start %s: %w", member.Resource, refusal)
 		default:
 			member.Status, member.Refusal = models.RunFailed, connect.Text(refusal.Error())

@@ -59,7 +59,7 @@ func (s *Service) receive(ctx context.Context, call Call, limit int64) (*signed,
 	if call.Length > limit {
 		return nil, tooLarge
 	}
-	signature, err := webhook.SignatureOf(call.Header, time.Now())
+	signature, err := webhook.ParseSignature(call.Header, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -91,12 +91,12 @@ func (s *Service) signers(ctx context.Context, signature webhook.Signature, body
 	}
 	var unusable []error
 	for _, x := range all {
-		key, err := webhook.Key(s.Secrets, x.Spec.Secret)
+		key, err := webhook.SigningKey(s.Secrets, x.Spec.Secret)
 		if err != nil {
 			unusable = append(unusable, err)
 			continue
 		}
-		if made, err := signature.MadeWith(key, spool.Reader(body)); err != nil {
+		if made, err := signature.Verify(key, spool.Reader(body)); err != nil {
 			return nil, err
 		} else if made {
 			signers = append(signers, x)

@@ -107,14 +107,14 @@ func checkCodes(c *resource.Checker, field string, codes []string) {
 }
 
 func (s *Service) verify(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, c *resource.Checker) error {
-	if _, err := webhook.Key(s.Secrets, spec.Secret); err != nil {
+	if _, err := webhook.SigningKey(s.Secrets, spec.Secret); err != nil {
 		c.Warn("%s; the servers need it too", err)
 	}
 	if spec.Target == "" {
 		return nil
 	}
 	_, err := connection.Find(ctx, tx, spec.Target, s.Targets...)
-	if !fault.Passing(err) {
+	if !fault.Transient(err) {
 		c.Problem("target", "%s", err)
 		return nil
 	}

@@ -154,7 +154,7 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 		}
 	}
 	answer, answered := errors.AsType[*answerError](failure)
-	if failure != nil && fault.Passing(failure) && (!answered || answer.passing) && engine.Retries(task)+1 < triggerAttempts {
+	if failure != nil && fault.Transient(failure) && (!answered || answer.passing) && engine.Retries(task)+1 < triggerAttempts {
 		return failure
 	}
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
@@ -163,7 +163,7 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 			return err
 		}
 		if failure == nil {
-			if failure = run(ctx, tx, x, e, externalID); fault.Passing(failure) {
+			if failure = run(ctx, tx, x, e, externalID); fault.Transient(failure) {
 				return failure
 			}
 		}
@@ -191,7 +191,7 @@ func (s *Service) call(ctx context.Context, x *extractor, id string, o order) (e
 		return "", err
 	}
 	if reply.Err() != nil {
-		return "", &answerError{"the extractor did not take the task", reply, reply.Passing()}
+		return "", &answerError{"the extractor did not take the task", reply, reply.Transient()}
 	}
 	var answer struct {
 		ID string `json:"external_task_id"`

@@ -91,7 +91,7 @@ func TestAGraphOfAnotherInstallationIsNeitherWrittenNorSwept(t *testing.T) {
 		target{db}.Sweep(t.Context(), north, 7),
 	} {
 		require.ErrorContains(t, err, "another installation of Sluice keeps its graph north/kg")
-		assert.False(t, fault.Passing(err), "a retry would not help")
+		assert.False(t, fault.Transient(err), "a retry would not help")
 	}
 	assert.Empty(t, db.committed)
 }

@@ -130,7 +130,7 @@ func (w *world) step() {
 		}
 	}()
 	if err != nil {
-		require.False(w.t, fault.Passing(err), "%s: %v", name, err)
+		require.False(w.t, fault.Transient(err), "%s: %v", name, err)
 	}
 	if worked {
 		w.done[name]++

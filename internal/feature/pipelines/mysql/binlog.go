@@ -55,7 +55,7 @@ func (s *source) status(ctx context.Context) ([]string, error) {
 	if refusedWith(err, mysqlerr.ER_PARSE_ERROR) { // MySQL 8.4 has only its new name
 		rows, err = ask(ctx, s.db, `show binary log status`)
 	}
-	if !fault.Passing(err) {
+	if !fault.Transient(err) {
 		return nil, errNoMonitoring
 	}
 	if err != nil || len(rows) == 0 {
@@ -170,7 +170,7 @@ func (s *source) betweenTransactions(ctx context.Context, position, end pipeline
 		return inside || begins(e) || c.read >= end, err
 	})
 	// From inside an event, the server fails to read its binlog or sends bytes that cannot be decoded.
-	if inside || fault.KindOf(err) == fault.Conflict || err != nil && fault.Passing(err) && ctx.Err() == nil {
+	if inside || fault.KindOf(err) == fault.Conflict || err != nil && fault.Transient(err) && ctx.Err() == nil {
 		return false, nil
 	}
 	return err == nil, err

@@ -27,7 +27,7 @@ const (
 type snapshot struct {
 	*source
 	conn   *sql.Conn
-	thread connect.Thread
+	thread connect.MySQLThread
 	mark   pipeline.Mark
 }
 
@@ -36,7 +36,7 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 	if snap.conn, err = s.db.Conn(ctx); err != nil {
 		return nil, err
 	}
-	snap.thread, err = connect.ThreadOf(ctx, snap.conn)
+	snap.thread, err = connect.MySQLThreadOf(ctx, snap.conn)
 	switch {
 	case err != nil:
 	case !logged:

@@ -77,7 +77,7 @@ func (w *follower) alter(ctx context.Context, f *feed, shape *Shape) error {
 		f.arrange(shape)
 		err = w.target.shapeTable(ctx, f, noteOf(w.Name), false)
 	}
-	if err == nil || fault.Passing(err) {
+	if err == nil || fault.Transient(err) {
 		return err
 	}
 	f.Shape.Columns, f.Names = columns, names
@@ -110,7 +110,7 @@ func (w *follower) addColumns(ctx context.Context, f *feed, added []Column) erro
 
 // blame stops a feed whose read has failed because its table has changed. It returns any other error.
 func (a *attempt) blame(ctx context.Context, f *feed, failure error) error {
-	if fault.Passing(failure) {
+	if fault.Transient(failure) {
 		return failure
 	}
 	shape, broken, err := a.describe(ctx, f)

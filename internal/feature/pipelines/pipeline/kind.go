@@ -51,7 +51,7 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 		_, targetErr = connection.Find(ctx, tx, spec.Target, connection.Postgres)
 	}
 	for field, err := range map[string]error{"source": sourceErr, "target": targetErr} {
-		if err != nil && fault.Passing(err) {
+		if err != nil && fault.Transient(err) {
 			return err
 		} else if err != nil {
 			c.Problem(field, "%s", err)

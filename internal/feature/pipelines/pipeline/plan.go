@@ -68,7 +68,7 @@ func (a *attempt) prepare(ctx context.Context) error {
 }
 
 func (a *attempt) lackingRights(err error) error {
-	if fault.Passing(err) {
+	if fault.Transient(err) {
 		return err
 	}
 	return fault.Forbidden.New("%w: its user needs CREATE on the schema %s, or on the database if that is to be made", err, a.Route.Schema)

@@ -139,7 +139,7 @@ func (s *source) awaitWriters(ctx context.Context, tables []*pipeline.Shape) err
 		return err
 	}
 	// Before 15.13, decoding one of those could leave a table cached as unpublished. Any change to the publication clears that.
-	if err := s.touchPublication(ctx); err != nil && fault.Passing(err) {
+	if err := s.touchPublication(ctx); err != nil && fault.Transient(err) {
 		return err
 	}
 	return nil // it is somebody else's

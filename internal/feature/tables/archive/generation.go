@@ -57,7 +57,7 @@ func insertArchive(ctx context.Context, tx worker.Tx, task worker.Task, a *Archi
 		select exists (table inserted), retracted from since`,
 		a.URI, task.ID(), a.Origin, a.Name, a.Type, a.FileID, a.Fingerprint, a.Timezone, a.Encoding, a.PageSize, a.MaxRejected, a.Published,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&inserted, &retracted) })
-	err = tx.Pgx(func(conn *pgx.Conn) error { return connect.Send(ctx, conn, &batch) })
+	err = tx.Pgx(func(conn *pgx.Conn) error { return connect.SendBatch(ctx, conn, &batch) })
 	return inserted, retracted, err
 }
 

@@ -61,7 +61,7 @@ func Add(ctx context.Context, conn *pgx.Conn, page Page) (Changes, error) {
 	if !page.Type.IsTag() {
 		batch.Queue(insertNewKeysSQL(page.Type), page.URI).QueryRow(func(row pgx.Row) error { return row.Scan(&inserted) })
 	}
-	if err := connect.Send(ctx, conn, &batch); err != nil {
+	if err := connect.SendBatch(ctx, conn, &batch); err != nil {
 		return Changes{}, fmt.Errorf("merge into %s: %w", page.Type.Name, err)
 	}
 	changes, err := recompute(ctx, conn, page.Type, without(page.Keys(), inserted))
@@ -171,7 +171,7 @@ func deleteSources(ctx context.Context, conn *pgx.Conn, t *record.Type, uri stri
 func Lock(ctx context.Context, conn *pgx.Conn, t *record.Type) error {
 	var batch pgx.Batch
 	queueLock(&batch, t)
-	return connect.Send(ctx, conn, &batch)
+	return connect.SendBatch(ctx, conn, &batch)
 }
 
 func queueLock(batch *pgx.Batch, t *record.Type) {

@@ -1,4 +1,4 @@
-package stack
+package ownserver
 
 import (
 	"cmp"
@@ -27,7 +27,7 @@ const (
 
 // watch restarts a server that has stopped, until ctx ends. It calls failed instead if the disk is full, or if
 // restarts have not helped.
-func (s *Stack) watch(ctx context.Context, log *slog.Logger, failed func(error)) {
+func (s *Servers) watch(ctx context.Context, log *slog.Logger, failed func(error)) {
 	var (
 		restarts    int
 		lastRestart time.Time
@@ -53,7 +53,7 @@ func (s *Stack) watch(ctx context.Context, log *slog.Logger, failed func(error))
 }
 
 // check returns an error if a server has stopped or cannot write.
-func (s *Stack) check(ctx context.Context) error {
+func (s *Servers) check(ctx context.Context) error {
 	for _, server := range []*server{&s.Postgres.server, &s.Redis.server} {
 		if !server.alive() {
 			return server.failure("keeps stopping")
@@ -67,7 +67,7 @@ func (s *Stack) check(ctx context.Context) error {
 
 // checkSpace returns an error if the data folder's disk is full. The servers' logs often cannot say so, since they are
 // on that disk too.
-func (s *Stack) checkSpace() error {
+func (s *Servers) checkSpace() error {
 	const remedy = "free some space there, or move the folder to a larger disk and set SLUICE_DATA_DIR"
 	var disk syscall.Statfs_t
 	known := syscall.Statfs(filepath.Join(s.dir, "servers"), &disk) == nil

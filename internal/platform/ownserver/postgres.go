@@ -1,4 +1,4 @@
-package stack
+package ownserver
 
 import (
 	"context"
@@ -106,7 +106,7 @@ func (p *Postgres) create() error {
 	}
 	defer os.RemoveAll(fresh)
 	if os.Geteuid() == 0 {
-		if err := giveAway(fresh); err != nil {
+		if err := chownToUser(fresh); err != nil {
 			return err
 		}
 	}
@@ -124,8 +124,8 @@ func (p *Postgres) create() error {
 	return os.Rename(fresh, p.dir)
 }
 
-// giveAway hands dir to an ordinary user, since PostgreSQL refuses to run as root.
-func giveAway(dir string) error {
+// chownToUser hands dir to an ordinary user, since PostgreSQL refuses to run as root.
+func chownToUser(dir string) error {
 	for _, name := range []string{"postgres", "nobody"} {
 		if account, err := user.Lookup(name); err == nil {
 			uid, _ := strconv.Atoi(account.Uid) // decimal on Linux and macOS

@@ -38,13 +38,13 @@ func EqualFold(column bun.Safe, value string) Condition {
 	return Condition{"lower(" + column + ")", bun.SafeQuery("lower(?)", connect.Text(value)), true}
 }
 
-// Narrow adds conditions to the query of a list that has the newest first, and has it read along the index of the first
+// Filter adds conditions to the query of a list that has the newest first, and has it read along the index of the first
 // condition that has one. Call it before ordering the query.
 //
 // Left to itself, the planner takes values to be spread evenly over time and over each other. It then walks the whole
 // table by time, expecting to fill the page soon. Ordering by the column too leaves it only that column's index, and
 // comparing with an array keeps it from dropping that part of the order as constant.
-func Narrow(query *bun.SelectQuery, conditions ...Condition) *bun.SelectQuery {
+func Filter(query *bun.SelectQuery, conditions ...Condition) *bun.SelectQuery {
 	led := false
 	for _, c := range conditions {
 		switch {

@@ -1,4 +1,4 @@
-package stack_test
+package ownserver_test
 
 import (
 	"os"
@@ -10,15 +10,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/platform/connect"
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func open(t *testing.T, dir string) *stack.Stack {
+func open(t *testing.T, dir string) *ownserver.Servers {
 	t.Helper()
-	s, err := stack.Open(t.Context(), dir, testbed.Logger(t), func(cause error) { assert.NoError(t, cause) })
+	s, err := ownserver.Open(t.Context(), dir, testbed.Logger(t), func(cause error) { assert.NoError(t, cause) })
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -68,7 +68,7 @@ func TestAFolderThatIsNoClusterIsLeftAlone(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Dir(precious), 0o700))
 	require.NoError(t, os.WriteFile(precious, []byte("mine"), 0o600))
 
-	_, err := stack.Open(t.Context(), dir, testbed.Logger(t), nil)
+	_, err := ownserver.Open(t.Context(), dir, testbed.Logger(t), nil)
 	require.ErrorContains(t, err, "is not a PostgreSQL cluster")
 	assert.FileExists(t, precious)
 	assert.NoFileExists(t, filepath.Join(dir, "servers", "redis", "redis.pid"), "Redis was left running")
@@ -76,7 +76,7 @@ func TestAFolderThatIsNoClusterIsLeftAlone(t *testing.T) {
 
 func TestAMissingProgramComesWithItsInstallCommand(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	server, err := stack.NewRedis(filepath.Join(testbed.Dir(t), "redis"))
+	server, err := ownserver.NewRedis(filepath.Join(testbed.Dir(t), "redis"))
 	require.NoError(t, err)
 	assert.Regexp(t, "redis-server is not installed: run `.* install redis", server.Start(t.Context()))
 }

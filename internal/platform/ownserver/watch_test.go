@@ -1,4 +1,4 @@
-package stack_test
+package ownserver_test
 
 import (
 	"os"
@@ -7,14 +7,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/platform/stack"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
 func TestAServerThatRestartsDoNotBringBackIsReportedWithItsLog(t *testing.T) {
 	t.Parallel()
 	dir, failures := testbed.Dir(t), make(chan error, 100)
-	s, err := stack.Open(t.Context(), dir, testbed.Logger(t), func(cause error) { failures <- cause })
+	s, err := ownserver.Open(t.Context(), dir, testbed.Logger(t), func(cause error) { failures <- cause })
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 

@@ -17,8 +17,8 @@ const (
 	monitorInterval = time.Second
 	// monitorTimeout bounds each of the monitor's questions, and its login at each host. A slow answer closes nothing.
 	monitorTimeout = 2 * time.Second
-	// avoidFor is how long a finding that an address is not the primary's stays valid.
-	avoidFor = 10 * time.Second
+	// avoidDuration is how long a finding that an address is not the primary's stays valid.
+	avoidDuration = 10 * time.Second
 )
 
 var errNotPrimary = errors.New("the primary is at another address")
@@ -135,7 +135,7 @@ func (m *monitor) run(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if current != nil && !current.holds(ctx) {
+		if current != nil && !current.stillPrimary(ctx) {
 			Hangup(ctx, current.conn)
 			current, suspected = nil, true
 		}
@@ -148,7 +148,7 @@ func (m *monitor) run(ctx context.Context) {
 			}
 		}
 		if current != nil && hasSeveralHosts(m.config) {
-			m.avoid(current.passed)
+			m.avoid(current.skipped)
 		}
 	}
 }
@@ -158,12 +158,12 @@ type primary struct {
 	server
 	conn    *pgconn.PgConn
 	address string
-	// passed are the addresses that were tried before this one.
-	passed map[string]bool
+	// skipped are the addresses that were tried before this one.
+	skipped map[string]bool
 }
 
-// holds reports whether the server still answers and takes writes.
-func (p *primary) holds(ctx context.Context) bool {
+// stillPrimary reports whether the server still answers and takes writes.
+func (p *primary) stillPrimary(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
 	defer cancel()
 	now, err := identify(ctx, p.conn, "")
@@ -172,11 +172,11 @@ func (p *primary) holds(ctx context.Context) bool {
 
 // find logs in at the first host that takes writes. It returns nil if there is none.
 func (m *monitor) find(ctx context.Context) *primary {
-	found, config := &primary{passed: map[string]bool{}}, m.config.Copy()
+	found, config := &primary{skipped: map[string]bool{}}, m.config.Copy()
 	config.ConnectTimeout, config.RuntimeParams["application_name"] = monitorTimeout, "sluice monitor"
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if found.conn == nil { // later dials are requests to cancel
-			found.address, found.passed[address] = address, true
+			found.address, found.skipped[address] = address, true
 		}
 		return m.config.DialFunc(ctx, network, address)
 	}
@@ -185,7 +185,7 @@ func (m *monitor) find(ctx context.Context) *primary {
 			return err
 		}
 		if !found.readOnly || m.usesStandbys {
-			delete(found.passed, found.address)
+			delete(found.skipped, found.address)
 		}
 		if found.readOnly {
 			return ErrPostgresReadOnly
@@ -219,9 +219,9 @@ func (m *monitor) closeOthers(current *primary) {
 	sockets := maps.Clone(m.sockets)
 	m.mu.Unlock()
 	var stale []*socket
-	avoided := maps.Clone(current.passed)
+	avoided := maps.Clone(current.skipped)
 	for s, started := range sockets {
-		if started != "" && started != current.started || started == "" && current.passed[s.address] {
+		if started != "" && started != current.started || started == "" && current.skipped[s.address] {
 			stale = append(stale, s)
 			// pgx sends a request to cancel to a broken connection's address, and its pool waits for the answer.
 			avoided[s.address] = s.address != current.address
@@ -236,7 +236,7 @@ func (m *monitor) closeOthers(current *primary) {
 func (m *monitor) avoid(addresses map[string]bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.avoided, m.avoidedUntil = addresses, time.Now().Add(avoidFor)
+	m.avoided, m.avoidedUntil = addresses, time.Now().Add(avoidDuration)
 }
 
 // hasSeveralHosts is not about Fallbacks alone, which also hold the same host without TLS.

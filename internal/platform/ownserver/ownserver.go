@@ -1,9 +1,9 @@
-// Package stack runs Sluice's own PostgreSQL and Redis as child processes in a data folder.
+// Package ownserver runs Sluice's own PostgreSQL and Redis as child processes in a data folder.
 //
 // Every user of a folder holds a shared lock on it. The first one in starts the servers and the last one out stops
 // them; a lock dies with its process, so servers that a killed command left are stopped by the next. The servers
 // listen only on sockets inside the folder, which only its owner can enter. Nothing here deletes data.
-package stack
+package ownserver
 
 import (
 	"context"
@@ -23,8 +23,8 @@ const (
 	stopTimeout  = 2 * time.Minute
 )
 
-// Stack is one user's hold on the servers of a data folder.
-type Stack struct {
+// Servers is one user's hold on the servers of a data folder.
+type Servers struct {
 	Postgres *Postgres
 	Redis    *Redis
 
@@ -42,7 +42,7 @@ func Exists(dir string) bool {
 
 // Open attaches to the servers in dir, and starts those that are not up. Until Close it restarts one that dies,
 // and calls failed with the cause whenever that cannot help.
-func Open(ctx context.Context, dir string, log *slog.Logger, failed func(error)) (*Stack, error) {
+func Open(ctx context.Context, dir string, log *slog.Logger, failed func(error)) (*Servers, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func Open(ctx context.Context, dir string, log *slog.Logger, failed func(error))
 	if err := os.MkdirAll(servers, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w: set SLUICE_DATA_DIR to a folder that you can write", err)
 	}
-	s := &Stack{
+	s := &Servers{
 		dir:     dir,
 		users:   flock.New(filepath.Join(servers, "users.lock")),
 		control: flock.New(filepath.Join(servers, "control.lock")),
@@ -79,8 +79,8 @@ func Open(ctx context.Context, dir string, log *slog.Logger, failed func(error))
 	return s, nil
 }
 
-func (s *Stack) start(ctx context.Context) error {
-	return s.controlled(ctx, func() error {
+func (s *Servers) start(ctx context.Context) error {
+	return s.withControlLock(ctx, func() error {
 		if err := s.users.RLock(); err != nil {
 			return fmt.Errorf("lock the data folder: %w", err)
 		}
@@ -92,14 +92,14 @@ func (s *Stack) start(ctx context.Context) error {
 }
 
 // Close lets go of the servers, and stops them if nobody else needs them.
-func (s *Stack) Close() error {
+func (s *Servers) Close() error {
 	s.unwatch()
 	if !s.users.RLocked() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
-	return s.controlled(ctx, func() error {
+	return s.withControlLock(ctx, func() error {
 		if err := s.users.Unlock(); err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func (s *Stack) Close() error {
 	})
 }
 
-func (s *Stack) controlled(ctx context.Context, fn func() error) error {
+func (s *Servers) withControlLock(ctx context.Context, fn func() error) error {
 	if _, err := s.control.TryLockContext(ctx, pollInterval); err != nil {
 		return fmt.Errorf("lock the data folder: %w", err)
 	}

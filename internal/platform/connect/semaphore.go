@@ -13,31 +13,31 @@ const CallerWait = 2 * time.Second
 // ErrBusy is the error of an HTTP caller whose turn did not come in time.
 var ErrBusy = fault.Unavailable.Public("the server is busy: try again in a moment")
 
-// Gate bounds how many may do something at once. They pass in the order in which they came. A nil Gate has no bound.
-type Gate chan struct{}
+// Semaphore bounds how many may do something at once. They pass in the order in which they came. A nil Gate has no bound.
+type Semaphore chan struct{}
 
-// NewGate returns a gate with that many places.
-func NewGate(places int) Gate { return make(Gate, places) }
+// NewSemaphore returns a gate with that many places.
+func NewSemaphore(places int) Semaphore { return make(Semaphore, places) }
 
-// Enter waits for a place, which Leave must give back. An HTTP caller gets ErrBusy after CallerWait.
-func (g Gate) Enter(ctx context.Context) error {
-	if g == nil || g.tryEnter() {
+// Acquire waits for a place, which Leave must give back. An HTTP caller gets ErrBusy after CallerWait.
+func (g Semaphore) Acquire(ctx context.Context) error {
+	if g == nil || g.tryAcquire() {
 		return nil
 	}
 	ctx, cancel := LimitWait(ctx)
 	defer cancel()
-	_, err := enterAny(ctx, g, nil, nil)
+	_, err := acquireAny(ctx, g, nil, nil)
 	return err
 }
 
-// Leave gives a place back.
-func (g Gate) Leave() {
+// Release gives a place back.
+func (g Semaphore) Release() {
 	if g != nil {
 		<-g
 	}
 }
 
-func (g Gate) tryEnter() bool {
+func (g Semaphore) tryAcquire() bool {
 	select {
 	case g <- struct{}{}:
 		return true
@@ -46,10 +46,10 @@ func (g Gate) tryEnter() bool {
 	}
 }
 
-// enterAny takes a place in the first of the gates that has one, and returns that gate. It skips those that are nil.
-func enterAny(ctx context.Context, first, second, third Gate) (Gate, error) {
-	for _, g := range [...]Gate{first, second, third} {
-		if g.tryEnter() {
+// acquireAny takes a place in the first of the gates that has one, and returns that gate. It skips those that are nil.
+func acquireAny(ctx context.Context, first, second, third Semaphore) (Semaphore, error) {
+	for _, g := range [...]Semaphore{first, second, third} {
+		if g.tryAcquire() {
 			return g, nil
 		}
 	}
