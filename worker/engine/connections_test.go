@@ -52,3 +52,30 @@ func TestTheEngineGoesOnWhileHandlersHoldAllTheirConnections(t *testing.T) {
 		b.until(`select status = 'cancelled' from sluice.run where id = ?`, id)
 	}
 }
+
+func TestPurgingAndWatchingARunGoOnWhileHandlersHoldAllTheirConnections(t *testing.T) {
+	t.Parallel()
+	url := testbed.DatabaseURL(t)
+	b := newBedOn(t, url, nil)
+	run := b.backlog(3)
+	b.exec(`update sluice.task set dispatch = dispatch + 1`)
+	small := connect.NewPool()
+	require.NoError(t, small.Open(t.Context(), url, connect.PoolOptions{Size: connect.MinPoolSize, IdleTransactionTimeout: testbed.Patience}))
+	t.Cleanup(func() { require.NoError(t, small.Close()) })
+	for range connect.ShareSizes(connect.MinPoolSize)[connect.Tasks] {
+		held, err := small.Conn(t.Context())
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, held.Close()) })
+	}
+	w, queues, done := b.peer(), make(chan string, 1), make(chan struct{})
+	w.DB = small.DB
+	queues <- "job"
+	go func() { defer close(done); w.purgeFronts(t.Context(), queues) }()
+	t.Cleanup(func() { <-done })
+	testbed.Until(t, "the queue is empty", func() bool { return len(b.pending()) == 0 })
+
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	_, err := w.Obstacles(ctx, run)
+	assert.NoError(t, err)
+}

@@ -60,6 +60,7 @@ func (o Obstacle) Label() Label { return termsOf(&models.Task{Queue: o.Queue}).L
 
 // Obstacles lists what keeps the tasks of a run, and of the runs that it waits for, from starting.
 func (e *Engine) Obstacles(ctx context.Context, runID string) ([]Obstacle, error) {
+	ctx = connect.WithShare(ctx, connect.Loops) // a waiting command asks from the loop that starts its tasks
 	var obstacles []Obstacle
 	err := e.DB.NewRaw(`
 		with recursive awaited (id) as (

@@ -102,6 +102,7 @@ func (e *Engine) removeMessages(ctx context.Context, asynqQueue string, ids ...s
 
 // purgeFronts purges the front of each queue that it is sent, until ctx ends.
 func (e *Engine) purgeFronts(ctx context.Context, asynqQueues <-chan string) {
+	ctx = connect.WithShare(ctx, connect.Loops)
 	for {
 		select {
 		case <-ctx.Done():
