@@ -20,12 +20,14 @@ const scrapeTimeout, pingTimeout = 5 * time.Second, time.Second
 
 // due is the tasks that could start, by queue. Anybody who may enqueue can make up a queue, so those that no worker
 // reads share a label.
+// A parked task has no due time, and counts from when it was parked.
 const due = `(
 	select case when queue = 'default' or queue in (select unnest(queues) from sluice.process) then queue else '(no worker)' end as queue, tasks, oldest
 	from (
 		select queue, count(*) as tasks, min(due_datetime) as oldest from (
 			select queue, due_datetime from sluice.task where status in ('READY', 'ERROR') and dispatch_datetime is null
-			union all select queue, due_datetime from sluice.task where status in ('READY', 'ERROR') and dispatch_datetime is not null) waiting
+			union all select queue, due_datetime from sluice.task where status in ('READY', 'ERROR') and dispatch_datetime is not null
+			union all select queue, update_datetime from sluice.task where status = 'READY' and parked_for is not null and due_datetime is null) waiting
 		where due_datetime <= now() group by queue
 		union all select unnest(queues || '{default}'), 0, null from sluice.process
 		union all select 'default', 0, null) queues) due`

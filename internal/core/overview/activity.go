@@ -91,7 +91,7 @@ func (s *Service) count(ctx context.Context, span Span) ([]Step, error) {
 				where (create_datetime >= ?3 and update_datetime >= ?0 or status in ('READY', 'ERROR') and dispatch_datetime is null
 						or status in ('READY', 'ERROR') and dispatch_datetime is not null
 						or id = any (array(select task_id from sluice.task_attempt where end_datetime is null)))
-					and (due_datetime <= now() or attempts > 0 and status <> 'READY' and status <> 'ERROR')
+					and (due_datetime <= now() or parked_for is not null or attempts > 0 and status <> 'READY' and status <> 'ERROR')
 				group by 1, 2, 3) alike) alike
 		group by grouping sets ((alike.due), (ended, outcome))`,
 		from, step.Seconds()/ticks, len(steps)*ticks, from.Add(-time.Duration(len(steps))*step)).Scan(ctx, &changes)
