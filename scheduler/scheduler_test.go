@@ -59,7 +59,7 @@ type bed struct {
 func newBed(t *testing.T) *bed {
 	b := &bed{t: t, db: testbed.DB(t), redis: testbed.RedisServer(t)}
 	e := engine.New(engine.Config{DB: b.db, Redis: testbed.OpenRedis(t, b.redis.URL()), Log: testbed.Logger(t)})
-	b.Service = &firing.Service{Engine: e, Resources: resource.NewStore(e, "UTC", jobs, calendar.Kind())}
+	b.Service = &firing.Service{Engine: e, Resources: resource.NewStore(resource.Config{DB: e.DB, Engine: e, Timezone: "UTC"}, jobs, calendar.Kind())}
 	return b
 }
 

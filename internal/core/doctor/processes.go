@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/runs"
-	"github.com/sluice/sluice/worker/engine"
 )
 
 // processes warns of a missing worker or scheduler only where there is work for one: a command needs neither.
@@ -30,7 +29,7 @@ func (f *Findings) processes(ctx context.Context, db *bun.DB) error {
 	} else {
 		f.add("schedulers", OK, "%d alive", schedulers)
 	}
-	reader := runs.Service{Engine: &engine.Engine{Config: engine.Config{DB: db}}}
+	reader := runs.Service{DB: db}
 	queues, err := reader.Queues(ctx, access.Actor{Role: access.Viewer})
 	for _, queue := range queues {
 		switch name := "queue " + queue.Name; {

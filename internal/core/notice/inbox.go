@@ -21,7 +21,7 @@ func (s *Service) Inbox(ctx context.Context, actor access.Actor, filter Filter) 
 		return nil, err
 	}
 	notices := []models.Notice{}
-	query := s.Runs.Engine.DB.NewSelect().Model(&notices)
+	query := s.DB.NewSelect().Model(&notices)
 	if filter.Unread {
 		query.Where("read_datetime is null")
 	}
@@ -34,7 +34,7 @@ func (s *Service) Unread(ctx context.Context, actor access.Actor) (n int, err er
 	if err := actor.Require(access.Viewer); err != nil {
 		return 0, err
 	}
-	err = s.Runs.Engine.DB.NewRaw(`select count(*) from sluice.notice where read_datetime is null`).Scan(ctx, &n)
+	err = s.DB.NewRaw(`select count(*) from sluice.notice where read_datetime is null`).Scan(ctx, &n)
 	return n, err
 }
 
@@ -48,7 +48,7 @@ func (s *Service) MarkRead(ctx context.Context, actor access.Actor, upTo string)
 	if err := actor.Require(access.Operator); err != nil {
 		return marked, err
 	}
-	err = s.Runs.Engine.DB.NewRaw(`
+	err = s.DB.NewRaw(`
 		with marked as (
 			update sluice.notice set read_datetime = now()
 			where read_datetime is null and (?0 = '' or create_datetime <= (select create_datetime from sluice.notice where id = ?0)) returning id)

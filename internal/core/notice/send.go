@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/uptrace/bun"
+
 	"github.com/sluice/sluice/handlers"
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/channel"
@@ -31,6 +33,8 @@ const Task = worker.Type[models.Notice](handlers.NoticeSend)
 
 // Service has the operations and the task of this package.
 type Service struct {
+	DB        *bun.DB
+	Engine    *engine.Engine
 	Runs      *runs.Service
 	Resources *resource.Store
 	Sender    channel.Sender
@@ -45,7 +49,7 @@ func request(notice models.Notice) worker.Request {
 
 // Send makes one attempt, on the channel as it is now: mending a channel mends the notices that wait for it.
 func (s *Service) Send(ctx context.Context, task worker.Task, notice models.Notice) error {
-	spec, err := resource.Load[channel.Spec](ctx, s.Runs.Engine.DB, channel.KindName, notice.Channel)
+	spec, err := resource.Load[channel.Spec](ctx, s.DB, channel.KindName, notice.Channel)
 	if err != nil {
 		return err
 	}
@@ -107,7 +111,7 @@ func (s *Service) Test(ctx context.Context, actor access.Actor, name string) (ru
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err
 	}
-	err = s.Runs.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		r, err := s.Resources.Find(ctx, tx, channel.KindName+"/"+name)
 		if err != nil {
 			return err

@@ -79,7 +79,7 @@ func (s *Service) count(ctx context.Context, span Span) ([]Step, error) {
 	var changes []change
 	// A task is found by when it was created, which is indexed, or by its being open. So one that was created more than
 	// a span before the first step, and has ended since, is left out.
-	err := s.Runs.Engine.DB.NewRaw(`
+	err := s.DB.NewRaw(`
 		select coalesce(due, ended) as tick, grouping(due) = 0 as due, outcome, sum(tasks)::int as tasks
 		from (
 			select least(due, ended) as due, ended, outcome, tasks from (

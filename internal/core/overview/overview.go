@@ -28,7 +28,9 @@ const (
 
 // Service has the operations of this package.
 type Service struct {
-	Runs *runs.Service
+	DB    *bun.DB
+	Redis connect.Redis
+	Runs  *runs.Service
 	// Troubles are those of the features.
 	Troubles []Troubles
 
@@ -71,14 +73,13 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	}
 	pinging, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	db := s.Runs.Engine.DB
-	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Runs.Engine.Redis) == nil}
+	o := &Overview{Queues: queues, RedisUp: connect.PingRedis(pinging, s.Redis) == nil}
 	var queries []ConditionQuery
 	var rejected string
 	for _, t := range s.Troubles {
 		queries, rejected = append(queries, t.Conditions...), rejected+joined(" + ", t.RejectedRows)
 	}
-	err = db.NewRaw(`
+	err = s.DB.NewRaw(`
 		select count(*) filter (where role = ?), count(*) filter (where role = ?),
 			(select count(*) from sluice.schedule where (next_datetime is not null or rule @> '{"continuous": true}') and rule -> 'paused' is null),
 			0`+rejected+`
@@ -86,10 +87,10 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	if err != nil {
 		return nil, err
 	}
-	if o.Coming, err = coming(ctx, db); err != nil {
+	if o.Coming, err = coming(ctx, s.DB); err != nil {
 		return nil, err
 	}
-	if o.Conditions, err = conditions(ctx, db, queries); err != nil {
+	if o.Conditions, err = conditions(ctx, s.DB, queries); err != nil {
 		return nil, err
 	}
 	if o.Troubles, o.MoreTroubles, err = s.troubles(ctx, actor); err != nil {

@@ -22,7 +22,7 @@ var viewer = access.Actor{Name: "ada", Role: access.Viewer}
 func newService(t *testing.T) (*overview.Service, *bun.DB) {
 	db := testbed.DB(t)
 	e := engine.New(engine.Config{DB: db, Redis: testbed.Redis(t), Log: testbed.Logger(t), Metrics: prometheus.NewRegistry()})
-	return &overview.Service{Runs: &runs.Service{Engine: e}}, db
+	return &overview.Service{DB: db, Redis: e.Redis, Runs: &runs.Service{DB: e.DB, Engine: e}}, db
 }
 
 func TestFailingTasksAreThoseThatNoRunAccountsFor(t *testing.T) {

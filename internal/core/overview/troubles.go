@@ -94,7 +94,7 @@ func (s *Service) troubles(ctx context.Context, actor access.Actor) (reports []*
 		ID    string
 		Total int
 	}
-	err = s.Runs.Engine.DB.NewRaw(troubledRuns(s.Troubles), time.Now().Add(-troubleLasts), maxTroubles).Scan(ctx, &found)
+	err = s.DB.NewRaw(troubledRuns(s.Troubles), time.Now().Add(-troubleLasts), maxTroubles).Scan(ctx, &found)
 	if err != nil {
 		return nil, 0, fmt.Errorf("find the runs that need a look: %w", err)
 	}
@@ -110,7 +110,7 @@ func (s *Service) troubles(ctx context.Context, actor access.Actor) (reports []*
 }
 
 func (s *Service) failing(ctx context.Context) ([]models.Task, error) {
-	db, tasks := s.Runs.Engine.DB, []models.Task{}
+	db, tasks := s.DB, []models.Task{}
 	// runs.Filter.page says why it takes an array, and orders by the status.
 	newest := func(status models.Status) *bun.RawQuery {
 		return db.NewRaw(`

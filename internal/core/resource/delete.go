@@ -82,7 +82,7 @@ func (s *Store) delete(ctx context.Context, actor access.Actor, refs []string, b
 	}
 	for i, resource := range resources {
 		if err := s.gone(ctx, resource); err != nil {
-			deleted[i].Warnings = append(deleted[i].Warnings, s.engine.Redact(conceal.Text(ctx, err)))
+			deleted[i].Warnings = append(deleted[i].Warnings, s.Redact(conceal.Text(ctx, err)))
 		}
 	}
 	return deleted, nil

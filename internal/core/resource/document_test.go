@@ -119,7 +119,7 @@ func TestAliasesCannotBlowAFileUp(t *testing.T) {
 func FuzzFile(f *testing.F) {
 	f.Add("kind: Pump\nname: a\nspec: &s\n  rate: 1\n  valves: [{name: x}]\n  extra: {a: [1.5, ~, yes]}\n  schedule: {cron: '0 * * * *'}\n---\n{kind: pump, name: b, spec: {<<: *s}}")
 	f.Add(`[{"kind": "Pump", "name": "a", "spec": {"since": "2025-03-01", "policy": {"timeout": "1h", "retry": {"max": 1}}}}]`)
-	store := resource.NewStore(nil, "UTC", pumps)
+	store := resource.NewStore(resource.Config{Timezone: "UTC"}, pumps)
 	f.Fuzz(func(t *testing.T, content string) {
 		problems, err := store.Check(resource.File{Name: "f.yaml", Content: []byte(content)})
 		if err != nil {

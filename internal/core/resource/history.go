@@ -33,12 +33,12 @@ func (s *Store) History(ctx context.Context, actor access.Actor, ref string) (*H
 		return nil, err
 	}
 	h := &History{Resource: &models.Resource{}}
-	err = s.engine.DB.NewSelect().Model(h.Resource).Where("key = ?", connect.Text(key)).Scan(ctx)
+	err = s.DB.NewSelect().Model(h.Resource).Where("key = ?", connect.Text(key)).Scan(ctx)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, fault.NotFound.New("there has never been a %s: `sluice get --deleted` lists the recycle bin", key)
 	}
 	if err == nil {
-		err = s.engine.DB.NewSelect().Model(&h.Versions).Where("resource_id = ?", h.Resource.ID).OrderExpr("version desc").Scan(ctx)
+		err = s.DB.NewSelect().Model(&h.Versions).Where("resource_id = ?", h.Resource.ID).OrderExpr("version desc").Scan(ctx)
 	}
 	for i := 0; err == nil && i < len(h.Versions); i++ {
 		then := h.At(h.Versions[i])

@@ -11,7 +11,7 @@ import (
 )
 
 func check(file resource.File) (resource.Problems, error) {
-	return resource.NewStore(nil, "UTC", pumps).Check(file)
+	return resource.NewStore(resource.Config{Timezone: "UTC"}, pumps).Check(file)
 }
 
 func TestADenseFileIsRefusedBeforeItIsParsed(t *testing.T) {

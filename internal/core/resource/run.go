@@ -88,7 +88,7 @@ func (s *Store) Run(ctx context.Context, actor access.Actor, ref string, options
 	}
 	options.Trigger, options.Fired, options.ByAdmin = models.Manual, time.Now(), actor.Role >= access.Admin
 	var run *models.Run
-	err := s.engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+	err := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		resource, err := s.Find(ctx, tx, ref)
 		if err != nil {
 			return err
@@ -136,7 +136,7 @@ func (s *Store) prepare(ctx context.Context, tx *engine.Tx, resource *models.Res
 	case len(options.Params) > 0 && b.takes&Params == 0:
 		return nil, fault.Usage.New("%s takes no parameters", resource.Ref())
 	}
-	timezone, err := installation.Timezone(ctx, tx, s.timezone)
+	timezone, err := installation.Timezone(ctx, tx, s.Timezone)
 	if err != nil {
 		return nil, err
 	}

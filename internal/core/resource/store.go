@@ -18,22 +18,29 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
+// Config is what a Store uses.
+type Config struct {
+	DB     *bun.DB
+	Engine *engine.Engine
+	// Redact hides secrets in the text of a warning.
+	Redact func(string) string
+	// Timezone, if set, overrides the installation's zone.
+	Timezone zone.Name
+}
+
 // Store holds the resources of every kind.
 type Store struct {
+	Config
 	// Breaks, if set, returns for each of some resources the others that are downstream of it.
 	Breaks func(ctx context.Context, actor access.Actor, refs []string) ([][]string, error)
 	// Changed, if set, is called once a change has committed, and before the change returns.
 	Changed func(ctx context.Context)
 
-	engine   *engine.Engine
-	timezone zone.Name
-	kinds    []AnyKind
+	kinds []AnyKind
 }
 
-// NewStore returns a store of those kinds. timezone, if set, overrides the installation's zone.
-func NewStore(e *engine.Engine, timezone zone.Name, kinds ...AnyKind) *Store {
-	return &Store{engine: e, timezone: timezone, kinds: kinds}
-}
+// NewStore returns a store of those kinds.
+func NewStore(config Config, kinds ...AnyKind) *Store { return &Store{Config: config, kinds: kinds} }
 
 // Register adds kinds. Call it before any other use of the store.
 func (s *Store) Register(kinds ...AnyKind) { s.kinds = append(s.kinds, kinds...) }
@@ -53,7 +60,7 @@ func (s *Store) Get(ctx context.Context, actor access.Actor, ref string) (*model
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	resource, err := s.Find(ctx, s.engine.DB, ref)
+	resource, err := s.Find(ctx, s.DB, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +112,7 @@ func (s *Store) List(ctx context.Context, actor access.Actor, filter Filter) ([]
 		return nil, err
 	}
 	resources := []*models.Resource{}
-	query := s.engine.DB.NewSelect().Model(&resources).Where("(delete_datetime is not null) = ?", filter.Deleted).
+	query := s.DB.NewSelect().Model(&resources).Where("(delete_datetime is not null) = ?", filter.Deleted).
 		Where("key > ?", connect.Text(filter.After)).Order("key").Limit(int64(filter.Limit))
 	if folder := strings.Trim(filter.Folder, "/"); folder != "" {
 		query.Where("starts_with(btrim(folder, '/') || '/', ?)", connect.Text(folder)+"/")
@@ -204,7 +211,7 @@ func Last[S any](ctx context.Context, db bun.IDB, kind, name string) (*S, error)
 
 // change runs fn while nobody else changes resources, so that what it checks of references stays true.
 func (s *Store) change(ctx context.Context, fn func(context.Context, *engine.Tx) error) error {
-	err := s.engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
+	err := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		if _, err := tx.ExecContext(ctx, `select pg_advisory_xact_lock(hashtext('sluice resources'))`); err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ func (s *Store) settleTimezone(ctx context.Context, tx bun.IDB, d *document) (na
 		rule.Timezone = stored
 		return false, nil
 	}
-	rule.Timezone, err = installation.Timezone(ctx, tx, s.timezone)
+	rule.Timezone, err = installation.Timezone(ctx, tx, s.Timezone)
 	return false, err
 }
 

@@ -64,7 +64,7 @@ func (s *Store) Traces(ctx context.Context, actor access.Actor) ([]Traced, error
 			return nil, err
 		}
 		if traces[i].Resource = r; b.trace != nil {
-			if traces[i].Trace, err = b.trace(ctx, s.engine.DB, r); err != nil {
+			if traces[i].Trace, err = b.trace(ctx, s.DB, r); err != nil {
 				return nil, err
 			}
 		}

@@ -25,7 +25,7 @@ func (s *Service) Queues(ctx context.Context, actor access.Actor) ([]Queue, erro
 		return nil, err
 	}
 	var queues []Queue
-	err := s.Engine.DB.NewRaw(`
+	err := s.DB.NewRaw(`
 		select name, exists (select from sluice.queue_pause where queue in (?1, name, split_part(name, '+', 1))) as paused,
 			count(*) filter (where what = 'waiting') as waiting, count(*) filter (where what = 'running') as running,
 			count(*) filter (where what = 'worker') as workers

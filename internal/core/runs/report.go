@@ -87,7 +87,7 @@ type Problem struct {
 func (s *Service) Started(ctx context.Context, actor access.Actor, run *models.Run) *Report {
 	report, err := s.Report(ctx, actor, run.ID)
 	if err != nil {
-		s.Engine.Log.WarnContext(ctx, "cannot read the report of a new run", "run", run.ID, "error", err)
+		s.Log.WarnContext(ctx, "cannot read the report of a new run", "run", run.ID, "error", err)
 		return &Report{Run: run, Problems: []Problem{}}
 	}
 	return report
@@ -98,7 +98,7 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) 
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	run, err := findRun(ctx, s.Engine.DB, runID)
+	run, err := findRun(ctx, s.DB, runID)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, runID string) 
 			return nil, err
 		}
 	}
-	err = s.Engine.DB.NewRaw(`
+	err = s.DB.NewRaw(`
 		select id, type, status, summary, error_reason from sluice.task where run_id = ? and status in ('ERROR', 'FINISHED_BUT_ERROR')
 		order by outcome = 'partial', summary, id limit ?`, run.ID, maxProblems).Scan(ctx, &report.Problems)
 	return report, err

@@ -26,7 +26,7 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter RunFilter
 	}
 	runs := []models.Run{}
 	status := paging.Equal("status", filter.Status, filter.Status != models.RunSucceeded)
-	err := filter.page(s.Engine.DB.NewSelect().Model(&runs), status, filter.resource()).Scan(ctx)
+	err := filter.page(s.DB.NewSelect().Model(&runs), status, filter.resource()).Scan(ctx)
 	return runs, err
 }
 
@@ -53,16 +53,16 @@ func (s *Service) Logs(ctx context.Context, actor access.Actor, runID string, pa
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	run, err := findRun(ctx, s.Engine.DB, runID)
+	run, err := findRun(ctx, s.DB, runID)
 	if err != nil {
 		return nil, err
 	}
 	entries := []LogEntry{}
 	// The tasks' index gives the order, so a page costs the same in a run of any size. paging.Narrow says why it takes an array.
-	attempts := s.Engine.DB.NewRaw(`
+	attempts := s.DB.NewRaw(`
 		select task_attempt.*, run_id, type, summary, create_datetime, task.id || lpad(number::text, 10, '0') as place
 		from sluice.task join sluice.task_attempt on task_id = task.id where run_id = any (array[?])`, run.ID)
-	query := s.Engine.DB.NewSelect().Model(&entries).ModelTableExpr("(?) attempt", attempts).
+	query := s.DB.NewSelect().Model(&entries).ModelTableExpr("(?) attempt", attempts).
 		ColumnExpr("?TableColumns, type, summary, create_datetime, place").Order("run_id")
 	err = page.Oldest(query, "create_datetime", "place").Scan(ctx)
 	return entries, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"strings"
 
 	"github.com/uptrace/bun"
@@ -17,6 +18,8 @@ import (
 
 // Service has the operations of this package.
 type Service struct {
+	DB        *bun.DB
+	Log       *slog.Logger
 	Engine    *engine.Engine
 	Resources *resource.Store
 	// Reporters are those of the features.

@@ -26,7 +26,7 @@ func (s *Service) Tasks(ctx context.Context, actor access.Actor, filter TaskFilt
 		return nil, err
 	}
 	tasks := []models.Task{}
-	query := s.Engine.DB.NewSelect().Model(&tasks).ExcludeColumn("args", "checkpoint")
+	query := s.DB.NewSelect().Model(&tasks).ExcludeColumn("args", "checkpoint")
 	err := filter.page(query,
 		paging.Equal("run_id", filter.RunID, true), paging.Equal("status", filter.Status, filter.Status != models.Finished),
 		filter.resource(), paging.Equal("type", filter.Type, true)).Scan(ctx)
@@ -46,7 +46,7 @@ func (s *Service) Task(ctx context.Context, actor access.Actor, id string) (*Det
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	return readDetail(ctx, s.Engine.DB, id)
+	return readDetail(ctx, s.DB, id)
 }
 
 func readDetail(ctx context.Context, db bun.IDB, id string) (*Detail, error) {

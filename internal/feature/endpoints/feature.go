@@ -16,7 +16,7 @@ import (
 // New returns the feature.
 func New(core program.Core) program.Feature {
 	endpoints := &endpoint.Service{
-		DB: core.DB, Connections: core.Connections, Timezone: core.Settings.Timezone, Limiter: core.Limiter, Log: core.Log, Redact: core.Engine.Redact,
+		DB: core.DB, Connections: core.Connections, Timezone: core.Settings.Timezone, Limiter: core.Limiter, Log: core.Log, Redact: core.Redact,
 		Answered: countRequests(core.Metrics),
 	}
 	return program.Feature{

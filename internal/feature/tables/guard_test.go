@@ -17,7 +17,7 @@ import (
 func TestRetryOfAnOldSyncBringsNoOldBytesBack(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	service := &runs.Service{Engine: s.engine, Resources: s.store}
+	service := &runs.Service{DB: s.db, Engine: s.engine, Resources: s.store}
 	s.write(sample.Repository{day1: jobZip(t, "a|old")})
 	old, err := s.plans.Sync(t.Context(), admin, s.args())
 	require.NoError(t, err)

@@ -97,7 +97,7 @@ func TestARetractionDropsNewVersionsThatAreOnTheirWay(t *testing.T) {
 			s.write(sample.Repository{day2: jobZip(s.t, "b|never read")})
 			run, err := s.plans.Sync(s.t.Context(), admin, s.args())
 			require.NoError(s.t, err)
-			_, err = (&runs.Service{Engine: s.engine}).CancelRun(s.t.Context(), admin, run.ID)
+			_, err = (&runs.Service{DB: s.db, Engine: s.engine}).CancelRun(s.t.Context(), admin, run.ID)
 			return run, err
 		},
 		"fetched by its download": func(s *site) (*models.Run, error) {

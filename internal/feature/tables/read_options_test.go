@@ -32,7 +32,7 @@ func TestEachSheetOfAnImportIsASourceAndWhatIsNotReadIsReported(t *testing.T) {
 	s.await(s.archives.Merge(t.Context(), admin, "data://bo@system/"+record.Hash(string(content))+"/sheet/3/", nil))
 	assert.Equal(t, []string{"a|cook", "b|driver"}, s.jobs())
 
-	report, err := (&runs.Service{Engine: s.archives.Engine, Reporters: []runs.Reporter{tables.Reporter(s.db)}}).Report(t.Context(), admin, first.ID)
+	report, err := (&runs.Service{DB: s.db, Engine: s.archives.Engine, Reporters: []runs.Reporter{tables.Reporter(s.db)}}).Report(t.Context(), admin, first.ID)
 	require.NoError(t, err)
 	files := runs.SectionOf[tables.FilesReport](report)
 	assert.Equal(t, []string{"Wage"}, files.IgnoredHeaders)

@@ -45,7 +45,7 @@ func TestCancellingARunAfterARetractionLeavesNoBytes(t *testing.T) {
 			require.NoError(t, err)
 			s.retract(ofAlpha)
 			require.Empty(t, s.lines(`select id from sluice.run where id = ? and end_datetime is not null`, run.ID), "it still waits")
-			_, err = (&runs.Service{Engine: s.engine}).CancelRun(t.Context(), admin, run.ID)
+			_, err = (&runs.Service{DB: s.db, Engine: s.engine}).CancelRun(t.Context(), admin, run.ID)
 			require.NoError(t, err)
 			assert.Empty(t, s.lines(storedFiles))
 		})

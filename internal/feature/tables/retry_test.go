@@ -21,7 +21,7 @@ func TestARetryOfACorrectedPlanReadsTheSameDays(t *testing.T) {
 	require.Equal(t, archive.Refused, s.file(day1).State)
 
 	require.NoError(t, s.apply(`{source: ., as: `+string(alpha)+`}`))
-	s.await((&runs.Service{Engine: s.engine, Resources: s.store}).RetryRun(t.Context(), admin, refused.ID))
+	s.await((&runs.Service{DB: s.db, Engine: s.engine, Resources: s.store}).RetryRun(t.Context(), admin, refused.ID))
 	assert.Equal(t, []string{"a|one"}, s.jobs())
 }
 
@@ -29,7 +29,7 @@ func TestARetryOfAForcedPlanBringsNoRetractedFileBack(t *testing.T) {
 	t.Parallel()
 	for _, change := range []string{"", ", pageSize: 7"} {
 		s := newSite(t)
-		service := &runs.Service{Engine: s.engine, Resources: s.store}
+		service := &runs.Service{DB: s.db, Engine: s.engine, Resources: s.store}
 		s.write(sample.Repository{day1: jobZip(t, "a|one"), day2: jobZip(t, "b|two")})
 		require.NoError(t, s.apply(`{source: ., as: `+string(alpha)+`}`))
 		s.runPlan(resource.RunOptions{})

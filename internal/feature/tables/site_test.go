@@ -55,7 +55,7 @@ func wire(t testing.TB, config engine.Config, wrapMerge func(worker.Handler) wor
 	s.archives = &archive.Service{
 		DB: s.db, Engine: s.engine, Sources: &source.Opener{Limiter: &limit.Limiter{DB: config.DB, Redis: config.Redis}, CacheDir: t.TempDir()},
 	}
-	s.store = resource.NewStore(s.engine, "", plan.Kind(), limit.Kind())
+	s.store = resource.NewStore(resource.Config{DB: s.engine.DB, Engine: s.engine}, plan.Kind(), limit.Kind())
 	s.plans = &plan.Service{DB: s.db, Engine: s.engine, Sources: s.archives.Sources, Archives: s.archives, Resources: s.store}
 	all := tables.Handlers(s.archives, s.plans)
 	for i, handler := range all {

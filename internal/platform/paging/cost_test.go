@@ -15,7 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/notice"
-	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/core/tag"
 	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
@@ -175,7 +174,7 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 		return log.Trail(ctx, admin, access.Filter{Request: page})
 	}, "50")
 	measure(m, "unread notices", func(page paging.Request) ([]models.Notice, error) {
-		return (&notice.Service{Runs: &runs.Service{Engine: e}}).Inbox(ctx, admin, notice.Filter{Unread: true, Request: page})
+		return (&notice.Service{DB: e.DB}).Inbox(ctx, admin, notice.Filter{Unread: true, Request: page})
 	}, byTime(50, 50))
 	measure(m, "nodes", func(page paging.Request) ([]graph.Node, error) {
 		return (&graph.Service{Engine: e}).Nodes(ctx, admin, graph.Filter{Request: page})

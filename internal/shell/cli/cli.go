@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/runs"
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/settings"
 	"github.com/sluice/sluice/worker/engine"
@@ -29,9 +30,10 @@ type Config struct {
 	// SettingsErr says what is wrong with the settings. Commands that need none run despite it.
 	SettingsErr error
 	Log         *slog.Logger
-	// Connect opens DB and the engine's Redis. abort ends the command if Sluice's own servers cannot go on.
+	// Connect opens DB and Redis. abort ends the command if Sluice's own servers cannot go on.
 	Connect   func(ctx context.Context, abort func(cause error)) (disconnect func() error, err error)
 	DB        *bun.DB
+	Redis     connect.Redis
 	Engine    *engine.Engine
 	Runs      *runs.Service
 	Resources *resource.Store

@@ -46,7 +46,7 @@ func (a *App) StartsRun(command *cobra.Command, start func(ctx context.Context, 
 func (a *App) Enqueues(command *cobra.Command, body func(ctx context.Context, args []string) error) *cobra.Command {
 	command.Flags().BoolVar(&a.Detach, "detach", false, "leave the work to the workers, and do not wait for it")
 	command.RunE = a.Connected(func(ctx context.Context, args []string) error {
-		if err := connect.PingRedis(ctx, a.Engine.Redis); err != nil {
+		if err := connect.PingRedis(ctx, a.Redis); err != nil {
 			return err
 		}
 		defer func() {

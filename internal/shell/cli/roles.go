@@ -99,7 +99,7 @@ func (r *roles) addLabels(given string) error {
 func (a roleCommands) play(ctx context.Context, r *roles) error {
 	// At the start, a Redis that does not answer is most often a wrong URL. Later outages are waited out.
 	// A full Redis is no reason to stop, since a worker may be what empties it.
-	if err := connect.PingRedis(ctx, a.Engine.Redis); errors.Is(err, connect.ErrRedisFull) {
+	if err := connect.PingRedis(ctx, a.Redis); errors.Is(err, connect.ErrRedisFull) {
 		a.Log.WarnContext(ctx, err.Error())
 	} else if err != nil {
 		return err

@@ -42,7 +42,8 @@ import (
 // Core is what several features share. Only a feature's Constructor sees it, and hands each service the parts that it uses.
 type Core struct {
 	Settings settings.Settings
-	// Log hides secrets.
+	// Redact hides secrets in a text, and Log hides them in what it writes.
+	Redact  func(string) string
 	Log     *slog.Logger
 	Metrics *metrics.Metrics
 	DB      *bun.DB
@@ -63,19 +64,19 @@ type Core struct {
 }
 
 func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Redis, counted func(string, models.Counters)) Core {
-	series := metrics.New(redis)
+	series, redact := metrics.New(redis), s.Secrets.Redactor()
 	limiter := &limit.Limiter{DB: db, Redis: redis, Waited: series.Waited}
 	e := engine.New(engine.Config{
-		DB: db, Redis: redis, Log: log, Metrics: series, Counted: counted, Redact: s.Secrets.Redactor(),
+		DB: db, Redis: redis, Log: log, Metrics: series, Counted: counted, Redact: redact,
 		OpenGate: func(ctx context.Context, name string) (engine.Gate, error) { return limiter.Open(ctx, name) },
 		RunEnded: []func(context.Context, *engine.Tx, *models.Run) error{firing.RunEnded, notice.RunEnded},
 		Lease:    s.Lease, Concurrency: s.Concurrency, Grace: s.Grace,
 	})
-	resources := resource.NewStore(e, s.Timezone)
+	resources := resource.NewStore(resource.Config{DB: db, Engine: e, Redact: redact, Timezone: s.Timezone})
 	connections := &connection.Service{DB: db, Secrets: s.Secrets, UserSQLURL: s.UserSQLURL}
 	return Core{
-		Settings: s, Log: e.Log, Metrics: series, DB: db, Engine: e, Transport: action.NewTransport(),
-		Resources: resources, Runs: &runs.Service{Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
+		Settings: s, Redact: redact, Log: e.Log, Metrics: series, DB: db, Engine: e, Transport: action.NewTransport(),
+		Resources: resources, Runs: &runs.Service{DB: db, Log: e.Log, Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
 		Connections: connections, Parameters: &parameter.Service{Connections: connections},
 		Datasets: &dataset.Service{Connections: connections, Drivers: map[connection.Driver]dataset.Opener{}},
 		Limiter:  limiter, Actions: action.Catalogue{}, Exports: &export.Service{DB: db}, Rejected: &rejected.Sources{},

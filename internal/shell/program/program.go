@@ -48,9 +48,11 @@ func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Pr
 	p.redis = connect.NewNamespacedRedis(p.namespace.Name)
 	c := newCore(s, log, p.postgres.DB, p.redis, p.counted)
 	firings := &firing.Service{Engine: c.Engine, Resources: c.Resources}
-	p.Core, p.overviews, p.scheduler = c, &overview.Service{Runs: c.Runs}, &scheduler.Scheduler{Firings: firings, Now: time.Now}
+	p.overviews = &overview.Service{DB: c.DB, Redis: p.redis, Runs: c.Runs}
+	p.Core, p.scheduler = c, &scheduler.Scheduler{Firings: firings, Now: time.Now}
 	p.notices = &notice.Service{
-		Runs: c.Runs, Resources: c.Resources, Sender: channel.Sender{Secrets: s.Secrets, Transport: c.Transport}, PublicURL: s.PublicURL,
+		DB: c.DB, Engine: c.Engine, Runs: c.Runs, Resources: c.Resources,
+		Sender: channel.Sender{Secrets: s.Secrets, Transport: c.Transport}, PublicURL: s.PublicURL,
 	}
 	p.doctor = &doctor.Doctor{
 		UserSQLURL: s.UserSQLURL, Secrets: s.Secrets, PoolSize: s.DatabaseConnections, Concurrency: s.Concurrency,

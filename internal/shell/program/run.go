@@ -60,7 +60,7 @@ func (p *Program) CommandLine(terminal *cli.Terminal, settingsErr error) *cli.Ap
 	c := p.Core
 	app := cli.New(cli.Config{
 		Terminal: terminal, Settings: c.Settings, SettingsErr: settingsErr, Log: c.Log, Connect: p.Connect,
-		DB: c.DB, Engine: c.Engine, Runs: c.Runs, Resources: c.Resources,
+		DB: c.DB, Redis: p.redis, Engine: c.Engine, Runs: c.Runs, Resources: c.Resources,
 	})
 	roles := cli.Roles{Server: p.server(), Scheduler: p.scheduler, Tokens: c.Tokens}
 	for _, f := range p.features {
@@ -88,7 +88,7 @@ func (p *Program) server() *server.Server {
 
 func (p *Program) apiConfig() api.Config {
 	c := p.Core
-	return api.Config{DB: c.DB, Log: c.Log, Redact: c.Engine.Redact, Tokens: c.Tokens, Runs: c.Runs, Resources: c.Resources}
+	return api.Config{DB: c.DB, Log: c.Log, Redact: c.Redact, Tokens: c.Tokens, Runs: c.Runs, Resources: c.Resources}
 }
 
 func (p *Program) api() http.Handler {
@@ -108,6 +108,6 @@ func (p *Program) Console() *console.Console {
 	for _, f := range p.features {
 		sections = append(sections, f.Pages)
 	}
-	config := console.Config{DB: c.DB, Log: c.Log, Redact: c.Engine.Redact, Tokens: c.Tokens, Runs: c.Runs, Resources: c.Resources, Notices: p.notices}
+	config := console.Config{DB: c.DB, Log: c.Log, Redact: c.Redact, Tokens: c.Tokens, Runs: c.Runs, Resources: c.Resources, Notices: p.notices}
 	return console.New(config, sections...)
 }
