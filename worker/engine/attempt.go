@@ -17,7 +17,7 @@ import (
 )
 
 // How long a handler has to return once its context has ended. After that it is left behind, unable to commit.
-const abandonAfter = 2 * time.Second
+const abandonTimeout = 2 * time.Second
 
 // Why an attempt's context ends.
 var (
@@ -31,26 +31,26 @@ var (
 
 // attempt is the worker.Task that a handler is given.
 type attempt struct {
-	runner  *runner
-	task    *models.Task
-	started time.Time
-	stop    context.CancelCauseFunc
-	handed  any
-	slots   int64
-	journal *journal
-	log     func() *slog.Logger // made when it is first needed, since that costs more than an empty task
-	gates   gates
-	network networkWait
+	runner   *runner
+	task     *models.Task
+	started  time.Time
+	stop     context.CancelCauseFunc
+	handed   any
+	slots    int64
+	logLines *attemptLog
+	log      func() *slog.Logger // made when it is first needed, since that costs more than an empty task
+	gates    gates
+	network  networkWait
 
-	committing sync.Mutex // one transaction at a time; it guards the next two as well
-	inDoubt    bool       // a commit got no answer
-	unwritten  error      // why the last transaction failed, if it did
-	checkpoint atomic.Pointer[json.RawMessage]
-	finished   atomic.Bool
-	next       atomic.Pointer[handOver]
-	vacated    atomic.Bool // its slots have been released
-	aside      atomic.Bool // see standAside
-	windsDown  atomic.Bool // see WindDown
+	committing    sync.Mutex // one transaction at a time; it guards the next two as well
+	inDoubt       bool       // a commit got no answer
+	commitErr     error      // why the last transaction failed, if it did
+	checkpoint    atomic.Pointer[json.RawMessage]
+	finished      atomic.Bool
+	next          atomic.Pointer[handOver]
+	slotsReleased atomic.Bool // its slots have been released
+	slotless      atomic.Bool // see standAside
+	windsDown     atomic.Bool // see WindDown
 }
 
 func (a *attempt) ID() string          { return a.task.ID }
@@ -71,20 +71,20 @@ func (a *attempt) Resume(into any) error {
 
 // attempt runs the handler of a claimed task, and records how that ended. vacated says that it has released its slots.
 func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *handOver, vacated bool) {
-	ctx, stop := context.WithCancelCause(connect.TrackTransactions(r.working))
+	ctx, stop := context.WithCancelCause(connect.TrackTransactions(r.untilGraceEnds))
 	defer stop(nil)
 	if continuous(task) {
-		defer context.AfterFunc(r.staying, func() { stop(errShutdown) })() //nolint:contextcheck // see runner
+		defer context.AfterFunc(r.untilShutdown, func() { stop(errShutdown) })() //nolint:contextcheck // see runner
 	} else {
 		timeout := time.Duration(task.TimeoutMS) * time.Millisecond
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s", errTimeout, timeout))
 		defer cancel()
 	}
-	a := &attempt{runner: r, task: task, started: time.Now(), stop: stop, handed: handed, slots: slots, journal: &journal{}}
+	a := &attempt{runner: r, task: task, started: time.Now(), stop: stop, handed: handed, slots: slots, logLines: &attemptLog{}}
 	a.checkpoint.Store(&task.Checkpoint)
 	a.log = sync.OnceValue(func() *slog.Logger {
-		return a.journal.logger(r.Log.With("task", task.ID, "type", task.Type), slog.Level(task.LogLevel), r.Redact)
+		return a.logLines.logger(r.Log.With("task", task.ID, "type", task.Type), slog.Level(task.LogLevel), r.Redact)
 	})
 	r.metrics.wait.WithLabelValues(task.Type).Observe(task.Updated.Sub(task.Due).Seconds())
 	r.leases.hold(a)
@@ -92,33 +92,33 @@ func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *hand
 	defer a.leaveWaitSlot()
 
 	s, returned := a.await(context.WithValue(ctx, attemptKey{}, a))
-	if a.aside.Swap(true) {
-		r.standAside(-1)
+	if a.slotless.Swap(true) {
+		r.addSlotless(-1)
 	}
 	if returned { // or else calls may still be under way
 		a.gates.close(ctx)
 	}
 	switch {
 	case a.finished.Load():
-	case returned && a.vacated.Load():
-		r.settleWithoutSlot(a, s)
+	case returned && a.slotsReleased.Load():
+		r.endEarlyWithoutSlot(a, s)
 	default:
-		r.settleOwn(a, s, !returned)
+		r.endEarly(a, s, !returned)
 	}
-	return a.next.Load(), a.vacated.Swap(true)
+	return a.next.Load(), a.slotsReleased.Swap(true)
 }
 
-// vacate releases the attempt's slots before it has ended.
-func (a *attempt) vacate() {
-	if !a.vacated.Swap(true) {
+// releaseSlots releases the attempt's slots before it has ended.
+func (a *attempt) releaseSlots() {
+	if !a.slotsReleased.Swap(true) {
 		a.runner.slots.Release(a.slots)
 	}
 }
 
 // await runs the handler until it returns, or has ignored the end of ctx for too long.
-func (a *attempt) await(ctx context.Context) (s setback, returned bool) {
-	done := make(chan setback, 1)
-	go a.guard(ctx, done)
+func (a *attempt) await(ctx context.Context) (s earlyEnd, returned bool) {
+	done := make(chan earlyEnd, 1)
+	go a.handleAndRecover(ctx, done)
 	select {
 	case s := <-done:
 		return s, true
@@ -127,18 +127,18 @@ func (a *attempt) await(ctx context.Context) (s setback, returned bool) {
 	select {
 	case s := <-done:
 		return s, true
-	case <-time.After(a.patience(ctx)):
+	case <-time.After(a.returnTimeout(ctx)):
 		a.Log().WarnContext(ctx, "the handler ignores the end of its context, and is left behind")
-		return setbackFor(ctx, context.Cause(ctx)), false
+		return earlyEndOf(ctx, context.Cause(ctx)), false
 	}
 }
 
-// guard survives whatever the handler does. It looks into the error too, since the methods of a nil pointer panic.
-func (a *attempt) guard(ctx context.Context, done chan<- setback) {
-	s := setback{result: models.AttemptFailed, reason: "the handler's goroutine exited"}
+// handleAndRecover survives whatever the handler does. It looks into the error too, since the methods of a nil pointer panic.
+func (a *attempt) handleAndRecover(ctx context.Context, done chan<- earlyEnd) {
+	s := earlyEnd{result: models.AttemptFailed, reason: "the handler's goroutine exited"}
 	defer func() {
 		if value := recover(); value != nil {
-			s = setbackFor(ctx, fmt.Errorf("panic: %v\n\n%s", value, debug.Stack()))
+			s = earlyEndOf(ctx, fmt.Errorf("panic: %v\n\n%s", value, debug.Stack()))
 		}
 		if a.finished.Load() && s.reason != "" {
 			a.Log().WarnContext(ctx, "the handler failed after it had finished its task", "error", s.reason)
@@ -146,9 +146,9 @@ func (a *attempt) guard(ctx context.Context, done chan<- setback) {
 		done <- s
 	}()
 	if err := a.handle(ctx); err != nil {
-		s = setbackFor(ctx, err)
+		s = earlyEndOf(ctx, err)
 	} else {
-		s = setback{}
+		s = earlyEnd{}
 	}
 }
 
@@ -161,7 +161,7 @@ func (a *attempt) handle(ctx context.Context) error {
 		return err
 	}
 	a.committing.Lock()
-	unwritten := a.unwritten
+	unwritten := a.commitErr
 	a.committing.Unlock()
 	if unwritten != nil { // the handler has dropped the error, and finishing would drop its writes
 		return unwritten
@@ -169,17 +169,17 @@ func (a *attempt) handle(ctx context.Context) error {
 	if cause := context.Cause(ctx); errors.Is(cause, errShutdown) || errors.Is(cause, errWindowClosed) {
 		// The work is done, so a shutdown or a pause that began meanwhile should not have it done again.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), abandonAfter)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
 		defer cancel()
 	}
-	if a.finishWithOthers(ctx) {
+	if a.finishInBatch(ctx) {
 		return nil
 	}
-	return a.runner.bounded(ctx, func() error { return a.Finish(connect.WithShare(ctx, connect.Attempts), nil) })
+	return a.runner.withQuerySlot(ctx, func() error { return a.Finish(connect.WithShare(ctx, connect.Attempts), nil) })
 }
 
-// setbackFor says what it means that an attempt ended, with err, before its task had finished.
-func setbackFor(ctx context.Context, err error) setback {
+// earlyEndOf says what it means that an attempt ended, with err, before its task had finished.
+func earlyEndOf(ctx context.Context, err error) earlyEnd {
 	cause := context.Cause(ctx)
 	if errors.Is(cause, errWindowClosed) {
 		cause, err = nil, cause
@@ -190,16 +190,16 @@ func setbackFor(ctx context.Context, err error) setback {
 	_, broken := errors.AsType[brokenError](err)
 	switch {
 	case errors.Is(cause, errShutdown):
-		return setback{result: models.AttemptReleased}
+		return earlyEnd{result: models.AttemptReleased}
 	case errors.Is(cause, errLeaseLost), errors.Is(cause, errInDoubt):
-		return setback{result: models.AttemptInterrupted, reason: cause.Error()}
+		return earlyEnd{result: models.AttemptInterrupted, reason: cause.Error()}
 	case cause != nil:
-		return setback{result: models.AttemptFailed, reason: cause.Error()}
+		return earlyEnd{result: models.AttemptFailed, reason: cause.Error()}
 	case snoozed:
-		return setback{result: models.AttemptSnoozed, delay: snooze.Delay, parkFor: parked.receiver}
+		return earlyEnd{result: models.AttemptSnoozed, delay: snooze.Delay, parkFor: parked.receiver}
 	case broken:
-		return setback{result: models.AttemptInterrupted, reason: "the connection to PostgreSQL broke: " + err.Error()}
+		return earlyEnd{result: models.AttemptInterrupted, reason: "the connection to PostgreSQL broke: " + err.Error()}
 	default:
-		return setback{result: models.AttemptFailed, reason: err.Error(), permanent: permanent}
+		return earlyEnd{result: models.AttemptFailed, reason: err.Error(), permanent: permanent}
 	}
 }

@@ -15,27 +15,27 @@ const awaitInterval = 50 * time.Millisecond
 // While no worker is alive it stands in for one: for those runs, the runs that they cause or queue behind, and the
 // tasks that the end of any of these causes. It takes their tasks straight from PostgreSQL, since a queue in Redis
 // would hand it others too.
-type Awaiter struct{ s *standIn }
+type Awaiter struct{ worker *inlineWorker }
 
 // NewAwaiter returns one, which must be closed.
 func (e *Engine) NewAwaiter(ctx context.Context) *Awaiter {
-	a := &Awaiter{&standIn{runner: e.startRunner(ctx, true), family: map[string]bool{}, taken: map[string]bool{}}}
-	a.s.open, a.s.shut = context.WithCancel(ctx)
+	a := &Awaiter{&inlineWorker{runner: e.startRunner(ctx, true), followed: map[string]bool{}, taken: map[string]bool{}}}
+	a.worker.accepting, a.worker.stopAccepting = context.WithCancel(ctx)
 	return a
 }
 
 // Await waits for a run to end, through any outage, and shows it to progress as it goes.
 func (a *Awaiter) Await(ctx context.Context, runID string, progress func(*models.Run)) (run *models.Run, err error) {
-	a.s.family[runID] = true
+	a.worker.followed[runID] = true
 	var (
 		runs     map[string]*models.Run
 		gathered time.Time
 	)
 	err = a.until(ctx, func(ctx context.Context, stop context.CancelCauseFunc) (err error) {
-		if time.Since(gathered) < awaitInterval && len(a.s.underWay()) > 0 { // each task that ends brings a pass
-			return a.s.work(ctx, runs)
+		if time.Since(gathered) < awaitInterval && len(a.worker.inProgress()) > 0 { // each task that ends brings a pass
+			return a.worker.startTasks(ctx, runs)
 		}
-		if runs, _, err = a.s.gather(ctx); err != nil {
+		if runs, _, err = a.worker.loadRuns(ctx); err != nil {
 			return err
 		}
 		gathered = time.Now()
@@ -47,7 +47,7 @@ func (a *Awaiter) Await(ctx context.Context, runID string, progress func(*models
 			stop(nil)
 			return nil
 		}
-		return a.s.work(ctx, runs)
+		return a.worker.startTasks(ctx, runs)
 	})
 	if run != nil && run.Status.Ended() {
 		return run, nil
@@ -60,18 +60,18 @@ func (a *Awaiter) Await(ctx context.Context, runID string, progress func(*models
 func (a *Awaiter) Finish(ctx context.Context) (caused []*models.Run, err error) {
 	finished := false
 	err = a.until(ctx, func(ctx context.Context, stop context.CancelCauseFunc) error {
-		idle := len(a.s.underWay()) == 0 // first, since what is under way may add to all that is read below
-		runs, grew, err := a.s.gather(ctx)
+		idle := len(a.worker.inProgress()) == 0 // first, since what is under way may add to all that is read below
+		runs, grew, err := a.worker.loadRuns(ctx)
 		if err == nil {
-			err = a.s.work(ctx, runs)
+			err = a.worker.startTasks(ctx, runs)
 		}
-		if err != nil || !idle || grew || len(a.s.underWay()) > 0 {
+		if err != nil || !idle || grew || len(a.worker.inProgress()) > 0 {
 			return err
 		}
-		if more, err := a.s.expectsWork(ctx); err != nil || more {
+		if more, err := a.worker.expectsWork(ctx); err != nil || more {
 			return err
 		}
-		caused, finished = byEvent(runs), true
+		caused, finished = startedByEvent(runs), true
 		stop(nil)
 		return nil
 	})
@@ -83,16 +83,16 @@ func (a *Awaiter) Finish(ctx context.Context) (caused []*models.Run, err error) 
 
 // Close hands back the tasks that are under way.
 func (a *Awaiter) Close() {
-	a.s.shut()
-	a.s.stop(0)
-	a.s.takers.Wait()
+	a.worker.stopAccepting()
+	a.worker.stop(0)
+	a.worker.takers.Wait()
 }
 
 func (a *Awaiter) until(ctx context.Context, pass func(context.Context, context.CancelCauseFunc) error) error {
 	waiting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	a.s.Every(waiting, "reach PostgreSQL", awaitInterval, a.s.due, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, a.s.Lease) // a cut connection may never answer
+	a.worker.Every(waiting, "reach PostgreSQL", awaitInterval, a.worker.due, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, a.worker.Lease) // a cut connection may never answer
 		defer cancel()
 		return pass(ctx, stop)
 	})

@@ -71,11 +71,11 @@ func TestAnInterruptedAwaitLeavesItsRunToOthers(t *testing.T) {
 func TestAwaitNeedsNoRedis(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, acting)
-	require.NoError(t, b.redis.Crash(t.Context()))
+	require.NoError(t, b.redisServer.Crash(t.Context()))
 	assert.Equal(t, models.Tally{Total: 2, OK: 2}, b.await(b.start("", "spawn ok")).Tasks)
 
 	// Until Redis is back, go-redis redials from a goroutine that would outlive the test.
-	require.NoError(t, b.redis.Start(t.Context()))
+	require.NoError(t, b.redisServer.Start(t.Context()))
 	testbed.Until(t, "Redis is back", func() bool { return b.Redis.Ping(t.Context()).Err() == nil })
 }
 

@@ -33,8 +33,8 @@ type handle = func(ctx context.Context, task worker.Task, arg string) error
 // bed is an engine on real servers. Its lease is so long that only a test makes one run out.
 type bed struct {
 	*Engine
-	t     testing.TB
-	redis *ownserver.Redis
+	t           testing.TB
+	redisServer *ownserver.Redis
 }
 
 func newBed(t testing.TB, fn handle) *bed {
@@ -45,7 +45,7 @@ func newBed(t testing.TB, fn handle) *bed {
 func newBedOn(t testing.TB, databaseURL string, fn handle) *bed {
 	t.Helper()
 	server := testbed.RedisServer(t)
-	b := &bed{t: t, redis: server, Engine: &Engine{Config: Config{
+	b := &bed{t: t, redisServer: server, Engine: &Engine{Config: Config{
 		DB: testbed.Open(t, databaseURL), Redis: testbed.OpenRedis(t, server.URL()), Log: testbed.Logger(t),
 		Lease: 2 * testbed.Patience, Concurrency: 4,
 	}}}
@@ -59,7 +59,7 @@ func (b *bed) client() *redis.Client { return connect.FullClient(b.Redis) }
 func (b *bed) peer(handlers ...worker.Handler) *bed {
 	config := b.Config
 	config.Metrics = prometheus.NewRegistry()
-	peer := &bed{Engine: New(config), t: b.t, redis: b.redis}
+	peer := &bed{Engine: New(config), t: b.t, redisServer: b.redisServer}
 	require.NoError(b.t, peer.Handle(handlers...))
 	return peer
 }
@@ -77,7 +77,7 @@ func (b *bed) work() (stop func()) {
 // silent is a runner that renews no lease and hears of no cancel, like that of a frozen worker.
 func (b *bed) silent() *runner {
 	r := b.newRunner(b.t.Context(), false)
-	b.t.Cleanup(r.stopLiving)
+	b.t.Cleanup(r.halt)
 	return r
 }
 

@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	dispatchInterval = 250 * time.Millisecond
-	dispatchBatch    = 500
-	sendTimeout      = 2 * time.Second
+	dispatchInterval  = 250 * time.Millisecond
+	dispatchBatchSize = 500
+	sendTimeout       = 2 * time.Second
 
 	// asynq reads a time-out of 0 as 30 minutes. The engine keeps its own, so asynq's must never strike.
-	never = 20 * 365 * 24 * time.Hour
+	asynqTimeout = 20 * 365 * 24 * time.Hour
 )
 
 // payload is what a message carries. A worker needs only the id; the rest is for people who look at the queue.
@@ -48,7 +48,7 @@ const messageID = `id || '-' || dispatch`
 
 func (m message) asynqQueue() string { return asynqQueue(m.Queue, m.Priority) }
 
-func (d *draft) message() message {
+func (d *taskRow) message() message {
 	return message{payload{d.ID, d.Resource, d.Summary}, d.Type, d.Queue, d.Priority, d.Dispatch}
 }
 
@@ -63,7 +63,7 @@ func (e *Engine) send(ctx context.Context, messages []message) error {
 			return err
 		}
 		_, err = client.EnqueueContext(ctx, asynq.NewTask(m.Type, body),
-			asynq.TaskID(m.id()), asynq.Queue(m.asynqQueue()), asynq.MaxRetry(0), asynq.Timeout(never))
+			asynq.TaskID(m.id()), asynq.Queue(m.asynqQueue()), asynq.MaxRetry(0), asynq.Timeout(asynqTimeout))
 		if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
 			return fmt.Errorf("send to Redis: %w", err)
 		}
@@ -72,13 +72,13 @@ func (e *Engine) send(ctx context.Context, messages []message) error {
 		}
 	}
 	if len(queues) > 0 {
-		ring(ctx, server, queues)
+		publishWakeup(ctx, server, queues)
 	}
 	return nil
 }
 
-// sendOrLeave cannot fail: the tasks are safe in PostgreSQL, and the reconciler sends what this could not.
-func (e *Engine) sendOrLeave(ctx context.Context, messages []message) {
+// trySend cannot fail: the tasks are safe in PostgreSQL, and the reconciler sends what this could not.
+func (e *Engine) trySend(ctx context.Context, messages []message) {
 	if len(messages) == 0 {
 		return
 	}
@@ -107,11 +107,11 @@ const (
 // It takes the oldest. While there is a backlog it also takes the newest, so that other runs do not wait until all of a
 // large run has been sent.
 func (e *Engine) dispatchDue(ctx context.Context) (int, error) {
-	oldest, err := e.dispatchSome(ctx, oldestDue, dispatchBatch)
-	if err != nil || oldest < dispatchBatch {
+	oldest, err := e.dispatchSome(ctx, oldestDue, dispatchBatchSize)
+	if err != nil || oldest < dispatchBatchSize {
 		return oldest, err
 	}
-	newest, err := e.dispatchSome(ctx, newestDue, dispatchBatch/5)
+	newest, err := e.dispatchSome(ctx, newestDue, dispatchBatchSize/5)
 	return oldest + newest, err
 }
 

@@ -31,7 +31,7 @@ func TestAMessageNamesItsTask(t *testing.T) {
 		assert.Equal(t, "job", m.Type)
 		assert.JSONEq(t, `{"id": "`+id+`", "resource": "test/run", "summary": "page 1"}`, string(m.Payload))
 		assert.Zero(t, m.MaxRetry)
-		assert.Equal(t, never, m.Timeout)
+		assert.Equal(t, asynqTimeout, m.Timeout)
 	}
 }
 

@@ -84,7 +84,7 @@ func New(config Config) *Engine {
 	if config.Redact == nil {
 		config.Redact = func(text string) string { return text }
 	} else {
-		config.Log = slog.New(redacting{config.Log.Handler(), config.Redact})
+		config.Log = slog.New(redactingHandler{config.Log.Handler(), config.Redact})
 	}
 	return &Engine{
 		Config:      config,

@@ -33,7 +33,7 @@ var ErrUnconfirmed = errors.New("PostgreSQL did not confirm the task, which may 
 
 // Enqueue creates a task that belongs to no run, and dispatches it. After any error but ErrUnconfirmed, there is no task.
 func (e *Engine) Enqueue(ctx context.Context, request worker.Request) (Enqueued, error) {
-	d, err := e.newDraft(request, nil)
+	d, err := e.newTaskRow(request, nil)
 	if err != nil {
 		return Enqueued{}, err
 	}
@@ -52,21 +52,21 @@ func (e *Engine) Enqueue(ctx context.Context, request worker.Request) (Enqueued,
 		}
 	}
 	if err == nil && d.immediate && !enqueued.Duplicate {
-		e.sendOrLeave(ctx, []message{d.message()})
+		e.trySend(ctx, []message{d.message()})
 	}
 	return enqueued, err
 }
 
 // insertAlone inserts a task in a statement that commits by itself. When ctx ends, it has the server cancel the statement and
 // waits for the answer, because a statement whose client has hung up may still commit.
-func (e *Engine) insertAlone(ctx context.Context, d *draft) (enqueued Enqueued, unconfirmed bool, err error) {
+func (e *Engine) insertAlone(ctx context.Context, d *taskRow) (enqueued Enqueued, unconfirmed bool, err error) {
 	pooled, err := e.DB.Conn(ctx)
 	if err != nil {
 		return Enqueued{}, false, fmt.Errorf("enqueue %s: %w", d.Type, err)
 	}
 	defer pooled.Close()
 	err = connect.Pgx(pooled, func(conn *pgx.Conn) (err error) {
-		watcher := ctxwatch.NewContextWatcher(&pgconn.CancelRequestContextWatcherHandler{Conn: conn.PgConn(), DeadlineDelay: abandonAfter})
+		watcher := ctxwatch.NewContextWatcher(&pgconn.CancelRequestContextWatcherHandler{Conn: conn.PgConn(), DeadlineDelay: abandonTimeout})
 		watcher.Watch(ctx)
 		defer watcher.Unwatch()
 		enqueued, err = d.insertOne(context.WithoutCancel(ctx), func(ctx context.Context, query string, args ...any) Row {
@@ -82,7 +82,7 @@ func (e *Engine) insertAlone(ctx context.Context, d *draft) (enqueued Enqueued, 
 
 // Enqueue creates tasks that belong to no run. causeID, if set, is the run whose end has caused them.
 func (tx *Tx) Enqueue(ctx context.Context, causeID string, requests ...worker.Request) error {
-	drafts, err := tx.engine.newDrafts(requests, nil)
+	drafts, err := tx.engine.newTaskRows(requests, nil)
 	if err != nil {
 		return err
 	}
@@ -95,15 +95,15 @@ func (tx *Tx) Enqueue(ctx context.Context, causeID string, requests ...worker.Re
 
 // EnqueueIn creates a task in somebody else's transaction. A worker dispatches it once that has committed.
 func (e *Engine) EnqueueIn(ctx context.Context, query Querier, request worker.Request) (Enqueued, error) {
-	d, err := e.newDraft(request, nil)
+	d, err := e.newTaskRow(request, nil)
 	if err != nil {
 		return Enqueued{}, err
 	}
 	return d.insertOne(ctx, query)
 }
 
-func (d *draft) insertOne(ctx context.Context, query Querier) (Enqueued, error) {
-	encoded, err := json.Marshal([]*draft{d})
+func (d *taskRow) insertOne(ctx context.Context, query Querier) (Enqueued, error) {
+	encoded, err := json.Marshal([]*taskRow{d})
 	if err != nil {
 		return Enqueued{}, err
 	}
@@ -111,7 +111,7 @@ func (d *draft) insertOne(ctx context.Context, query Querier) (Enqueued, error) 
 		var enqueued Enqueued
 		err := query(ctx, insertTasks, string(encoded)).Scan(&enqueued.ID)
 		if errors.Is(err, sql.ErrNoRows) {
-			enqueued, err = holderOf(ctx, query, d.Type, d.UniqueKey)
+			enqueued, err = uniqueKeyHolder(ctx, query, d.Type, d.UniqueKey)
 		}
 		switch {
 		case err == nil:
@@ -123,7 +123,7 @@ func (d *draft) insertOne(ctx context.Context, query Querier) (Enqueued, error) 
 	}
 }
 
-func holderOf(ctx context.Context, query Querier, taskType, key string) (Enqueued, error) {
+func uniqueKeyHolder(ctx context.Context, query Querier, taskType, key string) (Enqueued, error) {
 	holder := Enqueued{Duplicate: true}
 	err := query(ctx, `select id from sluice.task where type = $1 and unique_key = $2 and status in ('READY', 'RUNNING', 'ERROR')`,
 		taskType, key).Scan(&holder.ID)

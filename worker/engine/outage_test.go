@@ -53,10 +53,10 @@ func TestWorkResumesAfterFLUSHALL(t *testing.T) {
 func TestWorkResumesAfterRedisRestarts(t *testing.T) {
 	t.Parallel()
 	b, g, finish := halfDone(t, testbed.DatabaseURL(t))
-	require.NoError(t, b.redis.Crash(t.Context()))
+	require.NoError(t, b.redisServer.Crash(t.Context()))
 	g.open()
 	b.until(`select count(*) = 4 from effect`)
-	require.NoError(t, b.redis.Start(t.Context()))
+	require.NoError(t, b.redisServer.Start(t.Context()))
 	finish()
 	assert.Equal(t, 12, b.count(`sluice.task_attempt`), "what ended during the outage did not run again")
 }

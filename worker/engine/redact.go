@@ -6,13 +6,13 @@ import (
 	"log/slog"
 )
 
-// redacting hides secrets before a log's format has quoted them, after which they might not be recognised.
-type redacting struct {
+// redactingHandler hides secrets before a log's format has quoted them, after which they might not be recognised.
+type redactingHandler struct {
 	slog.Handler
 	redact func(string) string
 }
 
-func (h redacting) Handle(ctx context.Context, record slog.Record) error {
+func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error {
 	clean := slog.NewRecord(record.Time, record.Level, h.redact(record.Message), record.PC)
 	record.Attrs(func(attr slog.Attr) bool {
 		clean.AddAttrs(h.attr(attr))
@@ -21,15 +21,15 @@ func (h redacting) Handle(ctx context.Context, record slog.Record) error {
 	return h.Handler.Handle(ctx, clean)
 }
 
-func (h redacting) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return redacting{h.Handler.WithAttrs(h.attrs(attrs)), h.redact}
+func (h redactingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return redactingHandler{h.Handler.WithAttrs(h.attrs(attrs)), h.redact}
 }
 
-func (h redacting) WithGroup(name string) slog.Handler {
-	return redacting{h.Handler.WithGroup(name), h.redact}
+func (h redactingHandler) WithGroup(name string) slog.Handler {
+	return redactingHandler{h.Handler.WithGroup(name), h.redact}
 }
 
-func (h redacting) attrs(attrs []slog.Attr) []slog.Attr {
+func (h redactingHandler) attrs(attrs []slog.Attr) []slog.Attr {
 	clean := make([]slog.Attr, len(attrs))
 	for i, attr := range attrs {
 		clean[i] = h.attr(attr)
@@ -37,7 +37,7 @@ func (h redacting) attrs(attrs []slog.Attr) []slog.Attr {
 	return clean
 }
 
-func (h redacting) attr(attr slog.Attr) slog.Attr {
+func (h redactingHandler) attr(attr slog.Attr) slog.Attr {
 	var text string
 	switch value := attr.Value.Resolve().Any().(type) {
 	case string:

@@ -35,22 +35,22 @@ type RunRequest struct {
 	Params json.RawMessage
 	// StartedWith is what a retry needs to know of how it was started.
 	StartedWith json.RawMessage
-	Terms
+	TaskSettings
 	// Tasks are its first tasks.
 	Tasks []worker.Request
 }
 
 // StartRun creates a run and its first tasks.
 func (tx *Tx) StartRun(ctx context.Context, request RunRequest) (*models.Run, error) {
-	drafts, err := tx.firstDrafts(request)
+	drafts, err := tx.firstTaskRows(request)
 	if err != nil {
 		return nil, err
 	}
 	return tx.startRun(ctx, request, drafts)
 }
 
-func (tx *Tx) firstDrafts(request RunRequest) ([]draft, error) {
-	drafts, err := tx.engine.newDrafts(request.Tasks, nil)
+func (tx *Tx) firstTaskRows(request RunRequest) ([]taskRow, error) {
+	drafts, err := tx.engine.newTaskRows(request.Tasks, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (tx *Tx) firstDrafts(request RunRequest) ([]draft, error) {
 			return nil, fault.Invalid.New("the first tasks of a run in a lane are due when its turn comes, and take no delay")
 		}
 		drafts[i].PlanID = request.PlanID
-		drafts[i].keepTo(request.Terms)
+		drafts[i].apply(request.TaskSettings)
 		if request.Continuous {
 			drafts[i].TimeoutMS = continuousTimeoutMS
 		}
@@ -67,7 +67,7 @@ func (tx *Tx) firstDrafts(request RunRequest) ([]draft, error) {
 	return drafts, nil
 }
 
-func (tx *Tx) startRun(ctx context.Context, request RunRequest, drafts []draft) (*models.Run, error) {
+func (tx *Tx) startRun(ctx context.Context, request RunRequest, drafts []taskRow) (*models.Run, error) {
 	run := &models.Run{
 		ID: models.NewID(), Resource: connect.Text(request.Resource), ResourceVersion: request.ResourceVersion,
 		Lane: connect.Text(request.Lane), Trigger: request.Trigger, Actor: connect.Text(request.Actor), CauseID: request.CauseID,

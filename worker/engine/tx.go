@@ -15,14 +15,14 @@ import (
 type Tx struct {
 	bun.Tx
 
-	engine    *Engine
-	conn      bun.Conn
-	quiet     bool // leave new tasks undispatched
-	outbox    []message
-	cancelled models.Counters // the waiting tasks that it has ended, by type
-	stale     []staleMessages // the messages of those tasks
-	ending    pgx.Batch       // see atEnd
-	overRun   string          // the run whose last task ending has ended
+	engine       *Engine
+	conn         bun.Conn
+	skipDispatch bool // leave new tasks undispatched
+	outbox       []message
+	cancelled    models.Counters // the waiting tasks that it has ended, by type
+	stale        []staleMessages // the messages of those tasks
+	deferred     pgx.Batch       // see atEnd
+	completedRun string          // the run whose last task ending has ended
 }
 
 // brokenError is the failure of a transaction whose connection is gone: no fault of the work in it.
@@ -39,8 +39,8 @@ func (e *Engine) InTx(ctx context.Context, fn func(context.Context, *Tx) error) 
 	for taskType, n := range tx.cancelled {
 		e.metrics.tasks.WithLabelValues(e.typeLabel(taskType), cancelledOutcome).Add(float64(n))
 	}
-	e.sendOrLeave(ctx, tx.outbox)
-	e.purgeOrLeave(ctx, tx.stale)
+	e.trySend(ctx, tx.outbox)
+	e.tryPurge(ctx, tx.stale)
 	return nil
 }
 
@@ -87,7 +87,7 @@ func cutAfter(ctx context.Context, cut func()) (release func()) {
 	stop := context.AfterFunc(ctx, func() {
 		select {
 		case <-released:
-		case <-time.After(abandonAfter):
+		case <-time.After(abandonTimeout):
 			cut()
 		}
 	})

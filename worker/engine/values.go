@@ -32,8 +32,8 @@ func milliseconds(d time.Duration) int64 {
 	return 0
 }
 
-// clip makes text fit for a column, in about n bytes.
-func clip(text string, n int) string {
+// truncate makes text fit for a column, in about n bytes.
+func truncate(text string, n int) string {
 	if len(text) > n {
 		text = text[:n] + "…"
 	}

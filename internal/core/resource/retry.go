@@ -94,7 +94,7 @@ func (s *Store) retry(ctx context.Context, tx *engine.Tx, run *models.Run, recor
 	}
 	r.request.Trigger, r.request.Actor, r.request.CauseID = by.Trigger, by.Actor, by.CauseID
 	if !r.Copy {
-		return tx.RetryAnew(ctx, r.request, tasks, r.Checkpoint)
+		return tx.RetryAsOneTask(ctx, r.request, tasks, r.Checkpoint)
 	}
 	r.request.Params = run.Params // with the answers of queries, which the copies have in their checkpoints
 	for i := range tasks {
@@ -190,7 +190,7 @@ func dropDeletedParameters(ctx context.Context, tx *engine.Tx, params map[string
 
 // updatePolicy gives a task what has changed in the policy. It keeps the rest, which its parent may have chosen for it.
 func (r retry) updatePolicy(task *models.Task) {
-	r.request.Impose(task)
+	r.request.ApplyTo(task)
 	now := r.record.Policy
 	if now.priority() != r.before.priority() {
 		task.Priority = now.priority()

@@ -74,7 +74,7 @@ func (r *Runnable) setting(outer Setting) Setting {
 // Apply sets it on a run's first tasks, whose descendants inherit it.
 func (s Setting) Apply(request *engine.RunRequest) {
 	p := s.Policy
-	request.Terms = engine.Terms{Label: p.Workers, LogLevel: p.LogLevel.Value(), Window: s.Window}
+	request.TaskSettings = engine.TaskSettings{Label: p.Workers, LogLevel: p.LogLevel.Value(), Window: s.Window}
 	for i := range request.Tasks {
 		task := &request.Tasks[i]
 		task.Timeout, task.Priority, task.Retry = p.Timeout.Value(), p.priority(), new(p.Retries())

@@ -122,7 +122,7 @@ func (s *Service) retryTask(ctx context.Context, tx *engine.Tx, actor access.Act
 	if err != nil {
 		return "", err
 	}
-	if hastened, err := tx.Hasten(ctx, task.ID); err != nil || hastened {
+	if hastened, err := tx.RetryNow(ctx, task.ID); err != nil || hastened {
 		return task.ID, err
 	}
 	return s.retryEnded(ctx, tx, actor, run, task)

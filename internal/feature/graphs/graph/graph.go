@@ -107,7 +107,7 @@ func (g *Graph) Sync(ctx context.Context, tx *engine.Tx, actor access.Actor) (*m
 	err = tx.NewRaw(`select id from sluice.task where run_id = (select id from sluice.run where lane = ? and status = 'running') and status = 'ERROR'`,
 		g.resource()).Scan(ctx, &ahead)
 	if err == nil && len(ahead) > 0 {
-		_, err = tx.Hasten(ctx, ahead[0])
+		_, err = tx.RetryNow(ctx, ahead[0])
 	}
 	return run, err
 }
