@@ -1,5 +1,5 @@
-// Package conceal words errors for HTTP callers, who must not learn the address of a server or the user that Sluice has there.
-// The command line and the log show errors whole.
+// Package conceal rewrites errors for HTTP callers, who must not learn the address of a server or Sluice's user on it. The command
+// line and the log show errors in full.
 package conceal
 
 import (
@@ -90,7 +90,7 @@ func isOutage(err error) bool {
 	if fault.KindOf(err) != fault.Internal {
 		return false
 	}
-	return has[*pgconn.ConnectError](err) || has[*net.OpError](err) || has[*net.DNSError](err) || errors.Is(err, context.DeadlineExceeded) ||
+	return isNetworkError(err) || errors.Is(err, context.DeadlineExceeded) ||
 		errors.Is(err, driver.ErrBadConn) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
@@ -98,10 +98,9 @@ func namesServer(err error) bool {
 	if failed, ok := errors.AsType[*url.Error](err); ok && failed.Op != "parse" {
 		return true
 	}
-	return fault.IsPrivate(err) || connect.IsUnknownCA(err) || has[*pgconn.ConnectError](err) || has[*net.OpError](err) || has[*net.DNSError](err)
+	return fault.IsPrivate(err) || connect.IsUnknownCA(err) || isNetworkError(err)
 }
 
-func has[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+func isNetworkError(err error) bool {
+	return errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(*net.OpError)) || errors.As(err, new(*net.DNSError))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/zone"
 )
 
-// InitTimezone gives an installation its zone, unless it has one. That is override, the process's SLUICE_TIMEZONE, or
-// else the machine's. An installation that is older than the stored zone keeps the default that it has worked with.
+// InitTimezone stores the installation's zone, unless it has one. It uses override, which is the process's SLUICE_TIMEZONE, or else
+// the machine's zone. An installation from a release that stored no zone keeps that release's default.
 func InitTimezone(ctx context.Context, db bun.IDB, override zone.Name) error {
 	var settled, upgraded bool
 	if err := db.NewRaw(`select timezone is not null, upgraded from sluice.installation`).Scan(ctx, &settled, &upgraded); err != nil {
@@ -34,8 +34,8 @@ func InitTimezone(ctx context.Context, db bun.IDB, override zone.Name) error {
 	return err
 }
 
-// Timezone returns the zone of times that name none: override, the process's SLUICE_TIMEZONE, or else the stored one.
-// It is read at each use, so that a running process follows a change.
+// Timezone returns the default zone: override, which is the process's SLUICE_TIMEZONE, or else the stored zone. It reads the
+// database each time, so that a running process follows a change.
 func Timezone(ctx context.Context, db bun.IDB, override zone.Name) (name zone.Name, err error) {
 	if override != "" {
 		return override, nil
@@ -46,7 +46,7 @@ func Timezone(ctx context.Context, db bun.IDB, override zone.Name) (name zone.Na
 	return name, nil
 }
 
-// Location is Timezone, loaded.
+// Location returns the zone that Timezone names.
 func Location(ctx context.Context, db bun.IDB, override zone.Name) (*time.Location, error) {
 	name, err := Timezone(ctx, db, override)
 	if err != nil {
@@ -55,7 +55,7 @@ func Location(ctx context.Context, db bun.IDB, override zone.Name) (*time.Locati
 	return name.Load()
 }
 
-// Service has the operations of this package.
+// Service shows and changes the installation's time zone.
 type Service struct {
 	DB *bun.DB
 	// Override is this process's SLUICE_TIMEZONE, or empty.
@@ -64,7 +64,7 @@ type Service struct {
 	Changed func(context.Context)
 }
 
-// Zones is the installation's time zone, and what does not follow it.
+// Zones is the installation's time zone, with the overrides and schedules that differ from it.
 type Zones struct {
 	Timezone zone.Name `json:"timezone"`
 	// Override is the zone that this process uses in its place.

@@ -58,7 +58,7 @@ func (s *Service) Logs(ctx context.Context, actor access.Actor, runID string, pa
 		return nil, err
 	}
 	entries := []LogEntry{}
-	// The tasks' index gives the order, so a page costs the same in a run of any size. paging.Narrow says why it takes an array.
+	// The tasks' index gives the order, so a page costs the same in a run of any size. paging.Filter says why it takes an array.
 	attempts := s.DB.NewRaw(`
 		select task_attempt.*, run_id, type, summary, create_datetime, task.id || lpad(number::text, 10, '0') as place
 		from sluice.task join sluice.task_attempt on task_id = task.id where run_id = any (array[?])`, run.ID)

@@ -1,19 +1,23 @@
-// Package submission makes a form that is submitted twice act once, and likewise a request with an Idempotency-Key.
+// Package submission makes requests idempotent: a form that is submitted twice, or a request that is repeated with its
+// Idempotency-Key, acts once.
 //
-// The first submission claims a row in PostgreSQL, acts, and stores its answer in the row. A repeat, on any server, waits
-// for that answer. A claim is never taken over: if its server dies, nobody knows whether the form acted, so a repeat
-// is refused.
+// The first submission claims a row in PostgreSQL, acts, and stores its answer in the row. A repeat, on any server, waits for that
+// answer. A claim is never taken over: if its server dies, nobody knows whether the request acted, so a repeat is refused.
 package submission
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/timing"
 )
@@ -37,7 +41,7 @@ const (
 var ErrUnanswered = fault.Conflict.New(
 	"this form was already sent, and has had no answer: reload its page, and check whether it took effect before you send it again")
 
-// Answer is a redirect or a page.
+// Answer is a stored HTTP response: a redirect or a body.
 type Answer struct {
 	// Status is the HTTP status.
 	Status   int    `bun:"status"`
@@ -76,7 +80,7 @@ func Once(ctx context.Context, db bun.IDB, digest []byte, act func(context.Conte
 	}
 }
 
-// deleteExpired waits for no lock, so that submissions do not queue behind each other.
+// deleteExpired deletes a batch of old submissions. It skips locked rows, so that submissions do not queue behind each other.
 func deleteExpired(ctx context.Context, db bun.IDB) error {
 	_, err := db.ExecContext(ctx, `
 		delete from sluice.form_submission where digest = any (array(
@@ -147,4 +151,48 @@ func storedAnswer(ctx context.Context, db bun.IDB, digest []byte) (*Answer, erro
 	default:
 		return nil, nil
 	}
+}
+
+// ErrKeyReused is the error of a request that has the key of a different one.
+var ErrKeyReused = fault.Invalid.New("this Idempotency-Key was used for another request: give each request a key of its own")
+
+// Key identifies a request with an Idempotency-Key. The zero Key stands for a request without one.
+type Key struct {
+	// Digest is what KeyDigest returns, and Content is a digest of the request.
+	Digest, Content []byte
+}
+
+// KeyDigest identifies an Idempotency-Key. Each user, role and tenant has keys of its own.
+func KeyDigest(actor access.Actor, key string) []byte {
+	digest := sha256.Sum256(fmt.Appendf(nil, "key %q", []string{actor.Name, actor.Role.String(), actor.Tenant.String(), key}))
+	return digest[:]
+}
+
+// CreateOnce is Once for a request that creates one thing in the transaction tx. The key commits together with that thing, so a
+// repeat always learns the outcome. create returns the thing's id, and is not called for a repeat.
+func CreateOnce(ctx context.Context, tx bun.IDB, key Key, create func() (string, error)) (id string, repeated bool, err error) {
+	if key.Digest == nil {
+		id, err = create()
+		return id, false, err
+	}
+	if err := deleteExpired(ctx, tx); err != nil {
+		return "", false, err
+	}
+	// The update changes nothing. It waits for a transaction that has just taken the key, and returns that one's row.
+	var stored Answer
+	err = tx.NewRaw(`
+		insert into sluice.form_submission (digest, content) values (?, ?) on conflict (digest) do update set digest = excluded.digest
+		returning location, content`, key.Digest, key.Content).Scan(ctx, &stored)
+	switch {
+	case err != nil:
+		return "", false, fmt.Errorf("record the Idempotency-Key: %w", err)
+	case !bytes.Equal(stored.Content, key.Content):
+		return "", false, ErrKeyReused
+	case stored.Location != "":
+		return stored.Location, true, nil
+	}
+	if id, err = create(); err != nil {
+		return "", false, err
+	}
+	return id, false, claim{Digest: key.Digest}.settle(ctx, tx, &Answer{Status: http.StatusCreated, Location: id, Content: key.Content})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// Of a longer reply the rest is not read, and its connection is closed.
+// maxReplyBytes is how much of a reply is read. The connection of a longer reply is closed.
 const maxReplyBytes = 16 << 10
 
 // Reply is a receiver's answer. Only Text may be shown or stored.
@@ -28,10 +28,10 @@ type Reply struct {
 	Text string
 }
 
-// Call sends body once. id is the same for each repeat of a message. It is an error only if there was no answer.
+// Call sends body once. id must be the same for each retry of a message. Call returns an error only if there was no answer.
 func (r Receiver) Call(ctx context.Context, transport http.RoundTripper, method, id string, body []byte) (Reply, error) {
 	now := time.Now()
-	// Without GetBody the transport never sends it again by itself, which a limit would not have counted.
+	// Without GetBody, the transport never resends the request by itself. A rate limit would not count such a call.
 	request := (&http.Request{
 		Method: method, URL: r.URL, Host: r.headers.Get("Host"), Header: r.headers.Clone(),
 		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
@@ -54,14 +54,14 @@ func (r Receiver) Call(ctx context.Context, transport http.RoundTripper, method,
 	}
 	defer response.Body.Close()
 	reply := Reply{Status: response.StatusCode, Header: response.Header}
-	if reply.Status != http.StatusSwitchingProtocols { // after which ctx would not end the read
+	if reply.Status != http.StatusSwitchingProtocols { // after a 101, ctx would not end the read
 		reply.Body, _ = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)) // the status is an answer, whatever follows it
 	}
 	reply.Text = strings.TrimSpace("HTTP " + strconv.Itoa(reply.Status) + " " + r.redact(string(reply.Body)))
 	return reply, nil
 }
 
-// Transient reports whether the status is that of a failure which a retry may mend.
+// Transient reports whether the status is that of a failure after which a retry may succeed.
 func (r Reply) Transient() bool {
 	return r.Status == http.StatusRequestTimeout || r.Status == http.StatusTooManyRequests || r.Status >= 500
 }
@@ -69,7 +69,8 @@ func (r Reply) Transient() bool {
 // GatewayError is the failure of a gateway that got no answer, so the receiver behind it may have acted on the call.
 type GatewayError struct{ error }
 
-// Err judges by the status alone. It is nil for a 2xx that means done, and permanent unless the status is passing.
+// Err returns the error that the status stands for. It is nil for a 2xx that means complete success, and permanent unless the
+// status is transient.
 func (r Reply) Err() error {
 	switch {
 	case r.Status == http.StatusMultiStatus || r.Status == http.StatusPartialContent:

@@ -21,14 +21,14 @@ import (
 // maxClockSkew is how far a signed call's time may be from ours.
 const maxClockSkew = 5 * time.Minute
 
-// Signature is what the headers of a call say of its body. The library's Verify would need the body in memory, twice.
+// Signature holds the signature headers of a call. It replaces the library's Verify, which needs two copies of the body in memory.
 type Signature struct {
 	id         string
 	time       int64
 	signatures []string
 }
 
-// ParseSignature refuses a call that is unsigned or stale, before its body is read.
+// ParseSignature reads a call's signature headers. It refuses a call that is unsigned or stale, before the body is read.
 func ParseSignature(header http.Header, now time.Time) (Signature, error) {
 	for _, name := range []string{webhooks.HeaderWebhookID, webhooks.HeaderWebhookTimestamp, webhooks.HeaderWebhookSignature} {
 		if header.Get(name) == "" {

@@ -1,4 +1,4 @@
-// Package webhook sends JSON to a URL that an admin names, signed as Standard Webhooks do, and checks such signatures. It
+// Package webhook sends JSON to a URL that an admin names, with a Standard Webhooks signature, and verifies such signatures. It
 // follows no redirect, never sends a request twice, and hides every secret in the errors and replies that it returns.
 package webhook
 
@@ -26,13 +26,13 @@ type Config struct {
 	Headers map[string]secret.Text
 	// Secret signs each call.
 	Secret secret.Ref
-	// Params go into the URL and the headers after the secrets, so that no value can name one.
+	// Params are expanded in the URL and the headers after the secrets, so that no parameter's value can refer to a secret.
 	Params placeholder.Values
 	// Token, if set, picks out a part of the URL that is a secret by itself.
 	Token func(*url.URL) string
 }
 
-// CheckURL refuses what cannot be called or may not be stored. It never repeats the URL.
+// CheckURL refuses a URL that cannot be called, or that holds a secret. Its error never quotes the URL.
 func CheckURL(address secret.Text) error {
 	if err := address.CheckURL("https", "http"); err != nil {
 		return err
@@ -43,7 +43,7 @@ func CheckURL(address secret.Text) error {
 	return nil
 }
 
-// CheckHeader refuses what cannot be sent or may not be stored. It never repeats the value.
+// CheckHeader refuses a header that cannot be sent, or that holds a secret. Its error never quotes the value.
 func CheckHeader(name string, value secret.Text) error {
 	if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(string(value)) {
 		return errors.New("it is not a header that HTTP allows")
@@ -54,7 +54,7 @@ func CheckHeader(name string, value secret.Text) error {
 	return nil
 }
 
-// Receiver is a Config with its secrets in it.
+// Receiver is a Config whose secrets have been resolved.
 type Receiver struct {
 	URL     *url.URL
 	headers http.Header
@@ -62,7 +62,7 @@ type Receiver struct {
 	redact  func(string) string
 }
 
-// Resolve reads the secrets. No retry mends an error of its.
+// Resolve reads the config's secrets. Its errors are permanent.
 func (c Config) Resolve(secrets secret.Store) (r Receiver, err error) {
 	address, err := secrets.ExpandURL(c.URL)
 	if err != nil {
@@ -94,7 +94,8 @@ func (c Config) Resolve(secrets secret.Store) (r Receiver, err error) {
 	return r, err
 }
 
-// redactor also hides the forms in which a receiver gets a secret, since error pages often repeat the request.
+// redactor returns a function that hides secrets, also in the forms in which the receiver gets them. Error pages often quote the
+// request.
 func (c Config) redactor(secrets secret.Store, r Receiver) func(string) string {
 	hidden := secret.Store{"basic": strings.TrimPrefix(r.headers.Get("Authorization"), "Basic ")}
 	maps.Copy(hidden, secrets)

@@ -15,20 +15,20 @@ import (
 
 const (
 	monitorInterval = time.Second
-	// monitorTimeout bounds each of the monitor's questions, and its login at each host. A slow answer closes nothing.
+	// monitorTimeout bounds each of the monitor's queries, and its login at each host. A slow answer alone closes nothing.
 	monitorTimeout = 2 * time.Second
-	// avoidDuration is how long a finding that an address is not the primary's stays valid.
+	// avoidDuration is how long an address is not dialled after it was found not to be the primary's.
 	avoidDuration = 10 * time.Second
 )
 
 var errNotPrimary = errors.New("the primary is at another address")
 
-// monitor closes the connections to a primary that has been replaced. Such a server may keep them open, and refuse writes
-// or never answer. Closing a socket ends the statement that waits on it, and its pool then opens another.
+// monitor closes the connections to a primary that has been replaced. Such a server may keep them open, and refuse writes or never
+// answer. Closing a socket ends the statement that waits on it, and its pool then opens another connection.
 //
-// While there are connections to a primary, the monitor keeps one of its own, and asks on it each second whether the server
-// still takes writes. If the answer is no or does not come, it logs in anew until it finds a primary. It closes connections
-// only once it has found a different one, so an overloaded server keeps them all.
+// While there are connections to a primary, the monitor keeps one of its own, and asks on it each second whether the server still
+// takes writes. If the answer is no or does not come, the monitor logs in again until it finds a primary. It closes connections
+// only once it has found a different primary, so an overloaded server keeps them all.
 type monitor struct {
 	config *pgconn.Config
 	need   Need
@@ -36,7 +36,7 @@ type monitor struct {
 	usesStandbys bool
 
 	mu      sync.Mutex
-	sockets map[*socket]string // and when the server of each was started, or "" during the login
+	sockets map[*socket]string // each with its server's start time, or "" during the login
 	stop    context.CancelFunc
 	// avoided are addresses that are not dialled until avoidedUntil. A host that hangs would use up the time of each login.
 	avoided      map[string]bool
@@ -54,7 +54,7 @@ type socket struct {
 	monitor *monitor
 }
 
-// Close is no error for a socket that the monitor has closed already.
+// Close closes the socket. It returns no error if the monitor has done so already.
 func (s *socket) Close() error {
 	s.monitor.forget(s)
 	if err := s.Conn.Close(); !errors.Is(err, net.ErrClosed) {
@@ -158,7 +158,7 @@ type primary struct {
 	server
 	conn    *pgconn.PgConn
 	address string
-	// skipped are the addresses that were tried before this one.
+	// skipped are the addresses that were tried before this one, and are not the primary's.
 	skipped map[string]bool
 }
 
@@ -239,7 +239,7 @@ func (m *monitor) avoid(addresses map[string]bool) {
 	m.avoided, m.avoidedUntil = addresses, time.Now().Add(avoidDuration)
 }
 
-// hasSeveralHosts is not about Fallbacks alone, which also hold the same host without TLS.
+// hasSeveralHosts reports whether a config names more than one host or port. Fallbacks may also hold the same host without TLS.
 func hasSeveralHosts(config *pgconn.Config) bool {
 	return slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.Host != config.Host || f.Port != config.Port })
 }

@@ -17,7 +17,7 @@ import (
 // ErrPostgresReadOnly is the error of a server that answers, but takes no writes.
 var ErrPostgresReadOnly = errors.New("PostgreSQL is read-only")
 
-// Need says which servers of a URL will do.
+// Need says which of a URL's servers a login accepts.
 type Need int
 
 const (
@@ -52,7 +52,7 @@ func Supervise(config *pgconn.Config, need Need) {
 // login is what happens to each new connection of a supervised config.
 type login struct {
 	need     Need
-	settings string                     // statements
+	settings string                     // statements that apply the settings
 	validate pgconn.ValidateConnectFunc // the URL's target_session_attrs, or nil
 	pooler   *poolerCheck
 	monitor  *monitor
@@ -94,9 +94,9 @@ func (l *login) accept(ctx context.Context, conn *pgconn.PgConn) error {
 	return nil
 }
 
-// server is what a session says of the server that it is on.
+// server is what a session reports about the server that it is on.
 type server struct {
-	// started tells a server from any other behind the same address, and from itself before a restart.
+	// started is the server's start time. It tells the server from any other behind the same address, and from itself before a restart.
 	started  string
 	readOnly bool
 }
@@ -124,8 +124,8 @@ func lastRow(ctx context.Context, conn *pgconn.PgConn, statements string) ([][]b
 	return results[len(results)-1].Rows[0], nil
 }
 
-// ExplainUnsuitable returns the cause and the remedy if a login failed because Sluice cannot work with what it reached, or else nil.
-// url is what the remedy calls the URL.
+// ExplainUnsuitable returns an error with the cause and the remedy if a login failed because Sluice cannot work with the server or
+// pooler that it reached. For any other failure it returns nil. url is the name of the URL in the remedy.
 func ExplainUnsuitable(err error, url string) error {
 	answer, answered := errors.AsType[*pgconn.PgError](err)
 	switch {

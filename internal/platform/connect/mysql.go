@@ -32,8 +32,8 @@ func MySQLConfig(address string) (*mysql.Config, error) {
 	return config, err
 }
 
-// ParseMySQL is MySQLConfig for callers that will not connect, and so may lack the file that ca= names. The config's TLS
-// is nil unless the server's certificate is verified.
+// ParseMySQL is MySQLConfig for callers that will not connect, and so may lack the file that ca= names. The config's TLS is nil
+// unless the server's certificate is verified.
 func ParseMySQL(address string) (config *mysql.Config, caFile string, err error) {
 	parsed, err := url.Parse(address)
 	if err != nil || !isMySQL(parsed) { // err may quote the password
@@ -67,7 +67,8 @@ func ParseMySQL(address string) (config *mysql.Config, caFile string, err error)
 	return config, caFile, nil
 }
 
-// isMySQL refuses an @ past the host: a password was then cut short, and its parts would show in errors.
+// isMySQL reports whether u is a MySQL URL. An @ after the host means that a password was cut short, and its parts would show in
+// errors.
 func isMySQL(u *url.URL) bool {
 	return (u.Scheme == "mysql" || u.Scheme == "mariadb") && u.Hostname() != "" && !strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@")
 }
@@ -94,7 +95,7 @@ func (c boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	return c.Connector.Connect(ctx)
 }
 
-// UnreachableMySQL names the cause of a failure to log in.
+// UnreachableMySQL returns the error for a failed login, with its cause and remedy.
 func UnreachableMySQL(err error) error {
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
 		if slices.Contains(mysqlWrongLogin, refusal.Number) {

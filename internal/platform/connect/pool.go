@@ -15,10 +15,11 @@ import (
 	"github.com/uptrace/bun/dialect/pgdialect"
 )
 
-// Pool lends out a bounded number of connections, by their shares. Its DB can be handed out at once, and used after Open.
+// Pool is a bounded pool of connections to Sluice's own database, divided into shares. Its DB can be given to services at once, and
+// used after Open.
 //
-// database/sql has one queue for all who wait. So DB keeps no connection of its own: it asks its connector
-// for each use, under the user's context, and the connector does the queueing.
+// database/sql has a single queue for all who wait for a connection. So DB keeps no connections itself. It asks a shareConnector
+// for each use, under the user's context, and that queues the user in the right share.
 type Pool struct {
 	*bun.DB
 	connector *shareConnector
@@ -26,47 +27,47 @@ type Pool struct {
 
 // NewPool returns a pool that has no server yet.
 func NewPool() *Pool {
-	l := &shareConnector{}
-	db := sql.OpenDB(l)
+	connector := &shareConnector{}
+	db := sql.OpenDB(connector)
 	db.SetMaxIdleConns(0)
-	return &Pool{bun.NewDB(db, dialect{pgdialect.New()}), l}
+	return &Pool{bun.NewDB(db, dialect{pgdialect.New()}), connector}
 }
 
-// shareConnector is a driver.Connector whose connections are loans.
+// shareConnector is a driver.Connector that waits for a place in a share, and then borrows a connection from source.
 type shareConnector struct {
 	source *sql.DB
 	shares *shares
 }
 
-func (l *shareConnector) Driver() driver.Driver { return stdlib.GetDefaultDriver() }
+func (c *shareConnector) Driver() driver.Driver { return stdlib.GetDefaultDriver() }
 
-func (l *shareConnector) Close() error {
-	if l.source == nil { // the pool was never opened
+func (c *shareConnector) Close() error {
+	if c.source == nil { // the pool was never opened
 		return nil
 	}
-	return l.source.Close()
+	return c.source.Close()
 }
 
-func (l *shareConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	borrower := trackerOf(ctx)
-	leave, err := l.shares.admit(ctx, borrower)
+func (c *shareConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	tracker := trackerOf(ctx)
+	release, err := c.shares.admit(ctx, tracker)
 	if err != nil {
 		return nil, err
 	}
-	pooled, err := l.source.Conn(ctx)
+	pooled, err := c.source.Conn(ctx)
 	if err != nil {
-		leave()
+		release()
 		return nil, err
 	}
-	lent := &borrowedConn{pooled: pooled, tracker: borrower, release: sync.OnceFunc(leave)}
-	if lent.Conn, err = driverConn[*stdlib.Conn](pooled); err != nil {
-		return nil, errors.Join(err, lent.Close())
+	borrowed := &borrowedConn{pooled: pooled, tracker: tracker, release: sync.OnceFunc(release)}
+	if borrowed.Conn, err = driverConn[*stdlib.Conn](pooled); err != nil {
+		return nil, errors.Join(err, borrowed.Close())
 	}
-	return lent, nil
+	return borrowed, nil
 }
 
-// driverConn returns the driver's connection under conn. It is used outside Raw, because inside Raw a panic would wait for
-// ever for the transaction to end, and a statement through conn would wait for Raw's lock.
+// driverConn returns the driver's connection under conn, for use outside Raw. Inside Raw, a panic would wait for ever for the
+// transaction to end, and a statement through conn would wait for Raw's lock.
 func driverConn[T any](conn *sql.Conn) (inner T, err error) {
 	err = conn.Raw(func(raw any) error {
 		var ok bool
@@ -78,7 +79,7 @@ func driverConn[T any](conn *sql.Conn) (inner T, err error) {
 	return inner, err
 }
 
-// borrowedConn is a connection of the source's, until Close gives it back.
+// borrowedConn is a connection of the source pool. Close gives it back, and frees its place in the share.
 type borrowedConn struct {
 	*stdlib.Conn
 	pooled  *sql.Conn
@@ -86,21 +87,21 @@ type borrowedConn struct {
 	release func()
 }
 
-func (l *borrowedConn) Close() error {
-	defer l.release()
-	return l.pooled.Close()
+func (b *borrowedConn) Close() error {
+	defer b.release()
+	return b.pooled.Close()
 }
 
-func (l *borrowedConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	tx, err := l.Conn.BeginTx(ctx, options)
+func (b *borrowedConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	tx, err := b.Conn.BeginTx(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	l.tracker.transactions.Add(1)
-	return trackedTx{Tx: tx, tracker: l.tracker, readOnly: options.ReadOnly}, nil
+	b.tracker.transactions.Add(1)
+	return trackedTx{Tx: tx, tracker: b.tracker, readOnly: options.ReadOnly}, nil
 }
 
-// trackedTx tells its job how it has ended.
+// trackedTx tells its tracker when it ends, and whether it may have committed.
 type trackedTx struct {
 	driver.Tx
 	tracker  *tracker
@@ -130,26 +131,37 @@ func Unconfirmed(err error) bool {
 	return err != nil && !errors.Is(err, pgx.ErrTxCommitRollback)
 }
 
-// Pgx calls fn with the pgx connection under conn, inside conn's transaction if it has one. That is the way to COPY,
-// and to send large values in binary. Such a transaction must have been begun under a context that cannot end.
+// Pgx calls fn with the pgx connection under conn, inside conn's transaction if it has one. Use it for COPY, and to send large
+// values in binary. The transaction must have been begun under a context that cannot end, or database/sql could roll it back while
+// fn runs.
 func Pgx(conn bun.Conn, fn func(*pgx.Conn) error) error {
-	lent, err := driverConn[*borrowedConn](conn.Conn)
+	borrowed, err := driverConn[*borrowedConn](conn.Conn)
 	if err != nil {
 		return err
 	}
-	return fn(lent.Conn.Conn())
+	return fn(borrowed.Conn.Conn())
 }
 
-// Aborter returns a function that closes conn's socket and frees its place in the pool. Any goroutine may call that while conn
-// is in use, so a user that never gives conn back does not shrink the pool.
-func Aborter(conn bun.Conn) (cut func(), err error) {
-	lent, err := driverConn[*borrowedConn](conn.Conn)
+// Aborter returns a function that closes conn's socket and frees its place in the pool. Any goroutine may call that function while
+// conn is in use, so that a user who never gives conn back does not shrink the pool.
+func Aborter(conn bun.Conn) (abort func(), err error) {
+	borrowed, err := driverConn[*borrowedConn](conn.Conn)
 	if err != nil {
 		return nil, err
 	}
-	socket := lent.Conn.Conn().PgConn().Conn()
+	socket := borrowed.Conn.Conn().PgConn().Conn()
 	return func() {
 		_ = socket.Close() // it may be closed already
-		lent.release()
+		borrowed.release()
 	}, nil
+}
+
+// SendBatch runs a batch in one round trip, and has each connection parse each of its statements once.
+func SendBatch(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch) error {
+	for _, queued := range batch.QueuedQueries {
+		if _, err := conn.Prepare(ctx, queued.SQL, queued.SQL); err != nil {
+			return err
+		}
+	}
+	return conn.SendBatch(ctx, batch).Close()
 }

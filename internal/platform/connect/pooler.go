@@ -16,7 +16,8 @@ var (
 	errNoSecondSession = errors.New("the pooler in front of PostgreSQL has no room for a second session")
 )
 
-// poolerCheck finds out whether each connection of a config has a session to itself. No pooler tells its clients its mode.
+// poolerCheck finds out whether each connection of a config has a session to itself. It has to experiment, because no pooler tells
+// its clients its mode.
 type poolerCheck struct {
 	config *pgconn.Config
 	// turn lets one login check at a time. Several could fill a small pool, each waiting for its second session.
@@ -28,7 +29,7 @@ func newPoolerCheck(config *pgconn.Config) *poolerCheck {
 	return &poolerCheck{config: config, turn: semaphore.NewWeighted(1)}
 }
 
-// check costs nothing once it has passed.
+// check fails if conn goes through a pooler that shares sessions. Once one connection has passed, it does nothing.
 func (p *poolerCheck) check(ctx context.Context, conn *pgconn.PgConn) error {
 	if p.passed.Load() {
 		return nil
@@ -49,8 +50,9 @@ func (p *poolerCheck) check(ctx context.Context, conn *pgconn.PgConn) error {
 	return err
 }
 
-// compare has two connections take turns. In session mode, each stays on a backend of its own. A pooler that reuses the
-// backend that was freed last gives both the same one. One that rotates its backends moves a connection that asks twice in a row.
+// compare opens a second connection, and has the two ask for their backends in turns. In session mode, each stays on a backend of
+// its own. A pooler that reuses the last freed backend gives both the same one. A pooler that rotates its backends moves a
+// connection that asks twice in a row.
 func (p *poolerCheck) compare(ctx context.Context, first *pgconn.PgConn, backend string) error {
 	config := p.config.Copy()
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -80,7 +82,7 @@ func (p *poolerCheck) compare(ctx context.Context, first *pgconn.PgConn, backend
 	return nil
 }
 
-// noSecondSession only quotes its cause, because pgx would replace an error that wraps a time-out.
+// noSecondSession quotes its cause and does not wrap it, because pgx would replace an error that wraps a timeout.
 func noSecondSession(cause error) error {
 	return fmt.Errorf("%w (%s)", errNoSecondSession, cause.Error())
 }

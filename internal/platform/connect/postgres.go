@@ -1,4 +1,3 @@
-// Package connect opens PostgreSQL, MySQL and Redis by URL. Its errors name the server and never its password.
 package connect
 
 import (
@@ -13,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -20,7 +20,7 @@ import (
 
 const dialTimeout = 5 * time.Second
 
-// OldestPostgres is the first major version that Sluice works with.
+// OldestPostgres is the oldest major version that Sluice works with.
 const OldestPostgres = 14
 
 // The start and the end of a stream for binary COPY.
@@ -94,7 +94,8 @@ func (p *Pool) open(ctx context.Context, url string, options PoolOptions) error 
 
 type dialect struct{ *pgdialect.Dialect }
 
-// AppendJSON only quotes. bun's own takes the text \u0000 for a NUL, and in escaping that makes it one.
+// AppendJSON writes a JSON value as a string literal, and only doubles its quotes. bun's own method mistakes the text \u0000 for a
+// NUL, and changes the value as it escapes it.
 func (dialect) AppendJSON(to, value []byte) []byte {
 	return append(append(append(to, '\''), bytes.ReplaceAll(value, []byte("'"), []byte("''"))...), '\'')
 }
@@ -112,7 +113,44 @@ func unreachablePostgres(config *pgx.ConnConfig, err error) error {
 		config.Host, config.Port, strings.TrimSpace(lines[len(lines)-1]))
 }
 
-// Text makes s fit for a text column, which holds neither NUL nor broken UTF-8.
+// Text returns s as a text column can store it. It replaces NUL and invalid UTF-8 with U+FFFD.
 func Text(s string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(s, "\x00", "\uFFFD"), "\uFFFD")
 }
+
+// PingPostgres checks that the server answers and accepts writes. It returns ErrPostgresReadOnly for one that only answers.
+func PingPostgres(ctx context.Context, db *bun.DB) error {
+	var readOnly bool
+	if err := db.QueryRowContext(ctx, `select `+isReadOnly).Scan(&readOnly); err != nil {
+		return err
+	}
+	if readOnly {
+		return ErrPostgresReadOnly
+	}
+	return nil
+}
+
+// leaveOwnSchema takes "$user" out of the search path of a role named sluice. Otherwise Sluice's private schema would be that
+// role's default schema, and a handler that names its own table "task" would get Sluice's. The path is left alone where an earlier
+// release had sluice as its default schema, since the record tables and the user's own tables are in it too.
+const leaveOwnSchema = `
+	do $$
+	declare
+		tables name[];
+	begin
+		if current_user <> 'sluice' then
+			return;
+		end if;
+		tables = array(
+			select relname from pg_class where relnamespace = to_regnamespace('sluice') and relname in ('task_attempt', 'record_table'));
+		if tables = '{task_attempt}' then
+			return;
+		elsif 'record_table' = any (tables) and has_schema_privilege('sluice', 'usage') then
+			if exists (select from sluice.record_table join pg_class on oid = relation where placed and relnamespace = 'sluice'::regnamespace) then
+				return;
+			end if;
+		end if;
+		perform set_config('search_path', array_to_string(array(
+			select btrim(schema) from unnest(string_to_array(current_setting('search_path'), ',')) schema
+			where btrim(schema, ' "') <> '$user'), ', '), false);
+	end $$`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net/url"
 	"strings"
 
@@ -28,7 +29,7 @@ type Redis interface {
 	Close() error
 }
 
-// FullClient returns the client behind one that OpenRedis made. Call it inside a function, and keep the result out of
+// FullClient returns the *redis.Client behind a client that OpenRedis made. Call it inside a function, and keep the result out of
 // every type that another package can reach.
 func FullClient(client Redis) *redis.Client {
 	if c, ok := client.(*NamespacedRedis); ok {
@@ -105,7 +106,7 @@ func useCA(config *tls.Config, caFile string) (err error) {
 	return err
 }
 
-// failoverURL turns asynq's way to name sentinels into go-redis's, which has more options.
+// failoverURL turns a URL that names sentinels as asynq does into the form of go-redis, which has more options.
 func failoverURL(address string) string {
 	scheme, rest, _ := strings.Cut(address, "-sentinel://")
 	end := strings.IndexAny(rest+"/", "/?")
@@ -126,3 +127,47 @@ func failoverURL(address string) string {
 // QuietRedis stops go-redis from printing every failed dial, which its callers report anyway. It holds for the whole
 // process, so only a main function calls it.
 func QuietRedis() { logging.Disable() }
+
+// The reasons why a Redis that answers cannot take work.
+var (
+	ErrRedisFull     = errors.New("Redis is full")
+	ErrRedisReadOnly = errors.New("Redis refuses to write")
+)
+
+// PingRedis checks that the server answers and accepts writes. A full server and a replica both answer PING.
+func PingRedis(ctx context.Context, client Redis) error {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	if err := client.Ping(ctx).Err(); err != nil {
+		return unreachableRedis(err)
+	}
+	// XX sets only a key that exists, so this stores nothing. Redis refuses it as it would any other write.
+	err := client.Do(ctx, "set", "sluice:probe", "", "xx").Err()
+	_, answered := errors.AsType[redis.Error](err)
+	switch {
+	case err == nil || errors.Is(err, redis.Nil):
+		return nil
+	case IsRedisFull(err):
+		return fault.Unavailable.New("%w: raise its maxmemory, or free some of its memory", ErrRedisFull)
+	case redis.IsReadOnlyError(err):
+		return fault.Unavailable.New("%w, since it is a read-only replica: point SLUICE_REDIS_URL at the primary", ErrRedisReadOnly)
+	case answered:
+		return fault.Unavailable.New("%w (%w): check its log, and that Sluice's user may write the keys sluice:*", ErrRedisReadOnly, err)
+	default:
+		return unreachableRedis(err)
+	}
+}
+
+func unreachableRedis(err error) error {
+	if IsUnknownCA(err) {
+		return fault.Unavailable.New("cannot trust Redis (%w): for a private CA, add ca=/path/ca.pem to the query of SLUICE_REDIS_URL", err)
+	}
+	return fault.Unavailable.New("cannot reach Redis (%w): start it, or correct SLUICE_REDIS_URL", err)
+}
+
+// IsRedisFull reports whether Redis refused a command for lack of memory. redis.IsOOMError looks only at the start of the
+// answer, where Redis 6.2 puts words of its own if the command was in a script.
+func IsRedisFull(err error) bool {
+	answer, answered := errors.AsType[redis.Error](err)
+	return answered && strings.Contains(answer.Error(), "OOM command not allowed")
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// keyPrefixes are what the keys and channels of Sluice, asynq and redis_rate begin with.
+// keyPrefixes are the prefixes of the keys and channels of Sluice, asynq and redis_rate.
 var keyPrefixes = []string{"sluice:", "asynq:", "rate:"}
 
 // NamespacedRedis is a client that keeps all its keys and channels under "sluice:NAME:", so that it shares none with another
@@ -26,7 +26,7 @@ func NewNamespacedRedis(name func() string) *NamespacedRedis {
 	return &NamespacedRedis{namespace: name}
 }
 
-// Open gives the client its server, as OpenRedis takes it.
+// Open gives the client its server. OpenRedis lists the forms of the address.
 func (c *NamespacedRedis) Open(address string) (err error) {
 	if c.Redis, err = OpenRedis(address); err == nil {
 		FullClient(c.Redis).AddHook(c.namespace)

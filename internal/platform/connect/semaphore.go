@@ -4,6 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
@@ -13,44 +16,45 @@ const CallerWait = 2 * time.Second
 // ErrBusy is the error of an HTTP caller whose turn did not come in time.
 var ErrBusy = fault.Unavailable.Public("the server is busy: try again in a moment")
 
-// Semaphore bounds how many may do something at once. They pass in the order in which they came. A nil Gate has no bound.
+// Semaphore bounds how many may do something at once. Waiters are served in the order in which they came, and an HTTP caller waits
+// only briefly. A nil Semaphore has no bound.
 type Semaphore chan struct{}
 
-// NewSemaphore returns a gate with that many places.
+// NewSemaphore returns a semaphore with that many places.
 func NewSemaphore(places int) Semaphore { return make(Semaphore, places) }
 
-// Acquire waits for a place, which Leave must give back. An HTTP caller gets ErrBusy after CallerWait.
-func (g Semaphore) Acquire(ctx context.Context) error {
-	if g == nil || g.tryAcquire() {
+// Acquire waits for a place, which Release must give back. An HTTP caller gets ErrBusy after CallerWait.
+func (s Semaphore) Acquire(ctx context.Context) error {
+	if s == nil || s.tryAcquire() {
 		return nil
 	}
 	ctx, cancel := LimitWait(ctx)
 	defer cancel()
-	_, err := acquireAny(ctx, g, nil, nil)
+	_, err := acquireAny(ctx, s, nil, nil)
 	return err
 }
 
 // Release gives a place back.
-func (g Semaphore) Release() {
-	if g != nil {
-		<-g
+func (s Semaphore) Release() {
+	if s != nil {
+		<-s
 	}
 }
 
-func (g Semaphore) tryAcquire() bool {
+func (s Semaphore) tryAcquire() bool {
 	select {
-	case g <- struct{}{}:
+	case s <- struct{}{}:
 		return true
 	default:
 		return false
 	}
 }
 
-// acquireAny takes a place in the first of the gates that has one, and returns that gate. It skips those that are nil.
+// acquireAny takes a place in the first of the semaphores that has one, and returns that semaphore. It skips those that are nil.
 func acquireAny(ctx context.Context, first, second, third Semaphore) (Semaphore, error) {
-	for _, g := range [...]Semaphore{first, second, third} {
-		if g.tryAcquire() {
-			return g, nil
+	for _, s := range [...]Semaphore{first, second, third} {
+		if s.tryAcquire() {
+			return s, nil
 		}
 	}
 	select {
@@ -73,10 +77,43 @@ func LimitWait(ctx context.Context) (context.Context, context.CancelFunc) {
 	return limitWait(ctx, CallerWait)
 }
 
-// limitWait ends an HTTP caller's context after that time, with the cause ErrBusy. Others wait as long as they like.
+// limitWait ends an HTTP caller's context after limit, with the cause ErrBusy. It leaves any other context as it is.
 func limitWait(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	if !IsCaller(ctx) {
 		return ctx, func() {}
 	}
 	return context.WithTimeoutCause(ctx, limit, ErrBusy)
 }
+
+// CallerWaitTracer limits an HTTP caller's wait for a full pgxpool to CallerWait. It is a tracer because pgx has no other hook
+// before that wait.
+type CallerWaitTracer struct{}
+
+type cancelWaitKey struct{}
+
+// TraceAcquireStart returns the context under which the pool waits.
+func (CallerWaitTracer) TraceAcquireStart(ctx context.Context, pool *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
+	if !IsCaller(ctx) {
+		return ctx
+	}
+	if stat := pool.Stat(); stat.AcquiredConns()+stat.ConstructingConns() < stat.MaxConns() {
+		return ctx // a login may take longer
+	}
+	ctx, cancel := LimitWait(ctx)
+	return context.WithValue(ctx, cancelWaitKey{}, cancel)
+}
+
+// TraceAcquireEnd stops the timer.
+func (CallerWaitTracer) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireEndData) {
+	if cancel, ok := ctx.Value(cancelWaitKey{}).(context.CancelFunc); ok {
+		cancel()
+	}
+}
+
+// TraceQueryStart does nothing. Every tracer must have it.
+func (CallerWaitTracer) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	return ctx
+}
+
+// TraceQueryEnd does nothing. Every tracer must have it.
+func (CallerWaitTracer) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}

@@ -29,13 +29,13 @@ const (
 	DefaultPoolSize = 20
 )
 
-// maxNesting is how many transactions one job may have open and still be sure of another connection.
+// maxNesting is how many transactions one tracker may have open and still be sure of another connection.
 const maxNesting = 2
 
-// admittedWait is CallerWait for a request that has had a connection before. Refusing it would waste what it has done.
+// admittedWait replaces CallerWait for a request that has had a connection before. Refusing it would waste what it has done.
 const admittedWait = 15 * time.Second
 
-// ShareSizes returns how many connections each share has in a pool of that size. The maxNesting that are left are spares.
+// ShareSizes returns how many connections each share has in a pool of that size. The remaining maxNesting connections are spares.
 func ShareSizes(poolSize int) [shareCount]int {
 	sizes := [shareCount]int{Callers: poolSize / 5, Monitoring: 1, Leases: 1, Recovery: 1, Loops: 1, Attempts: 2}
 	rest := poolSize - maxNesting
@@ -65,22 +65,21 @@ func shareOf(ctx context.Context) Share {
 // IsCaller reports whether ctx is that of an HTTP request.
 func IsCaller(ctx context.Context) bool { return shareOf(ctx) == Callers }
 
-// AsDownload marks a connection that an HTTP caller can hold for as long as it likes, as in a download. Only half of the
-// callers' share is used so.
+// AsDownload marks a context whose connection an HTTP caller can hold for as long as it likes. Downloads get at most half of the
+// callers' share.
 func AsDownload(ctx context.Context) context.Context {
 	return context.WithValue(ctx, downloadKey{}, true)
 }
 
-// tracker is what a pool knows of one request, attempt or transaction.
+// tracker records what one HTTP request, attempt or transaction has done with the pool.
 type tracker struct {
 	transactions atomic.Int32 // those that are open
 	admitted     atomic.Bool  // it has had a connection
 	committed    atomic.Bool  // see MayHaveCommitted
 }
 
-// TrackTransactions returns a context under which the pool keeps track of transactions, unless ctx is one already. A job that has a
-// transaction open and needs another connection may take a spare one. Otherwise, jobs that together hold a whole share
-// would wait for each other for ever.
+// TrackTransactions returns a context with a tracker, unless ctx has one. Work that has a tracked transaction open and needs
+// another connection may take a spare one. Without spares, transactions that together hold a whole share would deadlock.
 func TrackTransactions(ctx context.Context) context.Context {
 	if ctx.Value(trackerKey{}) != nil {
 		return ctx
@@ -95,14 +94,14 @@ func trackerOf(ctx context.Context) *tracker {
 	return &tracker{}
 }
 
-// MayHaveCommitted reports whether the job of ctx has committed a transaction that could write, or has had no answer to
-// such a commit.
+// MayHaveCommitted reports whether a transaction that could write has committed under ctx's tracker, or has had no answer to its
+// commit.
 func MayHaveCommitted(ctx context.Context) bool { return trackerOf(ctx).committed.Load() }
 
 // shares decides who gets a pool's next connection.
 type shares struct {
 	places [shareCount]Semaphore
-	// spares has one connection for the jobs with one open transaction, and one for those with more.
+	// spares has one connection for the trackers with one open transaction, and one for those with more.
 	spares [maxNesting]Semaphore
 	// newcomers lets only one new request at a time queue for Callers, so that requests which have begun go first.
 	newcomers Semaphore
@@ -121,25 +120,25 @@ func newShares(poolSize int) *shares {
 	return s
 }
 
-// admit waits until a job may have a connection. leave must be called once, when it has given the connection back.
-func (s *shares) admit(ctx context.Context, j *tracker) (leave func(), err error) {
-	var lengthy Semaphore
+// admit waits for a place in ctx's share. Call release once, after giving the connection back.
+func (s *shares) admit(ctx context.Context, t *tracker) (release func(), err error) {
+	var download Semaphore
 	if IsCaller(ctx) && ctx.Value(downloadKey{}) != nil {
-		lengthy = s.downloads
+		download = s.downloads
 	}
-	if err := lengthy.Acquire(ctx); err != nil {
+	if err := download.Acquire(ctx); err != nil {
 		return nil, err
 	}
-	entered, err := s.acquire(ctx, j)
+	place, err := s.acquire(ctx, t)
 	if err != nil {
-		lengthy.Release()
+		download.Release()
 		return nil, err
 	}
-	j.admitted.Store(true)
-	return func() { entered.Release(); lengthy.Release() }, nil
+	t.admitted.Store(true)
+	return func() { place.Release(); download.Release() }, nil
 }
 
-func (s *shares) acquire(ctx context.Context, j *tracker) (Semaphore, error) {
+func (s *shares) acquire(ctx context.Context, t *tracker) (Semaphore, error) {
 	share := shareOf(ctx)
 	if share == Readiness { // a slow scrape must not make the process look unready
 		return acquireAny(ctx, s.places[Monitoring], s.places[Callers], nil)
@@ -151,10 +150,10 @@ func (s *shares) acquire(ctx context.Context, j *tracker) (Semaphore, error) {
 	if share >= Leases {
 		borrowed = s.places[Tasks]
 	}
-	if open := int(j.transactions.Load()); open > 0 {
+	if open := int(t.transactions.Load()); open > 0 {
 		spare = s.spares[min(open, maxNesting)-1]
 	}
-	isNew, limit := share == Callers && !j.admitted.Load(), admittedWait
+	isNew, limit := share == Callers && !t.admitted.Load(), admittedWait
 	if isNew {
 		limit = CallerWait
 	}

@@ -1,8 +1,8 @@
 // Package ownserver runs Sluice's own PostgreSQL and Redis as child processes in a data folder.
 //
-// Every user of a folder holds a shared lock on it. The first one in starts the servers and the last one out stops
-// them; a lock dies with its process, so servers that a killed command left are stopped by the next. The servers
-// listen only on sockets inside the folder, which only its owner can enter. Nothing here deletes data.
+// Every process that uses a folder holds a shared lock on it. The first to arrive starts the servers, and the last to leave stops
+// them. A lock ends with its process, so the next command stops the servers that a killed one left. The servers listen only on
+// sockets inside the folder, which only its owner can enter. Nothing here deletes data.
 package ownserver
 
 import (
@@ -23,7 +23,7 @@ const (
 	stopTimeout  = 2 * time.Minute
 )
 
-// Servers is one user's hold on the servers of a data folder.
+// Servers is one process's handle on the servers of a data folder.
 type Servers struct {
 	Postgres *Postgres
 	Redis    *Redis
@@ -40,14 +40,14 @@ func Exists(dir string) bool {
 	return err == nil
 }
 
-// Open attaches to the servers in dir, and starts those that are not up. Until Close it restarts one that dies,
-// and calls failed with the cause whenever that cannot help.
+// Open attaches to the servers in dir, and starts those that are not up. Until Close it restarts a server that dies. It calls
+// failed with the cause whenever a restart cannot help.
 func Open(ctx context.Context, dir string, log *slog.Logger, failed func(error)) (*Servers, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	// A folder of our own inside the user's, so that closing it to others changes nothing of theirs.
+	// The servers get a subfolder, so that making it private leaves the permissions of the user's folder alone.
 	servers := filepath.Join(dir, "servers")
 	if err := os.MkdirAll(servers, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w: set SLUICE_DATA_DIR to a folder that you can write", err)
@@ -61,7 +61,7 @@ func Open(ctx context.Context, dir string, log *slog.Logger, failed func(error))
 	if s.Postgres, err = NewPostgres(filepath.Join(servers, "postgres")); err != nil {
 		return nil, err
 	}
-	// PostgreSQL's own restarts have no end, and it keeps its socket during them, so nobody would notice.
+	// PostgreSQL would restart itself without limit, and keep its socket meanwhile, so watch would not notice.
 	s.Postgres.Args = []string{"-c", "restart_after_crash=off"}
 	if s.Redis, err = NewRedis(filepath.Join(servers, "redis")); err != nil {
 		return nil, err

@@ -69,10 +69,10 @@ func (p *Postgres) Start(ctx context.Context) error {
 	})
 }
 
-// Stop shuts the server down in order.
+// Stop shuts the server down cleanly.
 func (p *Postgres) Stop(ctx context.Context) error { return p.stop(ctx, syscall.SIGINT) }
 
-// Crash is an immediate shutdown, as a drill does it: the next start recovers from the log.
+// Crash shuts the server down immediately, for tests. The next start recovers from the WAL.
 func (p *Postgres) Crash(ctx context.Context) error { return p.stop(ctx, syscall.SIGQUIT) }
 
 func (p *Postgres) launchCluster() error {
@@ -94,7 +94,7 @@ func (p *Postgres) launchCluster() error {
 	return inCluster(p.dir, detached(filepath.Join(bin, "postgres"), args...), p.launch)
 }
 
-// create makes the cluster beside its place and renames it, so that the folder is either whole or absent.
+// create runs initdb in a temporary folder and renames that, so that the cluster is either complete or absent.
 func (p *Postgres) create() error {
 	bin, err := postgresBin("")
 	if err != nil {

@@ -2,11 +2,14 @@ package ownserver
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -35,8 +38,8 @@ func (s *server) alive() bool {
 	return true
 }
 
-// launch starts cmd and waits until it listens. If ctx ends first it still waits, since only a server that listens
-// can be found and stopped later.
+// launch starts cmd and waits until it listens. The wait cannot be cancelled, since only a server that listens can be found and
+// stopped later.
 func (s *server) launch(cmd *exec.Cmd) error {
 	log, err := os.OpenFile(s.logFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
@@ -116,7 +119,7 @@ func (s *server) stop(ctx context.Context, signal syscall.Signal) error {
 	return nil
 }
 
-// running is false for a zombie too: in a container, nothing may ever reap an orphan.
+// running reports whether a process exists and is not a zombie. In a container, an orphan may never be reaped.
 func running(pid int) bool {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // macOS has no /proc, and always reaps
 	return syscall.Kill(pid, 0) == nil && !strings.Contains(string(stat), ") Z ")
@@ -139,4 +142,36 @@ func notInstalled(program, aptPackage, brewPackage string) error {
 	}
 	return fault.Unavailable.New("%s is not installed: run `%s`, or name your own servers in "+
 		"SLUICE_DATABASE_URL and SLUICE_REDIS_URL", program, install)
+}
+
+// A socket's path has at most 103 bytes on macOS and 107 on Linux; this leaves room for its name.
+const maxSocketDir = 85
+
+// socketDir returns a path to dir that is short enough for a socket in it: dir itself, or a private link to it.
+func socketDir(dir string) (string, error) {
+	if len(dir) <= maxSocketDir {
+		return dir, nil
+	}
+	links := fmt.Sprintf("/tmp/sluice-%d", os.Geteuid())
+	if err := os.Mkdir(links, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	info, err := os.Lstat(links)
+	if err != nil {
+		return "", err
+	}
+	if uid, _ := owner(info); !info.IsDir() || info.Mode().Perm() != 0o700 || uid != os.Geteuid() {
+		return "", fmt.Errorf("%s is not yours alone: remove it, or choose a shorter SLUICE_DATA_DIR", links)
+	}
+	sum := sha256.Sum256([]byte(dir))
+	link := filepath.Join(links, fmt.Sprintf("%x", sum[:8]))
+	if err := os.Symlink(dir, link); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return link, nil
+}
+
+func owner(info fs.FileInfo) (uid, gid int) {
+	stat := info.Sys().(*syscall.Stat_t) //nolint:errcheck // always so on Linux and macOS
+	return int(stat.Uid), int(stat.Gid)
 }

@@ -25,7 +25,7 @@ func postgresBin(major string) (string, error) {
 	return "", notInstalled("PostgreSQL", "postgresql", "postgresql@17")
 }
 
-// postgresPrograms lists the servers on PATH and then, newest first, those that packages keep off it.
+// postgresPrograms lists the paths of postgres: the one on PATH, and then those that packages install elsewhere, newest first.
 func postgresPrograms() []string {
 	var programs []string
 	if program, err := exec.LookPath("postgres"); err == nil {

@@ -52,7 +52,7 @@ func (r *Redis) Start(ctx context.Context) error {
 		cmd := detached(program, append([]string{
 			"--port", "0", "--unixsocket", "redis.sock", "--unixsocketperm", "700", "--pidfile", "redis.pid",
 			"--appendonly", "yes", "--save", "", "--maxmemory-policy", "noeviction", "--loglevel", "warning",
-			"--hz", "50", // a signal to stop is noticed at the next beat
+			"--hz", "50", // Redis notices a signal to stop only at its next tick
 		}, r.Args...)...)
 		cmd.Dir = r.dir
 		if err := r.launch(cmd); err != nil {
@@ -73,8 +73,8 @@ func (r *Redis) ping(ctx context.Context) error {
 	return err
 }
 
-// Stop shuts the server down in order.
+// Stop shuts the server down cleanly.
 func (r *Redis) Stop(ctx context.Context) error { return r.stop(ctx, syscall.SIGTERM) }
 
-// Crash kills the server, as a drill does.
+// Crash kills the server, for tests.
 func (r *Redis) Crash(ctx context.Context) error { return r.stop(ctx, syscall.SIGKILL) }

@@ -1,8 +1,9 @@
-// Package paging continues a list from where its last page ended, by key: a page costs the same however deep it is,
-// and rows that are added meanwhile neither repeat one nor hide one.
+// Package paging does keyset pagination: a page continues from the key at which the last page ended. So a page costs the same
+// however deep it is, and rows that are added meanwhile make no row repeat or go missing.
 package paging
 
 import (
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -29,12 +30,12 @@ func (r Request) Newest(query *bun.SelectQuery, column string) *bun.SelectQuery 
 	return r.NewestBy(query, column, "id")
 }
 
-// NewestBy is Newest with key in the place of id.
+// NewestBy is like Newest, but breaks ties by the column key instead of id.
 func (r Request) NewestBy(query *bun.SelectQuery, column, key string) *bun.SelectQuery {
 	return r.byTime(query, column, key, "desc", "<")
 }
 
-// Oldest is NewestBy the other way round.
+// Oldest is like NewestBy, with the oldest first.
 func (r Request) Oldest(query *bun.SelectQuery, column, key string) *bun.SelectQuery {
 	return r.byTime(query, column, key, "asc", ">")
 }
@@ -47,14 +48,14 @@ func (r Request) byTime(query *bun.SelectQuery, column, key string, direction, b
 	digits, id, whole := strings.Cut(r.After, "_")
 	micros, err := strconv.ParseInt(digits, 10, 64)
 	if t := time.UnixMicro(micros); err == nil && whole && storable(t) {
-		// This is implied by the next, but an index can serve it even where the key is from another table.
+		// The next condition implies this one. But an index can serve this one even where the key is from another table.
 		query.Where("? ? ?", bun.Ident(column), beyond+"=", t)
 		return query.Where("(?, ?) ? (?, ?)", bun.Ident(column), bun.Ident(key), beyond, t, connect.Text(id))
 	}
 	return query.Err(ErrCursor)
 }
 
-// storable reports whether PostgreSQL reads t as it is written for it. It has no year 0.
+// storable reports whether t's year is one that PostgreSQL accepts as bun writes it. PostgreSQL has no year 0.
 func storable(t time.Time) bool { return t.UTC().Year() >= 1 && t.UTC().Year() <= 10_000 }
 
 // Between narrows a query to the rows created from since, and before until. A zero time is no bound.
@@ -71,7 +72,7 @@ func Between(query *bun.SelectQuery, since, until time.Time) *bun.SelectQuery {
 	return query
 }
 
-// Serial is the cursor of a list that is ordered by a serial number, and 0 for the first page.
+// Serial returns the cursor of a list that is ordered by a serial number, or 0 for the first page.
 func (r Request) Serial() (int64, error) {
 	after, err := strconv.ParseInt(r.After, 10, 64)
 	if r.After != "" && (err != nil || after < 1) {
@@ -95,10 +96,42 @@ func (r Request) NewestSerial(query *bun.SelectQuery) *bun.SelectQuery {
 // Cursored is a row that knows its cursor.
 type Cursored interface{ Cursor() string }
 
-// Next is the cursor from which the list goes on, or "" at its end.
+// Next returns the cursor of the page after rows, or "" at the end of the list.
 func Next[T Cursored](r Request, rows []T) string {
 	if len(rows) == 0 || len(rows) != r.Limit {
 		return ""
 	}
 	return rows[len(rows)-1].Cursor()
+}
+
+// pageRows is how many rows Rows reads at a time.
+const pageRows = 1000
+
+// Rows yields all the rows that a request asks for, and holds only one page in memory. It sets the request to each page in turn and
+// calls read, which must return that page. It stops after yielding an error.
+func Rows[T Cursored](request *Request, read func() ([]T, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		whole := *request
+		defer func() { *request = whole }()
+		for count := 0; whole.Limit == 0 || count < whole.Limit; {
+			if request.Limit = pageRows; whole.Limit > 0 {
+				request.Limit = min(pageRows, whole.Limit-count)
+			}
+			rows, err := read()
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, row := range rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+			count += len(rows)
+			if request.After = Next(*request, rows); request.After == "" {
+				return
+			}
+		}
+	}
 }

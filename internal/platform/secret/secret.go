@@ -16,7 +16,7 @@ import (
 
 const envPrefix = "SLUICE_SECRET_"
 
-// minRedacted is the length from which a value is hidden even inside a word. A shorter one would garble ordinary text.
+// minRedacted is the length from which a value is hidden even inside a word. Hiding a shorter one there would garble ordinary text.
 const minRedacted = 6
 
 var reference = regexp.MustCompile(`^\$\{secret:([A-Za-z_][A-Za-z0-9_]{0,63})\}$`)
@@ -86,7 +86,7 @@ func (s Store) Redactor() func(string) string {
 	}
 	for _, value := range s {
 		hide(value)
-		if _, token, _ := strings.Cut(value, ":"); !strings.HasPrefix(token, "//") { // of USER:TOKEN, a host may repeat the token alone
+		if _, token, _ := strings.Cut(value, ":"); !strings.HasPrefix(token, "//") { // a server may quote only the token of USER:TOKEN
 			hide(token)
 		}
 	}
@@ -131,7 +131,7 @@ func (s Store) shortSecrets() *regexp.Regexp {
 	return short
 }
 
-// spellings are a value as it is, as errors quote it, and as URLs escape it.
+// spellings returns the forms in which a value may appear: as it is, as errors quote it, and as URLs escape it.
 func spellings(value string) []string {
 	quoted := strconv.Quote(value)
 	return []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), url.User(value).String(), EscapeInURL(value)}

@@ -2,7 +2,10 @@ package secret
 
 import (
 	"errors"
+	"fmt"
+	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -26,12 +29,13 @@ func (t Text) Whole() bool { return reference.MatchString(string(t)) }
 // Refers reports whether the text refers to a secret.
 func (t Text) Refers() bool { return embedded.MatchString(string(t)) }
 
-// With returns the text with a stand-in for each secret, for checking its form.
-func (t Text) With(standIn string) string {
-	return embedded.ReplaceAllLiteralString(string(t), standIn)
+// With returns the text with a placeholder for each secret, for checking its form.
+func (t Text) With(placeholder string) string {
+	return embedded.ReplaceAllLiteralString(string(t), placeholder)
 }
 
-// Expand returns the text with its secrets in it. escape, if set, is applied to each that is only a part of it.
+// Expand returns the text with the values of its secrets. escape, if set, is applied to each value, unless the text is one whole
+// reference.
 func (s Store) Expand(t Text, escape func(string) string) (string, error) {
 	var failure error
 	expanded := embedded.ReplaceAllStringFunc(string(t), func(ref string) string {
@@ -44,3 +48,45 @@ func (s Store) Expand(t Text, escape func(string) string) (string, error) {
 	})
 	return expanded, failure
 }
+
+// urlPlaceholder replaces secrets while a URL is checked. It has only digits, so that it is valid as a port too.
+const urlPlaceholder = "00000"
+
+// CheckURL refuses a URL that has none of the schemes, or that holds a password or a token of its own. It never repeats the URL.
+func (t Text) CheckURL(schemes ...string) error {
+	if t.Whole() {
+		return nil
+	}
+	parsed, err := url.Parse(t.With(urlPlaceholder))
+	if err != nil || !slices.Contains(schemes, parsed.Scheme) || parsed.Opaque != "" {
+		return fmt.Errorf("expected ${secret:NAME}, or a URL that starts with %s://", strings.Join(schemes, ":// or "))
+	}
+	password, _ := parsed.User.Password()
+	for _, given := range slices.Concat(parsed.Query()["password"], tokens(parsed), []string{password}) {
+		if given != "" && given != urlPlaceholder {
+			return errors.New("secrets are never stored: write ${secret:NAME} in place of the password or token, or of the whole URL, " +
+				"and set " + envPrefix + "NAME where Sluice runs")
+		}
+	}
+	return nil
+}
+
+// tokens returns the tokens in a Spark Connect URL, which has its parameters in its path: sc://host/;token=….
+func tokens(address *url.URL) (all []string) {
+	if address.Scheme != "sc" {
+		return nil
+	}
+	// A parameter that is misplaced or in the wrong case would be stored all the same.
+	for parameter := range strings.FieldsFuncSeq(address.String(), func(r rune) bool { return strings.ContainsRune(";?&#/", r) }) {
+		if name, value, _ := strings.Cut(parameter, "="); strings.EqualFold(name, "token") || strings.EqualFold(name, "authorization") {
+			all = append(all, value)
+		}
+	}
+	return all
+}
+
+// ExpandURL is Expand for a URL.
+func (s Store) ExpandURL(t Text) (string, error) { return s.Expand(t, EscapeInURL) }
+
+// EscapeInURL escapes a value so that it is valid in any part of a URL.
+func EscapeInURL(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") }

@@ -3,13 +3,16 @@ package settings
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"net/url"
+	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +21,7 @@ import (
 
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/ownserver"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/internal/platform/zone"
@@ -42,7 +46,7 @@ type Settings struct {
 	DataDir string `env:"SLUICE_DATA_DIR"`
 	// Timezone, if set, overrides the installation's zone in this process.
 	Timezone zone.Name `env:"SLUICE_TIMEZONE"`
-	// FileBudget is how much of the files that have merged stays stored. 0 keeps all.
+	// FileBudget is how many bytes of merged files stay stored. 0 keeps all.
 	FileBudget Bytes `env:"SLUICE_FILE_BUDGET" envDefault:"10GiB"`
 	// Retention is how long runs, tasks and deliveries are kept once they have ended.
 	Retention Retention `env:"SLUICE_RETENTION" envDefault:"30d"`
@@ -51,7 +55,7 @@ type Settings struct {
 
 	Concurrency int           `env:"SLUICE_CONCURRENCY" envDefault:"8"`
 	Lease       time.Duration `env:"SLUICE_LEASE" envDefault:"15s"`
-	// Grace is under the ten seconds that Docker waits, with time left to record the attempts.
+	// Grace is how long running tasks may go on after SIGTERM. The default leaves time to record them within Docker's ten seconds.
 	Grace time.Duration `env:"SLUICE_SHUTDOWN_GRACE" envDefault:"5s"`
 
 	LogLevel  slog.Level `env:"SLUICE_LOG_LEVEL" envDefault:"info"`
@@ -65,7 +69,7 @@ type Settings struct {
 // Bytes is a size, written as 500MB or 10GiB.
 type Bytes int64
 
-// UnmarshalText refuses anything else.
+// UnmarshalText validates the text.
 func (b *Bytes) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(string(text))
 	if err != nil || size > math.MaxInt64 {
@@ -78,7 +82,7 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 // Retention is a length of time, such as 30d, or 0 for ever.
 type Retention time.Duration
 
-// UnmarshalText refuses anything else.
+// UnmarshalText validates the text.
 func (r *Retention) UnmarshalText(text []byte) error {
 	var length timing.Duration
 	if err := length.UnmarshalText(text); err != nil && string(text) != "0" {
@@ -131,4 +135,55 @@ func (s Settings) check() error {
 		return fault.Usage.New("SLUICE_LOG_FORMAT must be text or json")
 	}
 	return nil
+}
+
+// Servers are the PostgreSQL and the Redis that a process uses.
+type Servers struct {
+	DatabaseURL, RedisURL string
+
+	own *ownserver.Servers
+}
+
+// Own reports whether Sluice runs its own servers.
+func (s Settings) Own() bool { return s.DatabaseURL == "" && s.RedisURL == "" }
+
+// Servers returns the servers that the settings name. If they name none, it starts Sluice's own, which stay up until Close.
+func (s Settings) Servers(ctx context.Context, log *slog.Logger) (*Servers, error) {
+	// With only one URL set, machines that share a database would each have their own queue and rate limits.
+	const both = "%s is set and %s is not: set both, or neither for Sluice to run its own servers"
+	switch {
+	case s.DatabaseURL != "" && s.RedisURL != "":
+		return &Servers{DatabaseURL: s.DatabaseURL, RedisURL: s.RedisURL}, nil
+	case s.DatabaseURL != "":
+		return nil, fault.Usage.New(both, "SLUICE_DATABASE_URL", "SLUICE_REDIS_URL")
+	case s.RedisURL != "":
+		return nil, fault.Usage.New(both, "SLUICE_REDIS_URL", "SLUICE_DATABASE_URL")
+	case s.DataDir == "":
+		return nil, fault.Usage.New("HOME is not set: set SLUICE_DATA_DIR to the folder for Sluice's own servers")
+	}
+	failed := s.Abort
+	if failed == nil {
+		failed = func(cause error) { log.ErrorContext(ctx, "Sluice's own servers cannot go on", "error", cause) }
+	}
+	own, err := ownserver.Open(ctx, s.DataDir, log, failed)
+	if err != nil {
+		return nil, err
+	}
+	return &Servers{own.Postgres.URL(), own.Redis.URL(), own}, nil
+}
+
+// Close stops Sluice's own servers, unless another process needs them.
+func (s *Servers) Close() error {
+	if s.own == nil {
+		return nil
+	}
+	return s.own.Close()
+}
+
+// CacheDir returns the folder for data that can be fetched again.
+func (s Settings) CacheDir() string {
+	if s.DataDir == "" { // a service with outside servers needs no home
+		return filepath.Join(os.TempDir(), "sluice-cache-"+strconv.Itoa(os.Geteuid()))
+	}
+	return filepath.Join(s.DataDir, "cache")
 }

@@ -1,8 +1,10 @@
-// Package timing has the lengths of time, dates and windows that users write. Each stays as it was written, and is
-// checked as it is read.
+// Package timing has the durations, dates and daily windows that users write. Each keeps the text that the user wrote, and is
+// validated when it is unmarshalled. The package also formats durations for people, and sleeps under a context.
 package timing
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -15,7 +17,7 @@ import (
 // Duration is a positive length of time, such as 90s, 1h30m or 365d.
 type Duration string
 
-// UnmarshalText refuses anything else.
+// UnmarshalText validates the text.
 func (d *Duration) UnmarshalText(text []byte) error {
 	if Duration(text).Value() <= 0 {
 		return fmt.Errorf("%q is not a length of time: write a number and its unit, such as 500ms, 30s, 15m, 1h or 365d", text)
@@ -24,7 +26,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Value is 0 for a duration that was left out.
+// Value returns the duration, or 0 if it was left out.
 func (d Duration) Value() time.Duration {
 	value, _ := str2duration.ParseDuration(string(d)) // 0 for what UnmarshalText refuses
 	return value
@@ -33,10 +35,10 @@ func (d Duration) Value() time.Duration {
 // Date is a day, written 2025-03-01. Dates compare as text.
 type Date string
 
-// DateOf is the day of a time, in its own zone.
+// DateOf returns the day of a time, in the time's own zone.
 func DateOf(t time.Time) Date { return Date(t.Format(time.DateOnly)) }
 
-// UnmarshalText refuses anything else.
+// UnmarshalText validates the text.
 func (d *Date) UnmarshalText(text []byte) error {
 	if _, err := time.Parse(time.DateOnly, string(text)); err != nil {
 		return fmt.Errorf("%q is not a date such as 2025-03-01", text)
@@ -45,10 +47,10 @@ func (d *Date) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Moment is a day, a time on a day, or one with its offset as in RFC 3339.
+// Moment is a day, a day with a time, or a time with its offset as in RFC 3339.
 type Moment string
 
-// UnmarshalText refuses anything else.
+// UnmarshalText validates the text.
 func (m *Moment) UnmarshalText(text []byte) error {
 	if first, _ := Moment(text).In(time.UTC); first.Year() < 1970 {
 		return fmt.Errorf("%q is not a time such as 2027-01-04, 2027-01-04 09:00 or 2027-01-04T09:00:00+08:00", text)
@@ -57,7 +59,8 @@ func (m *Moment) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// In returns its first and its last instant, which differ for a day. Both are zero for a moment that was left out.
+// In returns the moment's first and last instant in a zone. They differ only for a whole day, and are zero if the moment was left
+// out.
 func (m Moment) In(location *time.Location) (first, last time.Time) {
 	spelled := strings.Replace(strings.ToUpper(strings.TrimSpace(string(m))), " ", "T", 1)
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
@@ -74,4 +77,33 @@ func (m Moment) In(location *time.Location) (first, last time.Time) {
 		return zone.Reached(day, location), zone.Reached(day.AddDate(0, 0, 1), location).Add(-time.Microsecond)
 	}
 	return first, last
+}
+
+// format writes a duration for people, with only the digits that matter at its length.
+func format(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	default:
+		return d.Round(time.Second).String()
+	}
+}
+
+// FormatSeconds writes a number of seconds for people.
+func FormatSeconds(seconds float64) string {
+	return format(time.Duration(seconds * float64(time.Second)))
+}
+
+// Took writes how long something took. If ended is zero, it writes how long it has taken so far.
+func Took(began, ended time.Time) string { return format(cmp.Or(ended, time.Now()).Sub(began)) }
+
+// Sleep waits for d, or until ctx ends. It returns ctx's error, which a caller that checks ctx itself may ignore.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
 }

@@ -18,7 +18,7 @@ var windowForm = regexp.MustCompile(`^\s*(\d\d?):([0-5]\d)(?::([0-5]\d))?\s*[-â€
 // Window is the part of each day in which work may be done, such as 09:00-18:00. It may cross midnight.
 type Window string
 
-// UnmarshalText refuses anything else.
+// UnmarshalText validates the text.
 func (w *Window) UnmarshalText(text []byte) error {
 	if _, _, err := Window(text).parse(); err != nil {
 		return err
@@ -27,7 +27,7 @@ func (w *Window) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// parse counts from the midnight before it opens.
+// parse returns when the window opens and closes, both counted from the midnight before it opens.
 func (w Window) parse() (opens, closes time.Duration, err error) {
 	parts := windowForm.FindStringSubmatch(string(w))
 	if parts != nil {
@@ -63,7 +63,7 @@ func (w Window) In(name zone.Name) Hours {
 // Hours are a window and its zone, such as "09:00-18:00 Asia/Shanghai". The empty Hours are always open.
 type Hours string
 
-// Span returns the opening that holds t, or else the next. Both times are zero where it never closes.
+// Span returns when the window that contains t opens and closes, or else the next window. Both times are zero if it never closes.
 func (h Hours) Span(t time.Time) (opens, closes time.Time) {
 	split := strings.LastIndexByte(string(h), ' ')
 	if split < 0 {
@@ -71,12 +71,12 @@ func (h Hours) Span(t time.Time) (opens, closes time.Time) {
 	}
 	from, to, err := Window(h[:split]).parse()
 	location, unknown := zone.Name(h[split+1:]).Load()
-	if err != nil || unknown != nil || to-from == day { // only In makes Hours, of what has been checked
+	if err != nil || unknown != nil || to-from == day { // errors cannot happen, since In makes Hours of validated values
 		return opens, closes
 	}
 	for midnight := zone.Wall(t, location).Truncate(day).Add(-day); ; midnight = midnight.Add(day) {
 		opens, closes = zone.Reached(midnight.Add(from), location), zone.Reached(midnight.Add(to), location)
-		if closes.After(t) && closes.After(opens) { // the clocks may skip all of it
+		if closes.After(t) && closes.After(opens) { // daylight saving may skip the whole window
 			return opens, closes
 		}
 	}

@@ -116,7 +116,7 @@ func (t Table[M]) Get(ctx context.Context, actor access.Actor, id string) (*M, e
 	return row, err
 }
 
-// MembersOf selects, in order, the keys that hold a tag in job_tag or company_tag. paging.Narrow says why it takes an array.
+// MembersOf selects, in order, the keys that hold a tag in job_tag or company_tag. paging.Filter says why it takes an array.
 func MembersOf(db bun.IDB, tags *record.Type, tag string) *bun.SelectQuery {
 	return db.NewSelect().Table(tags.Name).Column(tags.Key).Where("tag_id = any (array[?])", record.Hash(tag)).Order("tag_id", tags.Key)
 }

@@ -18,7 +18,7 @@ import (
 // maxQueueReads leaves most of the connections to Redis to the engine.
 const maxQueueReads = 8
 
-// queues is asynqmon. It is read-only, since its buttons would change Redis behind PostgreSQL's back.
+// queues returns asynqmon's handler. It is read-only, since its buttons would change Redis without changing PostgreSQL.
 func (s *Server) queues() http.Handler {
 	monitor := asynqmon.New(asynqmon.Options{RootPath: "/queues", RedisConnOpt: connect.SharedRedis{Client: s.Redis}, ReadOnly: true})
 	reading := connect.NewSemaphore(maxQueueReads)
@@ -41,7 +41,7 @@ func (s *Server) queues() http.Handler {
 			w.Header().Set("Allow", http.MethodGet)
 			api.WriteProblem(w, http.StatusMethodNotAllowed, "asynqmon is read-only here: use the console, the API or the command line")
 		default:
-			// Its page has inline scripts and styles. It also asks Google for fonts, which this keeps it from.
+			// Its page has inline scripts and styles. The policy blocks its requests to Google for fonts.
 			w.Header().Set("Content-Security-Policy", "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'")
 			w.Header()["X-Content-Type-Options"] = nil // it sends its styles as plain text
 			filtered := &failureFilter{ResponseWriter: w}
