@@ -20,6 +20,7 @@ type commands struct {
 }
 
 func (a commands) add() {
+	a.AddColours(cli.Colours{"attempted": cli.Yellow, "delivered": cli.Green})
 	a.Add(cli.Group{Order: 50, Title: "Act on audiences:"}, a.preview(), a.approve(), a.reject(), a.deliveries())
 	a.Complete(cli.Completion{
 		Placeholder: "RUN_ID", Commands: []string{"approve", "reject"},

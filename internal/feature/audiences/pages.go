@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
-//go:embed templates phrases.json
+//go:embed assets templates phrases.json
 var files embed.FS
 
 type pages struct {
@@ -40,6 +40,7 @@ func (p pages) section() console.Section {
 			{Group: console.ActMenu, Order: 10, Path: "/audiences", Title: "Audiences", Also: []string{"/new-audience", "/builder"}},
 			{Group: console.ActMenu, Order: 20, Path: "/deliveries", Title: "Deliveries"},
 		},
+		Tones:     map[string]string{"attempted": "warn", "delivered": "good"},
 		Functions: template.FuncMap{"movementOf": runs.SectionOf[movementReport], "named": p.named},
 		Links:     map[string]func(string) string{"audience": func(name string) string { return "/audiences/" + url.PathEscape(name) }},
 		Findings:  findings,

@@ -16,6 +16,11 @@ type commands struct {
 	Endpoints *endpoint.Service
 }
 
+func (a commands) add() {
+	a.AddColours(cli.Colours{"online": cli.Green, "offline": cli.Faint})
+	a.Add(cli.ServeGroup, a.endpoint())
+}
+
 func (a commands) endpoint() *cobra.Command {
 	listing := &cobra.Command{
 		Use: "list", Short: "List the data endpoints, and the apps that may call them", Args: cli.TakesArgs(0, 0),

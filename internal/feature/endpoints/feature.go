@@ -22,7 +22,7 @@ func New(core program.Core) program.Feature {
 	return program.Feature{
 		Kinds:    []resource.AnyKind{endpoint.Kind(), endpoint.AppKind()},
 		Changed:  endpoints.AwaitServers,
-		Commands: func(a *cli.App) { a.Add(cli.ServeGroup, commands{a, endpoints}.endpoint()) },
+		Commands: func(a *cli.App) { commands{a, endpoints}.add() },
 		Routes:   func(a *api.Router) { routes{a, endpoints}.endpoints() },
 		Mounts:   map[string]func(api.Config) http.Handler{endpoint.Prefix + "/": func(c api.Config) http.Handler { return dataHandler{c, endpoints} }},
 		Pages:    pages{endpoints}.section(),

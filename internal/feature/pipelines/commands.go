@@ -21,6 +21,7 @@ type commands struct {
 }
 
 func (a commands) add() {
+	a.AddColours(cli.Colours{"copying": cli.Cyan, "copied": cli.Green, "following": cli.Green, "stopped": cli.Red})
 	a.Add(cli.ServeGroup, a.pipeline())
 	a.AddUnder("rejected", a.rejectedReplay())
 }

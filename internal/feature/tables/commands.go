@@ -30,6 +30,9 @@ type commands struct {
 }
 
 func (a commands) add() {
+	a.AddColours(cli.Colours{
+		"merging": cli.Cyan, "merged": cli.Green, "unreadable": cli.Red, "retracting": cli.Cyan, "retracted": cli.Faint, "lost": cli.Faint, "replaced": cli.Faint,
+	})
 	a.Add(cli.ImportGroup, a.sync(), a.importFile(), a.merge(), a.file(), a.sample())
 	a.Add(cli.ExplainGroup, a.explain(), a.rejected(), a.retract())
 	a.Complete(cli.Completion{Placeholder: "TABLE", Words: recordTypes()})

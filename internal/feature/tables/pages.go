@@ -22,7 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
-//go:embed templates phrases.json starters.yaml
+//go:embed assets templates phrases.json starters.yaml
 var files embed.FS
 
 type pages struct{ services }
@@ -60,6 +60,7 @@ func (p pages) section() console.Section {
 			{Group: console.DataMenu, Order: 30, Path: "/files", Title: "Files", Also: []string{"/retract"}},
 			{Group: console.DataMenu, Order: 50, Path: "/rejected", Title: "Rejected rows"},
 		},
+		Tones: map[string]string{"merging": "busy", "merged": "good", "retracting": "busy", "unreadable": "bad"},
 		Functions: template.FuncMap{
 			"filesOf": runs.SectionOf[filesReport],
 			"label":   builtin.Label,

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,6 +52,7 @@ type App struct {
 	groups      map[Group][]*cobra.Command
 	subcommands map[string][]*cobra.Command // by the name of the command that they go under
 	completions []Completion
+	colours     Colours
 
 	awaiter  *engine.Awaiter              // once the command has waited for a run
 	location *time.Location               // of the times that it shows and reads, once it is connected
@@ -62,7 +64,7 @@ type App struct {
 func New(config Config) *App {
 	a := &App{
 		Config: config, Actor: access.Actor{Name: access.Login(), Role: access.Admin},
-		groups: map[Group][]*cobra.Command{}, subcommands: map[string][]*cobra.Command{},
+		groups: map[Group][]*cobra.Command{}, subcommands: map[string][]*cobra.Command{}, colours: maps.Clone(coreColours),
 	}
 	a.Add(ImportGroup, a.psql())
 	a.Add(ConfigureGroup, a.apply(), a.get(), a.delete(), a.history(), a.restore(), a.run(), a.schema())

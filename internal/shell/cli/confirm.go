@@ -10,9 +10,9 @@ import (
 
 // Preview shows what a command is about to do. With --json it goes to standard error, since the result has standard output.
 func (a *App) Preview(draw func(*Page)) error {
-	p := &Page{out: bufio.NewWriter(a.Stdout), colours: a.colourful(a.Stdout)}
+	p := a.newPage(a.Stdout)
 	if a.JSON {
-		p = &Page{out: bufio.NewWriter(a.Stderr)}
+		p = a.newPage(a.Stderr)
 	}
 	draw(p)
 	p.Line()

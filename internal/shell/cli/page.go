@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 	"time"
 	"unicode"
@@ -22,7 +23,7 @@ func (a *App) Show(value any, draw func(*Page)) error {
 	if a.JSON {
 		return jsonEncoder(a.Stdout, "").Encode(value)
 	}
-	p := &Page{out: bufio.NewWriter(a.Stdout), colours: a.colourful(a.Stdout), location: a.location}
+	p := a.newPage(a.Stdout)
 	draw(p)
 	return p.out.Flush()
 }
@@ -40,7 +41,7 @@ func jsonEncoder(to io.Writer, prefix string) *json.Encoder {
 // Page is a result as people read it. Text from users passes through printable, so it cannot steer the terminal.
 type Page struct {
 	out      *bufio.Writer
-	colours  bool
+	colours  Colours        // nil for none
 	location *time.Location // of its times
 }
 
@@ -50,19 +51,35 @@ type Status string
 // Duration is a cell that holds one of time, and lines up as a number does.
 type Duration string
 
-var colours = map[Status]int{
-	"succeeded": green, "FINISHED": green, "merged": green, "ok": green, "created": green, "updated": green, "resumed": green, "finished": green, "delivered": green,
-	"following": green, "copied": green, "online": green,
-	"partial": yellow, "ERROR": yellow, "FINISHED_BUT_ERROR": yellow, "warning": yellow, "paused": yellow, "interrupted": yellow, "held": yellow, "attempted": yellow,
-	"failed": red, "stopped": red, "unreadable": red, "refused": red, "deleted": red,
-	"running": cyan, "copying": cyan, "RUNNING": cyan, "merging": cyan, "retracting": cyan,
-	"lost": faint, "replaced": faint, "retracted": faint, "offline": faint,
+// Colour is the code of a colour on a terminal.
+type Colour int
+
+// The colours.
+const Faint, Red, Green, Yellow, Cyan Colour = 2, 31, 32, 33, 36
+
+// Colours says which colour each status has.
+type Colours map[Status]Colour
+
+var coreColours = Colours{
+	"succeeded": Green, "FINISHED": Green, "finished": Green, "ok": Green, "created": Green, "updated": Green, "resumed": Green,
+	"partial": Yellow, "ERROR": Yellow, "FINISHED_BUT_ERROR": Yellow, "warning": Yellow, "paused": Yellow, "interrupted": Yellow, "held": Yellow,
+	"failed": Red, "refused": Red, "deleted": Red, "running": Cyan, "RUNNING": Cyan,
 }
 
-const faint, red, green, yellow, cyan = 2, 31, 32, 33, 36
+// AddColours gives colours to a feature's statuses.
+func (a *App) AddColours(colours Colours) { maps.Copy(a.colours, colours) }
 
-func (p *Page) paint(colour int, text string) string {
-	if !p.colours || colour == 0 {
+// newPage returns a page that has colours if a person reads the stream.
+func (a *App) newPage(stream io.Writer) *Page {
+	p := &Page{out: bufio.NewWriter(stream), location: a.location}
+	if a.colourful(stream) {
+		p.colours = a.colours
+	}
+	return p
+}
+
+func (p *Page) paint(colour Colour, text string) string {
+	if p.colours == nil || colour == 0 {
 		return text
 	}
 	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colour, text)
@@ -88,7 +105,7 @@ func (p *Page) Line(cells ...any) {
 // Field prints a label and its value, unless that is empty.
 func (p *Page) Field(label string, value any) {
 	if text, colour, _ := p.cell(value); text != "" {
-		fmt.Fprintf(p.out, "  %s %s\n", p.paint(faint, runewidth.FillRight(label, 9)), p.paint(colour, text))
+		fmt.Fprintf(p.out, "  %s %s\n", p.paint(Faint, runewidth.FillRight(label, 9)), p.paint(colour, text))
 	}
 }
 
@@ -109,7 +126,7 @@ func (p *Page) Columns(titles []string, rows [][]any) {
 			widths[i], numeric[i] = max(widths[i], runewidth.StringWidth(text)), number
 		}
 	}
-	draw := func(at func(int) (string, int)) {
+	draw := func(at func(int) (string, Colour)) {
 		var drawn strings.Builder
 		for i, width := range widths {
 			text, colour := at(i)
@@ -123,20 +140,20 @@ func (p *Page) Columns(titles []string, rows [][]any) {
 		fmt.Fprintln(p.out, strings.TrimRight(drawn.String(), " "))
 	}
 	if len(titles) > 0 {
-		draw(func(i int) (string, int) { return titles[i], faint })
+		draw(func(i int) (string, Colour) { return titles[i], Faint })
 	}
 	for _, row := range rows {
-		draw(func(i int) (string, int) {
+		draw(func(i int) (string, Colour) {
 			text, colour, _ := p.cell(row[i])
 			return text, colour
 		})
 	}
 }
 
-func (p *Page) cell(value any) (text string, colour int, number bool) {
+func (p *Page) cell(value any) (text string, colour Colour, number bool) {
 	switch v := value.(type) {
 	case Status:
-		return string(v), colours[v], false
+		return string(v), p.colours[v], false
 	case int:
 		return humanize.Comma(int64(v)), 0, true
 	case int64:

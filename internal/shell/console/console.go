@@ -133,7 +133,7 @@ func (c *Console) eachFile(pattern string, use func(name string, content []byte)
 func (c *Console) Handler() http.Handler {
 	mux, languages := http.NewServeMux(), c.newLanguages()
 	assets := map[string][]byte{}
-	c.eachFile("assets/*", func(name string, content []byte) { assets["/"+name] = content })
+	c.eachFile("assets/*", func(name string, content []byte) { assets["/"+name] = append(assets["/"+name], content...) })
 	mux.HandleFunc("GET /assets/{file}", func(w http.ResponseWriter, r *http.Request) {
 		if content, found := assets[r.URL.Path]; found {
 			http.ServeContent(w, r, r.URL.Path, time.Time{}, bytes.NewReader(content))

@@ -24,11 +24,11 @@ import (
 const maxJSONBytes = 20 << 10
 
 var tones = map[string]string{
-	"succeeded": "good", "FINISHED": "good", "finished": "good", "merged": "good", "delivered": "good", "ok": "good",
-	"partial": "warn", "held": "warn", "ERROR": "warn", "FINISHED_BUT_ERROR": "warn", "interrupted": "warn", "attempted": "warn", "paused": "warn",
+	"succeeded": "good", "FINISHED": "good", "finished": "good", "ok": "good",
+	"partial": "warn", "held": "warn", "ERROR": "warn", "FINISHED_BUT_ERROR": "warn", "interrupted": "warn", "paused": "warn",
 	"missed": "warn", "overlap": "warn", "occasion.rejected": "warn", "recovery": "good", "failure": "bad",
-	"failed": "bad", "unreadable": "bad", "refused": "bad",
-	"running": "busy", "RUNNING": "busy", "merging": "busy", "retracting": "busy",
+	"failed": "bad", "refused": "bad",
+	"running": "busy", "RUNNING": "busy",
 }
 
 func (c *Console) functions(p *Locale) template.FuncMap {

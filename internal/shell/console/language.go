@@ -26,9 +26,9 @@ func (p *Locale) Language() string { return p.language }
 
 type languages map[string]*Locale
 
-// newLanguages reads the phrases of every section, by language. A phrase is its own key in English. A code, such as a
+// Phrases returns the phrases of every section, by language. A phrase is its own key in English. A code, such as a
 // status, has an English phrase too.
-func (c *Console) newLanguages() languages {
+func (c *Console) Phrases() map[string]map[string]string {
 	phrases := map[string]map[string]string{english: {}, chinese: {}}
 	c.eachFile("phrases.json", func(_ string, content []byte) {
 		var area map[string]map[string]string
@@ -39,9 +39,13 @@ func (c *Console) newLanguages() languages {
 			maps.Copy(phrases[name], area[name])
 		}
 	})
+	return phrases
+}
+
+func (c *Console) newLanguages() languages {
 	all := languages{}
-	for name := range phrases {
-		p := &Locale{language: name, phrases: phrases[name]}
+	for name, phrases := range c.Phrases() {
+		p := &Locale{language: name, phrases: phrases}
 		p.templates = sync.OnceValue(func() *template.Template {
 			// A run has only the counters that its tasks have counted, and the others must read as 0.
 			all := template.New("").Option("missingkey=zero")

@@ -1,4 +1,4 @@
-// Keeps pages live, shows times in the reader's zone, and spares the builder its reloads. The server writes every page.
+// Keeps pages live and shows times in the reader's zone. The server writes every page, and appends the features' scripts to this one.
 "use strict";
 
 const language = document.documentElement.lang;
@@ -85,54 +85,6 @@ function keepLive(share = 1 / 4) {
   }, share * live.dataset.live);
 }
 
-function runBuilder() {
-  const form = () => document.getElementById("builder");
-  if (!form()) return;
-  function values(button) {
-    const fields = new URLSearchParams(new FormData(form(), button));
-    fields.delete("page-id"); // these requests save nothing, so the server need not remember them
-    return fields;
-  }
-  let counting, timer, edits = 0;
-
-  async function count() {
-    counting?.abort(); // which cancels its query too
-    counting = new AbortController();
-    const preview = document.getElementById("preview");
-    preview.setAttribute("aria-busy", "true");
-    const page = await load("/builder/preview", { method: "POST", body: values(), signal: counting.signal });
-    if (!page) return;
-    preview.replaceChildren(...page.body.childNodes);
-    preview.removeAttribute("aria-busy");
-  }
-
-  async function refresh(button) {
-    const sent = ++edits;
-    form().setAttribute("aria-busy", "true");
-    const page = await load("/builder", { method: "POST", body: values(button) });
-    if (sent !== edits) return refresh(button); // or what was typed meanwhile would be lost
-    form().removeAttribute("aria-busy");
-    if (!page) return;
-    replace(form(), page.getElementById("builder"));
-    count();
-  }
-
-  const idle = () => !form().hasAttribute("aria-busy");
-  document.addEventListener("submit", (event) => {
-    if (event.target !== form() || "leaves" in event.submitter.dataset) return;
-    event.preventDefault();
-    if (idle()) refresh(event.submitter);
-  });
-  document.addEventListener("input", ({ target }) => {
-    if (target.form !== form()) return;
-    edits++;
-    clearTimeout(timer);
-    if ("refresh" in target.dataset && idle()) refresh();
-    else if (target.closest(".group")) timer = setTimeout(count, 250);
-  });
-  count();
-}
-
 function numberLines() {
   const area = document.querySelector(".code textarea");
   if (!area) return;
@@ -149,7 +101,7 @@ function guardEdits() {
   const guarded = (form) => form?.hasAttribute("data-guard");
   let unsaved = document.querySelector("[data-guard=unsaved]") !== null;
   document.addEventListener("input", ({ target }) => { unsaved ||= guarded(target.form); });
-  // The builder has by now taken over the buttons that only change its form.
+  // A script may have prevented the submission, as for a button that only changes the form.
   addEventListener("submit", (event) => { if (guarded(event.target)) unsaved = event.defaultPrevented; });
   addEventListener("beforeunload", (event) => { if (unsaved) event.preventDefault(); });
 }
@@ -162,6 +114,5 @@ document.querySelector("[data-back]")?.addEventListener("click", () => history.b
 
 showTimes(document);
 keepLive();
-runBuilder();
 numberLines();
 guardEdits();
