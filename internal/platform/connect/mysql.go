@@ -22,18 +22,8 @@ const loginTimeout = 2 * dialTimeout
 // mysqlWrongLogin are the server's errors for a wrong user, password or database. A retry could only lock the account.
 var mysqlWrongLogin = []uint16{1044, 1045, 1049, 1698}
 
-// MySQLConfig reads a URL such as mysql://user:password@host:3306/database?tls=true. With ca=/path/ca.pem, it trusts
-// those certificates in place of the system's, and tls is true.
-func MySQLConfig(address string) (*mysql.Config, error) {
-	config, caFile, err := ParseMySQL(address)
-	if err == nil && caFile != "" {
-		config.TLS.RootCAs, err = ReadCA(caFile, "the URL")
-	}
-	return config, err
-}
-
-// ParseMySQL is MySQLConfig for callers that will not connect, and so may lack the file that ca= names. The config's TLS is nil
-// unless the server's certificate is verified.
+// ParseMySQL reads a URL such as mysql://user:password@host:3306/database?tls=true. ca=/path/ca.pem implies tls=true. The file is
+// not read, so a caller that will not connect need not have it. The config's TLS is nil unless the certificate is verified.
 func ParseMySQL(address string) (config *mysql.Config, caFile string, err error) {
 	parsed, err := url.Parse(address)
 	if err != nil || !isMySQL(parsed) { // err may quote the password
@@ -73,10 +63,13 @@ func isMySQL(u *url.URL) bool {
 	return (u.Scheme == "mysql" || u.Scheme == "mariadb") && u.Hostname() != "" && !strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@")
 }
 
-// MySQLConnector is the one way to connect to MySQL: pass its result to sql.OpenDB. It reads a URL as MySQLConfig does, and
-// applies the options. It gives up on a login that is not answered, because the driver's own timeout covers only the dial.
+// MySQLConnector is the one way to connect to MySQL: pass its result to sql.OpenDB. It trusts the URL's ca= in place of the system's
+// certificates. It gives up on a login that is not answered, because the driver's own timeout covers only the dial.
 func MySQLConnector(address string, options ...mysql.Option) (driver.Connector, error) {
-	config, err := MySQLConfig(address)
+	config, caFile, err := ParseMySQL(address)
+	if err == nil && caFile != "" {
+		config.TLS.RootCAs, err = ReadCA(caFile, "the URL")
+	}
 	if err != nil {
 		return nil, err
 	}

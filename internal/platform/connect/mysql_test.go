@@ -12,7 +12,7 @@ import (
 
 func TestAMySQLURLIsRead(t *testing.T) {
 	t.Parallel()
-	config, err := connect.MySQLConfig("mariadb://ada:p%2F@ss@[::1]/shop%40home?tls=true")
+	config, _, err := connect.ParseMySQL("mariadb://ada:p%2F@ss@[::1]/shop%40home?tls=true")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"ada", "p/@ss", "[::1]:3306", "shop@home", "true"},
 		[]string{config.User, config.Passwd, config.Addr, config.DBName, config.TLSConfig})
@@ -34,7 +34,7 @@ func TestABadMySQLURLIsRefusedWithoutItsPassword(t *testing.T) {
 		"mysql://ada:hunter2@db/shop?tls=true;ca=a.pem":      "join them with &",
 		"mysql://ada:hunter2@db/shop?allowAllFiles=true":     "the parameter allowAllFiles",
 	} {
-		_, err := connect.MySQLConfig(url)
+		_, err := connect.MySQLConnector(url)
 		require.ErrorContains(t, err, want, url)
 		assert.Equal(t, fault.Invalid, fault.KindOf(err), url)
 		assert.NotContains(t, err.Error(), "hunter2")

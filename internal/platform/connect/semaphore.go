@@ -10,8 +10,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// CallerWait is how long an HTTP caller waits for its turn before it is refused.
-const CallerWait = 2 * time.Second
+// callerWait is how long an HTTP caller waits for its turn before it is refused.
+const callerWait = 2 * time.Second
 
 // ErrBusy is the error of an HTTP caller whose turn did not come in time.
 var ErrBusy = fault.Unavailable.Public("the server is busy: try again in a moment")
@@ -23,7 +23,7 @@ type Semaphore chan struct{}
 // NewSemaphore returns a semaphore with that many places.
 func NewSemaphore(places int) Semaphore { return make(Semaphore, places) }
 
-// Acquire waits for a place, which Release must give back. An HTTP caller gets ErrBusy after CallerWait.
+// Acquire waits for a place, which Release must give back. An HTTP caller gets ErrBusy after callerWait.
 func (s Semaphore) Acquire(ctx context.Context) error {
 	if s == nil || s.tryAcquire() {
 		return nil
@@ -72,9 +72,9 @@ func acquireAny(ctx context.Context, first, second, third Semaphore) (Semaphore,
 	}
 }
 
-// LimitWait returns the context for a wait, which ends after CallerWait if ctx is an HTTP caller's.
+// LimitWait returns the context for a wait, which ends after callerWait if ctx is an HTTP caller's.
 func LimitWait(ctx context.Context) (context.Context, context.CancelFunc) {
-	return limitWait(ctx, CallerWait)
+	return limitWait(ctx, callerWait)
 }
 
 // limitWait ends an HTTP caller's context after limit, with the cause ErrBusy. It leaves any other context as it is.
@@ -85,7 +85,7 @@ func limitWait(ctx context.Context, limit time.Duration) (context.Context, conte
 	return context.WithTimeoutCause(ctx, limit, ErrBusy)
 }
 
-// CallerWaitTracer limits an HTTP caller's wait for a full pgxpool to CallerWait. It is a tracer because pgx has no other hook
+// CallerWaitTracer limits an HTTP caller's wait for a full pgxpool to callerWait. It is a tracer because pgx has no other hook
 // before that wait.
 type CallerWaitTracer struct{}
 

@@ -32,7 +32,7 @@ const (
 // maxNesting is how many transactions one tracker may have open and still be sure of another connection.
 const maxNesting = 2
 
-// admittedWait replaces CallerWait for a request that has had a connection before. Refusing it would waste what it has done.
+// admittedWait replaces callerWait for a request that has had a connection before. Refusing it would waste what it has done.
 const admittedWait = 15 * time.Second
 
 // ShareSizes returns how many connections each share has in a pool of that size. The remaining maxNesting connections are spares.
@@ -155,7 +155,7 @@ func (s *shares) acquire(ctx context.Context, t *tracker) (Semaphore, error) {
 	}
 	isNew, limit := share == Callers && !t.admitted.Load(), admittedWait
 	if isNew {
-		limit = CallerWait
+		limit = callerWait
 	}
 	ctx, cancel := limitWait(ctx, limit)
 	defer cancel()
