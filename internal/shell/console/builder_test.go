@@ -10,34 +10,35 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 // build sets inputs on a page of the builder and presses a button. It returns the page that follows.
-func (s *site) build(token, page, button string, typed url.Values) (status int, next string) {
-	form := formOf(page)
+func build(s *webtest.Site, token, page, button string, typed url.Values) (status int, next string) {
+	form := webtest.FormOf(page)
 	for name := range typed {
 		form[name] = typed[name]
 	}
 	form.Set("do", button)
-	return s.fetch(token, "/builder", form)
+	return s.Fetch(token, "/builder", form)
 }
 
-func (s *site) saveAudience(token, name string, typed url.Values) {
-	s.t.Helper()
-	status, shown := s.build(token, s.rendered(token, "/audiences/"+name), "save", typed)
-	require.Equal(s.t, http.StatusOK, status, shown)
+func saveAudience(s *webtest.Site, token, name string, typed url.Values) {
+	s.T.Helper()
+	status, shown := build(s, token, s.Rendered(token, "/audiences/"+name), "save", typed)
+	require.Equal(s.T, http.StatusOK, status, shown)
 }
 
-func (s *site) specOf(audience, field string) string {
-	return testbed.Value[string](s.t, s.DB, `select coalesce(spec -> ?, 'null')::text from sluice.resource where key = ?`, field, "audience/"+audience)
+func specOf(s *webtest.Site, audience, field string) string {
+	return testbed.Value[string](s.T, s.DB, `select coalesce(spec -> ?, 'null')::text from sluice.resource where key = ?`, field, "audience/"+audience)
 }
 
 const leaf = `{field: name, operator: notNull}`
 
 func TestOpeningAnAudienceInTheBuilderAndSavingItChangesNothing(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	token := s.token("admin")
+	s := webtest.NewSite(t, "up")
+	token := s.Token("admin")
 	since := func(value string) string {
 		return `rule: {field: publish_datetime, operator: ">", value: ` + value + `}`
 	}
@@ -74,9 +75,9 @@ func TestOpeningAnAudienceInTheBuilderAndSavingItChangesNothing(t *testing.T) {
 
 	for i, spec := range specs {
 		name := fmt.Sprint("a", i)
-		s.saveAudience(token, name, nil)
-		_, refreshed := s.build(token, s.rendered(token, "/audiences/"+name), "refresh", nil)
-		status, shown := s.build(token, refreshed, "save", nil)
+		saveAudience(s, token, name, nil)
+		_, refreshed := build(s, token, s.Rendered(token, "/audiences/"+name), "refresh", nil)
+		status, shown := build(s, token, refreshed, "save", nil)
 		require.Equal(t, http.StatusOK, status, shown)
 		assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select version from sluice.resource where name = ?`, name), spec)
 	}
@@ -84,8 +85,8 @@ func TestOpeningAnAudienceInTheBuilderAndSavingItChangesNothing(t *testing.T) {
 
 func TestOnlyByHandRemovesTheFiringsAndNothingElse(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "SLUICE_TIMEZONE=UTC")
-	token := s.token("operator")
+	s := webtest.NewSite(t, "up", "SLUICE_TIMEZONE=UTC")
+	token := s.Token("operator")
 	audience := func(name, schedule string) string {
 		return `{kind: Audience, name: ` + name + `, spec: {dataset: jobs, rule: ` + leaf + `, schedule: {cron: "05 9 * * *", ` + schedule + `}}}`
 	}
@@ -93,42 +94,42 @@ func TestOnlyByHandRemovesTheFiringsAndNothingElse(t *testing.T) {
 	s.Apply(0, audience("a", kept+`, "missed": "skip"`), audience("zoned", `timezone: Europe/Berlin`), audience("plain", ""))
 	byHand := url.Values{"every": {"never"}}
 
-	_, shown := s.build(token, s.rendered(token, "/audiences/a"), "refresh", byHand)
-	_, shown = s.build(token, shown, "refresh", url.Values{"every": {"day"}})
-	s.build(token, shown, "save", nil)
-	assert.JSONEq(t, `{"cron": "05 9 * * *", "missed": "skip", `+kept+`}`, s.specOf("a", "schedule"), "after a change of mind")
+	_, shown := build(s, token, s.Rendered(token, "/audiences/a"), "refresh", byHand)
+	_, shown = build(s, token, shown, "refresh", url.Values{"every": {"day"}})
+	build(s, token, shown, "save", nil)
+	assert.JSONEq(t, `{"cron": "05 9 * * *", "missed": "skip", `+kept+`}`, specOf(s, "a", "schedule"), "after a change of mind")
 
-	s.saveAudience(token, "a", byHand)
-	assert.JSONEq(t, `{`+kept+`}`, s.specOf("a", "schedule"))
-	s.saveAudience(token, "a", url.Values{"every": {"hour"}, "window": {""}, "paused": {"false"}})
-	assert.JSONEq(t, `{"cron": "0 * * * *", "timezone": "Europe/Berlin"}`, s.specOf("a", "schedule"))
+	saveAudience(s, token, "a", byHand)
+	assert.JSONEq(t, `{`+kept+`}`, specOf(s, "a", "schedule"))
+	saveAudience(s, token, "a", url.Values{"every": {"hour"}, "window": {""}, "paused": {"false"}})
+	assert.JSONEq(t, `{"cron": "0 * * * *", "timezone": "Europe/Berlin"}`, specOf(s, "a", "schedule"))
 
-	status, shown := s.build(token, s.rendered(token, "/audiences/zoned"), "save", byHand)
+	status, shown := build(s, token, s.Rendered(token, "/audiences/zoned"), "save", byHand)
 	assert.Equal(t, http.StatusUnprocessableEntity, status, "the zone gives the rule's dates their meaning")
-	s.build(token, shown, "save", url.Values{"zone": {""}})
-	assert.Equal(t, "null", s.specOf("zoned", "schedule"))
-	s.saveAudience(token, "plain", byHand)
-	assert.Equal(t, "null", s.specOf("plain", "schedule"))
+	build(s, token, shown, "save", url.Values{"zone": {""}})
+	assert.Equal(t, "null", specOf(s, "zoned", "schedule"))
+	saveAudience(s, token, "plain", byHand)
+	assert.Equal(t, "null", specOf(s, "plain", "schedule"))
 }
 
 func TestEditingOneValueKeepsItsNeighbours(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	token := s.token("operator")
+	s := webtest.NewSite(t, "up")
+	token := s.Token("operator")
 	s.Apply(0, `{kind: Destination, name: hook, spec: {action: tag, with: {tag: sent}}}`, `{kind: Audience, name: a, spec: {dataset: jobs,
 		rule: {field: name, operator: in, value: ["Smith, John", " x", 7]},
 		onEnter: [{destination: hook, ext: {gone: 1, n: 1, note: "a, b=c", pool: {id: 2}}}, {name: mark, action: tag, with: {tag: t, batch: 5}}]}}`)
-	s.saveAudience(token, "a", url.Values{
-		"r.0.v0":               {formOf(s.rendered(token, "/audiences/a")).Get("r.0.v0") + `，"Doe, ""J""", plain`},
+	saveAudience(s, token, "a", url.Values{
+		"r.0.v0":               {webtest.FormOf(s.Rendered(token, "/audiences/a")).Get("r.0.v0") + `，"Doe, ""J""", plain`},
 		"onEnter.0.ext.0.name": {""}, "onEnter.0.ext.1.value": {"2"},
 		"onEnter.0.ext.4.name": {"city"}, "onEnter.0.ext.4.value": {"Paris, Texas"},
 		"onEnter.1.does": {"untag"},
 	})
-	assert.JSONEq(t, `{"field": "name", "operator": "in", "value": ["Smith, John", " x", 7, "Doe, \"J\"", "plain"]}`, s.specOf("a", "rule"))
+	assert.JSONEq(t, `{"field": "name", "operator": "in", "value": ["Smith, John", " x", 7, "Doe, \"J\"", "plain"]}`, specOf(s, "a", "rule"))
 	assert.JSONEq(t, `[{"destination": "hook", "ext": {"n": 2, "note": "a, b=c", "pool": {"id": 2}, "city": "Paris, Texas"}},
-		{"name": "mark", "action": "untag", "with": {"tag": "t", "batch": 5}}]`, s.specOf("a", "onEnter"))
+		{"name": "mark", "action": "untag", "with": {"tag": "t", "batch": 5}}]`, specOf(s, "a", "onEnter"))
 
-	status, shown := s.build(token, s.rendered(token, "/audiences/a"), "save", url.Values{"onEnter.0.ext.0.name": {"note"}})
+	status, shown := build(s, token, s.Rendered(token, "/audiences/a"), "save", url.Values{"onEnter.0.ext.0.name": {"note"}})
 	assert.Equal(t, http.StatusUnprocessableEntity, status)
 	assert.Contains(t, shown, "Each extra value needs a name of its own.")
 }

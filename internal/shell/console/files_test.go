@@ -4,25 +4,28 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/sluice/sluice/internal/testbed/browsertest"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 func TestSlowAnUploadTakesOptionsAndSaysWhatWasNotRead(t *testing.T) {
 	t.Parallel()
-	s, b := newSite(t), newBrowser(t)
-	file := s.write("jobs.csv", []byte("x;above;1\nID;Salary Min;First Publish Datetime;Year;<b>Notes\na;15.000;03/04/2025;;x\nb;lots;;many;\n"))
-	b.open(s.url + "/files")
-	b.enter("[name=token]", s.token("operator")+"\r")
-	b.sees("main", "No files yet")
-	b.do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{file}))
-	b.set("[name=dates]", "dmy")
-	b.set("[name=decimal]", ",")
-	b.press("#upload")
-	b.sees("#status", "Partial")
-	b.sees(".notice code", "<b>Notes")
-	b.sees("main", "jobs.csv: row 1 is above the header")
-	b.open(s.url + "/files")
-	b.sees("tbody code", "<b>Notes")
-	b.open(s.url + "/rejected")
-	b.sees("tbody tr:first-child", "Salary Min")
-	b.sees("tbody tr:last-child", "Year")
+	s, b := webtest.NewSite(t, "up"), browsertest.New(t)
+	file := s.File("jobs.csv", "x;above;1\nID;Salary Min;First Publish Datetime;Year;<b>Notes\na;15.000;03/04/2025;;x\nb;lots;;many;\n")
+	b.Open(s.URL + "/files")
+	b.Enter("[name=token]", s.Token("operator")+"\r")
+	b.Sees("main", "No files yet")
+	b.Do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{file}))
+	b.Set("[name=dates]", "dmy")
+	b.Set("[name=decimal]", ",")
+	b.Press("#upload")
+	b.Sees("#status", "Partial")
+	b.Sees(".notice code", "<b>Notes")
+	b.Sees("main", "jobs.csv: row 1 is above the header")
+	b.Open(s.URL + "/files")
+	b.Sees("tbody code", "<b>Notes")
+	b.Open(s.URL + "/rejected")
+	b.Sees("tbody tr:first-child", "Salary Min")
+	b.Sees("tbody tr:last-child", "Year")
 }

@@ -8,67 +8,39 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/browsertest"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
-
-// post sends a body, and returns the status and the address of the redirect, which it does not follow.
-func (s *site) post(token, path, contentType string, body []byte) (status int, location string) {
-	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.url+path, bytes.NewReader(body))
-	require.NoError(s.t, err)
-	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {contentType}}
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-	require.NoError(s.t, err)
-	require.NoError(s.t, response.Body.Close())
-	return response.StatusCode, response.Header.Get("Location")
-}
-
-// doubleClick submits a form twice at once, and once more afterwards. Each submission must lead to the page that it returns.
-func (s *site) doubleClick(token, path string, form url.Values) string {
-	s.t.Helper()
-	var statuses [3]int
-	var locations [3]string
-	submit := func(i int) {
-		statuses[i], locations[i] = s.post(token, path, "application/x-www-form-urlencoded", []byte(form.Encode()))
-	}
-	var both sync.WaitGroup
-	both.Go(func() { submit(0) })
-	submit(1)
-	both.Wait()
-	submit(2)
-	assert.Equal(s.t, [3]int{http.StatusSeeOther, http.StatusSeeOther, http.StatusSeeOther}, statuses, path)
-	assert.Equal(s.t, [3]string{locations[0], locations[0], locations[0]}, locations, path)
-	return locations[0]
-}
 
 func TestAFormThatIsSubmittedTwiceActsOnce(t *testing.T) {
 	t.Parallel()
 	s := graphSite(t)
-	token := s.token("admin")
+	token := s.Token("admin")
 	count := func(rows string) int { return testbed.Value[int](t, s.DB, `select count(*) from `+rows) }
 	formAt := func(path string) url.Values {
-		_, shown := s.fetch(token, path, nil)
-		return formOf(shown)
+		_, shown := s.Fetch(token, path, nil)
+		return webtest.FormOf(shown)
 	}
 
 	created := formAt("/new-resource")
 	created.Set("document", `{kind: Script, name: s, spec: {sql: select 1}}`)
-	s.doubleClick(token, "/resources", created)
+	s.DoubleClick(token, "/resources", created)
 
-	first := s.doubleClick(token, "/runs", formAt("/resources/script/s"))
+	first := s.DoubleClick(token, "/runs", formAt("/resources/script/s"))
 	assert.Equal(t, 1, count("sluice.run"))
-	assert.NotEqual(t, first, s.doubleClick(token, "/runs", formAt("/resources/script/s")), "a page that is loaded again acts again")
+	assert.NotEqual(t, first, s.DoubleClick(token, "/runs", formAt("/resources/script/s")), "a page that is loaded again acts again")
 	assert.Equal(t, 2, count("sluice.run"))
 
 	extraction := formAt("/graph/new-task")
 	extraction["entity"], extraction["relation"] = []string{"company", "job", "skill"}, []string{"posts"}
 	extraction.Set("start", "1")
-	s.doubleClick(token, "/graph/tasks", extraction)
+	s.DoubleClick(token, "/graph/tasks", extraction)
 	assert.Equal(t, 1, count("sluice.kg_task"))
 
 	pageID := formAt("/files").Get("page-id")
@@ -82,7 +54,7 @@ func TestAFormThatIsSubmittedTwiceActsOnce(t *testing.T) {
 		_, err = io.WriteString(file, "job_id,name\n"+id+",Cook\n")
 		require.NoError(t, err)
 		require.NoError(t, parts.Close())
-		status, location := s.post(token, "/files", parts.FormDataContentType(), body.Bytes())
+		status, location := s.Post(token, "/files", parts.FormDataContentType(), body.Bytes())
 		require.Equal(t, http.StatusSeeOther, status)
 		return location
 	}
@@ -92,14 +64,14 @@ func TestAFormThatIsSubmittedTwiceActsOnce(t *testing.T) {
 
 	refused := formAt("/new-resource")
 	refused.Set("document", `{kind: Limit, name: l, spec: {password: hunter2}}`)
-	status, _ := s.fetch(token, "/resources", refused)
+	status, _ := s.Fetch(token, "/resources", refused)
 	assert.Equal(t, http.StatusUnprocessableEntity, status)
 	assert.Zero(t, count(`sluice.form_submission where position('hunter2' in page) > 0`))
 }
 
 func TestSigningOutTwiceLeadsToTheSamePage(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := webtest.NewSite(t, "up")
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	client := &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
@@ -112,20 +84,20 @@ func TestSigningOutTwiceLeadsToTheSamePage(t *testing.T) {
 		require.NoError(t, response.Body.Close())
 		return response.Request.URL
 	}
-	home := visit(http.MethodGet, s.signIn, "")
+	home := visit(http.MethodGet, s.SignInLink(), "")
 	session := jar.Cookies(home)
 	for range 2 {
 		jar.SetCookies(home, session)
-		assert.Equal(t, "/sign-in", visit(http.MethodPost, s.url+"/sign-out", "page-id=1").Path)
+		assert.Equal(t, "/sign-in", visit(http.MethodPost, s.URL+"/sign-out", "page-id=1").Path)
 	}
 }
 
 func TestSlowTheSecondClickOfADoubleClickPressesNothingOnTheNextPage(t *testing.T) {
 	t.Parallel()
-	s, b := newSite(t), newBrowser(t)
-	b.open(s.signIn)
-	b.press(`[action="/queue/pause"] button`)
-	b.until(`document.querySelector('[action="/queue/resume"] button')
+	s, b := webtest.NewSite(t, "up"), browsertest.New(t)
+	b.Open(s.SignInLink())
+	b.Press(`[action="/queue/pause"] button`)
+	b.Until(`document.querySelector('[action="/queue/resume"] button')
 		?.dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true})) === false`)
 	assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select count(*) from sluice.queue_pause`))
 }

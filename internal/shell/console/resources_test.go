@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 func TestASaveReplacesOnlyWhatItsPageShowed(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	token := s.token("admin")
+	s := webtest.NewSite(t, "up")
+	token := s.Token("admin")
 	limit := func(name, calls string) string {
 		return `{kind: Limit, name: ` + name + `, spec: {per: 1s, calls: ` + calls + `}}`
 	}
@@ -26,7 +27,7 @@ func TestASaveReplacesOnlyWhatItsPageShowed(t *testing.T) {
 		return testbed.Value[string](t, s.DB, `select string_agg(concat_ws(' ', key, version, delete_datetime), ',' order by key) from sluice.resource`)
 	}
 	edit := func(page string, typed url.Values) url.Values {
-		form := formOf(s.rendered(token, page))
+		form := webtest.FormOf(s.Rendered(token, page))
 		for name := range typed {
 			form[name] = typed[name]
 		}
@@ -36,11 +37,11 @@ func TestASaveReplacesOnlyWhatItsPageShowed(t *testing.T) {
 	refused := func(target string, form url.Values, status int, says string) url.Values {
 		t.Helper()
 		before := state()
-		got, shown := s.fetch(token, target, form)
+		got, shown := s.Fetch(token, target, form)
 		assert.Equal(t, status, got, says)
 		assert.Contains(t, shown, says)
 		assert.Equal(t, before, state(), says)
-		return formOf(shown)
+		return webtest.FormOf(shown)
 	}
 
 	refused("/resources", edit("/new-resource", document(limit("Theirs", "2"))), 409, "limit/theirs exists already")
@@ -55,7 +56,7 @@ func TestASaveReplacesOnlyWhatItsPageShowed(t *testing.T) {
 
 	// A refusal for another cause does not count as having seen the newer version.
 	stale = edit("/resources/limit/mine", document("{"))
-	s.apply(limit("mine", "3"))
+	s.Apply(0, limit("mine", "3"))
 	stale = refused("/resources", stale, 422, "is not YAML")
 	stale.Set("document", limit("mine", "4"))
 	told := refused("/resources", stale, 409, "saved version 2 meanwhile")
@@ -65,7 +66,7 @@ func TestASaveReplacesOnlyWhatItsPageShowed(t *testing.T) {
 		"Saved.":                      edit("/resources/limit/binned", document(limit("binned", "2"))),
 		"limit/theirs is still there": edit("/resources/limit/theirs", document(limit("copy", "2"))),
 	} {
-		status, shown := s.fetch(token, "/resources", form)
+		status, shown := s.Fetch(token, "/resources", form)
 		assert.Equal(t, http.StatusOK, status, says)
 		assert.Contains(t, shown, says)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 	"github.com/sluice/sluice/models"
 )
 
@@ -34,27 +35,27 @@ const everyKind = `
   spec: {dataset: jobs, rule: {field: name, operator: notNull}, onEnter: [{action: tag, with: {tag: t}}], hold: {maxLeft: 0}}`
 
 // repository writes one that has an archive of each type, and an empty catalogue.
-func (s *site) repository() string {
-	dir := s.t.TempDir()
+func repository(s *webtest.Site) string {
+	dir := s.T.TempDir()
 	files := sample.Repository{"metadata.json": []byte(`{"data": {"source": []}}`)}
 	for kind, row := range map[*record.Type]sample.Row{
 		record.Job: {"job_id": "j", "name": "Cook"}, record.Company: {"name": "Acme"},
 		record.JobTag: {"job_id": "j", "tags": "a"}, record.CompanyTag: {"company_name": "Acme", "tags": "a"},
 	} {
 		content, err := sample.Archive(kind, row)
-		require.NoError(s.t, err)
+		require.NoError(s.T, err)
 		files["2025/03-01/"+kind.Name+".zip"] = content
 	}
-	require.NoError(s.t, files.Write(dir))
+	require.NoError(s.T, files.Write(dir))
 	return dir
 }
 
 // siteWithEveryKindOfRun has done real work of each kind. Then it only serves pages, so nothing changes any more.
-func siteWithEveryKindOfRun(t *testing.T) (s *site, token string) {
+func siteWithEveryKindOfRun(t *testing.T) (s *webtest.Site, token string) {
 	crm := testbed.EmptyDatabaseURL(t)
 	testbed.Exec(t, testbed.Open(t, crm), `create table leads (id int primary key); insert into leads values (1)`)
-	s = newSite(t, extractiontest.Env, "SLUICE_SECRET_CRM="+crm)
-	token, repository := s.token("admin"), s.repository()
+	s = webtest.NewSite(t, "up", extractiontest.Env, "SLUICE_SECRET_CRM="+crm)
+	token, repository := s.Token("admin"), repository(s)
 	newest := func() string {
 		return testbed.Value[string](t, s.DB, `select id from sluice.run order by create_datetime desc limit 1`)
 	}
@@ -66,7 +67,7 @@ func siteWithEveryKindOfRun(t *testing.T) (s *site, token string) {
 	s.Run(0, "sync", repository, "--as", "example.com/ada/data")
 	s.Run(0, "run", "plan/catalogue")
 	s.Run(3, "import", s.File("jobs.csv", "job_id,name,salary_min\nk,Waiter,1\nl,Baker,much\n"))
-	s.click(token, "/files", "Merge again")
+	s.Click(token, "/files", "Merge again")
 
 	s.Run(0, "run", "audience/a", "--dry-run")
 	s.Run(0, "run", "audience/a")
@@ -76,36 +77,38 @@ func siteWithEveryKindOfRun(t *testing.T) (s *site, token string) {
 
 	s.Run(1, "run", "flow/夜间")
 	s.Start("run", "task/filled").Wait()
+	s.Run(0, "task", "enqueue", "say")
 	s.Run(1, "task", "enqueue", "fragile", "--retries", "0")
 	s.Run(1, "runs", "retry", testbed.Value[string](t, s.DB, `select id from sluice.run where resource = 'enqueue/fragile'`))
-	s.click(token, "/resources/channel/inbox", "Send a test")
+	s.Click(token, "/resources/channel/inbox", "Send a test")
 
 	s.Run(0, "run", "pipeline/replica")
 	s.Run(0, "rejected", "replay", "pipeline/replica")
 	s.Run(0, "run", "pipeline/gone")
 	s.Run(0, "delete", "pipeline/gone")
 
-	task := s.reviewable(token, entity("company", "Acme", ""), entity("company", "Beta", ""))
-	s.click(token, "/graph/tasks/"+task+"/review", "Approve")
-	s.click(token, "/graph/tasks/"+task+"/publish", "Publish")
+	task := reviewableByForms(s, token, entity("company", "Acme", ""), entity("company", "Beta", ""))
+	s.Click(token, "/graph/tasks/"+task+"/review", "Approve")
+	s.Click(token, "/graph/tasks/"+task+"/publish", "Publish")
 
 	testbed.UntilSQL(t, s.DB, `select not exists (select from sluice.run where end_datetime is null)`)
-	s.up.Signal(syscall.SIGTERM)
-	s.up.Wait()
-	s.url = s.Start("server", "--listen", "127.0.0.1:0").Logged("listening url=")
+	s.Process.Signal(syscall.SIGTERM)
+	s.Process.Wait()
+	s.URL = s.Start("server", "--listen", "127.0.0.1:0").Logged("listening url=")
 	return s, token
 }
 
 var (
 	typeList   = regexp.MustCompile(`(?s)<datalist id="types">.*?</datalist>`)
+	typeOption = regexp.MustCompile(`<option value="([^"]*)"`)
 	quotedWord = regexp.MustCompile(`'(\w+)'`)
 )
 
 // requireEveryKindHasRun fails for a task type or a runnable kind that siteWithEveryKindOfRun leaves out.
-func (s *site) requireEveryKindHasRun(token string) {
-	t := s.t
+func requireEveryKindHasRun(s *webtest.Site, token string) {
+	t := s.T
 	var types, kinds []string
-	for _, found := range option.FindAllStringSubmatch(typeList.FindString(s.rendered(token, "/tasks")), -1) {
+	for _, found := range typeOption.FindAllStringSubmatch(typeList.FindString(s.Rendered(token, "/tasks")), -1) {
 		types = append(types, found[1])
 	}
 	require.ElementsMatch(t, types, testbed.Value[[]string](t, s.DB, `select distinct type from sluice.task`), "the task types")
@@ -119,7 +122,7 @@ func (s *site) requireEveryKindHasRun(token string) {
 }
 
 // pagesByRoute groups the pages that links lead to. It fails for a route that has none.
-func (s *site) pagesByRoute(token string) map[string][]string {
+func pagesByRoute(s *webtest.Site, token string) map[string][]string {
 	routes, pages := http.NewServeMux(), map[string][]string{}
 	var shown []string
 	for _, pattern := range unconnected().Console().Patterns() {
@@ -130,23 +133,23 @@ func (s *site) pagesByRoute(token string) map[string][]string {
 	}
 	// Only forms lead to these.
 	unlinked := []string{"/sign-in", "/export?subject=job&format=csv", "/rejected/export?type=job&format=csv", "/pipelines/replica/rejected"}
-	for _, page := range append(s.linkedPages(token), unlinked...) {
+	for _, page := range append(s.LinkedPages(token), unlinked...) {
 		// A link out of the console, as to the data endpoints' description, has no pattern.
-		if _, pattern := routes.Handler(httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, page, nil)); pattern != "" {
+		if _, pattern := routes.Handler(httptest.NewRequestWithContext(s.T.Context(), http.MethodGet, page, nil)); pattern != "" {
 			pages[pattern] = append(pages[pattern], page)
 		}
 	}
-	require.ElementsMatch(s.t, shown, slices.Collect(maps.Keys(pages)), "the routes that have a page")
+	require.ElementsMatch(s.T, shown, slices.Collect(maps.Keys(pages)), "the routes that have a page")
 	return pages
 }
 
 // allowed lists the values that a column's check constraint allows.
-func (s *site) allowed(table, column string) (values []string) {
-	check := testbed.Value[string](s.t, s.DB, `select pg_get_constraintdef(oid) from pg_constraint where conname = ?`, table+"_"+column+"_check")
+func allowed(s *webtest.Site, table, column string) (values []string) {
+	check := testbed.Value[string](s.T, s.DB, `select pg_get_constraintdef(oid) from pg_constraint where conname = ?`, table+"_"+column+"_check")
 	for _, found := range quotedWord.FindAllStringSubmatch(check, -1) {
 		values = append(values, found[1])
 	}
-	require.NotEmpty(s.t, values)
+	require.NotEmpty(s.T, values)
 	return values
 }
 
@@ -154,8 +157,8 @@ func (s *site) allowed(table, column string) (values []string) {
 func TestEveryPageShowsEveryKindOfRunInEveryState(t *testing.T) {
 	t.Parallel()
 	s, token := siteWithEveryKindOfRun(t)
-	s.requireEveryKindHasRun(token)
-	pages := s.pagesByRoute(token)
+	requireEveryKindHasRun(s, token)
+	pages := pagesByRoute(s, token)
 	first := func(routes ...string) (found []string) {
 		for _, route := range routes {
 			found = append(found, pages["GET "+route][0])
@@ -164,7 +167,7 @@ func TestEveryPageShowsEveryKindOfRunInEveryState(t *testing.T) {
 	}
 	render := func(paths ...[]string) {
 		for _, path := range slices.Concat(paths...) {
-			s.rendered(token, path)
+			s.Rendered(token, path)
 		}
 	}
 	query := func(sql string) []string { return testbed.Value[[]string](t, s.DB, sql) }
@@ -173,27 +176,27 @@ func TestEveryPageShowsEveryKindOfRunInEveryState(t *testing.T) {
 	editors := query(`select distinct on (kind) '/resources/' || key from sluice.resource where key in (select lower(resource) from sluice.run)`)
 	tasks := query(`select distinct on (type) '/tasks/' || id from sluice.task`)
 
-	for _, status := range s.allowed("task", "status") {
+	for _, status := range allowed(s, "task", "status") {
 		testbed.Exec(t, s.DB, `update sluice.task set status = ?0, unique_key = null, outcome = ?1`, status,
 			map[string]*models.Outcome{"FINISHED": new(models.OK), "FINISHED_BUT_ERROR": new(models.Failed)}[status])
 		render(tasks, first("/{$}", "/tasks", "/runs/{id}", "/runs/{id}/logs"))
 	}
-	for _, state := range s.allowed("archive", "state") {
+	for _, state := range allowed(s, "archive", "state") {
 		testbed.Exec(t, s.DB, `update sluice.archive set state = ?`, state)
 		render(first("/{$}", "/files", "/rejected"))
 	}
-	for _, status := range s.allowed("kg_task", "status") {
+	for _, status := range allowed(s, "kg_task", "status") {
 		testbed.Exec(t, s.DB, `update sluice.kg_task set status = ?`, status)
 		render(first("/{$}", "/graph", "/graph/tasks/{id}", "/graph/tasks/{id}/mentions", "/graph/tasks/{id}/review"))
 	}
-	for _, state := range s.allowed("selection", "state") {
+	for _, state := range allowed(s, "selection", "state") {
 		testbed.Exec(t, s.DB, `update sluice.selection set state = ?`, state)
 		render(query(`select '/runs/' || run_id from sluice.selection`), first("/{$}", "/runs", "/audiences", "/audiences/{name}"))
 	}
 	// A run counts nothing until a task commits, and a task may fail before it does.
 	for _, change := range []string{`select`, `update sluice.run set dry_run = not dry_run`, `update sluice.run set counters = '{}', dry_run = false; delete from sluice.selection`} {
 		testbed.Exec(t, s.DB, change)
-		for _, status := range s.allowed("run", "status") {
+		for _, status := range allowed(s, "run", "status") {
 			testbed.Exec(t, s.DB, `update sluice.run set status = ?, lane = null, end_datetime = case when ? then now() end`, status, models.RunStatus(status).Ended())
 			render(runs, lists, editors)
 		}

@@ -13,18 +13,19 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/tables/record"
 	"github.com/sluice/sluice/internal/feature/tables/sample"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 func TestErrorsAreProblemDetails(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	c := s.as("operator")
-	check := func(a answer, says string) {
+	s := webtest.NewSite(t, "server")
+	c := s.As("operator")
+	check := func(a webtest.Answer, says string) {
 		t.Helper()
-		assert.Equal(t, "application/problem+json", a.header.Get("Content-Type"))
-		assert.Equal(t, strconv.Itoa(a.status), a.text("status"))
-		assert.Equal(t, http.StatusText(a.status), a.text("title"))
-		assert.Contains(t, a.text("detail")+a.text("errors"), says)
+		assert.Equal(t, "application/problem+json", a.Header.Get("Content-Type"))
+		assert.Equal(t, strconv.Itoa(a.Status), a.Text("status"))
+		assert.Equal(t, http.StatusText(a.Status), a.Text("title"))
+		assert.Contains(t, a.Text("detail")+a.Text("errors"), says)
 	}
 	for _, row := range []struct {
 		route, body string
@@ -51,15 +52,15 @@ func TestErrorsAreProblemDetails(t *testing.T) {
 		{"POST /api/resources", "kind: Tag\nname: t\nspec: {colour: red}", 422, `"location":"line 3: spec.colour"`},
 		{"POST /api/files", "not a workbook", 422, "upload"},
 	} {
-		check(c.want(row.status, row.route, row.body), row.says)
+		check(c.Want(row.status, row.route, row.body), row.says)
 	}
-	stranger := s.anybody().want(http.StatusUnauthorized, "GET /api/runs")
+	stranger := s.Anybody().Want(http.StatusUnauthorized, "GET /api/runs")
 	check(stranger, "sluice token create")
-	assert.Equal(t, "Bearer", stranger.header.Get("WWW-Authenticate"))
+	assert.Equal(t, "Bearer", stranger.Header.Get("WWW-Authenticate"))
 
 	for _, list := range []string{"tasks", "runs", "jobs", "companies", "deliveries", "tags/t/members"} {
 		for _, cursor := range []string{"x", "x_y", "0", "-1", "99999999999999999999_x", "9000000000000000000_x"} {
-			check(c.want(http.StatusBadRequest, "GET /api/"+list+"?after="+cursor), "cursor")
+			check(c.Want(http.StatusBadRequest, "GET /api/"+list+"?after="+cursor), "cursor")
 		}
 	}
 }
@@ -67,14 +68,14 @@ func TestErrorsAreProblemDetails(t *testing.T) {
 // PostgreSQL refuses some text and some times, and its refusal would be a 500.
 func TestNoParameterMakesTheServerFail(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	c := s.as("admin")
+	s := webtest.NewSite(t, "server")
+	c := s.As("admin")
 	holds := func(route string, body ...string) {
-		a := c.call(route, body...)
-		assert.Less(t, a.status, http.StatusInternalServerError, "%s %.200s\n%.300s", route, body, a.body)
+		a := c.Call(route, body...)
+		assert.Less(t, a.Status, http.StatusInternalServerError, "%s %.200s\n%.300s", route, body, a.Body)
 	}
 	odd := []string{"\x00", "\xff", `'?0\`, "0000-01-01T00:00:00Z", "0001-01-01T00:00:00+08:00", "-62150000000000000_x", "99999999999"}
-	for pattern, parameters := range c.described() {
+	for pattern, parameters := range described(c) {
 		for _, p := range parameters {
 			for _, value := range odd {
 				route := fill(strings.Replace(pattern, "{"+p.Name+"}", url.PathEscape(value), 1))
@@ -89,8 +90,8 @@ func TestNoParameterMakesTheServerFail(t *testing.T) {
 		}
 	}
 
-	c.apply(`{kind: Task, name: t, spec: {type: say}}`)
-	c.want(http.StatusAccepted, "POST /api/files", workbook(t, record.Job, sample.Row{"job_id": "1", "name": "Go"}))
+	c.PostResources(`{kind: Task, name: t, spec: {type: say}}`)
+	c.Want(http.StatusAccepted, "POST /api/files", workbook(t, record.Job, sample.Row{"job_id": "1", "name": "Go"}))
 	for _, row := range [][2]string{
 		{"/api/tasks", `{"type": %s}`},
 		{"/api/tasks", `{"type": "say", "args": %s}`},

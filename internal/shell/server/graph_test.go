@@ -12,33 +12,34 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/graphs/extraction/extractiontest"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 // reviewable takes records as far as their candidates.
-func (c caller) reviewable(records ...string) (id string) {
-	c.t.Helper()
-	id = c.finished()
-	c.callback("extract", results(id, "", records...)).is(http.StatusOK, "")
-	c.want(http.StatusOK, "POST /api/candidates/from-mentions", `{"task_id": "`+id+`"}`)
+func reviewable(c webtest.Caller, records ...string) (id string) {
+	c.T.Helper()
+	id = finished(c)
+	callback(c, "extract", results(id, "", records...)).Is(http.StatusOK, "")
+	c.Want(http.StatusOK, "POST /api/candidates/from-mentions", `{"task_id": "`+id+`"}`)
 	return id
 }
 
-func (c caller) candidate(id, name string) string {
-	c.t.Helper()
-	page := c.get("/api/candidates?task_id=" + id)
-	return page.column("id")[slices.Index(page.column("name"), name)]
+func candidate(c webtest.Caller, id, name string) string {
+	c.T.Helper()
+	page := c.Get("/api/candidates?task_id=" + id)
+	return page.Column("id")[slices.Index(page.Column("name"), name)]
 }
 
-func (c caller) approveAll(id string) {
-	c.t.Helper()
-	c.want(http.StatusOK, "POST /api/candidates/approve", `{"task_id": "`+id+`"}`)
+func approveAll(c webtest.Caller, id string) {
+	c.T.Helper()
+	c.Want(http.StatusOK, "POST /api/candidates/approve", `{"task_id": "`+id+`"}`)
 }
 
 // projected waits for the syncer, and returns the tenant's nodes and edges.
-func (s *site) projected(tenant string) []string {
-	s.t.Helper()
-	testbed.UntilSQL(s.t, s.DB, `select not exists (select from sluice.run where resource like 'graph/%' and end_datetime is null)`)
-	return testbed.Value[[]string](s.t, s.DB, `
+func projected(c webtest.Caller, tenant string) []string {
+	c.T.Helper()
+	testbed.UntilSQL(c.T, c.DB, `select not exists (select from sluice.run where resource like 'graph/%' and end_datetime is null)`)
+	return testbed.Value[[]string](c.T, c.DB, `
 		select (code || ' ' || name || ' ' || properties) collate "C" from graph_node where tenant = ?0 union all
 		select head.name || ' ' || edge.code || ' ' || tail.name
 		from graph_edge edge join graph_node head on head.uid = from_uid join graph_node tail on tail.uid = to_uid where edge.tenant = ?0 order by 1`, tenant)
@@ -58,19 +59,19 @@ func TestFromAnExtractorToTheGraph(t *testing.T) {
 				select status, sync_status from sluice.kg_entity_confirm union all select status, sync_status from sluice.kg_relation_confirm) confirm`)
 	}
 
-	c.call("POST /api/kg/tasks", `{"extractor": "nobody"}`).is(http.StatusUnprocessableEntity, `no extractor "nobody"`)
-	c.call("POST /api/kg/tasks", `{"extractor": "postings", "ext_entity_codes": ["person"]}`).is(http.StatusUnprocessableEntity, `"person" is not among`)
-	id := c.call("POST /api/kg/tasks", `{"extractor": "Postings", "ext_entity_codes": ["company", "job"], "ext_relation_codes": ["posts"],
-		"input": [9007199254740993, "it's \u0000"]}`).is(http.StatusCreated, `"status":"created"`).text("id")
+	c.Call("POST /api/kg/tasks", `{"extractor": "nobody"}`).Is(http.StatusUnprocessableEntity, `no extractor "nobody"`)
+	c.Call("POST /api/kg/tasks", `{"extractor": "postings", "ext_entity_codes": ["person"]}`).Is(http.StatusUnprocessableEntity, `"person" is not among`)
+	id := c.Call("POST /api/kg/tasks", `{"extractor": "Postings", "ext_entity_codes": ["company", "job"], "ext_relation_codes": ["posts"],
+		"input": [9007199254740993, "it's \u0000"]}`).Is(http.StatusCreated, `"status":"created"`).Text("id")
 	task, ofTask := "/api/kg/tasks/"+id, `{"task_id": "`+id+`"}`
 
-	c.want(http.StatusOK, "POST "+task+"/start")
+	c.Want(http.StatusOK, "POST "+task+"/start")
 	assert.Equal(t, extractiontest.Order{
-		ID: id, CallbackURL: c.url + "/api/callback", EntityCodes: []string{"company", "job"}, RelationCodes: []string{"posts"},
+		ID: id, CallbackURL: c.URL + "/api/callback", EntityCodes: []string{"company", "job"}, RelationCodes: []string{"posts"},
 		Input: []byte(`[9007199254740993,"it's \u0000"]`),
 	}, testbed.Receive(t, orders))
-	assert.Equal(t, "x"+id, c.untilTask(id, "running").text("external_task_id"))
-	c.call("POST "+task+"/start").is(http.StatusConflict, "is running")
+	assert.Equal(t, "x"+id, untilTask(c, id, "running").Text("external_task_id"))
+	c.Call("POST "+task+"/start").Is(http.StatusConflict, "is running")
 
 	found := results(id, "",
 		entity("company", "ＡＣＭＥ　 corp", `, "properties": {"city": "Oslo", "staff": 9007199254740993}`),
@@ -80,124 +81,124 @@ func TestFromAnExtractorToTheGraph(t *testing.T) {
 		entity("job", odd, ""), entity("job", "Spam", ""), entity("skill", "Go", ""), entity(odd, "x", ""),
 		relation("company", "acme inc", "posts", "job", odd, ""), relation("company", "Acme Corp", "posts", "job", "spam", ""),
 		relation("company", "Acme Corp", "posts", "skill", "Go", ""))
-	c.callback("extract", found).is(http.StatusConflict, "the task is running")
-	c.call("POST /api/candidates/from-mentions", ofTask).is(http.StatusConflict, "not finished")
-	c.callback("status", word(id, "finished")).is(http.StatusOK, `"duplicate":false`)
-	c.callback("status", word(id, "finished")).is(http.StatusOK, `"duplicate":true`)
-	c.callback("extract", found).is(http.StatusOK, `"records":11,"invalid":3`)
-	assert.Equal(t, []string{"skill", odd, "posts"}, c.list(task+"/mentions?status=invalid", "code"))
+	callback(c, "extract", found).Is(http.StatusConflict, "the task is running")
+	c.Call("POST /api/candidates/from-mentions", ofTask).Is(http.StatusConflict, "not finished")
+	callback(c, "status", word(id, "finished")).Is(http.StatusOK, `"duplicate":false`)
+	callback(c, "status", word(id, "finished")).Is(http.StatusOK, `"duplicate":true`)
+	callback(c, "extract", found).Is(http.StatusOK, `"records":11,"invalid":3`)
+	assert.Equal(t, []string{"skill", odd, "posts"}, c.List(task+"/mentions?status=invalid", "code"))
 
-	c.want(http.StatusOK, "POST /api/candidates/from-mentions", ofTask)
-	candidates := c.want(http.StatusOK, "POST /api/candidates/from-mentions", ofTask)
-	assert.Equal(t, []string{"Acme Corp", "Acme Inc", odd, "Spam", "", ""}, candidates.column("name"))
-	assert.Equal(t, []string{"pending"}, slices.Compact(candidates.column("status")))
-	assert.JSONEq(t, `["Acme Corp hires", {"page": 2}]`, candidates.column("evidence")[0])
-	assert.JSONEq(t, `["ＡＣＭＥ　 corp"]`, candidates.column("spellings")[0])
-	ids := c.list("/api/candidates?task_id="+id, "id")
-	require.Equal(t, candidates.column("id"), ids)
+	c.Want(http.StatusOK, "POST /api/candidates/from-mentions", ofTask)
+	candidates := c.Want(http.StatusOK, "POST /api/candidates/from-mentions", ofTask)
+	assert.Equal(t, []string{"Acme Corp", "Acme Inc", odd, "Spam", "", ""}, candidates.Column("name"))
+	assert.Equal(t, []string{"pending"}, slices.Compact(candidates.Column("status")))
+	assert.JSONEq(t, `["Acme Corp hires", {"page": 2}]`, candidates.Column("evidence")[0])
+	assert.JSONEq(t, `["ＡＣＭＥ　 corp"]`, candidates.Column("spellings")[0])
+	ids := c.List("/api/candidates?task_id="+id, "id")
+	require.Equal(t, candidates.Column("id"), ids)
 	corp, inc, job, spam, postsSpam, postsJob := ids[0], ids[1], ids[2], ids[3], ids[4], ids[5]
-	assert.Len(t, c.list(task+"/mentions?candidate_id="+corp, "name"), 3)
+	assert.Len(t, c.List(task+"/mentions?candidate_id="+corp, "name"), 3)
 
 	for _, each := range []string{postsJob, postsSpam, spam, corp, corp} {
-		c.call("POST /api/candidates/"+each+"/approve").is(http.StatusOK, `"locked_by_confirm":true`)
+		c.Call("POST /api/candidates/"+each+"/approve").Is(http.StatusOK, `"locked_by_confirm":true`)
 	}
 	assert.Equal(t, []string{"CONFIRMED PENDING"}, confirms())
-	c.call("POST /api/candidates/"+corp+"/merge", `{"into": "`+inc+`"}`).is(http.StatusConflict, "locked")
-	c.call("POST /api/candidates/"+inc+"/merge", `{"into": "`+job+`"}`).is(http.StatusUnprocessableEntity, "of one code")
-	c.call("POST /api/candidates/"+inc+"/merge", `{"into": "`+inc+`"}`).is(http.StatusUnprocessableEntity, "into itself")
-	c.call("POST /api/candidates/"+inc+"/merge", `{"into": "`+corp+`"}`).is(http.StatusOK, `"status":"merged"`)
-	c.call("POST /api/candidates/"+spam+"/reject").is(http.StatusOK, `"locked_by_confirm":false`)
-	c.call("POST /api/candidates/approve", `{"task_id": "`+id+`", "ids": []}`).is(http.StatusUnprocessableEntity, "no candidate is named")
+	c.Call("POST /api/candidates/"+corp+"/merge", `{"into": "`+inc+`"}`).Is(http.StatusConflict, "locked")
+	c.Call("POST /api/candidates/"+inc+"/merge", `{"into": "`+job+`"}`).Is(http.StatusUnprocessableEntity, "of one code")
+	c.Call("POST /api/candidates/"+inc+"/merge", `{"into": "`+inc+`"}`).Is(http.StatusUnprocessableEntity, "into itself")
+	c.Call("POST /api/candidates/"+inc+"/merge", `{"into": "`+corp+`"}`).Is(http.StatusOK, `"status":"merged"`)
+	c.Call("POST /api/candidates/"+spam+"/reject").Is(http.StatusOK, `"locked_by_confirm":false`)
+	c.Call("POST /api/candidates/approve", `{"task_id": "`+id+`", "ids": []}`).Is(http.StatusUnprocessableEntity, "no candidate is named")
 
-	c.call("POST /api/publish?dry_run=true&task_id="+id).is(http.StatusOK, `"blocked":true,"blocks":2`)
-	c.call("POST /api/publish?task_id="+id).is(http.StatusConflict, `the job "Spam": `+spam+" is rejected")
-	c.call("POST /api/candidates/reject", `{"ids": ["`+postsSpam+`", "`+id+`-99"]}`).is(http.StatusNotFound, "no candidate")
-	c.call("POST /api/candidates/reject", `{"ids": ["`+postsSpam+`"]}`).is(http.StatusOK, `"changed":1`)
-	c.approveAll(id)
-	impact := c.want(http.StatusOK, "POST /api/publish?dry_run=true&task_id="+id)
-	assert.JSONEq(t, `{"added": 2, "updated": 0, "removed": 0, "unchanged": 0}`, impact.text("nodes"))
-	assert.Empty(t, c.projected("default"))
+	c.Call("POST /api/publish?dry_run=true&task_id="+id).Is(http.StatusOK, `"blocked":true,"blocks":2`)
+	c.Call("POST /api/publish?task_id="+id).Is(http.StatusConflict, `the job "Spam": `+spam+" is rejected")
+	c.Call("POST /api/candidates/reject", `{"ids": ["`+postsSpam+`", "`+id+`-99"]}`).Is(http.StatusNotFound, "no candidate")
+	c.Call("POST /api/candidates/reject", `{"ids": ["`+postsSpam+`"]}`).Is(http.StatusOK, `"changed":1`)
+	approveAll(c, id)
+	impact := c.Want(http.StatusOK, "POST /api/publish?dry_run=true&task_id="+id)
+	assert.JSONEq(t, `{"added": 2, "updated": 0, "removed": 0, "unchanged": 0}`, impact.Text("nodes"))
+	assert.Empty(t, projected(c, "default"))
 
-	assert.Equal(t, impact.text("edges"), c.want(http.StatusOK, "POST /api/publish?task_id="+id).text("edges"))
+	assert.Equal(t, impact.Text("edges"), c.Want(http.StatusOK, "POST /api/publish?task_id="+id).Text("edges"))
 	graph := []string{"Acme Corp posts " + odd, "company Acme Corp {\"city\": \"Bergen\", \"o'd`d\": true, \"staff\": 9007199254740993}", "job " + odd + " {}"}
-	assert.Equal(t, graph, c.projected("default"))
+	assert.Equal(t, graph, projected(c, "default"))
 	assert.Equal(t, []string{"PUBLISHED SYNCED"}, confirms())
-	c.call("POST /api/candidates/"+corp+"/reject").is(http.StatusConflict, "is published")
-	node := c.get("/api/kg/nodes/" + c.list("/api/kg/nodes?name=ACME", "uid")[0])
-	assert.Equal(t, odd, decode[[]object](t, node.text("neighbours"))[0].text("name"))
-	assert.Len(t, decode[[]object](t, node.text("supports")), 2)
+	c.Call("POST /api/candidates/"+corp+"/reject").Is(http.StatusConflict, "is published")
+	node := c.Get("/api/kg/nodes/" + c.List("/api/kg/nodes?name=ACME", "uid")[0])
+	assert.Equal(t, odd, webtest.Decode[[]webtest.Object](t, node.Text("neighbours"))[0].Text("name"))
+	assert.Len(t, webtest.Decode[[]webtest.Object](t, node.Text("supports")), 2)
 
 	testbed.Exec(t, c.DB, `delete from graph_node where code = 'job'; insert into graph_node values ('default', gen_random_uuid(), 'job', 'stray')`)
-	c.want(http.StatusAccepted, "POST /api/kg/rebuild")
-	assert.Equal(t, graph, c.projected("default"))
+	c.Want(http.StatusAccepted, "POST /api/kg/rebuild")
+	assert.Equal(t, graph, projected(c, "default"))
 
-	c.call("POST /api/rollback?task_id="+id).is(http.StatusOK, `"removed":2`)
-	assert.Empty(t, c.projected("default"))
+	c.Call("POST /api/rollback?task_id="+id).Is(http.StatusOK, `"removed":2`)
+	assert.Empty(t, projected(c, "default"))
 	assert.Equal(t, []string{"ROLLED_BACK SYNCED"}, confirms())
-	c.want(http.StatusOK, "POST /api/publish?task_id="+id)
-	assert.Equal(t, graph, c.projected("default"))
-	c.want(http.StatusOK, "POST "+task+"/revoke")
-	assert.Empty(t, c.projected("default"))
-	assert.Empty(t, c.list("/api/candidates?task_id="+id, "id"))
+	c.Want(http.StatusOK, "POST /api/publish?task_id="+id)
+	assert.Equal(t, graph, projected(c, "default"))
+	c.Want(http.StatusOK, "POST "+task+"/revoke")
+	assert.Empty(t, projected(c, "default"))
+	assert.Empty(t, c.List("/api/candidates?task_id="+id, "id"))
 	for _, route := range []string{"/api/publish?task_id=" + id, "/api/candidates/" + spam + "/approve", task + "/start"} {
-		c.call("POST "+route).is(http.StatusConflict, "is revoked")
+		c.Call("POST "+route).Is(http.StatusConflict, "is revoked")
 	}
-	c.callback("extract", found).is(http.StatusConflict, "is revoked")
+	callback(c, "extract", found).Is(http.StatusConflict, "is revoked")
 
-	actions := c.list("/api/kg/audit", "action")
+	actions := c.List("/api/kg/audit", "action")
 	slices.Reverse(actions)
 	assert.Equal(t, strings.Fields(`kg_task.create kg_task.start kg_task.run callback_conflict callback_status callback_extract filtered_by_schema
 		candidates.create review.accept review.merge review.reject review.accept publish sync rebuild sync rollback sync publish sync revoke sync
 		callback_conflict`), slices.Compact(actions))
-	assert.Equal(t, []string{"extractor/postings"}, c.list("/api/kg/audit?action=filtered_by_schema&task_id="+id, "actor"))
+	assert.Equal(t, []string{"extractor/postings"}, c.List("/api/kg/audit?action=filtered_by_schema&task_id="+id, "actor"))
 }
 
 func TestWhatAnotherPublishedTaskSupportsStays(t *testing.T) {
 	t.Parallel()
 	c := graphSite(t, "", extractiontest.Accept)
-	first := c.reviewable(entity("company", "Acme", `, "properties": {"a": 1, "b": 1}`), entity("skill", "Go", `, "properties": {"a": 1}`),
+	first := reviewable(c, entity("company", "Acme", `, "properties": {"a": 1, "b": 1}`), entity("skill", "Go", `, "properties": {"a": 1}`),
 		entity("skill", "Rust", ""), entity("skill", "Zig", ""))
-	second := c.reviewable(entity("company", "ACME", `, "properties": {"b": 2}`), entity("job", "Coder", ""), entity("skill", "Rustlang", ""),
+	second := reviewable(c, entity("company", "ACME", `, "properties": {"b": 2}`), entity("job", "Coder", ""), entity("skill", "Rustlang", ""),
 		relation("job", "Coder", "requires", "skill", "go", ""), relation("job", "Coder", "requires", "skill", "Rustlang", ""))
-	merge := func() answer {
-		return c.call("POST /api/candidates/"+c.candidate(second, "Rustlang")+"/merge", `{"into": "`+c.candidate(first, "Rust")+`"}`)
+	merge := func() webtest.Answer {
+		return c.Call("POST /api/candidates/"+candidate(c, second, "Rustlang")+"/merge", `{"into": "`+candidate(c, first, "Rust")+`"}`)
 	}
-	merge().is(http.StatusConflict, "must be approved there first")
-	c.approveAll(first)
-	merge().is(http.StatusOK, "")
-	c.approveAll(second)
-	c.call("POST /api/publish?task_id="+second).is(http.StatusConflict, "only the task "+first+" has approved it")
+	merge().Is(http.StatusConflict, "must be approved there first")
+	approveAll(c, first)
+	merge().Is(http.StatusOK, "")
+	approveAll(c, second)
+	c.Call("POST /api/publish?task_id="+second).Is(http.StatusConflict, "only the task "+first+" has approved it")
 
-	c.want(http.StatusOK, "POST /api/publish?task_id="+first)
-	assert.Contains(t, c.projected("default"), `company Acme {"a": 1, "b": 1}`, "what is merely confirmed stays out")
-	c.call("POST /api/publish?task_id="+second).is(http.StatusOK, `"nodes":{"added":1,"updated":1,"removed":0,"unchanged":1}`)
-	assert.Contains(t, c.projected("default"), `company Acme {"a": 1, "b": 2}`)
+	c.Want(http.StatusOK, "POST /api/publish?task_id="+first)
+	assert.Contains(t, projected(c, "default"), `company Acme {"a": 1, "b": 1}`, "what is merely confirmed stays out")
+	c.Call("POST /api/publish?task_id="+second).Is(http.StatusOK, `"nodes":{"added":1,"updated":1,"removed":0,"unchanged":1}`)
+	assert.Contains(t, projected(c, "default"), `company Acme {"a": 1, "b": 2}`)
 
-	c.want(http.StatusOK, "POST /api/kg/tasks/"+first+"/revoke")
-	assert.Equal(t, []string{"Coder requires Go", "Coder requires Rust", `company ACME {"b": 2}`, "job Coder {}", "skill Go {}", "skill Rust {}"}, c.projected("default"))
-	c.want(http.StatusOK, "POST /api/rollback?task_id="+second)
-	assert.Empty(t, c.projected("default"))
+	c.Want(http.StatusOK, "POST /api/kg/tasks/"+first+"/revoke")
+	assert.Equal(t, []string{"Coder requires Go", "Coder requires Rust", `company ACME {"b": 2}`, "job Coder {}", "skill Go {}", "skill Rust {}"}, projected(c, "default"))
+	c.Want(http.StatusOK, "POST /api/rollback?task_id="+second)
+	assert.Empty(t, projected(c, "default"))
 }
 
 func TestATenantSeesAndChangesNothingOfAnothers(t *testing.T) {
 	t.Parallel()
 	home := graphSite(t, "", extractiontest.Accept)
-	s, private := home.site, "Confidential"
-	tenants := map[string]caller{
-		"default": s.as("admin"), "north": s.bearer(s.token("admin", "--tenant", "North").Secret), "south": s.bearer(s.token("admin", "--tenant", "south").Secret),
+	s, private := home.Site, "Confidential"
+	tenants := map[string]webtest.Caller{
+		"default": s.As("admin"), "north": s.Bearer(s.Token("admin", "--tenant", "North")), "south": s.Bearer(s.Token("admin", "--tenant", "south")),
 	}
 	type holding struct{ task, published, pending, node string }
 	held := map[string]holding{}
 	for name, c := range tenants {
-		id := c.reviewable(entity("company", "Acme", `, "properties": {"of": "`+private+name+`"}`), entity("company", private+name, ""))
-		h := holding{task: id, published: c.candidate(id, "Acme"), pending: c.candidate(id, private+name)}
-		c.want(http.StatusOK, "POST /api/candidates/"+h.published+"/approve")
-		c.want(http.StatusOK, "POST /api/publish?task_id="+id)
-		h.node = c.list("/api/kg/nodes", "uid")[0]
+		id := reviewable(c, entity("company", "Acme", `, "properties": {"of": "`+private+name+`"}`), entity("company", private+name, ""))
+		h := holding{task: id, published: candidate(c, id, "Acme"), pending: candidate(c, id, private+name)}
+		c.Want(http.StatusOK, "POST /api/candidates/"+h.published+"/approve")
+		c.Want(http.StatusOK, "POST /api/publish?task_id="+id)
+		h.node = c.List("/api/kg/nodes", "uid")[0]
 		held[name] = h
 	}
 	state := func(tenant string) []string {
-		return append(s.projected(tenant), testbed.Value[[]string](t, s.DB, `
+		return append(projected(home, tenant), testbed.Value[[]string](t, s.DB, `
 			select t::text from sluice.kg_task t where tenant = ?0 union all select t::text from sluice.kg_entity_candidate t where tenant = ?0
 			union all select t::text from sluice.kg_entity_confirm t where tenant = ?0 union all select t::text from graph_node t where tenant = ?0
 			union all select t::text from sluice.audit_log t where tenant = ?0 and action not like 'session%' order by 1`, tenant)...)
@@ -208,7 +209,7 @@ func TestATenantSeesAndChangesNothingOfAnothers(t *testing.T) {
 		require.Contains(t, before, fmt.Sprintf(`company Acme {"of": "%s"}`, private+pair[1]))
 		for _, row := range routes {
 			if pair[0] != "default" && row.role != anybody && !forTenants(row.pattern) {
-				assert.Equal(t, http.StatusForbidden, c.call(fill(row.pattern)).status, row.pattern)
+				assert.Equal(t, http.StatusForbidden, c.Call(fill(row.pattern)).Status, row.pattern)
 				continue
 			}
 			pattern, made := strings.ReplaceAll(row.pattern, "{uid}", "{id}"), map[[2]string]bool{}
@@ -231,13 +232,13 @@ func TestATenantSeesAndChangesNothingOfAnothers(t *testing.T) {
 						continue
 					}
 					made[call] = true
-					a := c.call(call[0], call[1])
-					assert.NotContains(t, a.body, private+pair[1], call)
+					a := c.Call(call[0], call[1])
+					assert.NotContains(t, a.Body, private+pair[1], call)
 					if strings.Contains(pattern, "{id}") && forTenants(row.pattern) {
-						assert.GreaterOrEqual(t, a.status, http.StatusBadRequest, call)
+						assert.GreaterOrEqual(t, a.Status, http.StatusBadRequest, call)
 					}
-					if a.status == http.StatusOK && forTenants(row.pattern) && !strings.Contains(call[0], "?") {
-						assert.NotContains(t, a.body, theirs.task, call)
+					if a.Status == http.StatusOK && forTenants(row.pattern) && !strings.Contains(call[0], "?") {
+						assert.NotContains(t, a.Body, theirs.task, call)
 					}
 				}
 			}
@@ -251,20 +252,20 @@ func TestATenantSeesAndChangesNothingOfAnothers(t *testing.T) {
 			{"POST /graph/tasks/" + own.task + "/merge", "ids=" + own.pending + "&into=" + theirs.published},
 			{"POST /graph/tasks/" + own.task + "/merge", "ids=" + own.pending + "&node=" + theirs.node},
 		} {
-			a := c.call(call[0], call[1])
-			assert.Contains(t, []int{http.StatusNotFound, http.StatusUnprocessableEntity}, a.status, call)
-			assert.NotContains(t, a.body, private+pair[1], call)
+			a := c.Call(call[0], call[1])
+			assert.Contains(t, []int{http.StatusNotFound, http.StatusUnprocessableEntity}, a.Status, call)
+			assert.NotContains(t, a.Body, private+pair[1], call)
 		}
 		assert.Equal(t, before, state(pair[1]), "%s has changed what is %s's", pair[0], pair[1])
 	}
-	assert.NotContains(t, tenants["default"].get("/api/audit?limit=1000").body, held["north"].task)
+	assert.NotContains(t, tenants["default"].Get("/api/audit?limit=1000").Body, held["north"].task)
 
 	s.Apply(0, `{kind: Dataset, name: nodes, spec: {table: graph_node, key: uid}}`, extractiontest.Serve(t, "tenants: [North]", extractiontest.Accept))
-	preview := home.want(http.StatusOK, "POST /api/datasets/nodes/preview", `{"field": "name", "operator": "notNull"}`)
-	assert.Equal(t, "1", preview.text("count"), "users' SQL is the default tenant's")
-	tenants["north"].want(http.StatusCreated, "POST /api/kg/tasks", `{"extractor": "postings"}`)
-	tenants["south"].call("POST /api/kg/tasks", `{"extractor": "postings"}`).is(http.StatusUnprocessableEntity, "no extractor")
-	assert.Empty(t, tenants["south"].list("/api/kg/tasks?status=created", "id"))
+	preview := home.Want(http.StatusOK, "POST /api/datasets/nodes/preview", `{"field": "name", "operator": "notNull"}`)
+	assert.Equal(t, "1", preview.Text("count"), "users' SQL is the default tenant's")
+	tenants["north"].Want(http.StatusCreated, "POST /api/kg/tasks", `{"extractor": "postings"}`)
+	tenants["south"].Call("POST /api/kg/tasks", `{"extractor": "postings"}`).Is(http.StatusUnprocessableEntity, "no extractor")
+	assert.Empty(t, tenants["south"].List("/api/kg/tasks?status=created", "id"))
 }
 
 // consoleCalls are the routes and bodies that the console's forms send to a pattern.

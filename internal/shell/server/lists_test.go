@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 //go:embed testdata/million.sql
@@ -69,10 +70,10 @@ func listPages() []string {
 
 // BenchmarkLists reports the slowest list page over a million tasks. A page's time is the median of three requests.
 func BenchmarkLists(b *testing.B) {
-	s := newSite(b, "server")
-	admin := s.as("admin")
+	s := webtest.NewSite(b, "server")
+	admin := s.As("admin")
 	testbed.Exec(b, s.DB, million)
-	admin.apply(`{kind: Audience, name: tagger, spec: {dataset: jobs, rule: {field: name, operator: notNull}, onEnter: [{action: tag, with: {tag: common}}]}}`)
+	admin.PostResources(`{kind: Audience, name: tagger, spec: {dataset: jobs, rule: {field: name, operator: notNull}, onEnter: [{action: tag, with: {tag: common}}]}}`)
 	s.Run(0, "run", "audience/tagger")
 	testbed.Exec(b, s.DB, `vacuum analyze`)
 
@@ -87,7 +88,7 @@ func BenchmarkLists(b *testing.B) {
 			var took [3]time.Duration
 			for i := range took {
 				began := time.Now()
-				admin.get(path)
+				admin.Get(path)
 				took[i] = time.Since(began)
 			}
 			slices.Sort(took[:])

@@ -2,109 +2,24 @@ package server_test
 
 import (
 	"net/http"
-	"path"
-	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
-
-// shape is the part of a schema that says which keys there are, and which of them are lists.
-type shape struct {
-	Ref        string `json:"$ref"`
-	Items      *shape
-	Properties map[string]*shape
-	Required   []string
-}
-
-type document struct {
-	Paths map[string]map[string]struct {
-		Responses map[string]struct {
-			Content map[string]struct{ Schema *shape }
-		}
-	}
-	Components struct{ Schemas map[string]*shape }
-}
-
-// openAPI is read from the first server that answers, since all describe the same.
-var openAPI struct {
-	sync.Mutex
-	*document
-	routes *http.ServeMux
-}
-
-// checkDescribed holds every answer that a test asks for to the OpenAPI document, whose keys are the ones that are promised.
-func (c caller) checkDescribed(route string, a answer) {
-	c.t.Helper()
-	method, address, _ := strings.Cut(route, " ")
-	if _, timed := c.t.(*testing.B); timed || !strings.HasPrefix(address, "/api/") || a.header.Get("Content-Type") != "application/json" {
-		return
-	}
-	openAPI.Lock()
-	defer openAPI.Unlock()
-	if openAPI.document == nil {
-		described := c.call("GET /api/openapi.json")
-		if described.status != http.StatusOK { // an extractor or a tenant may not read it
-			return
-		}
-		openAPI.document, openAPI.routes = decode[*document](c.t, described.body), http.NewServeMux()
-		for pattern, methods := range openAPI.Paths {
-			for method := range methods {
-				openAPI.routes.Handle(strings.ToUpper(method)+" "+pattern, http.NotFoundHandler())
-			}
-		}
-	}
-	request, err := http.NewRequestWithContext(c.t.Context(), method, address, nil)
-	require.NoError(c.t, err)
-	_, pattern := openAPI.routes.Handler(request)
-	schema := openAPI.Paths[strings.TrimPrefix(pattern, method+" ")][strings.ToLower(method)].Responses[strconv.Itoa(a.status)].Content["application/json"].Schema
-	require.NotNil(c.t, schema, "%s is not said to answer %d", route, a.status)
-	assert.Empty(c.t, schema.faults(decode[any](c.t, a.body), ""), route)
-}
-
-func (s *shape) faults(value any, at string) (found []string) {
-	if s.Ref != "" {
-		s = openAPI.Components.Schemas[path.Base(s.Ref)]
-	}
-	items, isList := value.([]any)
-	object, isObject := value.(map[string]any)
-	switch {
-	case s.Items != nil && !isList:
-		return []string{at + " is no list"}
-	case s.Items != nil:
-		for _, item := range items {
-			found = append(found, s.Items.faults(item, at+"[]")...)
-		}
-	case s.Properties != nil && isObject:
-		for _, key := range s.Required {
-			if _, there := object[key]; !there {
-				found = append(found, at+"."+key+" is missing")
-			}
-		}
-		for key, inner := range object {
-			if s.Properties[key] == nil {
-				found = append(found, at+"."+key+" is not described")
-			} else {
-				found = append(found, s.Properties[key].faults(inner, at+"."+key)...)
-			}
-		}
-	}
-	return found
-}
 
 func TestEveryListIsThereWhileItIsEmpty(t *testing.T) {
 	t.Parallel()
-	c := newSite(t, "server").as("admin")
+	c := webtest.NewSite(t, "server").As("admin")
 	for _, row := range routes {
 		if strings.HasPrefix(row.pattern, "GET /api/") && row.status == http.StatusOK {
-			c.want(http.StatusOK, fill(row.pattern))
+			c.Want(http.StatusOK, fill(row.pattern))
 		}
 	}
-	c.apply(`{kind: Audience, name: a, spec: {dataset: jobs, rule: {field: name, operator: notNull}, onEnter: [{action: tag, with: {tag: t}}]}}`)
-	c.get("/api/audiences/a/preview")
+	c.PostResources(`{kind: Audience, name: a, spec: {dataset: jobs, rule: {field: name, operator: notNull}, onEnter: [{action: tag, with: {tag: t}}]}}`)
+	c.Get("/api/audiences/a/preview")
 	c.Run(3, "run", "audience/a") // it is held, since its dataset is empty
-	assert.Equal(t, "true", c.get("/api/runs/"+c.get("/api/runs").column("id")[0]).text("held"))
+	assert.Equal(t, "true", c.Get("/api/runs/"+c.Get("/api/runs").Column("id")[0]).Text("held"))
 }

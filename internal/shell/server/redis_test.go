@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 func TestEveryCheckFailsWhileRedisRefusesWrites(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	c, redis := s.as("viewer"), testbed.OpenRedis(t, s.Redis.URL())
+	s := webtest.NewSite(t, "server")
+	c, redis := s.As("viewer"), testbed.OpenRedis(t, s.Redis.URL())
 	for _, refusal := range []struct {
 		begin, end     []any
 		reason, remedy string
@@ -28,14 +29,14 @@ func TestEveryCheckFailsWhileRedisRefusesWrites(t *testing.T) {
 		},
 	} {
 		require.NoError(t, redis.Do(t.Context(), refusal.begin...).Err())
-		assert.Equal(t, refusal.reason+"\n", c.want(http.StatusServiceUnavailable, "GET /readyz").body)
-		assert.Contains(t, c.get("/metrics").body, "\nsluice_redis_up 0\n")
-		assert.Equal(t, "false", c.get("/api/overview").text("redis_up"))
+		assert.Equal(t, refusal.reason+"\n", c.Want(http.StatusServiceUnavailable, "GET /readyz").Body)
+		assert.Contains(t, c.Get("/metrics").Body, "\nsluice_redis_up 0\n")
+		assert.Equal(t, "false", c.Get("/api/overview").Text("redis_up"))
 		assert.Contains(t, s.Run(1, "doctor").Stdout, refusal.remedy)
 		assert.Contains(t, s.Run(1, "task", "enqueue", "say").Stderr, refusal.remedy)
 
 		require.NoError(t, redis.Do(t.Context(), refusal.end...).Err())
-		c.get("/readyz")
+		c.Get("/readyz")
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 func audienceWith(name, step string) string {
@@ -18,10 +20,10 @@ func audienceWith(name, step string) string {
 
 func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	root, op := s.as("admin"), s.as("operator")
+	s := webtest.NewSite(t, "server")
+	root, op := s.As("admin"), s.As("operator")
 	kinds := map[string]bool{}
-	root.apply(`{kind: Connection, name: source, spec: {driver: mysql, url: "${secret:CRM}"}}`)
+	root.PostResources(`{kind: Connection, name: source, spec: {driver: mysql, url: "${secret:CRM}"}}`)
 	for ref, document := range map[string]string{
 		"plan/p":        `{kind: Plan, name: p, spec: {source: ` + t.TempDir() + `, as: example.com/a/b}}`,
 		"connection/c":  `{kind: Connection, name: c, spec: {driver: postgres, url: "${secret:CRM}"}}`,
@@ -36,32 +38,32 @@ func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 		"limit/l":       `{kind: Limit, name: l, spec: {calls: 1, per: 1s}}`,
 	} {
 		path := "/api/resources/" + ref
-		op.want(http.StatusForbidden, "POST /api/resources", "{kind: Tag, name: along}\n---\n"+document)
-		op.want(http.StatusForbidden, "POST /resources", url.Values{"document": {document}}.Encode())
-		root.apply(document)
-		kinds[op.get(path).text("kind")] = true
-		op.want(http.StatusForbidden, "DELETE "+path)
-		op.want(http.StatusForbidden, "POST /resources/"+ref+"/delete")
-		op.want(http.StatusForbidden, "POST "+path+"/restore?version=1")
-		root.want(http.StatusOK, "DELETE "+path)
-		op.want(http.StatusForbidden, "POST "+path+"/restore")
-		op.want(http.StatusForbidden, "POST /resources/"+ref+"/restore")
-		root.want(http.StatusOK, "POST "+path+"/restore")
+		op.Want(http.StatusForbidden, "POST /api/resources", "{kind: Tag, name: along}\n---\n"+document)
+		op.Want(http.StatusForbidden, "POST /resources", url.Values{"document": {document}}.Encode())
+		root.PostResources(document)
+		kinds[op.Get(path).Text("kind")] = true
+		op.Want(http.StatusForbidden, "DELETE "+path)
+		op.Want(http.StatusForbidden, "POST /resources/"+ref+"/delete")
+		op.Want(http.StatusForbidden, "POST "+path+"/restore?version=1")
+		root.Want(http.StatusOK, "DELETE "+path)
+		op.Want(http.StatusForbidden, "POST "+path+"/restore")
+		op.Want(http.StatusForbidden, "POST /resources/"+ref+"/restore")
+		root.Want(http.StatusOK, "POST "+path+"/restore")
 	}
 
 	for _, step := range []string{`{action: sql, with: {sql: select 1}}`, `{action: http, with: {url: "${secret:HOOK}"}}`} {
 		refused := func(route string, body ...string) {
-			assert.Contains(t, op.want(http.StatusUnprocessableEntity, route, body...).body, "needs the admin role", step)
+			assert.Contains(t, op.Want(http.StatusUnprocessableEntity, route, body...).Body, "needs the admin role", step)
 		}
 		refused("POST /api/resources", audienceWith("inline", step))
-		root.apply(audienceWith("inline", step))
-		root.want(http.StatusOK, "DELETE /api/resources/audience/inline")
+		root.PostResources(audienceWith("inline", step))
+		root.Want(http.StatusOK, "DELETE /api/resources/audience/inline")
 		refused("POST /api/resources/audience/inline/restore")
 	}
-	op.want(http.StatusUnprocessableEntity, "POST /api/tasks", `{"type": "AUDIENCE_DELIVER"}`)
-	op.want(http.StatusUnprocessableEntity, "POST /api/resources", `{kind: Task, name: t, spec: {type: AUDIENCE_DELIVER}}`)
-	op.want(http.StatusUnprocessableEntity, "POST /api/resources", `{kind: Parameter, name: q, spec: {query: select 1}}`)
-	assert.Empty(t, root.list("/api/audit?actor=operator", "action"))
+	op.Want(http.StatusUnprocessableEntity, "POST /api/tasks", `{"type": "AUDIENCE_DELIVER"}`)
+	op.Want(http.StatusUnprocessableEntity, "POST /api/resources", `{kind: Task, name: t, spec: {type: AUDIENCE_DELIVER}}`)
+	op.Want(http.StatusUnprocessableEntity, "POST /api/resources", `{kind: Parameter, name: q, spec: {query: select 1}}`)
+	assert.Empty(t, root.List("/api/audit?actor=operator", "action"))
 
 	for ref, document := range map[string]string{
 		"flow/f":      `{kind: Flow, name: f, spec: {groups: [{name: g, run: [script/s]}]}}`,
@@ -71,12 +73,12 @@ func TestOnlyAdminsWriteWhatNamesAServerASecretATableOrSQL(t *testing.T) {
 		"task/t":      `{kind: Task, name: t, spec: {type: say, schedule: {cron: "0 9 * * *"}}}`,
 		"audience/a":  audienceWith("a", `{destination: d}, {action: tag, with: {tag: t}}`),
 	} {
-		op.apply(document)
-		kinds[op.get("/api/resources/"+ref).text("kind")] = true
-		op.want(http.StatusOK, "DELETE /api/resources/"+ref)
-		op.want(http.StatusOK, "POST /api/resources/"+ref+"/restore")
+		op.PostResources(document)
+		kinds[op.Get("/api/resources/"+ref).Text("kind")] = true
+		op.Want(http.StatusOK, "DELETE /api/resources/"+ref)
+		op.Want(http.StatusOK, "POST /api/resources/"+ref+"/restore")
 	}
-	for _, kind := range kindsIn(op.call("GET /api/resources?kind=x").text("detail")) {
+	for _, kind := range kindsIn(op.Call("GET /api/resources?kind=x").Text("detail")) {
 		assert.True(t, kinds[kind], "the kind %s needs a row in this test", kind)
 	}
 }
@@ -88,53 +90,53 @@ func kindsIn(refusal string) []string {
 
 func TestVersionsFoldersAndTheRecycleBin(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	root, op := s.as("admin"), s.as("operator")
+	s := webtest.NewSite(t, "server")
+	root, op := s.As("admin"), s.As("operator")
 	const path = "/api/resources/tag/hot"
-	op.apply(`{kind: Tag, name: Hot, folder: sales/east, description: first}`, `{kind: Tag, name: b, folder: sales}`, `{kind: Task, name: c, folder: salesmen, spec: {type: say}}`)
-	root.want(http.StatusOK, "POST /api/resources", `{"kind": "Tag", "name": "hot", "description": "second"}`)
-	assert.Equal(t, []string{"admin", "operator"}, op.get(path+"/history").column("actor"))
-	assert.Equal(t, []string{"b"}, op.list("/api/resources?folder=sales", "name"))
+	op.PostResources(`{kind: Tag, name: Hot, folder: sales/east, description: first}`, `{kind: Tag, name: b, folder: sales}`, `{kind: Task, name: c, folder: salesmen, spec: {type: say}}`)
+	root.Want(http.StatusOK, "POST /api/resources", `{"kind": "Tag", "name": "hot", "description": "second"}`)
+	assert.Equal(t, []string{"admin", "operator"}, op.Get(path+"/history").Column("actor"))
+	assert.Equal(t, []string{"b"}, op.List("/api/resources?folder=sales", "name"))
 
-	op.want(http.StatusConflict, "POST "+path+"/restore")
-	op.want(http.StatusNotFound, "POST "+path+"/restore?version=3")
-	assert.Equal(t, []string{"3"}, op.want(http.StatusOK, "POST "+path+"/restore?version=1").column("version"))
-	assert.Equal(t, "first", op.get(path).text("description"))
-	assert.Equal(t, []string{"b", "Hot"}, op.list("/api/resources?folder=sales", "name"))
-	assert.Equal(t, []string{"c"}, op.list("/api/resources?kind=task", "name"))
+	op.Want(http.StatusConflict, "POST "+path+"/restore")
+	op.Want(http.StatusNotFound, "POST "+path+"/restore?version=3")
+	assert.Equal(t, []string{"3"}, op.Want(http.StatusOK, "POST "+path+"/restore?version=1").Column("version"))
+	assert.Equal(t, "first", op.Get(path).Text("description"))
+	assert.Equal(t, []string{"b", "Hot"}, op.List("/api/resources?folder=sales", "name"))
+	assert.Equal(t, []string{"c"}, op.List("/api/resources?kind=task", "name"))
 
-	op.want(http.StatusOK, "DELETE "+path)
-	op.want(http.StatusNotFound, "GET "+path)
-	assert.Equal(t, []string{"b", "c"}, op.list("/api/resources", "name"))
-	assert.Equal(t, []string{"Hot"}, op.list("/api/resources?deleted=true", "name"))
+	op.Want(http.StatusOK, "DELETE "+path)
+	op.Want(http.StatusNotFound, "GET "+path)
+	assert.Equal(t, []string{"b", "c"}, op.List("/api/resources", "name"))
+	assert.Equal(t, []string{"Hot"}, op.List("/api/resources?deleted=true", "name"))
 	assert.Contains(t, s.Run(0, "history", "tag/hot").Stderr, "recycle bin")
 	assert.Contains(t, s.Run(0, "history", "tag/hot", "--version", "2").Stdout, "description: second")
 	s.Run(0, "restore", "tag/hot")
-	assert.Equal(t, "first", op.get(path).text("description"))
+	assert.Equal(t, "first", op.Get(path).Text("description"))
 	s.Run(0, "restore", "tag/hot", "2")
-	assert.Equal(t, "second", op.get(path).text("description"))
+	assert.Equal(t, "second", op.Get(path).Text("description"))
 	s.Run(2, "restore", "tag/hot", "last")
 	s.Run(1, "history", "tag/hot", "--version", "9")
 
 	assert.Equal(t, []string{"resource.restore", "resource.restore", "resource.delete", "resource.restore", "resource.apply", "resource.apply"},
-		root.list("/api/audit?target=tag/hot", "action"))
+		root.List("/api/audit?target=tag/hot", "action"))
 	assert.Regexp(t, `^WHEN .*\n.* operator +resource.delete +tag/Hot\n$`, s.Run(0, "audit", "--actor", "operator", "--action", "resource.delete").Stdout)
 }
 
 func TestARestoreIsRefusedWhereItsReferenceWouldDangle(t *testing.T) {
 	t.Parallel()
-	c := newSite(t, "server").as("admin")
-	c.apply(`{kind: Destination, name: d, spec: {action: tag, with: {tag: t}}}`, audienceWith("a", `{destination: d}`))
-	c.want(http.StatusConflict, "DELETE /api/resources/destination/d")
-	c.want(http.StatusOK, "DELETE /api/resources/audience/a")
-	c.want(http.StatusOK, "DELETE /api/resources/destination/d")
-	assert.Contains(t, c.want(http.StatusUnprocessableEntity, "POST /api/resources/audience/a/restore").text("detail"), "no Destination")
+	c := webtest.NewSite(t, "server").As("admin")
+	c.PostResources(`{kind: Destination, name: d, spec: {action: tag, with: {tag: t}}}`, audienceWith("a", `{destination: d}`))
+	c.Want(http.StatusConflict, "DELETE /api/resources/destination/d")
+	c.Want(http.StatusOK, "DELETE /api/resources/audience/a")
+	c.Want(http.StatusOK, "DELETE /api/resources/destination/d")
+	assert.Contains(t, c.Want(http.StatusUnprocessableEntity, "POST /api/resources/audience/a/restore").Text("detail"), "no Destination")
 }
 
 // A restore goes by way of YAML, in which much text would pass for something else.
 func TestARestoreBringsBackEveryValueAsItWas(t *testing.T) {
 	t.Parallel()
-	c := newSite(t, "server").as("operator")
+	c := webtest.NewSite(t, "server").As("operator")
 	args := map[string]any{"numbers": json.RawMessage(`[12345678901234567890123, 1.50, -0.1, null, true, {}, []]`)}
 	for _, text := range []string{
 		"", " a ", "007", "1e3", "1e999", "0x1F", "1_000", "12345678901234567890123", "true", "no", "null", "~", "<<", "=", "2025-03-01", "- a", "a: b",
@@ -145,11 +147,11 @@ func TestARestoreBringsBackEveryValueAsItWas(t *testing.T) {
 	}
 	encoded, err := json.Marshal(args)
 	require.NoError(t, err)
-	c.apply(`{"kind": "Task", "name": "t", "spec": {"type": "say", "args": ` + string(encoded) + `}}`)
-	before := c.get("/api/resources/task/t").text("spec")
-	require.JSONEq(t, string(encoded), decode[object](t, before).text("args"))
+	c.PostResources(`{"kind": "Task", "name": "t", "spec": {"type": "say", "args": ` + string(encoded) + `}}`)
+	before := c.Get("/api/resources/task/t").Text("spec")
+	require.JSONEq(t, string(encoded), webtest.Decode[webtest.Object](t, before).Text("args"))
 
-	c.want(http.StatusOK, "DELETE /api/resources/task/t")
-	c.want(http.StatusOK, "POST /api/resources/task/t/restore")
-	assert.Equal(t, before, c.get("/api/resources/task/t").text("spec")) // JSONEq would round the numbers
+	c.Want(http.StatusOK, "DELETE /api/resources/task/t")
+	c.Want(http.StatusOK, "POST /api/resources/task/t/restore")
+	assert.Equal(t, before, c.Get("/api/resources/task/t").Text("spec")) // JSONEq would round the numbers
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 const (
@@ -229,25 +230,25 @@ func fill(pattern string) string {
 type parameter struct{ Name, In string }
 
 // described returns the API's patterns, as it describes them, each with its parameters.
-func (c caller) described() map[string][]parameter {
+func described(c webtest.Caller) map[string][]parameter {
 	patterns := map[string][]parameter{}
-	for path, methods := range decode[map[string]map[string]struct{ Parameters []parameter }](c.t, c.get("/api/openapi.json").text("paths")) {
+	for path, methods := range webtest.Decode[map[string]map[string]struct{ Parameters []parameter }](c.T, c.Get("/api/openapi.json").Text("paths")) {
 		for method, operation := range methods {
 			patterns[strings.ToUpper(method)+" "+path] = operation.Parameters
 		}
 	}
-	require.NotEmpty(c.t, patterns)
+	require.NotEmpty(c.T, patterns)
 	return patterns
 }
 
 func TestEachRoleMayCallJustItsRoutes(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
+	s := webtest.NewSite(t, "server")
 	secrets := map[access.Role]string{}
 	for _, role := range []access.Role{viewer, operator, admin} {
-		secrets[role] = s.token(role.String()).Secret
+		secrets[role] = s.Token(role.String())
 	}
-	unlisted := s.bearer(secrets[viewer]).described()
+	unlisted := described(s.Bearer(secrets[viewer]))
 	for _, pattern := range unconnected().Console().Patterns() {
 		unlisted[pattern] = nil
 	}
@@ -255,14 +256,14 @@ func TestEachRoleMayCallJustItsRoutes(t *testing.T) {
 	for _, row := range routes {
 		delete(unlisted, row.pattern)
 		route := fill(row.pattern)
-		for _, stranger := range []caller{s.anybody(), s.bearer("sluice_WRONG"), s.anybody().with("Cookie", "sluice_session="+secrets[admin])} {
-			switch a := stranger.call(route); {
+		for _, stranger := range []webtest.Caller{s.Anybody(), s.Bearer("sluice_WRONG"), s.Anybody().WithHeader("Cookie", "sluice_session="+secrets[admin])} {
+			switch a := stranger.Call(route); {
 			case row.role == anybody:
-				assert.Equal(t, row.status, a.status, route)
-			case a.status == http.StatusSeeOther:
-				assert.Equal(t, "/sign-in?next="+url.QueryEscape(strings.TrimPrefix(route, "GET ")), a.header.Get("Location"))
+				assert.Equal(t, row.status, a.Status, route)
+			case a.Status == http.StatusSeeOther:
+				assert.Equal(t, "/sign-in?next="+url.QueryEscape(strings.TrimPrefix(route, "GET ")), a.Header.Get("Location"))
 			default:
-				assert.Equal(t, http.StatusUnauthorized, a.status, route)
+				assert.Equal(t, http.StatusUnauthorized, a.Status, route)
 			}
 		}
 		for role, secret := range secrets {
@@ -270,8 +271,8 @@ func TestEachRoleMayCallJustItsRoutes(t *testing.T) {
 			if role < row.role {
 				want = http.StatusForbidden
 			}
-			assert.Equal(t, want, s.bearer(secret).call(route).status, "%s, with the token of a %s", route, role)
-			assert.Equal(t, want, s.signIn(secret).call(route).status, "%s, with the session of a %s", route, role)
+			assert.Equal(t, want, s.Bearer(secret).Call(route).Status, "%s, with the token of a %s", route, role)
+			assert.Equal(t, want, s.SignIn(secret).Call(route).Status, "%s, with the session of a %s", route, role)
 		}
 	}
 	assert.Empty(t, unlisted, "these routes need a row in the table")
@@ -288,21 +289,21 @@ func writingRoutes() (found []string) {
 
 func TestAnotherSitesPageCannotPost(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	browser := s.signIn(s.token("admin").Secret)
-	for _, forged := range []caller{
-		browser.with("Sec-Fetch-Site", "cross-site"),
-		browser.with("Sec-Fetch-Site", "same-site"), // another port of this host, which gets the cookie too
-		browser.with("Origin", "https://elsewhere.example"),
-		browser.with("Origin", "null"),
+	s := webtest.NewSite(t, "server")
+	browser := s.SignIn(s.Token("admin"))
+	for _, forged := range []webtest.Caller{
+		browser.WithHeader("Sec-Fetch-Site", "cross-site"),
+		browser.WithHeader("Sec-Fetch-Site", "same-site"), // another port of this host, which gets the cookie too
+		browser.WithHeader("Origin", "https://elsewhere.example"),
+		browser.WithHeader("Origin", "null"),
 	} {
 		for _, route := range writingRoutes() {
-			assert.Contains(t, forged.want(http.StatusForbidden, route).body, "another site")
+			assert.Contains(t, forged.Want(http.StatusForbidden, route).Body, "another site")
 		}
 	}
-	browser.with("Origin", s.url).want(http.StatusSeeOther, "POST /queue/pause")
-	browser.with("Sec-Fetch-Site", "same-origin").want(http.StatusOK, "POST /api/queues/resume")
-	assert.Contains(t, browser.get("/").header.Get("Content-Security-Policy"), "frame-ancestors 'none'")
+	browser.WithHeader("Origin", s.URL).Want(http.StatusSeeOther, "POST /queue/pause")
+	browser.WithHeader("Sec-Fetch-Site", "same-origin").Want(http.StatusOK, "POST /api/queues/resume")
+	assert.Contains(t, browser.Get("/").Header.Get("Content-Security-Policy"), "frame-ancestors 'none'")
 }
 
 // spaces is a body of any length, which counts how much of it was asked for.
@@ -315,17 +316,17 @@ func (s *spaces) ReadAt(p []byte, _ int64) (int, error) {
 
 func TestABodyOverTheLimitIsRefused(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	c := s.as("admin")
+	s := webtest.NewSite(t, "server")
+	c := s.As("admin")
 	for _, route := range writingRoutes() {
 		body := &spaces{}
-		a := c.with("Expect", "100-continue").send(route, io.NewSectionReader(body, 0, 129<<20))
-		assert.Equal(t, http.StatusRequestEntityTooLarge, a.status, route)
+		a := c.WithHeader("Expect", "100-continue").Send(route, io.NewSectionReader(body, 0, 129<<20))
+		assert.Equal(t, http.StatusRequestEntityTooLarge, a.Status, route)
 		assert.Zero(t, body.read, "%s asked for a body that it had been told is too large", route)
 	}
 	for route, limit := range map[string]int{"POST /sign-in": 16 << 10, "POST /api/runs": 1 << 20, "POST /api/resources": 8 << 20} {
 		unannounced := func(length int) int {
-			return c.send(route, io.MultiReader(strings.NewReader(strings.Repeat(" ", length)))).status
+			return c.Send(route, io.MultiReader(strings.NewReader(strings.Repeat(" ", length)))).Status
 		}
 		assert.Equal(t, http.StatusRequestEntityTooLarge, unannounced(limit+1), route)
 		assert.NotEqual(t, http.StatusRequestEntityTooLarge, unannounced(limit), route)
@@ -334,50 +335,50 @@ func TestABodyOverTheLimitIsRefused(t *testing.T) {
 
 func TestAsynqmonShowsTheQueuesAndChangesNone(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "up")
-	c := s.as("admin")
+	s := webtest.NewSite(t, "up")
+	c := s.As("admin")
 	s.Run(0, "task", "enqueue", "say")
-	queues := decode[[]object](t, c.get("/queues/api/queues").text("queues"))
+	queues := webtest.Decode[[]webtest.Object](t, c.Get("/queues/api/queues").Text("queues"))
 	require.NotEmpty(t, queues)
-	queue := "/queues/api/queues/" + queues[0].text("queue")
+	queue := "/queues/api/queues/" + queues[0].Text("queue")
 
 	for _, route := range []string{"POST " + queue + ":pause", "DELETE " + queue} {
-		c.want(http.StatusMethodNotAllowed, route)
+		c.Want(http.StatusMethodNotAllowed, route)
 	}
-	assert.Equal(t, "false", decode[object](t, c.get(queue).text("current")).text("paused"))
-	stranger := s.anybody().with("Accept", "text/html").want(http.StatusSeeOther, "GET /queues/")
-	assert.Equal(t, "/sign-in?next=%2Fqueues%2F", stranger.header.Get("Location"))
+	assert.Equal(t, "false", webtest.Decode[webtest.Object](t, c.Get(queue).Text("current")).Text("paused"))
+	stranger := s.Anybody().WithHeader("Accept", "text/html").Want(http.StatusSeeOther, "GET /queues/")
+	assert.Equal(t, "/sign-in?next=%2Fqueues%2F", stranger.Header.Get("Location"))
 }
 
 func TestAWorkerServesOnlyHealthAndMetrics(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "worker")
-	c := s.as("admin")
+	s := webtest.NewSite(t, "worker")
+	c := s.As("admin")
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
-		s.anybody().get(path)
+		s.Anybody().Get(path)
 	}
 	for _, path := range []string{"/", "/api/runs", "/queues/"} {
-		c.want(http.StatusNotFound, "GET "+path)
+		c.Want(http.StatusNotFound, "GET "+path)
 	}
 }
 
 func TestItIsNotReadyWhileAServerIsDown(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	c := s.as("viewer")
-	ready := func() bool { return c.call("GET /readyz").status == http.StatusOK }
+	s := webtest.NewSite(t, "server")
+	c := s.As("viewer")
+	ready := func() bool { return c.Call("GET /readyz").Status == http.StatusOK }
 
 	require.NoError(t, s.Redis.Crash(t.Context()))
-	assert.Contains(t, c.want(http.StatusServiceUnavailable, "GET /readyz").body, "Redis")
-	assert.Equal(t, "false", c.get("/api/overview").text("redis_up"))
+	assert.Contains(t, c.Want(http.StatusServiceUnavailable, "GET /readyz").Body, "Redis")
+	assert.Equal(t, "false", c.Get("/api/overview").Text("redis_up"))
 	require.NoError(t, s.Redis.Start(t.Context()))
 	testbed.Until(t, "it is ready again", ready)
 
 	name := testbed.Value[string](t, s.DB, `select current_database()`)
 	testbed.Exec(t, testbed.DB(t), `drop database "`+name+`" with (force)`)
-	assert.Contains(t, c.want(http.StatusServiceUnavailable, "GET /readyz").body, "PostgreSQL")
-	c.want(http.StatusServiceUnavailable, "GET /api/runs")
-	c.get("/healthz")
+	assert.Contains(t, c.Want(http.StatusServiceUnavailable, "GET /readyz").Body, "PostgreSQL")
+	c.Want(http.StatusServiceUnavailable, "GET /api/runs")
+	c.Get("/healthz")
 }
 
 func TestItListensOnLoopbackUnlessToldOtherwise(t *testing.T) {

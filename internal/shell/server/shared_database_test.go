@@ -11,6 +11,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 func TestOnlyTheFeaturesWhoseNamesAreTakenAreRefused(t *testing.T) {
@@ -22,13 +23,13 @@ func TestOnlyTheFeaturesWhoseNamesAreTakenAreRefused(t *testing.T) {
 	require.NoError(t, err)
 	testbed.Exec(t, application, `set local idle_in_transaction_session_timeout = 0; lock table `+strings.Join(taken, ", "))
 
-	s := serve(t, site, "up")
-	c := s.as("admin")
+	s := webtest.Serve(t, site, "up")
+	c := s.As("admin")
 	for _, path := range []string{"/", "/api/overview", "/metrics", "/files", "/audiences", "/api/tags", "/api/tags/any/members", "/api/lineage"} {
-		c.get(path)
+		c.Get(path)
 	}
 	for _, path := range []string{"/jobs", "/api/jobs", "/api/companies/1", "/api/datasets/jobs/members/1/tags"} {
-		assert.Contains(t, c.want(http.StatusConflict, "GET "+path).body, "is taken by the table public.", path)
+		assert.Contains(t, c.Want(http.StatusConflict, "GET "+path).Body, "is taken by the table public.", path)
 	}
 	archives := filepath.Join(t.TempDir(), "archives")
 	s.Run(0, "sample", archives, "--days", "1", "--jobs", "20")
@@ -40,7 +41,7 @@ func TestOnlyTheFeaturesWhoseNamesAreTakenAreRefused(t *testing.T) {
 	assert.Regexp(t, `warning +record tables +syncs and imports are refused`, s.Run(3, "doctor").Stdout)
 
 	const audience = `{kind: Audience, name: NAME, spec: {dataset: tasks, rule: {field: id, operator: ">", value: 0}, onEnter: [STEP]}}`
-	c.apply(`{kind: Dataset, name: tasks, spec: {table: task, key: id}}`,
+	c.PostResources(`{kind: Dataset, name: tasks, spec: {table: task, key: id}}`,
 		strings.NewReplacer("NAME", "plain", "STEP", "").Replace(audience),
 		strings.NewReplacer("NAME", "tagger", "STEP", "{action: tag, with: {tag: seen}}").Replace(audience),
 		`{kind: Audience, name: tagged, spec: {dataset: tasks, rule: {field: tags, operator: notNull}}}`)
@@ -57,7 +58,7 @@ func TestOnlyTheFeaturesWhoseNamesAreTakenAreRefused(t *testing.T) {
 		testbed.Exec(t, application, `alter table ? rename to ?`, bun.Ident(name), bun.Ident("app_"+name))
 	}
 	require.NoError(t, application.Commit())
-	c.get("/api/jobs")
+	c.Get("/api/jobs")
 	assert.Contains(t, s.Start("sync", archives).Wait().Stdout, "inserted")
 	assert.Positive(t, testbed.Value[int](t, site.DB, `select count(*) from job`))
 	s.Run(0, "run", "audience/tagged")

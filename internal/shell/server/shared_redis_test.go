@@ -17,20 +17,12 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/timing"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )
 
 const quickScript = `{kind: Script, name: quick, spec: {sql: "select 1"}}`
-
-// monitored returns the figures that asynqmon shows, by queue.
-func (c caller) monitored() map[string]object {
-	queues := map[string]object{}
-	for _, queue := range decode[[]object](c.t, c.get("/queues/api/queues").text("queues")) {
-		queues[queue.text("queue")] = queue
-	}
-	return queues
-}
 
 // besideTables returns a site whose database has an application's tables, each with one row, and nothing of Sluice's yet.
 func besideTables(t *testing.T, names ...string) *testbed.Site {
@@ -55,25 +47,25 @@ func TestItSharesBothServersWithAnAsynqApplication(t *testing.T) {
 	}
 	require.NoError(t, inspector.PauseQueue("say"))
 
-	s := serve(t, site, "up")
-	c := s.as("admin")
-	c.apply(quickScript)
+	s := webtest.Serve(t, site, "up")
+	c := s.As("admin")
+	c.PostResources(quickScript)
 	s.Run(0, "run", "script/quick")
 	s.Run(0, "task", "enqueue", "say")
 	testbed.Until(t, "a tick has gone through", func() bool {
-		ticks, ok := c.monitored()["scheduler"]
-		return ok && ticks.text("processed") != "0"
+		ticks, ok := c.Monitored()["scheduler"]
+		return ok && ticks.Text("processed") != "0"
 	})
-	assert.Len(t, c.monitored(), 3)
-	assert.Equal(t, "false", c.monitored()["say"].text("paused"))
-	c.want(http.StatusNotFound, "GET /queues/api/queues/default/tasks/theirs")
+	assert.Len(t, c.Monitored(), 3)
+	assert.Equal(t, "false", c.Monitored()["say"].Text("paused"))
+	c.Want(http.StatusNotFound, "GET /queues/api/queues/default/tasks/theirs")
 	servers, err := inspector.Servers()
 	require.NoError(t, err)
 	assert.Empty(t, servers, "the application's monitor shows none of Sluice's processes")
 
 	s.Run(0, "queue", "pause")
 	s.Run(0, "run", "script/quick", "--detach")
-	testbed.Until(t, "Redis has the pause", func() bool { return c.monitored()["default"].text("paused") == "true" })
+	testbed.Until(t, "Redis has the pause", func() bool { return c.Monitored()["default"].Text("paused") == "true" })
 	require.NoError(t, inspector.UnpauseQueue("say"), "Sluice has left the application's pause alone")
 	handled := make(chan string, 100)
 	server := asynq.NewServerFromRedisClient(redis, asynq.Config{Queues: theirs, LogLevel: asynq.FatalLevel})
@@ -82,7 +74,7 @@ func TestItSharesBothServersWithAnAsynqApplication(t *testing.T) {
 	for range theirs {
 		assert.Equal(t, "welcome", testbed.Receive(t, handled))
 	}
-	testbed.Until(t, "Sluice's task waits in Redis", func() bool { return c.monitored()["default"].text("pending") == "1" })
+	testbed.Until(t, "Sluice's task waits in Redis", func() bool { return c.Monitored()["default"].Text("pending") == "1" })
 }
 
 // admits reports whether a site's limit of one call an hour admits a call, which then counts.
@@ -102,9 +94,9 @@ func TestACopyOfTheDatabaseSharesARedisWithItsOriginal(t *testing.T) {
 	require.Equal(t, testbed.Value[string](t, original.DB, id), testbed.Value[string](t, copied.DB, id))
 
 	original.Run(0, "task", "enqueue", "say", "--detach")
-	s := serve(t, copied, "up")
+	s := webtest.Serve(t, copied, "up")
 	s.Run(0, "task", "enqueue", "say")
-	assert.Equal(t, "1", serve(t, original, "server").as("viewer").monitored()["say"].text("pending"))
+	assert.Equal(t, "1", webtest.Serve(t, original, "server").As("viewer").Monitored()["say"].Text("pending"))
 	original.Start("worker")
 	testbed.UntilSQL(t, original.DB, `select status = 'FINISHED' from sluice.task`)
 	assert.Equal(t, 1, testbed.Value[int](t, original.DB, `select dispatch from sluice.task`), "its first message reached it")
@@ -133,31 +125,31 @@ func TestItUsesNoKeyOrChannelOutsideItsNamespace(t *testing.T) {
 	redis, prefix := connect.FullClient(testbed.OpenRedis(t, site.Redis.URL())), "sluice:"+testbed.Namespace(t, site.DatabaseURL)+":"
 	require.NoError(t, redis.Do(t.Context(), "acl", "setuser", "default", "resetkeys", "resetchannels", "~"+prefix+"*", "&"+prefix+"*").Err())
 
-	s := serve(t, site, "up")
-	s.process.Logged(prefix)
-	c := s.as("admin")
-	c.get("/readyz")
+	s := webtest.Serve(t, site, "up")
+	s.Process.Logged(prefix)
+	c := s.As("admin")
+	c.Get("/readyz")
 	s.Run(0, "task", "enqueue", "say")
 	for _, taskType := range []string{"asynq:odd", "sluice:odd"} {
 		s.Run(0, "task", "enqueue", taskType, "--detach")
-		assert.Equal(t, "1", c.monitored()[taskType].text("pending"), "a queue whose name looks like a key")
+		assert.Equal(t, "1", c.Monitored()[taskType].Text("pending"), "a queue whose name looks like a key")
 	}
 	for _, path := range []string{"queues/say", "queues/say/active_tasks", "queues/asynq:odd/pending_tasks", "queue_stats", "redis_info"} {
-		c.get("/queues/api/" + path)
+		c.Get("/queues/api/" + path)
 	}
 	testbed.Until(t, "asynqmon shows the processes", func() bool {
-		return strings.Contains(c.get("/queues/api/servers").body, "default@high") &&
-			strings.Contains(c.get("/queues/api/scheduler_entries").body, "SCHEDULER_TICK")
+		return strings.Contains(c.Get("/queues/api/servers").Body, "default@high") &&
+			strings.Contains(c.Get("/queues/api/scheduler_entries").Body, "SCHEDULER_TICK")
 	})
 	assert.ElementsMatch(t, []string{prefix + "bell:0", prefix + "asynq:cancel"}, redis.PubSubChannels(t.Context(), "*").Val())
 
-	c.apply(`{kind: Limit, name: smooth, spec: {calls: 1, per: 1h, smooth: true}}`)
+	c.PostResources(`{kind: Limit, name: smooth, spec: {calls: 1, per: 1h, smooth: true}}`)
 	gate, err := (&limit.Limiter{DB: site.DB, Redis: site.OpenRedis()}).Open(t.Context(), "smooth")
 	require.NoError(t, err)
 	require.NoError(t, gate.Call(t.Context(), time.Minute, func(context.Context) error { return nil }))
 
-	s.process.Signal(syscall.SIGTERM)
-	s.process.Wait()
+	s.Process.Signal(syscall.SIGTERM)
+	s.Process.Wait()
 	denied, err := redis.Do(t.Context(), "acl", "log").Slice()
 	require.NoError(t, err)
 	assert.Empty(t, denied)

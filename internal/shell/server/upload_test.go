@@ -14,14 +14,15 @@ import (
 
 	"github.com/sluice/sluice/internal/feature/tables/archive"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 // allocated is how many bytes the server has allocated since it started.
-func (c caller) allocated() float64 {
-	match := regexp.MustCompile(`(?m)^go_memstats_alloc_bytes_total (\S+)`).FindStringSubmatch(c.call("GET /metrics").body)
-	require.NotNil(c.t, match)
+func allocated(c webtest.Caller) float64 {
+	match := regexp.MustCompile(`(?m)^go_memstats_alloc_bytes_total (\S+)`).FindStringSubmatch(c.Call("GET /metrics").Body)
+	require.NotNil(c.T, match)
 	total, err := strconv.ParseFloat(match[1], 64)
-	require.NoError(c.t, err)
+	require.NoError(c.T, err)
 	return total
 }
 
@@ -35,16 +36,16 @@ const (
 func TestAnUploadOverTheLimitIsNotHeldInMemory(t *testing.T) {
 	t.Parallel()
 	temporary := t.TempDir()
-	c := serve(t, testbed.NewSite(t).With("TMPDIR="+temporary), "server").as("operator")
+	c := webtest.Serve(t, testbed.NewSite(t).With("TMPDIR="+temporary), "server").As("operator")
 	tooMuch := strings.Repeat(" ", archive.MaxUploadBytes+20<<10)
 	for _, upload := range []struct{ route, contentType, start string }{
 		{"POST /api/files", "text/csv", ""}, {"POST /api/files", formType, fileStart}, {"POST /files", formType, formStart + fileStart},
 	} {
-		before := c.allocated()
-		a := c.with("Content-Type", upload.contentType).send(upload.route, io.MultiReader(strings.NewReader(upload.start), strings.NewReader(tooMuch)))
-		assert.Equal(t, http.StatusRequestEntityTooLarge, a.status, upload)
-		assert.Contains(t, a.body, "over the limit of 128", upload)
-		assert.Less(t, c.allocated()-before, float64(archive.MaxUploadBytes/2), upload)
+		before := allocated(c)
+		a := c.WithHeader("Content-Type", upload.contentType).Send(upload.route, io.MultiReader(strings.NewReader(upload.start), strings.NewReader(tooMuch)))
+		assert.Equal(t, http.StatusRequestEntityTooLarge, a.Status, upload)
+		assert.Contains(t, a.Body, "over the limit of 128", upload)
+		assert.Less(t, allocated(c)-before, float64(archive.MaxUploadBytes/2), upload)
 	}
 	left, err := os.ReadDir(temporary)
 	require.NoError(t, err)
@@ -53,10 +54,10 @@ func TestAnUploadOverTheLimitIsNotHeldInMemory(t *testing.T) {
 
 func TestAnUploadThatGoesThroughATemporaryFileIsStoredWhole(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "server")
-	form := s.as("operator").with("Content-Type", formType)
+	s := webtest.NewSite(t, "server")
+	form := s.As("operator").WithHeader("Content-Type", formType)
 	content := "job_id,name\n" + strings.Repeat("1,Cook\n", 17<<20/7)
-	form.want(http.StatusAccepted, "POST /api/files?type=job", fileStart, content, formEnd)
-	form.want(http.StatusSeeOther, "POST /files?type=job", formStart, fileStart, content, formEnd)
+	form.Want(http.StatusAccepted, "POST /api/files?type=job", fileStart, content, formEnd)
+	form.Want(http.StatusSeeOther, "POST /files?type=job", formStart, fileStart, content, formEnd)
 	assert.Equal(t, len(content), testbed.Value[int](t, s.DB, `select sum(length(content)) from sluice.file`), "both are the same file")
 }
