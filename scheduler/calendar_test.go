@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/marktest"
 	"github.com/sluice/sluice/scheduler/calendar"
 )
 
@@ -79,14 +80,14 @@ func TestAFileOfDatesThatIsUnclearIsRefused(t *testing.T) {
 
 func TestAYearThatIsNotPublishedIsWarnedOf(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := marktest.NewSite(t)
 	result := s.Run(0, "calendar", "import", "cn", s.File("2026.json", springFestival), s.File("2099.json", `{"year": 2099, "papers": [], "days": []}`))
 	assert.Contains(t, result.Stdout, "9 days off, 2 working days")
 	assert.Contains(t, result.Stderr, "2099.json has no days")
 	const warning = "calendar/cn has no entries for 20"
 	assert.Contains(t, s.Apply(0, marker("s", "schedule: {every: 1d, calendar: cn}")).Stderr, warning)
-	assert.Contains(t, s.Run(0, "next", "script/s", "--from", "2099-01-01").Stderr, warning+"99")
-	assert.NotContains(t, s.Run(0, "next", "script/s", "--from", "2026-01-01").Stderr, warning)
+	assert.Contains(t, s.Run(0, "next", "marker/s", "--from", "2099-01-01").Stderr, warning+"99")
+	assert.NotContains(t, s.Run(0, "next", "marker/s", "--from", "2026-01-01").Stderr, warning)
 	assert.Contains(t, s.Start("doctor").Wait().Stdout, warning)
 }
 
@@ -106,10 +107,12 @@ func TestImportsAtTheSameTimeLoseNoDay(t *testing.T) {
 
 func TestApplyingACalendarKeepsItsImportedDays(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	apply := func(days string) testbed.Result { return s.Apply(0, document("Calendar", "cn", "days: ["+days+"]")) }
+	s := marktest.NewSite(t)
+	apply := func(days string) testbed.Result {
+		return s.Apply(0, marktest.Document("Calendar", "cn", "days: ["+days+"]"))
+	}
 	stored := func() []string {
-		return s.texts(`select concat_ws(' ', substr(day ->> 'date', 6), day ->> 'isOffDay') from sluice.resource, jsonb_array_elements(spec -> 'days') day`)
+		return s.Texts(`select concat_ws(' ', substr(day ->> 'date', 6), day ->> 'isOffDay') from sluice.resource, jsonb_array_elements(spec -> 'days') day`)
 	}
 	const file = `{date: 2026-12-25, isOffDay: true}, {date: 2026-10-10, isOffDay: true}`
 	apply(file)
@@ -132,7 +135,7 @@ func TestApplyingACalendarKeepsItsImportedDays(t *testing.T) {
 	apply(`{date: 2026-10-01, isOffDay: false}`)
 	assert.Equal(t, []string{"10-01 false", "10-10 false"}, stored(), "the file drops its own days, and overrules an imported one")
 
-	s.upgrade()
+	s.Upgrade()
 	assert.Contains(t, apply(`{date: 2026-10-01, isOffDay: false}`).Stderr, "once with that day and then without it")
 	apply("")
 	assert.Equal(t, []string{"10-10 false"}, stored(), "an older day counts as imported until a file lists it")

@@ -1,0 +1,33 @@
+// Package e2e_test holds the tests that need the whole program: those that walk every route, page, kind or command, and those
+// of several features together. A test of one feature is in that feature's folder.
+package e2e_test
+
+import (
+	"log/slog"
+	"slices"
+	"testing"
+
+	"github.com/sluice/sluice/internal/feature/audiences"
+	"github.com/sluice/sluice/internal/feature/endpoints"
+	"github.com/sluice/sluice/internal/feature/flows"
+	"github.com/sluice/sluice/internal/feature/graphs"
+	"github.com/sluice/sluice/internal/feature/pipelines"
+	"github.com/sluice/sluice/internal/feature/scripts"
+	"github.com/sluice/sluice/internal/feature/tables"
+	"github.com/sluice/sluice/internal/platform/settings"
+	"github.com/sluice/sluice/internal/shell/program"
+	"github.com/sluice/sluice/internal/shell/program/programtest"
+	"github.com/sluice/sluice/internal/testbed/webtest"
+)
+
+// features are those of the real binary, which a test in the root package checks.
+var features = []program.Constructor{tables.New, audiences.New, scripts.New, flows.New, graphs.New, pipelines.New, endpoints.New}
+
+func TestMain(m *testing.M) {
+	programtest.Main(m, append(slices.Clone(features), webtest.Handlers)...)
+}
+
+// unconnected is the whole program, for a test to list what it has.
+func unconnected() *program.Program {
+	return program.New(settings.Settings{}, slog.New(slog.DiscardHandler), features...)
+}
