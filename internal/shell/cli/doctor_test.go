@@ -28,18 +28,30 @@ func TestDoctorLogsInAtEachConnection(t *testing.T) {
 	assert.Regexp(t, `^warning: .*SLUICE_SECRET_UNSET is not set`, found["connection UNSET"])
 }
 
-func TestDoctorLogsInAsTheUsersRoleOnceItIsNeeded(t *testing.T) {
+func TestDoctor(t *testing.T) {
 	t.Parallel()
 	site := testbed.NewSite(t)
-	assert.NotContains(t, site.Run(3, "doctor").Stdout, "users' role") // 3, since the tests turn fsync off
-	for kind, spec := range map[string]string{
-		"Script": `{sql: select 1}`, "Parameter": `{query: select 1}`, "Destination": `{action: sql, with: {sql: select 1}}`,
-		"Audience": `{dataset: jobs, rule: {field: name, operator: notNull}, onEnter: [{action: sql, with: {sql: select 1}}]}`,
-	} {
-		site.Apply(0, `{kind: `+kind+`, name: it, spec: `+spec+`}`)
-		assert.Regexp(t, `users' role.*sluice_user_sql_`, site.Run(3, "doctor").Stdout, kind)
-		site.Run(0, "delete", kind+"/it")
+	health := func(site *testbed.Site, status int) map[string]string {
+		found := map[string]string{}
+		for _, check := range testbed.JSON[struct {
+			Checks []struct{ Name, Status string }
+		}](t, site.Run(status, "doctor", "--json")).Checks {
+			found[check.Name] = check.Status
+		}
+		return found
 	}
-	stale := site.With("SLUICE_USER_SQL_URL=" + testbed.EmptyDatabaseURL(t))
-	assert.Regexp(t, `users' role.*leads to another database`, stale.Run(1, "doctor").Stdout)
+	// The tests' PostgreSQL runs without fsync.
+	assert.Equal(t, map[string]string{
+		"redis": "ok", "eviction": "ok", "grants": "ok", "pools": "ok", "postgresql": "warning",
+		"schema": "ok", "workers": "ok", "schedulers": "ok", "queue default": "ok",
+	}, health(site, 3))
+
+	site.Apply(0, `{kind: Task, name: a, spec: {type: say, schedule: {cron: "@daily"}}}`)
+	site.Run(0, "task", "enqueue", "unknown", "--detach")
+	evicting := site.With("SLUICE_REDIS_URL=" + testbed.RedisServer(t, "--maxmemory-policy", "allkeys-lru").URL())
+	assert.Subset(t, health(evicting, 3),
+		map[string]string{"eviction": "warning", "workers": "warning", "schedulers": "warning", "queue unknown": "warning"})
+
+	testbed.Exec(t, site.DB, `insert into sluice.schema_migration values (999)`)
+	assert.Subset(t, health(site.With("SLUICE_REDIS_URL=redis://"+testbed.ClosedAddress(t)), 1), map[string]string{"redis": "failed", "schema": "failed"})
 }

@@ -49,7 +49,7 @@ func TestRetry(t *testing.T) {
 	again := testbed.JSON[run](t, good.Run(0, "runs", "retry", failed.RunID, "--json"))
 	assert.Equal(t, []string{"succeeded", "retry", failed.RunID}, []string{again.Status, again.Trigger, again.CauseID})
 
-	site.Run(0, "apply", "-f", write(t, "t.yaml", []byte(`{kind: Task, name: patient, spec: {type: moody, policy: {retry: {delay: 1d}}}}`)))
+	site.Apply(0, `{kind: Task, name: patient, spec: {type: moody, policy: {retry: {delay: 1d}}}}`)
 	waiting := site.Start("run", "task/patient")
 	testbed.UntilSQL(t, site.DB, `select exists (select from sluice.task where status = 'ERROR')`)
 	waiting.Signal(syscall.SIGINT)

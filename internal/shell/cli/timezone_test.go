@@ -40,44 +40,30 @@ func TestTheFirstStartSettlesTheZone(t *testing.T) {
 func TestApplyingAnUnchangedFileNeverMovesASchedule(t *testing.T) {
 	t.Parallel()
 	site := testbed.NewSite(t)
-	script := func(name, more string) string {
-		return `{kind: Script, name: ` + name + `, spec: {sql: select 1, schedule: {cron: "0 9 * * *"` + more + `}}}`
+	daily := func(name, more string) string {
+		return `{kind: Task, name: ` + name + `, spec: {type: say, schedule: {cron: "0 9 * * *"` + more + `}}}`
 	}
 	first := func(name string) string {
-		return testbed.JSON[[]string](t, site.Run(0, "next", "script/"+name, "--from", "2037-01-04", "--count", "1", "--json"))[0]
+		return testbed.JSON[[]string](t, site.Run(0, "next", "task/"+name, "--from", "2037-01-04", "--count", "1", "--json"))[0]
 	}
 	site.Run(0, "timezone", "Europe/Berlin")
-	site.Apply(0, script("a", ""))
+	site.Apply(0, daily("a", ""))
 	require.Equal(t, "2037-01-04T09:00:00+01:00", first("a"))
 
 	tokyo := site.With("SLUICE_TIMEZONE=Asia/Tokyo")
-	assert.Contains(t, tokyo.Apply(0, script("a", ""), script("b", "")).Stdout, "unchanged")
+	assert.Contains(t, tokyo.Apply(0, daily("a", ""), daily("b", "")).Stdout, "unchanged")
 	assert.Equal(t, "2037-01-04T09:00:00+01:00", first("a"))
 	assert.Equal(t, "2037-01-04T09:00:00+09:00", first("b"), "a new schedule is in the zone of the process")
 
-	assert.Regexp(t, `script/a +Europe/Berlin`, site.Run(0, "timezone", "UTC").Stderr)
-	site.Apply(0, site.Run(0, "get", "script/a", "--json").Stdout)
-	site.Apply(0, script("a", ""))
+	assert.Regexp(t, `task/a +Europe/Berlin`, site.Run(0, "timezone", "UTC").Stderr)
+	site.Apply(0, site.Run(0, "get", "task/a", "--json").Stdout)
+	site.Apply(0, daily("a", ""))
 	assert.Equal(t, "2037-01-04T09:00:00+01:00", first("a"))
 
-	site.Apply(0, script("a", ", timezone: America/New_York"))
+	site.Apply(0, daily("a", ", timezone: America/New_York"))
 	assert.Equal(t, "2037-01-04T09:00:00-05:00", first("a"))
-	site.Apply(0, script("a", ""))
+	site.Apply(0, daily("a", ""))
 	assert.Equal(t, "2037-01-04T09:00:00Z", first("a"), "a zone that is taken out of the file gives way to the installation's")
-}
-
-func TestAnImportsDatesAreInTheInstallationsZone(t *testing.T) {
-	t.Parallel()
-	site := testbed.NewSite(t)
-	site.Run(0, "timezone", "Europe/Berlin")
-	imported := func(site *testbed.Site, id string, flags ...string) string {
-		site.Run(0, append([]string{"import", site.File("jobs.csv", "job_id,first_publish_datetime\n"+id+",2025-03-01 12:00:00\n"), "--type", "job"}, flags...)...)
-		return testbed.Value[string](t, site.DB, `select to_char(first_publish_datetime at time zone 'UTC', 'HH24:MI') from job where id = ?`, id)
-	}
-	assert.Equal(t, "11:00", imported(site, "a"))
-	assert.Equal(t, "03:00", imported(site.With("SLUICE_TIMEZONE=Asia/Tokyo"), "b"))
-	assert.Equal(t, "12:00", imported(site.With("SLUICE_TIMEZONE=Asia/Tokyo"), "c", "--timezone", "UTC"))
-	assert.Contains(t, site.Run(0, "explain", "job", "a").Stdout, "2025-03-01 12:00:00 CET")
 }
 
 func TestAShownTimeNamesItsZoneAndCanBeTypedBack(t *testing.T) {

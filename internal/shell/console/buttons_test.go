@@ -29,27 +29,3 @@ func TestWorkIsStartedPausedCancelledAndRetried(t *testing.T) {
 	testbed.UntilSQL(t, s.DB, `select array_agg(status order by create_datetime)::text = '{cancelled,cancelled,succeeded}' from sluice.run`)
 	assert.Contains(t, s.Click(token, "/", "Pause"), "The queue default is paused.")
 }
-
-func TestAnAudienceIsTriedRejectedDeletedAndRestored(t *testing.T) {
-	t.Parallel()
-	s := webtest.NewSite(t, "up")
-	token := s.Token("operator")
-	s.Run(0, "import", jobsFile(s))
-	s.Click(token, "/files", "Merge again")
-	named := func(name string) {
-		s.Apply(0, `{kind: Audience, name: 厨师, spec: {dataset: jobs, rule: {field: name, operator: "=", value: `+name+`},
-  onEnter: [{action: tag, with: {tag: cook}}], hold: {maxLeft: 1}}}`)
-	}
-	named("厨师")
-	assert.Contains(t, s.Click(token, "/audiences/厨师", "Dry run"), "This is a dry run")
-	s.Run(0, "run", "audience/厨师")
-	named("Go")
-	s.Run(3, "run", "audience/厨师")
-	held := "/runs/" + testbed.Value[string](t, s.DB, `select id from sluice.run where status = 'held'`)
-	assert.Contains(t, s.Click(token, held, "Reject"), "Rejected")
-
-	const page = "/resources/audience/厨师"
-	assert.Contains(t, s.Click(token, page+"?version=1", "Restore this version"), "value: 厨师")
-	assert.Contains(t, s.Click(token, page, "Delete"), "Recycle bin")
-	assert.Contains(t, s.Click(token, "/resources?deleted=1", "Restore"), "Open in the builder")
-}

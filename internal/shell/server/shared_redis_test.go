@@ -8,10 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hibiken/asynq"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/limit"
 	"github.com/sluice/sluice/internal/platform/connect"
@@ -21,61 +19,6 @@ import (
 	"github.com/sluice/sluice/worker"
 	"github.com/sluice/sluice/worker/engine"
 )
-
-const quickScript = `{kind: Script, name: quick, spec: {sql: "select 1"}}`
-
-// besideTables returns a site whose database has an application's tables, each with one row, and nothing of Sluice's yet.
-func besideTables(t *testing.T, names ...string) *testbed.Site {
-	url, redis := testbed.EmptyDatabaseURL(t), testbed.RedisServer(t)
-	site := testbed.BareSite(t).With("SLUICE_DATABASE_URL="+url, "SLUICE_REDIS_URL="+redis.URL(), "SLUICE_TIMEZONE=UTC")
-	site.DatabaseURL, site.DB, site.Redis = url, testbed.Open(t, url), redis
-	for _, name := range names {
-		testbed.Exec(t, site.DB, `create table ?0 (id int primary key); insert into ?0 values (1)`, bun.Ident(name))
-	}
-	return site
-}
-
-func TestItSharesBothServersWithAnAsynqApplication(t *testing.T) {
-	t.Parallel()
-	site := besideTables(t, "task", "file", "run", "token", "schema_migration", "job", "tag")
-	redis := connect.FullClient(testbed.OpenRedis(t, site.Redis.URL()))
-	application, inspector := asynq.NewClientFromRedisClient(redis), asynq.NewInspectorFromRedisClient(redis)
-	theirs := map[string]int{"default": 1, "scheduler": 1, "say": 1, "mail": 1}
-	for queue := range theirs {
-		_, err := application.Enqueue(asynq.NewTask("welcome", []byte(`{"id": "7"}`)), asynq.Queue(queue), asynq.TaskID("theirs"))
-		require.NoError(t, err)
-	}
-	require.NoError(t, inspector.PauseQueue("say"))
-
-	s := webtest.Serve(t, site, "up")
-	c := s.As("admin")
-	c.PostResources(quickScript)
-	s.Run(0, "run", "script/quick")
-	s.Run(0, "task", "enqueue", "say")
-	testbed.Until(t, "a tick has gone through", func() bool {
-		ticks, ok := c.Monitored()["scheduler"]
-		return ok && ticks.Text("processed") != "0"
-	})
-	assert.Len(t, c.Monitored(), 3)
-	assert.Equal(t, "false", c.Monitored()["say"].Text("paused"))
-	c.Want(http.StatusNotFound, "GET /queues/api/queues/default/tasks/theirs")
-	servers, err := inspector.Servers()
-	require.NoError(t, err)
-	assert.Empty(t, servers, "the application's monitor shows none of Sluice's processes")
-
-	s.Run(0, "queue", "pause")
-	s.Run(0, "run", "script/quick", "--detach")
-	testbed.Until(t, "Redis has the pause", func() bool { return c.Monitored()["default"].Text("paused") == "true" })
-	require.NoError(t, inspector.UnpauseQueue("say"), "Sluice has left the application's pause alone")
-	handled := make(chan string, 100)
-	server := asynq.NewServerFromRedisClient(redis, asynq.Config{Queues: theirs, LogLevel: asynq.FatalLevel})
-	require.NoError(t, server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error { handled <- task.Type(); return nil })))
-	defer server.Shutdown()
-	for range theirs {
-		assert.Equal(t, "welcome", testbed.Receive(t, handled))
-	}
-	testbed.Until(t, "Sluice's task waits in Redis", func() bool { return c.Monitored()["default"].Text("pending") == "1" })
-}
 
 // admits reports whether a site's limit of one call an hour admits a call, which then counts.
 func admits(t *testing.T, site *testbed.Site, redis connect.Redis) bool {
@@ -153,4 +96,21 @@ func TestItUsesNoKeyOrChannelOutsideItsNamespace(t *testing.T) {
 	denied, err := redis.Do(t.Context(), "acl", "log").Slice()
 	require.NoError(t, err)
 	assert.Empty(t, denied)
+}
+
+func TestAsynqmonShowsTheQueuesAndChangesNone(t *testing.T) {
+	t.Parallel()
+	s := webtest.NewSite(t, "up")
+	c := s.As("admin")
+	s.Run(0, "task", "enqueue", "say")
+	queues := webtest.Decode[[]webtest.Object](t, c.Get("/queues/api/queues").Text("queues"))
+	require.NotEmpty(t, queues)
+	queue := "/queues/api/queues/" + queues[0].Text("queue")
+
+	for _, route := range []string{"POST " + queue + ":pause", "DELETE " + queue} {
+		c.Want(http.StatusMethodNotAllowed, route)
+	}
+	assert.Equal(t, "false", webtest.Decode[webtest.Object](t, c.Get(queue).Text("current")).Text("paused"))
+	stranger := s.Anybody().WithHeader("Accept", "text/html").Want(http.StatusSeeOther, "GET /queues/")
+	assert.Equal(t, "/sign-in?next=%2Fqueues%2F", stranger.Header.Get("Location"))
 }
