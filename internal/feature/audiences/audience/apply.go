@@ -101,7 +101,7 @@ func apply(ctx context.Context, tx worker.Tx, sel, last *selection, runID string
 	now := &sel.snapshot
 	added := func(event actions.Event) any { return pgdialect.Array(now.addedSince(&last.snapshot, event)) }
 	steps := func(event actions.Event) any { return pgdialect.Array(now.stepIDs(event)) }
-	_, err := tx.ExecContext(ctx, `set local enable_nestloop = on; set local jit = off;`+applying, sel.AudienceID, sel.ID, runID,
+	_, err := tx.ExecContext(ctx, `set local enable_nestloop = on; set local jit = off;`+advanceSequenceSQL+applying, sel.AudienceID, sel.ID, runID,
 		steps(actions.Left), steps(actions.Entered), steps(actions.Matched), added(actions.Entered),
 		now.keepsMembers(), now.readsRecords() && !last.snapshot.readsRecords(), added(actions.Left))
 	if err == nil {

@@ -122,6 +122,9 @@ func (c *courier) replaceRecords(ctx context.Context, conn *pgx.Conn, keys []str
 	if err != nil {
 		return err
 	}
+	if _, err := conn.Exec(ctx, advanceSequenceSQL); err != nil {
+		return err
+	}
 	batch := &pgx.Batch{}
 	batch.Queue(`
 		update sluice.delivery set record = (select record from sluice.selection_member where selection_id = delivery.record_id and key = delivery.key)
