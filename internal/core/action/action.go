@@ -1,7 +1,10 @@
-// Package action has Sluice's own actions, the catalogue of all that a binary has, and the kind Destination.
+// Package action has the built-in actions, the catalogue of a binary's actions, and the kind Destination.
+//
+// Configuring an action makes no call. A member's values and parameters are always bound or escaped, and never read as a template or as SQL.
 package action
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -39,16 +42,16 @@ type Pacing struct {
 
 // Traits are what Sluice knows of a configured action beyond its calls.
 type Traits struct {
-	// Target is what it acts on. While that stays the same, a step is the same step.
+	// Target is what the action acts on. A step keeps its identity while its target stays the same.
 	Target string
-	// Local is set where it only writes tags: operators may use it, and it reads no record.
+	// Local is set if the action only writes tags. Operators may use such an action, and it reads no record.
 	Local      bool
 	Connection string
 	// SQL is its statement, if it has one.
 	SQL string
 	// Names are the values that its body or its statement names, such as record.city.
 	Names []string
-	// OnlyNames is set where it reads no other value. The standard body and a user's action get them all.
+	// OnlyNames is set if the action reads no value but those in Names. The standard body and a user's action get all values.
 	OnlyNames bool
 }
 
@@ -90,27 +93,27 @@ func (c Catalogue) Register(all ...actions.Action) error {
 	return nil
 }
 
-// Configure makes no call. What is wrong with the spec is a fieldError where its place is known. params is nil before
-// a run, when the result serves only for its traits.
+// Configure prepares the action of a spec, and makes no call. Its error names the field that is wrong. params is nil outside
+// a run, and the result then serves only for its traits.
 func (c Catalogue) Configure(spec Spec, params placeholder.Values) (*Configured, error) {
 	action := c[spec.Action]
 	if action == nil {
-		return nil, wrong("action", "%q is not an action here: choose one of %s, or run every process as the binary that has it",
+		return nil, invalidField("action", "%q is not an action here: choose one of %s, or run every process as the binary that has it",
 			spec.Action, strings.Join(slices.Sorted(maps.Keys(c)), ", "))
 	}
 	with, configured := map[string]json.RawMessage{}, &Configured{}
 	if len(spec.With) > 0 && json.Unmarshal(spec.With, &with) != nil {
-		return nil, wrong("with", "expected fields (name: value)")
+		return nil, invalidField("with", "expected fields (name: value)")
 	}
 	p := &configured.Pacing
-	if err := errors.Join(take(with, "limit", &p.Limit), take(with, "batch", &p.Batch),
-		take(with, "concurrency", &p.Concurrency), take(with, "timeout", &p.Timeout)); err != nil {
+	if err := errors.Join(decodePacing(with, "limit", &p.Limit), decodePacing(with, "batch", &p.Batch),
+		decodePacing(with, "concurrency", &p.Concurrency), decodePacing(with, "timeout", &p.Timeout)); err != nil {
 		return nil, err
 	}
 	configured.Target = Target(spec)
 	var err error
 	if configured.Caller, err = configure(action, json.RawMessage(configured.Target), params); err != nil {
-		return nil, placed(err)
+		return nil, withField(err)
 	}
 	if builtin, ok := configured.Caller.(interface{ traits() Traits }); ok {
 		configured.Traits = builtin.traits()
@@ -122,14 +125,14 @@ func (c Catalogue) Configure(spec Spec, params placeholder.Values) (*Configured,
 	p.Timeout = cmp.Or(p.Timeout, timing.Duration(defaultTimeout.String()))
 	switch {
 	case p.Batch < 1 || p.Batch > maxBatch:
-		return nil, wrong("with.batch", "it must be from 1 to %d", maxBatch)
+		return nil, invalidField("with.batch", "it must be from 1 to %d", maxBatch)
 	case p.Concurrency < 1 || p.Concurrency > maxConcurrency:
-		return nil, wrong("with.concurrency", "it must be from 1 to %d", maxConcurrency)
+		return nil, invalidField("with.concurrency", "it must be from 1 to %d", maxConcurrency)
 	}
 	return configured, nil
 }
 
-// configure gives a user's action its `with` with the values in it. Sluice's own bind them where they use them.
+// configure fills the parameters into the `with` of a user's action. A built-in action gets them separately, and binds or escapes them.
 func configure(action actions.Action, with json.RawMessage, params placeholder.Values) (actions.Caller, error) {
 	if own, ok := action.(interface {
 		bind(json.RawMessage, placeholder.Values) (actions.Caller, error)
@@ -143,10 +146,10 @@ func configure(action actions.Action, with json.RawMessage, params placeholder.V
 	return caller, err
 }
 
-// Target is the Traits.Target of a user's action: all of its `with` but the pacing. It needs no catalogue.
+// Target returns the Traits.Target of a user's action, which is all of its `with` but the pacing. It needs no catalogue.
 func Target(spec Spec) string { return withoutPacing(spec) }
 
-// Content is the part of `with` that decides what a call says, with the parameters' values in it.
+// Content returns the part of `with` that decides a call's content, followed by the values of the parameters that it names.
 func Content(spec Spec, params placeholder.Values) string {
 	var credentials []string
 	if spec.Action == httpName {
@@ -170,16 +173,36 @@ func withoutPacing(spec Spec, others ...string) string {
 	return string(own)
 }
 
-func take(with map[string]json.RawMessage, key string, into any) error {
+func decodePacing(with map[string]json.RawMessage, key string, into any) error {
 	value, given := with[key]
 	if !given {
 		return nil
 	}
 	err := json.Unmarshal(value, into)
 	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped {
-		return wrong("with."+key, "%s is not what it takes: limit is a name, batch and concurrency are numbers, and timeout is written 10s", value)
+		return invalidField("with."+key, "%s is not what it takes: limit is a name, batch and concurrency are numbers, and timeout is written 10s", value)
 	} else if err != nil {
-		return wrong("with."+key, "%s", err)
+		return invalidField("with."+key, "%s", err)
 	}
 	return nil
+}
+
+// builtin is a built-in action whose `with` is decoded into a C.
+type builtin[C any] struct {
+	name      string
+	configure func(C, placeholder.Values) (actions.Caller, error)
+}
+
+func (b builtin[C]) Name() string { return b.name }
+
+func (b builtin[C]) Configure(with json.RawMessage) (actions.Caller, error) { return b.bind(with, nil) }
+
+func (b builtin[C]) bind(with json.RawMessage, params placeholder.Values) (actions.Caller, error) {
+	var config C
+	decoder := json.NewDecoder(bytes.NewReader(with))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&config); err != nil {
+		return nil, err
+	}
+	return b.configure(config, params)
 }

@@ -21,7 +21,7 @@ import (
 
 const httpName = "http"
 
-// The transport goes on connecting after the call that asked for it has timed out.
+// connectTimeout is needed because the transport goes on connecting after the call has timed out.
 const connectTimeout = 30 * time.Second
 
 var origin = regexp.MustCompile(`^\w+://[^/?#]+`)
@@ -35,7 +35,7 @@ type httpConfig struct {
 	Body   json.RawMessage `json:"body"`
 }
 
-// NewTransport returns one that keeps a connection for each call that may be under way.
+// NewTransport returns an HTTP transport that keeps an idle connection for each call that a task may make at once.
 func NewTransport() *http.Transport {
 	transport := connect.NewTransport(connectTimeout)
 	transport.MaxIdleConnsPerHost, transport.MaxResponseHeaderBytes = maxConcurrency, 64<<10
@@ -51,7 +51,7 @@ func HTTP(transport http.RoundTripper, secrets secret.Store) actions.Action {
 		}
 		body, err := parseTemplate(config.Body)
 		if err != nil {
-			return nil, wrong("with.body", "%s", err)
+			return nil, invalidField("with.body", "%s", err)
 		}
 		resolve := sync.OnceValues(func() (webhook.Receiver, error) {
 			return webhook.Config{URL: config.URL, Headers: config.Headers, Secret: config.Secret, Params: params}.Resolve(secrets)
@@ -62,20 +62,20 @@ func HTTP(transport http.RoundTripper, secrets secret.Store) actions.Action {
 
 func (c httpConfig) check() error {
 	if url := string(c.URL); placeholder.In(url) && (!origin.MatchString(url) || placeholder.In(origin.FindString(url))) {
-		return wrong("with.url", "a parameter may be in its path or its query, and not choose the server: operators set parameters")
+		return invalidField("with.url", "a parameter may be in its path or its query, and not choose the server: operators set parameters")
 	}
 	if err := webhook.CheckURL(c.URL); err != nil {
-		return wrong("with.url", "%s", err)
+		return invalidField("with.url", "%s", err)
 	}
 	if strings.Contains(string(c.URL), "{{") {
-		return wrong("with.url", "only the body may name a member's values")
+		return invalidField("with.url", "only the body may name a member's values")
 	}
 	if !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, c.Method) {
-		return wrong("with.method", "choose POST, PUT, PATCH or DELETE")
+		return invalidField("with.method", "choose POST, PUT, PATCH or DELETE")
 	}
 	for name, value := range c.Headers {
 		if err := webhook.CheckHeader(name, value); err != nil {
-			return wrong("with.headers."+name, "%s", err)
+			return invalidField("with.headers."+name, "%s", err)
 		}
 	}
 	return nil

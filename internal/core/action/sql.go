@@ -40,7 +40,7 @@ func SQL(connections *connection.Service) actions.Action {
 			err = connection.ErrSecretInSQL
 		}
 		if err != nil {
-			return nil, wrong("with.sql", "%s", err)
+			return nil, invalidField("with.sql", "%s", err)
 		}
 		return &sqlCaller{sqlConfig: config, named: names, params: params, connections: connections, turn: make(chan struct{}, 1)}, nil
 	}}
@@ -77,7 +77,7 @@ func (s *sqlCaller) connect(ctx context.Context) error {
 		return err
 	}
 	if s.statement, err = s.parse(database.Dialect()); err != nil {
-		return wrong("with.sql", "for %s, %s", database.Dialect().Name, err)
+		return invalidField("with.sql", "for %s, %s", database.Dialect().Name, err)
 	}
 	s.database = database
 	return nil

@@ -30,7 +30,7 @@ func tagging(name string, datasets *dataset.Service, change func(tag.Giver, cont
 	return builtin[tagger]{name, func(t tagger, params placeholder.Values) (actions.Caller, error) {
 		t.Tag = params.Expand(t.Tag, placeholder.Verbatim)
 		if err := tag.CheckName(t.Tag); err != nil {
-			return nil, wrong("with.tag", "%s", err)
+			return nil, invalidField("with.tag", "%s", err)
 		}
 		t.datasets, t.change = datasets, change
 		return t, nil

@@ -23,7 +23,7 @@ type Provider interface {
 	TagNames(ctx context.Context, db bun.IDB) (table bun.Safe, err error)
 }
 
-// Builtin is a table of Sluice's own database, as a dataset. It is read with Sluice's own rights.
+// Builtin is a table of Sluice's own database that is offered as a dataset. It is read with Sluice's own rights.
 type Builtin struct {
 	// Name is in lower case.
 	Name, Table, Key string

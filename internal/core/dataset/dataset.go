@@ -1,11 +1,12 @@
-// Package dataset reads the records that a rule matches, from any driver, as a stream.
+// Package dataset streams the records that a rule matches, from any driver.
 //
-// A Reader sees one snapshot from Open to Close, where its server has them. A scan that returns no error was whole. Only
+// A Reader sees one snapshot from Open to Close, if its server has snapshots. A scan that returns no error was complete. Only
 // declared fields reach a query, and every value is bound.
 package dataset
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,7 +23,7 @@ import (
 	"github.com/sluice/sluice/migrations"
 )
 
-// KindName is that of the kind Dataset.
+// KindName is the name of the kind Dataset.
 const KindName = "Dataset"
 
 // TagsField is the list field that every dataset has: the tags that its members hold.
@@ -62,7 +63,7 @@ func (s *Service) Load(ctx context.Context, resources bun.IDB, name string) (Dat
 	return Dataset{name, *spec}, nil
 }
 
-// Recorded names those of a dataset's fields that a record holds: not the lists of tags that Sluice adds.
+// Recorded returns the names of the fields that a record holds. Those are all but the lists of tags that Sluice adds.
 func Recorded(fields []rule.Field) []string {
 	var names []string
 	for _, field := range fields {
@@ -82,11 +83,11 @@ type Query struct {
 	Records bool
 	// Limit, if set, is the most rows wanted.
 	Limit int
-	// Probes are evaluated on each row, and narrow nothing.
+	// Probes are conditions whose result is returned for each row. They do not filter the rows.
 	Probes []rule.Condition
 }
 
-// Row is a match. Its bytes are valid until the next.
+// Row is a matching row. Its bytes are valid until the next row.
 type Row struct {
 	Key    []byte // as text; nil for NULL
 	Record []byte // a JSON object
@@ -114,7 +115,7 @@ type Opener func(ctx context.Context, url string, d Dataset, zone *time.Location
 // Service opens datasets.
 type Service struct {
 	Connections *connection.Service
-	// Drivers are those beside postgres, which also reads Sluice's own database.
+	// Drivers open the datasets of every driver but postgres, which is built in because it also reads Sluice's own database.
 	Drivers map[connection.Driver]Opener
 	// Providers have the built-in datasets.
 	Providers []Provider
@@ -136,7 +137,7 @@ func (s *Service) Open(ctx context.Context, own bun.IDB, d Dataset, zone *time.L
 		return nil, fmt.Errorf("dataset/%s: %w", d.Name, err)
 	}
 	if d.Connection != "" {
-		reader = &tagged{reader, own, d.Name}
+		reader = &taggedReader{reader, own, d.Name}
 	}
 	if noTags != nil {
 		reader = withoutTags{reader, noTags}
@@ -177,3 +178,69 @@ func Empty(ctx context.Context, reader Reader) (bool, error) {
 }
 
 func tagsField() rule.Field { return rule.Field{Name: TagsField, Type: rule.List} }
+
+// MaxKeyBytes is the longest key that a member may have, and is well within what an index entry holds. A row is keyless if its
+// key is longer, is NULL, or is not text that PostgreSQL can store (UTF-8 without NUL).
+const MaxKeyBytes = 1000
+
+// Differ is a Reader whose server counts and compares the matches itself, so that they need not be transferred.
+type Differ interface {
+	// Count counts the matching rows.
+	Count(ctx context.Context, where rule.Condition) (keyed, keyless int64, err error)
+	// Compare sends the members to the server, which keeps them until the Reader is closed.
+	Compare(ctx context.Context, where rule.Condition, members Members) (Diff, error)
+}
+
+// Members passes each member's key to a function, once. The bytes are valid until the next key.
+type Members func(each func(key []byte) error) error
+
+// Diff compares the matches of a rule with the members. Each call reads the table again.
+type Diff interface {
+	// Changes returns every key, except those of the members who have exactly one matching row.
+	Changes(ctx context.Context, each func(Change) error) error
+	// Newcomers returns the matching rows whose keys are not members, with their records.
+	Newcomers(ctx context.Context, each func(Row) error) error
+}
+
+// Change is a key, and where it was found.
+type Change struct {
+	Key    []byte // valid until the next; nil for the keyless rows, all together
+	Rows   int64  // that match
+	Member bool
+}
+
+// DifferOf returns a reader's Differ. It returns nil if the server cannot diff, or if the rule tests tags, which the server cannot see.
+func DifferOf(reader Reader, where rule.Condition) Differ {
+	if t, ok := reader.(*taggedReader); ok && !where.Tests(TagsField) {
+		reader = t.Reader
+	}
+	differ, _ := reader.(Differ)
+	return differ
+}
+
+// Layout writes records that have the same fields.
+type Layout struct{ labels [][]byte }
+
+// LayoutOf returns the layout of records with those fields, in that order.
+func LayoutOf(fields []rule.Field) (l Layout) {
+	for _, field := range fields {
+		name, _ := json.Marshal(field.Name) // text always encodes
+		l.labels = append(l.labels, append(name, ':'))
+	}
+	return l
+}
+
+// Append appends the record that has those values. Each value is JSON, or nil for NULL.
+func (l Layout) Append(to []byte, values [][]byte) []byte {
+	to = append(to, '{')
+	for i, value := range values {
+		if i > 0 {
+			to = append(to, ',')
+		}
+		if value == nil {
+			value = []byte("null")
+		}
+		to = append(append(to, l.labels[i]...), value...)
+	}
+	return append(to, '}')
+}

@@ -21,7 +21,7 @@ import (
 
 const (
 	maxFields = 1000
-	// How long `apply` waits for a dataset's server.
+	// describeTimeout is how long `apply` waits for a dataset's server.
 	describeTimeout = 5 * time.Second
 )
 
@@ -84,7 +84,7 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 	}
 	d := Dataset{strings.ToLower(r.Name), *spec}
 	_, err := s.describe(ctx, tx, d)
-	wrong, misfit := errors.AsType[*misfitError](err)
+	wrong, misfit := errors.AsType[*mismatchError](err)
 	switch {
 	case misfit:
 		c.Problem(wrong.place, "%s", wrong.message)
@@ -109,18 +109,18 @@ func (s *Service) hidesTagsColumn(ctx context.Context, own bun.IDB, d Dataset) b
 	return err == nil
 }
 
-type misfitError struct{ place, message string }
+type mismatchError struct{ place, message string }
 
-func (e *misfitError) Error() string { return e.message }
+func (e *mismatchError) Error() string { return e.message }
 
-// Misfit is the error of a place in a spec, such as fields[2].type, that the table contradicts.
-func Misfit(place, format string, args ...any) error {
-	return fault.Invalid.New("%w", &misfitError{place, fmt.Sprintf(format, args...)})
+// Mismatch returns the error for a place in a spec, such as fields[2].type, that the table contradicts.
+func Mismatch(place, format string, args ...any) error {
+	return fault.Invalid.New("%w", &mismatchError{place, fmt.Sprintf(format, args...)})
 }
 
-// NoColumn is the Misfit of a name that is none of a table's columns.
+// NoColumn returns the Mismatch for a name that is not a column of the table.
 func NoColumn(place, name, table string, columns []string) error {
-	return Misfit(place, "%s has no column %s: it has %s", table, name, strings.Join(columns, ", "))
+	return Mismatch(place, "%s has no column %s: it has %s", table, name, strings.Join(columns, ", "))
 }
 
 // Fields lists what a rule on the dataset may test. It asks the dataset's server only where they are not declared.
@@ -140,4 +140,21 @@ func (s *Service) describe(ctx context.Context, own bun.IDB, d Dataset) ([]rule.
 	}
 	defer reader.Close(ctx)
 	return reader.Fields(), nil
+}
+
+// MarkInexact takes the result of Fields, and marks the declared fields that no rule may test. Only an index's mapping shows
+// that. With an error, it returns the fields unchanged.
+func (s *Service) MarkInexact(ctx context.Context, own bun.IDB, d Dataset, fields []rule.Field) ([]rule.Field, error) {
+	if d.Connection == "" || len(d.Fields) == 0 {
+		return fields, nil
+	}
+	spec, err := resource.Load[connection.Spec](ctx, own, connection.KindName, d.Connection)
+	if err != nil || spec.Driver != connection.OpenSearch { // the others match every field
+		return fields, err
+	}
+	marked, err := s.describe(ctx, own, d)
+	if err != nil {
+		return fields, err
+	}
+	return marked, nil
 }

@@ -3,6 +3,7 @@ package dataset
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/sluice/sluice/migrations"
 )
 
-// postgres reads a table or a view of PostgreSQL's.
+// postgres is the Reader of a PostgreSQL table or view.
 type postgres struct {
 	tx      pgx.Tx
 	table   string // quoted
@@ -84,13 +85,7 @@ func (p *postgres) Close(ctx context.Context) {
 
 // recorded lists the fields that a record holds: not the lists that Sluice adds.
 func (p *postgres) recorded() []rule.Field {
-	var fields []rule.Field
-	for _, field := range p.fields {
-		if p.columns[field.Name].items == "" {
-			fields = append(fields, field)
-		}
-	}
-	return fields
+	return slices.DeleteFunc(slices.Clone(p.fields), func(field rule.Field) bool { return p.columns[field.Name].items != "" })
 }
 
 func (p *postgres) Compile(query Query) Compiled {

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/migrations"
 )
 
-// column is how SQL on the table t says a field.
+// column holds the SQL for a field of the table t.
 type column struct {
 	value    string // of the field's type
 	compared string // the same, in the form that an index has
@@ -27,7 +27,7 @@ type column struct {
 // attribute is a column as the catalogue has it.
 type attribute struct {
 	Name, Type, Category string
-	// Loose is set where its collation takes different bytes for equal.
+	// Loose is set if its collation is nondeterministic, so that different bytes can be equal.
 	Loose bool
 }
 
@@ -168,7 +168,7 @@ func (a attribute) as(field rule.Field, place string) (column, error) {
 	case field.Type == rule.Boolean && own == rule.Number:
 		return plain("("+value+" <> 0)", "bool"), nil
 	case field.Type != own:
-		return column{}, Misfit(place+".type", "the column %s holds a %s, which cannot be read as a %s", a.Name, a.Type, field.Type)
+		return column{}, Mismatch(place+".type", "the column %s holds a %s, which cannot be read as a %s", a.Name, a.Type, field.Type)
 	case own == rule.List:
 		return plain(`(`+value+`::text[] collate "C")`, "text"), nil
 	case own == rule.Datetime:
@@ -209,7 +209,7 @@ func fromText(t rule.Type, text string) column {
 	}
 }
 
-// addTags adds the lists that Sluice keeps, for a table that is beside them.
+// addTags adds the list fields for tags. It serves only a table in Sluice's own database, where a query can join the tags.
 func (p *postgres) addTags(dataset string) {
 	add := func(field rule.Field, item, items string) {
 		p.fields, p.columns[field.Name] = append(p.fields, field), column{compared: item, items: items}

@@ -12,22 +12,24 @@ import (
 	"github.com/sluice/sluice/internal/core/rule"
 )
 
-// The rows whose tags are looked up at once.
-const tagBatch = 2000
+// tagLookupRows is the number of rows whose tags are looked up at once.
+const tagLookupRows = 2000
 
-var errEnough = errors.New("the limit is reached")
+var errLimitReached = errors.New("the limit is reached")
 
-// tagged adds the field tags to a dataset on another server, which cannot see them.
+// taggedReader adds the field tags to a dataset on another server, which cannot see the tags.
 //
-// That server gets the rule with every test of tags taken at its most generous, and says for each row how the other
-// parts of the rule came out. The rest is decided here, a batch at a time, so memory does not grow with the members.
-type tagged struct {
+// The server gets a wider rule, in which each test of tags is assumed to favour a match. It also returns, as probes, the results of
+// the rule's other parts. Sluice then tests the tags a batch at a time, so memory does not grow with the members.
+type taggedReader struct {
 	Reader
 	own     bun.IDB
 	dataset string
 }
 
-func (t *tagged) Fields() []rule.Field { return append(slices.Clip(t.Reader.Fields()), tagsField()) }
+func (t *taggedReader) Fields() []rule.Field {
+	return append(slices.Clip(t.Reader.Fields()), tagsField())
+}
 
 // candidate is a row, with the tags that its member holds.
 type candidate struct {
@@ -35,12 +37,12 @@ type candidate struct {
 	tags []string
 }
 
-type verdict func(candidate) bool
+type predicate func(candidate) bool
 
-// split returns the query for the server, and what decides on the rows that it gives.
-func split(query Query) (Query, verdict) {
-	var decide func(c rule.Condition) verdict
-	decide = func(c rule.Condition) verdict {
+// split returns the wider query for the server, and the predicate that filters the rows that it returns.
+func split(query Query) (Query, predicate) {
+	var decide func(c rule.Condition) predicate
+	decide = func(c rule.Condition) predicate {
 		if !c.Tests(TagsField) {
 			probe := len(query.Probes)
 			query.Probes = append(query.Probes, c)
@@ -51,12 +53,12 @@ func split(query Query) (Query, verdict) {
 				return slices.ContainsFunc(row.tags, func(tag string) bool { return c.Op == rule.Present || slices.Contains(c.Values, tag) })
 			}
 		}
-		parts := make([]verdict, len(c.Parts))
+		parts := make([]predicate, len(c.Parts))
 		for i, part := range c.Parts {
 			parts[i] = decide(part)
 		}
 		return func(row candidate) bool {
-			found := slices.ContainsFunc(parts, func(part verdict) bool { return part(row) == (c.Op == rule.Any) })
+			found := slices.ContainsFunc(parts, func(part predicate) bool { return part(row) == (c.Op == rule.Any) })
 			return found != (c.Op == rule.All)
 		}
 	}
@@ -82,7 +84,7 @@ func assume(c rule.Condition, wanted bool) rule.Condition {
 	return assumed
 }
 
-func (t *tagged) Compile(query Query) Compiled {
+func (t *taggedReader) Compile(query Query) Compiled {
 	if !query.Where.Tests(TagsField) {
 		return t.Reader.Compile(query)
 	}
@@ -92,7 +94,7 @@ func (t *tagged) Compile(query Query) Compiled {
 	return compiled
 }
 
-func (t *tagged) Scan(ctx context.Context, query Query, each func(Row) error) error {
+func (t *taggedReader) Scan(ctx context.Context, query Query, each func(Row) error) error {
 	if !query.Where.Tests(TagsField) {
 		return t.Reader.Scan(ctx, query, each)
 	}
@@ -108,7 +110,7 @@ func (t *tagged) Scan(ctx context.Context, query Query, each func(Row) error) er
 				continue
 			}
 			if err, given = each(row.Row), given+1; err == nil && given == query.Limit {
-				err = errEnough
+				err = errLimitReached
 			}
 		}
 		batch = batch[:0]
@@ -116,7 +118,7 @@ func (t *tagged) Scan(ctx context.Context, query Query, each func(Row) error) er
 	}
 	err := t.Reader.Scan(ctx, wide, func(row Row) error {
 		batch = append(batch, candidate{Row: Row{bytes.Clone(row.Key), bytes.Clone(row.Record), slices.Clone(row.Probes)}})
-		if len(batch) < tagBatch {
+		if len(batch) < tagLookupRows {
 			return nil
 		}
 		return flush()
@@ -124,13 +126,13 @@ func (t *tagged) Scan(ctx context.Context, query Query, each func(Row) error) er
 	if err == nil {
 		err = flush()
 	}
-	if errors.Is(err, errEnough) {
+	if errors.Is(err, errLimitReached) {
 		return nil
 	}
 	return err
 }
 
-func (t *tagged) lookUp(ctx context.Context, batch []candidate) error {
+func (t *taggedReader) lookUp(ctx context.Context, batch []candidate) error {
 	keys := make([]string, len(batch))
 	for i, row := range batch {
 		keys[i] = string(row.Key)

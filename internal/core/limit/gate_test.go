@@ -165,7 +165,7 @@ func TestCallersSnoozeWhileRedisIsAway(t *testing.T) {
 	t.Parallel()
 	l, server := newLimiter(t)
 	require.NoError(t, server.Crash(t.Context()))
-	assert.LessOrEqual(t, outageWait-headStart, snooze(t, l.gate("api", 1, time.Hour)))
+	assert.LessOrEqual(t, outageWait-snoozeLead, snooze(t, l.gate("api", 1, time.Hour)))
 }
 
 func TestRefusalByRedisIsAnErrorAndNotAWait(t *testing.T) {
@@ -202,7 +202,7 @@ func TestARefusalIsToldFromAnOutageInEachVersionsWords(t *testing.T) {
 	} {
 		err := client.Eval(t.Context(), `return redis.error_reply(ARGV[1])`, nil, answer).Err()
 		require.ErrorContains(t, err, answer)
-		assert.Equal(t, want, refused(err), answer)
+		assert.Equal(t, want, isPermanent(err), answer)
 	}
 }
 

@@ -1,12 +1,12 @@
-// Package limit keeps a promise to a receiver: at most so many calls in any span of time, over all workers.
+// Package limit enforces rate limits: a receiver gets at most so many calls in any span of time, from all workers together.
 //
-// The guard is a sliding log in Redis, on Redis's clock. Fixed buckets and GCRA both let twice the allowance through
-// one span. A call holds its slot until one span after it has ended, so that no delay on the way can bunch calls at
-// the receiver. Admission reserves the slot to the call's deadline and its end shortens that, so the calls of a dead
-// worker still count.
+// The limit is a sliding log in Redis, on Redis's clock. Fixed windows and GCRA would both let twice the allowance through in
+// one span. A call holds its slot until one span after it has ended, so that network delays cannot bunch calls at the
+// receiver. Admission reserves the slot until the call's deadline, and the end of the call shortens the reservation. So the
+// calls of a dead worker still count.
 //
-// Redis may lose the log, by a flush, a restart, a failover or an eviction. PostgreSQL therefore keeps a bound on how
-// long the log may hold any slot, and a log that is found missing stays closed until then.
+// Redis may lose the log, by a flush, a restart, a failover or an eviction. PostgreSQL therefore keeps a bound: the latest time
+// until which the log may hold a slot. A limit whose log is missing stays closed until that time.
 package limit
 
 import (
@@ -23,10 +23,10 @@ import (
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
-// KindName is that of the kind Limit.
+// KindName is the name of the kind Limit.
 const KindName = "Limit"
 
-// The log takes about 100 bytes of Redis's memory for each call.
+// maxCalls bounds the log, which takes about 100 bytes of Redis's memory for each call.
 const maxCalls = 1_000_000
 
 const hostPrefix = "host:"
@@ -37,7 +37,7 @@ type Rate struct {
 	Per   timing.Duration `json:"per"`
 }
 
-// Check reports what is wrong with it, in the fields under place.
+// Check reports the problems of a rate whose fields are under place.
 func (r Rate) Check(c *resource.Checker, place string) {
 	if r.Calls < 1 || r.Calls > maxCalls {
 		c.Problem(place+"calls", "it must be from 1 to %d", maxCalls)
@@ -66,8 +66,8 @@ type Limiter struct {
 	// Waited, if set, is told of each call that a limit has held up or put off, and for how long.
 	Waited func(limit string, wait time.Duration)
 
-	mu    sync.Mutex
-	lines map[string]*line
+	mu     sync.Mutex
+	queues map[string]*waitQueue
 }
 
 // Open returns a gate on the Limit of that name, as it is now.
@@ -84,7 +84,7 @@ func (l *Limiter) Open(ctx context.Context, name string) (*Gate, error) {
 // OpenHost returns a gate on the built-in limit of a remote host: 20 calls in 5 seconds.
 func (l *Limiter) OpenHost(host string) *Gate { return l.gate(hostPrefix+host, 20, 5*time.Second) }
 
-// waited reports all hosts under one name: they are no resources, so nothing bounds their number.
+// waited reports a wait to the metrics. All hosts share one name, because they are not resources and nothing bounds their number.
 func (g *Gate) waited(wait time.Duration) {
 	name := g.name
 	if strings.HasPrefix(name, hostPrefix) {

@@ -20,7 +20,7 @@ type Clock struct {
 
 const (
 	maxOffset = 1_000_000
-	// precision is that to which every driver compares times.
+	// precision is the resolution at which every driver compares times.
 	precision = time.Microsecond
 )
 
@@ -29,7 +29,7 @@ type period struct{ first, last time.Time }
 
 func instant(t time.Time) period { return period{t, t} }
 
-// wholeDay is the day that begins at a midnight on the wall, however long the clocks make it.
+// wholeDay returns the day that begins at a wall-clock midnight. A clock change makes it longer or shorter.
 func wholeDay(midnight time.Time, location *time.Location) period {
 	return period{zone.Reached(midnight, location), zone.Reached(midnight.AddDate(0, 0, 1), location).Add(-precision)}
 }
@@ -43,13 +43,13 @@ func asTime(value json.RawMessage, clock Clock) (operand, error) {
 	if err != nil {
 		return operand{}, err
 	}
-	first, firstErr := spell(p.first, clock.Zone)
-	last, lastErr := spell(p.last, clock.Zone)
+	first, firstErr := formatInstant(p.first, clock.Zone)
+	last, lastErr := formatInstant(p.last, clock.Zone)
 	return operand{first, last}, cmp.Or(firstErr, lastErr)
 }
 
-// spell writes an instant as a Condition holds it.
-func spell(t time.Time, location *time.Location) (string, error) {
+// formatInstant writes an instant as a Condition holds it.
+func formatInstant(t time.Time, location *time.Location) (string, error) {
 	t = t.In(location).Truncate(precision)
 	if _, offset := t.Zone(); offset%60 != 0 {
 		t = t.UTC() // RFC 3339 has no seconds in an offset, and local mean times do
@@ -60,7 +60,7 @@ func spell(t time.Time, location *time.Location) (string, error) {
 	return t.Format(time.RFC3339Nano), nil
 }
 
-// instantOf is the reverse of spell.
+// instantOf is the reverse of formatInstant.
 func instantOf(text string) time.Time {
 	t, _ := time.Parse(time.RFC3339Nano, text)
 	return t
@@ -89,7 +89,7 @@ func absolute(value json.RawMessage, clock Clock) (period, error) {
 		"{mode: relative, anchor: today, offset: -7, unit: day}", text)
 }
 
-// span is a length on the calendar, which the clocks' changes do not stretch, or else a fixed one.
+// span is a unit of time: months and days on the calendar, which follow clock changes, or else a fixed duration.
 type span struct {
 	months, days int
 	fixed        time.Duration
@@ -100,7 +100,7 @@ var units = map[string]span{
 	"day": {days: 1}, "week": {days: 7}, "month": {months: 1}, "year": {months: 12},
 }
 
-// add moves a time on the wall. The 31st of one month becomes the last day of a shorter one.
+// add adds the span, so many times, to a wall-clock time. The 31st of one month becomes the last day of a shorter one.
 func (s span) add(wall time.Time, times int) time.Time {
 	moved := wall.AddDate(0, s.months*times, 0)
 	if moved.Day() != wall.Day() {
@@ -129,7 +129,7 @@ func relative(value json.RawMessage, clock Clock) (period, error) {
 	}
 	fixed := time.Duration(offset) * unit.fixed
 	if date.Anchor == "now" && (offset == 0 || unit.fixed != 0) {
-		return instant(clock.Now.Add(fixed)), nil // not through the wall, which shows an hour twice in autumn
+		return instant(clock.Now.Add(fixed)), nil // not by wall-clock time, in which an hour occurs twice in autumn
 	}
 	wall, err := start(date.Anchor, zone.Wall(clock.Now, clock.Zone))
 	if date.Anchor == "today" {
@@ -143,7 +143,7 @@ func relative(value json.RawMessage, clock Clock) (period, error) {
 		return instant(zone.At(unit.add(wall, int(offset)), clock.Zone).Add(fixed)), err
 	}
 	length := units[strings.ToLower(name)]
-	if wall = length.add(wall, 1); length.months > 0 { // moved as the next one's start, a month's end finds other months' ends
+	if wall = length.add(wall, 1); length.months > 0 { // move the next period's start, so that a month's end stays a month's end
 		wall = unit.add(wall, int(offset))
 	} else {
 		wall = unit.add(wall.AddDate(0, 0, -1), int(offset)).AddDate(0, 0, 1)
@@ -151,7 +151,7 @@ func relative(value json.RawMessage, clock Clock) (period, error) {
 	return instant(zone.At(wall, clock.Zone).Add(fixed - precision)), err
 }
 
-// start gives the start of an anchor's period, on the wall.
+// start returns the wall-clock start of an anchor's period.
 func start(anchor string, now time.Time) (time.Time, error) {
 	wall := now.Truncate(24 * time.Hour)
 	switch anchor {

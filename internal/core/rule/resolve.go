@@ -19,27 +19,27 @@ func Resolve(tree Node, fields []Field, clock Clock) (Condition, error) {
 	return r.resolve(tree)
 }
 
-// Check finds what is wrong with a tree whatever its fields are.
+// Check finds the problems of a tree that do not depend on the dataset's fields.
 func Check(tree Node) error {
-	_, err := (&resolver{blind: true}).resolve(tree)
+	_, err := (&resolver{withoutFields: true}).resolve(tree)
 	return err
 }
 
-// Doubts finds the rules that are sound and yet seldom meant, since they select everybody or nobody.
-func Doubts(tree Node, fields []Field, clock Clock) []Problem {
+// Warnings finds the tests that are valid but probably mistakes, because they select everybody or nobody.
+func Warnings(tree Node, fields []Field, clock Clock) []Problem {
 	r := &resolver{fields: fields, clock: clock}
 	r.node(tree, "", 1)
-	return r.doubts
+	return r.warnings
 }
 
 type resolver struct {
-	fields []Field
-	clock  Clock
-	blind  bool
+	fields        []Field
+	clock         Clock
+	withoutFields bool
 
 	nodes, values int
 	problems      Problems
-	doubts        []Problem
+	warnings      []Problem
 }
 
 func (r *resolver) resolve(tree Node) (Condition, error) {
@@ -111,15 +111,15 @@ func (r *resolver) leaf(n Node, place string) Condition {
 		r.problem(within(place, "valueSource"), "a field is compared with a value, not with another field")
 	case n.Operator == "":
 		r.problem(within(place, "operator"), `it is required; in YAML, the operator null needs quotes: "null"`)
-	case r.blind && !known:
+	case r.withoutFields && !known:
 		r.problem(within(place, "operator"), "%q is not an operator: choose one of %s", n.Operator, strings.Join(String.Operators(), " "))
-	case r.blind:
+	case r.withoutFields:
 	case index < 0:
 		names := make([]string, len(r.fields))
 		for i, field := range r.fields {
 			names[i] = field.Name
 		}
-		r.problem(within(place, "field"), "%q is not a field of the dataset, which has %s", n.Field, some(names))
+		r.problem(within(place, "field"), "%q is not a field of the dataset, which has %s", n.Field, listNames(names))
 	case r.fields[index].Inexact != "":
 		r.problem(within(place, "field"), "%s cannot be matched exactly: %s", n.Field, r.fields[index].Inexact)
 	case !slices.Contains(r.fields[index].Type.Operators(), n.Operator):
@@ -156,7 +156,7 @@ func (r *resolver) test(field *Field, op operator, value json.RawMessage, place 
 	case op.arity == Two:
 		first, last := operands[0].first, operands[1].last
 		if strategies[field.Type].compare(first, last) > 0 {
-			r.doubts = append(r.doubts, Problem{place, "nothing is in this range: write its lower end first"})
+			r.warnings = append(r.warnings, Problem{place, "nothing is in this range: write its lower end first"})
 		}
 		return between(field, first, last)
 	case len(given) == 0:
@@ -166,7 +166,7 @@ func (r *resolver) test(field *Field, op operator, value json.RawMessage, place 
 	default:
 		test.Values = []string{operands[0].bound(op.test)}
 		if test.Values[0] == "" && slices.Contains([]Op{Contains, BeginsWith, EndsWith}, op.test) {
-			r.doubts = append(r.doubts, Problem{place, "it is blank, and so part of every text"})
+			r.warnings = append(r.warnings, Problem{place, "it is blank, and so part of every text"})
 		}
 	}
 	return test
@@ -181,7 +181,7 @@ func (r *resolver) anyOf(parts []Condition) Condition {
 	return Condition{Op: Any, Parts: parts}
 }
 
-// Split takes several values as a list or, as the builder writes them, as text with commas.
+// Split returns an operator's values. It accepts a JSON list, or text with commas as react-querybuilder writes it.
 func (n Arity) Split(value json.RawMessage) []json.RawMessage {
 	var (
 		values []json.RawMessage
@@ -204,7 +204,7 @@ func (n Arity) Split(value json.RawMessage) []json.RawMessage {
 	return values
 }
 
-// coerce takes a word of the field's dictionary, or what such a word stands for.
+// coerce converts a rule's value to the field's type. A word of the field's dictionary is first replaced by its meaning.
 func (f *Field) coerce(value json.RawMessage, clock Clock) (operand, error) {
 	if len(value) == 0 || string(value) == "null" {
 		return operand{}, fmt.Errorf("it needs a value: the operator null finds where %s has none", f.Name)
@@ -219,7 +219,7 @@ func (f *Field) coerce(value json.RawMessage, clock Clock) (operand, error) {
 	}
 	coerced, err := coerce(value, clock)
 	if err != nil {
-		return operand{}, fmt.Errorf("%w, nor in the dictionary of %s, which has %s", err, f.Name, some(slices.Sorted(maps.Keys(f.Values))))
+		return operand{}, fmt.Errorf("%w, nor in the dictionary of %s, which has %s", err, f.Name, listNames(slices.Sorted(maps.Keys(f.Values))))
 	}
 	return coerced, nil
 }
@@ -235,7 +235,7 @@ func (f *Field) CheckValues(clock Clock) Problems {
 	return problems
 }
 
-func some(names []string) string {
+func listNames(names []string) string {
 	if len(names) > maxNamesShown {
 		names = append(names[:maxNamesShown:maxNamesShown], "…")
 	}

@@ -179,7 +179,7 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-func TestRulesThatSelectEverybodyOrNobodyAreDoubted(t *testing.T) {
+func TestRulesThatSelectEverybodyOrNobodyGetAWarning(t *testing.T) {
 	t.Parallel()
 	for text, doubts := range map[string]int{
 		leaf("price", "between", `[10, 9]`):  1,
@@ -194,7 +194,7 @@ func TestRulesThatSelectEverybodyOrNobodyAreDoubted(t *testing.T) {
 		leaf("seen", "between", `["2025-03-01", "2025-03-01 00:00:00.5"]`): 0,
 	} {
 		resolved(t, and(text))
-		assert.Len(t, rule.Doubts(tree(t, and(text)), fields, clock), doubts, text)
+		assert.Len(t, rule.Warnings(tree(t, and(text)), fields, clock), doubts, text)
 	}
 }
 
@@ -209,7 +209,7 @@ func FuzzResolve(f *testing.F) {
 		if json.Unmarshal([]byte(text), &n) != nil {
 			t.Skip("it is no tree")
 		}
-		rule.Doubts(n, fields, clock)
+		rule.Warnings(n, fields, clock)
 		if condition, err := rule.Resolve(n, fields, clock); err == nil {
 			assert.NotEmpty(t, rule.Compile(condition, prose{})+n.String())
 		} else {

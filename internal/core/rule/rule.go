@@ -1,7 +1,7 @@
-// Package rule reads the tree that picks an audience's members, and gives it one meaning for every driver.
+// Package rule reads the tree that selects an audience's members, and gives it one meaning for every driver.
 //
-// Resolving a tree checks it against a dataset's fields and leaves a Condition, which has only positive tests, and,
-// or and not. A positive test is false on NULL, and not is the exact complement. A Dialect turns that into a query.
+// Resolve checks a tree against a dataset's fields and returns a Condition, which has only positive tests and the operators
+// and, or and not. A positive test is false on NULL, and not is its exact complement. A Dialect turns a Condition into a query.
 package rule
 
 import (
@@ -31,7 +31,7 @@ type Node struct {
 	// Muted drops the node out of its group.
 	Muted bool `json:"muted,omitempty"`
 
-	// What the builder adds for itself.
+	// react-querybuilder adds these fields for itself.
 	ID          json.RawMessage `json:"id,omitempty"`
 	Path        json.RawMessage `json:"path,omitempty"`
 	Disabled    bool            `json:"disabled,omitempty"`
@@ -90,7 +90,7 @@ func (p Problems) Error() string {
 
 func within(place, part string) string { return strings.Trim(place+"."+part, ".") }
 
-// String says the tree in a line.
+// String returns the tree as one line of text.
 func (n Node) String() string {
 	text := strings.TrimSpace(fmt.Sprintf("%s %s %s", n.Field, n.Operator, n.Value))
 	if n.IsGroup() {
@@ -110,4 +110,72 @@ func (n Node) String() string {
 		return "not (" + text + ")"
 	}
 	return text
+}
+
+// Op is what a condition does.
+type Op int
+
+// The ways to combine conditions, and the tests. Text compares by its bytes.
+const (
+	All Op = iota // with no parts, true
+	Any           // with no parts, false
+	Not
+
+	Present // not NULL; for a list, not empty
+	OneOf   // equal to one of the values; for a list, one of its items is
+	Less
+	AtMost
+	Greater
+	AtLeast
+	Contains
+	BeginsWith
+	EndsWith
+)
+
+// Condition is a rule that has been resolved.
+type Condition struct {
+	Op    Op
+	Parts []Condition // of All, Any and Not
+
+	Field *Field // of a test
+	// Values are text in one spelling for each type: 12.5, true, 2025-03-01T09:00:00+08:00.
+	Values []string
+}
+
+// Dialect translates a condition for one kind of server. T is a piece of that server's query.
+type Dialect[T any] interface {
+	All(parts []T) T
+	Any(parts []T) T
+	// Not is true wherever part is not, and so on NULL too.
+	Not(part T) T
+	Test(test Condition) T
+}
+
+// Compile translates a condition with a dialect.
+func Compile[T any](c Condition, dialect Dialect[T]) T {
+	if c.Field != nil {
+		return dialect.Test(c)
+	}
+	parts := make([]T, len(c.Parts))
+	for i, part := range c.Parts {
+		parts[i] = Compile(part, dialect)
+	}
+	switch c.Op {
+	case All:
+		return dialect.All(parts)
+	case Any:
+		return dialect.Any(parts)
+	default:
+		return dialect.Not(parts[0])
+	}
+}
+
+// Tests reports whether the condition tests a field of that name.
+func (c Condition) Tests(field string) bool {
+	for _, part := range c.Parts {
+		if part.Tests(field) {
+			return true
+		}
+	}
+	return c.Field != nil && c.Field.Name == field
 }

@@ -2,6 +2,7 @@ package tag
 
 import (
 	"context"
+	"strings"
 
 	"github.com/uptrace/bun"
 
@@ -25,10 +26,10 @@ type Tag struct {
 	Placements  []string `bun:"placements,type:jsonb" json:"placements"`
 }
 
-// Cursor is where a list goes on from after this tag.
+// Cursor returns the position at which a list continues after this tag.
 func (t Tag) Cursor() string { return t.Name }
 
-// described joins the names in a query to their resources, and keeps those of a placement.
+// described returns a page of the tags that a query names, with their Tag resources. A placement, if set, filters them.
 func (s *Service) described(ctx context.Context, names *bun.RawQuery, placement string, page paging.Request) ([]Tag, error) {
 	tags := []Tag{}
 	query := s.DB.NewSelect().TableExpr("(?) tags (name)", names).
@@ -96,4 +97,72 @@ func (s *Service) Of(ctx context.Context, actor access.Actor, member Member, pla
 		names = store.Of(s.DB, key)
 	}
 	return s.described(ctx, names, placement, page)
+}
+
+// Member is a member of a dataset that holds a tag.
+type Member struct {
+	Dataset string `bun:"dataset" json:"dataset"`
+	Key     string `bun:"key" json:"key"`
+}
+
+// Cursor returns the position at which a list continues after this member.
+func (m Member) Cursor() string { return m.Dataset + "/" + m.Key }
+
+// Members lists the members that hold a tag, by dataset and key. If onDataset is "", it looks in every dataset.
+func (s *Service) Members(ctx context.Context, actor access.Actor, tag, onDataset string, page paging.Request) ([]Member, error) {
+	if err := actor.Require(access.Viewer); err != nil {
+		return nil, err
+	}
+	tag = connect.Text(tag)
+	afterDataset, afterKey, whole := strings.Cut(connect.Text(page.After), "/")
+	if page.After != "" && !whole {
+		return nil, paging.ErrCursor
+	}
+
+	memberTag, err := migrations.RecordTable(ctx, s.DB, "member_tag")
+	if err != nil {
+		return nil, err
+	}
+
+	// Each table gives at most one page, along its own index. The first rows of their union are the result.
+	given := s.DB.NewSelect().TableExpr("?", memberTag).DistinctOn("tag, dataset, key").Column("dataset", "key").
+		Where("tag = any (array[?])", tag).Order("tag", "dataset", "key").Limit(int64(page.Limit))
+	if onDataset == "" {
+		given.Where("(tag, dataset, key) > (?, ?, ?)", tag, afterDataset, afterKey)
+	} else {
+		d, err := s.Datasets.Load(ctx, s.DB, onDataset)
+		if err != nil {
+			return nil, err
+		}
+		onDataset = d.Name
+		given.Where("dataset = ?", onDataset)
+		if onDataset == afterDataset {
+			given.Where("key > ?", afterKey)
+		} else {
+			given.Where("?", onDataset > afterDataset)
+		}
+	}
+	all := s.DB.NewRaw("(?)", given)
+	builtins, err := s.Datasets.Builtins(ctx, s.DB)
+	if err != nil {
+		return nil, err
+	}
+	for _, builtin := range builtins {
+		if builtin.Tags == nil || onDataset != "" && onDataset != builtin.Name || builtin.Name < afterDataset {
+			continue
+		}
+		if placed, err := builtin.TagTables().Placed(ctx, s.DB); err != nil {
+			return nil, err
+		} else if !placed {
+			continue
+		}
+		after := ""
+		if builtin.Name == afterDataset {
+			after = afterKey
+		}
+		all = s.DB.NewRaw("? union all select ?, key from (?) keys (key)", all, builtin.Name, builtin.Tags.Members(s.DB, tag, after).Limit(int64(page.Limit)))
+	}
+	members := []Member{}
+	err = s.DB.NewSelect().TableExpr("(?) members", all).Order("dataset", "key").Limit(int64(page.Limit)).Scan(ctx, &members)
+	return members, err
 }

@@ -1,6 +1,6 @@
-// Package tag keeps and lists the tags that audiences give, and has the kind Tag.
+// Package tag stores and lists the tags that audiences give, and has the kind Tag.
 //
-// Each audience holds its own, so it can take away only what it gave. The tags are in member_tag, unless a built-in
+// Each audience owns the tags that it gave, and can remove only those. The tags are in member_tag, unless a built-in
 // dataset has a store of its own.
 package tag
 
@@ -20,7 +20,7 @@ import (
 	"github.com/sluice/sluice/migrations"
 )
 
-// KindName is that of the kind Tag.
+// KindName is the name of the kind Tag.
 const KindName = "Tag"
 
 const maxLength = 100
@@ -53,14 +53,14 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Giver is an audience, on its dataset.
+// Giver adds and removes the tags of one audience, on its dataset.
 type Giver struct {
 	audience, dataset string
 	store             dataset.TagStore // nil for member_tag
 	tables            migrations.Group
 }
 
-// GiverOf returns the giver that an audience is.
+// GiverOf returns an audience's Giver.
 func GiverOf(ctx context.Context, db bun.IDB, datasets *dataset.Service, audience, onDataset string) (Giver, error) {
 	builtin, err := datasets.Builtin(ctx, db, onDataset)
 	return Giver{audience, onDataset, builtin.OwnTags(), builtin.TagTables()}, err
@@ -80,7 +80,7 @@ func (g Giver) Give(ctx context.Context, conn *pgx.Conn, tag string, keys []stri
 	return err
 }
 
-// Take removes a tag from members, as far as this giver gave it.
+// Take removes a tag from members. The same tag from another audience stays.
 func (g Giver) Take(ctx context.Context, conn *pgx.Conn, tag string, keys []string) error {
 	if err := g.tables.RequireOn(ctx, conn); err != nil {
 		return err

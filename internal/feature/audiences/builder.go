@@ -21,7 +21,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// document is an audience as it is applied.
+// document is an audience as a resource file has it.
 type document struct {
 	Kind        string        `json:"kind"`
 	Name        string        `json:"name"`
@@ -30,11 +30,11 @@ type document struct {
 	Spec        audience.Spec `json:"spec"`
 }
 
-// draft is an audience as it is being built. The form carries it whole in a hidden field, and only the inputs that the user
-// has changed are laid over that, so everything else is saved as it was.
+// draft is an audience that is being edited. The form carries all of it in a hidden field. Only the inputs that the user has
+// changed overwrite it, so everything else is saved as it was.
 type draft struct {
 	document
-	// Version is the one that it was opened at, and 0 for a new audience.
+	// Version is the version that was opened, and 0 for a new audience.
 	Version int `json:"version"`
 	// Wrapped says that the audience's rule is a single test, which the builder has put in a group to show it.
 	Wrapped bool `json:"wrapped,omitempty"`
@@ -58,11 +58,11 @@ type builder struct {
 	Problems, Warnings     []string
 	// DefaultZone is what a blank time zone stands for.
 	DefaultZone zone.Name
-	// Focus is the input to go to.
+	// Focus names the input that gets the keyboard's focus.
 	Focus string
 }
 
-// Dataset is the draft's, as the list of them spells it.
+// Dataset returns the draft's dataset, in the letter case that the list of datasets has.
 func (b *builder) Dataset() string {
 	if at := slices.IndexFunc(b.Datasets, func(name string) bool { return strings.EqualFold(name, b.Spec.Dataset) }); at >= 0 {
 		return b.Datasets[at]
@@ -70,7 +70,7 @@ func (b *builder) Dataset() string {
 	return b.Spec.Dataset
 }
 
-// Encoded is the hidden field.
+// Encoded returns the draft as JSON, for the hidden field.
 func (b *builder) Encoded() (string, error) {
 	encoded, err := json.Marshal(b.draft)
 	return string(encoded), err
@@ -111,7 +111,7 @@ func (p pages) openBuilder(v *console.Visit, name string) (*builder, error) {
 	return b, nil
 }
 
-// loadFields also gives the rule a group at its top, and a new one its first row.
+// loadFields reads the dataset's fields. It also wraps the rule in a group if it has none, and gives a new rule its first row.
 func (b *builder) loadFields(v *console.Visit) {
 	var err error
 	b.builtin, _ = b.pages.Datasets.Builtin(v.Context, v.DB, b.Spec.Dataset) // Fields reports the same failure
@@ -174,62 +174,10 @@ func (b *builder) show(v *console.Visit, status int) (err error) {
 	return v.ShowWithStatus(status, "builder", title, b)
 }
 
-// readBuilder returns the draft as the form has it now.
-func (p pages) readBuilder(v *console.Visit) (*builder, error) {
-	b := &builder{pages: p, language: v.Locale, form: v.Request.PostForm}
-	if err := json.Unmarshal([]byte(b.form.Get("draft")), &b.draft); err != nil {
-		return nil, fault.Usage.New("the form holds no draft: %w", err)
-	}
-	b.Kind = audience.KindName
-	if b.Version == 0 {
-		b.take("name", &b.Name)
-	}
-	b.take("folder", &b.Folder)
-	b.take("description", &b.Description)
-	if chosen := b.form.Get("dataset"); chosen != "" && !strings.EqualFold(chosen, b.Spec.Dataset) {
-		b.Spec.Dataset, b.Spec.Rule = chosen, rule.Node{}
-		b.loadFields(v)
-	} else {
-		b.loadFields(v)
-		b.readNode(&b.Spec.Rule, topPath, 1)
-	}
-	b.readSteps()
-	b.readSchedule()
-	b.readHold()
-	return b, nil
-}
-
-// take sets a text from its input, if the form has that and the user changed it.
-func (b *builder) take(name string, into *string) (changed bool) {
-	if changed = b.form.Has(name) && withoutLineBreaks(b.form.Get(name)) != withoutLineBreaks(*into); changed {
-		*into = strings.TrimSpace(b.form.Get(name))
-	}
-	return changed
-}
-
-// withoutLineBreaks is a text as an input shows it. A browser drops line breaks there, and rewrites those in a menu's value.
-var withoutLineBreaks = strings.NewReplacer("\r", "", "\n", "").Replace
-
-func (p pages) build(v *console.Visit) error {
-	b, err := p.readBuilder(v)
-	if err != nil {
-		return err
-	}
-	switch verb, path, _ := strings.Cut(b.form.Get("do"), " "); verb {
-	case "save", "save-and-run":
-		return b.save(v, verb != "save")
-	case "add-rule", "add-group", "remove":
-		b.editTree(verb, path)
-	case "add-step", "remove-step":
-		b.editSteps(verb, path)
-	}
-	return b.show(v, http.StatusOK)
-}
-
 const sampleColumns = 3
 
-// sampled is the builder's live count and sample.
-type sampled struct {
+// livePreview is the builder's live count and sample.
+type livePreview struct {
 	*audience.Preview
 	Columns []string
 	Rows    [][]string
@@ -243,7 +191,7 @@ func (p pages) previewDraft(v *console.Visit) error {
 	if err != nil {
 		return err
 	}
-	var s sampled
+	var s livePreview
 	switch {
 	case v.Actor.Role < access.Operator:
 		s.Preview, err = p.Audiences.Preview(v.Context, v.Actor, b.Name)
@@ -262,8 +210,8 @@ func (p pages) previewDraft(v *console.Visit) error {
 	return v.Show("preview", "", s)
 }
 
-// layOut fits the sample to a narrow card: where the rows have names, those stand in for their keys.
-func (s *sampled) layOut(p *console.Locale, label func(field string) string) {
+// layOut fits the sample to a narrow card. If the rows have names, it shows the names in place of the keys.
+func (s *livePreview) layOut(p *console.Locale, label func(field string) string) {
 	fields, rows := s.Table(sampleColumns)
 	s.Columns = []string{p.Say("Key")}
 	for _, field := range fields {

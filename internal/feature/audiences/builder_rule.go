@@ -14,25 +14,25 @@ import (
 // A node's inputs are named by its path: r, r.0, r.0.2.
 const topPath = "r"
 
-var index = regexp.MustCompile(`\[(\d+)\]`)
+var placeIndex = regexp.MustCompile(`\[(\d+)\]`)
 
-// pathOf is the path of a place such as rules[0].rules[2].value.
+// pathOf converts a place such as rules[0].rules[2].value to the path of its inputs.
 func pathOf(place string) string {
 	path := topPath
-	for _, match := range index.FindAllStringSubmatch(place, -1) {
+	for _, match := range placeIndex.FindAllStringSubmatch(place, -1) {
 		path += "." + match[1]
 	}
 	return path
 }
 
-// row is a node as the page shows it.
-type row struct {
+// ruleRow is a node of the rule, as the page shows it.
+type ruleRow struct {
 	rule.Node
 	Path, Problem string
 	Top, Deepest  bool
 	// Match is a group's combinator, behind "not " where it is negated.
 	Match string
-	Rows  []row
+	Rows  []ruleRow
 
 	Fields, Operators []string
 	Label             func(field string) string
@@ -40,11 +40,11 @@ type row struct {
 	Inputs            []input
 }
 
-// Tree is the top group.
-func (b *builder) Tree() row { return b.row(b.Spec.Rule, topPath, 1) }
+// Tree returns the rule's top group.
+func (b *builder) Tree() ruleRow { return b.row(b.Spec.Rule, topPath, 1) }
 
-func (b *builder) row(n rule.Node, path string, depth int) row {
-	r := row{Node: n, Label: b.label, Path: path, Problem: b.problems[path], Top: depth == 1, Deepest: depth >= rule.MaxDepth}
+func (b *builder) row(n rule.Node, path string, depth int) ruleRow {
+	r := ruleRow{Node: n, Label: b.label, Path: path, Problem: b.problems[path], Top: depth == 1, Deepest: depth >= rule.MaxDepth}
 	if n.IsGroup() {
 		r.Match = matchOf(n)
 		for i, child := range n.Rules[:min(len(n.Rules), rule.MaxNodes)] {
@@ -57,7 +57,7 @@ func (b *builder) row(n rule.Node, path string, depth int) row {
 		r.Fields = append(r.Fields, each.Name)
 	}
 	r.Date = field.Type == rule.Datetime
-	r.Fields, r.Operators, r.Inputs = including(r.Fields, n.Field), including(field.Type.Operators(), n.Operator), inputs(n, field, path)
+	r.Fields, r.Operators, r.Inputs = withChosen(r.Fields, n.Field), withChosen(field.Type.Operators(), n.Operator), inputs(n, field, path)
 	return r
 }
 
@@ -72,8 +72,8 @@ func matchOf(group rule.Node) string {
 	return match
 }
 
-// including keeps a choice that is no longer offered from being changed unseen.
-func including(choices []string, chosen string) []string {
+// withChosen adds the chosen value to the choices if they lack it. Otherwise the menu would change the value unnoticed.
+func withChosen(choices []string, chosen string) []string {
 	if slices.Contains(choices, chosen) {
 		return choices
 	}
@@ -93,7 +93,7 @@ func (b *builder) ruleOn(name string) rule.Node {
 	case field.Type == rule.String && field.Values == nil:
 		n.Operator = "contains"
 	case field.Type == rule.Datetime:
-		n.Operator, n.Value = ">=", lastWeek.encode()
+		n.Operator, n.Value = ">=", encode(defaultRelativeDate)
 	}
 	return n
 }
@@ -109,10 +109,10 @@ func (b *builder) newGroup(combinator string) rule.Node {
 	return rule.Node{Combinator: combinator, Rules: []rule.Node{b.newRule()}}
 }
 
-// readNode lays the form's inputs over a node. The values are read first, since they are those of its old operator.
+// readNode updates a node from the form's inputs. The values are read before the operator, because they belong to the old operator.
 func (b *builder) readNode(n *rule.Node, path string, depth int) {
 	if n.IsGroup() {
-		if match := matchOf(*n); b.take(path+".match", &match) {
+		if match := matchOf(*n); b.readText(path+".match", &match) {
 			n.Combinator, n.Not = strings.TrimPrefix(match, "not "), strings.HasPrefix(match, "not ")
 		}
 		if depth > rule.MaxDepth || len(n.Rules) > rule.MaxNodes {

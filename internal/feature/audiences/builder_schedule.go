@@ -30,12 +30,12 @@ func (r repeat) cron() string {
 	return map[string]string{"hour": "0 * * * *", "day": daily + "*", "weekday": daily + "1-5", "week": daily + r.Weekday, "cron": r.Cron}[r.Every]
 }
 
-func fires(s *schedule.Rule) bool { return s != nil && (s.Timed() || len(s.After) > 0) }
+func hasFirings(s *schedule.Rule) bool { return s != nil && (s.Timed() || len(s.After) > 0) }
 
 // Scheduled reports whether the audience has a page of firings, as far as the draft shows.
 func (b *builder) Scheduled() bool { return b.Version > 0 && b.Spec.Schedule != nil }
 
-// Rest is what the schedule says that the builder has no input for, and keeps.
+// Rest describes the parts of the schedule that the builder has no input for. A save keeps them.
 func (b *builder) Rest() string {
 	if b.Spec.Schedule == nil || b.ByHand {
 		return ""
@@ -56,7 +56,7 @@ func (b *builder) Repeat() repeat {
 
 func (b *builder) scheduledRepeat() repeat {
 	r := repeat{Every: "never", Time: "09:00", Weekday: "1", Cron: defaultCron}
-	if !fires(b.Spec.Schedule) {
+	if !hasFirings(b.Spec.Schedule) {
 		return r
 	}
 	if b.Spec.Schedule.Cron == "" {
@@ -81,27 +81,27 @@ func (b *builder) scheduledRepeat() repeat {
 	return r
 }
 
-// RepeatChoices has "other" only for a schedule that fires without a cron.
+// RepeatChoices lists the choices of how often to fire. It has "other" only for a schedule that fires without a cron.
 func (b *builder) RepeatChoices() []string {
-	return including([]string{"never", "hour", "day", "weekday", "week", "cron"}, b.scheduledRepeat().Every)
+	return withChosen([]string{"never", "hour", "day", "weekday", "week", "cron"}, b.scheduledRepeat().Every)
 }
 
-// readSchedule changes only the fields whose inputs were changed. What is not valid stays as it was, with a problem.
+// readSchedule changes only the fields whose inputs were changed. An invalid input leaves its field as it was, and adds a problem.
 func (b *builder) readSchedule() {
 	before, r := b.scheduledRepeat(), b.Repeat()
 	for name, into := range map[string]*string{"every": &r.Every, "time": &r.Time, "weekday": &r.Weekday, "cron": &r.Cron} {
-		b.take(name, into)
+		b.readText(name, into)
 	}
-	b.ByHand = r.Every == "never" && fires(b.Spec.Schedule)
+	b.ByHand = r.Every == "never" && hasFirings(b.Spec.Schedule)
 	if cron := r.cron(); cron != "" && r != before {
 		b.Spec.Schedule = cmp.Or(b.Spec.Schedule, &schedule.Rule{})
 		b.Spec.Schedule.Every, b.Spec.Schedule.At, b.Spec.Schedule.Cron = "", "", cmp.Or(b.Spec.Schedule.Cron, defaultCron)
-		b.check(b.Spec.Schedule.Cron.UnmarshalText([]byte(cron)))
+		b.addProblem(b.Spec.Schedule.Cron.UnmarshalText([]byte(cron)))
 	}
 	if s := b.Spec.Schedule; s != nil {
-		takeChecked(b, "zone", &s.Timezone)
-		takeChecked(b, "window", &s.Window)
-		if paused := strconv.FormatBool(s.IsPaused()); b.take("paused", &paused) {
+		readChecked(b, "zone", &s.Timezone)
+		readChecked(b, "window", &s.Window)
+		if paused := strconv.FormatBool(s.IsPaused()); b.readText("paused", &paused) {
 			s.Paused = new(paused == "true")
 		}
 	}
@@ -109,7 +109,7 @@ func (b *builder) readSchedule() {
 
 func (b *builder) readHold() {
 	for name, into := range map[string]*audience.Threshold{"maxLeft": &b.Spec.Hold.MaxLeft, "maxEntered": &b.Spec.Hold.MaxEntered} {
-		takeChecked(b, name, into)
+		readChecked(b, name, into)
 	}
 }
 
@@ -117,8 +117,8 @@ func (p pages) defaultZone(v *console.Visit) (zone.Name, error) {
 	return installation.Timezone(v.Context, v.DB, p.Audiences.Timezone)
 }
 
-// scheduleToSave is the draft's schedule, without its firings if it is to run only by hand. A window, and with it the zone and
-// the pause, still holds then. Without a window there can be no schedule, so it reports a zone that would be lost.
+// scheduleToSave returns the draft's schedule, without its firings if the audience is to run only by hand. A window then stays, with
+// the zone and the pause. Without a window there can be no schedule, so it also returns a zone that would be lost.
 func (b *builder) scheduleToSave(defaultZone zone.Name) (_ *schedule.Rule, lost zone.Name) {
 	if b.Spec.Schedule == nil {
 		return nil, ""
@@ -128,7 +128,7 @@ func (b *builder) scheduleToSave(defaultZone zone.Name) (_ *schedule.Rule, lost 
 		s = schedule.Rule{Window: s.Window, Timezone: s.Timezone, Paused: s.Paused}
 	}
 	switch {
-	case fires(&s) || s.Window != "":
+	case hasFirings(&s) || s.Window != "":
 		return &s, ""
 	case s.Timezone == defaultZone:
 		return nil, ""
@@ -137,20 +137,20 @@ func (b *builder) scheduleToSave(defaultZone zone.Name) (_ *schedule.Rule, lost 
 	}
 }
 
-// takeChecked is take for a text that checks itself. A blank input leaves the field out.
-func takeChecked[T ~string, P interface {
+// readChecked is readText for a type that validates its text. A blank input leaves the field out.
+func readChecked[T ~string, P interface {
 	*T
 	UnmarshalText([]byte) error
 }](b *builder, name string, into P) {
 	given := string(*into)
-	if changed := b.take(name, &given); changed && given == "" {
+	if changed := b.readText(name, &given); changed && given == "" {
 		*into = ""
 	} else if changed {
-		b.check(into.UnmarshalText([]byte(given)))
+		b.addProblem(into.UnmarshalText([]byte(given)))
 	}
 }
 
-func (b *builder) check(err error) {
+func (b *builder) addProblem(err error) {
 	if err != nil {
 		b.Problems = append(b.Problems, err.Error())
 	}

@@ -1,7 +1,9 @@
 package audiences
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +23,7 @@ type stepList struct {
 
 type stepRow struct {
 	Path string
-	// Does is tag, untag or destination/NAME. It is empty for any other step, which can only be removed.
+	// Does is tag, untag or destination/NAME. It is empty for any other step, which the builder can only remove.
 	Does   string
 	Tag    string
 	Ext    []extraValue
@@ -40,12 +42,12 @@ func rowOf(step audience.Step, path string) stepRow {
 	case step.Destination != "":
 		r.Does, r.Ext = toDestination+step.Destination, extraValues(step.Ext, path)
 	case step.Action == "tag" || step.Action == "untag":
-		r.Does, r.Tag = step.Action, plain(console.JSONFields(step.With)["tag"])
+		r.Does, r.Tag = step.Action, displayText(console.JSONFields(step.With)["tag"])
 	}
 	return r
 }
 
-// StepLists are the three lists.
+// StepLists returns onEnter, onLeave and onEach, as the page shows them.
 func (b *builder) StepLists() (lists []stepList) {
 	for _, name := range stepLists {
 		list := stepList{Name: name}
@@ -75,7 +77,7 @@ func (b *builder) readSteps() {
 
 func (b *builder) readStep(step *audience.Step, path string) {
 	r := rowOf(*step, path)
-	if b.take(path+".tag", &r.Tag) {
+	if b.readText(path+".tag", &r.Tag) {
 		with := console.JSONFields(step.With)
 		with["tag"] = encode(r.Tag)
 		step.With = encode(with)
@@ -113,4 +115,56 @@ func (b *builder) editSteps(verb, path string) {
 		}
 	}
 	b.Focus, *steps = fmt.Sprint(name, ".", len(*steps), ".does"), append(*steps, step)
+}
+
+// extraValue is one member of a step's ext, as a pair of inputs.
+type extraValue struct {
+	Path, Name, Text string
+
+	// value is nil for the blank pair, which adds a member.
+	value json.RawMessage
+}
+
+// extraValues has a pair for each member of ext, by name, and then a blank pair.
+func extraValues(ext json.RawMessage, stepPath string) (pairs []extraValue) {
+	values := console.JSONFields(ext)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, extraValue{Name: name, Text: displayText(values[name]), value: values[name]})
+	}
+	pairs = append(pairs, extraValue{})
+	for i := range pairs {
+		pairs[i].Path = fmt.Sprint(stepPath, ".ext.", i)
+	}
+	return pairs
+}
+
+// readExt returns ext as the form has it. A value keeps its JSON type, and clearing a name removes its value.
+func (b *builder) readExt(ext json.RawMessage, stepPath string) json.RawMessage {
+	values, changed := map[string]json.RawMessage{}, false
+	for _, pair := range extraValues(ext, stepPath) {
+		blank := pair.value == nil
+		renamed, edited := b.readText(pair.Path+".name", &pair.Name), b.readText(pair.Path+".value", &pair.Text)
+		if changed = changed || renamed || edited; blank && !renamed && !edited || renamed && pair.Name == "" {
+			continue
+		}
+		if values[pair.Name] != nil || blank && pair.Name == "" {
+			b.Problems = append(b.Problems, b.language.Say("Each extra value needs a name of its own."))
+			return ext
+		}
+		switch {
+		case blank, edited && (pair.value[0] == '"' || !json.Valid([]byte(pair.Text))):
+			pair.value = encode(pair.Text)
+		case edited:
+			pair.value = json.RawMessage(pair.Text)
+		}
+		values[pair.Name] = pair.value
+	}
+	switch {
+	case !changed:
+		return ext
+	case len(values) == 0:
+		return nil
+	default:
+		return encode(values)
+	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
-var numeral = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
+var numberPattern = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 
 // input is one of a rule's values, or all of a list of them.
 type input struct {
@@ -23,7 +23,7 @@ type input struct {
 	Several    bool
 	Choices    []string
 	Date       bool
-	Relative   *relative
+	Relative   *relativeDate
 
 	value json.RawMessage
 }
@@ -34,34 +34,34 @@ func (i input) Day() bool {
 	return i.Date && (i.Text == "" || err == nil && day.Year() > 0)
 }
 
-type relative struct {
+type relativeDate struct {
 	Mode   string      `json:"mode"`
 	Anchor string      `json:"anchor"`
 	Offset json.Number `json:"offset"`
 	Unit   string      `json:"unit"`
 }
 
-// Anchors are the choices of what the date counts from.
-func (r relative) Anchors() []string {
-	return including([]string{"now", "today", "startOfDay", "endOfDay", "startOfWeek", "endOfWeek", "startOfMonth", "endOfMonth", "startOfYear", "endOfYear"}, r.Anchor)
+// Anchors lists the choices of what the date counts from.
+func (r relativeDate) Anchors() []string {
+	return withChosen([]string{
+		"now", "today", "startOfDay", "endOfDay", "startOfWeek", "endOfWeek", "startOfMonth", "endOfMonth", "startOfYear", "endOfYear",
+	}, r.Anchor)
 }
 
-// Units are the choices of what it counts.
-func (r relative) Units() []string {
-	return including([]string{"second", "minute", "hour", "day", "week", "month", "year"}, r.Unit)
+// Units lists the choices of the offset's unit.
+func (r relativeDate) Units() []string {
+	return withChosen([]string{"second", "minute", "hour", "day", "week", "month", "year"}, r.Unit)
 }
 
-var lastWeek = relative{"relative", "startOfDay", "-7", "day"}
-
-func (r relative) encode() json.RawMessage { return encode(r) }
+var defaultRelativeDate = relativeDate{"relative", "startOfDay", "-7", "day"}
 
 func encode(value any) json.RawMessage {
 	encoded, _ := json.Marshal(value) // texts, and JSON that has been read
 	return encoded
 }
 
-// plain is a value as a person types it.
-func plain(value json.RawMessage) string {
+// displayText returns a value as a person types it.
+func displayText(value json.RawMessage) string {
 	if string(value) == "null" {
 		return ""
 	}
@@ -78,17 +78,17 @@ func inputs(n rule.Node, field rule.Field, path string) []input {
 	for i := range all {
 		in := input{Name: fmt.Sprint(path, ".v", i), Date: field.Type == rule.Datetime}
 		if i < len(values) {
-			in.value, in.Text = values[i], plain(values[i])
+			in.value, in.Text = values[i], displayText(values[i])
 		}
-		date := relative{"relative", "now", "0", "day"}
+		date := relativeDate{"relative", "now", "0", "day"}
 		switch {
 		case in.Date && bytes.HasPrefix(in.value, []byte("{")) && json.Unmarshal(in.value, &date) == nil:
 			date.Unit = strings.TrimSuffix(strings.ToLower(date.Unit), "s")
 			in.Relative, in.Text = &date, ""
 		case field.Values != nil:
-			in.Choices = including(slices.Sorted(maps.Keys(field.Values)), in.Text)
+			in.Choices = withChosen(slices.Sorted(maps.Keys(field.Values)), in.Text)
 		case field.Type == rule.Boolean:
-			in.Choices = including([]string{"true", "false"}, in.Text)
+			in.Choices = withChosen([]string{"true", "false"}, in.Text)
 		}
 		all[i] = in
 	}
@@ -126,37 +126,83 @@ func (b *builder) readValue(n *rule.Node, path, operator string) {
 func (b *builder) readInput(in input, field rule.Field) json.RawMessage {
 	switch mode := b.form.Get(in.Name + ".mode"); {
 	case mode == "relative" && in.Relative == nil:
-		return lastWeek.encode()
+		return encode(defaultRelativeDate)
 	case mode == "relative":
 		date, offset := *in.Relative, in.Relative.Offset.String()
-		if b.take(in.Name+".offset", &offset) {
+		if b.readText(in.Name+".offset", &offset) {
 			whole, _ := strconv.Atoi(offset) // the input takes only numbers, and blank is 0
 			date.Offset = json.Number(strconv.Itoa(whole))
 		}
-		b.take(in.Name+".anchor", &date.Anchor)
-		if b.take(in.Name+".unit", &date.Unit); date != *in.Relative {
-			return date.encode()
+		b.readText(in.Name+".anchor", &date.Anchor)
+		if b.readText(in.Name+".unit", &date.Unit); date != *in.Relative {
+			return encode(date)
 		}
 	case mode != "" && in.Relative != nil:
 		return nil
 	}
-	if !b.take(in.Name, &in.Text) {
+	if !b.readText(in.Name, &in.Text) {
 		return in.value
 	}
 	if !in.Several {
-		return typed(in.Text, field)
+		return parseValue(in.Text, field)
 	}
 	return readList(in.Text, rule.Many.Split(in.value), field)
 }
 
-// typed keeps a number or a flag unquoted, for those who read the audience as YAML.
-func typed(text string, field rule.Field) json.RawMessage {
+// parseValue converts typed text to JSON. A number or a boolean stays unquoted, for those who read the audience as YAML.
+func parseValue(text string, field rule.Field) json.RawMessage {
 	switch {
 	case text == "":
 		return nil
-	case field.Type == rule.Number && numeral.MatchString(text), field.Type == rule.Boolean && (text == "true" || text == "false"):
+	case field.Type == rule.Number && numberPattern.MatchString(text), field.Type == rule.Boolean && (text == "true" || text == "false"):
 		return json.RawMessage(text)
 	default:
 		return encode(text)
 	}
+}
+
+// listItem is a value of a typed list, and the comma after it. As in CSV, a value may stand in double quotes, and a quote in it
+// is then doubled. Unlike CSV, the Chinese comma separates values too.
+var listItem = regexp.MustCompile(`\s*(?:("(?:[^"]|"")*")\s*|([^,，]*))(?:[,，]|$)`)
+
+// listText writes values for one input, with quotes around those that would not read back without them.
+func listText(values []json.RawMessage) string {
+	var texts []string
+	for _, value := range values {
+		text := displayText(value)
+		if strings.ContainsAny(text, `,，"`) || text != strings.TrimSpace(text) || string(value) == `""` {
+			text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+		}
+		texts = append(texts, text)
+	}
+	return strings.Join(texts, ", ")
+}
+
+// readList is the reverse of listText. A value that was in the list before is kept as it was written.
+func readList(text string, before []json.RawMessage, field rule.Field) json.RawMessage {
+	known := map[string]json.RawMessage{}
+	for _, value := range before {
+		if shown := withoutLineBreaks(displayText(value)); shown != "" {
+			known[shown] = value
+		}
+	}
+	var values []json.RawMessage
+	for _, match := range listItem.FindAllStringSubmatch(text, -1) {
+		quoted, item := match[1], strings.TrimSpace(match[2])
+		if quoted != "" {
+			item = strings.ReplaceAll(quoted[1:len(quoted)-1], `""`, `"`)
+		}
+		switch {
+		case known[item] != nil:
+			values = append(values, known[item])
+		case quoted != "":
+			values = append(values, encode(item))
+		case item != "":
+			values = append(values, parseValue(item, field))
+		}
+	}
+	if values == nil {
+		return nil
+	}
+	return encode(values)
 }

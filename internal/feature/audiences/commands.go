@@ -106,7 +106,7 @@ func (a commands) deliveries() *cobra.Command {
 			}
 			read := func() ([]audience.Delivery, error) { return a.Audiences.Deliveries(ctx, a.Actor, filter) }
 			if filter.Key != "" {
-				return cli.ShowList(a.App, "deliveries", &filter.Request, read, drawStory)
+				return cli.ShowList(a.App, "deliveries", &filter.Request, read, drawDeliveryDetails)
 			}
 			return cli.ShowList(a.App, "deliveries", &filter.Request, read, func(p *cli.Page, deliveries []audience.Delivery) {
 				rows := make([][]any, len(deliveries))
@@ -127,8 +127,8 @@ func (a commands) deliveries() *cobra.Command {
 
 func eventOf(d audience.Delivery) string { return strings.TrimPrefix(string(d.Event), "audience.") }
 
-// drawStory tells all about each delivery, for one member.
-func drawStory(p *cli.Page, deliveries []audience.Delivery) {
+// drawDeliveryDetails prints every field of each delivery, for one member.
+func drawDeliveryDetails(p *cli.Page, deliveries []audience.Delivery) {
 	for i, d := range deliveries {
 		if i > 0 {
 			p.Line()

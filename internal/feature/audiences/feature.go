@@ -26,7 +26,8 @@ import (
 // New returns the feature.
 func New(core program.Core) program.Feature {
 	audiences := &audience.Service{
-		Engine: core.Engine, Datasets: core.Datasets, Parameters: core.Parameters, Actions: core.Actions, Limiter: core.Limiter,
+		DB: core.DB, Engine: core.Engine, Redact: core.Engine.Redact, Lease: core.Engine.Lease,
+		Datasets: core.Datasets, Parameters: core.Parameters, Actions: core.Actions, Limiter: core.Limiter,
 		Timezone: core.Settings.Timezone, Called: core.Metrics.Called, Previews: connect.NewSemaphore(dataset.MaxPreviews),
 	}
 	return program.Feature{
@@ -40,7 +41,7 @@ func New(core program.Core) program.Feature {
 		Greeters:       map[connection.Driver]doctor.Greeter{connection.OpenSearch: opensearch.Greet, connection.Spark: spark.Greet},
 		Links:          map[string]func(string) (connect.Link, error){"sc": spark.Link},
 		Commands:       func(a *cli.App) { commands{a, audiences}.add() },
-		Routes:         func(a *api.Router) { routes{a, audiences}.audiences() },
+		Routes:         func(a *api.Router) { routes{a, audiences}.add() },
 		Pages:          pages{audiences, core.Resources, core.Datasets}.section(),
 		Exports:        []export.Source{{Kind: "audience", Write: audiences.Export}},
 		Reporters:      []runs.Reporter{reporter(core.DB)},

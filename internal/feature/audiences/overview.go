@@ -9,11 +9,8 @@ import (
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
-// The conditions that the overview shows.
-const (
-	// undeliveredSteps counts the steps that an audience's ended runs left undone. Its subject is the audience's name.
-	undeliveredSteps overview.ConditionKind = "undelivered_steps"
-)
+// undeliveredSteps is the overview's count of the steps that an audience's ended runs left due. Its subject is the audience's name.
+const undeliveredSteps overview.ConditionKind = "undelivered_steps"
 
 var troubles = overview.Troubles{
 	Conditions: []overview.ConditionQuery{
@@ -30,7 +27,7 @@ var troubles = overview.Troubles{
 // heldRuns selects the ids of the runs that wait for approval.
 const heldRuns = `select run_id from sluice.selection where state = 'held'`
 
-// findings word those conditions for the console.
+// findings describe those conditions for the console.
 var findings = map[overview.ConditionKind]func(*console.Visit, overview.Condition) console.Finding{
 	undeliveredSteps: func(v *console.Visit, c overview.Condition) console.Finding {
 		return console.Finding{

@@ -2,6 +2,7 @@ package audiences
 
 import (
 	"embed"
+	"encoding/json"
 	"html/template"
 	"net/url"
 
@@ -41,7 +42,7 @@ func (p pages) section() console.Section {
 			{Group: console.ActMenu, Order: 20, Path: "/deliveries", Title: "Deliveries"},
 		},
 		Tones:     map[string]string{"attempted": "warn", "delivered": "good"},
-		Functions: template.FuncMap{"movementOf": runs.SectionOf[movementReport], "named": p.named},
+		Functions: template.FuncMap{"movementOf": runs.SectionOf[movementReport], "describeMembers": p.describeMembers},
 		Links:     map[string]func(string) string{"audience": func(name string) string { return "/audiences/" + url.PathEscape(name) }},
 		Findings:  findings,
 	}
@@ -79,4 +80,27 @@ func (p pages) deliveriesPage(v *console.Visit) error {
 		console.List[audience.Delivery]
 		Statuses []audience.DeliveryStatus
 	}{console.ListOf(v, deliveries), audience.DeliveryStatuses()})
+}
+
+// member is a member who would enter or leave. Only a member of a built-in dataset has more than its key.
+type member struct {
+	Key string
+	dataset.Summary
+}
+
+// describeMembers looks up some members of a run's audience, since nobody can judge a change by its keys alone.
+func (p pages) describeMembers(v *console.Visit, report *runs.Report, keys []string) (members []member) {
+	var spec audience.Spec
+	if r, err := p.Resources.Get(v.Context, v.Actor, report.Resource); err == nil {
+		_ = json.Unmarshal(r.Spec, &spec) // without its dataset, the keys are shown
+	}
+	builtin, _ := p.Datasets.Builtin(v.Context, v.DB, spec.Dataset) // likewise
+	for _, key := range keys {
+		m := member{Key: key}
+		if builtin != nil {
+			m.Summary, _ = builtin.Summary(v.Context, v.Actor, key) // the row may be gone
+		}
+		members = append(members, m)
+	}
+	return members
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// movementReport is the section of an audience's run.
+// movementReport is the section that audiences add to a run's report.
 type movementReport struct {
 	*audience.Movement
 	// Selection is there once the run has selected.

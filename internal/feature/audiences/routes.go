@@ -16,7 +16,7 @@ type routes struct {
 	Audiences *audience.Service
 }
 
-func (a routes) audiences() {
+func (a routes) add() {
 	api.NameSchema[audience.Selection](a.Router, "Selection")
 	api.NameSchema[audience.Sample](a.Router, "Sample")
 	type onDataset struct {

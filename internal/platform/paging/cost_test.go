@@ -154,11 +154,11 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 		}, "2_data://a@"+late)
 	}
 	for name, filter := range map[string]audience.DeliveryFilter{
-		"all": {}, "by audience": {Audience: "small"}, "by run": {RunID: "first"}, "by key": {Key: id(1)}, "failed": {Status: audience.GivenUp},
+		"all": {}, "by audience": {Audience: "small"}, "by run": {RunID: "first"}, "by key": {Key: id(1)}, "failed": {Status: audience.Failed},
 	} {
 		measure(m, "deliveries, "+name, func(page paging.Request) ([]audience.Delivery, error) {
 			filter.Request = page
-			return (&audience.Service{Engine: e}).Deliveries(ctx, admin, filter)
+			return (&audience.Service{DB: e.DB}).Deliveries(ctx, admin, filter)
 		}, "50")
 	}
 	for name, filter := range map[string]access.Filter{

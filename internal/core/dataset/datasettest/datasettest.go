@@ -1,4 +1,4 @@
-// Package datasettest holds every driver to one meaning of a rule, a key and a record.
+// Package datasettest checks that every driver gives a rule, a key and a record the same meaning.
 package datasettest
 
 import (
@@ -38,7 +38,7 @@ type Site struct {
 	store      *resource.Store
 }
 
-// NewSite has the Connection crm at a URL or, for "", the tables in Sluice's own database. open is nil for postgres.
+// NewSite applies the Connection crm with a URL. For the URL "", the tables are in Sluice's own database. open is nil for postgres.
 func NewSite(t *testing.T, driver connection.Driver, open dataset.Opener, url string) *Site {
 	t.Helper()
 	own := testbed.DatabaseURL(t)
@@ -65,7 +65,7 @@ func (s *Site) Apply(kind, name, spec string) ([]resource.Changed, error) {
 		resource.File{Name: "f.yaml", Content: []byte("kind: " + kind + "\nname: " + name + "\nspec: " + spec)})
 }
 
-// Dataset is always named leads.
+// Dataset returns a dataset on a table. Its name is always leads.
 func (s *Site) Dataset(table, key string, fields ...rule.Field) dataset.Dataset {
 	return dataset.Dataset{Name: "leads", Spec: dataset.Spec{Connection: s.Connection, Table: table, Key: key, Fields: fields}}
 }
@@ -79,7 +79,7 @@ func (s *Site) TryOpen(d dataset.Dataset, location *time.Location) (dataset.Read
 	return reader, err
 }
 
-// Open is TryOpen where that must work.
+// Open is like TryOpen, but an error fails the test.
 func (s *Site) Open(d dataset.Dataset, location *time.Location) dataset.Reader {
 	s.t.Helper()
 	reader, err := s.TryOpen(d, location)
@@ -87,7 +87,7 @@ func (s *Site) Open(d dataset.Dataset, location *time.Location) dataset.Reader {
 	return reader
 }
 
-// Where is the query of one test. Its dates are Shanghai's.
+// Where returns the query for one test. Its dates are in Shanghai's zone.
 func (s *Site) Where(reader dataset.Reader, field, operator string, value any) dataset.Query {
 	s.t.Helper()
 	raw, err := json.Marshal(value)
@@ -117,7 +117,7 @@ func (s *Site) Scan(reader dataset.Reader, query dataset.Query) (rows []string) 
 	return rows
 }
 
-// Rows are those that the table for Check must have, by the columns that they have in JSON, but for tags. The column big
+// Rows returns the rows that the table for Check must hold, in the columns that their JSON has, except tags. The column big
 // holds 64-bit integers.
 func Rows() []ruletest.Row { return ruletest.Rows(3, 80) }
 
@@ -175,7 +175,7 @@ func (s *Site) checkRecords(reader dataset.Reader) {
 	}
 }
 
-// same lets a driver spell a number or an instant in its own way.
+// same compares two values, and lets a driver spell a number or an instant in its own way.
 func same(stored, read any) bool {
 	switch stored := stored.(type) {
 	case json.Number:
@@ -215,7 +215,7 @@ func (s *Site) checkNarrowing(reader dataset.Reader) {
 	assert.NotNil(s.t, compiled.Args, "it is a list in JSON")
 }
 
-// checkLargeKeys has neighbours that a float64 would take for one.
+// checkLargeKeys checks neighbouring keys that a float64 cannot tell apart.
 func (s *Site) checkLargeKeys(reader dataset.Reader) {
 	const odd = "9007199254740993"
 	var all, odds []string

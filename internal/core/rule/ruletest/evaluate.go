@@ -16,7 +16,7 @@ var complements = map[string]string{
 	"doesNotContain": "contains", "doesNotBeginWith": "beginsWith", "doesNotEndWith": "endsWith",
 }
 
-// Matches says what a drawn tree means, in plain Go. It shares no code with rule.Resolve, or they would share faults.
+// Matches evaluates a generated tree on a row, in plain Go. It shares no code with rule.Resolve, so that the two share no bugs.
 func Matches(n rule.Node, row Row, clock rule.Clock) bool {
 	if n.Field != "" {
 		if positive, negated := complements[n.Operator]; negated {

@@ -1,4 +1,4 @@
-// Package ruletest holds every driver to the one meaning of a rule. A driver's test stores [Rows] on its server, and
+// Package ruletest checks that every driver gives a rule the same meaning. A driver's test stores [Rows] on its server, and
 // [Check] compares what random rules select there with what [Matches] selects.
 package ruletest
 
@@ -19,7 +19,7 @@ import (
 // Tags is the list field that Sluice adds to every dataset.
 const Tags = "tags"
 
-// Fields are those of the rows, but for Tags.
+// Fields returns the fields of the rows, except Tags.
 func Fields() []rule.Field {
 	return []rule.Field{
 		{Name: "name", Type: rule.String},
@@ -66,7 +66,7 @@ func (r Row) MarshalJSON() ([]byte, error) {
 	return json.Marshal(columns)
 }
 
-// Check draws rules by rapid's flags. selected returns the keys that a driver selects among the rows.
+// Check tests generated rules, as many as rapid's flags say. selected returns the keys that the driver selects among the rows.
 func Check(t *testing.T, rows []Row, selected func(tree rule.Node, clock rule.Clock) ([]string, error)) {
 	t.Helper()
 	agree := func(t require.TestingT, tree rule.Node, clock rule.Clock) (want []string) {

@@ -11,16 +11,16 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// Deliveries are split into tasks of at least minRange, and into at most maxRanges. More would only queue at the limit.
-const minRange, maxRanges = 250, 32
+// Deliveries are split into at most maxDeliveryTasks tasks, of at least minTaskDeliveries each. More tasks would only wait at the rate limit.
+const minTaskDeliveries, maxDeliveryTasks = 250, 32
 
-// applying changes the members, and makes the steps due. ?0 is the audience, ?1 the selection and ?2 the run. ?3, ?4
-// and ?5 are the onLeave, onEnter and onEach steps, and ?6 and ?9 the onEnter and onLeave steps that are new. ?7 says
-// whether members are kept, and ?8 whether those who stay have no record yet.
+// applySQL changes the members, and inserts the deliveries that become due. ?0 is the audience, ?1 the selection and ?2 the run.
+// ?3, ?4 and ?5 are the onLeave, onEnter and onEach steps. ?6 and ?9 are the onEnter and onLeave steps that are new. ?7 says
+// whether the audience keeps members, and ?8 whether the members who stay have no record yet.
 //
-// Rows are found through subqueries, one key at a time, which no statistics can turn into a quadratic join.
-const applying = `
-	-- A leave, unless the member's enter is still due, and nothing was sent for it since this step last took it out.
+// Rows are found through subqueries, one key at a time, so that bad statistics cannot cause a quadratic join.
+const applySQL = `
+	-- Insert the leaves. Skip a member whose enter is still due, if nothing was sent for it since this step's last leave.
 	insert into sluice.delivery (audience_id, selection_id, run_id, event, step, key, record_id)
 	select ?0, ?1, ?2, 'audience.left', step, key, (select record_id from sluice.member where audience_id = ?0 and key = moved.key)
 	from sluice.selection_member moved, unnest(?3::text[]) with ordinality steps (step, place)
@@ -31,7 +31,7 @@ const applying = `
 		from sluice.delivery where key = moved.key and audience_id = ?0)
 	order by place, key;
 
-	-- A leave that a replaced step still owed passes to the new ones, or mending a step's URL would lose it.
+	-- Pass the due leaves of a replaced step to the new steps. Otherwise fixing a step's URL would lose them.
 	insert into sluice.delivery (audience_id, selection_id, run_id, event, step, key, record_id)
 	select ?0, ?1, ?2, 'audience.left', step, key, record_id
 	from unnest(?9::text[]) with ordinality steps (step, place), (
@@ -40,9 +40,9 @@ const applying = `
 	where (select move from sluice.selection_member where selection_id = ?1 and key = owed.key) is null
 	order by place, key;
 
-	-- What earlier runs left undone is this run's now, unless the member has moved again or the step is gone. A match
-	-- is kept only if another of its steps was done: that may be what ended it, so that no run would find it again.
-	-- An enter gets the present record, unless it is still waiting for its call to be repeated as it was.
+	-- Take over the due deliveries of earlier runs, unless the member has moved again or the step is gone. Keep an onEach
+	-- delivery only if another step for that match was delivered: that step may have ended the match, so no run would find it again.
+	-- Mark an enter as stale, so that it gets the current record, unless its last call must be repeated unchanged.
 	update sluice.delivery set (due, status, run_id, failures, stale) = (
 		select kept, case when not kept then 'dropped' when attempts > 0 then 'attempted' else 'pending' end,
 			case when kept then ?2 else run_id end, 0, event = 'audience.entered' and (stale or status <> 'attempted')
@@ -60,7 +60,7 @@ const applying = `
 	select ?0, key, ?1 from sluice.selection_member where selection_id = ?1 and ?7 and (move = 'enter' or move = 'stay' and ?8)
 	on conflict (audience_id, key) do update set record_id = excluded.record_id;
 
-	-- A new step has this one chance to reach a member whose key is repeated, with the record that it entered with.
+	-- Insert the enters and matches. This is a new step's only chance to reach a member whose key is repeated, so it uses the record of the enter.
 	insert into sluice.delivery (audience_id, selection_id, run_id, event, step, key, record_id)
 	select ?0, ?1, ?2, case when step = any (?5::text[]) then 'audience.matched' else 'audience.entered' end, step, key,
 		case when move = 'repeat' then (select record_id from sluice.member where audience_id = ?0 and key = moved.key) else ?1 end
@@ -76,7 +76,7 @@ type Approval struct {
 	SelectionID int64 `json:"selection_id"`
 }
 
-// Apply applies an approved diff, unless a run that was ahead of it has selected since.
+// Apply handles an AUDIENCE_APPLY task. It applies an approved diff, unless another run has selected since the approval.
 func Apply(ctx context.Context, task worker.Task, approval Approval) error {
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		sel, audience, err := lockSelection(ctx, tx, approval.SelectionID, Approved)
@@ -87,7 +87,7 @@ func Apply(ctx context.Context, task worker.Task, approval Approval) error {
 		if err != nil {
 			return err
 		}
-		runID, err := runOf(ctx, tx, task)
+		runID, err := runIDOf(ctx, tx, task)
 		if err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func apply(ctx context.Context, tx worker.Tx, sel, last *selection, runID string
 	now := &sel.snapshot
 	added := func(event actions.Event) any { return pgdialect.Array(now.addedSince(&last.snapshot, event)) }
 	steps := func(event actions.Event) any { return pgdialect.Array(now.stepIDs(event)) }
-	_, err := tx.ExecContext(ctx, `set local enable_nestloop = on; set local jit = off;`+advanceSequenceSQL+applying, sel.AudienceID, sel.ID, runID,
+	_, err := tx.ExecContext(ctx, `set local enable_nestloop = on; set local jit = off;`+advanceSequenceSQL+applySQL, sel.AudienceID, sel.ID, runID,
 		steps(actions.Left), steps(actions.Entered), steps(actions.Matched), added(actions.Entered),
 		now.keepsMembers(), now.readsRecords() && !last.snapshot.readsRecords(), added(actions.Left))
 	if err == nil {
@@ -114,7 +114,7 @@ func apply(ctx context.Context, tx worker.Tx, sel, last *selection, runID string
 	err = tx.NewRaw(`
 		select distinct key from (
 			select key, row_number() over (order by key) - 1 as place, count(*) over () as total from sluice.delivery where audience_id = ? and due) due
-		where place % greatest(?, total / ? + 1) = 0 order by key`, sel.AudienceID, minRange, maxRanges).Scan(ctx, &starts)
+		where place % greatest(?, total / ? + 1) = 0 order by key`, sel.AudienceID, minTaskDeliveries, maxDeliveryTasks).Scan(ctx, &starts)
 	for i, start := range starts {
 		keys := Range{SelectionID: sel.ID, RunID: runID, From: start}
 		if i+1 < len(starts) {
@@ -125,8 +125,8 @@ func apply(ctx context.Context, tx worker.Tx, sel, last *selection, runID string
 	return err
 }
 
-// outdate ends the wait of an audience's held selection, if it has one.
-func outdate(ctx context.Context, tx bun.IDB, audienceID int32) error {
+// outdateHeld marks an audience's held or approved selection as outdated, and deletes its frozen diff.
+func outdateHeld(ctx context.Context, tx bun.IDB, audienceID int32) error {
 	_, err := tx.ExecContext(ctx, `
 		with outdated as (update sluice.selection set state = 'outdated' where audience_id = ? and state in ('held', 'approved') returning id)
 		delete from sluice.selection_member where selection_id = any (array(select id from outdated))`, audienceID)

@@ -1,18 +1,18 @@
-// Package audience picks a dataset's members by a rule, works out who entered and who left, and acts on them.
+// Package audience selects a dataset's members by a rule, works out who entered and who left, and delivers the steps for them.
 //
 //	select.go            diff.go          hold.go           apply.go                 deliver.go
 //	keys, streamed ─▶ against member ─▶ held? ─(approve)─▶ member and delivery ─▶ calls, by ranges of keys
 //	└──────────────────── one transaction ───────────────────────────────────┘
 //
-// A delivery task turns pages: page.go marks one as attempted, send.go makes its calls, and settle.go records them.
-// Before it tries an enter again, refresh.go reads the member's present record.
+// A delivery is one step for one member. A delivery task works a page at a time: page.go marks the page as attempted, send.go
+// makes its calls, and results.go records them. Before an enter is retried, refresh.go reads the member's current record.
 //
 // The invariants:
-//   - member and the deliveries that are due change together, so a step is owed until it has been done.
-//   - A member has due deliveries for one move only: a later move drops them. Runs share a lane, so they keep their order.
+//   - The table member and the due deliveries change together, so a step stays due until it has been delivered.
+//   - A member has due deliveries for one move (an enter or a leave) only: a later move drops them. Runs share a lane, so they keep their order.
 //   - A delivery is recorded as attempted before it is sent, and its answer is recorded even after a cancel.
-//   - Every call with one id says the same. Where the record or the step has changed, a new delivery replaces the old.
-//   - Every transaction first holds off a delete, which waits for it, and makes the later ones stale.
+//   - All calls with one id have the same content. If the record or the step has changed, a new delivery replaces the old one.
+//   - Every transaction first locks against a delete of the audience. A delete waits for them, and makes later ones stale.
 package audience
 
 import (
@@ -36,7 +36,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// KindName is that of the kind Audience.
+// KindName is the name of the kind Audience.
 const KindName = "Audience"
 
 // The task types.
@@ -48,12 +48,17 @@ const (
 
 // Service has the tasks and the operations of this package.
 type Service struct {
+	DB         *bun.DB
 	Engine     *engine.Engine
 	Datasets   *dataset.Service
 	Parameters *parameter.Service
 	Actions    action.Catalogue
 	Limiter    *limit.Limiter
-	// Timezone, if set, overrides the installation's zone, which is that of an audience without a schedule.
+	// Redact hides secrets in the replies that are stored.
+	Redact func(string) string
+	// Lease is the engine's lease on a task. No call starts later than half a lease after its page was marked.
+	Lease time.Duration
+	// Timezone, if set, overrides the installation's time zone. An audience without a schedule uses that zone.
 	Timezone zone.Name
 	// Previews, if set, bounds the previews that read their datasets at once.
 	Previews connect.Semaphore
@@ -74,7 +79,7 @@ type Spec struct {
 
 // Step names a destination, or has an action of its own.
 type Step struct {
-	// Name, if set, keeps it the same step whatever else in it changes.
+	// Name, if set, is the step's identity, so that a change to its other fields does not make it a new step.
 	Name        string `json:"name,omitempty"`
 	Destination string `json:"destination,omitempty"`
 	action.Spec
@@ -92,7 +97,7 @@ func (s *Spec) lists() []stepList {
 	return []stepList{{"onLeave", actions.Left, s.OnLeave}, {"onEnter", actions.Entered, s.OnEnter}, {"onEach", actions.Matched, s.OnEach}}
 }
 
-func runOf(ctx context.Context, tx bun.IDB, task worker.Task) (id string, err error) {
+func runIDOf(ctx context.Context, tx bun.IDB, task worker.Task) (id string, err error) {
 	err = tx.NewRaw(`select run_id from sluice.task where id = ?`, task.ID()).Scan(ctx, &id)
 	return id, err
 }

@@ -110,7 +110,7 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 	if err != nil {
 		return err
 	}
-	tree, values, err := s.peek(ctx, tx, spec)
+	tree, values, err := s.previewRule(ctx, tx, spec)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if values[name].Null { // as the query of a table that is still empty gives
 			err = fmt.Errorf("parameter/%s is NULL now", name)
@@ -121,15 +121,15 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, r *models.Resource, sp
 	} else {
 		_, problems := rule.Resolve(tree, fields, clock)
 		reportRule(c, problems)
-		for _, doubt := range rule.Doubts(tree, fields, clock) {
+		for _, doubt := range rule.Warnings(tree, fields, clock) {
 			c.Warn("%s", rule.Problems{doubt})
 		}
 	}
 	return s.verifyNames(ctx, tx, spec, dataset.Recorded(fields), c)
 }
 
-// verifyNames refuses a step whose body or statement names a value that no member would have. recorded is nil where
-// the dataset's fields are not known.
+// verifyNames refuses a step whose body or statement names a value that no member would have. recorded lists the fields of
+// a record, and is nil if they are not known.
 func (s *Service) verifyNames(ctx context.Context, tx bun.IDB, spec *Spec, recorded []string, c *resource.Checker) error {
 	for _, list := range spec.lists() {
 		for i, step := range list.steps {

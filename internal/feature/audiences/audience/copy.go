@@ -16,10 +16,10 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// reading is a read of the dataset that has yet to begin.
-type reading func(ctx context.Context, each func(dataset.Row) error) error
+// rowSource reads rows of a dataset when it is called, and passes them to each.
+type rowSource func(ctx context.Context, each func(dataset.Row) error) error
 
-func scan(reader dataset.Reader, query dataset.Query) reading {
+func scan(reader dataset.Reader, query dataset.Query) rowSource {
 	return func(ctx context.Context, each func(dataset.Row) error) error { return reader.Scan(ctx, query, each) }
 }
 
@@ -27,9 +27,9 @@ func isKeyless(row dataset.Row) bool {
 	return row.Key == nil || len(row.Key) > dataset.MaxKeyBytes || bytes.IndexByte(row.Key, 0) >= 0 || !utf8.Valid(row.Key)
 }
 
-// copyRows streams rows into a table, less those without a key that can be kept.
-func copyRows(ctx context.Context, tx worker.Tx, table string, read reading, withRecords bool) (rows, keyless int64, err error) {
-	err = copyInto(ctx, tx, table, func(to *tuples) error {
+// copyRows streams rows into a table. It skips and counts the rows that have no usable key.
+func copyRows(ctx context.Context, tx worker.Tx, table string, read rowSource, withRecords bool) (rows, keyless int64, err error) {
+	err = copyInto(ctx, tx, table, func(to *copyWriter) error {
 		return read(ctx, func(row dataset.Row) error {
 			if isKeyless(row) {
 				keyless++
@@ -45,7 +45,7 @@ func copyRows(ctx context.Context, tx worker.Tx, table string, read reading, wit
 }
 
 // copyInto streams what fill writes into a table.
-func copyInto(ctx context.Context, tx worker.Tx, table string, fill func(*tuples) error) error {
+func copyInto(ctx context.Context, tx worker.Tx, table string, fill func(*copyWriter) error) error {
 	from, to := io.Pipe()
 	var (
 		both    errgroup.Group
@@ -54,7 +54,7 @@ func copyInto(ctx context.Context, tx worker.Tx, table string, fill func(*tuples
 	both.Go(func() error {
 		stream := bufio.NewWriterSize(to, 64<<10)
 		_, _ = stream.WriteString(connect.CopyHeader) // Flush reports it
-		if readErr = fill(&tuples{stream}); readErr == nil {
+		if readErr = fill(&copyWriter{stream}); readErr == nil {
 			_, _ = stream.WriteString(connect.CopyTrailer) // this too
 			readErr = stream.Flush()
 		}
@@ -72,10 +72,10 @@ func copyInto(ctx context.Context, tx worker.Tx, table string, fill func(*tuples
 	return err
 }
 
-// tuples writes rows in the binary format of COPY.
-type tuples struct{ stream *bufio.Writer }
+// copyWriter writes rows in the binary format of COPY.
+type copyWriter struct{ stream *bufio.Writer }
 
-func (t *tuples) write(values ...[]byte) error {
+func (t *copyWriter) write(values ...[]byte) error {
 	tuple := binary.BigEndian.AppendUint16(t.stream.AvailableBuffer(), uint16(len(values))) //nolint:gosec // one or two
 	for _, value := range values {
 		tuple = append(binary.BigEndian.AppendUint32(tuple, uint32(len(value))), value...) //nolint:gosec // PostgreSQL sends at most 1 GiB

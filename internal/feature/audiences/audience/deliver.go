@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// A task gives its wait slot up this often, so that the run's other tasks, and other runs, get their turn.
-	turn = 20 * time.Second
-	// No call starts this close to the window's end, so that none arrives after it.
-	lastCall = 2 * time.Second
+	// maxTurnDuration is how long a task delivers before it gives up its wait slot, so that other tasks and runs get a turn.
+	maxTurnDuration = 20 * time.Second
+	// windowEndMargin is the last part of a window in which no call starts, so that none arrives after the window.
+	windowEndMargin = 2 * time.Second
 
-	// So many failed calls in a row count as a time-out does: as a sign that the receiver is down.
-	maxUnanswered = 100
-	// So many pauses in a row, while the run delivers nothing, are no longer a receiver's way to pace its callers.
+	// maxUnansweredCalls is how many calls may fail in a row before the receiver counts as down. One time-out has the same effect.
+	maxUnansweredCalls = 100
+	// maxPauses is how many pauses in a row a receiver may ask for while the run delivers nothing. Then the task gives up on the step.
 	maxPauses = 20
 )
 
@@ -42,12 +42,12 @@ type progress struct {
 	Cause  string `json:"cause,omitempty"` // of the first failure
 }
 
-// stepProgress is how far one step has come. It goes through the range in rounds, each over the deliveries that have
-// failed no more often than its number.
+// stepProgress is the checkpoint within one step. A step goes through the range in rounds. Round n tries the deliveries that
+// have failed at most n times, and Next is the key at which the round continues.
 type stepProgress struct {
 	Next  string `json:"next,omitempty"`
 	Round int    `json:"round,omitempty"`
-	// Since the receiver last answered: the calls that failed, the times that it seemed down, and the pauses that it asked for.
+	// These count, since the receiver last answered, the failed calls, the times that it seemed down, and the pauses that it asked for.
 	Unanswered int `json:"unanswered,omitempty"`
 	Outages    int `json:"outages,omitempty"`
 	Pauses     int `json:"pauses,omitempty"`
@@ -55,41 +55,41 @@ type stepProgress struct {
 	Delivered int64 `json:"delivered,omitempty"`
 }
 
-// courier is one attempt at a delivery task.
-type courier struct {
+// deliverer is one attempt at a delivery task.
+type deliverer struct {
 	*Service
 	*selection
 	Range
 	progress
-	task  worker.Task
-	until engine.WindDown
-	began time.Time
-	// closes is when the window does that this attempt began in, or zero.
-	closes time.Time
-	// One stack is enough, of an action that panics for every member.
+	task     worker.Task
+	windDown engine.WindDown
+	began    time.Time
+	// windowEnd is the end of the window in which this attempt began, or zero if there is no window.
+	windowEnd time.Time
+	// panicked logs only the first stack, since an action may panic for every member.
 	panicked sync.Once
 
-	// The step in hand.
+	// The current step.
 	step   resolvedStep
 	action *action.Configured
 	gate   *limit.Gate // nil without a limit
 }
 
-// Deliver does the steps that are due for a range of members, one step after the other.
+// Deliver handles an AUDIENCE_DELIVER task. It delivers the due steps for a range of members, one step after the other.
 func (s *Service) Deliver(ctx context.Context, task worker.Task, keys Range) (err error) {
-	c := &courier{Service: s, Range: keys, task: task, began: time.Now()}
-	if c.selection, err = loadSelection(ctx, s.Engine.DB, keys.SelectionID); err != nil {
+	c := &deliverer{Service: s, Range: keys, task: task, began: time.Now()}
+	if c.selection, err = loadSelection(ctx, s.DB, keys.SelectionID); err != nil {
 		return err
 	}
 	var opens time.Time
-	if opens, c.closes = c.snapshot.Window.Span(c.began); opens.After(c.began) {
+	if opens, c.windowEnd = c.snapshot.Window.Span(c.began); opens.After(c.began) {
 		return worker.Snooze(opens.Sub(c.began))
 	}
 	if err := task.Resume(&c.progress); err != nil {
 		return err
 	}
 	var release func()
-	c.until, release = engine.WindDownOf(ctx, task)
+	c.windDown, release = engine.WindDownOf(ctx, task)
 	defer release()
 	// The receiver is the audience, and not a step's server, so that audiences do not wait for each other.
 	err = engine.WaitOn(ctx, "audience/"+c.snapshot.Name, func() (err error) {
@@ -109,8 +109,8 @@ func (s *Service) Deliver(ctx context.Context, task worker.Task, keys Range) (er
 	})
 }
 
-// deliverStep returns nil once it has moved on to the next step.
-func (c *courier) deliverStep(ctx context.Context) (err error) {
+// deliverStep delivers the current step, page by page. It returns nil once the checkpoint has moved to the next step.
+func (c *deliverer) deliverStep(ctx context.Context) (err error) {
 	step := c.Step
 	c.step, c.gate = c.snapshot.Steps[step], nil
 	if c.action, err = c.Actions.Configure(c.step.Spec, c.snapshot.Params.Values); err != nil {
@@ -127,7 +127,7 @@ func (c *courier) deliverStep(ctx context.Context) (err error) {
 	}
 	for p := (&page{}); ; c.send(p) {
 		var wait time.Duration
-		if p, wait, err = c.turnPage(ctx, p); err != nil || c.Step != step {
+		if p, wait, err = c.advancePage(ctx, p); err != nil || c.Step != step {
 			return err
 		}
 		if p == nil {
@@ -136,35 +136,35 @@ func (c *courier) deliverStep(ctx context.Context) (err error) {
 	}
 }
 
-// turnPage records what a page's calls came to and, in the same transaction, that the next is about to be sent. It
-// returns no page where the step is done, or has to wait.
-func (c *courier) turnPage(ctx context.Context, sent *page) (next *page, wait time.Duration, err error) {
-	err = engine.Record(c.until.Recording, c.task, &c.progress, func(ctx context.Context, tx worker.Tx) error {
-		if err := holdOffDelete(ctx, tx, c.AudienceID); err != nil {
+// advancePage records the results of the page that was sent and, in the same transaction, marks the next page as attempted.
+// It returns no page if the step is done or has to wait.
+func (c *deliverer) advancePage(ctx context.Context, sent *page) (next *page, wait time.Duration, err error) {
+	err = engine.Record(c.windDown.Recording, c.task, &c.progress, func(ctx context.Context, tx worker.Tx) error {
+		if err := lockAgainstDelete(ctx, tx, c.AudienceID); err != nil {
 			return err
 		}
-		if err := c.record(ctx, tx, sent); err != nil {
+		if err := c.recordPage(ctx, tx, sent); err != nil {
 			return err
 		}
 		if sent.pause > 0 {
-			if err := c.excusePauses(ctx, tx); err != nil {
+			if err := c.resetPausesOnProgress(ctx, tx); err != nil {
 				return err
 			}
 		}
-		var hopeless string
-		if wait, hopeless = c.weigh(sent); hopeless != "" {
-			return c.giveUp(ctx, tx, hopeless)
+		var giveUpReason string
+		if wait, giveUpReason = c.decideWait(sent); giveUpReason != "" {
+			return c.giveUp(ctx, tx, giveUpReason)
 		}
-		if left := time.Until(c.closes); !c.closes.IsZero() && left < lastCall {
+		if left := time.Until(c.windowEnd); !c.windowEnd.IsZero() && left < windowEndMargin {
 			if round, err := c.nextRound(ctx, tx); err != nil || round != nil { // with nothing left to send, the step may end
 				wait = max(wait, left, time.Millisecond)
 				return err
 			}
 		}
-		if wait > 0 || c.until.Starting.Err() != nil || time.Since(c.began) > turn {
+		if wait > 0 || c.windDown.Starting.Err() != nil || time.Since(c.began) > maxTurnDuration {
 			return nil //nolint:nilerr // what was sent is recorded first
 		}
-		if next, err = c.load(ctx, tx, sent.served); err != nil || next != nil {
+		if next, err = c.loadPage(ctx, tx, sent.served); err != nil || next != nil {
 			return err
 		}
 		round, err := c.nextRound(ctx, tx)
@@ -173,21 +173,21 @@ func (c *courier) turnPage(ctx context.Context, sent *page) (next *page, wait ti
 			c.nextStep()
 		case *round > c.Round:
 			c.Round, wait = *round, engine.Backoff(c.snapshot.retry(), *round-1)
-		default: // those that were put off through no fault of their own
-			next, err = c.load(ctx, tx, sent.served)
+		default: // deliveries of this round that were skipped without failing
+			next, err = c.loadPage(ctx, tx, sent.served)
 		}
 		return err
 	})
-	if err == nil && next == nil { // a page that has been marked comes back here, whether or not it is sent
+	if err == nil && next == nil { // a marked page must come back to be recorded, even after a cancel
 		err = ctx.Err()
 	}
 	return next, wait, err
 }
 
-func (c *courier) nextStep() { c.Step, c.stepProgress = c.Step+1, stepProgress{} }
+func (c *deliverer) nextStep() { c.Step, c.stepProgress = c.Step+1, stepProgress{} }
 
-// excusePauses forgets the pauses so far if the run has moved on meanwhile: other tasks got the calls that the receiver takes.
-func (c *courier) excusePauses(ctx context.Context, tx worker.Tx) error {
+// resetPausesOnProgress resets the count of pauses if the run has delivered more meanwhile. The receiver then works, and other tasks got its calls.
+func (c *deliverer) resetPausesOnProgress(ctx context.Context, tx worker.Tx) error {
 	before := c.Delivered
 	err := tx.NewRaw(`select coalesce((counters->>'delivered')::int8, 0) from sluice.run where id = (select run_id from sluice.task where id = ?)`,
 		c.task.ID()).Scan(ctx, &c.Delivered)
@@ -197,23 +197,23 @@ func (c *courier) excusePauses(ctx context.Context, tx worker.Tx) error {
 	return err
 }
 
-// weigh says from a page's calls how long to wait, or why the step's other members are not worth calling in this run.
-// A receiver that is down thus costs a few time-outs for each task, and not one for each member.
-func (c *courier) weigh(p *page) (wait time.Duration, hopeless string) {
+// decideWait returns how long to wait after a page, or the reason to leave the step's other members to the next run.
+// So a receiver that is down costs a few time-outs for each task, and not one for each member.
+func (c *deliverer) decideWait(p *page) (wait time.Duration, giveUpReason string) {
 	if p.answered > 0 {
 		c.Unanswered, c.Outages, c.Pauses = 0, 0, 0
 	} else {
 		c.Unanswered += p.unanswered
 	}
 	switch retry := c.snapshot.retry(); {
-	case p.broken != "":
-		return 0, p.broken
+	case p.stepFault != "":
+		return 0, p.stepFault
 	case p.pause > 0:
 		if c.Pauses++; c.Pauses > maxPauses {
 			return 0, "the receiver keeps asking for a pause: " + p.lastFailure
 		}
 		return p.pause, ""
-	case p.answered == 0 && p.unanswered > 0 && (p.timedOut || c.Unanswered >= maxUnanswered || c.Outages > 0):
+	case p.answered == 0 && p.unanswered > 0 && (p.timedOut || c.Unanswered >= maxUnansweredCalls || c.Outages > 0):
 		if c.Outages++; c.Outages > retry.Max {
 			return 0, "the receiver seems to be down: " + p.lastFailure
 		}

@@ -31,7 +31,7 @@ type Delivery struct {
 	Reply  string          `bun:"reply" json:"reply,omitempty"`
 	Record json.RawMessage `bun:"record,type:json" json:"record,omitempty"`
 	Ext    json.RawMessage `bun:"-" json:"ext"`
-	// RunID is the last run that had it to send. FoundBy is the one whose Rule, in the audience's Version, made it due.
+	// RunID is the last run that was to send the delivery. FoundBy is the run that made it due, by the Rule of the audience's Version.
 	RunID   string    `bun:"run_id" json:"run_id"`
 	FoundBy string    `bun:"-" json:"found_by"`
 	Version int       `bun:"-" json:"version"`
@@ -40,7 +40,7 @@ type Delivery struct {
 	SelectionID int64 `bun:"selection_id" json:"-"`
 }
 
-// Cursor is where a list goes on from after this delivery.
+// Cursor returns the position at which a list continues after this delivery.
 func (d Delivery) Cursor() string { return strconv.FormatInt(d.Sequence, 10) }
 
 // DeliveryFilter picks deliveries. An empty field picks all.
@@ -55,14 +55,13 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	db := s.Engine.DB
-	query := db.NewSelect().Table("sluice.delivery").ColumnExpr(`
+	query := s.DB.NewSelect().Table("sluice.delivery").ColumnExpr(`
 		id, key, event, step, status, attempts, sent_datetime, reply, run_id, selection_id,
 		coalesce(record, (select record from sluice.selection_member where selection_id = record_id and key = delivery.key)) as record`)
 	var audienceID int32
 	if filter.Audience != "" {
 		var ids []int32
-		if err := db.NewRaw(`select id from sluice.audience where lower(name) = lower(?)`, connect.Text(filter.Audience)).Scan(ctx, &ids); err != nil {
+		if err := s.DB.NewRaw(`select id from sluice.audience where lower(name) = lower(?)`, connect.Text(filter.Audience)).Scan(ctx, &ids); err != nil {
 			return nil, err
 		}
 		if len(ids) == 0 {
@@ -70,8 +69,8 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 		}
 		audienceID = ids[0]
 	}
-	// An index of the status would slow down every attempt. Deliveries of these statuses are all due, and those have one.
-	due := slices.Contains([]DeliveryStatus{Pending, Attempted, GivenUp}, filter.Status)
+	// An index on status would slow down every attempt. Deliveries of these statuses are all due, so the index of due deliveries finds them.
+	due := slices.Contains([]DeliveryStatus{Pending, Attempted, Failed}, filter.Status)
 	if due {
 		query.Where("due")
 	}
@@ -84,7 +83,7 @@ func (s *Service) Deliveries(ctx context.Context, actor access.Actor, filter Del
 	known := selections{}
 	for i := range deliveries {
 		d := &deliveries[i]
-		sel, err := known.get(ctx, db, d.SelectionID)
+		sel, err := known.get(ctx, s.DB, d.SelectionID)
 		if err != nil {
 			return nil, err
 		}

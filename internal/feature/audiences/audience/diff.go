@@ -2,8 +2,10 @@ package audience
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/actions"
@@ -13,11 +15,11 @@ import (
 
 const (
 	sampleSize = 10
-	// Up to this many records are asked for by key. Past it, reading every match again costs less.
-	maxAskedKeys = 100_000
+	// maxKeysPerRead is the most records that are read by key. For more, it is cheaper to read every match again.
+	maxKeysPerRead = 100_000
 )
 
-// diff is a selection against the members, in numbers. The keys are in the temporary table moves.
+// diff holds the counts of a selection compared with the members. The keys are in the temporary table moves.
 type diff struct {
 	selected, before, keyless int64
 	empty                     bool
@@ -39,9 +41,9 @@ func (s *selector) diff(ctx context.Context) (d diff, err error) {
 	}
 	var rows int64
 	if differ := dataset.DifferOf(s.reader, s.where); differ != nil && !s.needsStayers(s.last) {
-		rows, err = s.diffThere(ctx, differ, &d)
+		rows, err = s.diffRemotely(ctx, differ, &d)
 	} else {
-		rows, err = s.diffHere(ctx, &d)
+		rows, err = s.diffLocally(ctx, &d)
 	}
 	if err != nil {
 		return d, err
@@ -74,8 +76,8 @@ func (s *selector) diff(ctx context.Context) (d diff, err error) {
 	return d, err
 }
 
-// diffHere fills moves from a stream of every match, and returns the number of those that have a key.
-func (s *selector) diffHere(ctx context.Context, d *diff) (rows int64, err error) {
+// diffLocally streams every match into PostgreSQL and fills the table moves. It returns the number of matches that have a key.
+func (s *selector) diffLocally(ctx context.Context, d *diff) (rows int64, err error) {
 	if _, err = s.tx.ExecContext(ctx, `create temporary table selected (key text collate "C") on commit drop`); err != nil {
 		return 0, err
 	}
@@ -92,8 +94,8 @@ func (s *selector) compare(ctx context.Context, rows int64) error {
 	sides := `select key, 2 as weight from selected union all select key, 1 from sluice.member where audience_id = ?0 and ?1`
 	stayers := s.needsStayers(s.last)
 	if !stayers {
-		// A join sets aside those who stay at half the cost of that sum. It would hide a member's repeated key, but
-		// then more rows have found a member than members a row.
+		// A join removes the members who stay at half the cost of the sum in createMoves. But it hides a member whose key is
+		// repeated. So its result is used only if the paired rows and the paired members are equally many.
 		_, err := s.tx.ExecContext(ctx, `
 			create temporary table unpaired on commit drop as
 			select key, case when selected.key is null then 1 else 2 end as weight
@@ -113,11 +115,12 @@ func (s *selector) compare(ctx context.Context, rows int64) error {
 			sides = `table unpaired`
 		}
 	}
-	return s.weigh(ctx, sides, stayers)
+	return s.createMoves(ctx, sides, stayers)
 }
 
-// weigh fills moves. A key weighs 2 for each row that has it and 1 as a member, so one sum finds moves and repeats.
-func (s *selector) weigh(ctx context.Context, sides string, stayers bool) error {
+// createMoves fills the table moves from a query of keys and weights. A key weighs 2 for each matching row and 1 as a member.
+// So a sum of 1 is a leave, 2 an enter, 3 a member who stays, and more a repeated key.
+func (s *selector) createMoves(ctx context.Context, sides string, stayers bool) error {
 	_, err := s.tx.ExecContext(ctx, `
 		create temporary table moves on commit drop as
 		select key, weight / 2 as times,
@@ -127,7 +130,7 @@ func (s *selector) weigh(ctx context.Context, sides string, stayers bool) error 
 	return err
 }
 
-// freeze keeps the diff, with the records that its steps will send.
+// freeze stores the diff in selection_member, with the records that its steps will send.
 func (s *selector) freeze(ctx context.Context, d diff) error {
 	if _, err := s.tx.ExecContext(ctx, `create temporary table records (key text collate "C", record text) on commit drop`); err != nil {
 		return err
@@ -153,7 +156,7 @@ func (s *selector) freeze(ctx context.Context, d diff) error {
 
 func (s *selector) fetchRecords(ctx context.Context, d diff, wanted int64) error {
 	query := dataset.Query{Where: s.where, Records: true}
-	if wanted <= maxAskedKeys && wanted < d.selected {
+	if wanted <= maxKeysPerRead && wanted < d.selected {
 		if err := s.tx.NewRaw(`select key from moves where move = 'enter' or move = 'stay'`).Scan(ctx, &query.Keys); err != nil {
 			return err
 		}
@@ -168,7 +171,7 @@ func (s *selector) fetchRecords(ctx context.Context, d diff, wanted int64) error
 	return s.requireRecords(ctx, wanted)
 }
 
-// requireRecords is for a server whose reads share no snapshot: a step must be sent with its one record.
+// requireRecords fails unless each wanted key has exactly one record. A server whose reads share no snapshot may have changed meanwhile.
 func (s *selector) requireRecords(ctx context.Context, wanted int64) error {
 	var whole int64
 	err := s.tx.NewRaw(`
@@ -178,4 +181,53 @@ func (s *selector) requireRecords(ctx context.Context, wanted int64) error {
 			s.snapshot.Dataset.Table, wanted-whole)
 	}
 	return err
+}
+
+// diffRemotely does the work of diffLocally on the dataset's server. The members are sent there, and only the changes come back.
+func (s *selector) diffRemotely(ctx context.Context, differ dataset.Differ, d *diff) (rows int64, err error) {
+	// Each member counts as one matching row, until a change says otherwise.
+	d.remote, err = differ.Compare(ctx, s.where, func(each func([]byte) error) error {
+		return s.eachMember(ctx, func(key []byte) error { rows++; return each(key) })
+	})
+	if err != nil {
+		return 0, fmt.Errorf("send the members: %w", err)
+	}
+	if _, err = s.tx.ExecContext(ctx, `create temporary table changes (key text collate "C", weight int8) on commit drop`); err != nil {
+		return 0, err
+	}
+	var returned int64
+	err = copyInto(ctx, s.tx, "changes", func(to *copyWriter) error {
+		return d.remote.Changes(ctx, func(change dataset.Change) error {
+			if returned++; change.Key == nil {
+				d.keyless = change.Rows
+				return nil
+			}
+			weight := 2 * change.Rows
+			if rows += change.Rows; change.Member {
+				rows, weight = rows-1, weight+1
+			}
+			return to.write(change.Key, binary.BigEndian.AppendUint64(nil, uint64(weight))) //nolint:gosec // a count
+		})
+	})
+	if err != nil {
+		return 0, err
+	}
+	s.tx.Count("returned", returned)
+	return rows, s.createMoves(ctx, `select key, weight from changes`, false)
+}
+
+func (s *selector) eachMember(ctx context.Context, each func(key []byte) error) error {
+	return s.tx.Pgx(func(conn *pgx.Conn) error {
+		members, err := conn.Query(ctx, `select key from sluice.member where audience_id = $1`, s.AudienceID)
+		if err != nil {
+			return err
+		}
+		defer members.Close()
+		for members.Next() {
+			if err := each(members.RawValues()[0]); err != nil {
+				return err
+			}
+		}
+		return members.Err()
+	})
 }

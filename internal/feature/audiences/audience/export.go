@@ -17,11 +17,11 @@ import (
 	"github.com/sluice/sluice/internal/platform/sheet"
 )
 
-const keysAtOnce = 10_000
+const exportBatchKeys = 10_000
 
-// Export writes those that an audience's last run left in it, with the values that its dataset has now.
+// Export writes an audience's members as of its last run, with the values that its dataset has now.
 func (s *Service) Export(ctx context.Context, snap *export.Snapshot, name string) error {
-	a, err := withMembers(ctx, snap, name)
+	a, err := loadWithMembers(ctx, snap, name)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *Service) Export(ctx context.Context, snap *export.Snapshot, name string
 	header := append([]string{d.Key}, slices.DeleteFunc(dataset.Recorded(reader.Fields()), func(name string) bool { return name == d.Key })...)
 	return snap.Write(export.Table{Name: a.Name, Header: header}, func(put func([]sheet.Cell) error) error {
 		for keys := []string{}; ; {
-			query := snap.NewSelect().Table("sluice.member").Column("key").Where("audience_id = ?", a.ID).Order("key").Limit(keysAtOnce)
+			query := snap.NewSelect().Table("sluice.member").Column("key").Where("audience_id = ?", a.ID).Order("key").Limit(exportBatchKeys)
 			if len(keys) > 0 {
 				query.Where("key > ?", keys[len(keys)-1])
 			}
@@ -60,7 +60,7 @@ func (s *Service) Export(ctx context.Context, snap *export.Snapshot, name string
 	})
 }
 
-// putMembers writes only the key of a member that the dataset has lost.
+// putMembers writes the rows of some members. A member that is no longer in the dataset gets only its key.
 func putMembers(ctx context.Context, reader dataset.Reader, header, keys []string, put func([]sheet.Cell) error) error {
 	found := map[string]bool{}
 	err := reader.Scan(ctx, dataset.Query{Where: rule.Condition{Op: rule.All}, Keys: keys, Records: true}, func(row dataset.Row) error {
@@ -85,7 +85,7 @@ func putMembers(ctx context.Context, reader dataset.Reader, header, keys []strin
 	return err
 }
 
-// cellOf keeps a long number as text, since a spreadsheet would round it.
+// cellOf converts a JSON value to a cell. A long number stays text, because a spreadsheet would round it.
 func cellOf(column int, value json.RawMessage) sheet.Cell {
 	var text string
 	switch {
@@ -97,8 +97,8 @@ func cellOf(column int, value json.RawMessage) sheet.Cell {
 	return sheet.Cell{Column: column, Value: value}
 }
 
-// withMembers returns the audience of that name, if the table member says who is in it.
-func withMembers(ctx context.Context, db bun.IDB, name string) (*Audience, error) {
+// loadWithMembers returns the audience of that name. It fails if the audience has not run yet, or keeps no members.
+func loadWithMembers(ctx context.Context, db bun.IDB, name string) (*Audience, error) {
 	if _, err := resource.Load[Spec](ctx, db, KindName, name); err != nil {
 		return nil, err
 	}

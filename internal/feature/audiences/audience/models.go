@@ -55,10 +55,10 @@ type Sample struct {
 	Left    []string `bun:"left,array" json:"left"`
 }
 
-// Movement is the books of an audience's run.
+// Movement holds the counts of an audience's run.
 type Movement struct {
 	Selected int64 `json:"selected"`
-	// Entered and Left count too the members whose calls an earlier run left undone.
+	// Entered and Left include the members whose calls are still due from an earlier run.
 	Entered int64 `json:"entered"`
 	Left    int64 `json:"left"`
 	// Delivered and Failed count steps: a member with two counts twice.
@@ -67,7 +67,7 @@ type Movement struct {
 	Held      bool  `json:"held"`
 }
 
-// MovementOf reads the books from a run's counters.
+// MovementOf reads the counts from a run's counters.
 func MovementOf(run *models.Run) *Movement {
 	c := run.Counters
 	return &Movement{c["selected"], c["entered"], c["left"], c["delivered"], c["failed"], run.Status == models.RunHeld}
@@ -81,11 +81,11 @@ const (
 	Pending   DeliveryStatus = "pending"
 	Attempted DeliveryStatus = "attempted" // it may have arrived, and will be sent again
 	Delivered DeliveryStatus = "delivered"
-	GivenUp   DeliveryStatus = "failed"  // until the next run
+	Failed    DeliveryStatus = "failed"  // until the next run
 	Dropped   DeliveryStatus = "dropped" // the member moved again, the step was removed, or a new delivery has replaced it
 )
 
 // DeliveryStatuses lists every status of a delivery.
 func DeliveryStatuses() []DeliveryStatus {
-	return []DeliveryStatus{Pending, Attempted, Delivered, GivenUp, Dropped}
+	return []DeliveryStatus{Pending, Attempted, Delivered, Failed, Dropped}
 }

@@ -18,23 +18,23 @@ import (
 )
 
 const (
-	maxPage      = 2000
-	maxPageBytes = 8 << 20 // of records
+	maxPageDeliveries = 2000
+	maxPageBytes      = 8 << 20 // of records
 )
 
-// page is deliveries that are recorded as attempted together. A crash repeats at most one page.
+// page is a set of deliveries that are marked as attempted together. A crash repeats at most one page.
 type page struct {
 	items   []*item
 	batches []*batch
 	marked  time.Time
-	probe   bool // it is no stretch of the range, but a test of whether the receiver is back
+	probe   bool // the page only tests whether the receiver is back, and does not move the checkpoint
 
-	// What its calls came to.
+	// The results of its calls.
 	served               int // members, in the calls that were answered
 	answered, unanswered int // calls
 	timedOut             bool
 	lastFailure          string
-	broken               string        // why no call of this step can succeed
+	stepFault            string        // why no call of this step can succeed
 	pause, limited       time.Duration // as the receiver asked; until the limit admits a call
 }
 
@@ -48,20 +48,20 @@ type item struct {
 	stale              bool       // its record is to be read again before its next call
 }
 
-// open picks the step's deliveries in the range that are still to be tried, with the arguments of bounds. Rows that a
-// newer run has taken over are not this task's, should it be retried.
-const open = `audience_id = $1 and step = $2 and due and key >= $3 and key < $4 and run_id = $5 and status <> 'failed'`
+// pendingInRange selects the step's deliveries in the range that are still to be tried. Its arguments come from rangeArgs. It
+// leaves out the rows that a newer run has taken over, which matters if this task is retried.
+const pendingInRange = `audience_id = $1 and step = $2 and due and key >= $3 and key < $4 and run_id = $5 and status <> 'failed'`
 
 // pastEveryKey ends the last range, so that one condition bounds the index scan of each.
 var pastEveryKey = strings.Repeat(string(utf8.MaxRune), dataset.MaxKeyBytes/utf8.UTFMax+1)
 
-func (c *courier) bounds(from string, more ...any) []any {
+func (c *deliverer) rangeArgs(from string, more ...any) []any {
 	return append([]any{c.AudienceID, c.step.ID, max(from, c.From), cmp.Or(c.To, pastEveryKey), c.RunID}, more...)
 }
 
-// byIndex has fn's statements read only the rows that they need. Statistics know nothing of the deliveries that a run
-// has just made, and would have each page read its whole range, or the whole table.
-func byIndex(ctx context.Context, tx worker.Tx, fn func(*pgx.Conn) error) error {
+// withIndexScans makes fn's statements use indexes. Statistics know nothing of the deliveries that a run has just made, so
+// the planner would read the whole range, or the whole table, for each page.
+func withIndexScans(ctx context.Context, tx worker.Tx, fn func(*pgx.Conn) error) error {
 	const plans = `set local enable_seqscan to %[1]s; set local enable_bitmapscan to %[1]s;
 		set local enable_hashjoin to %[1]s; set local enable_mergejoin to %[1]s`
 	return tx.Pgx(func(conn *pgx.Conn) error {
@@ -76,20 +76,21 @@ func byIndex(ctx context.Context, tx worker.Tx, fn func(*pgx.Conn) error) error 
 	})
 }
 
-// load marks the next page as attempted, and returns nil if there is none. Pages grow to what is answered in a moment.
-func (c *courier) load(ctx context.Context, tx worker.Tx, lastServed int) (*page, error) {
-	const candidates = `select ctid, id, key, attempts, failures, selection_id, record_id, record::text as sent_with from sluice.delivery where ` + open
+// loadPage marks the next page as attempted, and returns nil if there is none. The page's size follows how much of the last page was answered.
+func (c *deliverer) loadPage(ctx context.Context, tx worker.Tx, lastServed int) (*page, error) {
+	const candidates = `select ctid, id, key, attempts, failures, selection_id, record_id, record::text as sent_with from sluice.delivery where ` + pendingInRange
 	p, least := &page{marked: time.Now(), probe: c.Outages > 0}, c.action.Batch*c.action.Concurrency
-	from, size, round := c.Next, min(max(2*least, 4*lastServed), maxPage), c.Round
+	from, size, round := c.Next, min(max(2*least, 4*lastServed), maxPageDeliveries), c.Round
 	picked, order := candidates+` and failures <= $8 order by key limit $6`, `key`
 	if p.probe {
-		// Both kinds, and each first in turn: a receiver may fail some members always, or every member at first.
+		// A probe has the deliveries that failed most and those that failed least, and the two take turns to go first. That is
+		// because a receiver may always fail some members, or fail every member's first call.
 		picked = `(` + candidates + ` and failures <= $8 order by failures desc, key limit $6)
 			union (` + candidates + ` order by failures, random() limit $6)`
-		from, size, round = "", min(max(c.action.Batch, least/2), maxPage), c.snapshot.retry().Max
+		from, size, round = "", min(max(c.action.Batch, least/2), maxPageDeliveries), c.snapshot.retry().Max
 		order = []string{`failures desc`, `failures`}[c.Outages%2]
 	}
-	err := byIndex(ctx, tx, func(conn *pgx.Conn) error {
+	err := withIndexScans(ctx, tx, func(conn *pgx.Conn) error {
 		rows, err := conn.Query(ctx, `
 			with page as materialized (
 				select * from (
@@ -99,7 +100,8 @@ func (c *courier) load(ctx context.Context, tx worker.Tx, lastServed int) (*page
 				where coalesce(before, 0) < $7
 			), marked as (
 				update sluice.delivery set status = 'attempted', attempts = attempts + 1, stale = false where ctid = any (array(select ctid from page)))
-			select id, key, attempts + 1, failures, selection_id, record_id, coalesce(sent_with, record::text, '{}') from page order by `+order, c.bounds(from, size, maxPageBytes, round)...)
+			select id, key, attempts + 1, failures, selection_id, record_id, coalesce(sent_with, record::text, '{}')
+			from page order by `+order, c.rangeArgs(from, size, maxPageBytes, round)...)
 		if err != nil {
 			return err
 		}
@@ -112,7 +114,7 @@ func (c *courier) load(ctx context.Context, tx worker.Tx, lastServed int) (*page
 	if len(p.items) == 0 {
 		return nil, nil
 	}
-	return p, c.identify(ctx, tx, p.items)
+	return p, c.assignIDs(ctx, tx, p.items)
 }
 
 func scanItem(row pgx.CollectableRow) (*item, error) {
@@ -125,8 +127,8 @@ func scanItem(row pgx.CollectableRow) (*item, error) {
 	return &it, err
 }
 
-// identify gives each delivery the id and the time of the run that found it, which a later run's retry keeps.
-func (c *courier) identify(ctx context.Context, tx worker.Tx, items []*item) error {
+// assignIDs gives each delivery its id and time. Both come from the run that made it due, so they stay the same when a later run retries.
+func (c *deliverer) assignIDs(ctx context.Context, tx worker.Tx, items []*item) error {
 	known := selections{c.ID: c.selection}
 	zone, err := c.snapshot.Zone.Load() // which a sql step gives its session on MySQL
 	if err != nil {
@@ -142,15 +144,15 @@ func (c *courier) identify(ctx context.Context, tx worker.Tx, items []*item) err
 	return nil
 }
 
-// deliveryID is unique beyond this database too, which the sequence alone is not.
+// deliveryID returns a delivery's id. The run's id makes it unique among installations too, which the sequence alone is not.
 func deliveryID(runID string, sequence int64) string {
 	return "msg_" + runID + "_" + strconv.FormatInt(sequence, 10)
 }
 
 // nextRound returns the fewest failures that a delivery still to be tried has had, or nil if there is none.
-func (c *courier) nextRound(ctx context.Context, tx worker.Tx) (round *int, err error) {
-	err = byIndex(ctx, tx, func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `select min(failures) from sluice.delivery where `+open, c.bounds("")...).Scan(&round)
+func (c *deliverer) nextRound(ctx context.Context, tx worker.Tx) (round *int, err error) {
+	err = withIndexScans(ctx, tx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `select min(failures) from sluice.delivery where `+pendingInRange, c.rangeArgs("")...).Scan(&round)
 	})
 	return round, err
 }

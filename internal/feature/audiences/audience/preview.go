@@ -15,9 +15,9 @@ import (
 
 // Preview is what a rule selects now.
 type Preview struct {
-	// Count is of the rows that match and have a key. A run leaves out those that share one, too.
+	// Count is the number of rows that match and have a key. A run also leaves out the rows that share a key.
 	Count int64 `json:"count"`
-	// Keyless is the number of those that have none.
+	// Keyless is the number of matching rows that have no key.
 	Keyless int64   `json:"keyless"`
 	Sample  []Match `json:"sample"`
 	dataset.Compiled
@@ -36,7 +36,7 @@ func (s *Service) Preview(ctx context.Context, actor access.Actor, name string) 
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	spec, err := resource.Load[Spec](ctx, s.Engine.DB, KindName, name)
+	spec, err := resource.Load[Spec](ctx, s.DB, KindName, name)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (s *Service) Fields(ctx context.Context, actor access.Actor, datasetName st
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	d, err := s.Datasets.Load(ctx, s.Engine.DB, datasetName)
+	d, err := s.Datasets.Load(ctx, s.DB, datasetName)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *Service) Fields(ctx context.Context, actor access.Actor, datasetName st
 		return nil, err
 	}
 	defer s.Previews.Release()
-	return s.Datasets.Fields(ctx, s.Engine.DB, d)
+	return s.Datasets.Fields(ctx, s.DB, d)
 }
 
 func (s *Service) evaluate(ctx context.Context, spec *Spec) (_ *Preview, err error) {
@@ -73,16 +73,16 @@ func (s *Service) evaluate(ctx context.Context, spec *Spec) (_ *Preview, err err
 	}
 	defer s.Previews.Release()
 	snapshot := Snapshot{Fired: time.Now()}
-	if snapshot.Zone, err = s.zoneOf(ctx, s.Engine.DB, spec); err != nil {
+	if snapshot.Zone, err = s.zoneOf(ctx, s.DB, spec); err != nil {
 		return nil, err
 	}
-	if snapshot.Rule, _, err = s.peek(ctx, s.Engine.DB, spec); err != nil {
+	if snapshot.Rule, _, err = s.previewRule(ctx, s.DB, spec); err != nil {
 		return nil, err
 	}
-	if snapshot.Dataset, err = s.Datasets.Load(ctx, s.Engine.DB, spec.Dataset); err != nil {
+	if snapshot.Dataset, err = s.Datasets.Load(ctx, s.DB, spec.Dataset); err != nil {
 		return nil, err
 	}
-	reader, where, err := s.open(ctx, snapshot)
+	reader, where, err := s.openDataset(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (p *Preview) count(ctx context.Context, reader dataset.Reader, where rule.C
 	})
 }
 
-// Table lays the sample out for people: each key, and up to so many fields, its name and those that the rule tests.
+// Table returns the sample as a table. Each row has the key and then up to most fields: the name, and the fields that the rule tests.
 func (p *Preview) Table(most int) (columns []string, rows [][]string) {
 	for i, match := range p.Sample {
 		var record map[string]json.RawMessage

@@ -4,8 +4,8 @@ import "github.com/sluice/sluice/internal/core/prune"
 
 // Pruning deletes old deliveries, and then the frozen records and the selections that nothing refers to any more.
 //
-// A member keeps the last that was delivered of each step, and one who is owed a step keeps all: applying reads those
-// to tell who gets a leave. Most rows of a large audience thus stay, so each step walks its table by key, once.
+// A member keeps the last successful delivery of each step, and a key with a due delivery keeps all its deliveries. applySQL reads
+// them to decide who gets a leave. So most rows of a large audience stay, and each pruning step walks its table only once, by key.
 func Pruning() prune.Rules {
 	const awaitsApproval = `exists (select from sluice.selection where run_id = run.id and state in ('held', 'approved'))`
 	return prune.Rules{KeepRun: awaitsApproval, Steps: []prune.Step{

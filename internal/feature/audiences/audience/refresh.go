@@ -14,14 +14,14 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// reissuing drops the deliveries that a condition picks, and makes new ones due in their place. A receiver may remember
-// its answer to an id, so a call that says something else needs a new id, and a higher sequence.
-const reissuing = `
+// reissueSQL drops the deliveries that a condition selects, and inserts new ones in their place. A receiver may remember
+// its answer to an id, so a call with other content needs a new id and a higher sequence.
+const reissueSQL = `
 	with replaced as (update sluice.delivery set due = false, status = 'dropped' where %s returning *)
 	insert into sluice.delivery (audience_id, selection_id, run_id, event, step, key, record_id, failures, stale)
 	select audience_id, selection_id, run_id, event, step, key, record_id, failures, stale from replaced order by id`
 
-// reissueChangedSteps reissues what was sent in vain for the steps whose calls differ from those of the last run.
+// reissueChangedSteps reissues the attempted, still due deliveries of the steps whose content has changed since the last run.
 func reissueChangedSteps(ctx context.Context, tx worker.Tx, sel, last *selection) error {
 	var changed []string
 	for _, step := range sel.snapshot.Steps {
@@ -35,28 +35,28 @@ func reissueChangedSteps(ctx context.Context, tx worker.Tx, sel, last *selection
 		return nil
 	}
 	return tx.Pgx(func(conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, fmt.Sprintf(reissuing, `audience_id = $1 and step = any ($2) and due and attempts > 0`), sel.AudienceID, changed)
+		_, err := conn.Exec(ctx, fmt.Sprintf(reissueSQL, `audience_id = $1 and step = any ($2) and due and attempts > 0`), sel.AudienceID, changed)
 		return err
 	})
 }
 
-// content is what a step adds to a member's values to make its call.
+// content returns the part of a call that comes from the step, and not from the member.
 func (s *Snapshot) content(step resolvedStep) string {
 	ext, _ := json.Marshal(step.Ext) // spelled as a stored snapshot's is
 	return action.Content(step.Spec, s.Params.Values) + string(ext)
 }
 
-// refresh reads the present records of the step's stale deliveries. A member that has stopped matching keeps its record:
-// an earlier step may be what has changed its row. So do all members while the dataset cannot be read, since that
-// should not hold up their calls.
-func (c *courier) refresh(ctx context.Context) error {
+// refresh reads the current records of the step's stale deliveries. A member that has stopped matching keeps its record, because
+// an earlier step may have changed its row. If the dataset cannot be read, all members keep their records, so that their calls
+// are not held up.
+func (c *deliverer) refresh(ctx context.Context) error {
 	if !c.action.ReadsRecord() {
 		return nil
 	}
 	for from := ""; ; {
 		var keys []string
-		err := c.Engine.DB.NewRaw(`select key from sluice.delivery where audience_id = ? and step = ? and due and stale and key >= ? and key < ? and run_id = ?
-			and status <> 'failed' order by key limit ?`, c.bounds(from, maxAskedKeys)...).Scan(ctx, &keys)
+		err := c.DB.NewRaw(`select key from sluice.delivery where audience_id = ? and step = ? and due and stale and key >= ? and key < ? and run_id = ?
+			and status <> 'failed' order by key limit ?`, c.rangeArgs(from, maxKeysPerRead)...).Scan(ctx, &keys)
 		if err != nil || len(keys) == 0 {
 			return err
 		}
@@ -67,26 +67,26 @@ func (c *courier) refresh(ctx context.Context) error {
 	}
 }
 
-// keepRecords lets the step's stale deliveries go out as they are. If each attempt asked the dataset again, one that
-// takes a whole turn to fail would keep the task from ever making a call.
-func (c *courier) keepRecords(ctx context.Context, cause error) error {
+// keepRecords marks the step's stale deliveries as fresh, so that they are sent with their old records. Otherwise each attempt
+// would ask the dataset again, and a dataset that takes a whole turn to fail would block every call.
+func (c *deliverer) keepRecords(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	c.task.Log().WarnContext(ctx, c.step.Label+" is tried again with the records that were read before", "error", cause)
 	return c.task.Checkpoint(ctx, &c.progress, func(ctx context.Context, tx worker.Tx) error {
-		if err := holdOffDelete(ctx, tx, c.AudienceID); err != nil {
+		if err := lockAgainstDelete(ctx, tx, c.AudienceID); err != nil {
 			return err
 		}
-		return byIndex(ctx, tx, func(conn *pgx.Conn) error {
-			_, err := conn.Exec(ctx, `update sluice.delivery set stale = false where stale and `+open, c.bounds("")...)
+		return withIndexScans(ctx, tx, func(conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, `update sluice.delivery set stale = false where stale and `+pendingInRange, c.rangeArgs("")...)
 			return err
 		})
 	})
 }
 
-func (c *courier) refreshKeys(ctx context.Context, keys []string) error {
-	reader, where, err := c.open(ctx, c.snapshot)
+func (c *deliverer) refreshKeys(ctx context.Context, keys []string) error {
+	reader, where, err := c.openDataset(ctx, c.snapshot)
 	if err != nil {
 		return err
 	}
@@ -98,16 +98,16 @@ func (c *courier) refreshKeys(ctx context.Context, keys []string) error {
 		if _, _, err := copyRows(ctx, tx, "records", scan(reader, dataset.Query{Where: where, Keys: keys, Records: true}), true); err != nil {
 			return err
 		}
-		if err := holdOffDelete(ctx, tx, c.AudienceID); err != nil {
+		if err := lockAgainstDelete(ctx, tx, c.AudienceID); err != nil {
 			return err
 		}
-		return byIndex(ctx, tx, func(conn *pgx.Conn) error { return c.replaceRecords(ctx, conn, keys) })
+		return withIndexScans(ctx, tx, func(conn *pgx.Conn) error { return c.replaceRecords(ctx, conn, keys) })
 	})
 }
 
-// replaceRecords puts the temporary table records in place of the frozen ones, so the member's later steps and its leave
-// have them too. Each delivery that has been sent keeps a copy of the record that it was sent with.
-func (c *courier) replaceRecords(ctx context.Context, conn *pgx.Conn, keys []string) error {
+// replaceRecords replaces the frozen records by those in the temporary table records, so the member's later steps and its leave
+// use them too. Each delivery that has been sent keeps a copy of the record that it was sent with.
+func (c *deliverer) replaceRecords(ctx context.Context, conn *pgx.Conn, keys []string) error {
 	_, err := conn.Exec(ctx, `
 		create temporary table changed on commit drop as
 		select owed.id, key, owed.record_id, owed.attempts, coalesce(owed.record, frozen.record)::text as old, present.record as new
@@ -132,12 +132,12 @@ func (c *courier) replaceRecords(ctx context.Context, conn *pgx.Conn, keys []str
 			and delivery.attempts > 0 and delivery.record is null`, c.AudienceID)
 	batch.Queue(`update sluice.selection_member set record = new::json from changed where selection_id = record_id and selection_member.key = changed.key`)
 	batch.Queue(`update sluice.delivery set stale = false where audience_id = $1 and step = $2 and due and key = any ($3)`, c.AudienceID, c.step.ID, keys)
-	batch.Queue(fmt.Sprintf(reissuing, `id = any ($1)`), differing)
+	batch.Queue(fmt.Sprintf(reissueSQL, `id = any ($1)`), differing)
 	return conn.SendBatch(ctx, batch).Close()
 }
 
 // differingCalls lists the deliveries that have been sent, and in whose record a field that the step reads has changed.
-func (c *courier) differingCalls(ctx context.Context, conn *pgx.Conn) (ids []int64, err error) {
+func (c *deliverer) differingCalls(ctx context.Context, conn *pgx.Conn) (ids []int64, err error) {
 	rows, err := conn.Query(ctx, `select id, coalesce(old, '{}'), new from changed where attempts > 0`)
 	if err != nil {
 		return nil, err

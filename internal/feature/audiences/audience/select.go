@@ -12,24 +12,24 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// selector is one attempt at a selection.
+// selector is one attempt at an AUDIENCE_SELECT task.
 type selector struct {
 	*selection
-	last   *selection // the one that member reflects
+	last   *selection // the applied selection, which the table member reflects
 	tx     worker.Tx
 	reader dataset.Reader
 	where  rule.Condition
 }
 
-// Select finds the members and the diff and, unless the run is dry or held, applies it. It is one transaction, so a
-// read that fails changes nothing.
+// Select handles an AUDIENCE_SELECT task. It finds the members and the diff, and applies the diff unless the run is dry or held.
+// It is one transaction, so a read that fails changes nothing.
 func (s *Service) Select(ctx context.Context, task worker.Task, snapshot Snapshot) error {
 	values, err := s.Parameters.Read(ctx, task, snapshot.Params)
 	if err != nil {
 		return err
 	}
 	snapshot.fill(values)
-	reader, where, err := s.open(ctx, snapshot)
+	reader, where, err := s.openDataset(ctx, snapshot)
 	if err != nil {
 		return err
 	}
@@ -44,23 +44,23 @@ func (s *Service) Select(ctx context.Context, task worker.Task, snapshot Snapsho
 		if err != nil {
 			return err
 		}
-		if problem := d.badKeys(snapshot.Dataset.Key); problem != "" {
+		if problem := d.skippedKeysWarning(snapshot.Dataset.Key); problem != "" {
 			task.Log().WarnContext(ctx, problem)
 			tx.Count("skipped", d.keyless+d.RepeatedRows)
 			if !snapshot.DryRun {
 				tx.Partial(problem)
 			}
 		}
-		return sel.conclude(ctx, d)
+		return sel.save(ctx, d)
 	})
 }
 
-func (s *Service) open(ctx context.Context, snapshot Snapshot) (dataset.Reader, rule.Condition, error) {
+func (s *Service) openDataset(ctx context.Context, snapshot Snapshot) (dataset.Reader, rule.Condition, error) {
 	clock, err := clockAt(snapshot.Fired, snapshot.Zone)
 	if err != nil {
 		return nil, rule.Condition{}, err
 	}
-	reader, err := s.Datasets.Open(ctx, s.Engine.DB, snapshot.Dataset, clock.Zone)
+	reader, err := s.Datasets.Open(ctx, s.DB, snapshot.Dataset, clock.Zone)
 	if err != nil {
 		return nil, rule.Condition{}, err
 	}
@@ -84,7 +84,7 @@ func (s *selector) begin(ctx context.Context, task worker.Task) (err error) {
 		return err
 	}
 	s.AudienceID = audience.ID
-	if s.RunID, err = runOf(ctx, s.tx, task); err != nil {
+	if s.RunID, err = runIDOf(ctx, s.tx, task); err != nil {
 		return err
 	}
 	// A retry has the fire time of its first try, and must not take the place of a later run, even of one that is held.
@@ -94,18 +94,18 @@ func (s *selector) begin(ctx context.Context, task worker.Task) (err error) {
 			select from sluice.selection join sluice.run later on later.id = run_id
 			where audience_id = ? and state <> 'dry' and later.fire_datetime > run.fire_datetime)
 		from sluice.resource, sluice.run where resource.id = ? and run.id = ?`, s.snapshot.keepsMembers(), audience.ID, audience.ResourceID, s.RunID).Scan(ctx, &stale)
-	if err == nil && (stale || s.goesBack() || audience.Dataset != s.snapshot.Dataset.Name) {
+	if err == nil && (stale || s.movesBackInTime() || audience.Dataset != s.snapshot.Dataset.Name) {
 		err = fault.Conflict.New("the audience has been changed, deleted or run since: `sluice run` starts a run of it as it is now")
 	}
 	return err
 }
 
-func (s *selector) conclude(ctx context.Context, d diff) (err error) {
+func (s *selector) save(ctx context.Context, d diff) (err error) {
 	s.HoldReason = s.snapshot.Hold.reason(d, s.last.ID == 0)
 	s.Selected, s.Entered, s.Left, s.Sample = d.selected, d.Entering+d.StillEntering, d.Leaving+d.StillLeaving, d.Sample
 	if s.State = Held; s.snapshot.DryRun {
 		s.State = Dry
-	} else if err := outdate(ctx, s.tx, s.AudienceID); err != nil {
+	} else if err := outdateHeld(ctx, s.tx, s.AudienceID); err != nil {
 		return err
 	}
 	if s.Snapshot, err = json.Marshal(s.snapshot); err != nil {
@@ -128,7 +128,7 @@ func (s *selector) conclude(ctx context.Context, d diff) (err error) {
 	return err
 }
 
-func (d diff) badKeys(column string) string {
+func (d diff) skippedKeysWarning(column string) string {
 	var keyless, repeated string
 	if d.keyless > 0 {
 		keyless = fmt.Sprintf("%d matching rows were skipped, since their key (%s) is NULL or longer than %d bytes, or is not text", d.keyless, column, dataset.MaxKeyBytes)

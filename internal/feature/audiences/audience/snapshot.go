@@ -38,7 +38,7 @@ type Snapshot struct {
 	Hold       Hold            `json:"hold,omitzero"`
 	Fired      time.Time       `json:"fired"`
 	resource.Setting
-	// Params hold only values, and those are in the rule and in each ext, once the run has selected.
+	// Once the run has selected, Params holds only plain values, and they have been filled into the rule and each step's ext.
 	Params parameter.Set `json:"params,omitzero"`
 	DryRun bool          `json:"dry_run,omitempty"`
 	// Recorded are the fields that the run's records hold, once it has opened the dataset.
@@ -47,7 +47,7 @@ type Snapshot struct {
 
 // resolvedStep is a step with its destination's action in it.
 type resolvedStep struct {
-	// ID is the same from run to run for as long as it is the same step.
+	// ID identifies the step from run to run.
 	ID    string        `json:"id"`
 	Label string        `json:"label"`
 	Event actions.Event `json:"event"`
@@ -80,7 +80,7 @@ func (s *Service) takeSnapshot(ctx context.Context, db bun.IDB, r *models.Resour
 	return snapshot, err
 }
 
-// placeholders lists those in the rule and in the steps.
+// placeholders lists the placeholders in the rule and in the steps.
 func (s *Snapshot) placeholders() []string {
 	var texts strings.Builder
 	s.Rule.Map(func(_ string, value json.RawMessage) json.RawMessage { texts.Write(value); return value })
@@ -90,7 +90,7 @@ func (s *Snapshot) placeholders() []string {
 	return placeholder.Names(texts.String())
 }
 
-// fill comes after the steps have got their ids, so that a new value makes no new step.
+// fill puts the parameters' values into the rule and each ext. The steps have their ids already, so a new value does not make a new step.
 func (s *Snapshot) fill(values placeholder.Values) {
 	s.Params, s.Rule = parameter.Set{Values: values}, filled(s.Rule, values)
 	for i := range s.Steps {
@@ -102,8 +102,8 @@ func filled(tree rule.Node, values placeholder.Values) rule.Node {
 	return tree.Map(func(_ string, value json.RawMessage) json.RawMessage { return values.Fill(value) })
 }
 
-// peek returns a spec's rule with the values that a run would have now.
-func (s *Service) peek(ctx context.Context, db bun.IDB, spec *Spec) (rule.Node, placeholder.Values, error) {
+// previewRule returns a spec's rule with the parameter values that a run would have now.
+func (s *Service) previewRule(ctx context.Context, db bun.IDB, spec *Spec) (rule.Node, placeholder.Values, error) {
 	names := (&Snapshot{Rule: spec.Rule}).placeholders()
 	timezone, err := s.zoneOf(ctx, db, spec)
 	if err != nil {
@@ -136,7 +136,7 @@ func (s *Service) resolve(ctx context.Context, db bun.IDB, event actions.Event, 
 		}
 		resolved.Spec = *destination
 	}
-	// A scheduler may lack a user's action. The worker that needs it says so.
+	// A scheduler's binary may lack a user's action. That is no error here: the worker that needs the action reports it.
 	var traits action.Traits
 	if configured, err := s.Actions.Configure(resolved.Spec, nil); err == nil {
 		traits = configured.Traits
@@ -147,7 +147,7 @@ func (s *Service) resolve(ctx context.Context, db bun.IDB, event actions.Event, 
 	return resolved, nil
 }
 
-// id is made of what a step sends, and where. Its pacing and its credentials may change without making it a new step.
+// id hashes what a step sends, and where. So its pacing and its credentials may change without making it a new step.
 func (s Step) id(event actions.Event, traits action.Traits) string {
 	if string(s.Ext) == "{}" {
 		s.Ext = nil
@@ -181,7 +181,7 @@ func (s *Snapshot) addedSince(last *Snapshot, event actions.Event) []string {
 
 func (s *Snapshot) hasEach() bool { return len(s.stepIDs(actions.Matched)) > 0 }
 
-// keepsMembers is false for an audience that has only onEach. Its steps often end the match, which is no leave.
+// keepsMembers is false for an audience that has only onEach. Its steps often make a row stop matching, which must not count as a leave.
 func (s *Snapshot) keepsMembers() bool {
 	return !s.hasEach() || len(s.stepIDs(actions.Entered, actions.Left)) > 0
 }

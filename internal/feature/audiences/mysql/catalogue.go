@@ -35,7 +35,7 @@ func (r *reader) describe(ctx context.Context, d dataset.Dataset) error {
 		return noColumn("key", d.Key, d.Table, attributes)
 	}
 	if a.isOpaque() {
-		return dataset.Misfit("key", "the column %s holds a %s, which cannot be a key", a.name, a.base)
+		return dataset.Mismatch("key", "the column %s holds a %s, which cannot be a key", a.name, a.base)
 	}
 	r.key, r.fields = r.keyOf(a), slices.Clone(d.Fields)
 	for _, a := range attributes {
@@ -51,7 +51,7 @@ func (r *reader) describe(ctx context.Context, d dataset.Dataset) error {
 	return nil
 }
 
-// findTable takes a name as that of a table in the URL's database, or else as database.table.
+// findTable looks for a table of that name in the URL's database, and then reads the name as database.table.
 func (r *reader) findTable(ctx context.Context, name string) ([]attribute, error) {
 	attributes, err := r.attributes(ctx, "", name)
 	r.table = connect.Backticks(name)
@@ -60,7 +60,7 @@ func (r *reader) findTable(ctx context.Context, name string) ([]attribute, error
 		r.table = connect.Backticks(database) + "." + connect.Backticks(table)
 	}
 	if err != nil {
-		return nil, failure(ctx, "list the columns of "+name, err)
+		return nil, classifyError(ctx, "list the columns of "+name, err)
 	}
 	if len(attributes) == 0 {
 		return nil, fault.NotFound.New("there is no table or view %s that the user may read: its name may count in letter case, and may need its database", name)
@@ -110,28 +110,28 @@ func noColumn(place, name, table string, attributes []attribute) error {
 	return dataset.NoColumn(place, name, table, names)
 }
 
-// locate finds a field's column, or the JSON that holds it as a key. MariaDB's JSON is text, so any text may.
+// locate finds a field's column, or the JSON column that has the field as a key. MariaDB's JSON is text, so any text column qualifies.
 func (s *session) locate(field rule.Field, place, table string, attributes []attribute) (column, error) {
 	name := cmp.Or(field.Column, field.Name)
 	if a, found := find(attributes, name); found {
 		if c := s.read(a, field.Type); c != nil {
 			return c, nil
 		}
-		return nil, dataset.Misfit(place+".type", "the column %s holds a %s, which cannot be read as a %s", a.name, a.base, field.Type)
+		return nil, dataset.Mismatch(place+".type", "the column %s holds a %s, which cannot be read as a %s", a.name, a.base, field.Type)
 	}
 	path := strings.Split(name, ".")
 	a, found := find(attributes, path[0])
 	switch {
 	case found && a.is("json"):
-		return s.fromJSON(field.Type, s.member(a.sql(), path[1:])), nil
+		return s.fromJSON(field.Type, s.jsonAt(a.sql(), path[1:])), nil
 	case found && a.isText():
-		return s.fromJSON(field.Type, s.member(validJSON(utf8Of(a.sql())), path[1:])), nil
+		return s.fromJSON(field.Type, s.jsonAt(validJSON(utf8Of(a.sql())), path[1:])), nil
 	default:
 		return nil, noColumn(place+".column", name, table, attributes)
 	}
 }
 
-// read reads a column as a type, and returns nil where it cannot be.
+// read reads a column as a type. It returns nil if the column cannot be read as that type.
 func (s *session) read(a attribute, as rule.Type) column {
 	switch own := a.fieldType(); {
 	case a.isOpaque(), a.isBinary() && as != rule.String:

@@ -16,7 +16,7 @@ func (s *session) fromText(t rule.Type, value string) column {
 	value = "(" + value + " collate utf8mb4_bin)"
 	switch t {
 	case rule.Number:
-		return numeral{value}
+		return textNumber{value}
 	case rule.Boolean:
 		return boolean{fmt.Sprintf("(case %s when 'true' then 1 when '1' then 1 when 'false' then 0 when '0' then 0 end)", bytesOf("lower("+value+")"))}
 	case rule.Datetime:
@@ -28,7 +28,7 @@ func (s *session) fromText(t rule.Type, value string) column {
 	}
 }
 
-// matches ends the pattern with \z, since $ would let a last line break through.
+// matches builds a regexp test. It ends the pattern with \z, because $ also matches before a final line break.
 func matches(value, pattern string) string {
 	return value + " regexp " + literal(strings.TrimSuffix(pattern, "$")+`\z`)
 }
@@ -63,8 +63,8 @@ func (s *session) fromJSON(t rule.Type, value string) column {
 	return s.fromText(t, unquoted)
 }
 
-// member is the JSON under some keys. MariaDB finds a key only as it is spelled, and many writers escape all but ASCII.
-func (s *session) member(document string, keys []string) string {
+// jsonAt extracts the JSON under a path of keys. MariaDB finds a key only as it is spelled, so the key is also tried with non-ASCII escaped.
+func (s *session) jsonAt(document string, keys []string) string {
 	extract := func(limit rune) string {
 		return fmt.Sprintf("json_extract(%s, %s)", document, literal(jsonPath(keys, limit)))
 	}

@@ -10,18 +10,18 @@ import (
 	"github.com/sluice/sluice/internal/core/rule"
 )
 
-// The protocol counts placeholders in two bytes.
+// maxPlaceholders is the protocol's limit, since it counts placeholders in two bytes.
 const maxPlaceholders = math.MaxUint16
 
-// asText is a placeholder for a cast. A bare one MySQL would convert by itself first: to a signed integer, which clips a
-// large unsigned one, or to a character set, which fails on a character that it lacks.
+// asText is a placeholder for use inside a cast. MySQL would first convert a bare placeholder: to a signed integer, which clips a
+// large unsigned one, or to a character set, which fails on a character that the set lacks.
 const asText = "concat(?)"
 
-// column is how SQL on the table t says a field. Each type of field has its own.
+// column builds the SQL for a field of the table t. There is one implementation for each type of field.
 type column interface {
 	// test is true on the rows that pass, and false or NULL on the others.
 	test(d *dialect, test rule.Condition) string
-	// selected is what a record needs, and encode adds that, which is not NULL, as JSON.
+	// selected returns the SQL that a record selects. encode appends its result, which is not NULL, as JSON.
 	selected() string
 	encode(to []byte, value driver.Value) ([]byte, error)
 }
@@ -36,8 +36,8 @@ type dialect struct {
 
 func (d *dialect) Test(test rule.Condition) string { return d.columns[test.Field.Name].test(d, test) }
 
-// bind puts a value in place of the ? in form. Once the placeholders are used up it writes the value in hexadecimal,
-// which can be nothing but data either.
+// bind binds a value to the ? in form. Once the placeholders are used up, it writes the value as a hexadecimal literal,
+// which is just as safe from injection.
 func (d *dialect) bind(form, value string) string {
 	if len(d.args) == maxPlaceholders {
 		return strings.Replace(form, "?", fmt.Sprintf("_utf8mb4 x'%x'", value), 1)
@@ -61,14 +61,14 @@ func (d *dialect) in(value, form string, values []string) string {
 	}
 }
 
-// nearest is what a column can hold that is next to a rule's value, with nothing that it can hold between them.
-// The server would round the value instead, and find it equal to its neighbour.
+// nearest is a value that a column can hold, with no other such value between it and a rule's value. Sluice compares with it,
+// because the server would round the rule's value and find that equal to its neighbour.
 type nearest struct {
 	text string
 	side int // its sign says whether it is below the value or above
 }
 
-// compare is a test of order against the value that n is next to.
+// compare builds a test of order against the rule's value that n is nearest to.
 func (d *dialect) compare(value string, op rule.Op, form string, n nearest) string {
 	switch below := op == rule.Less || op == rule.AtMost; {
 	case n.side < 0 && below:

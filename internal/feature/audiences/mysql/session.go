@@ -19,21 +19,21 @@ import (
 )
 
 const (
-	// The snapshot idles while Sluice computes the diff, and a scan waits for PostgreSQL to take its rows.
-	patienceSeconds = 3600
-	// mark begins each scan's text, by which the server's list of processes shows it.
-	mark = "/* sluice */ "
-	// The server's number for that error.
+	// idleTimeoutSeconds is long because the snapshot is idle while Sluice computes the diff, and a scan waits for PostgreSQL to take its rows.
+	idleTimeoutSeconds = 3600
+	// queryLabel begins each scan's query, so that the server's process list shows it as Sluice's.
+	queryLabel = "/* sluice */ "
+	// packetTooLarge is the server's error number for a query that exceeds max_allowed_packet.
 	packetTooLarge = 1153
 )
 
-// session is one connection. Its pool serves only to open a second, which stops the first one's query.
+// session is one connection. Its pool serves only to open a second connection, which kills the first one's query.
 type session struct {
 	pool    *sql.DB
 	conn    *sql.Conn
 	thread  connect.MySQLThread
 	version string
-	// zone is the run's. fixed is the session's, in which the server shows a TIMESTAMP; it is nil where the session has zone itself.
+	// zone is the run's time zone. fixed is the session's offset, in which the server shows a TIMESTAMP. It is nil if the session uses zone itself.
 	zone, fixed *time.Location
 }
 
@@ -72,9 +72,9 @@ func (s *session) begin(ctx context.Context, zone *time.Location) error {
 	s.zone, s.fixed = zone, presentOffset(zone)
 	settings := fmt.Sprintf(`set time_zone = '%s', sql_auto_is_null = 0, sql_select_limit = 18446744073709551615,
 		wait_timeout = cast(greatest(@@wait_timeout, %d) as unsigned),
-		net_write_timeout = cast(greatest(@@net_write_timeout, %[2]d) as unsigned)`, s.fixed, patienceSeconds)
+		net_write_timeout = cast(greatest(@@net_write_timeout, %[2]d) as unsigned)`, s.fixed, idleTimeoutSeconds)
 	if s.isMariaDB() {
-		// Its cache of subqueries takes a for A, and a long list that it turns into a table loses its index.
+		// MariaDB's subquery cache ignores letter case, and a long list that MariaDB turns into a table uses no index.
 		settings += `, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, default_regex_flags = '',
 			optimizer_switch = 'subquery_cache=off', in_predicate_conversion_threshold = 0`
 	}
@@ -83,7 +83,7 @@ func (s *session) begin(ctx context.Context, zone *time.Location) error {
 		`set transaction isolation level repeatable read`, `start transaction with consistent snapshot, read only`,
 	} {
 		if _, err := s.conn.ExecContext(ctx, statement); err != nil {
-			return failure(ctx, "begin a snapshot", err)
+			return classifyError(ctx, "begin a snapshot", err)
 		}
 	}
 	return nil
@@ -92,9 +92,9 @@ func (s *session) begin(ctx context.Context, zone *time.Location) error {
 // stream gives a query's rows as they arrive. Their bytes are valid until the next.
 func (s *session) stream(ctx context.Context, table string, query dataset.Compiled, each func([]driver.Value) error) error {
 	var refused error
-	// Past database/sql, which would lock and copy for each row.
+	// Use the driver directly, because database/sql would lock and copy for each row.
 	err := s.conn.Raw(func(conn any) error {
-		statement, rows, err := execute(ctx, conn, mark+query.Text, query.Args)
+		statement, rows, err := execute(ctx, conn, queryLabel+query.Text, query.Args)
 		if err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (s *session) stream(ctx context.Context, table string, query dataset.Compil
 	case ctx.Err() != nil:
 		s.thread.KillQuery(ctx, s.pool) // the client has hung up
 	}
-	return failure(ctx, "read "+table, err)
+	return classifyError(ctx, "read "+table, err)
 }
 
 func execute(ctx context.Context, conn any, text string, args []string) (driver.Stmt, driver.Rows, error) {
@@ -139,8 +139,8 @@ func execute(ctx context.Context, conn any, text string, args []string) (driver.
 	return statement, rows, nil
 }
 
-// failure tells what the server will always refuse from an outage.
-func failure(ctx context.Context, doing string, err error) error {
+// classifyError marks an error as permanent if the server will always refuse the query, and otherwise as transient.
+func classifyError(ctx context.Context, doing string, err error) error {
 	refusal, refused := errors.AsType[*mysql.MySQLError](err)
 	switch {
 	case ctx.Err() != nil:

@@ -25,20 +25,20 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
-	// How long a server has to let go of what a read held.
+	// releaseTimeout bounds the requests that free a scroll or a point in time, or cancel a search.
 	releaseTimeout = 5 * time.Second
 	maxErrorBytes  = 1 << 20
 
 	labelHeader = "X-Opaque-Id"
 )
 
-// client talks to the one address in a URL. It repeats no request: a repeated scroll would skip a page.
+// client talks to the one address in a URL. It retries no request, because a repeated scroll would skip a page.
 type client struct {
 	transport *opensearchtransport.Client
 	// unauthorized says what is wrong if the server answers 401.
 	unauthorized string
-	label        string // on its tasks on the server
-	// sawElasticHeader is set by an answer of Elasticsearch 7.14 or later, which names itself to any user whom it accepts.
+	label        string // marks its searches in the server's list of tasks
+	// sawElasticHeader is set by a response of Elasticsearch 7.14 or later, which names its product to any user whom it accepts.
 	sawElasticHeader atomic.Bool
 }
 
@@ -47,7 +47,7 @@ func dial(address string) (*client, error) {
 	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" { // the parser's message would quote the password
 		return nil, fault.Invalid.New("the URL is not of the form https://user:password@host:9200")
 	}
-	trusted, err := trust(parsed)
+	trusted, err := takeCA(parsed)
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +80,8 @@ func encodedKey(key string) string {
 	return key
 }
 
-// trust takes the query off a URL, and returns the certificates that it names, or nil for the system's.
-func trust(address *url.URL) (*x509.CertPool, error) {
+// takeCA removes the query from a URL, and returns the CA certificates that it names, or nil for the system's.
+func takeCA(address *url.URL) (*x509.CertPool, error) {
 	query, err := url.ParseQuery(address.RawQuery)
 	address.RawQuery = ""
 	switch {
@@ -97,8 +97,8 @@ func trust(address *url.URL) (*x509.CertPool, error) {
 
 func (c *client) close() { _ = c.transport.Close() } // it cannot fail
 
-// ask sends body, unless that is nil, and reads the answer into a value.
-func (c *client) ask(ctx context.Context, method, path string, body, answer any) error {
+// request sends body as JSON, unless it is nil, and decodes the response into answer.
+func (c *client) request(ctx context.Context, method, path string, body, answer any) error {
 	var sent []byte
 	if body != nil {
 		sent = encode(body)
@@ -110,18 +110,18 @@ func (c *client) ask(ctx context.Context, method, path string, body, answer any)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.transport.Stream(request)
 	if err != nil {
-		return unreached(ctx, "cannot reach the server", cmp.Or(errors.Unwrap(err), err)) // without the URL
+		return transportError(ctx, "cannot reach the server", cmp.Or(errors.Unwrap(err), err)) // without the URL
 	}
 	defer response.Body.Close()
 	if response.Header.Get("X-Elastic-Product") == "Elasticsearch" {
 		c.sawElasticHeader.Store(true)
 	}
 	if response.StatusCode != http.StatusOK {
-		return c.refusal(response)
+		return c.responseError(response)
 	}
 	read, err := io.ReadAll(response.Body)
 	if err != nil {
-		return unreached(ctx, "the answer was cut short", err)
+		return transportError(ctx, "the answer was cut short", err)
 	}
 	if err := json.Unmarshal(read, answer); err != nil {
 		return fault.Unavailable.New("the answer is not that of OpenSearch or Elasticsearch: %w", err)
@@ -129,30 +129,30 @@ func (c *client) ask(ctx context.Context, method, path string, body, answer any)
 	return nil
 }
 
-// release gives back what the server holds, after a cancel too. If that fails, it expires.
+// release frees a scroll or a point in time, also after a cancel. If that fails, the server lets it expire.
 func (c *client) release(ctx context.Context, path string, body object) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	_ = c.ask(ctx, http.MethodDelete, path, body, &struct{}{})
+	_ = c.request(ctx, http.MethodDelete, path, body, &struct{}{})
 }
 
-// cancelSearches stops this client's, where its user may. Hanging up does that too, but not past every proxy, nor for a
-// scroll's later pages.
+// cancelSearches cancels this client's running searches, if its user may. Closing the connection does that too, but not
+// through every proxy, and not for a scroll's later pages.
 func (c *client) cancelSearches(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	var running struct {
 		Tasks map[string]struct{ Headers map[string]string }
 	}
-	_ = c.ask(ctx, http.MethodGet, "/_tasks?group_by=parents&actions=indices:data/read/search,indices:data/read/scroll", nil, &running)
+	_ = c.request(ctx, http.MethodGet, "/_tasks?group_by=parents&actions=indices:data/read/search,indices:data/read/scroll", nil, &running)
 	for id, task := range running.Tasks {
 		if task.Headers[labelHeader] == c.label {
-			_ = c.ask(ctx, http.MethodPost, "/_tasks/"+url.PathEscape(id)+"/_cancel", nil, &struct{}{}) // it may have ended
+			_ = c.request(ctx, http.MethodPost, "/_tasks/"+url.PathEscape(id)+"/_cancel", nil, &struct{}{}) // it may have ended
 		}
 	}
 }
 
-func unreached(ctx context.Context, what string, err error) error {
+func transportError(ctx context.Context, what string, err error) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
@@ -162,17 +162,17 @@ func unreached(ctx context.Context, what string, err error) error {
 	return fault.Unavailable.New("%s: %w", what, err)
 }
 
-// cause is an error as the server tells it.
-type cause struct {
+// serverError is an error in the server's JSON.
+type serverError struct {
 	Type, Reason, Index string
-	CausedBy            *cause         `json:"caused_by"`
+	CausedBy            *serverError   `json:"caused_by"`
 	FailedShards        []shardFailure `json:"failed_shards"`
 }
 
-type shardFailure struct{ Reason cause }
+type shardFailure struct{ Reason serverError }
 
-// root is the innermost cause, which says the most.
-func (c cause) root() cause {
+// root returns the innermost cause, which is the most specific.
+func (c serverError) root() serverError {
 	switch {
 	case len(c.FailedShards) > 0:
 		return c.FailedShards[0].Reason.root()
@@ -183,9 +183,9 @@ func (c cause) root() cause {
 	}
 }
 
-func (c *client) refusal(response *http.Response) error {
-	var answer struct{ Error cause }
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(&answer) // a proxy's has only its status
+func (c *client) responseError(response *http.Response) error {
+	var answer struct{ Error serverError }
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(&answer) // a proxy's error may have only a status
 	status, root := response.StatusCode, answer.Error.root()
 	said := cmp.Or(root.Reason, root.Type, http.StatusText(status))
 	switch {
@@ -211,7 +211,7 @@ func (c *client) refusal(response *http.Response) error {
 
 func noIndex(name string) error { return fault.NotFound.New("there is no index or alias %s", name) }
 
-// encode leaves < and & as they are, for the people who read a preview.
+// encode returns a value as JSON. It does not escape < and &, because people read the query in a preview.
 func encode(value any) []byte {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)

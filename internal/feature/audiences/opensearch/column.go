@@ -8,14 +8,14 @@ import (
 	"github.com/sluice/sluice/internal/core/rule"
 )
 
-// column is how an index holds a field.
+// column describes how one index stores a field.
 type column struct {
 	kind         string // its type in the mapping, or keyword for the types that hold exact text in other ways
 	path, source string // in queries, and in _source
 	docValues    bool
 	scale        float64
-	// ignoreAbove, if set, is the length past which a value is only in _source. text is then the field, if any, that
-	// every document with a value has.
+	// ignoreAbove, if set, is the length past which a value is not indexed, and is only in _source. text, if set, is the parent
+	// text field, which exists in every document that has a value.
 	ignoreAbove int
 	text        string
 	inexact     string
@@ -55,7 +55,7 @@ func (c column) fieldType() rule.Type {
 	}
 }
 
-// column finds a field by its full name. It is not found where no document can have it.
+// column finds a field by its full name. found is false if no document of the index can have the field.
 func (m *mapping) column(name string) (c column, found bool) {
 	if name == idField {
 		return column{kind: idField, path: name, source: name, inexact: "_id serves only as the key"}, true
@@ -69,10 +69,10 @@ func (m *mapping) column(name string) (c column, found bool) {
 	case e.Type == "alias":
 		return m.column(e.Path)
 	}
-	best := m.holding(name, e)
+	best := m.columnAt(name, e)
 	for _, sub := range slices.Sorted(maps.Keys(e.Fields)) {
 		path := name + "." + sub
-		other := m.holding(path, m.entries[path])
+		other := m.columnAt(path, m.entries[path])
 		if best.inexact != "" && best.fieldType() == rule.String && other.inexact == "" && other.is(keyword) && other.source == name {
 			best = other
 		}
@@ -90,7 +90,7 @@ func (m *mapping) unmapped(name string) (c column, found bool) {
 	container := m.container(name)
 	if container.Type == "flattened" {
 		container.source = name
-		return m.holding(name, container), true
+		return m.columnAt(name, container), true
 	}
 	c = column{path: name, source: name, inexact: "it is not in the mapping, and so is not indexed"}
 	if m.hasNoRoomFor(name) {
@@ -100,8 +100,8 @@ func (m *mapping) unmapped(name string) (c column, found bool) {
 	return c, container.Dynamic.ignores() || container.Type == "flat_object"
 }
 
-// holding describes the column that queries name by path. For a key of a flattened field, e is that field's entry.
-func (m *mapping) holding(path string, e entry) column {
+// columnAt describes the column that queries name by path. For a key of a flattened field, e is that field's entry.
+func (m *mapping) columnAt(path string, e entry) column {
 	c := column{
 		kind: cmp.Or(e.Type, "object"), path: path, source: e.source, inexact: e.inexact,
 		docValues: !e.DocValues.off, scale: e.ScalingFactor, computed: e.Script != nil,

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// index is one as the server describes it.
+// index is an index as the server describes it.
 type index struct {
 	Aliases map[string]struct {
 		Filter  json.RawMessage
@@ -42,7 +42,7 @@ type index struct {
 	}
 }
 
-// toggle is an option that is on unless it says false, with quotes or without.
+// toggle is an option that is on unless it is false or "false".
 type toggle struct{ off bool }
 
 func (t *toggle) UnmarshalJSON(text []byte) error {
@@ -161,7 +161,7 @@ func (m *mapping) addRuntime(name string, p property) {
 	}
 }
 
-// container is the innermost object or flattened field in which a name would be.
+// container returns the innermost object or flattened field that would contain a name.
 func (m *mapping) container(name string) entry {
 	for {
 		name = name[:max(0, strings.LastIndexByte(name, '.'))]
@@ -186,7 +186,7 @@ func (m *mapping) hasNoRoomFor(name string) bool {
 	return ignores && len(m.entries)+needed > cmp.Or(m.Settings.MaxFields, defaultMaxFields)
 }
 
-// ignoreAbove is the length past which a keyword's values are not indexed, if there is one.
+// ignoreAbove returns the length past which a keyword's values are not indexed, if there is one.
 func (m *mapping) ignoreAbove(p property) (length int, limited bool) {
 	switch given := cmp.Or(p.IgnoreAbove, m.Settings.IgnoreAbove); {
 	case given != nil:

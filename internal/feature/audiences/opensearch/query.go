@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/core/rule"
 )
 
-// object is a piece of a request. Its keys are often the names of users' fields.
+// object is a JSON object in a request. Its keys are often the names of users' fields.
 type object map[string]any
 
 func allOf(parts ...object) object { return joined("filter", "match_all", parts) }
@@ -31,7 +31,7 @@ func joined(occur, none string, parts []object) object {
 	}
 }
 
-// matches is the query for the rows. Each probe is named by its place.
+// matches builds the query for the matching rows. Each probe becomes a named query, whose name is its position.
 func (s *schema) matches(query dataset.Query) object {
 	where := s.condition(query.Where, false)
 	if query.Keys != nil {
@@ -48,7 +48,7 @@ func (s *schema) matches(query dataset.Query) object {
 	return object{"constant_score": object{"filter": object{"bool": object{"filter": where, "should": probes, "minimum_should_match": 0}}}}
 }
 
-// condition takes negations down to the tests, so that the query nests no deeper than the rule's groups.
+// condition builds the query for a condition. It pushes negations down to the tests, so the query nests no deeper than the rule's groups.
 func (s *schema) condition(c rule.Condition, negated bool) object {
 	var test object
 	switch {
@@ -74,15 +74,15 @@ func (s *schema) condition(c rule.Condition, negated bool) object {
 	return test
 }
 
-// isRange finds a between, which is one clause and must hold for one value.
+// isRange reports whether a condition is a between. That becomes one clause, so a single value must pass both ends.
 func isRange(c rule.Condition) bool {
 	return c.Op == rule.All && len(c.Parts) == 2 && c.Parts[0].Op == rule.AtLeast && c.Parts[1].Op == rule.AtMost &&
 		c.Parts[0].Field.Name == c.Parts[1].Field.Name
 }
 
-// each asks every index in its own way, and does not ask one that lacks the field. There, the server would take
-// `exists` on time to mean time.max.
-func (s *schema) each(h holders, ask func(column) object) object {
+// each builds a query for each way in which the indices store a field. It leaves out an index that lacks the field, because
+// the server would there take `exists` on time to mean time.max.
+func (s *schema) each(h fieldColumns, ask func(column) object) object {
 	if len(h[0].indices) == s.indexCount {
 		return ask(h[0].column)
 	}
@@ -93,13 +93,13 @@ func (s *schema) each(h holders, ask func(column) object) object {
 	return anyOf(parts...)
 }
 
-// test takes one, or the two ends of a range.
+// test builds the query for one test, or for the two ends of a range.
 func (s *schema) test(tests ...rule.Condition) object {
 	field := tests[0].Field
 	return s.each(s.columns[field.Name], func(c column) object {
 		switch {
 		case field.Type == rule.Boolean:
-			return s.flag(c, tests[0])
+			return s.booleans(c, tests[0])
 		case field.Type == rule.Number && c.is(keyword):
 			return decimals(c, tests)
 		case field.Type == rule.Number:
@@ -177,7 +177,7 @@ func passes(text string, test rule.Condition) bool {
 	}
 }
 
-// canHold leaves out the texts that the server would refuse, or take for another: 007 is not the key 7.
+// canHold is false for a text that the server would refuse, or would take for another value: 007 is not the key 7.
 func (c column) canHold(text string) bool {
 	if !c.integer() {
 		return text != "" || !c.is(idField)
@@ -186,7 +186,7 @@ func (c column) canHold(text string) bool {
 	return ok && c.nearest(number).String() == text
 }
 
-func (s *schema) flag(c column, test rule.Condition) object {
+func (s *schema) booleans(c column, test rule.Condition) object {
 	switch {
 	case c.is(keyword):
 		var spellings []object

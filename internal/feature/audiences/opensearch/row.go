@@ -71,8 +71,8 @@ func textOf(value json.RawMessage) []byte {
 	return []byte(text)
 }
 
-// sources are the names under which _source has the field.
-func (h holders) sources() []string {
+// sources returns the names under which _source has the field.
+func (h fieldColumns) sources() []string {
 	names := map[string]bool{}
 	for _, each := range h {
 		names[each.source] = true
@@ -96,7 +96,7 @@ func (s *schema) rows(query dataset.Query) *rows {
 }
 
 // find returns a field's values, from where the hit's index has them.
-func (h *hit) find(field holders) []json.RawMessage {
+func (h *hit) find(field fieldColumns) []json.RawMessage {
 	if field[0].is(idField) {
 		return []json.RawMessage{encode(h.ID)}
 	}
@@ -157,7 +157,7 @@ func (r *rows) of(h *hit) (dataset.Row, error) {
 	return r.row, nil
 }
 
-// recorded is a field's value in a record. Any field may have several, and then it is a list.
+// recorded returns a field's value for a record. Any field may have several values, which become a list.
 func recorded(t rule.Type, found []json.RawMessage) []byte {
 	var values [][]byte
 	for _, item := range items(found...) {
@@ -173,7 +173,7 @@ func recorded(t rule.Type, found []json.RawMessage) []byte {
 	}
 }
 
-// typed reads a value as a type, since _source may have 12 for "12". What is not of the type is NULL.
+// typed converts a value to a type, because _source may have 12 for "12". A value that cannot be converted becomes NULL.
 func typed(t rule.Type, value json.RawMessage) []byte {
 	text := string(textOf(value))
 	switch {

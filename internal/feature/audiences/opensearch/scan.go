@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// The snapshot idles while Sluice computes the diff.
-	keepAlive  = "30m"
-	recordPage = 500
+	// keepAlive is long because the snapshot is idle while Sluice computes the diff.
+	keepAlive      = "30m"
+	recordsPerPage = 500
 )
 
-// search is the body of one.
+// search is the body of a search request.
 type search struct {
 	Query        object          `json:"query"`
 	Size         int             `json:"size"`
@@ -33,9 +33,9 @@ type search struct {
 	After        json.RawMessage `json:"search_after,omitempty"`
 }
 
-// wanted is the parameter that leaves out of the answer what is not read. An answer with _source is not filtered: to do
-// that, the server would parse _source and round its numbers.
-func (s search) wanted() string {
+// filterPath returns the parameter that removes the unused parts of a response. A response with _source is not filtered, because
+// the server would parse _source to do that, and round its numbers.
+func (s search) filterPath() string {
 	if s.Source != any(false) {
 		return ""
 	}
@@ -64,12 +64,12 @@ type shards struct {
 	Failures                  []shardFailure
 }
 
-func (s shards) whole() error {
+func (s shards) requireAll() error {
 	if s.Failed == 0 && s.Successful == s.Total {
 		return nil
 	}
 	return fault.Unavailable.New("only %d of %d shards answered: %.500s", s.Successful, s.Total,
-		cmp.Or(cause{FailedShards: s.Failures}.root().Reason, "the others are not available"))
+		cmp.Or(serverError{FailedShards: s.Failures}.root().Reason, "the others are not available"))
 }
 
 func (r *reader) search(query dataset.Query) search {
@@ -79,8 +79,8 @@ func (r *reader) search(query dataset.Query) search {
 	}
 	switch {
 	case query.Records:
-		// All of it: to pick fields, the server would parse it and round its numbers.
-		s.Source, s.Size = true, min(s.Size, recordPage)
+		// Ask for the whole _source. To pick fields, the server would parse it and round its numbers.
+		s.Source, s.Size = true, min(s.Size, recordsPerPage)
 		for _, path := range slices.Compact(slices.Sorted(maps.Values(r.formatted))) {
 			s.DocValues = append(s.DocValues, docValue{path, dateFormat})
 		}

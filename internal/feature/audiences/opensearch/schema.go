@@ -12,42 +12,42 @@ import (
 
 // The servers' defaults, which an index may lower.
 const (
-	maxPage      = 10_000
-	maxTerms     = 65_536
-	maxDocValues = 100
+	defaultMaxPage      = 10_000
+	defaultMaxTerms     = 65_536
+	defaultMaxDocValues = 100
 )
 
-// schema is a dataset over all its indices.
+// schema describes a dataset's key and fields over all its indices.
 type schema struct {
-	key     holders
+	key     fieldColumns
 	fields  []rule.Field
-	columns map[string]holders // by field
+	columns map[string]fieldColumns // by field
 	// formatted are the date fields that a record takes from doc values, since _source may have them in any format.
 	formatted map[string]string
-	// narrowed is set where the table may be an alias that shows only some documents.
-	narrowed                        bool
+	// mayBeFiltered is set if the table may be an alias that shows only some documents.
+	mayBeFiltered                   bool
 	indexCount, shards              int
 	maxPage, maxTerms, maxDocValues int
 }
 
-// holders are the ways in which indices hold one field. Where all agree, there is one.
-type holders []holder
+// fieldColumns lists the different ways in which the indices store one field. If all indices agree, it has one item.
+type fieldColumns []indexColumn
 
-type holder struct {
+type indexColumn struct {
 	column
 	indices []string // in order
 }
 
-// docValues is the path under which every index has the field's, or "".
-func (h holders) docValues() string {
-	if slices.ContainsFunc(h, func(each holder) bool { return !each.docValues || each.inexact != "" || each.path != h[0].path }) {
+// docValues returns the path under which every index has the field's doc values, or "" if there is none.
+func (h fieldColumns) docValues() string {
+	if slices.ContainsFunc(h, func(each indexColumn) bool { return !each.docValues || each.inexact != "" || each.path != h[0].path }) {
 		return ""
 	}
 	return h[0].path
 }
 
-// in is the field's column in an index.
-func (h holders) in(index string) (c column, found bool) {
+// in returns the field's column in an index.
+func (h fieldColumns) in(index string) (c column, found bool) {
 	for _, each := range h {
 		if _, found := slices.BinarySearch(each.indices, index); found {
 			return each.column, true
@@ -56,7 +56,7 @@ func (h holders) in(index string) (c column, found bool) {
 	return column{}, false
 }
 
-// computed lists the paths of the key's columns, and for records the fields', whose values are not in _source.
+// computed lists the paths whose values come from a script and not from _source: the key's and, if records is set, the fields'.
 func (s *schema) computed(records bool) []string {
 	read := s.key
 	if records {
@@ -71,14 +71,14 @@ func (s *schema) computed(records bool) []string {
 	return slices.Sorted(maps.Keys(paths))
 }
 
-// locate takes mappings in the order of their names.
-func locate(name string, mappings []*mapping) (h holders) {
+// locate finds a field in each mapping. The mappings must be sorted by name.
+func locate(name string, mappings []*mapping) (h fieldColumns) {
 	for _, m := range mappings {
 		c, found := m.column(name)
-		if i := slices.IndexFunc(h, func(each holder) bool { return each.column == c }); found && i >= 0 {
+		if i := slices.IndexFunc(h, func(each indexColumn) bool { return each.column == c }); found && i >= 0 {
 			h[i].indices = append(h[i].indices, m.name)
 		} else if found {
-			h = append(h, holder{c, []string{m.name}})
+			h = append(h, indexColumn{c, []string{m.name}})
 		}
 	}
 	return h
@@ -86,8 +86,8 @@ func locate(name string, mappings []*mapping) (h holders) {
 
 func describe(d dataset.Dataset, mappings []*mapping) (*schema, error) {
 	s := &schema{
-		fields: slices.Clone(d.Fields), columns: map[string]holders{}, formatted: map[string]string{}, indexCount: len(mappings),
-		maxPage: maxPage, maxTerms: maxTerms, maxDocValues: maxDocValues,
+		fields: slices.Clone(d.Fields), columns: map[string]fieldColumns{}, formatted: map[string]string{}, indexCount: len(mappings),
+		maxPage: defaultMaxPage, maxTerms: defaultMaxTerms, maxDocValues: defaultMaxDocValues,
 	}
 	listed := map[string]bool{}
 	for _, m := range mappings {
@@ -97,12 +97,12 @@ func describe(d dataset.Dataset, mappings []*mapping) (*schema, error) {
 			}
 		}
 		for _, alias := range m.Aliases {
-			s.narrowed = s.narrowed || m.name != d.Table && (alias.Filter != nil || alias.Routing != "")
+			s.mayBeFiltered = s.mayBeFiltered || m.name != d.Table && (alias.Filter != nil || alias.Routing != "")
 		}
 		s.shards += m.Settings.Shards
-		s.maxPage = min(s.maxPage, cmp.Or(m.Settings.MaxPage, maxPage))
-		s.maxTerms = min(s.maxTerms, cmp.Or(m.Settings.MaxTerms, maxTerms))
-		s.maxDocValues = min(s.maxDocValues, cmp.Or(m.Settings.MaxDocValues, maxDocValues))
+		s.maxPage = min(s.maxPage, cmp.Or(m.Settings.MaxPage, defaultMaxPage))
+		s.maxTerms = min(s.maxTerms, cmp.Or(m.Settings.MaxTerms, defaultMaxTerms))
+		s.maxDocValues = min(s.maxDocValues, cmp.Or(m.Settings.MaxDocValues, defaultMaxDocValues))
 	}
 	names := slices.Sorted(maps.Keys(listed))
 	if s.key = locate(d.Key, mappings); s.key == nil {
@@ -110,7 +110,7 @@ func describe(d dataset.Dataset, mappings []*mapping) (*schema, error) {
 	}
 	for _, h := range s.key {
 		if !h.is(idField) && (h.inexact != "" || !h.is(keyword) && !h.integer()) {
-			return nil, dataset.Misfit("key", "%s cannot be the key, which is _id, a keyword or an integer: in %s, %s",
+			return nil, dataset.Mismatch("key", "%s cannot be the key, which is _id, a keyword or an integer: in %s, %s",
 				d.Key, h.indices[0], cmp.Or(h.inexact, "it is mapped as "+h.kind))
 		}
 	}
@@ -126,15 +126,15 @@ func describe(d dataset.Dataset, mappings []*mapping) (*schema, error) {
 			return nil, dataset.NoColumn(fmt.Sprintf("fields[%d].column", i), name, d.Table, names)
 		}
 		if err := s.add(&s.fields[i], h); err != nil {
-			return nil, dataset.Misfit(fmt.Sprintf("fields[%d].type", i), "%s", err)
+			return nil, dataset.Mismatch(fmt.Sprintf("fields[%d].type", i), "%s", err)
 		}
 	}
 	return s, nil
 }
 
-// add gives a field that was not declared its type, and says of any field whether a rule may test it.
-func (s *schema) add(field *rule.Field, h holders) error {
-	other := slices.IndexFunc(h, func(each holder) bool { return each.fieldType() != h[0].fieldType() })
+// add adds a field to the schema. It infers the type of a field that was not declared, and marks a field that no rule may test.
+func (s *schema) add(field *rule.Field, h fieldColumns) error {
+	other := slices.IndexFunc(h, func(each indexColumn) bool { return each.fieldType() != h[0].fieldType() })
 	if field.Type == "" && other >= 0 {
 		field.Type = rule.String
 		field.Inexact = fmt.Sprintf("it is mapped as %s in %s and as %s in %s: declare its type",

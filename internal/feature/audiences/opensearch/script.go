@@ -17,21 +17,21 @@ import (
 //go:embed script.painless
 var script string
 
-// reading is what the script takes a value for.
-type reading string
+// scriptType is the type as which the script reads a value.
+type scriptType string
 
 const (
-	asText    reading = "text"
-	asNumber  reading = "number"
-	asInstant reading = "instant" // in microseconds
+	asText    scriptType = "text"
+	asNumber  scriptType = "number"
+	asInstant scriptType = "instant" // in microseconds
 )
 
 type scriptParams struct {
 	Field    string       `json:"field"`
 	InSource bool         `json:"inSource"`
-	As       reading      `json:"as"`
+	As       scriptType   `json:"as"`
 	Tests    []scriptTest `json:"tests"`
-	// IgnoreAbove leaves the shorter values of _source to the index, which has their spelling: a script gets 1.10 as 1.1.
+	// IgnoreAbove makes the script skip shorter values. The index tests those, and has their exact spelling, while a script sees 1.10 as 1.1.
 	IgnoreAbove int `json:"ignoreAbove"`
 }
 
@@ -44,7 +44,7 @@ var scriptOps = map[rule.Op]string{
 	rule.Present: "present", rule.OneOf: "in", rule.Contains: "contains", rule.BeginsWith: "beginsWith", rule.EndsWith: "endsWith",
 }
 
-// scripted runs the script on the documents that match among. It scores them, since a filter's script has no _source.
+// scripted runs the script on the documents that match among. It uses script_score, because a filter's script cannot read _source.
 func scripted(among object, params scriptParams, tests []rule.Condition) object {
 	order := strings.Compare
 	if params.As != asText {
@@ -56,9 +56,9 @@ func scripted(among object, params scriptParams, tests []rule.Condition) object 
 	return object{"script_score": object{"query": among, "min_score": 1, "script": object{"source": script, "params": params}}}
 }
 
-// orIgnored adds to what the index finds the values that were too long for it. A document that has an indexed value may
-// have a long one beside it, and nothing but its _source says so.
-func (c column) orIgnored(indexed object, as reading, tests []rule.Condition) object {
+// orIgnored widens a query to the values that ignore_above kept out of the index. A document with an indexed value may also
+// have a long value, and only its _source shows that.
+func (c column) orIgnored(indexed object, as scriptType, tests []rule.Condition) object {
 	if c.ignoreAbove == 0 {
 		return indexed
 	}
@@ -75,5 +75,5 @@ func (c column) orIgnored(indexed object, as reading, tests []rule.Condition) ob
 	return anyOf(indexed, scripted(allOf(among...), scriptParams{Field: c.source, InSource: true, As: as, IgnoreAbove: c.ignoreAbove}, tests))
 }
 
-// ignores counts as Java does, in UTF-16.
+// ignores reports whether a text is longer than ignore_above. It counts UTF-16 units, as Java does.
 func (c column) ignores(text string) bool { return len(utf16.Encode([]rune(text))) > c.ignoreAbove }

@@ -17,7 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// address is a URL, read. The client library's parser ignores use_ssl, drops a token that has a =, and repeats the URL in errors.
+// address is a parsed URL. The client library's parser is not used: it ignores use_ssl, drops a token that has a =, and quotes the URL in errors.
 type address struct {
 	host, user, agent string
 	secure            bool

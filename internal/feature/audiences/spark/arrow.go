@@ -2,12 +2,19 @@ package spark
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/shopspring/decimal"
+
+	"github.com/sluice/sluice/internal/core/rule"
 )
 
 // eachRow reads a batch whose columns are all text. A cell is nil for NULL, and valid until the next row.
@@ -51,7 +58,7 @@ func cell(column *array.String, row int) []byte {
 	}
 }
 
-// oneCell is a batch of one row and one column.
+// oneCell builds an Arrow batch of one row and one column.
 func oneCell(name string, text []byte) ([]byte, error) {
 	schema := arrow.NewSchema([]arrow.Field{{Name: name, Type: arrow.BinaryTypes.String}}, nil)
 	builder := array.NewStringBuilder(memory.DefaultAllocator)
@@ -63,4 +70,28 @@ func oneCell(name string, text []byte) ([]byte, error) {
 	}
 	err := writer.Close()
 	return batch.Bytes(), err
+}
+
+// asJSON turns a column's text into its value in a record.
+func asJSON(t rule.Type, text []byte, zone *time.Location) []byte {
+	if text == nil || t == rule.Boolean || t == rule.List {
+		return text
+	}
+	value := string(text)
+	switch t {
+	case rule.Number:
+		if number, err := decimal.NewFromString(strings.TrimSpace(value)); err == nil { // NaN and Infinity stay text
+			return []byte(number.String())
+		}
+	case rule.Datetime:
+		micros, _ := strconv.ParseInt(value, 10, 64) // it is a bigint
+		instant := time.UnixMicro(micros).In(zone)
+		if _, offset := instant.Zone(); offset%60 != 0 { // RFC 3339 cannot say the local mean times of old
+			instant = instant.UTC()
+		}
+		value = instant.Format(time.RFC3339Nano)
+	default:
+	}
+	encoded, _ := json.Marshal(value) // text always encodes
+	return encoded
 }

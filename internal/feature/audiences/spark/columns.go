@@ -13,17 +13,17 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// column is how SQL on the table t says a field. None of it depends on ANSI mode.
+// column holds the SQL for a field of the table t. None of it depends on ANSI mode.
 type column struct {
 	value string // as it is compared
 	text  string // as asJSON wants it
 	cast  string // the type of the values that it is compared with, if they are not text
 	// At most one of these is set, for a number that is not floating-point.
-	exact    *exact
+	exact    *decimalRange
 	sortable bool
 }
 
-// key is how SQL says a member's key.
+// key holds the SQL for a member's key.
 type key struct {
 	text    string
 	integer string // the column, if it holds integers: Spark can skip files by that
@@ -144,7 +144,7 @@ func (t dataType) fieldType() rule.Type {
 	}
 }
 
-// asText gives text that compares by its bytes.
+// asText returns the SQL for the value as text that compares by its bytes.
 func (a attribute) asText() string {
 	text := a.sql
 	switch {
@@ -164,7 +164,7 @@ func (a attribute) asText() string {
 func (a attribute) asKey() (key, error) {
 	switch {
 	case a.isNested() || a.Binary != nil:
-		return key{}, dataset.Misfit("key", "the column %s holds bytes, an array, a map or a struct: a key is text, a number or a date", a.name)
+		return key{}, dataset.Mismatch("key", "the column %s holds bytes, an array, a map or a struct: a key is text, a number or a date", a.name)
 	case a.isInteger():
 		return key{a.asText(), a.sql}, nil
 	case a.Timestamp != nil: // the same in every zone
@@ -178,15 +178,15 @@ func (a attribute) asKey() (key, error) {
 func (a attribute) as(t rule.Type, place string) (column, error) {
 	switch own := a.fieldType(); {
 	case a.Binary != nil:
-		return column{}, dataset.Misfit(place+".column", "the column %s holds bytes, which no field can: decode them in a view", a.name)
+		return column{}, dataset.Mismatch(place+".column", "the column %s holds bytes, which no field can: decode them in a view", a.name)
 	case t == rule.String || own == rule.String && !a.isNested():
 		return fromText(t, a.asText()), nil
 	case t == rule.Boolean && own == rule.Number:
-		return flag("(" + a.sql + " <> 0)"), nil
+		return boolean("(" + a.sql + " <> 0)"), nil
 	case t != own:
-		return column{}, dataset.Misfit(place+".type", "the column %s holds a %s, which cannot be read as a %s", a.name, own, t)
+		return column{}, dataset.Mismatch(place+".type", "the column %s holds a %s, which cannot be read as a %s", a.name, own, t)
 	case t == rule.Boolean:
-		return flag(a.sql), nil
+		return boolean(a.sql), nil
 	case t == rule.Datetime:
 		return instant("cast(" + a.sql + " as timestamp_ltz)"), nil
 	case t == rule.List:
@@ -215,7 +215,7 @@ func fromText(t rule.Type, text string) column {
 		when := "(case when " + matches(dataset.NumberPattern) + " then "
 		return column{value: when + sortableSQL(text) + " end)", text: when + text + " end)", sortable: true}
 	case rule.Boolean:
-		return flag(fmt.Sprintf(`(case when lower(%s) in ('true', '1') then true when lower(%[1]s) in ('false', '0') then false end)`, text))
+		return boolean(fmt.Sprintf(`(case when lower(%s) in ('true', '1') then true when lower(%[1]s) in ('false', '0') then false end)`, text))
 	case rule.Datetime: // Spark reads a zone only after seconds
 		return instant(fmt.Sprintf(`(case when %s then try_cast(regexp_replace(%s, '([T ][0-9]+:[0-9]{2})(?!:)', '$1:00') as timestamp_ltz) end)`,
 			matches(dataset.DatePattern), text))
@@ -226,7 +226,7 @@ func fromText(t rule.Type, text string) column {
 	}
 }
 
-func flag(value string) column { return column{value: value, text: toText(value), cast: "boolean"} }
+func boolean(value string) column { return column{value: value, text: toText(value), cast: "boolean"} }
 
 func instant(value string) column {
 	return column{value: value, text: toText("unix_micros(" + value + ")"), cast: "timestamp_ltz"}
@@ -234,5 +234,5 @@ func instant(value string) column {
 
 func list(value string) column { return column{value: value, text: "to_json(" + value + ")"} }
 
-// toText is no plain cast, which spells a small decimal in one way in ANSI mode and in another without.
+// toText converts a value to text with try_cast. A plain cast spells a small decimal differently with and without ANSI mode.
 func toText(value string) string { return "try_cast(" + value + " as string)" }

@@ -1,21 +1,23 @@
 package spark
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/rule"
+	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// Up to this many values are bound one by one, which lets Spark skip files by them. More are slow to plan, and go as one.
-const maxListed = 1000
+// maxBoundValues is the most values that are bound one by one, which lets Spark skip files. More are slow to plan, and are bound as one text.
+const maxBoundValues = 1000
 
 // separator is the one character that neither a rule's value nor a member's key can hold.
 const separator = "\x00"
 
-// unpacked is the rows of a text that has separators.
+// unpacked returns the SQL that splits a text at its separators, into rows.
 func unpacked(text string) string { return "explode(split(" + text + ", chr(0)))" }
 
 // dialect writes a condition as SQL on the table t, and gathers the values to bind.
@@ -68,7 +70,7 @@ func (d *dialect) oneOf(value string, values []string, cast string) string {
 	switch {
 	case len(values) == 0:
 		return "false"
-	case len(values) <= maxListed:
+	case len(values) <= maxBoundValues:
 		return value + " in (" + d.bindEach(values, cast) + ")"
 	default:
 		return value + " in (select " + converted("col", cast) + " from " + unpacked(d.bind(strings.Join(values, separator))) + ")"
@@ -99,4 +101,21 @@ func converted(text, cast string) string {
 		return text
 	}
 	return "cast(" + text + " as " + cast + ")"
+}
+
+// namePart matches one part of a dotted name. A part in backquotes may have dots, as a path does.
+var namePart = regexp.MustCompile("`((?:[^`]|``)+)`(?:\\.|$)|([^.]+)")
+
+// tableName quotes catalog.database.table, or format.`path`.
+func tableName(name string) string {
+	var parts []string
+	for _, part := range namePart.FindAllStringSubmatch(name, -1) {
+		parts = append(parts, connect.Backticks(strings.ReplaceAll(part[1], "``", "`")+part[2]))
+	}
+	return strings.Join(parts, ".")
+}
+
+// literal quotes a name from a spec, or a pattern. Values are bound.
+func literal(name string) string {
+	return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(name) + "'"
 }

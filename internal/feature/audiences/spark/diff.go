@@ -11,11 +11,11 @@ import (
 	"github.com/sluice/sluice/internal/core/rule"
 )
 
-// The members go in chunks of about this size. Each is a view of one row, the keys with separators between them: Spark's
-// driver holds and plans that cheaply, and hands it to one task, which unpacks it on whichever machine it runs.
+// chunkBytes is the size of the chunks in which the members are sent. Each chunk is a view of one row, which has the keys with
+// separators between them. Spark's driver holds and plans such a row cheaply, and one task unpacks it on its own machine.
 const chunkBytes = 1 << 20
 
-// usableKey is NULL for a keyless row.
+// usableKey returns the SQL for the key, which is NULL for a row without a usable key.
 func (r *reader) usableKey() string {
 	return fmt.Sprintf("if(octet_length(%s) <= %d and is_valid_utf8(%[1]s) and not contains(%[1]s, chr(0)), %[1]s, null)", r.key.text, dataset.MaxKeyBytes)
 }
@@ -33,7 +33,7 @@ func (r *reader) Count(ctx context.Context, where rule.Condition) (keyed, keyles
 	return keyed, keyless, err
 }
 
-// diff has the members in its reader's session.
+// diff is a dataset.Diff whose members are views in its reader's session.
 type diff struct {
 	*reader
 	where   rule.Condition
@@ -70,7 +70,7 @@ func (r *reader) Compare(ctx context.Context, where rule.Condition, members data
 	return &diff{r, where, "select " + unpacked("packed") + " as key from (" + unionOf(chunks) + ")"}, nil
 }
 
-// unionOf nests by halves. Spark's parser would recurse once for each part of a flat list.
+// unionOf joins queries as a balanced tree, because Spark's parser would recurse once for each part of a flat list.
 func unionOf(queries []string) string {
 	if half := len(queries) / 2; half > 1 {
 		return "(" + unionOf(queries[:half]) + ") union all (" + unionOf(queries[half:]) + ")"
@@ -92,7 +92,7 @@ func (c *diff) Changes(ctx context.Context, each func(dataset.Change) error) err
 	})
 }
 
-// Newcomers asks for a merge, since Spark takes the few packed rows for few members, and would broadcast them all.
+// Newcomers hints at a merge join. Spark would otherwise take the few packed rows for few members, and broadcast them all.
 func (c *diff) Newcomers(ctx context.Context, each func(dataset.Row) error) error {
 	d, query := c.dialect(), dataset.Query{Records: true}
 	text := fmt.Sprintf("select /*+ merge(members) */ * from (select %s from %s t where %s) matches left anti join (%s) members on c0 = key",

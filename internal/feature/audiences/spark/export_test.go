@@ -12,7 +12,7 @@ func SQL(ctx context.Context, url string, args []string, statements ...string) (
 	if err != nil {
 		return nil, err
 	}
-	defer s.close(ctx)
+	defer s.Close(ctx)
 	err = s.configure(ctx, settings...)
 	for i := 0; i < len(statements) && err == nil; i++ {
 		err = s.execute(ctx, planOf(dataset.Compiled{Text: statements[i], Args: args}), func(cells [][]byte) error {

@@ -12,23 +12,23 @@ import (
 
 // Spark's decimals end at 38 digits, and it rounds to compare two of different scales. A rule's numbers are not rounded.
 
-// exact is the numbers that a column of integers or decimals can hold.
-type exact struct {
+// decimalRange describes the numbers that a column of integers or decimals can hold.
+type decimalRange struct {
 	least, most decimal.Decimal
 	scale       int32
 }
 
-func bigint() *exact {
-	return &exact{decimal.NewFromInt(math.MinInt64), decimal.NewFromInt(math.MaxInt64), 0}
+func bigint() *decimalRange {
+	return &decimalRange{decimal.NewFromInt(math.MinInt64), decimal.NewFromInt(math.MaxInt64), 0}
 }
 
-func fixedPoint(precision, scale int32) *exact {
+func fixedPoint(precision, scale int32) *decimalRange {
 	most := decimal.New(1, precision-scale).Sub(decimal.New(1, -scale))
-	return &exact{most.Neg(), most, scale}
+	return &decimalRange{most.Neg(), most, scale}
 }
 
-// restate gives the test that means the same on the column, with only numbers that it can hold.
-func (e *exact) restate(op rule.Op, values []string) (rule.Op, []string) {
+// restate returns an equivalent test that has only numbers that the column can hold.
+func (e *decimalRange) restate(op rule.Op, values []string) (rule.Op, []string) {
 	var held []string
 	for _, value := range values {
 		number := decimal.RequireFromString(value) // the rule has been resolved

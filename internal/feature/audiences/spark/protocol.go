@@ -18,7 +18,7 @@ const service = "/spark.connect.SparkConnectService/"
 // request has the fields of every method. Each call sets those of its own.
 type request struct {
 	SessionID string `json:"sessionId"`
-	// ServerSideID has a server that has lost the session say so, and not start a new one without its settings.
+	// ServerSideID makes a server that has lost the session return an error. It would otherwise start a new session without the settings.
 	ServerSideID string `json:"clientObservedServerSideSessionId,omitempty"`
 	UserContext  struct {
 		UserID string `json:"userId"`

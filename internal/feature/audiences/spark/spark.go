@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// settings hold whatever the server's are.
+// settings override the server's own in every session.
 var settings = []setting{
 	// A file that is skipped would make its members leave.
 	{"spark.sql.files.ignoreCorruptFiles", "false"},
@@ -47,14 +47,14 @@ func Open(ctx context.Context, url string, d dataset.Dataset, zone *time.Locatio
 		return nil, err
 	}
 	r := &reader{session: s, zone: zone, columns: map[string]column{}}
-	if _, err = s.greet(ctx); err == nil {
+	if _, err = s.checkVersion(ctx); err == nil {
 		err = s.configure(ctx, append([]setting{{"spark.sql.session.timeZone", zone.String()}}, settings...)...)
 	}
 	if err == nil {
 		err = r.describe(ctx, d)
 	}
 	if err != nil {
-		s.close(ctx)
+		s.Close(ctx)
 		return nil, err
 	}
 	return r, nil
@@ -66,12 +66,12 @@ func Greet(ctx context.Context, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer s.close(ctx)
-	return s.greet(ctx)
+	defer s.Close(ctx)
+	return s.checkVersion(ctx)
 }
 
-// greet refuses Spark 3, which would drop a query's parameters as fields that it does not know.
-func (s *session) greet(ctx context.Context) (string, error) {
+// checkVersion returns the server's version. It refuses Spark 3, which would drop a query's parameters as unknown fields.
+func (s *session) checkVersion(ctx context.Context) (string, error) {
 	answer, err := s.call(ctx, "AnalyzePlan", request{SparkVersion: &struct{}{}})
 	if err != nil {
 		return "", err
@@ -84,8 +84,6 @@ func (s *session) greet(ctx context.Context) (string, error) {
 }
 
 func (r *reader) Fields() []rule.Field { return r.fields }
-
-func (r *reader) Close(ctx context.Context) { r.close(ctx) }
 
 func (r *reader) dialect() *dialect { return &dialect{columns: r.columns, args: []string{}} }
 
@@ -122,7 +120,7 @@ func (r *reader) Scan(ctx context.Context, query dataset.Query, each func(datase
 	return r.query(ctx, r.Compile(query), r.rows(query, each))
 }
 
-// rows reads what selected lists.
+// rows returns a function that decodes the columns that selected lists.
 func (r *reader) rows(query dataset.Query, each func(dataset.Row) error) func([][]byte) error {
 	layout, row, values := dataset.LayoutOf(r.fields), dataset.Row{Probes: make([]bool, len(query.Probes))}, make([][]byte, len(r.fields))
 	return func(cells [][]byte) error {

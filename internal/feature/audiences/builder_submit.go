@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/rule"
+	"github.com/sluice/sluice/internal/feature/audiences/audience"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/shell/console"
 )
@@ -50,7 +52,7 @@ func (b *builder) save(v *console.Visit, run bool) error {
 	}
 }
 
-// showSavedAudience shows what a save could not check, which a redirect would lose.
+// showSavedAudience shows the saved audience with the save's warnings, which a redirect would lose.
 func (p pages) showSavedAudience(v *console.Visit, name string, warnings []string) error {
 	b, err := p.openBuilder(v, name)
 	if err != nil {
@@ -77,4 +79,56 @@ func (b *builder) showRefusal(v *console.Visit, opened resource.Opened, refusal 
 		b.problems = map[string]string{topPath + ".0": b.problems[topPath]}
 	}
 	return b.show(v, fault.HTTPStatus(refusal))
+}
+
+// readBuilder returns the draft as the form has it now.
+func (p pages) readBuilder(v *console.Visit) (*builder, error) {
+	b := &builder{pages: p, language: v.Locale, form: v.Request.PostForm}
+	if err := json.Unmarshal([]byte(b.form.Get("draft")), &b.draft); err != nil {
+		return nil, fault.Usage.New("the form holds no draft: %w", err)
+	}
+	b.Kind = audience.KindName
+	if b.Version == 0 {
+		b.readText("name", &b.Name)
+	}
+	b.readText("folder", &b.Folder)
+	b.readText("description", &b.Description)
+	if chosen := b.form.Get("dataset"); chosen != "" && !strings.EqualFold(chosen, b.Spec.Dataset) {
+		b.Spec.Dataset, b.Spec.Rule = chosen, rule.Node{}
+		b.loadFields(v)
+	} else {
+		b.loadFields(v)
+		b.readNode(&b.Spec.Rule, topPath, 1)
+	}
+	b.readSteps()
+	b.readSchedule()
+	b.readHold()
+	return b, nil
+}
+
+// readText sets a text from its input, if the form has that input and the user changed it.
+func (b *builder) readText(name string, into *string) (changed bool) {
+	if changed = b.form.Has(name) && withoutLineBreaks(b.form.Get(name)) != withoutLineBreaks(*into); changed {
+		*into = strings.TrimSpace(b.form.Get(name))
+	}
+	return changed
+}
+
+// withoutLineBreaks returns a text as an input shows it. A browser drops line breaks in an input, and rewrites them in a menu's value.
+var withoutLineBreaks = strings.NewReplacer("\r", "", "\n", "").Replace
+
+func (p pages) build(v *console.Visit) error {
+	b, err := p.readBuilder(v)
+	if err != nil {
+		return err
+	}
+	switch verb, path, _ := strings.Cut(b.form.Get("do"), " "); verb {
+	case "save", "save-and-run":
+		return b.save(v, verb != "save")
+	case "add-rule", "add-group", "remove":
+		b.editTree(verb, path)
+	case "add-step", "remove-step":
+		b.editSteps(verb, path)
+	}
+	return b.show(v, http.StatusOK)
 }

@@ -19,8 +19,8 @@ const maxReplyBytes = 1000
 
 var errDeleted = errors.New("the audience was deleted")
 
-// record writes what became of a page's deliveries, and moves the cursor up to the first that was not sent.
-func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
+// recordPage stores the results of a page's deliveries, and moves the checkpoint up to the first delivery that was not sent.
+func (c *deliverer) recordPage(ctx context.Context, tx worker.Tx, p *page) error {
 	if len(p.items) == 0 {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 				return err
 			}
 		}
-		c.settle(p, b)
+		c.classifyBatch(p, b)
 	}
 	var (
 		ids                []int64
@@ -52,18 +52,18 @@ func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 	for _, it := range p.items {
 		var reply *string
 		if it.sent != nil {
-			it.Reply = c.presentable(it.Reply)
+			it.Reply = c.sanitizeReply(it.Reply)
 			reply = &it.Reply
 		}
 		if whole = whole && it.sent != nil; whole {
 			c.Next = it.Key + "\x01" // the least key after it
 		}
-		c.tally(tx, it)
+		c.countResult(tx, it)
 		ids, attempts, failures = append(ids, it.Sequence), append(attempts, it.attempts), append(failures, it.failures)
 		statuses, replies, sent = append(statuses, string(it.status)), append(replies, reply), append(sent, it.sent)
 		stale = append(stale, it.stale)
 	}
-	return byIndex(ctx, tx, func(conn *pgx.Conn) error {
+	return withIndexScans(ctx, tx, func(conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `
 			update sluice.delivery set (attempts, failures, status, due, stale, reply, sent_datetime) = (
 				done.attempts, done.failures, case when due or done.status = 'delivered' then done.status else delivery.status end,
@@ -76,8 +76,8 @@ func (c *courier) record(ctx context.Context, tx worker.Tx, p *page) error {
 	})
 }
 
-// settle gives each delivery of a batch its status, and adds the call to what the page came to.
-func (c *courier) settle(p *page, b *batch) {
+// classifyBatch gives each delivery of a batch its status, and adds the call to the page's results.
+func (c *deliverer) classifyBatch(p *page, b *batch) {
 	if !b.called {
 		for _, it := range b.items {
 			if it.attempts, it.status = it.attempts-1, Attempted; it.attempts == 0 {
@@ -87,14 +87,14 @@ func (c *courier) settle(p *page, b *batch) {
 		if wait, limited := errors.AsType[*worker.SnoozeError](b.err); limited {
 			p.limited = wait.Delay
 		} else if b.err != nil {
-			p.limited, p.lastFailure = pageTime, b.err.Error()
+			p.limited, p.lastFailure = maxPageDuration, b.err.Error()
 			p.unanswered++
 		}
 		return
 	}
 	answered := false
 	for _, it := range b.items {
-		answered = c.settleOne(p, b, it) || answered
+		answered = c.classifyDelivery(p, b, it) || answered
 	}
 	if answered {
 		p.answered, p.served = p.answered+1, p.served+len(b.items)
@@ -104,8 +104,8 @@ func (c *courier) settle(p *page, b *batch) {
 	}
 }
 
-// settleOne reports whether the receiver gave its last word on the delivery, good or bad.
-func (c *courier) settleOne(p *page, b *batch, it *item) (answered bool) {
+// classifyDelivery sets a delivery's status. It reports whether the receiver's answer was final: a success or a permanent error.
+func (c *deliverer) classifyDelivery(p *page, b *batch, it *item) (answered bool) {
 	err := cmp.Or(b.err, it.Err)
 	if it.sent, it.status = &b.at, Delivered; err == nil {
 		return true
@@ -123,31 +123,31 @@ func (c *courier) settleOne(p *page, b *batch, it *item) (answered bool) {
 	}
 	it.status, p.lastFailure = Attempted, it.Reply
 	switch {
-	case broken(err):
-		p.broken = it.Reply
+	case isStepFault(err):
+		p.stepFault = it.Reply
 	case permanent:
-		it.status = GivenUp
+		it.status = Failed
 	case paused:
 		p.pause = max(p.pause, pause.Delay, time.Millisecond)
 	case !b.interrupted:
 		if it.failures++; int(it.failures) > c.snapshot.retry().Max {
-			it.status = GivenUp
+			it.status = Failed
 		}
 	}
 	return permanent
 }
 
-func (c *courier) tally(tx worker.Tx, it *item) {
+func (c *deliverer) countResult(tx worker.Tx, it *item) {
 	switch it.status {
 	case Delivered:
 		tx.Count("delivered", 1)
-	case GivenUp:
+	case Failed:
 		c.fail(tx, 1, fmt.Sprintf("%s for %q: %s", c.step.Label, it.Key, it.Reply))
 	default:
 	}
 }
 
-func (c *courier) fail(tx worker.Tx, deliveries int64, cause string) {
+func (c *deliverer) fail(tx worker.Tx, deliveries int64, cause string) {
 	if c.Failed == 0 {
 		c.Cause = cause
 	}
@@ -155,22 +155,22 @@ func (c *courier) fail(tx worker.Tx, deliveries int64, cause string) {
 	tx.Count("failed", deliveries)
 }
 
-// presentable makes a receiver's words fit to keep. It redacts before it cuts, or half a secret would stay.
-func (c *courier) presentable(reply string) string {
-	if reply = c.Engine.Redact(reply); len(reply) > maxReplyBytes {
+// sanitizeReply redacts and shortens a receiver's reply for storage. It redacts first, because a cut could leave half a secret.
+func (c *deliverer) sanitizeReply(reply string) string {
+	if reply = c.Redact(reply); len(reply) > maxReplyBytes {
 		reply = reply[:maxReplyBytes] + "…"
 	}
 	return connect.Text(reply)
 }
 
 // giveUp leaves the rest of the step to the next run.
-func (c *courier) giveUp(ctx context.Context, tx worker.Tx, reason string) error {
-	reason = c.presentable(reason)
+func (c *deliverer) giveUp(ctx context.Context, tx worker.Tx, reason string) error {
+	reason = c.sanitizeReply(reason)
 	c.task.Log().WarnContext(ctx, c.step.Label+" is left to the next run: "+reason)
 	err := tx.Pgx(func(conn *pgx.Conn) error {
 		done, err := conn.Exec(ctx, `
-			update sluice.delivery set status = 'failed', reply = case when attempts > 0 and reply is not null then reply else $6 end where `+open,
-			c.bounds("", "not sent: "+reason)...)
+			update sluice.delivery set status = 'failed', reply = case when attempts > 0 and reply is not null then reply else $6 end where `+pendingInRange,
+			c.rangeArgs("", "not sent: "+reason)...)
 		c.fail(tx, done.RowsAffected(), c.step.Label+": "+reason)
 		return err
 	})

@@ -3,7 +3,9 @@ package opensearch
 import (
 	"math"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shopspring/decimal"
 
@@ -11,10 +13,10 @@ import (
 	"github.com/sluice/sluice/internal/core/rule"
 )
 
-var numeral = regexp.MustCompile(dataset.NumberPattern)
+var numberPattern = regexp.MustCompile(dataset.NumberPattern)
 
 func parseNumber(text string) (decimal.Decimal, bool) {
-	if !numeral.MatchString(text) {
+	if !numberPattern.MatchString(text) {
 		return decimal.Zero, false
 	}
 	number, err := decimal.NewFromString(strings.TrimSpace(text))
@@ -29,7 +31,7 @@ var integerRanges = map[string][2]decimal.Decimal{
 	"unsigned_long": {decimal.Zero, decimal.NewFromUint64(math.MaxUint64)},
 }
 
-// nearest is the closest number that the column can hold. A float counts as it prints: 0.1 is 0.1.
+// nearest returns the closest number that the column can hold. A float counts as the decimal that it prints as, so 0.1 is 0.1.
 func (c column) nearest(number decimal.Decimal) decimal.Decimal {
 	whole := func(number decimal.Decimal, ends [2]decimal.Decimal) decimal.Decimal {
 		return decimal.Max(ends[0], decimal.Min(ends[1], number.Round(0)))
@@ -48,7 +50,7 @@ func (c column) nearest(number decimal.Decimal) decimal.Decimal {
 	}
 }
 
-// numbers sends only values that the column can hold, so that the server neither rounds nor refuses one.
+// numbers builds the query for a test of a number. It sends only values that the column can hold, so the server neither rounds nor refuses one.
 func (s *schema) numbers(c column, tests []rule.Condition) object {
 	const minusZero = "-0.0" // which the server orders before 0
 	floating := c.is("double", "float")
@@ -93,4 +95,66 @@ func (s *schema) numbers(c column, tests []rule.Condition) object {
 // decimals tests numbers that are kept as text, to every digit.
 func decimals(c column, tests []rule.Condition) object {
 	return c.orIgnored(scripted(exists(c.path), scriptParams{Field: c.path, As: asNumber}, tests), asNumber, tests)
+}
+
+const (
+	dateFormat = "strict_date_optional_time_nanos"
+	// maxInstantClauses is the most instants of an `in` that get a clause each. A longer list is tested by one script.
+	maxInstantClauses = 16
+)
+
+func instants(c column, tests []rule.Condition) object {
+	test := tests[0]
+	switch {
+	case test.Op == rule.Present:
+		return exists(c.path)
+	case test.Op == rule.OneOf && len(test.Values) > maxInstantClauses && c.docValues:
+		micros := rule.Condition{Op: rule.OneOf}
+		for _, value := range test.Values {
+			micros.Values = append(micros.Values, strconv.FormatInt(instant(value).UnixMicro(), 10))
+		}
+		return scripted(exists(c.path), scriptParams{Field: c.path, As: asInstant}, []rule.Condition{micros})
+	case test.Op == rule.OneOf:
+		parts := make([]object, len(test.Values))
+		for i := range parts {
+			value := test.Values[i : i+1]
+			parts[i] = instants(c, []rule.Condition{{Op: rule.AtLeast, Values: value}, {Op: rule.AtMost, Values: value}})
+		}
+		return anyOf(parts...)
+	}
+	// A rule's instant stands for its whole microsecond. Only gte and lt are sent, which the server never rounds up.
+	ends := object{"format": dateFormat}
+	for _, test := range tests {
+		at, bound := instant(test.Values[0]), "lt"
+		if test.Op == rule.AtMost || test.Op == rule.Greater {
+			at = at.Add(time.Microsecond)
+		}
+		if test.Op == rule.AtLeast || test.Op == rule.Greater {
+			bound = "gte"
+		}
+		ends[bound] = c.notBefore(at).UTC().Format(time.RFC3339Nano)
+	}
+	return object{"range": object{c.path: ends}}
+}
+
+func instant(value string) time.Time {
+	at, _ := time.Parse(time.RFC3339Nano, value) // a resolved rule has no other spelling
+	return at
+}
+
+// notBefore returns the first instant at or after at that the column can hold, or else the last that it can hold.
+func (c column) notBefore(at time.Time) time.Time {
+	first, last := time.Unix(0, 0), time.Unix(0, math.MaxInt64)
+	if c.is("date") {
+		first, last = time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(9999, 12, 31, 23, 59, 59, 999e6, time.UTC)
+		at = at.Add(time.Millisecond - 1).Truncate(time.Millisecond)
+	}
+	switch {
+	case at.Before(first):
+		return first
+	case at.After(last):
+		return last
+	default:
+		return at
+	}
 }
