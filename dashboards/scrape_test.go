@@ -81,17 +81,16 @@ func newScraped(t *testing.T) *scraped {
 		}
 	}))
 	t.Cleanup(receiver.Close)
-	repository, err := sample.Generate(sample.Shape{Seed: 1, First: time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC), Days: 2, Jobs: 20, BadEvery: 10})
-	require.NoError(t, err)
 	archives, file := t.TempDir(), filepath.Join(t.TempDir(), "resources.yaml")
-	require.NoError(t, repository.Write(archives))
+	s.Run(0, "sample", archives, "--days", "2", "--jobs", "20")
 	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, resources, receiver.URL), 0o600))
 	s.Run(0, "apply", "-f", file)
 	// Or the commands would do the work themselves, where nothing scrapes them.
 	testbed.UntilSQL(t, s.DB, `select exists (select from sluice.process where role = 'worker')`)
 
 	s.awaitScrape()
-	s.Run(3, "sync", archives)
+	s.Run(0, "sync", archives)
+	s.Run(3, "import", s.File("jobs.csv", "job_id,name,year\na,Cook,1\nb,Baker,many\n"))
 	s.Run(1, "run", "task/doomed")
 	s.Run(3, "run", "audience/everyone")
 	s.Run(0, "run", "pipeline/copy")

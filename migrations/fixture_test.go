@@ -13,29 +13,6 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// firstRelease returns a database with the schema of the first release.
-func firstRelease(t *testing.T) *bun.DB {
-	db := testbed.Open(t, testbed.EmptyDatabaseURL(t))
-	installFirstRelease(t, db, "public")
-	return db
-}
-
-// installFirstRelease makes that release's tables in a schema, as its binary did.
-func installFirstRelease(t *testing.T, db *bun.DB, schema string) {
-	names, err := filepath.Glob("00[1-8]_*.sql")
-	require.NoError(t, err)
-	all := `set local search_path = ` + schema + `;
-		create table schema_migration (version int4 primary key, create_datetime timestamptz not null default now());
-		insert into schema_migration select generate_series(1, 8);`
-	for _, name := range names {
-		script, err := os.ReadFile(name)
-		require.NoError(t, err)
-		all += string(script)
-	}
-	_, err = db.DB.ExecContext(t.Context(), all)
-	require.NoError(t, err)
-}
-
 // newRole makes a role that can log in. Roles are the whole server's, so each has a name of its own.
 func newRole(t *testing.T, db *bun.DB) string {
 	role := "role_" + strings.ToLower(models.NewID())

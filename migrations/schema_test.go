@@ -22,7 +22,7 @@ func TestAnUpgradeMovesThePrivateTables(t *testing.T) {
 		}
 		db := testbed.Open(t, url)
 		testbed.Exec(t, db, `create schema if not exists ?`, bun.Safe(home))
-		installFirstRelease(t, db, home)
+		testbed.InstallFirstRelease(t, db, home)
 		testbed.Exec(t, db, `
 			insert into task (id, type) values ('t', 'say');
 			create view waiting as select id from task; create table mine (task_id varchar references task, job_id varchar references job);
@@ -48,7 +48,7 @@ func TestAnUpgradeIsRefusedWhileAnEarlierReleaseRuns(t *testing.T) {
 	t.Parallel()
 	url := testbed.EmptyDatabaseURL(t)
 	db := testbed.Open(t, url)
-	installFirstRelease(t, db, "public")
+	testbed.InstallFirstRelease(t, db, "public")
 	testbed.Exec(t, db, `insert into process (id, role, lease_datetime) values ('old', 'worker', now() + '1 hour')`)
 	worker, err := pgx.Connect(t.Context(), url+"&application_name=sluice")
 	require.NoError(t, err)
@@ -63,8 +63,8 @@ func TestTwoInstallationsInOneDatabaseAreNeverMixed(t *testing.T) {
 	url := testbed.EmptyDatabaseURL(t)
 	first, second, third := testbed.Open(t, url+"&search_path=a"), testbed.Open(t, url+"&search_path=b"), testbed.Open(t, url)
 	testbed.Exec(t, first, `create schema a; create schema b`)
-	installFirstRelease(t, first, "a")
-	installFirstRelease(t, first, "b")
+	testbed.InstallFirstRelease(t, first, "a")
+	testbed.InstallFirstRelease(t, first, "b")
 	require.NoError(t, migrations.Apply(t.Context(), first))
 	require.ErrorContains(t, migrations.Apply(t.Context(), second), "pg_dump --schema=b")
 	assert.Equal(t, "b", schemaOf(t, second, "task"))
@@ -76,7 +76,7 @@ func TestAnEarlierDefaultSchemaNamedSluiceStaysTheDefault(t *testing.T) {
 	url := testbed.EmptyDatabaseURL(t)
 	setup := testbed.Open(t, url)
 	testbed.Exec(t, setup, `create schema sluice; create table sluice.leads (); grant usage on schema sluice to public; grant select on sluice.leads to public`)
-	installFirstRelease(t, setup, "sluice")
+	testbed.InstallFirstRelease(t, setup, "sluice")
 	require.NoError(t, setup.Close())
 	for range 2 {
 		db := testbed.Open(t, url)
@@ -134,11 +134,23 @@ func TestAnUpgradeKeepsTheOwner(t *testing.T) {
 	owner, client := newRole(t, admin), newRole(t, admin)
 	testbed.Exec(t, admin, `grant create on schema public to ?`, bun.Ident(owner))
 	db := openAs(t, url, owner)
-	installFirstRelease(t, db, "public")
+	testbed.InstallFirstRelease(t, db, "public")
 	testbed.Exec(t, db, `grant all on all tables in schema public to ?`, bun.Ident(client))
 
 	require.ErrorContains(t, migrations.Apply(t.Context(), openAs(t, url, client)), "only the role "+owner)
 	require.NoError(t, migrations.Apply(t.Context(), admin))
 	require.NoError(t, migrations.Apply(t.Context(), db))
 	assert.Equal(t, []string{owner}, testbed.Value[[]string](t, db, `select distinct tableowner from pg_tables where schemaname = 'sluice'`))
+}
+
+func TestAnUpgradedInstallationKeepsItsZone(t *testing.T) {
+	t.Parallel()
+	for override, want := range map[zone.Name]zone.Name{"": "Asia/Shanghai", "Europe/Oslo": "Europe/Oslo"} {
+		db := testbed.FirstRelease(t)
+		require.NoError(t, migrations.Apply(t.Context(), db))
+		require.NoError(t, installation.InitTimezone(t.Context(), db, override))
+		got, err := installation.Timezone(t.Context(), db, "")
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
 }

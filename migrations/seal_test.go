@@ -63,7 +63,7 @@ func TestAnUpgradeRevokesGrantsOnceAndRecordsThem(t *testing.T) {
 	t.Parallel()
 	db := testbed.Open(t, testbed.EmptyDatabaseURL(t))
 	anon, reader := openByDefault(t, db), newRole(t, db)
-	installFirstRelease(t, db, "public")
+	testbed.InstallFirstRelease(t, db, "public")
 	testbed.Exec(t, db, `grant select on run, job to ?0; grant select (hash) on token to ?0; grant insert on token to public`, bun.Ident(reader))
 	require.NoError(t, migrations.Apply(t.Context(), db))
 	assert.Empty(t, reach(t, db, anon))

@@ -14,7 +14,10 @@ import (
 	"github.com/sluice/sluice/internal/shell/program"
 )
 
+// features are those of the real binary, which a test in the root package checks.
+var features = []program.Constructor{tables.New, audiences.New, scripts.New, flows.New, graphs.New, pipelines.New, endpoints.New}
+
 // unconnected is the whole program, for a test to list what it has.
 func unconnected() *program.Program {
-	return program.New(settings.Settings{}, slog.New(slog.DiscardHandler), tables.New, audiences.New, scripts.New, flows.New, graphs.New, pipelines.New, endpoints.New)
+	return program.New(settings.Settings{}, slog.New(slog.DiscardHandler), features...)
 }

@@ -32,3 +32,20 @@ func Migrations(t testing.TB, pattern string) string {
 	}
 	return all.String()
 }
+
+// FirstRelease returns a database with the schema of the first release.
+func FirstRelease(t testing.TB) *bun.DB {
+	t.Helper()
+	db := Open(t, EmptyDatabaseURL(t))
+	InstallFirstRelease(t, db, "public")
+	return db
+}
+
+// InstallFirstRelease makes that release's tables in a schema, as its binary did.
+func InstallFirstRelease(t testing.TB, db *bun.DB, schema string) {
+	t.Helper()
+	_, err := db.DB.ExecContext(t.Context(), `set local search_path = `+schema+`;
+		create table schema_migration (version int4 primary key, create_datetime timestamptz not null default now());
+		insert into schema_migration select generate_series(1, 8);`+Migrations(t, "00[1-8]_*.sql"))
+	require.NoError(t, err)
+}

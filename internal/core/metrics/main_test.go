@@ -20,10 +20,6 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestMain(m *testing.M) {
-	programtest.Main(m, tables.New, audiences.New, scripts.New, flows.New, graphs.New, pipelines.New, endpoints.New)
-}
-
 // process is one that listens.
 type process struct {
 	t   *testing.T
@@ -71,3 +67,5 @@ func parse(t *testing.T, body, prefix string) map[string]float64 {
 	}
 	return series
 }
+
+func TestMain(m *testing.M) { programtest.Main(m) }

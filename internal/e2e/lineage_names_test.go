@@ -1,4 +1,4 @@
-package lineage_test
+package e2e_test
 
 import (
 	"fmt"
@@ -74,7 +74,7 @@ func TestEverySpellingOfATableIsOneNode(t *testing.T) {
 	dataset("search-two", "search", "logs.a,logs.b")
 	s.Apply(0, documents...)
 
-	ask := served(t, s)
+	ask := servedLineage(t, s)
 	neighbours := func(nodes []lineage.Node) (near []string) {
 		for _, n := range nodes {
 			if n.Distance == 1 {
@@ -111,8 +111,8 @@ func TestEverySpellingOfATableIsOneNode(t *testing.T) {
 		}
 	}
 	whole := ask("")
-	assert.NotContains(t, ids(whole.Nodes), "my:w")
-	assert.NotContains(t, ids(whole.Nodes), "pg:pg_temp.visits")
+	assert.NotContains(t, nodeIDs(whole.Nodes), "my:w")
+	assert.NotContains(t, nodeIDs(whole.Nodes), "pg:pg_temp.visits")
 	require.Len(t, whole.Unparsed, 1)
 	assert.Equal(t, []string{"connection/unset", "orders and shop.orders"}, []string{whole.Unparsed[0].Resource, whole.Unparsed[0].SQL})
 }

@@ -1,4 +1,4 @@
-package models_test
+package e2e_test
 
 import (
 	"reflect"
@@ -13,8 +13,6 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
 )
-
-func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestModelsMatchTheirTables(t *testing.T) {
 	t.Parallel()

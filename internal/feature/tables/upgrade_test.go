@@ -1,4 +1,4 @@
-package migrations_test
+package tables_test
 
 import (
 	"fmt"
@@ -19,18 +19,6 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/migrations"
 )
-
-func TestAnUpgradedInstallationKeepsItsZone(t *testing.T) {
-	t.Parallel()
-	for override, want := range map[zone.Name]zone.Name{"": "Asia/Shanghai", "Europe/Oslo": "Europe/Oslo"} {
-		db := firstRelease(t)
-		require.NoError(t, migrations.Apply(t.Context(), db))
-		require.NoError(t, installation.InitTimezone(t.Context(), db, override))
-		got, err := installation.Timezone(t.Context(), db, "")
-		require.NoError(t, err)
-		assert.Equal(t, want, got)
-	}
-}
 
 // oldRules writes source rows, edits and main rows as the first release did, for the columns that these tests use.
 const oldRules = `
@@ -61,8 +49,8 @@ const oldRules = `
 		call recompute(key);
 	end $$`
 
-// retract takes the source rows of a URI out under today's rules, which recomputes the keys whether or not it has any.
-func retract(t *testing.T, db *bun.DB, kind *record.Type, uri string) {
+// removeSource takes the source rows of a URI out under today's rules, which recomputes the keys whether or not it has any.
+func removeSource(t *testing.T, db *bun.DB, kind *record.Type, uri string) {
 	keys := testbed.Value[[]string](t, db, `select id from ?`, bun.Ident(kind.Name))
 	conn, err := db.Conn(t.Context())
 	require.NoError(t, err)
@@ -74,7 +62,7 @@ func retract(t *testing.T, db *bun.DB, kind *record.Type, uri string) {
 
 func TestAnOldEditKeepsOnlyWhatItChanged(t *testing.T) {
 	t.Parallel()
-	db := firstRelease(t)
+	db := testbed.FirstRelease(t)
 	testbed.Exec(t, db, oldRules+`;
 		call add('job', 'a', 'data://al@h/1', 1, '{"name": "cook", "boss_name": "Ann Private", "salary_min": 1, "company_name": "Quay Ltd", "is_full_company_name": true}');
 		call add('job', 'a', 'data://bo@system-ui/1', 2, '{"name": "chef"}');
@@ -84,7 +72,7 @@ func TestAnOldEditKeepsOnlyWhatItChanged(t *testing.T) {
 
 	// A later file that repeats the name and has a new salary.
 	testbed.Exec(t, db, `call add('job', 'a', 'data://di@h/1', 4, '{"name": "cook", "salary_min": 3}')`)
-	retract(t, db, record.Job, "data://al@h/1")
+	removeSource(t, db, record.Job, "data://al@h/1")
 	assert.Equal(t, "chef 3.00", testbed.Value[string](t, db, `select concat_ws(' ', name, salary_min, boss_name, company_name) from job`))
 	assert.NotContains(t, testbed.Value[string](t, db, `select string_agg(s::text, '') from job_source s`), "Private")
 }
@@ -92,7 +80,7 @@ func TestAnOldEditKeepsOnlyWhatItChanged(t *testing.T) {
 // The histories have files that arrive late, edits of edits, and files that were retracted after they were copied.
 func TestMigratingEditsChangesNoMainValue(t *testing.T) {
 	t.Parallel()
-	db, random := firstRelease(t), rand.New(rand.NewPCG(1, 2))
+	db, random := testbed.FirstRelease(t), rand.New(rand.NewPCG(1, 2))
 	columns := map[string][][]string{
 		"job": {
 			{"name", `"x"`, `"y"`, `"z"`},
@@ -127,8 +115,8 @@ func TestMigratingEditsChangesNoMainValue(t *testing.T) {
 	const mainRows = `select (to_jsonb(job) - 'update_datetime')::text from job union all select (to_jsonb(company) - 'update_datetime')::text from company order by 1`
 	before := testbed.Value[[]string](t, db, mainRows)
 	require.NoError(t, migrations.Apply(t.Context(), db))
-	retract(t, db, record.Job, "none")
-	retract(t, db, record.Company, "none")
+	removeSource(t, db, record.Job, "none")
+	removeSource(t, db, record.Company, "none")
 	after := testbed.Value[[]string](t, db, mainRows)
 	require.Len(t, after, len(before))
 	for i := range before {

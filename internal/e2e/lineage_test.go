@@ -1,4 +1,4 @@
-package lineage_test
+package e2e_test
 
 import (
 	"encoding/json"
@@ -23,41 +23,19 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestMain(m *testing.M) {
-	programtest.Main(m, tables.New, audiences.New, scripts.New, flows.New, pipelines.New, endpoints.New)
-}
-
-func ids(nodes []lineage.Node) (all []string) {
+func nodeIDs(nodes []lineage.Node) (all []string) {
 	for _, n := range nodes {
 		all = append(all, n.ID)
 	}
 	return all
 }
 
-func of(t *testing.T, s *testbed.Site, name string) lineage.Lineage {
+func lineageOf(t *testing.T, s *testbed.Site, name string) lineage.Lineage {
 	return testbed.JSON[lineage.Lineage](t, s.Run(0, "lineage", name, "--json"))
 }
 
-// served asks one server, since each process takes seconds to ready PostgreSQL's parser.
-func served(t *testing.T, s *testbed.Site) func(name string) lineage.Lineage {
-	token := strings.TrimSpace(s.Run(0, "token", "create", "--role", "viewer").Stdout)
-	server := s.Start("server", "--listen", "127.0.0.1:0").Logged("listening url=")
-	return func(name string) (l lineage.Lineage) {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server+"/api/lineage?name="+url.QueryEscape(name), nil)
-		require.NoError(t, err)
-		request.Header.Set("Authorization", "Bearer "+token)
-		request.Close = true
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		defer response.Body.Close()
-		require.Equal(t, http.StatusOK, response.StatusCode, name)
-		require.NoError(t, json.NewDecoder(response.Body).Decode(&l))
-		return l
-	}
-}
-
 func example(t *testing.T, path string) string {
-	text, err := os.ReadFile(filepath.Join("../../../examples", path))
+	text, err := os.ReadFile(filepath.Join("../../examples", path))
 	require.NoError(t, err)
 	return strings.Replace(string(text), "../../.demo/sample", t.TempDir(), 1)
 }
@@ -69,16 +47,16 @@ func TestTheExamplesRunFromRepositoryToDestination(t *testing.T) {
 	s.Apply(0, example(t, "resources/plan.yaml"), example(t, "resources/audience.yaml"), example(t, "resources/nightly.yaml"),
 		example(t, "resources/webhook.yaml"), example(t, "pipeline/pipeline.yaml"), example(t, "endpoints/endpoints.yaml"))
 
-	ask := served(t, s)
+	ask := servedLineage(t, s)
 	repository := ask("example.com/demo/data")
-	assert.Subset(t, ids(repository.Downstream), []string{
+	assert.Subset(t, nodeIDs(repository.Downstream), []string{
 		"plan/demo", "job", "dataset/jobs", "audience/well-paid-go", "tag/well-paid", "destination/recruiters", "script/job-count", "job_count",
 		"endpoint/jobs-by-platform", "endpoint/top-employers", "app/partner",
 	})
 	assert.Empty(t, repository.Unparsed)
 	assert.Equal(t, []string{"company", "job", "plan/demo", "flow/nightly", "repository/example.com/demo/data", "channel/inbox"},
-		ids(ask("endpoint/top-employers").Upstream))
-	assert.Equal(t, []string{"pipeline/replica", "replica.daily", "replica.orders"}, ids(ask("CRM:public.orders_1").Downstream))
+		nodeIDs(ask("endpoint/top-employers").Upstream))
+	assert.Equal(t, []string{"pipeline/replica", "replica.daily", "replica.orders"}, nodeIDs(ask("CRM:public.orders_1").Downstream))
 
 	assert.Equal(t, "plan/demo\n\nupstream\n  ← flow/nightly\n    ← channel/inbox\n  ← repository/example.com/demo/data\n",
 		strings.Split(s.Run(0, "lineage", "plan/demo").Stdout, "\ndownstream")[0])
@@ -94,13 +72,21 @@ func TestMovesAreKeptApartAndDeleteSaysWhatIsDownstream(t *testing.T) {
 		`{kind: Audience, name: first, spec: {dataset: bs, rule: {field: id, operator: notNull}, onEnter: [{action: tag, with: {tag: hot}}]}}`,
 		`{kind: Audience, name: second, spec: {dataset: jobs, rule: {field: tags, operator: contains, value: hot}, onEnter: [{destination: log}]}}`)
 
-	a := of(t, s, "a")
-	assert.Equal(t, []string{"script/Load", "b", "dataset/bs", "audience/first", "member_tag", "tag/hot", "audience/second", "destination/log", "log"}, ids(a.Downstream))
-	assert.Equal(t, []string{"script/Load", "b"}, ids(a.Upstream))
+	a := lineageOf(t, s, "a")
+	assert.Equal(t, []string{"script/Load", "b", "dataset/bs", "audience/first", "member_tag", "tag/hot", "audience/second", "destination/log", "log"}, nodeIDs(a.Downstream))
+	assert.Equal(t, []string{"script/Load", "b"}, nodeIDs(a.Upstream))
 	require.Len(t, a.Unparsed, 1)
 	assert.Equal(t, lineage.Unparsed{Resource: "script/broken", Line: 2, SQL: "selec 2", Reason: `syntax error at or near "selec"`}, a.Unparsed[0])
 
 	assert.Contains(t, s.Run(1, "delete", "dataset/bs").Stderr, "used by audience/first: change or delete those first; further downstream are audience/second, destination/log")
 	deleted := s.Run(0, "delete", "scripts/load", "audience/second")
 	assert.Contains(t, deleted.Stdout+deleted.Stderr, "get nothing more from it: dataset/bs, audience/first, destination/log")
+}
+
+// servedLineage asks one server, since each process takes seconds to ready PostgreSQL's parser.
+func servedLineage(t *testing.T, s *testbed.Site) func(name string) lineage.Lineage {
+	c := webtest.Serve(t, s, "server").As("viewer")
+	return func(name string) lineage.Lineage {
+		return webtest.Decode[lineage.Lineage](t, c.Get("/api/lineage?name="+url.QueryEscape(name)).Body)
+	}
 }

@@ -1,4 +1,4 @@
-package overview_test
+package e2e_test
 
 import (
 	"context"
@@ -23,7 +23,7 @@ func (l *queryLog) AfterQuery(_ context.Context, event *bun.QueryEvent) { *l = a
 func TestTheOverviewReadsNeitherMergedFilesNorFinishedTasks(t *testing.T) {
 	t.Parallel()
 	const rows, maxBlocks = 8_000, 80 // The rows of either table fill over 150 blocks.
-	s, db := newService(t)
+	s, db := newOverview(t)
 	testbed.Exec(t, db, `
 		insert into sluice.file (id, name, sha, size) values ('f', 'f', 'f', 0);
 		insert into sluice.archive (uri, name, state, rejected, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected,
@@ -41,7 +41,7 @@ func TestTheOverviewReadsNeitherMergedFilesNorFinishedTasks(t *testing.T) {
 		analyze sluice.archive, sluice.run, sluice.task`, rows)
 	var queries queryLog
 	s.Runs.Engine.DB = db.WithQueryHook(&queries)
-	o, err := s.Overview(t.Context(), viewer)
+	o, err := s.Overview(t.Context(), overviewer)
 	require.NoError(t, err)
 	require.Len(t, o.Conditions, 2)
 	require.NotEmpty(t, queries)

@@ -1,4 +1,4 @@
-package paging_test
+package e2e_test
 
 import (
 	"context"
@@ -28,8 +28,6 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
-
 //go:embed testdata/lists.sql
 var listsSQL string
 
@@ -43,18 +41,18 @@ func (s *statements) BeforeQuery(ctx context.Context, event *bun.QueryEvent) con
 
 func (*statements) AfterQuery(context.Context, *bun.QueryEvent) {}
 
-// plan is a node of what EXPLAIN prints as JSON.
-type plan struct {
+// queryPlan is a node of what EXPLAIN prints as JSON.
+type queryPlan struct {
 	Table    string  `json:"Relation Name"`
 	Rows     float64 `json:"Actual Rows"`
 	Filtered float64 `json:"Rows Removed by Filter"`
 	Loops    float64 `json:"Actual Loops"`
 	Hit      float64 `json:"Shared Hit Blocks"`
 	Read     float64 `json:"Shared Read Blocks"`
-	Plans    []plan  `json:"Plans"`
+	Plans    []queryPlan  `json:"Plans"`
 }
 
-func (p plan) rowsRead() (rows float64) {
+func (p queryPlan) rowsRead() (rows float64) {
 	if p.Table != "" {
 		rows = (p.Rows + p.Filtered) * p.Loops
 	}
@@ -89,7 +87,7 @@ func measure[T any](m *meter, name string, read func(paging.Request) ([]T, error
 		for _, statement := range m.recorded {
 			var (
 				text      []byte
-				explained []struct{ Plan plan }
+				explained []struct{ Plan queryPlan }
 			)
 			require.NoError(m.t, m.db.DB.QueryRowContext(m.t.Context(), "explain (analyze, buffers, format json) "+statement).Scan(&text))
 			require.NoError(m.t, json.Unmarshal(text, &explained))

@@ -1,4 +1,4 @@
-package overview_test
+package e2e_test
 
 import (
 	"crypto/rand"
@@ -13,15 +13,15 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-// resources makes those that the keys name, each with its key for its id.
-const resources = `
+// insertResources makes those that the keys name, each with its key for its id.
+const insertResources = `
 	insert into sluice.resource (id, key, kind, name, spec, version)
 	select key, key, split_part(key, '/', 1), split_part(key, '/', 2), '{}', 1 from unnest(string_to_array(?, ' ')) key`
 
 func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
 	t.Parallel()
-	s, db := newService(t)
-	testbed.Exec(t, db, resources, "script/monthly script/by-hand pipeline/caught-up pipeline/replayed")
+	s, db := newOverview(t)
+	testbed.Exec(t, db, insertResources, "script/monthly script/by-hand pipeline/caught-up pipeline/replayed")
 	testbed.Exec(t, db, `
 		insert into sluice.schedule (resource_id, rule) values ('script/monthly', '{}');
 		insert into sluice.pipeline (id, resource_id, source, target, schema, slot, current_datetime) values
@@ -48,7 +48,7 @@ func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
 		insert into sluice.task (id, type, status, retried_as) values ('cancelled', 't', 'CANCEL', null), ('cancelled and retried', 't', 'CANCEL', 'copy');
 		insert into sluice.task (id, type, run_id, status, outcome) values
 			('copy', 't', 'retry', 'FINISHED', 'ok'), ('replay', 'PIPELINE_REPLAY', 'replay', 'FINISHED', 'ok')`)
-	o, err := s.Overview(t.Context(), viewer)
+	o, err := s.Overview(t.Context(), overviewer)
 	require.NoError(t, err)
 	var ids []string
 	for _, run := range o.Troubles {
@@ -59,16 +59,16 @@ func TestARunIsATroubleUntilItsWorkHasBeenDone(t *testing.T) {
 	testbed.Exec(t, db, `
 		insert into sluice.run (id, resource, status, trigger, actor, fire_datetime) select n, 'script/' || n, 'failed', 'manual', 'ada', now()
 		from generate_series(1, 10) n`)
-	o, err = s.Overview(t.Context(), viewer)
+	o, err = s.Overview(t.Context(), overviewer)
 	require.NoError(t, err)
 	assert.Equal(t, 16, len(o.Troubles)+o.MoreTroubles)
 }
 
 func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
 	t.Parallel()
-	s, db := newService(t)
+	s, db := newOverview(t)
 	conditions := func() (found []string) {
-		o, err := s.Overview(t.Context(), viewer)
+		o, err := s.Overview(t.Context(), overviewer)
 		require.NoError(t, err)
 		assert.Equal(t, len(o.Conditions) > 0, o.NeedsALook())
 		for _, c := range o.Conditions {
@@ -76,7 +76,7 @@ func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
 		}
 		return found
 	}
-	testbed.Exec(t, db, resources, "audience/a script/s pipeline/p")
+	testbed.Exec(t, db, insertResources, "audience/a script/s pipeline/p")
 	testbed.Exec(t, db, `
 		insert into sluice.pipeline (id, resource_id, source, target, schema, slot, retained_bytes, retained_notified, warnings)
 		values ('1', 'pipeline/p', '', '', '', '', 4096, true, '{no binlogs}');
@@ -111,7 +111,7 @@ func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
 
 func TestACorrectedUploadEndsTheConditionOfItsOwnSheet(t *testing.T) {
 	t.Parallel()
-	s, db := newService(t)
+	s, db := newOverview(t)
 	testbed.Exec(t, db, `insert into sluice.file (id, name, sha, size) values ('f', 'f', 'f', 0)`)
 	// upload adds a workbook with new bytes, and returns how many are refused afterwards.
 	upload := func(contributor, sheet, state string) (refused int64) {
@@ -119,7 +119,7 @@ func TestACorrectedUploadEndsTheConditionOfItsOwnSheet(t *testing.T) {
 		testbed.Exec(t, db, `
 			insert into sluice.archive (uri, state, name, origin, type, file_id, fingerprint, timezone, encoding, page_size, max_rejected, publish_datetime, generation)
 			values (?, ?, 'book.xlsx', '', 'job', 'f', '', 'UTC', '', 1, 1, now(), 1)`, uri, state)
-		o, err := s.Overview(t.Context(), viewer)
+		o, err := s.Overview(t.Context(), overviewer)
 		require.NoError(t, err)
 		for _, c := range o.Conditions {
 			refused += c.Count
@@ -132,4 +132,19 @@ func TestACorrectedUploadEndsTheConditionOfItsOwnSheet(t *testing.T) {
 	assert.EqualValues(t, 2, upload("ada", "/sheet/3/", "merged"), "another sheet")
 	assert.EqualValues(t, 1, upload("ada", "/sheet/2/", "merged"))
 	assert.EqualValues(t, 0, upload("ada", "", "merged"))
+}
+
+var overviewer = access.Actor{Name: "ada", Role: access.Viewer}
+
+// newOverview returns an overview that looks for the troubles of every feature.
+func newOverview(t *testing.T) (*overview.Service, *bun.DB) {
+	db, redis := testbed.DB(t), testbed.Redis(t)
+	e := engine.New(engine.Config{DB: db, Redis: redis, Log: testbed.Logger(t)})
+	s := &overview.Service{DB: db, Redis: redis, Runs: &runs.Service{DB: db, Engine: e}}
+	core := program.New(settings.Settings{}, testbed.Logger(t)).Core
+	for _, construct := range features {
+		s.Troubles = append(s.Troubles, construct(core).Troubles)
+	}
+	s.Troubles = append(s.Troubles, firing.Troubles())
+	return s, db
 }
