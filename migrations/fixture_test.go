@@ -1,12 +1,9 @@
 package migrations_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/testbed"

@@ -9,6 +9,8 @@ import (
 	"github.com/uptrace/bun"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/internal/core/installation"
+	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/migrations"
 )

@@ -1,8 +1,6 @@
 package e2e_test
 
 import (
-	"encoding/json"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -13,14 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/lineage"
-	"github.com/sluice/sluice/internal/feature/audiences"
-	"github.com/sluice/sluice/internal/feature/endpoints"
-	"github.com/sluice/sluice/internal/feature/flows"
-	"github.com/sluice/sluice/internal/feature/pipelines"
-	"github.com/sluice/sluice/internal/feature/scripts"
-	"github.com/sluice/sluice/internal/feature/tables"
-	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 func nodeIDs(nodes []lineage.Node) (all []string) {

@@ -40,7 +40,8 @@ func TestTheOverviewReadsNeitherMergedFilesNorFinishedTasks(t *testing.T) {
 		insert into sluice.task (id, type, run_id, status, outcome) values ('last', 't', 'large', 'FINISHED_BUT_ERROR', 'failed');
 		analyze sluice.archive, sluice.run, sluice.task`, rows)
 	var queries queryLog
-	s.Runs.Engine.DB = db.WithQueryHook(&queries)
+	s.DB = db.WithQueryHook(&queries)
+	s.Runs.DB = s.DB
 	o, err := s.Overview(t.Context(), overviewer)
 	require.NoError(t, err)
 	require.Len(t, o.Conditions, 2)

@@ -8,9 +8,17 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/overview"
+	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/feature/tables/record"
+	"github.com/sluice/sluice/internal/platform/settings"
+	"github.com/sluice/sluice/internal/shell/program"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/scheduler/firing"
+	"github.com/sluice/sluice/worker/engine"
 )
 
 // insertResources makes those that the keys name, each with its key for its id.

@@ -43,13 +43,13 @@ func (*statements) AfterQuery(context.Context, *bun.QueryEvent) {}
 
 // queryPlan is a node of what EXPLAIN prints as JSON.
 type queryPlan struct {
-	Table    string  `json:"Relation Name"`
-	Rows     float64 `json:"Actual Rows"`
-	Filtered float64 `json:"Rows Removed by Filter"`
-	Loops    float64 `json:"Actual Loops"`
-	Hit      float64 `json:"Shared Hit Blocks"`
-	Read     float64 `json:"Shared Read Blocks"`
-	Plans    []queryPlan  `json:"Plans"`
+	Table    string      `json:"Relation Name"`
+	Rows     float64     `json:"Actual Rows"`
+	Filtered float64     `json:"Rows Removed by Filter"`
+	Loops    float64     `json:"Actual Loops"`
+	Hit      float64     `json:"Shared Hit Blocks"`
+	Read     float64     `json:"Shared Read Blocks"`
+	Plans    []queryPlan `json:"Plans"`
 }
 
 func (p queryPlan) rowsRead() (rows float64) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/uptrace/bun"
 )
 
 // Migrations returns the SQL of the migrations whose file names match a pattern, in their order.

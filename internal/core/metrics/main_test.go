@@ -9,13 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/internal/feature/audiences"
-	"github.com/sluice/sluice/internal/feature/endpoints"
-	"github.com/sluice/sluice/internal/feature/flows"
-	"github.com/sluice/sluice/internal/feature/graphs"
-	"github.com/sluice/sluice/internal/feature/pipelines"
-	"github.com/sluice/sluice/internal/feature/scripts"
-	"github.com/sluice/sluice/internal/feature/tables"
 	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
 )

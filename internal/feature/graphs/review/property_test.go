@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/graphs/extraction/extractiontest"
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 	"github.com/sluice/sluice/internal/feature/graphs/review"
-	"github.com/sluice/sluice/internal/feature/tables"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/shell/program/programtest"
 	"github.com/sluice/sluice/internal/testbed"
@@ -26,7 +25,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-func TestMain(m *testing.M) { programtest.Main(m, graphs.New, tables.New) }
+func TestMain(m *testing.M) { programtest.Main(m, graphs.New) }
 
 var reviewer = access.Actor{Name: "reviewer", Role: access.Operator}
 

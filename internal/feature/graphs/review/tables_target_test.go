@@ -1,4 +1,4 @@
-package graphtest_test
+package review_test
 
 import (
 	"testing"
@@ -7,8 +7,6 @@ import (
 	"github.com/sluice/sluice/internal/feature/graphs/graphtest"
 	"github.com/sluice/sluice/internal/testbed"
 )
-
-func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestTablesConform(t *testing.T) {
 	db := testbed.DB(t)

@@ -1,4 +1,4 @@
-package builtin_test
+package tables_test
 
 import (
 	"testing"
@@ -15,8 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/testbed"
 )
-
-func TestMain(m *testing.M) { testbed.Main(m) }
 
 var viewer = access.Actor{Role: access.Viewer}
 

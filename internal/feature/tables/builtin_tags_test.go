@@ -1,4 +1,4 @@
-package builtin_test
+package tables_test
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package graph_test
+package review_test
 
 import (
 	"testing"
@@ -10,8 +10,6 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/migrations"
 )
-
-func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestAnApplicationsGraphTablesAreLeftAlone(t *testing.T) {
 	t.Parallel()
