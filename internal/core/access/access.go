@@ -2,15 +2,15 @@
 package access
 
 import (
-	"context"
-	"fmt"
+	"cmp"
+	"os"
+	"os/user"
+	"regexp"
+	"strconv"
 	"strings"
+	"sync"
 
-	"github.com/uptrace/bun"
-
-	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
-	"github.com/sluice/sluice/models"
 )
 
 // Role is a rank: each may do all that the one below may.
@@ -59,18 +59,33 @@ func (a Actor) RequireInTenant(role Role) error {
 	return nil
 }
 
-// Audit records that the actor did something. Call it in the transaction that does it.
-func (a Actor) Audit(ctx context.Context, tx bun.IDB, action, target string) error {
-	return a.AuditDetail(ctx, tx, action, target, "")
+// Tenant is whose knowledge graph it is. All else in Sluice is the default tenant's, which "" stands for too.
+type Tenant string
+
+// DefaultTenant is that of the command line, and of a token that names none.
+const DefaultTenant = "default"
+
+var tenantName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`) }) // which takes milliseconds
+
+func (t Tenant) String() string { return cmp.Or(string(t), DefaultTenant) }
+
+// Guest reports whether it is one of those that have a graph and nothing else.
+func (t Tenant) Guest() bool { return t.String() != DefaultTenant }
+
+// UnmarshalText takes a name in any letter case.
+func (t *Tenant) UnmarshalText(text []byte) error {
+	name := strings.ToLower(strings.TrimSpace(string(text)))
+	if !tenantName().MatchString(name) {
+		return fault.Usage.New("%q is not a tenant's name: use up to 63 letters, digits, _, . and -", text)
+	}
+	*t = Tenant(name)
+	return nil
 }
 
-// AuditDetail is Audit with a line on what came of it.
-func (a Actor) AuditDetail(ctx context.Context, tx bun.IDB, action, target, detail string) error {
-	entry := &models.AuditEntry{
-		Tenant: a.Tenant.String(), Actor: connect.Text(a.Name), Action: action, Target: connect.Text(target), Detail: connect.Text(detail),
+// Login is the name of the user who runs this process.
+func Login() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
 	}
-	if _, err := tx.NewInsert().Model(entry).Returning("NULL").Exec(ctx); err != nil {
-		return fmt.Errorf("write the audit log: %w", err)
-	}
-	return nil
+	return strconv.Itoa(os.Getuid()) // a container may run as a user without a name
 }

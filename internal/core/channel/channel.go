@@ -5,6 +5,7 @@ package channel
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -112,4 +113,16 @@ func (s Sender) Send(ctx context.Context, spec *Spec, notice models.Notice) erro
 		s.Transport = http.DefaultTransport
 	}
 	return t.send(ctx, s, spec, notice)
+}
+
+// Inbox reports whether it is the console's inbox, whose notices the caller stores instead of sending them.
+func (s Spec) Inbox() bool { return types[s.Type] == inbox{} }
+
+type inbox struct{}
+
+func (inbox) fields() fields                 { return fields{} }
+func (inbox) check(*Spec, *resource.Checker) {}
+
+func (inbox) send(context.Context, Sender, *Spec, models.Notice) error {
+	return worker.Permanent(errors.New("a notice for the inbox is stored, not sent"))
 }

@@ -20,7 +20,7 @@ func (dingTalk) fields() fields {
 func (dingTalk) token(address *url.URL) string { return tokenInQuery(address, "access_token") }
 
 func (dingTalk) message(text, key string, now time.Time) message {
-	m := message{body: msgtypeText(defuse(text))}
+	m := message{body: msgtypeText(breakMarkup(text))}
 	m.fits = len(m.body) <= dingTalkMaxBodyBytes
 	if key != "" {
 		timestamp := strconv.FormatInt(now.UnixMilli(), 10)
@@ -29,8 +29,8 @@ func (dingTalk) message(text, key string, now time.Time) message {
 	return m
 }
 
-func (dingTalk) judge(reply webhook.Reply) error {
+func (dingTalk) checkReply(reply webhook.Reply) error {
 	// Only the first code for its rate limit is documented, but it answers with the other two as well.
 	const busy, throttled, tooFast, tooMany = -1, 410100, 130101, 660026
-	return judgeCode(reply, errcode(reply), busy, throttled, tooFast, tooMany)
+	return checkCode(reply, errcode(reply), busy, throttled, tooFast, tooMany)
 }

@@ -42,7 +42,7 @@ func (feishu) token(address *url.URL) string { return tokenInPath(address) }
 
 func (feishu) message(text, key string, now time.Time) message {
 	body := feishuBody{Type: "text"}
-	body.Content.Text = defuse(text)
+	body.Content.Text = breakMarkup(text)
 	if key != "" {
 		body.Timestamp = strconv.FormatInt(now.Unix(), 10)
 		body.Sign = sign(body.Timestamp+"\n"+key, "") // what DingTalk signs is the key here, and nothing is signed
@@ -51,7 +51,7 @@ func (feishu) message(text, key string, now time.Time) message {
 	return message{body: encoded, fits: len(encoded) <= feishuMaxBodyBytes}
 }
 
-func (feishu) judge(reply webhook.Reply) error {
+func (feishu) checkReply(reply webhook.Reply) error {
 	const badRequest, throttled, tooFrequent = 9499, 11232, 99991400
 	var body feishuReply
 	if json.Unmarshal(reply.Body, &body) != nil {
@@ -61,5 +61,5 @@ func (feishu) judge(reply webhook.Reply) error {
 	if code != nil && *code == badRequest && strings.Contains(body.Message, "too many request") {
 		return errors.New(reply.Text) // its rate limit, which only the message tells from a malformed body
 	}
-	return judgeCode(reply, code, throttled, tooFrequent)
+	return checkCode(reply, code, throttled, tooFrequent)
 }

@@ -35,7 +35,7 @@ func (slack) message(text, _ string, _ time.Time) message {
 	return message{body: encode(slackBody{Text: text}), fits: utf8.RuneCountInString(text) <= slackMaxChars}
 }
 
-func (slack) judge(reply webhook.Reply) error {
+func (slack) checkReply(reply webhook.Reply) error {
 	if reply.Status == http.StatusOK && strings.TrimSpace(string(reply.Body)) == "ok" {
 		return nil
 	}

@@ -98,7 +98,7 @@ func compose(spec *Spec, notice models.Notice) (*mail.Msg, error) {
 	letter.SetGenHeader("Auto-Submitted", "auto-generated") // so that nobody's out-of-office answers it
 	text := textOf(notice)
 	// A reader would decode =?…?= in the title as if it were our encoding.
-	letter.Subject(strings.ReplaceAll(cut([]rune(text.heading()), maxSubjectChars), "=?", "="+zeroWidth+"?"))
+	letter.Subject(strings.ReplaceAll(truncate([]rune(text.heading()), maxSubjectChars), "=?", "="+zeroWidth+"?"))
 	letter.SetBodyString(mail.TypeTextPlain, text.String())
 	return letter, nil
 }

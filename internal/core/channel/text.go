@@ -10,13 +10,13 @@ import (
 )
 
 // Every message starts with it, so that a robot's keyword rule or a mail filter can be set to it.
-const keyword = "[Sluice]"
+const messagePrefix = "[Sluice]"
 
 // zeroWidth breaks a piece of markup apart, and leaves it looking the same.
 const zeroWidth = "\u200b"
 
-// defuse is for services that have no way to escape <at …>, <@id>, @all or [text](url).
-var defuse = strings.NewReplacer("<", "<"+zeroWidth, "@", "@"+zeroWidth, "](", "]"+zeroWidth+"(").Replace
+// breakMarkup is for services that have no way to escape <at …>, <@id>, @all or [text](url).
+var breakMarkup = strings.NewReplacer("<", "<"+zeroWidth, "@", "@"+zeroWidth, "](", "]"+zeroWidth+"(").Replace
 
 // text is a notice as people read it.
 type text struct{ title, detail, link string }
@@ -28,30 +28,30 @@ func textOf(notice models.Notice) text {
 	return text{strings.Join(words, " "), valid(notice.Detail), valid(notice.Link)}
 }
 
-func (t text) heading() string { return keyword + " " + t.title }
+func (t text) heading() string { return messagePrefix + " " + t.title }
 
 func (t text) String() string {
 	return strings.Join(slices.DeleteFunc([]string{t.heading(), t.detail, t.link}, func(part string) bool { return part == "" }), "\n")
 }
 
-// within cuts as little as makes it fit: of the detail, and only then of the title and of the link.
-func (t text) within(fits func(string) bool) string {
+// truncateToFit cuts as little as makes it fit: of the detail, and only then of the title and of the link.
+func (t text) truncateToFit(fits func(string) bool) string {
 	for _, part := range []*string{&t.detail, &t.title, &t.link} {
 		if fits(t.String()) {
 			break
 		}
 		whole := []rune(*part)
 		tooMany := sort.Search(len(whole), func(chars int) bool {
-			*part = cut(whole, chars)
+			*part = truncate(whole, chars)
 			return !fits(t.String())
 		})
-		*part = cut(whole, tooMany-1)
+		*part = truncate(whole, tooMany-1)
 	}
 	return t.String()
 }
 
-// cut returns at most so many characters, of which the last is … if any were left out.
-func cut(whole []rune, chars int) string {
+// truncate returns at most so many characters, of which the last is … if any were left out.
+func truncate(whole []rune, chars int) string {
 	switch {
 	case chars <= 0:
 		return ""

@@ -57,6 +57,6 @@ func (plainWebhook) send(ctx context.Context, s Sender, spec *Spec, notice model
 
 func (s Sender) post(ctx context.Context, to webhook.Receiver, id string, body []byte) (webhook.Reply, error) {
 	reply, err := to.Call(ctx, s.Transport, http.MethodPost, id, body)
-	reply.Text = cut([]rune(reply.Text), maxReplyChars)
+	reply.Text = truncate([]rune(reply.Text), maxReplyChars)
 	return reply, err
 }

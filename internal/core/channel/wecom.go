@@ -16,11 +16,11 @@ func (weCom) fields() fields                { return fields{required: []string{"
 func (weCom) token(address *url.URL) string { return tokenInQuery(address, "key") }
 
 func (weCom) message(text, _ string, _ time.Time) message {
-	text = defuse(text)
+	text = breakMarkup(text)
 	return message{body: msgtypeText(text), fits: len(text) <= weComMaxTextBytes}
 }
 
-func (weCom) judge(reply webhook.Reply) error {
+func (weCom) checkReply(reply webhook.Reply) error {
 	const busy, tooFrequent, tooManyAtOnce = -1, 45009, 45033
-	return judgeCode(reply, errcode(reply), busy, tooFrequent, tooManyAtOnce)
+	return checkCode(reply, errcode(reply), busy, tooFrequent, tooManyAtOnce)
 }

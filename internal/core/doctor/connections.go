@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	greetTimeout  = 20 * time.Second
-	greetedAtOnce = 8
+	checkTimeout        = 20 * time.Second
+	maxConcurrentChecks = 8
 )
 
 // Greeter logs in at a Connection's URL, and returns the server's name and version.
@@ -26,7 +26,7 @@ func (f *Findings) connections(ctx context.Context, db *bun.DB, d Doctor) error 
 		Spec connection.Spec `bun:"type:jsonb"`
 	}
 	err := db.NewRaw(`select name, spec from sluice.resource where kind = ? and delete_datetime is null order by lower(name)`, connection.KindName).Scan(ctx, &all)
-	f.together(ctx, d, len(all), func(ctx context.Context, i int) Check {
+	f.addConcurrently(ctx, d, len(all), func(ctx context.Context, i int) Check {
 		health, detail := d.greet(ctx, all[i].Spec)
 		return Check{"connection " + all[i].Name, health, detail}
 	})
@@ -35,7 +35,7 @@ func (f *Findings) connections(ctx context.Context, db *bun.DB, d Doctor) error 
 
 // usersRole logs in as the role that runs users' SQL on Sluice's own database, where anything needs it.
 func (f *Findings) usersRole(ctx context.Context, db *bun.DB, d Doctor) error {
-	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	needed, err := db.NewSelect().Table("sluice.resource").Where(`delete_datetime is null and (
 		(kind in ('Dataset', 'Script', 'Endpoint') or kind = 'Parameter' and spec ->> 'query' <> '') and coalesce(spec ->> 'connection', '') = ''
@@ -54,14 +54,14 @@ func (f *Findings) usersRole(ctx context.Context, db *bun.DB, d Doctor) error {
 	return nil
 }
 
-// together makes checks that each wait for another server.
-func (f *Findings) together(ctx context.Context, d Doctor, count int, check func(ctx context.Context, i int) Check) {
+// addConcurrently makes checks that each wait for another server.
+func (f *Findings) addConcurrently(ctx context.Context, d Doctor, count int, check func(ctx context.Context, i int) Check) {
 	checks := make([]Check, count)
 	var all errgroup.Group
-	all.SetLimit(greetedAtOnce)
+	all.SetLimit(maxConcurrentChecks)
 	for i := range checks {
 		all.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 			defer cancel()
 			checks[i] = check(ctx, i)
 			return nil

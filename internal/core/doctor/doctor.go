@@ -83,7 +83,7 @@ func (d Doctor) At(databaseURL, redisURL string) Doctor {
 func (f *Findings) features(ctx context.Context, db *bun.DB, d Doctor) (err error) {
 	for _, examine := range d.Examiners {
 		checks, listErr := examine(ctx, db, &connection.Service{Secrets: d.Secrets, DatabaseURL: d.DatabaseURL})
-		f.together(ctx, d, len(checks), func(ctx context.Context, i int) Check { return checks[i](ctx) })
+		f.addConcurrently(ctx, d, len(checks), func(ctx context.Context, i int) Check { return checks[i](ctx) })
 		err = errors.Join(err, listErr)
 	}
 	return err

@@ -3,11 +3,14 @@ package doctor
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/runs"
+	"github.com/sluice/sluice/scheduler/schedule"
 )
 
 // processes warns of a missing worker or scheduler only where there is work for one: a command needs neither.
@@ -43,6 +46,22 @@ func (f *Findings) processes(ctx context.Context, db *bun.DB) error {
 			f.add(name, Warning, "%d waiting, and no live worker takes them: start one with %s", queue.Waiting, needs)
 		default:
 			f.add(name, OK, "%d waiting, %d running", queue.Waiting, queue.Running)
+		}
+	}
+	return err
+}
+
+// calendars warns of each that a schedule uses, and that lacks this year or one about to begin.
+func (f *Findings) calendars(ctx context.Context, db *bun.DB) error {
+	var used []string
+	err := db.NewRaw(`select distinct lower(rule ->> 'calendar') from sluice.schedule where rule -> 'calendar' is not null order by 1`).Scan(ctx, &used)
+	for _, name := range used {
+		days, err := resource.DaysOf(ctx, db, &schedule.Rule{Calendar: name})
+		if err != nil {
+			return err
+		}
+		for _, warning := range days.Unpublished(time.Now()) {
+			f.add("calendar "+name, Warning, "%s", warning)
 		}
 	}
 	return err

@@ -28,7 +28,7 @@ func (f *Findings) grants(ctx context.Context, db *bun.DB) error {
 			return privilege != "SELECT" && privilege != "REFERENCES" && (privilege != "INSERT" || grant.Name != "sluice.task")
 		})
 		if grant.Role == "public" || writes && grant.Name == "sluice.token" {
-			f.add("grants", Failed, "%s", excess(grant))
+			f.add("grants", Failed, "%s", describeExcessGrant(grant))
 			return nil
 		}
 		if writes && writer == nil {
@@ -38,7 +38,7 @@ func (f *Findings) grants(ctx context.Context, db *bun.DB) error {
 	}
 	switch {
 	case writer != nil:
-		f.add("grants", Warning, "%s", excess(*writer))
+		f.add("grants", Warning, "%s", describeExcessGrant(*writer))
 	case roles != nil:
 		f.add("grants", OK, "these roles may read private tables or enqueue tasks: %s", strings.Join(slices.Compact(roles), ", "))
 	default:
@@ -47,7 +47,7 @@ func (f *Findings) grants(ctx context.Context, db *bun.DB) error {
 	return nil
 }
 
-func excess(grant migrations.Grant) string {
+func describeExcessGrant(grant migrations.Grant) string {
 	revoke := grant.String()
 	if grant.Kind == "table" && strings.HasPrefix(grant.Name, migrations.Schema+".") {
 		revoke = "all on all tables in schema " + migrations.Schema
@@ -74,4 +74,21 @@ func (f *Findings) recordTables(ctx context.Context, db *bun.DB) error {
 		}
 		return nil
 	})
+}
+
+func (f *Findings) schema(ctx context.Context, db *bun.DB, d Doctor) error {
+	version, err := migrations.Version(ctx, db)
+	switch latest := migrations.Latest(); {
+	case err != nil:
+		return err
+	case version > latest:
+		f.add("schema", Failed, "version %d is newer than this binary's %d: upgrade Sluice", version, latest)
+	case version < latest:
+		f.add("schema", OK, "version %d; the next command brings it to %d", version, latest)
+	default:
+		f.add("schema", OK, "version %d", version)
+		return errors.Join(f.grants(ctx, db), f.recordTables(ctx, db), f.processes(ctx, db), f.capacity(ctx, db, d), f.calendars(ctx, db),
+			f.usersRole(ctx, db, d), f.connections(ctx, db, d), f.features(ctx, db, d))
+	}
+	return nil
 }

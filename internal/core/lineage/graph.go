@@ -22,13 +22,13 @@ const (
 
 type node struct {
 	Node
-	in, out []*arc
+	in, out []*graphEdge
 	// unread says that it has SQL that was left out.
 	unread bool
 }
 
-// arc is an edge. At an end that is the resource whose move it is part of, it has the number of that move, from 1.
-type arc struct {
+// graphEdge is an edge. At an end that is the resource whose move it is part of, it has the number of that move, from 1.
+type graphEdge struct {
 	ends  [2]*node
 	moves [2]int
 	link  Link
@@ -89,7 +89,7 @@ func (g *graph) find(name string) *node {
 }
 
 func (*graph) join(from, to *node, link Link, fromMove, toMove int) {
-	a := &arc{[2]*node{from, to}, [2]int{fromMove, toMove}, link}
+	a := &graphEdge{[2]*node{from, to}, [2]int{fromMove, toMove}, link}
 	from.out, to.in = append(from.out, a), append(to.in, a)
 }
 
@@ -190,7 +190,7 @@ func (s *Service) addMoves(ctx context.Context, g *graph) error {
 		for _, move := range moves {
 			for _, place := range move.From {
 				from := g.node(place)
-				if slices.ContainsFunc(from.out, func(a *arc) bool { return a.ends[downstream].Resource }) {
+				if slices.ContainsFunc(from.out, func(a *graphEdge) bool { return a.ends[downstream].Resource }) {
 					continue
 				}
 				for _, to := range move.To {
@@ -203,7 +203,7 @@ func (s *Service) addMoves(ctx context.Context, g *graph) error {
 }
 
 // walk goes one way, the nearest first. What enters a resource by one of its moves leaves it by no other.
-func (*graph) walk(start *node, way int) (reached []Node, arcs []*arc) {
+func (*graph) walk(start *node, way int) (reached []Node, arcs []*graphEdge) {
 	type stop struct {
 		*node
 		move int
@@ -213,7 +213,7 @@ func (*graph) walk(start *node, way int) (reached []Node, arcs []*arc) {
 	for distance, front := 1, []stop{{start, 0}}; len(front) > 0; distance++ {
 		var next []stop
 		for _, at := range front {
-			for _, a := range [2][]*arc{at.in, at.out}[way] {
+			for _, a := range [2][]*graphEdge{at.in, at.out}[way] {
 				if move := a.moves[1-way]; at.move != 0 && move != 0 && move != at.move {
 					continue
 				}

@@ -109,7 +109,7 @@ func (s *Service) Of(ctx context.Context, actor access.Actor, name string) (*Lin
 	return l.sorted(), nil
 }
 
-func appendEdges(edges []Edge, arcs []*arc) []Edge {
+func appendEdges(edges []Edge, arcs []*graphEdge) []Edge {
 	for _, a := range arcs {
 		edges = append(edges, Edge{a.ends[upstream].ID, a.ends[downstream].ID, a.link})
 	}
@@ -142,7 +142,7 @@ func (s *Service) Breaks(ctx context.Context, actor access.Actor, refs []string)
 		}
 		for _, gone := range refs { // what a flow starts does without it
 			if n := g.find(gone); n != nil {
-				n.out = slices.DeleteFunc(n.out, func(a *arc) bool { return a.link == Starts })
+				n.out = slices.DeleteFunc(n.out, func(a *graphEdge) bool { return a.link == Starts })
 			}
 		}
 		below, _ := g.walk(start, downstream)

@@ -78,5 +78,5 @@ func Counter(registry prometheus.Registerer, name, help string, labels ...string
 
 // CollectGauges has each scrape read the core's gauges from the database, and these.
 func (m *Metrics) CollectGauges(db *bun.DB, log *slog.Logger, gauges []Gauge) {
-	m.MustRegister(newState(db, log, gauges))
+	m.MustRegister(newGaugeCollector(db, log, gauges))
 }

@@ -25,7 +25,7 @@ func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 	if err != nil || len(found) == 0 {
 		return err
 	}
-	return eachChannel(found[0], tx, run.ID, func(a alarms) error { return a.follow(ctx, run) })
+	return eachChannel(found[0], tx, run.ID, func(a alarms) error { return a.updateAfterRun(ctx, run) })
 }
 
 // Raise tells a resource's channels of an occasion that has no run, unless they have been told. what ends the title.
@@ -36,12 +36,12 @@ func Raise(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion mode
 // Tell sends a resource's channels a notice without raising an alarm, for a state that no run ends. The caller sees to it that
 // they are told once.
 func Tell(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion, what, detail string) error {
-	return eachChannel(r, tx, "", func(a alarms) error { return a.tell(ctx, occasion, what, detail) })
+	return eachChannel(r, tx, "", func(a alarms) error { return a.send(ctx, occasion, what, detail) })
 }
 
 // Clear has the next such occasion told again. The end of a failure is told as a recovery.
 func Clear(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion) error {
-	return eachChannel(r, tx, "", func(a alarms) error { return a.end(ctx, occasion) })
+	return eachChannel(r, tx, "", func(a alarms) error { return a.clear(ctx, occasion) })
 }
 
 // alarms are those of one resource on one channel.
@@ -62,7 +62,7 @@ func eachChannel(r *models.Resource, tx *engine.Tx, runID string, fn func(alarms
 	return err
 }
 
-func (a alarms) follow(ctx context.Context, run *models.Run) error {
+func (a alarms) updateAfterRun(ctx context.Context, run *models.Run) error {
 	partial, held, rejected := run.Status == models.RunPartial, run.Status == models.RunHeld, run.Counters["rejected"] > 0
 	failed := run.Status == models.RunFailed || partial && (run.Tasks.Failed > 0 || run.Counters["failed"] > 0)
 	var err error
@@ -72,7 +72,7 @@ func (a alarms) follow(ctx context.Context, run *models.Run) error {
 	case failed:
 		err = a.raise(ctx, models.OnFailure, "failed", "")
 	case !held:
-		err = a.end(ctx, models.OnFailure)
+		err = a.clear(ctx, models.OnFailure)
 	}
 	switch {
 	case err != nil, failed && a.Wants(models.OnFailure): // a failure's notice has the rejected rows too
@@ -81,7 +81,7 @@ func (a alarms) follow(ctx context.Context, run *models.Run) error {
 	case partial && !failed:
 		err = a.raise(ctx, models.OnRejected, "needs a look", "")
 	case run.Status == models.RunSucceeded:
-		err = a.end(ctx, models.OnRejected)
+		err = a.clear(ctx, models.OnRejected)
 	}
 	switch {
 	case err != nil, run.Status == models.RunFailed:
@@ -89,22 +89,22 @@ func (a alarms) follow(ctx context.Context, run *models.Run) error {
 	case held:
 		return a.raise(ctx, models.OnHeld, "waits for approval", "")
 	}
-	return a.end(ctx, models.OnHeld)
+	return a.clear(ctx, models.OnHeld)
 }
 
 // raise tells the channel, unless the alarm is on already.
 func (a alarms) raise(ctx context.Context, occasion models.Occasion, what, detail string) error {
 	raised, err := a.change(ctx, `insert into sluice.alarm (resource_id, channel, occasion) values (?, ?, ?) on conflict do nothing`, occasion)
 	if raised {
-		return a.tell(ctx, occasion, what, detail)
+		return a.send(ctx, occasion, what, detail)
 	}
 	return err
 }
 
-func (a alarms) end(ctx context.Context, occasion models.Occasion) error {
+func (a alarms) clear(ctx context.Context, occasion models.Occasion) error {
 	ended, err := a.change(ctx, `delete from sluice.alarm where resource_id = ? and channel = ? and occasion = ?`, occasion)
 	if ended && occasion == models.OnFailure {
-		return a.tell(ctx, models.OnRecovery, "has recovered", "")
+		return a.send(ctx, models.OnRecovery, "has recovered", "")
 	}
 	return err
 }
@@ -118,7 +118,7 @@ func (a alarms) change(ctx context.Context, statement string, occasion models.Oc
 	return changed > 0, err
 }
 
-func (a alarms) tell(ctx context.Context, occasion models.Occasion, what, detail string) error {
+func (a alarms) send(ctx context.Context, occasion models.Occasion, what, detail string) error {
 	if !a.Wants(occasion) {
 		return nil
 	}

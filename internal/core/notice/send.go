@@ -24,8 +24,8 @@ import (
 const (
 	sendTimeout = 10 * time.Second
 	// With the engine's backoff, these take a little over an hour.
-	sendRetries   = 15
-	problemsShown = 5
+	sendRetries      = 15
+	maxProblemsShown = 5
 )
 
 // Task is the type of the task that sends one notice on one channel.
@@ -96,11 +96,11 @@ func describe(r *runs.Report) string {
 	if section, ok := r.Section.(RunSection); ok {
 		lines = append(lines, section.NoticeLines(r)...)
 	}
-	for _, problem := range r.Problems[:min(len(r.Problems), problemsShown)] {
+	for _, problem := range r.Problems[:min(len(r.Problems), maxProblemsShown)] {
 		cause, _, _ := strings.Cut(problem.Error, "\n")
 		lines = append(lines, cmp.Or(problem.Summary, problem.Type)+": "+cause)
 	}
-	if len(r.Problems) > problemsShown {
+	if len(r.Problems) > maxProblemsShown {
 		lines = append(lines, "And more: `sluice runs show "+r.ID+"`")
 	}
 	return strings.Join(lines, "\n")

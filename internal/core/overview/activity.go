@@ -21,8 +21,8 @@ var spans = map[Span]struct {
 	steps int
 }{"1h": {time.Minute, 60}, "24h": {30 * time.Minute, 48}, "7d": {3 * time.Hour, 56}}
 
-// ticks is how often the backlog is looked at in a step. Most bursts of work begin and end within one step.
-const ticks = 300
+// ticksPerStep is how often the backlog is looked at in a step. Most bursts of work begin and end within one step.
+const ticksPerStep = 300
 
 // Step is what happened to tasks from one time to the next.
 type Step struct {
@@ -94,7 +94,7 @@ func (s *Service) count(ctx context.Context, span Span) ([]Step, error) {
 					and (due_datetime <= now() or parked_for is not null or attempts > 0 and status <> 'READY' and status <> 'ERROR')
 				group by 1, 2, 3) alike) alike
 		group by grouping sets ((alike.due), (ended, outcome))`,
-		from, step.Seconds()/ticks, len(steps)*ticks, from.Add(-time.Duration(len(steps))*step)).Scan(ctx, &changes)
+		from, step.Seconds()/ticksPerStep, len(steps)*ticksPerStep, from.Add(-time.Duration(len(steps))*step)).Scan(ctx, &changes)
 	for i := range steps {
 		steps[i].From = from.Add(time.Duration(i) * step)
 	}
@@ -103,7 +103,7 @@ func (s *Service) count(ctx context.Context, span Span) ([]Step, error) {
 }
 
 func tally(steps []Step, changes []change) {
-	growth := make([]int, len(steps)*ticks)
+	growth := make([]int, len(steps)*ticksPerStep)
 	for _, c := range changes {
 		if c.Tick < 0 || c.Tick >= len(growth) {
 			continue
@@ -113,7 +113,7 @@ func tally(steps []Step, changes []change) {
 			continue
 		}
 		growth[c.Tick] -= c.Tasks
-		switch at := &steps[c.Tick/ticks]; c.Outcome {
+		switch at := &steps[c.Tick/ticksPerStep]; c.Outcome {
 		case models.OK:
 			at.OK += c.Tasks
 		case models.Partial:
@@ -125,7 +125,7 @@ func tally(steps []Step, changes []change) {
 	backlog := 0
 	for tick, grown := range growth {
 		backlog += grown
-		at := &steps[tick/ticks]
+		at := &steps[tick/ticksPerStep]
 		at.Backlog, at.Peak = backlog, max(at.Peak, backlog)
 	}
 }

@@ -19,11 +19,11 @@ import (
 const (
 	maxTroubles = 8
 	maxComing   = 5
-	// troubleLasts is how long a trouble stays in view if nothing is expected to put it right.
-	troubleLasts = 7 * 24 * time.Hour
-	pingTimeout  = time.Second
+	// troubleRetention is how long a trouble stays in view if nothing is expected to put it right.
+	troubleRetention = 7 * 24 * time.Hour
+	pingTimeout      = time.Second
 	// Failing tasks are looked for among the newest of their status, so that a flood of them does not slow the page.
-	maxFailures = 1000
+	maxFailuresScanned = 1000
 )
 
 // Service has the operations of this package.
@@ -77,7 +77,7 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	var queries []ConditionQuery
 	var rejected string
 	for _, t := range s.Troubles {
-		queries, rejected = append(queries, t.Conditions...), rejected+joined(" + ", t.RejectedRows)
+		queries, rejected = append(queries, t.Conditions...), rejected+optionalSQL(" + ", t.RejectedRows)
 	}
 	err = s.DB.NewRaw(`
 		select count(*) filter (where role = ?), count(*) filter (where role = ?),

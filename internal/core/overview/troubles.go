@@ -32,10 +32,10 @@ type Troubles struct {
 func troubledRuns(all []Troubles) string {
 	var watched, held, repaired, incomplete string
 	for _, t := range all {
-		watched += joined(" union all ", t.Watched)
-		held += joined(" union all ", t.Held)
-		repaired += joined(" or ", t.Repaired)
-		incomplete += joined(" or ", t.Incomplete)
+		watched += optionalSQL(" union all ", t.Watched)
+		held += optionalSQL(" union all ", t.Held)
+		repaired += optionalSQL(" or ", t.Repaired)
+		incomplete += optionalSQL(" or ", t.Incomplete)
 	}
 	return `
 	with recent as (
@@ -59,8 +59,8 @@ func troubledRuns(all []Troubles) string {
 	order by held desc, create_datetime desc limit ?1`
 }
 
-// joined puts a separator before a piece of SQL, unless that is empty.
-func joined(separator, sql string) string {
+// optionalSQL puts a separator before a piece of SQL, unless that is empty.
+func optionalSQL(separator, sql string) string {
 	if sql == "" {
 		return ""
 	}
@@ -94,7 +94,7 @@ func (s *Service) troubles(ctx context.Context, actor access.Actor) (reports []*
 		ID    string
 		Total int
 	}
-	err = s.DB.NewRaw(troubledRuns(s.Troubles), time.Now().Add(-troubleLasts), maxTroubles).Scan(ctx, &found)
+	err = s.DB.NewRaw(troubledRuns(s.Troubles), time.Now().Add(-troubleRetention), maxTroubles).Scan(ctx, &found)
 	if err != nil {
 		return nil, 0, fmt.Errorf("find the runs that need a look: %w", err)
 	}
@@ -115,12 +115,46 @@ func (s *Service) failing(ctx context.Context) ([]models.Task, error) {
 	newest := func(status models.Status) *bun.RawQuery {
 		return db.NewRaw(`
 			select id, type, status, outcome, run_id, retried_as, create_datetime from sluice.task
-			where status = any (array[?]) order by status desc, create_datetime desc limit ?`, status, maxFailures)
+			where status = any (array[?]) order by status desc, create_datetime desc limit ?`, status, maxFailuresScanned)
 	}
 	err := db.NewSelect().Model(&tasks).ExcludeColumn("args", "checkpoint").Where(`id = any (array(
 			select distinct on (type, status) id from ((?) union all (?)) newest
 			where status = 'ERROR' or outcome = 'failed' and run_id is null and retried_as is null and create_datetime > ?
-			order by type, status, create_datetime desc))`, newest(models.Error), newest(models.FinishedButError), time.Now().Add(-troubleLasts)).
+			order by type, status, create_datetime desc))`, newest(models.Error), newest(models.FinishedButError), time.Now().Add(-troubleRetention)).
 		OrderExpr("create_datetime desc").Limit(maxTroubles).Scan(ctx)
 	return tasks, err
+}
+
+// ConditionKind says what is wrong, and so what a Condition's subject and count are.
+type ConditionKind string
+
+// Condition is something that is wrong now, whatever the last runs say. It ends when its cause does.
+type Condition struct {
+	Kind    ConditionKind `bun:"-" json:"kind"`
+	Subject string        `bun:"subject" json:"subject"`
+	Count   int64         `bun:"count" json:"count"`
+	// Detail is the cause, of one of them where there are several.
+	Detail string `bun:"detail" json:"detail,omitempty"`
+}
+
+// ConditionQuery finds the conditions of one kind. Its SQL selects a subject, a count and perhaps a detail. It is given the
+// time before which a trouble is forgotten as ?0, and the default tenant as ?1.
+type ConditionQuery struct {
+	Kind ConditionKind
+	SQL  string
+}
+
+func conditions(ctx context.Context, db bun.IDB, queries []ConditionQuery) ([]Condition, error) {
+	all := []Condition{}
+	for _, query := range queries {
+		var found []Condition
+		if err := db.NewRaw(query.SQL, time.Now().Add(-troubleRetention), access.DefaultTenant).Scan(ctx, &found); err != nil {
+			return nil, fmt.Errorf("look for %s: %w", query.Kind, err)
+		}
+		for _, condition := range found {
+			condition.Kind = query.Kind
+			all = append(all, condition)
+		}
+	}
+	return all, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/uptrace/bun"
 )
 
-const batch = 5000
+const batchRows = 5000
 
 // Step deletes old rows of one sort. Its SQL is given the cut-off as ?0, the size of a batch as ?1 and a cursor as ?2,
 // which is "" at first. It returns how many it deleted, and the cursor to go on from, or NULL at the end.
@@ -51,7 +51,7 @@ func (p *Pruner) Once(ctx context.Context, now time.Time) (deleted map[string]in
 					n = -1
 					return err
 				}
-				return tx.NewRaw(step.SQL, now.Add(-p.Retention), batch, cursor.String).Scan(ctx, &n, &cursor)
+				return tx.NewRaw(step.SQL, now.Add(-p.Retention), batchRows, cursor.String).Scan(ctx, &n, &cursor)
 			})
 			switch {
 			case err != nil:

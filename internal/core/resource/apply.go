@@ -148,7 +148,7 @@ func (s *Store) saveAll(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 		return nil, err
 	}
 	for _, doc := range documents {
-		named, err := s.settleTimezone(ctx, tx, doc)
+		named, err := s.resolveTimezone(ctx, tx, doc)
 		if err != nil {
 			return nil, err
 		}
@@ -203,7 +203,7 @@ func checkTogether(ctx context.Context, tx *engine.Tx, documents []*document) er
 	return nil
 }
 
-func save(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, given *models.Resource, b bound) (_ Changed, err error) {
+func save(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, given *models.Resource, b boundSpec) (_ Changed, err error) {
 	if given.Spec, err = json.Marshal(b.spec); err != nil {
 		return Changed{}, err
 	}

@@ -71,9 +71,9 @@ type reference struct {
 type link int
 
 const (
-	names link = iota
-	starts
-	follows
+	linkNames link = iota
+	linkStarts
+	linkFollows
 )
 
 func (r reference) key() string { return keyOf(r.kind, r.name) }
@@ -125,11 +125,11 @@ func (c *Checker) Requires(field string, role access.Role, remedy string) {
 
 // Refers says that a field of the spec names another resource, which must then exist.
 func (c *Checker) Refers(field, kind, name string) {
-	c.references = append(c.references, reference{field, kind, name, names})
+	c.references = append(c.references, reference{field, kind, name, linkNames})
 }
 
 // Runs says that a field names, as kind/name, a resource that this one starts. It returns that in lower case.
-func (c *Checker) Runs(field, ref string) string { return c.links(field, ref, starts) }
+func (c *Checker) Runs(field, ref string) string { return c.links(field, ref, linkStarts) }
 
 func (c *Checker) links(field, ref string, link link) string {
 	kindName, name, whole := strings.Cut(ref, "/")

@@ -20,8 +20,8 @@ const (
 	maxDepth = 100
 )
 
-// budget is what a file's documents have used of the limits. They share it, since their aliases can reach each other.
-type budget struct {
+// decodeUsage is what a file's documents have used of the limits. They share it, since their aliases can reach each other.
+type decodeUsage struct {
 	nodes, bytes int
 	over         Problems
 }
@@ -49,7 +49,7 @@ func (o *OneOrMore) UnmarshalJSON(data []byte) error {
 // tags, and cannot tell the line of a field that a later check finds wrong.
 type decoder struct {
 	*Checker
-	spent *budget
+	spent *decodeUsage
 }
 
 func (d decoder) decode(node *yaml.Node, into reflect.Value, path string) {

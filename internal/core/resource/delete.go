@@ -18,7 +18,7 @@ func (s *Store) Delete(ctx context.Context, actor access.Actor, refs ...string) 
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
 	}
-	broken, err := s.broken(ctx, actor, refs)
+	broken, err := s.downstreamOf(ctx, actor, refs)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (s *Store) DeleteOrAsk(ctx context.Context, actor access.Actor, ref string,
 		return nil, nil, err
 	}
 	if kind, _, _ := strings.Cut(key, "/"); !anyway && s.Writable(actor, kind) {
-		if broken, err := s.broken(ctx, actor, []string{key}); err != nil || broken[key] != nil {
+		if broken, err := s.downstreamOf(ctx, actor, []string{key}); err != nil || broken[key] != nil {
 			return broken[key], nil, err
 		}
 	}
@@ -72,7 +72,7 @@ func (s *Store) delete(ctx context.Context, actor access.Actor, refs []string, b
 			}
 			if len(users) > 0 {
 				return fault.Conflict.New("nothing was deleted: %s is used by %s: change or delete those first%s",
-					gone.Resource, strings.Join(users, ", "), further(broken[strings.ToLower(gone.Resource)], users))
+					gone.Resource, strings.Join(users, ", "), furtherDownstream(broken[strings.ToLower(gone.Resource)], users))
 			}
 		}
 		return nil
@@ -81,15 +81,15 @@ func (s *Store) delete(ctx context.Context, actor access.Actor, refs []string, b
 		return nil, err
 	}
 	for i, resource := range resources {
-		if err := s.gone(ctx, resource); err != nil {
+		if err := s.cleanUp(ctx, resource); err != nil {
 			deleted[i].Warnings = append(deleted[i].Warnings, s.Redact(conceal.Text(ctx, err)))
 		}
 	}
 	return deleted, nil
 }
 
-// broken is by the resources' keys.
-func (s *Store) broken(ctx context.Context, actor access.Actor, refs []string) (map[string][]string, error) {
+// downstreamOf is by the resources' keys.
+func (s *Store) downstreamOf(ctx context.Context, actor access.Actor, refs []string) (map[string][]string, error) {
 	byKey := map[string][]string{}
 	if s.Breaks == nil {
 		return byKey, nil
@@ -105,14 +105,14 @@ func (s *Store) broken(ctx context.Context, actor access.Actor, refs []string) (
 	return byKey, err
 }
 
-func further(broken, users []string) string {
+func furtherDownstream(broken, users []string) string {
 	if broken = slices.DeleteFunc(broken, func(ref string) bool { return slices.Contains(users, strings.ToLower(ref)) }); len(broken) == 0 {
 		return ""
 	}
 	return "; further downstream are " + strings.Join(broken, ", ")
 }
 
-func (s *Store) gone(ctx context.Context, resource *models.Resource) error {
+func (s *Store) cleanUp(ctx context.Context, resource *models.Resource) error {
 	b, err := s.bind(resource)
 	if err != nil || b.gone == nil {
 		return err

@@ -32,10 +32,10 @@ type File struct {
 // document is one resource of a file.
 type document struct {
 	envelope
-	kind    AnyKind
-	bound   bound
-	checker *Checker
-	retimed bool // its schedule has other times than the one that is stored
+	kind         AnyKind
+	bound        boundSpec
+	checker      *Checker
+	timesChanged bool // its schedule has other times than the one that is stored
 }
 
 type envelope struct {
@@ -63,7 +63,7 @@ func (s *Store) parse(file File) ([]*document, error) {
 		}
 	}
 	var documents []*document
-	var spent budget
+	var spent decodeUsage
 	for stream := yaml.NewDecoder(bytes.NewReader(content)); ; {
 		var root yaml.Node
 		if err := stream.Decode(&root); errors.Is(err, io.EOF) {
@@ -121,7 +121,7 @@ func (d *document) resource() *models.Resource {
 	c := d.checker
 	return &models.Resource{
 		ID: models.NewID(), Key: d.key(), Kind: d.kind.name(), Name: d.Name, Folder: d.Folder, Description: d.Description,
-		Refs: c.keys(names, starts, follows), Starts: c.keys(starts), Follows: c.keys(follows),
+		Refs: c.keys(linkNames, linkStarts, linkFollows), Starts: c.keys(linkStarts), Follows: c.keys(linkFollows),
 	}
 }
 

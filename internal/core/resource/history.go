@@ -3,13 +3,9 @@ package resource
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
-	"regexp"
-	"strings"
 
 	"github.com/uptrace/bun"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/platform/connect"
@@ -42,13 +38,13 @@ func (s *Store) History(ctx context.Context, actor access.Actor, ref string) (*H
 	}
 	for i := 0; err == nil && i < len(h.Versions); i++ {
 		then := h.At(h.Versions[i])
-		err = s.tidy(then)
+		err = s.reorderSpec(then)
 		h.Versions[i].Spec = then.Spec
 	}
 	if err != nil {
 		return nil, err
 	}
-	return h, s.tidy(h.Resource)
+	return h, s.reorderSpec(h.Resource)
 }
 
 // At is the resource as it was in one of its versions.
@@ -91,43 +87,4 @@ func keepPause(ctx context.Context, tx bun.IDB, doc *document) error {
 		restored.Paused = current.Schedule.Paused
 	}
 	return err
-}
-
-// YAML writes a resource as Apply reads it.
-func YAML(r *models.Resource) (string, error) {
-	encoded, err := json.Marshal(struct {
-		Kind        string          `json:"kind"`
-		Name        string          `json:"name"`
-		Folder      string          `json:"folder,omitempty"`
-		Description string          `json:"description,omitempty"`
-		Spec        json.RawMessage `json:"spec"`
-	}{r.Kind, r.Name, r.Folder, r.Description, r.Spec})
-	if err != nil {
-		return "", err
-	}
-	var root yaml.Node // a node keeps the order of the fields
-	if err := yaml.Unmarshal(asYAML(encoded), &root); err != nil {
-		return "", err
-	}
-	dropStyle(&root)
-	var document strings.Builder
-	encoder := yaml.NewEncoder(&document)
-	encoder.SetIndent(2)
-	err = encoder.Encode(&root)
-	return document.String(), err
-}
-
-// plainLines is text that is the same as a block, as most SQL is. Other spaces and line breaks could be lost there.
-var plainLines = regexp.MustCompile(`^[^\s\pC\pZ](?:[^\pC\p{Zl}\p{Zp}]|\n|\t)*$`)
-
-// dropStyle leaves quotes only on text that has several lines, and needs them.
-func dropStyle(node *yaml.Node) {
-	if !strings.Contains(node.Value, "\n") {
-		node.Style = 0
-	} else if plainLines.MatchString(node.Value) {
-		node.Style = yaml.LiteralStyle
-	}
-	for _, child := range node.Content {
-		dropStyle(child)
-	}
 }

@@ -60,11 +60,11 @@ type AnyKind interface {
 	writer() access.Role
 	builtin(ctx context.Context, db bun.IDB, name string) (bool, error)
 	// blank returns an empty spec, with the kind's functions bound to it.
-	blank() bound
+	blank() boundSpec
 }
 
-// bound is a spec together with what its kind can do with it.
-type bound struct {
+// boundSpec is a spec together with what its kind can do with it.
+type boundSpec struct {
 	spec    any
 	takes   Option
 	check   func(*Checker)
@@ -89,9 +89,9 @@ func (k Kind[S]) builtin(ctx context.Context, db bun.IDB, name string) (bool, er
 	return k.Builtin(ctx, db, name)
 }
 
-func (k Kind[S]) blank() bound {
+func (k Kind[S]) blank() boundSpec {
 	spec := new(S)
-	b := bound{spec: spec, takes: k.Takes, deleted: k.Deleted, gone: k.Gone, check: func(c *Checker) { k.Check(spec, c) }}
+	b := boundSpec{spec: spec, takes: k.Takes, deleted: k.Deleted, gone: k.Gone, check: func(c *Checker) { k.Check(spec, c) }}
 	b.verify = func(ctx context.Context, tx bun.IDB, r *models.Resource, c *Checker) error {
 		if k.Verify == nil {
 			return nil
@@ -133,21 +133,21 @@ func (k Kind[S]) blank() bound {
 }
 
 // runnable returns the spec's schedule and policy, which are empty for a kind that has none.
-func (b bound) runnable() *Runnable {
+func (b boundSpec) runnable() *Runnable {
 	if spec, ok := b.spec.(interface{ runnable() *Runnable }); ok {
 		return spec.runnable()
 	}
 	return &Runnable{}
 }
 
-func (s *Store) bind(resource *models.Resource) (bound, error) {
+func (s *Store) bind(resource *models.Resource) (boundSpec, error) {
 	kind, err := s.kind(resource.Kind)
 	if err != nil {
-		return bound{}, err
+		return boundSpec{}, err
 	}
 	b := kind.blank()
 	if err := json.Unmarshal(resource.Spec, b.spec); err != nil {
-		return bound{}, fmt.Errorf("read the spec of %s: %w", resource.Ref(), err)
+		return boundSpec{}, fmt.Errorf("read the spec of %s: %w", resource.Ref(), err)
 	}
 	return b, nil
 }

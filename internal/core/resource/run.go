@@ -64,7 +64,7 @@ type Setting struct {
 }
 
 func (r *Runnable) setting(outer Setting) Setting {
-	own := Setting{outer.Zone, outer.Window, r.Policy.over(outer.Policy)}
+	own := Setting{outer.Zone, outer.Window, r.Policy.withDefaults(outer.Policy)}
 	if r.Schedule != nil {
 		own.Zone, own.Window = r.Schedule.Timezone, cmp.Or(r.Schedule.Window.In(r.Schedule.Timezone), own.Window)
 	}
@@ -125,7 +125,7 @@ type prepared struct {
 	record  startRecord
 }
 
-func (s *Store) prepare(ctx context.Context, tx *engine.Tx, resource *models.Resource, b bound, options RunOptions) (*prepared, error) {
+func (s *Store) prepare(ctx context.Context, tx *engine.Tx, resource *models.Resource, b boundSpec, options RunOptions) (*prepared, error) {
 	switch {
 	case b.start == nil:
 		return nil, fault.Invalid.New("%s is not something that runs", resource.Ref())

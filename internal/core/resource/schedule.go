@@ -10,13 +10,15 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/zone"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/scheduler/schedule"
 	"github.com/sluice/sluice/worker/engine"
 )
 
-const fireTimesShown = 3
+const maxFireTimesShown = 3
 
 // DaysOf returns a rule's calendar, or nil if it has none.
 func DaysOf(ctx context.Context, db bun.IDB, rule *schedule.Rule) (*schedule.Days, error) {
@@ -45,7 +47,7 @@ func (d *document) compareSchedule(ctx context.Context, tx bun.IDB) error {
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
-	d.retimed = !rule.SameTimes(stored.Rule) || !strings.EqualFold(rule.Calendar, stored.Rule.Calendar)
+	d.timesChanged = !rule.SameTimes(stored.Rule) || !strings.EqualFold(rule.Calendar, stored.Rule.Calendar)
 	if rule.Paused == nil && stored.PausedBy != "" {
 		rule.Paused = new(true)
 		d.checker.Warn("it stays paused, as %s left it: `sluice resume %s` ends that", stored.PausedBy, d.key())
@@ -70,7 +72,7 @@ func (d *document) verifySchedule(ctx context.Context, tx bun.IDB) ([]time.Time,
 	if err != nil {
 		return nil, err
 	}
-	next := times.On(days).Coming(now, fireTimesShown)
+	next := times.On(days).Coming(now, maxFireTimesShown)
 	d.checker.warnings = append(d.checker.warnings, days.Unpublished(now, next...)...)
 	_, end := rule.End.In(times.Zone)
 	field, cause := "", "none of its times lies between its start and its end"
@@ -88,7 +90,7 @@ func (d *document) verifySchedule(ctx context.Context, tx bun.IDB) ([]time.Time,
 	case !times.Next(now).IsZero():
 		field, cause = "calendar", "none of its times is on a working day"
 	}
-	if d.retimed {
+	if d.timesChanged {
 		d.checker.Problem(join("schedule", field), "it would never fire: %s", cause)
 	} else {
 		d.checker.Warn("it fires no more: %s", cause)
@@ -166,4 +168,36 @@ func (s *Store) setPaused(ctx context.Context, actor access.Actor, ref, action s
 		return err
 	})
 	return changed, err
+}
+
+// resolveTimezone gives the document's schedule a zone if it names none, so that every scheduler agrees on its times. A
+// schedule that has named none before keeps the zone that it has, whoever applies it. Any other gets the default.
+//
+// It reports whether the zone is one that the author chose. Naming the zone that a schedule has already is no choice,
+// since that is what applying the output of `get` does.
+func (s *Store) resolveTimezone(ctx context.Context, tx bun.IDB, d *document) (named bool, err error) {
+	rule := d.bound.runnable().Schedule
+	if rule == nil {
+		return false, nil
+	}
+	var stored zone.Name
+	err = tx.NewRaw(`select rule ->> 'timezone', timezone_named from sluice.schedule join sluice.resource on id = resource_id where key = ?`,
+		d.key()).Scan(ctx, &stored, &named)
+	switch {
+	case err != nil && !errors.Is(err, sql.ErrNoRows):
+		return false, err
+	case rule.Timezone != "":
+		return named || rule.Timezone != stored, nil
+	case stored != "" && !named:
+		rule.Timezone = stored
+		return false, nil
+	}
+	rule.Timezone, err = installation.Timezone(ctx, tx, s.Timezone)
+	return false, err
+}
+
+func markTimezoneNamed(ctx context.Context, tx bun.IDB, key string, named bool) error {
+	_, err := tx.ExecContext(ctx, `
+		update sluice.schedule set timezone_named = ?1 from sluice.resource where id = resource_id and key = ?0 and timezone_named <> ?1`, key, named)
+	return err
 }

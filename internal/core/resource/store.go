@@ -64,7 +64,7 @@ func (s *Store) Get(ctx context.Context, actor access.Actor, ref string) (*model
 	if err != nil {
 		return nil, err
 	}
-	return resource, s.tidy(resource)
+	return resource, s.reorderSpec(resource)
 }
 
 // Filter picks resources. An empty field picks all.
@@ -131,15 +131,15 @@ func (s *Store) List(ctx context.Context, actor access.Actor, filter Filter) ([]
 		return nil, err
 	}
 	for _, resource := range resources {
-		if err := s.tidy(resource); err != nil {
+		if err := s.reorderSpec(resource); err != nil {
 			return nil, err
 		}
 	}
 	return resources, nil
 }
 
-// tidy puts a spec's fields back in their order, which jsonb does not keep.
-func (s *Store) tidy(resource *models.Resource) error {
+// reorderSpec puts a spec's fields back in their order, which jsonb does not keep.
+func (s *Store) reorderSpec(resource *models.Resource) error {
 	b, err := s.bind(resource)
 	if err == nil {
 		resource.Spec, err = json.Marshal(b.spec)

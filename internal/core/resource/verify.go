@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/sluice/sluice/internal/platform/fault"
@@ -23,7 +25,7 @@ func (s *Store) verify(ctx context.Context, tx *engine.Tx, documents []*document
 	for i, doc := range documents {
 		keys[i] = doc.key()
 	}
-	causes, err := loadCauses(ctx, tx)
+	causes, err := loadTriggerGraph(ctx, tx)
 	if err != nil {
 		return err
 	}
@@ -46,7 +48,7 @@ func (s *Store) verify(ctx context.Context, tx *engine.Tx, documents []*document
 			causes.refuseCycle(doc)
 		}
 		if applied[i].Change == Updated && len(doc.checker.problems) == 0 {
-			if err := s.verifyUsers(ctx, tx, doc, keys); err != nil {
+			if err := s.verifyDependents(ctx, tx, doc, keys); err != nil {
 				return err
 			}
 		}
@@ -71,7 +73,7 @@ func (d *document) verifyWorkers(ctx context.Context, tx *engine.Tx) error {
 	return err
 }
 
-func (s *Store) verifyUsers(ctx context.Context, tx *engine.Tx, doc *document, except []string) error {
+func (s *Store) verifyDependents(ctx context.Context, tx *engine.Tx, doc *document, except []string) error {
 	var users []*models.Resource
 	err := tx.NewSelect().Model(&users).Order("key").
 		Where("? = any (refs) and delete_datetime is null and key <> all (?::text[])", doc.key(), pgdialect.Array(except)).Scan(ctx)
@@ -89,6 +91,61 @@ func (s *Store) verifyUsers(ctx context.Context, tx *engine.Tx, doc *document, e
 		}
 		for _, problem := range c.problems {
 			doc.checker.problemAt("name", "this would break %s, at %s: %s", user.Ref(), problem.Field, problem.Message)
+		}
+	}
+	return nil
+}
+
+// triggerGraph has, by key, the resources that a run of one leads to: those that it starts, and those that follow it.
+type triggerGraph map[string][]string
+
+func loadTriggerGraph(ctx context.Context, tx bun.IDB) (triggerGraph, error) {
+	var linked []models.Resource
+	err := tx.NewSelect().Model(&linked).Column("key", "starts", "follows").
+		Where("delete_datetime is null and (starts <> '{}' or follows <> '{}')").Order("key").Scan(ctx)
+	c := triggerGraph{}
+	for _, r := range linked {
+		c[r.Key] = append(c[r.Key], r.Starts...)
+		for _, leader := range r.Follows {
+			c[leader] = append(c[leader], r.Key)
+		}
+	}
+	return c, err
+}
+
+// refuseCycle reports the first field of a document by which its runs would lead back to it.
+func (c triggerGraph) refuseCycle(doc *document) {
+	for _, ref := range doc.checker.references {
+		from, to := doc.key(), ref.key()
+		if ref.link == linkFollows {
+			from, to = to, from
+		}
+		if ref.link == linkNames {
+			continue
+		}
+		if back := Path(c, to, from); back != nil {
+			doc.checker.Problem(ref.field, "this makes a cycle, in which each leads to the next: %s → %s", from, strings.Join(back, " → "))
+			return
+		}
+	}
+}
+
+// Path returns a shortest way along the edges, with both its ends, or nil if there is none.
+func Path(edges map[string][]string, from, to string) []string {
+	reachedBy := map[string]string{from: ""}
+	for queue := []string{from}; len(queue) > 0; queue = queue[1:] {
+		if queue[0] == to {
+			path := []string{to}
+			for at := to; at != from; at = reachedBy[at] {
+				path = append(path, reachedBy[at])
+			}
+			slices.Reverse(path)
+			return path
+		}
+		for _, next := range edges[queue[0]] {
+			if _, reached := reachedBy[next]; !reached {
+				reachedBy[next], queue = queue[0], append(queue, next)
+			}
 		}
 	}
 	return nil

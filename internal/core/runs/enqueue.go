@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// enqueued is what stands for the resource in the run of a single task.
-func enqueued(taskType string) string { return "enqueue/" + taskType }
+// enqueueRef is what stands for the resource in the run of a single task.
+func enqueueRef(taskType string) string { return "enqueue/" + taskType }
 
 // CheckType refuses a type that users may not enqueue. The arguments of a built-in one name servers and secrets.
 func (s *Service) CheckType(taskType string) error {
@@ -35,10 +35,10 @@ func (s *Service) EnqueueOnce(ctx context.Context, actor access.Actor, request w
 		return nil, err
 	}
 	for {
-		err = s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
+		err = s.inOperatorTx(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 			held := false
 			id, repeated, err := submission.CreateOnce(ctx, tx, key, func() (string, error) {
-				id, err := holderOf(ctx, tx, request)
+				id, err := uniqueKeyHolder(ctx, tx, request)
 				if held = id != ""; held || err != nil {
 					return id, err
 				}
@@ -64,7 +64,7 @@ func (s *Service) EnqueueOnce(ctx context.Context, actor access.Actor, request w
 
 func startTask(ctx context.Context, tx *engine.Tx, actor access.Actor, request worker.Request) (id string, err error) {
 	run, err := tx.StartRun(ctx, engine.RunRequest{
-		Resource: enqueued(request.Type), Trigger: models.Manual, Actor: actor.Name, Tasks: []worker.Request{request},
+		Resource: enqueueRef(request.Type), Trigger: models.Manual, Actor: actor.Name, Tasks: []worker.Request{request},
 	})
 	if err != nil {
 		return "", err
@@ -75,9 +75,9 @@ func startTask(ctx context.Context, tx *engine.Tx, actor access.Actor, request w
 	return id, actor.AuditDetail(ctx, tx, "task.enqueue", id, request.Type)
 }
 
-// holderOf returns the id of the task that holds a request's unique key, or "". A key that is not text is left for the engine
+// uniqueKeyHolder returns the id of the task that holds a request's unique key, or "". A key that is not text is left for the engine
 // to refuse.
-func holderOf(ctx context.Context, tx *engine.Tx, request worker.Request) (id string, err error) {
+func uniqueKeyHolder(ctx context.Context, tx *engine.Tx, request worker.Request) (id string, err error) {
 	if request.UniqueKey == "" || connect.Text(request.UniqueKey) != request.UniqueKey {
 		return "", nil
 	}

@@ -73,7 +73,7 @@ func (s *Service) changeQueue(ctx context.Context, actor access.Actor, action, n
 			return nil, fault.Usage.New("a queue is named %s, or after a task type: %w", engine.DefaultQueue, err)
 		}
 	}
-	err := s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
+	err := s.inOperatorTx(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 		if err := change(ctx, tx, name); err != nil {
 			return err
 		}

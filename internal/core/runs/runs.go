@@ -78,7 +78,7 @@ type Cancelled struct {
 // CancelRun cancels every task of a run that has not ended. What has committed stays.
 func (s *Service) CancelRun(ctx context.Context, actor access.Actor, id string) (Cancelled, error) {
 	var cancelled Cancelled
-	err := s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
+	err := s.inOperatorTx(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 		run, err := findRun(ctx, tx, id)
 		if err != nil {
 			return err
@@ -98,7 +98,7 @@ func (s *Service) CancelRun(ctx context.Context, actor access.Actor, id string) 
 // RetryRun starts a run of the tasks that failed or were cancelled in one that has ended, with its resource as it is now.
 func (s *Service) RetryRun(ctx context.Context, actor access.Actor, id string) (*models.Run, error) {
 	var retry *models.Run
-	err := s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
+	err := s.inOperatorTx(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 		run, err := findRun(ctx, tx, id)
 		if err != nil {
 			return err
@@ -118,8 +118,8 @@ func (s *Service) RetryRun(ctx context.Context, actor access.Actor, id string) (
 	return retry, err
 }
 
-// operate runs fn in a transaction, for an actor who may start and stop work.
-func (s *Service) operate(ctx context.Context, actor access.Actor, fn func(context.Context, *engine.Tx) error) error {
+// inOperatorTx runs fn in a transaction, for an actor who may start and stop work.
+func (s *Service) inOperatorTx(ctx context.Context, actor access.Actor, fn func(context.Context, *engine.Tx) error) error {
 	if err := actor.Require(access.Operator); err != nil {
 		return err
 	}

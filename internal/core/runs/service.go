@@ -7,12 +7,14 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
+	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/worker/engine"
 )
 
@@ -34,4 +36,18 @@ func find[M any](ctx context.Context, db bun.IDB, noun, listing, id string) (*M,
 		return nil, fault.NotFound.New("there is no %s %s: `sluice %s list` shows them", noun, id, listing)
 	}
 	return found, err
+}
+
+// Filter picks runs or tasks, the newest first. An empty field picks all.
+type Filter struct {
+	Resource     string
+	Since, Until time.Time
+	paging.Request
+}
+
+func (f Filter) resource() paging.Condition { return paging.EqualFold("resource", f.Resource) }
+
+// page narrows a query to one page of the rows that meet the conditions.
+func (f Filter) page(query *bun.SelectQuery, conditions ...paging.Condition) *bun.SelectQuery {
+	return f.Newest(paging.Between(paging.Filter(query, conditions...), f.Since, f.Until), "create_datetime")
 }

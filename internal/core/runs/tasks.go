@@ -66,7 +66,7 @@ func findTask(ctx context.Context, db bun.IDB, id string) (*models.Task, error) 
 // CancelTask cancels a task and its descendants.
 func (s *Service) CancelTask(ctx context.Context, actor access.Actor, id string) (Cancelled, error) {
 	var cancelled Cancelled
-	err := s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
+	err := s.inOperatorTx(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 		task, err := findTask(ctx, tx, id)
 		if err != nil {
 			return err
@@ -86,7 +86,7 @@ func (s *Service) CancelTask(ctx context.Context, actor access.Actor, id string)
 // RetryTask has a task tried again now, and returns the task that will be: itself if it is waiting for a retry, and
 // if it failed or was cancelled, its retry in a run of its own.
 func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) (detail *Detail, err error) {
-	err = s.operate(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
+	err = s.inOperatorTx(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 		task, err := findTask(ctx, tx, id)
 		if err != nil {
 			return err
@@ -107,7 +107,7 @@ func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) 
 
 // retryTask cancels a waiting task whose resource has changed, since its next attempt would do the old work.
 func (s *Service) retryTask(ctx context.Context, tx *engine.Tx, actor access.Actor, task *models.Task) (id string, err error) {
-	run, outdated := &models.Run{Resource: enqueued(task.Type)}, false
+	run, outdated := &models.Run{Resource: enqueueRef(task.Type)}, false
 	if task.RunID != "" {
 		run, err = findRun(ctx, tx, task.RunID)
 	}

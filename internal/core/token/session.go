@@ -18,8 +18,8 @@ import (
 const Cookie = "sluice_session"
 
 const (
-	linkLasts    = 24 * time.Hour
-	sessionLasts = 30 * 24 * time.Hour
+	linkLifetime    = 24 * time.Hour
+	sessionLifetime = 30 * 24 * time.Hour
 )
 
 // Link issues the secret of a link that signs the actor in, once. Unless always is set, it does so only if there has
@@ -29,7 +29,7 @@ func (s *Service) Link(ctx context.Context, actor access.Actor, always bool) (st
 	if err != nil || before && !always {
 		return "", err
 	}
-	issued, err := s.create(ctx, actor, models.Link, Request{User: actor.Name, Role: actor.Role, Lasts: linkLasts})
+	issued, err := s.create(ctx, actor, models.Link, Request{User: actor.Name, Role: actor.Role, Lasts: linkLifetime})
 	if err != nil {
 		return "", err
 	}
@@ -42,7 +42,7 @@ func (s *Service) SignIn(ctx context.Context, kind models.TokenKind, secret stri
 		parent := &models.Token{}
 		err := tx.NewRaw(`
 			update sluice.token set revoke_datetime = case kind when 'link' then now() end
-			where hash = ? and kind = ? and `+valid+` returning *`, hash(strings.TrimSpace(secret)), kind).Scan(ctx, parent)
+			where hash = ? and kind = ? and `+isValidSQL+` returning *`, hash(strings.TrimSpace(secret)), kind).Scan(ctx, parent)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrUnknown
 		}
@@ -53,7 +53,7 @@ func (s *Service) SignIn(ctx context.Context, kind models.TokenKind, secret stri
 			return err
 		}
 		token := models.Token{
-			Kind: models.Session, ParentID: parent.ID, User: parent.User, Role: parent.Role, Tenant: parent.Tenant, Expires: time.Now().Add(sessionLasts),
+			Kind: models.Session, ParentID: parent.ID, User: parent.User, Role: parent.Role, Tenant: parent.Tenant, Expires: time.Now().Add(sessionLifetime),
 		}
 		if kind == models.Bearer && !parent.Expires.IsZero() && parent.Expires.Before(token.Expires) {
 			token.Expires = parent.Expires

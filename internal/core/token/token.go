@@ -25,14 +25,14 @@ import (
 )
 
 const (
-	prefix        = "sluice_" // so that people and scanners can tell what it is
+	secretPrefix  = "sluice_" // so that people and scanners can tell what it is
 	maxUserLength = 64
 )
 
 // ErrUnknown is the error of a token that does not let its bearer in. It does not say why.
 var ErrUnknown = fault.Unauthenticated.New("the token is missing, wrong, expired or revoked: `sluice token create` makes one")
 
-const valid = `revoke_datetime is null and (expire_datetime is null or expire_datetime > now())`
+const isValidSQL = `revoke_datetime is null and (expire_datetime is null or expire_datetime > now())`
 
 // Service has the operations of this package.
 type Service struct{ DB *bun.DB }
@@ -82,7 +82,7 @@ func (s *Service) create(ctx context.Context, actor access.Actor, kind models.To
 }
 
 func issue(ctx context.Context, tx bun.IDB, token models.Token) (*Issued, error) {
-	issued := &Issued{token, prefix + rand.Text()}
+	issued := &Issued{token, secretPrefix + rand.Text()}
 	issued.ID, issued.Hash = models.NewID(), hash(issued.Secret)
 	return issued, tx.NewInsert().Model(&issued.Token).Returning("*").Scan(ctx)
 }
@@ -93,7 +93,7 @@ func (s *Service) List(ctx context.Context, actor access.Actor) ([]models.Token,
 		return nil, err
 	}
 	tokens := []models.Token{}
-	err := s.DB.NewSelect().Model(&tokens).Where(valid).OrderExpr("create_datetime desc").Scan(ctx)
+	err := s.DB.NewSelect().Model(&tokens).Where(isValidSQL).OrderExpr("create_datetime desc").Scan(ctx)
 	return tokens, err
 }
 
@@ -103,7 +103,7 @@ func (s *Service) Revoke(ctx context.Context, actor access.Actor, ref string) (*
 		return nil, err
 	}
 	token := &models.Token{}
-	if strings.HasPrefix(ref, prefix) {
+	if strings.HasPrefix(ref, secretPrefix) {
 		ref = hash(ref) // statements show in the server's log
 	}
 	err := s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
@@ -125,11 +125,11 @@ func (s *Service) Revoke(ctx context.Context, actor access.Actor, ref string) (*
 
 // authenticate returns who holds a token of that kind.
 func (s *Service) authenticate(ctx context.Context, kind models.TokenKind, secret string) (access.Actor, error) {
-	if !strings.HasPrefix(secret, prefix) {
+	if !strings.HasPrefix(secret, secretPrefix) {
 		return access.Actor{}, ErrUnknown
 	}
 	token := &models.Token{}
-	err := s.DB.NewSelect().Model(token).Where("hash = ? and kind = ? and "+valid, hash(secret), kind).Scan(ctx)
+	err := s.DB.NewSelect().Model(token).Where("hash = ? and kind = ? and "+isValidSQL, hash(secret), kind).Scan(ctx)
 	if errors.Is(err, sql.ErrNoRows) {
 		return access.Actor{}, ErrUnknown
 	}

@@ -20,11 +20,7 @@ type TokenRequest struct {
 }
 
 // AccessRoutes adds the routes for tokens and the audit log.
-func AccessRoutes(audit access.Log) func(*Router) {
-	return func(a *Router) { a.access(audit) }
-}
-
-func (a *Router) access(audit access.Log) {
+func AccessRoutes(a *Router, audit access.Log) {
 	type filter struct {
 		Paged
 		Actor  string    `query:"actor"`

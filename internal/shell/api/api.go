@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -23,11 +22,9 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
-	"github.com/sluice/sluice/internal/core/conceal"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/core/token"
-	"github.com/sluice/sluice/internal/platform/fault"
 )
 
 const (
@@ -75,7 +72,7 @@ func Handler(c Config, features ...func(*Router)) http.Handler {
 	for _, add := range append([]func(*Router){(*Router).tasks, (*Router).runs, (*Router).queues, (*Router).resources}, features...) {
 		add(a)
 	}
-	correct(config.Components.Schemas, c.Runs.SectionTypes())
+	fixSchemas(config.Components.Schemas, c.Runs.SectionTypes())
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, pattern := mux.Handler(r)
@@ -92,44 +89,13 @@ func Handler(c Config, features ...func(*Router)) http.Handler {
 			return
 		}
 		if pattern == "" {
-			unrouted(w, r, mux)
+			writeNoRoute(w, r, mux)
 			return
 		}
-		if err := a.once(w, r.WithContext(context.WithValue(r.Context(), actorKey{}, actor)), actor, pattern, mux); err != nil {
+		if err := a.serveIdempotent(w, r.WithContext(context.WithValue(r.Context(), actorKey{}, actor)), actor, pattern, mux); err != nil {
 			a.WriteError(w, r, err)
 		}
 	})
-}
-
-// unrouted answers in place of the mux, whose own answer is plain text.
-func unrouted(w http.ResponseWriter, r *http.Request, mux *http.ServeMux) {
-	status := http.StatusNotFound
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
-		if _, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL}); pattern != "" {
-			w.Header().Add("Allow", method)
-			status = http.StatusMethodNotAllowed
-		}
-	}
-	WriteProblem(w, status, "there is no such route: /api/openapi.json lists them")
-}
-
-// WriteError answers with as much of an error as a caller may see.
-func (c Config) WriteError(w http.ResponseWriter, r *http.Request, err error) {
-	status, detail := conceal.Answer(r.Context(), c.Log.With("route", r.Pattern), r.Method, err)
-	WriteProblem(w, status, c.Redact(detail))
-}
-
-// WriteProblem answers with problem details.
-func WriteProblem(w http.ResponseWriter, status int, detail string) {
-	if status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "" {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	if status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", conceal.RetryAfter)
-	}
-	w.Header().Set("Content-Type", problemType)
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(huma.NewError(status, detail)) // the caller has gone
 }
 
 // Route describes one.
@@ -149,53 +115,34 @@ func TenantRoute(id, pattern, summary string, role access.Role) Route {
 
 type output[T any] struct{ Body T }
 
-// Add has a route call an operation.
-func Add[I, O any](a *Router, r Route, call func(context.Context, access.Actor, *I) (O, error)) {
+// operation describes the route to huma.
+func (r Route) operation() huma.Operation {
 	method, path, _ := strings.Cut(r.Pattern, " ")
 	group, _, _ := strings.Cut(path[1:], "/")
-	actorOf := func(ctx context.Context) access.Actor {
-		actor, _ := ctx.Value(actorKey{}).(access.Actor) // without one, it has no role
-		return actor
-	}
-	a.forTenants[method+" /api"+path] = r.ForTenants
-	limit := cmp.Or(r.MaxBodyBytes, defaultBodyBytes)
-	a.largestBody = max(a.largestBody, limit)
-	huma.Register(a.huma, huma.Operation{
-		OperationID: r.ID, Method: method, Path: "/api" + path, Summary: r.Summary, Tags: []string{group},
-		Description: fmt.Sprintf("Needs the %s role.", r.Role), DefaultStatus: r.Status,
-		MaxBodyBytes: limit, BodyReadTimeout: bodyTimeout, RequestBody: describeFile[I](),
-		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
-			request, w := humago.Unwrap(ctx)
-			switch err := actorOf(ctx.Context()).RequireInTenant(r.Role); {
-			case err != nil:
-				WriteProblem(w, http.StatusForbidden, err.Error())
-			case request.ContentLength > limit: // huma would first read up to the limit
-				WriteProblem(w, http.StatusRequestEntityTooLarge, bodyTooLarge(limit).Error())
-			case method != http.MethodGet && ctx.Operation().RequestBody == nil && saysSomething(request.Body):
-				// huma would ignore it, and a dry_run that is sent there would not hold.
-				WriteProblem(w, http.StatusUnprocessableEntity, "this route takes no body: its parameters go in the query")
-			default:
-				next(ctx)
-			}
-		}},
-	}, func(ctx context.Context, input *I) (*output[O], error) {
-		result, err := call(ctx, actorOf(ctx), input)
-		if err != nil {
-			return nil, a.problem(ctx, r, err)
-		}
-		return &output[O]{result}, nil
-	})
+	return huma.Operation{OperationID: r.ID, Method: method, Path: "/api" + path, Summary: r.Summary, Tags: []string{group}, DefaultStatus: r.Status}
 }
 
-// AddSigned has a route call an operation that checks a signature, and so needs no token. description says whose signature.
+// Add adds a route that needs a token, and calls an operation as the token's actor.
+func Add[I, O any](a *Router, r Route, call func(context.Context, access.Actor, *I) (O, error)) {
+	op := r.operation()
+	op.Description, op.RequestBody = fmt.Sprintf("Needs the %s role.", r.Role), describeFile[I]()
+	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(r.MaxBodyBytes, defaultBodyBytes), bodyTimeout
+	op.Middlewares = huma.Middlewares{r.checkRequest}
+	a.forTenants[op.Method+" "+op.Path] = r.ForTenants
+	a.largestBody = max(a.largestBody, op.MaxBodyBytes)
+	register(a, r, op, func(ctx context.Context, input *I) (O, error) { return call(ctx, actorOf(ctx), input) })
+}
+
+// AddSigned adds a route that needs no token, because its operation checks a signature. description says whose signature.
 func AddSigned[I, O any](a *Router, r Route, description string, call func(context.Context, *I) (O, error)) {
-	method, path, _ := strings.Cut(r.Pattern, " ")
-	group, _, _ := strings.Cut(path[1:], "/")
-	a.signed[method+" /api"+path] = true
-	huma.Register(a.huma, huma.Operation{
-		OperationID: r.ID, Method: method, Path: "/api" + path, Summary: r.Summary, Tags: []string{group},
-		Description: description, Security: []map[string][]string{{}},
-	}, func(ctx context.Context, input *I) (*output[O], error) {
+	op := r.operation()
+	op.Description, op.Security = description, []map[string][]string{{}}
+	a.signed[op.Method+" "+op.Path] = true
+	register(a, r, op, call)
+}
+
+func register[I, O any](a *Router, r Route, op huma.Operation, call func(context.Context, *I) (O, error)) {
+	huma.Register(a.huma, op, func(ctx context.Context, input *I) (*output[O], error) {
 		result, err := call(ctx, input)
 		if err != nil {
 			return nil, a.problem(ctx, r, err)
@@ -204,30 +151,32 @@ func AddSigned[I, O any](a *Router, r Route, description string, call func(conte
 	})
 }
 
-func bodyTooLarge(limit int64) error {
-	return fault.TooLarge.New("the body is over the limit of %d MiB", limit>>20)
+func actorOf(ctx context.Context) access.Actor {
+	actor, _ := ctx.Value(actorKey{}).(access.Actor) // the zero actor has no role
+	return actor
 }
 
-// saysSomething lets pass what clients send in place of no body.
-func saysSomething(body io.Reader) bool {
+// checkRequest refuses a request by its role or the size of its body, before huma reads the body.
+func (r Route) checkRequest(ctx huma.Context, next func(huma.Context)) {
+	request, w := humago.Unwrap(ctx)
+	op, limit := ctx.Operation(), cmp.Or(r.MaxBodyBytes, defaultBodyBytes)
+	switch err := actorOf(ctx.Context()).RequireInTenant(r.Role); {
+	case err != nil:
+		WriteProblem(w, http.StatusForbidden, err.Error())
+	case request.ContentLength > limit:
+		WriteProblem(w, http.StatusRequestEntityTooLarge, bodyTooLarge(limit).Error())
+	case op.Method != http.MethodGet && op.RequestBody == nil && hasContent(request.Body):
+		// huma would ignore the body, so a dry_run in it would start a real run.
+		WriteProblem(w, http.StatusUnprocessableEntity, "this route takes no body: its parameters go in the query")
+	default:
+		next(ctx)
+	}
+}
+
+// hasContent lets pass what clients send in place of no body.
+func hasContent(body io.Reader) bool {
 	head, _ := io.ReadAll(io.LimitReader(body, 64)) // one that breaks off is judged by what came
 	return !slices.Contains([]string{"", "{}", "null"}, strings.Join(strings.Fields(string(head)), ""))
-}
-
-func (a *Router) problem(ctx context.Context, r Route, err error) error {
-	method, _, _ := strings.Cut(r.Pattern, " ")
-	status, detail := conceal.Answer(ctx, a.Log.With("route", r.Pattern), method, err)
-	redact := a.Redact
-	var details []error
-	problems, _ := errors.AsType[resource.Problems](err)
-	for _, p := range problems {
-		details = append(details, &huma.ErrorDetail{Message: redact(p.Message), Location: fmt.Sprintf("line %d: %s", p.Line, p.Field)})
-	}
-	problem := huma.NewError(status, redact(detail), details...)
-	if status == http.StatusServiceUnavailable {
-		return huma.ErrorWithHeaders(problem, http.Header{"Retry-After": {conceal.RetryAfter}})
-	}
-	return problem
 }
 
 // BaseURL is where a request has reached the server.

@@ -32,8 +32,8 @@ var (
 		"the first request with this %s created a token, which is shown only once: revoke it, and create another with a new key", keyHeader)
 )
 
-// once serves a request. If it has an Idempotency-Key and changes something, each repeat gets the same answer.
-func (a *Router) once(w http.ResponseWriter, r *http.Request, actor access.Actor, pattern string, next http.Handler) error {
+// serveIdempotent serves a request. If it has an Idempotency-Key and changes something, each repeat gets the same answer.
+func (a *Router) serveIdempotent(w http.ResponseWriter, r *http.Request, actor access.Actor, pattern string, next http.Handler) error {
 	keys := r.Header.Values(keyHeader)
 	switch {
 	case len(keys) == 0 || r.Method == http.MethodGet || r.Method == http.MethodHead:
@@ -54,7 +54,7 @@ func (a *Router) once(w http.ResponseWriter, r *http.Request, actor access.Actor
 		_, _ = io.Copy(io.Discard, io.LimitReader(body, a.largestBody+1)) // a body that breaks off differs from the whole one
 		return hash.Sum(nil)
 	}
-	first := &heldResponse{ResponseWriter: w}
+	first := &bufferedResponse{ResponseWriter: w}
 	repeated, err := submission.Once(r.Context(), a.DB, submission.KeyDigest(actor, keys[0]), func(ctx context.Context) *submission.Answer {
 		request := r.WithContext(ctx)
 		request.Body = io.NopCloser(body)
@@ -96,16 +96,16 @@ func writeAnswer(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body) // the caller may have gone
 }
 
-// heldResponse keeps a status and a body back, so that they can be stored before they are sent.
-type heldResponse struct {
+// bufferedResponse keeps a status and a body back, so that they can be stored before they are sent.
+type bufferedResponse struct {
 	http.ResponseWriter
 	status int
 	body   bytes.Buffer
 }
 
-func (h *heldResponse) WriteHeader(status int) { h.status = status }
+func (h *bufferedResponse) WriteHeader(status int) { h.status = status }
 
-func (h *heldResponse) Write(p []byte) (int, error) {
+func (h *bufferedResponse) Write(p []byte) (int, error) {
 	if h.status == 0 {
 		h.status = http.StatusOK
 	}
@@ -113,4 +113,4 @@ func (h *heldResponse) Write(p []byte) (int, error) {
 }
 
 // Unwrap lets a route set the deadline of its body.
-func (h *heldResponse) Unwrap() http.ResponseWriter { return h.ResponseWriter }
+func (h *bufferedResponse) Unwrap() http.ResponseWriter { return h.ResponseWriter }

@@ -53,8 +53,8 @@ func (chosen schemaNames) of(t reflect.Type, hint string) string {
 	})
 }
 
-// correct fixes what huma reads wrongly from Go's types.
-func correct(registry huma.Registry, reportSections []reflect.Type) {
+// fixSchemas fixes what huma reads wrongly from Go's types.
+func fixSchemas(registry huma.Registry, reportSections []reflect.Type) {
 	// A run's report writes the fields of its section beside its own.
 	schemas := registry.Map()
 	report := schemas["WorkReport"]

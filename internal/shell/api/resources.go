@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/lineage"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/models"
 )
@@ -60,5 +61,16 @@ func (a *Router) resources() {
 	Add(a, Route{ID: "restore-resource", Pattern: "POST /resources/{kind}/{name}/restore", Summary: "Bring a version back", Role: access.Operator},
 		func(ctx context.Context, actor access.Actor, in *version) (List[resource.Changed], error) {
 			return ListOf(a.Resources.Restore(ctx, actor, in.ref(), in.Version))
+		})
+}
+
+// LineageRoutes adds the route for lineage.
+func LineageRoutes(a *Router, lineages *lineage.Service) {
+	type subject struct {
+		Name string `query:"name" doc:"kind/name, a table, or CONNECTION:TABLE. Left out, the whole graph."`
+	}
+	Add(a, Route{ID: "lineage", Pattern: "GET /lineage", Summary: "Get what is upstream and downstream of something", Role: access.Viewer},
+		func(ctx context.Context, actor access.Actor, in *subject) (*lineage.Lineage, error) {
+			return lineages.Of(ctx, actor, in.Name)
 		})
 }

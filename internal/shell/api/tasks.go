@@ -82,12 +82,6 @@ func (a *Router) tasks() {
 		WithID(a.Runs.CancelTask))
 }
 
-func WithID[O any](operation func(context.Context, access.Actor, string) (O, error)) func(context.Context, access.Actor, *ByID) (O, error) {
-	return func(ctx context.Context, actor access.Actor, in *ByID) (O, error) {
-		return operation(ctx, actor, in.ID)
-	}
-}
-
 func (a *Router) queues() {
 	type named struct {
 		Name string `query:"name" doc:"Left out, every queue."`

@@ -7,8 +7,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
 	"maps"
+	"os"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,10 +59,10 @@ type App struct {
 	completions []Completion
 	colours     Colours
 
-	awaiter  *engine.Awaiter              // once the command has waited for a run
-	location *time.Location               // of the times that it shows and reads, once it is connected
-	zoned    []func(*time.Location) error // finish reading the flags that hold times
-	started  bool                         // the command line was understood, so an error is no longer one of usage
+	awaiter     *engine.Awaiter              // once the command has waited for a run
+	location    *time.Location               // of the times that it shows and reads, once it is connected
+	timeParsers []func(*time.Location) error // finish reading the flags that hold times
+	started     bool                         // the command line was understood, so an error is no longer one of usage
 }
 
 // New returns a command line that has the commands for resources, runs and tasks.
@@ -117,11 +122,55 @@ func (a *App) Connected(body func(ctx context.Context, args []string) error) fun
 		if a.location, err = installation.Location(ctx, a.DB, a.Settings.Timezone); err != nil {
 			return err
 		}
-		for _, read := range a.zoned {
+		for _, read := range a.timeParsers {
 			if err := read(a.location); err != nil {
 				return fault.Usage.New("%w", err)
 			}
 		}
 		return body(ctx, args)
 	})
+}
+
+// ExitError ends a command whose result has said all that there is to say.
+type ExitError int
+
+const (
+	ErrFailed    ExitError = 1
+	errUsage     ExitError = 2
+	ErrNeedsLook ExitError = 3
+)
+
+func (s ExitError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// stdoutClosed reports whether the reader of standard output has seen enough, as head does. A broken connection to a server
+// is EPIPE too, but that is a failure.
+func stdoutClosed(err error) bool {
+	write, ok := errors.AsType[*fs.PathError](err)
+	return ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE)
+}
+
+// exit reports an error, and is the one place that turns it into an exit status.
+func (a *App) exit(ctx context.Context, command *cobra.Command, args []string, err error) int {
+	if status, ok := errors.AsType[ExitError](err); ok && err.Error() == status.Error() {
+		return int(status)
+	}
+	if err == nil || stdoutClosed(err) {
+		return 0
+	}
+	message, status := a.Settings.Secrets.Redactor()(err.Error()), ErrFailed
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		message = "interrupted"
+	}
+	a.Note("sluice: %s", message)
+	if !a.started {
+		a.Note("See `%s --help`.", command.CommandPath())
+		a.JSON = a.JSON || slices.Contains(args, "--json") // parsing stopped at the mistake
+	}
+	if !a.started || fault.KindOf(err) == fault.Usage {
+		status = errUsage
+	}
+	if a.JSON && !a.Shown {
+		_ = a.Show(map[string]string{"error": message}, nil) // it is on standard error already
+	}
+	return int(status)
 }

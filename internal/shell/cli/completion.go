@@ -64,10 +64,10 @@ func (a *App) complete(command *cobra.Command) {
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
 		offer := func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 			placeholder, _ := pflag.UnquoteUsage(flag)
-			return a.offer(command, placeholder, typed)
+			return a.completeWords(command, placeholder, typed)
 		}
 		if value, ok := flag.Value.(Flag); ok {
-			offer = cobra.FixedCompletions(value.Choices(), cobra.ShellCompDirectiveNoFileComp)
+			offer = cobra.FixedCompletions(value.Words, cobra.ShellCompDirectiveNoFileComp)
 		}
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag.Name, offer))
 	})
@@ -87,14 +87,14 @@ func (a *App) complete(command *cobra.Command) {
 		if at >= len(placeholders) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return a.offer(command, strings.NewReplacer("[", "", "]", "", "...", "").Replace(placeholders[at]), typed)
+		return a.completeWords(command, strings.NewReplacer("[", "", "]", "", "...", "").Replace(placeholders[at]), typed)
 	}
 }
 
-// offer takes a placeholder such as KIND|KIND/NAME. A word in lower case stands for itself.
-func (a *App) offer(command *cobra.Command, placeholder, typed string) (words []string, _ cobra.ShellCompDirective) {
+// completeWords takes a placeholder such as KIND|KIND/NAME. A word in lower case stands for itself.
+func (a *App) completeWords(command *cobra.Command, placeholder, typed string) (words []string, _ cobra.ShellCompDirective) {
 	for choice := range strings.SplitSeq(placeholder, "|") {
-		query := stored(command.Name(), choice, a.Resources)
+		query := completionQuery(command.Name(), choice, a.Resources)
 		for _, c := range a.completions {
 			if c.Placeholder == choice && (c.Commands == nil || slices.Contains(c.Commands, command.Name())) {
 				words, query = append(words, c.Words...), c.Query
@@ -118,8 +118,8 @@ func (a *App) offer(command *cobra.Command, placeholder, typed string) (words []
 	return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }
 
-// stored returns the query for what a placeholder of a command may stand for, or "". It gives each word and its description.
-func stored(command, placeholder string, kinds *resource.Store) string {
+// completionQuery returns the query for what a placeholder of a command may stand for, or "". It gives each word and its description.
+func completionQuery(command, placeholder string, kinds *resource.Store) string {
 	const newest, resources = ` order by create_datetime desc limit 30`, `select key, description from sluice.resource where `
 	among := func(wanted func(kind string) bool) string {
 		names := slices.DeleteFunc(kinds.Kinds(), func(kind string) bool { return !wanted(kind) })

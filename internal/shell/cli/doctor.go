@@ -10,8 +10,8 @@ import (
 )
 
 // DoctorCommands adds the command doctor. It opens connections of its own, and so works where Connect fails.
-func DoctorCommands(d *doctor.Doctor) func(*App) {
-	return func(a *App) { a.Add(WatchGroup, a.doctor(d)) }
+func DoctorCommands(a *App, d *doctor.Doctor) {
+	a.Add(WatchGroup, a.doctor(d))
 }
 
 func (a *App) doctor(d *doctor.Doctor) *cobra.Command {
@@ -24,11 +24,7 @@ func (a *App) doctor(d *doctor.Doctor) *cobra.Command {
 			}
 			findings := d.At(servers.DatabaseURL, servers.RedisURL).Examine(ctx)
 			err = errors.Join(servers.Close(), a.Show(findings, func(p *Page) {
-				rows := make([][]any, len(findings.Checks))
-				for i, check := range findings.Checks {
-					rows[i] = []any{Status(check.Health), check.Name, check.Detail}
-				}
-				p.Table("", rows)
+				p.Table("", rowsOf(findings.Checks, func(c doctor.Check) []any { return []any{Status(c.Health), c.Name, c.Detail} }))
 			}))
 			switch {
 			case err != nil || findings.Health == doctor.OK:

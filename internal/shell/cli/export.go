@@ -32,22 +32,22 @@ func OutputFlags(command *cobra.Command, what string) *Output {
 	return o
 }
 
-func (o *Output) toStdout() bool { return o.path == "" || o.path == "-" }
+func (o *Output) isStdout() bool { return o.path == "" || o.path == "-" }
 
 // IsFolder reports whether the path names a folder, which need not exist yet.
 func (o *Output) IsFolder() bool {
 	if info, err := os.Stat(o.path); err == nil {
 		return info.IsDir()
 	}
-	return !o.toStdout() && (strings.HasSuffix(o.path, "/") || filepath.Ext(o.path) == "" && o.Format == "")
+	return !o.isStdout() && (strings.HasSuffix(o.path, "/") || filepath.Ext(o.path) == "" && o.Format == "")
 }
 
 func (a *App) sink(o *Output) (export.Sink, error) {
 	named, known := sheet.FormatOf(o.path)
 	switch {
-	case o.toStdout() && a.JSON:
+	case o.isStdout() && a.JSON:
 		return nil, fault.Usage.New("--json has standard output to itself: give the rows a file with --output")
-	case o.toStdout():
+	case o.isStdout():
 		a.Shown = true
 		return export.To(cmp.Or(o.Format, sheet.CSV), func(string) (io.Writer, error) { return a.Stdout, nil }), nil
 	case o.IsFolder() && cmp.Or(o.Format, sheet.Archive) == sheet.Archive:
@@ -72,7 +72,7 @@ func (a *App) Export(o *Output, write func(export.Sink) ([]export.Exported, erro
 		Files  []string          `json:"files"`
 	}
 	result.Tables, err = write(sink)
-	if result.Files, err = o.disk.Finish(err); err != nil || o.toStdout() {
+	if result.Files, err = o.disk.Finish(err); err != nil || o.isStdout() {
 		return err
 	}
 	return a.Show(result, func(p *Page) {
@@ -84,8 +84,8 @@ func (a *App) Export(o *Output, write func(export.Sink) ([]export.Exported, erro
 }
 
 // ExportCommands adds the command that exports tables and the other subjects.
-func ExportCommands(exports *export.Service) func(*App) {
-	return func(a *App) { a.Add(ExplainGroup, a.export(exports)) }
+func ExportCommands(a *App, exports *export.Service) {
+	a.Add(ExplainGroup, a.export(exports))
 }
 
 func (a *App) export(exports *export.Service) *cobra.Command {

@@ -14,7 +14,7 @@ import (
 )
 
 // A table shows this many of the newest rows. With --json a script gets all of them.
-const tableRows = 50
+const defaultTableRows = 50
 
 // Flag is a flag that is checked as it is read.
 type Flag struct {
@@ -26,7 +26,6 @@ type Flag struct {
 func (p Flag) String() string         { return "" }
 func (p Flag) Type() string           { return p.Placeholder }
 func (p Flag) Set(value string) error { return p.Parse(value) }
-func (p Flag) Choices() []string      { return p.Words }
 
 func TextFlag(placeholder string, into encoding.TextUnmarshaler) Flag {
 	return Flag{Placeholder: placeholder, Parse: func(value string) error { return into.UnmarshalText([]byte(value)) }}
@@ -88,20 +87,20 @@ func ParamFlag(command *cobra.Command, into *map[string]string) {
 func (a *App) filterFlags(command *cobra.Command, filter *runs.Filter) {
 	flags := command.Flags()
 	flags.StringVar(&filter.Resource, "resource", "", "only those of this `KIND/NAME`")
-	flags.Var(a.moment(&filter.Since, dayStart), "since", "only those created since then: how long ago (90m, 7d), or a day or time in the installation's zone")
-	flags.Var(a.moment(&filter.Until, dayEnd), "until", "only those created before that time, or up to the end of that day")
+	flags.Var(a.timeFlag(&filter.Since, dayStart), "since", "only those created since then: how long ago (90m, 7d), or a day or time in the installation's zone")
+	flags.Var(a.timeFlag(&filter.Until, dayEnd), "until", "only those created before that time, or up to the end of that day")
 	a.LimitFlag(command, &filter.Limit)
 }
 
 func (a *App) LimitFlag(command *cobra.Command, limit *int) {
 	flags := command.Flags()
-	flags.IntVar(limit, "limit", 0, fmt.Sprintf("show the first `N`, or all for 0 (default %d; all with --json)", tableRows))
+	flags.IntVar(limit, "limit", 0, fmt.Sprintf("show the first `N`, or all for 0 (default %d; all with --json)", defaultTableRows))
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if *limit < 0 {
 			return fmt.Errorf("--limit %d is negative", *limit)
 		}
 		if !flags.Changed("limit") && !a.JSON {
-			*limit = tableRows
+			*limit = defaultTableRows
 		}
 		return nil
 	}

@@ -36,7 +36,7 @@ func (a *App) StartsRun(command *cobra.Command, start func(ctx context.Context, 
 		if err := a.Show(report, func(p *Page) { p.report(report) }); err != nil {
 			return err
 		}
-		a.advise(report)
+		a.printAdvice(report)
 		return cmp.Or(a.finishCaused(ctx), a.RunError(run))
 	})
 }
@@ -93,7 +93,7 @@ func (a *App) WatchRun(ctx context.Context, runID, title string) (*models.Run, e
 	if a.awaiter == nil {
 		a.awaiter = a.Engine.NewAwaiter(ctx)
 	}
-	update, done := a.bar(title)
+	update, done := a.progressBar(title)
 	moved, tally, warned := time.Now(), models.Tally{}, map[string]bool{}
 	ended, err := a.awaiter.Await(ctx, runID, func(run *models.Run) {
 		update(run)
@@ -129,11 +129,11 @@ func (a *App) finishCaused(ctx context.Context) error {
 
 // noteEarlier tells how the runs ended that a run waited for, since they may have done the work that it was meant for.
 func (a *App) noteEarlier(ctx context.Context, run *models.Run) error {
-	filter := runs.Filter{Resource: run.Resource, Until: run.Created, Request: paging.Request{Limit: tableRows}}
+	filter := runs.Filter{Resource: run.Resource, Until: run.Created, Request: paging.Request{Limit: defaultTableRows}}
 	earlier, err := a.Runs.List(ctx, a.Actor, runs.RunFilter{Filter: filter})
 	for _, other := range slices.Backward(earlier) {
 		if other.Ended.After(run.Created) {
-			a.Note("The earlier run ended as %s (%s): `sluice runs show %s`", other.Status, tallied(other.Tasks), other.ID)
+			a.Note("The earlier run ended as %s (%s): `sluice runs show %s`", other.Status, formatTally(other.Tasks), other.ID)
 		}
 	}
 	return err

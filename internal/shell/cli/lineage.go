@@ -87,6 +87,6 @@ type lineageCommands struct {
 }
 
 // LineageCommands adds the command lineage.
-func LineageCommands(lineages *lineage.Service) func(*App) {
-	return func(a *App) { a.Add(ExplainGroup, lineageCommands{a, lineages}.lineage()) }
+func LineageCommands(a *App, lineages *lineage.Service) {
+	a.Add(ExplainGroup, lineageCommands{a, lineages}.lineage())
 }

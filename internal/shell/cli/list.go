@@ -14,6 +14,19 @@ func ShowList[T paging.Cursored](a *App, noun string, request *paging.Request, r
 	return ShowRows(a, noun, request.Limit, paging.Rows(request, read), draw)
 }
 
+// showTable is ShowList for a table that has one row for each item.
+func showTable[T paging.Cursored](a *App, noun string, request *paging.Request, read func() ([]T, error), header string, row func(T) []any) error {
+	return ShowList(a, noun, request, read, func(p *Page, items []T) { p.Table(header, rowsOf(items, row)) })
+}
+
+func rowsOf[T any](items []T, row func(T) []any) [][]any {
+	rows := make([][]any, len(items))
+	for i, item := range items {
+		rows[i] = row(item)
+	}
+	return rows
+}
+
 // ShowRows prints rows as they come with --json. Otherwise it collects them for draw, since a table's columns are as wide
 // as their widest cells.
 func ShowRows[T any](a *App, noun string, limit int, rows iter.Seq2[T, error], draw func(*Page, []T)) error {

@@ -47,9 +47,7 @@ type noticeCommands struct {
 }
 
 // NoticeCommands adds the commands for channels and the inbox.
-func NoticeCommands(notices *notice.Service) func(*App) {
-	return func(app *App) {
-		a := noticeCommands{app, notices}
-		a.Add(WatchGroup, a.inbox(), a.channel())
-	}
+func NoticeCommands(app *App, notices *notice.Service) {
+	a := noticeCommands{app, notices}
+	a.Add(WatchGroup, a.inbox(), a.channel())
 }

@@ -46,7 +46,7 @@ func JoinAmounts(all ...Amount) string {
 	return strings.Join(texts, ", ")
 }
 
-func counted(counters models.Counters) string {
+func formatCounters(counters models.Counters) string {
 	var all []string
 	for _, name := range slices.Sorted(maps.Keys(counters)) {
 		if counters[name] != 0 {
@@ -56,7 +56,7 @@ func counted(counters models.Counters) string {
 	return strings.Join(all, ", ")
 }
 
-func tallied(t models.Tally) string {
+func formatTally(t models.Tally) string {
 	return JoinAmounts(Amount{int64(t.OK), "ok"}, Amount{int64(t.Partial), "partial"}, Amount{int64(t.Failed), "failed"},
 		Amount{int64(t.Cancelled), "cancelled"}, Amount{int64(t.Open()), "to do"})
 }
@@ -94,15 +94,15 @@ func (p *Page) report(r *runs.Report) {
 }
 
 // RunCounters prints the counters of a run that are not zero.
-func (p *Page) RunCounters(r *runs.Report) { p.Field("counted", counted(r.Counters)) }
+func (p *Page) RunCounters(r *runs.Report) { p.Field("counted", formatCounters(r.Counters)) }
 
 // RunParams prints the parameters of a run.
 func (p *Page) RunParams(r *runs.Report) { p.Field("params", Truncate(string(r.Params), 200)) }
 
 // RunTasks prints how many of a run's tasks have ended, and how.
-func (p *Page) RunTasks(r *runs.Report) { p.Field("tasks", tallied(r.Tasks)) }
+func (p *Page) RunTasks(r *runs.Report) { p.Field("tasks", formatTally(r.Tasks)) }
 
-func (a *App) advise(r *runs.Report) {
+func (a *App) printAdvice(r *runs.Report) {
 	if section, ok := r.Section.(RunSection); ok {
 		for _, advice := range section.Advice(r) {
 			a.Note("%s", advice)

@@ -33,12 +33,8 @@ func (a *App) runsList() *cobra.Command {
 				return err
 			}
 			read := func() ([]models.Run, error) { return a.Runs.List(ctx, a.Actor, filter) }
-			return ShowList(a, "runs", &filter.Request, read, func(p *Page, found []models.Run) {
-				rows := make([][]any, len(found))
-				for i, run := range found {
-					rows[i] = []any{run.ID, run.Resource, Status(run.Status), run.Trigger, run.Created, Duration(timing.Took(run.Created, run.Ended)), tallied(run.Tasks)}
-				}
-				p.Table("ID RESOURCE STATUS TRIGGER STARTED TOOK TASKS", rows)
+			return showTable(a, "runs", &filter.Request, read, "ID RESOURCE STATUS TRIGGER STARTED TOOK TASKS", func(run models.Run) []any {
+				return []any{run.ID, run.Resource, Status(run.Status), run.Trigger, run.Created, Duration(timing.Took(run.Created, run.Ended)), formatTally(run.Tasks)}
 			})
 		}),
 	}

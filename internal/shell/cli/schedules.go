@@ -101,12 +101,8 @@ func (a scheduleCommands) firings() *cobra.Command {
 				return a.listSchedules(ctx, request)
 			}
 			read := func() ([]models.Firing, error) { return a.Firings.Firings(ctx, a.Actor, args[0], request) }
-			return ShowList(a.App, "firings", &request, read, func(p *Page, firings []models.Firing) {
-				rows := make([][]any, len(firings))
-				for i, f := range firings {
-					rows[i] = []any{inZone(f.Fired), resultOf(&f), f.RunID, f.Detail}
-				}
-				p.Table("FIRED RESULT RUN DETAIL", rows)
+			return showTable(a.App, "firings", &request, read, "FIRED RESULT RUN DETAIL", func(f models.Firing) []any {
+				return []any{inZone(f.Fired), resultOf(&f), f.RunID, f.Detail}
 			})
 		}),
 	}
@@ -131,19 +127,15 @@ func resultOf(f *models.Firing) Status {
 
 func (a scheduleCommands) listSchedules(ctx context.Context, request paging.Request) error {
 	read := func() ([]firing.Overview, error) { return a.Firings.Schedules(ctx, a.Actor, request) }
-	return ShowList(a.App, "schedules", &request, read, func(p *Page, all []firing.Overview) {
-		rows := make([][]any, len(all))
-		for i, s := range all {
-			var next any = ""
-			if s.Schedule.IsPaused() {
-				next = Status("paused")
-			} else if len(s.Times) > 0 {
-				next = inZone(s.Times[0])
-			}
-			last := cmp.Or(s.Last, &models.Firing{})
-			rows[i] = []any{s.Resource, s.Schedule, next, inZone(last.Fired), resultOf(last)}
+	return showTable(a.App, "schedules", &request, read, "RESOURCE SCHEDULE NEXT LAST RESULT", func(s firing.Overview) []any {
+		var next any = ""
+		if s.Schedule.IsPaused() {
+			next = Status("paused")
+		} else if len(s.Times) > 0 {
+			next = inZone(s.Times[0])
 		}
-		p.Table("RESOURCE SCHEDULE NEXT LAST RESULT", rows)
+		last := cmp.Or(s.Last, &models.Firing{})
+		return []any{s.Resource, s.Schedule, next, inZone(last.Fired), resultOf(last)}
 	})
 }
 
@@ -217,9 +209,7 @@ type scheduleCommands struct {
 }
 
 // ScheduleCommands adds the commands for schedules and calendars.
-func ScheduleCommands(firings *firing.Service, calendars *calendar.Service) func(*App) {
-	return func(app *App) {
-		a := scheduleCommands{app, firings, calendars}
-		a.Add(ScheduleGroup, a.next(), a.firings(), a.pause(), a.resume(), a.backfill(), a.calendar())
-	}
+func ScheduleCommands(app *App, firings *firing.Service, calendars *calendar.Service) {
+	a := scheduleCommands{app, firings, calendars}
+	a.Add(ScheduleGroup, a.next(), a.firings(), a.pause(), a.resume(), a.backfill(), a.calendar())
 }

@@ -40,12 +40,8 @@ func (a *App) taskList() *cobra.Command {
 				filter.Type = upper
 			}
 			read := func() ([]models.Task, error) { return a.Runs.Tasks(ctx, a.Actor, filter) }
-			return ShowList(a, "tasks", &filter.Request, read, func(p *Page, tasks []models.Task) {
-				rows := make([][]any, len(tasks))
-				for i, t := range tasks {
-					rows[i] = []any{t.ID, t.Type, Status(t.Status), t.Attempts, t.Created, Truncate(OneLine(t.Summary), 48), Truncate(OneLine(t.Error), 80)}
-				}
-				p.Table("ID TYPE STATUS ATTEMPTS CREATED SUMMARY ERROR", rows)
+			return showTable(a, "tasks", &filter.Request, read, "ID TYPE STATUS ATTEMPTS CREATED SUMMARY ERROR", func(t models.Task) []any {
+				return []any{t.ID, t.Type, Status(t.Status), t.Attempts, t.Created, Truncate(OneLine(t.Summary), 48), Truncate(OneLine(t.Error), 80)}
 			})
 		}),
 	}
@@ -78,7 +74,7 @@ func (p *Page) task(t *runs.Detail) {
 	if !t.Status.Ended() && t.Status != models.Running {
 		p.Field("due", t.Due)
 	}
-	p.Field("counted", counted(t.Counters))
+	p.Field("counted", formatCounters(t.Counters))
 	p.Field("args", Truncate(string(t.Args), 400))
 	if len(t.History) > 0 {
 		p.Line()
@@ -152,4 +148,42 @@ func (a *App) startsTask(command *cobra.Command, start func(ctx context.Context,
 		}
 		return cmp.Or(a.finishCaused(ctx), a.RunError(run))
 	})
+}
+
+func (a *App) queue() *cobra.Command {
+	command := func(use, short string, most int, operation func(context.Context, string) ([]runs.Queue, error)) *cobra.Command {
+		return &cobra.Command{
+			Use: use, Short: short, Args: TakesArgs(0, most),
+			RunE: a.Connected(func(ctx context.Context, args []string) error {
+				queues, err := operation(ctx, OptionalArg(args))
+				if err != nil {
+					return err
+				}
+				return a.Show(queues, func(p *Page) { p.queues(queues) })
+			}),
+		}
+	}
+	return Parent("queue", "List, pause and resume queues",
+		command("list", "List the queues: default, and one for each type of your own", 0,
+			func(ctx context.Context, _ string) ([]runs.Queue, error) { return a.Runs.Queues(ctx, a.Actor) }),
+		command("pause [QUEUE]", "Keep a queue's tasks, or all tasks, from starting", 1,
+			func(ctx context.Context, name string) ([]runs.Queue, error) {
+				return a.Runs.PauseQueue(ctx, a.Actor, name)
+			}),
+		command("resume [QUEUE]", "End the pause of a queue, or every pause", 1,
+			func(ctx context.Context, name string) ([]runs.Queue, error) {
+				return a.Runs.ResumeQueue(ctx, a.Actor, name)
+			}))
+}
+
+func (p *Page) queues(queues []runs.Queue) {
+	rows := make([][]any, len(queues))
+	for i, queue := range queues {
+		status := Status("open")
+		if queue.Paused {
+			status = "paused"
+		}
+		rows[i] = []any{queue.Name, status, queue.Waiting, queue.Running, queue.Workers}
+	}
+	p.Table("QUEUE STATE WAITING RUNNING WORKERS", rows)
 }

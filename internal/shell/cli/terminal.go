@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,8 +62,8 @@ func (t *errorStream) Write(line []byte) (int, error) {
 	return t.out.Write(line)
 }
 
-// bar shows a run's progress, where there is someone to see it, until done is called.
-func (a *App) bar(title string) (update func(*models.Run), done func()) {
+// progressBar shows a run's progress, where there is someone to see it, until done is called.
+func (a *App) progressBar(title string) (update func(*models.Run), done func()) {
 	t := a.Stderr
 	if !a.interactive(t.out) {
 		return func(*models.Run) {}, func() {}
@@ -127,5 +131,35 @@ func (t *Terminal) Logger(s settings.Settings) *slog.Logger {
 func (a *App) warn(about string, warnings []string) {
 	for _, warning := range warnings {
 		a.Note("warning: %s: %s", about, warning)
+	}
+}
+
+// Preview shows what a command is about to do. With --json it goes to standard error, since the result has standard output.
+func (a *App) Preview(draw func(*Page)) error {
+	p := a.newPage(a.Stdout)
+	if a.JSON {
+		p = a.newPage(a.Stderr)
+	}
+	draw(p)
+	p.Line()
+	return p.out.Flush()
+}
+
+// Confirm asks a question. The end of the input, and an interrupt, are a no.
+func (a *App) Confirm(ctx context.Context, question string) bool {
+	fmt.Fprint(a.Stderr, question+" [y/N] ")
+	answer := make(chan string, 1)
+	go func() {
+		typed, _ := bufio.NewReader(a.Stdin).ReadString('\n') // what came before an error is the answer
+		answer <- strings.ToLower(strings.TrimSpace(typed))
+	}()
+	select {
+	case typed := <-answer:
+		if !a.interactive(a.Stdin) {
+			fmt.Fprintln(a.Stderr)
+		}
+		return slices.Contains([]string{"y", "yes"}, typed)
+	case <-ctx.Done():
+		return false
 	}
 }

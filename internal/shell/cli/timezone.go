@@ -45,17 +45,17 @@ func (a *App) noteOtherZones(zones *installation.Zones) {
 	}
 }
 
-// edge says which instant a day alone stands for.
-type edge int
+// dayEdge says which instant a day alone stands for.
+type dayEdge int
 
 const (
-	dayStart edge = iota
-	dayEnd        // the start of the next day
+	dayStart dayEdge = iota
+	dayEnd           // the start of the next day
 )
 
-// moment is a flag that takes how long ago something was, or a day or a time. A time that names no zone is in the
+// timeFlag is a flag that takes how long ago something was, or a day or a time. A time that names no zone is in the
 // installation's, which is known only once the command has connected.
-func (a *App) moment(into *time.Time, at edge) Flag {
+func (a *App) timeFlag(into *time.Time, at dayEdge) Flag {
 	return Flag{Placeholder: "TIME", Parse: func(value string) error {
 		if ago := timing.Duration(value).Value(); ago > 0 {
 			*into = time.Now().Add(-ago)
@@ -64,7 +64,7 @@ func (a *App) moment(into *time.Time, at edge) Flag {
 		if parseTime(value, time.UTC, at).IsZero() && !shownWithZone(value) {
 			return fmt.Errorf("write how long ago, such as 90m or 7d, or a time such as %s or %q", time.DateOnly, time.DateTime)
 		}
-		a.zoned = append(a.zoned, func(location *time.Location) error {
+		a.timeParsers = append(a.timeParsers, func(location *time.Location) error {
 			if *into = parseTime(value, location, at); into.IsZero() {
 				return fmt.Errorf("%q is not a time in %s: give its offset, as in 2027-01-04T09:00:00+08:00", value, location)
 			}
@@ -80,7 +80,7 @@ func shownWithZone(value string) bool {
 }
 
 // parseTime also takes a time as lists show it. It returns zero for anything else.
-func parseTime(value string, location *time.Location, at edge) time.Time {
+func parseTime(value string, location *time.Location, at dayEdge) time.Time {
 	// The parser takes an abbreviation that the zone does not have for UTC, so the time must also read back the same.
 	if t, err := time.ParseInLocation(zone.Layout, value, location); err == nil && t.In(location).Format(zone.Layout) == value {
 		return t
@@ -93,6 +93,6 @@ func parseTime(value string, location *time.Location, at edge) time.Time {
 }
 
 // TimezoneCommands adds the command that shows and sets the installation's zone.
-func TimezoneCommands(installations *installation.Service) func(*App) {
-	return func(a *App) { a.Add(ConfigureGroup, a.timezone(installations)) }
+func TimezoneCommands(a *App, installations *installation.Service) {
+	a.Add(ConfigureGroup, a.timezone(installations))
 }

@@ -55,7 +55,7 @@ type Console struct {
 
 // New returns a console that has the pages for signing in, runs, tasks, resources and the inbox, and those of sections.
 func New(config Config, sections ...Section) *Console {
-	c := &Console{Config: config, sections: append([]Section{ownSection()}, sections...)}
+	c := &Console{Config: config, sections: append([]Section{coreSection()}, sections...)}
 	for _, section := range c.sections {
 		c.menu = append(c.menu, section.Menu...)
 	}
@@ -63,7 +63,7 @@ func New(config Config, sections ...Section) *Console {
 	return c
 }
 
-func ownSection() Section {
+func coreSection() Section {
 	const viewer, operator = access.Viewer, access.Operator
 	return Section{
 		Files: files, Tones: tones,
@@ -73,21 +73,21 @@ func ownSection() Section {
 			Post("/sign-out", viewer, SmallFormBytes, signOut).Repeatable().ForTenants(),
 			Post("/preferences", viewer, SmallFormBytes, setPreferences).Repeatable().ForTenants(),
 
-			Post("/queue/{verb}", operator, SmallFormBytes, steerQueue),
+			Post("/queue/{verb}", operator, SmallFormBytes, queueAction),
 			Get("/runs", viewer, runsPage),
 			Post("/runs", operator, SmallFormBytes, startRun),
 			Get("/runs/{id}", viewer, runPage),
 			Get("/runs/{id}/logs", viewer, logsPage),
-			Post("/runs/{id}/{verb}", operator, SmallFormBytes, steerRun),
+			Post("/runs/{id}/{verb}", operator, SmallFormBytes, runAction),
 			Get("/tasks", viewer, tasksPage),
 			Get("/tasks/{id}", viewer, taskPage),
-			Post("/tasks/{id}/{verb}", operator, SmallFormBytes, steerTask),
+			Post("/tasks/{id}/{verb}", operator, SmallFormBytes, taskAction),
 
 			Get("/resources", viewer, resourcesPage),
 			Get("/new-resource", operator, newResourcePage),
 			Post("/resources", operator, LargeFormBytes, applyResource),
 			Get("/resources/{kind}/{name}", viewer, resourcePage),
-			Post("/resources/{kind}/{name}/{verb}", operator, SmallFormBytes, steerResource),
+			Post("/resources/{kind}/{name}/{verb}", operator, SmallFormBytes, resourceAction),
 			Get("/inbox", viewer, inboxPage),
 			Post("/inbox/read", operator, SmallFormBytes, markRead),
 		},
@@ -131,7 +131,7 @@ func (c *Console) eachFile(pattern string, use func(name string, content []byte)
 
 // Handler serves the console.
 func (c *Console) Handler() http.Handler {
-	mux, languages := http.NewServeMux(), c.newLanguages()
+	mux, languages := http.NewServeMux(), c.newLocales()
 	assets := map[string][]byte{}
 	c.eachFile("assets/*", func(name string, content []byte) { assets["/"+name] = append(assets["/"+name], content...) })
 	mux.HandleFunc("GET /assets/{file}", func(w http.ResponseWriter, r *http.Request) {

@@ -55,7 +55,7 @@ func (c *Console) functions(p *Locale) template.FuncMap {
 			opens, _ := timing.Hours(window).Span(time.Now())
 			return opens.After(time.Now())
 		},
-		"fitted": fitted,
+		"fitted": truncateToBox,
 		"line":   func(text string) string { first, _, _ := strings.Cut(text, "\n"); return first },
 		"prefix": func(action string) string { kind, _, _ := strings.Cut(action, "."); return kind },
 

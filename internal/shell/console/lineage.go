@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/core/lineage"
 )
 
-const lineageBoxHeight, nodesDrawn = 48, 120
+const lineageBoxHeight, maxNodesDrawn = 48, 120
 
 // lineageDrawing has what is upstream on the left.
 type lineageDrawing struct {
@@ -43,7 +43,7 @@ func drawLineage(l *lineage.Lineage) *lineageDrawing {
 		return nil
 	}
 	nodes := slices.SortedStableFunc(slices.Values(l.Nodes), func(a, b lineage.Node) int { return cmp.Compare(a.Distance, b.Distance) })
-	nodes = nodes[:min(len(nodes), nodesDrawn)]
+	nodes = nodes[:min(len(nodes), maxNodesDrawn)]
 	d, shapes, places := &lineageDrawing{More: len(l.Nodes) - len(nodes)}, make([]Shape, len(nodes)), map[string]int{}
 	for i, n := range nodes {
 		shapes[i].Height, places[n.ID] = lineageBoxHeight, i

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/scheduler/firing"
 )
 
-const comingShown = 8
+const maxFireTimesShown = 8
 
 func (p schedulePages) schedulesPage(v *Visit) error {
 	all, err := p.Firings.Schedules(v.Context, v.Actor, v.Paging())
@@ -16,7 +16,7 @@ func (p schedulePages) schedulesPage(v *Visit) error {
 }
 
 func (p schedulePages) schedulePage(v *Visit) error {
-	outlook, err := p.Firings.Next(v.Context, v.Actor, v.ref(), "", comingShown)
+	outlook, err := p.Firings.Next(v.Context, v.Actor, v.ref(), "", maxFireTimesShown)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (p schedulePages) schedulePage(v *Visit) error {
 	}{ListOf(v, firings), outlook})
 }
 
-func (p schedulePages) steerSchedule(v *Visit) (err error) {
+func (p schedulePages) scheduleAction(v *Visit) (err error) {
 	switch v.Request.PathValue("verb") {
 	case "pause":
 		_, err = v.Resources.Pause(v.Context, v.Actor, v.ref())
@@ -55,7 +55,7 @@ func SchedulePages(firings *firing.Service) Section {
 		Routes: []Route{
 			Get("/schedules", access.Viewer, p.schedulesPage),
 			Get("/schedules/{kind}/{name}", access.Viewer, p.schedulePage),
-			Post("/schedules/{kind}/{name}/{verb}", access.Operator, SmallFormBytes, p.steerSchedule),
+			Post("/schedules/{kind}/{name}/{verb}", access.Operator, SmallFormBytes, p.scheduleAction),
 		},
 		Menu: []MenuEntry{{Group: WorkMenu, Order: 30, Path: "/schedules", Title: "Schedules"}},
 		Findings: map[overview.ConditionKind]func(*Visit, overview.Condition) Finding{

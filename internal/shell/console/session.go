@@ -12,8 +12,8 @@ import (
 
 var (
 	// A browser takes // and /\ for the start of another site's address, and drops tabs and line breaks first.
-	LocalPath = regexp.MustCompile(`^/([^/\\\s][^\\\s]*)?$`)
-	choice    = regexp.MustCompile(`^[A-Za-z-]{1,10}$`)
+	LocalPath       = regexp.MustCompile(`^/([^/\\\s][^\\\s]*)?$`)
+	preferenceValue = regexp.MustCompile(`^[A-Za-z-]{1,10}$`)
 )
 
 // NextPath is where the user was going, if that is on this site.
@@ -30,16 +30,16 @@ func signInPage(v *Visit) error {
 	// Its links choose a language.
 	v.keepPreferences()
 	if code := v.Form("code"); code != "" && v.Request.Method == http.MethodGet { // a HEAD is no person
-		return v.open(models.Link, code, "That link has been used, or has expired.")
+		return v.openSession(models.Link, code, "That link has been used, or has expired.")
 	}
 	return v.Show("sign-in", v.Say("Sign in"), signInForm{Next: v.NextPath()})
 }
 
 func signIn(v *Visit) error {
-	return v.open(models.Bearer, v.Request.PostForm.Get("token"), "That token is wrong, expired or revoked.")
+	return v.openSession(models.Bearer, v.Request.PostForm.Get("token"), "That token is wrong, expired or revoked.")
 }
 
-func (v *Visit) open(kind models.TokenKind, secret, refusal string) error {
+func (v *Visit) openSession(kind models.TokenKind, secret, refusal string) error {
 	session, err := v.Tokens.SignIn(v.Context, kind, secret)
 	if errors.Is(err, token.ErrUnknown) {
 		return v.ShowWithStatus(http.StatusUnauthorized, "sign-in", v.Say("Sign in"), signInForm{v.NextPath(), v.Say(refusal)})
@@ -72,7 +72,7 @@ func setPreferences(v *Visit) error {
 
 func (v *Visit) keepPreferences() {
 	for _, name := range []string{"language", "theme"} {
-		if value := v.Form(name); choice.MatchString(value) {
+		if value := v.Form(name); preferenceValue.MatchString(value) {
 			v.setCookie("sluice_"+name, value, time.Now().AddDate(1, 0, 0))
 		}
 	}

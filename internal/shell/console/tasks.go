@@ -26,7 +26,7 @@ func taskPage(v *Visit) error {
 	return v.Show("task", task.Type, task)
 }
 
-func steerTask(v *Visit) error {
+func taskAction(v *Visit) error {
 	switch id := v.Request.PathValue("id"); v.Request.PathValue("verb") {
 	case "retry":
 		task, err := v.Runs.RetryTask(v.Context, v.Actor, id)
@@ -40,4 +40,16 @@ func steerTask(v *Visit) error {
 	default:
 		return ErrNoSuchVerb
 	}
+}
+
+func queueAction(v *Visit) (err error) {
+	switch v.Request.PathValue("verb") {
+	case "pause":
+		_, err = v.Runs.PauseQueue(v.Context, v.Actor, v.Form("queue"))
+	case "resume":
+		_, err = v.Runs.ResumeQueue(v.Context, v.Actor, v.Form("queue"))
+	default:
+		err = ErrNoSuchVerb
+	}
+	return v.RedirectOrFail("/", err)
 }

@@ -47,7 +47,7 @@ func (v *Visit) serve(r Route) (err error) {
 		return fault.Usage.New("the form does not read: %w", err)
 	}
 	if !r.repeatable {
-		return v.once(r.handle)
+		return v.handleOnce(r.handle)
 	}
 	return r.handle(v)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/core/dataset"
 	"github.com/sluice/sluice/internal/core/doctor"
 	"github.com/sluice/sluice/internal/core/export"
+	"github.com/sluice/sluice/internal/core/installation"
 	"github.com/sluice/sluice/internal/core/limit"
 	"github.com/sluice/sluice/internal/core/lineage"
 	"github.com/sluice/sluice/internal/core/metrics"
@@ -90,7 +91,7 @@ func coreKinds(c Core) Feature {
 		Kinds:    []resource.AnyKind{limit.Kind(), c.Runs.Kind(), connection.Kind(), c.Datasets.Kind(), c.Actions.Kind(), tag.Kind(), parameter.Kind()},
 		Handlers: []worker.Handler{handlers.Handle(parameter.FillTask, c.Parameters.Fill)},
 		Actions:  []actions.Action{action.Tag(c.Datasets), action.Untag(c.Datasets), action.HTTP(c.Transport, c.Settings.Secrets), action.SQL(c.Connections)},
-		Routes:   api.TagRoutes(&tag.Service{DB: c.DB, Datasets: c.Datasets}),
+		Routes:   func(a *api.Router) { api.TagRoutes(a, &tag.Service{DB: c.DB, Datasets: c.Datasets}) },
 		Greeters: map[connection.Driver]doctor.Greeter{connection.Postgres: connection.GreetPostgres, connection.MySQL: connection.GreetMySQL},
 	}
 }
@@ -100,8 +101,8 @@ func schedules(c Core, firings *firing.Service) Feature {
 	return Feature{
 		Kinds:    []resource.AnyKind{calendar.Kind()},
 		Handlers: []worker.Handler{handlers.Handle(firing.EventTask, firings.Check)},
-		Commands: cli.ScheduleCommands(firings, calendars),
-		Routes:   api.ScheduleRoutes(firings, calendars),
+		Commands: func(a *cli.App) { cli.ScheduleCommands(a, firings, calendars) },
+		Routes:   func(a *api.Router) { api.ScheduleRoutes(a, firings, calendars) },
 		Pages:    console.SchedulePages(firings),
 		Troubles: firing.Troubles(),
 	}
@@ -111,26 +112,46 @@ func channels(notices *notice.Service) Feature {
 	return Feature{
 		Kinds:    []resource.AnyKind{channel.Kind()},
 		Handlers: []worker.Handler{handlers.Handle(notice.Task, notices.Send)},
-		Commands: cli.NoticeCommands(notices),
-		Routes:   api.NoticeRoutes(notices),
+		Commands: func(a *cli.App) { cli.NoticeCommands(a, notices) },
+		Routes:   func(a *api.Router) { api.NoticeRoutes(a, notices) },
 		Links:    map[string]func(string) (connect.Link, error){"smtp": channel.MailLink, "smtps": channel.MailLink},
 	}
 }
 
 func lineages(c Core, service *lineage.Service) Feature {
 	c.Resources.Breaks = service.Breaks
-	return Feature{Commands: cli.LineageCommands(service), Routes: api.LineageRoutes(service), Pages: console.LineagePages(service)}
+	return Feature{
+		Commands: func(a *cli.App) { cli.LineageCommands(a, service) },
+		Routes:   func(a *api.Router) { api.LineageRoutes(a, service) },
+		Pages:    console.LineagePages(service),
+	}
 }
 
 func exports(c Core) Feature {
-	return Feature{Commands: cli.ExportCommands(c.Exports), Routes: api.ExportRoutes(c.Exports), Pages: console.ExportPages(c.Exports)}
+	return Feature{
+		Commands: func(a *cli.App) { cli.ExportCommands(a, c.Exports) },
+		Routes:   func(a *api.Router) { api.ExportRoutes(a, c.Exports) },
+		Pages:    console.ExportPages(c.Exports),
+	}
 }
 
 func accessControl(c Core) Feature {
 	audit := access.Log{DB: c.DB}
-	return Feature{Commands: cli.AccessCommands(c.Tokens, audit), Routes: api.AccessRoutes(audit), Pages: console.AuditPages(audit)}
+	return Feature{
+		Commands: func(a *cli.App) { cli.AccessCommands(a, c.Tokens, audit) },
+		Routes:   func(a *api.Router) { api.AccessRoutes(a, audit) },
+		Pages:    console.AuditPages(audit),
+	}
 }
 
 func health(overviews *overview.Service, d *doctor.Doctor) Feature {
-	return Feature{Commands: cli.DoctorCommands(d), Routes: api.HealthRoutes(overviews, d), Pages: console.OverviewPages(overviews)}
+	return Feature{
+		Commands: func(a *cli.App) { cli.DoctorCommands(a, d) },
+		Routes:   func(a *api.Router) { api.HealthRoutes(a, overviews, d) },
+		Pages:    console.OverviewPages(overviews),
+	}
+}
+
+func timezone(service *installation.Service) Feature {
+	return Feature{Commands: func(a *cli.App) { cli.TimezoneCommands(a, service) }}
 }

@@ -33,9 +33,9 @@ func withPageID(page []byte) []byte {
 	return postedFormTag.ReplaceAll(page, fmt.Appendf(nil, `$0<input type="hidden" name="%s" value="%s" autocomplete="off">`, pageIDField, rand.Text()))
 }
 
-// once handles the first submission of a form, and gives each repeat the same answer. A request that has no page id was
+// handleOnce handles the first submission of a form, and gives each repeat the same answer. A request that has no page id was
 // not sent by a form, and is always handled.
-func (v *Visit) once(handle func(*Visit) error) error {
+func (v *Visit) handleOnce(handle func(*Visit) error) error {
 	if err := v.readFiles(); err != nil {
 		return err
 	}

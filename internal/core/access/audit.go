@@ -2,11 +2,13 @@ package access
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
 
+	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/models"
 )
@@ -53,4 +55,20 @@ func (l Log) list(ctx context.Context, tenant Tenant, filter Filter, graphOnly b
 		paging.Equal(action, filter.Action, true), paging.Equal("actor", filter.Actor, true))
 	err := filter.NewestSerial(paging.Between(query, filter.Since, filter.Until)).Scan(ctx)
 	return entries, err
+}
+
+// Audit records that the actor did something. Call it in the transaction that does it.
+func (a Actor) Audit(ctx context.Context, tx bun.IDB, action, target string) error {
+	return a.AuditDetail(ctx, tx, action, target, "")
+}
+
+// AuditDetail is Audit with a line on what came of it.
+func (a Actor) AuditDetail(ctx context.Context, tx bun.IDB, action, target, detail string) error {
+	entry := &models.AuditEntry{
+		Tenant: a.Tenant.String(), Actor: connect.Text(a.Name), Action: action, Target: connect.Text(target), Detail: connect.Text(detail),
+	}
+	if _, err := tx.NewInsert().Model(entry).Returning("NULL").Exec(ctx); err != nil {
+		return fmt.Errorf("write the audit log: %w", err)
+	}
+	return nil
 }

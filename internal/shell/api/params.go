@@ -1,8 +1,10 @@
 package api
 
 import (
+	"context"
 	"time"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/runs"
 	"github.com/sluice/sluice/internal/platform/paging"
 )
@@ -52,4 +54,10 @@ type ByID struct {
 // ByName is the parameter of a route about one resource of a known kind.
 type ByName struct {
 	Name string `path:"name"`
+}
+
+func WithID[O any](operation func(context.Context, access.Actor, string) (O, error)) func(context.Context, access.Actor, *ByID) (O, error) {
+	return func(ctx context.Context, actor access.Actor, in *ByID) (O, error) {
+		return operation(ctx, actor, in.ID)
+	}
 }

@@ -51,27 +51,27 @@ type roles struct {
 
 func (a roleCommands) up() *cobra.Command {
 	r := &roles{serve: true, schedule: true, work: true}
-	command := a.keepRunning("up", "Run the server, a scheduler and a worker in one process", r)
+	command := a.roleCommand("up", "Run the server, a scheduler and a worker in one process", r)
 	command.Flags().BoolVar(&r.signIn, "sign-in", false, "print a link that signs in to the console as an admin, as the first start does")
 	return command
 }
 
 func (a roleCommands) server() *cobra.Command {
-	return a.keepRunning("server", "Serve the console and the API", &roles{serve: true})
+	return a.roleCommand("server", "Serve the console and the API", &roles{serve: true})
 }
 
 func (a roleCommands) worker() *cobra.Command {
-	return a.keepRunning("worker", "Run a worker; start as many as you like", &roles{work: true})
+	return a.roleCommand("worker", "Run a worker; start as many as you like", &roles{work: true})
 }
 
 func (a roleCommands) scheduler() *cobra.Command {
-	return a.keepRunning("scheduler", "Run a scheduler; any number of them fire each schedule once", &roles{schedule: true})
+	return a.roleCommand("scheduler", "Run a scheduler; any number of them fire each schedule once", &roles{schedule: true})
 }
 
-func (a roleCommands) keepRunning(name, short string, r *roles) *cobra.Command {
+func (a roleCommands) roleCommand(name, short string, r *roles) *cobra.Command {
 	command := &cobra.Command{
 		Use: name, Short: short, Args: TakesArgs(0, 0),
-		RunE: a.Connected(func(ctx context.Context, _ []string) error { return a.play(ctx, r) }),
+		RunE: a.Connected(func(ctx context.Context, _ []string) error { return a.runRoles(ctx, r) }),
 	}
 	if r.serve {
 		command.Flags().StringVar(&r.address, "listen", DefaultAddress, "serve the console, the API and the metrics at this `HOST:PORT`")
@@ -96,7 +96,7 @@ func (r *roles) addLabels(given string) error {
 	return nil
 }
 
-func (a roleCommands) play(ctx context.Context, r *roles) error {
+func (a roleCommands) runRoles(ctx context.Context, r *roles) error {
 	// At the start, a Redis that does not answer is most often a wrong URL. Later outages are waited out.
 	// A full Redis is no reason to stop, since a worker may be what empties it.
 	if err := connect.PingRedis(ctx, a.Redis); errors.Is(err, connect.ErrRedisFull) {
@@ -121,7 +121,7 @@ func (a roleCommands) play(ctx context.Context, r *roles) error {
 			handler = a.Server.All()
 		}
 		if r.serve && r.work {
-			if err := a.invite(ctx, listener.Addr(), r.signIn); err != nil {
+			if err := a.printSignInLink(ctx, listener.Addr(), r.signIn); err != nil {
 				return err
 			}
 		}
@@ -139,8 +139,8 @@ func (a roleCommands) play(ctx context.Context, r *roles) error {
 	return all.Wait()
 }
 
-// invite prints a sign-in link. It works once, so it is worth nothing in a container's log once it has been used.
-func (a roleCommands) invite(ctx context.Context, address net.Addr, always bool) error {
+// printSignInLink prints a sign-in link. It works once, so it is worth nothing in a container's log once it has been used.
+func (a roleCommands) printSignInLink(ctx context.Context, address net.Addr, always bool) error {
 	code, err := a.Tokens.Link(ctx, a.Actor, always)
 	if err != nil || code == "" {
 		return err

@@ -24,14 +24,14 @@ type Shape struct {
 	Paths []string
 }
 
-// slot is a place in a column: a box, or where an edge passes that skips the column.
-type slot struct {
+// columnSlot is a place in a column: a box, or where an edge passes that skips the column.
+type columnSlot struct {
 	shape     *Shape // nil for an edge
-	from      []*slot
+	from      []*columnSlot
 	x, y, len int
 }
 
-func (s *slot) middle() int { return s.y + s.len/2 }
+func (s *columnSlot) middle() int { return s.y + s.len/2 }
 
 // LayOut places shapes that have no cycle, and returns the size of the whole.
 func LayOut(shapes []Shape) (width, height int) {
@@ -41,7 +41,7 @@ func LayOut(shapes []Shape) (width, height int) {
 	}
 	for x, column := range columns {
 		// Near what leads to them, which keeps most edges from crossing.
-		slices.SortStableFunc(column, func(a, b *slot) int { return cmp.Compare(a.pull(), b.pull()) })
+		slices.SortStableFunc(column, func(a, b *columnSlot) int { return cmp.Compare(a.averageSourceY(), b.averageSourceY()) })
 		y := DrawingMargin + (height-2*DrawingMargin-heightOf(column))/2
 		for _, s := range column {
 			s.x, s.y = DrawingMargin+x*(BoxWidth+columnGap), y
@@ -56,9 +56,9 @@ func LayOut(shapes []Shape) (width, height int) {
 	return len(columns)*(BoxWidth+columnGap) - columnGap + 2*DrawingMargin, height
 }
 
-func arrange(shapes []Shape) (columns [][]*slot) {
+func arrange(shapes []Shape) (columns [][]*columnSlot) {
 	depths := make([]int, len(shapes))
-	reached := make([][]*slot, len(shapes)) // a shape's box, and then where its edges pass each later column
+	reached := make([][]*columnSlot, len(shapes)) // a shape's box, and then where its edges pass each later column
 	var place func(i int)
 	place = func(i int) {
 		if reached[i] != nil {
@@ -68,10 +68,10 @@ func arrange(shapes []Shape) (columns [][]*slot) {
 			place(before)
 			depths[i] = max(depths[i], depths[before]+1)
 		}
-		own := &slot{shape: &shapes[i], len: shapes[i].Height}
+		own := &columnSlot{shape: &shapes[i], len: shapes[i].Height}
 		for _, before := range shapes[i].After {
 			for at := depths[before] + len(reached[before]); at < depths[i]; at++ {
-				passing := &slot{from: reached[before][len(reached[before])-1:]}
+				passing := &columnSlot{from: reached[before][len(reached[before])-1:]}
 				reached[before], columns[at] = append(reached[before], passing), append(columns[at], passing)
 			}
 			own.from = append(own.from, reached[before][depths[i]-depths[before]-1])
@@ -79,7 +79,7 @@ func arrange(shapes []Shape) (columns [][]*slot) {
 		if depths[i] == len(columns) {
 			columns = append(columns, nil)
 		}
-		reached[i], columns[depths[i]] = []*slot{own}, append(columns[depths[i]], own)
+		reached[i], columns[depths[i]] = []*columnSlot{own}, append(columns[depths[i]], own)
 	}
 	for i := range shapes {
 		place(i)
@@ -87,7 +87,7 @@ func arrange(shapes []Shape) (columns [][]*slot) {
 	return columns
 }
 
-func heightOf(column []*slot) int {
+func heightOf(column []*columnSlot) int {
 	height := -rowGap
 	for _, s := range column {
 		height += s.len + rowGap
@@ -95,7 +95,7 @@ func heightOf(column []*slot) int {
 	return height
 }
 
-func (s *slot) pull() (y int) {
+func (s *columnSlot) averageSourceY() (y int) {
 	for _, from := range s.from {
 		y += from.middle() / len(s.from)
 	}
@@ -103,14 +103,14 @@ func (s *slot) pull() (y int) {
 }
 
 // pathTo is an edge from its box up to the right side of a slot.
-func pathTo(s *slot) string {
+func pathTo(s *columnSlot) string {
 	if s.shape != nil {
 		return fmt.Sprintf("M%d %d", s.x+BoxWidth, s.middle())
 	}
 	return pathTo(s.from[0]) + curve(s.from[0], s, 0) + fmt.Sprintf("h%d", BoxWidth)
 }
 
-func curve(from, to *slot, short int) string {
+func curve(from, to *columnSlot, short int) string {
 	return fmt.Sprintf("C%d %d %[1]d %[3]d %[4]d %[3]d", to.x-columnGap/2, from.middle(), to.middle(), to.x+short)
 }
 
@@ -120,5 +120,5 @@ type Edge struct {
 	Loose bool
 }
 
-// fitted cuts a name to the width of a box.
-func fitted(name string) string { return runewidth.Truncate(name, boxNameWidth, "…") }
+// truncateToBox cuts a name to the width of a box.
+func truncateToBox(name string) string { return runewidth.Truncate(name, boxNameWidth, "…") }

@@ -101,7 +101,7 @@ func (m mailServer) deliver(ctx context.Context, transport http.RoundTripper, le
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	client, err := m.greet(conn, config)
+	client, err := m.handshake(conn, config)
 	if connect.IsUnknownCA(err) {
 		return fmt.Errorf("%w: for a private CA, add ca=/path/ca.pem to the query of the URL", err)
 	} else if err != nil {
@@ -113,8 +113,8 @@ func (m mailServer) deliver(ctx context.Context, transport http.RoundTripper, le
 	return submit(client, letter)
 }
 
-// greet returns a client that speaks TLS wherever the server can.
-func (m mailServer) greet(conn net.Conn, config *tls.Config) (*smtp.Client, error) {
+// handshake returns a client that speaks TLS wherever the server can.
+func (m mailServer) handshake(conn net.Conn, config *tls.Config) (*smtp.Client, error) {
 	if m.implicitTLS {
 		conn = tls.Client(conn, config)
 	}

@@ -37,7 +37,7 @@ func (s *Store) checkOwnTime(ctx context.Context, tx *engine.Tx, resource *model
 
 // fireTime returns the time that a run is to stand for. A run for the present that a later one has overtaken, as can happen to
 // the member of a long flow, takes the later one's time. A run for a past time is refused instead.
-func (b bound) fireTime(ctx context.Context, tx *engine.Tx, resource *models.Resource, options RunOptions) (time.Time, error) {
+func (b boundSpec) fireTime(ctx context.Context, tx *engine.Tx, resource *models.Resource, options RunOptions) (time.Time, error) {
 	if b.reached == nil || options.DryRun {
 		return options.Fired, nil
 	}

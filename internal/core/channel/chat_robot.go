@@ -31,7 +31,7 @@ type service interface {
 	token(address *url.URL) string
 	// message escapes a text, and signs it if there is a key.
 	message(text, key string, now time.Time) message
-	judge(reply webhook.Reply) error
+	checkReply(reply webhook.Reply) error
 }
 
 // message is a request to a service.
@@ -62,7 +62,7 @@ func (r robot) send(ctx context.Context, s Sender, spec *Spec, notice models.Not
 		return worker.Permanent(err)
 	}
 	now := time.Now()
-	m := r.message(textOf(notice).within(func(text string) bool { return r.message(text, key, now).fits }), key, now)
+	m := r.message(textOf(notice).truncateToFit(func(text string) bool { return r.message(text, key, now).fits }), key, now)
 	query := to.URL.Query()
 	maps.Copy(query, m.query)
 	to.URL.RawQuery = query.Encode()
@@ -71,7 +71,7 @@ func (r robot) send(ctx context.Context, s Sender, spec *Spec, notice models.Not
 	if err != nil {
 		return err
 	}
-	return r.judge(reply)
+	return r.checkReply(reply)
 }
 
 func tokenInPath(address *url.URL) string { return path.Base(address.Path) }
@@ -92,8 +92,8 @@ func sign(key, content string) string {
 	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// judgeCode goes by the code in a reply's body, which is nil if there is none. A passing code counts under any status.
-func judgeCode(reply webhook.Reply, code *int, passing ...int) error {
+// checkCode goes by the code in a reply's body, which is nil if there is none. A passing code counts under any status.
+func checkCode(reply webhook.Reply, code *int, passing ...int) error {
 	switch {
 	case code == nil:
 		return unconfirmed(reply)

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/token"
 	"github.com/sluice/sluice/internal/platform/timing"
+	"github.com/sluice/sluice/models"
 )
 
 func (a accessCommands) token() *cobra.Command {
@@ -21,11 +23,9 @@ func (a accessCommands) token() *cobra.Command {
 			}
 			defer a.NoteListed("tokens", len(tokens), 0)
 			return a.Show(tokens, func(p *Page) {
-				rows := make([][]any, len(tokens))
-				for i, t := range tokens {
-					rows[i] = []any{t.ID, t.Kind, t.User, t.Role, t.Tenant, t.Created, t.Expires}
-				}
-				p.Table("ID KIND USER ROLE TENANT CREATED EXPIRES", rows)
+				p.Table("ID KIND USER ROLE TENANT CREATED EXPIRES", rowsOf(tokens, func(t models.Token) []any {
+					return []any{t.ID, t.Kind, t.User, t.Role, t.Tenant, t.Created, t.Expires}
+				}))
 			})
 		}),
 	}
@@ -82,10 +82,37 @@ type accessCommands struct {
 }
 
 // AccessCommands adds the commands for tokens and the audit log.
-func AccessCommands(tokens *token.Service, audit access.Log) func(*App) {
-	return func(app *App) {
-		a := accessCommands{app, tokens, audit}
-		a.Add(WatchGroup, a.audit())
-		a.Add(ProcessGroup, a.token())
+func AccessCommands(app *App, tokens *token.Service, audit access.Log) {
+	a := accessCommands{app, tokens, audit}
+	a.Add(WatchGroup, a.audit())
+	a.Add(ProcessGroup, a.token())
+}
+
+func (a accessCommands) audit() *cobra.Command {
+	var filter access.Filter
+	command := &cobra.Command{
+		Use: "audit", Short: "Show who did what, the newest first", Args: TakesArgs(0, 0),
+		RunE: a.Connected(func(ctx context.Context, _ []string) error {
+			list := a.Audit.List
+			if a.Actor.Tenant.Guest() {
+				list = a.Audit.Trail
+			}
+			read := func() ([]models.AuditEntry, error) { return list(ctx, a.Actor, filter) }
+			return showTable(a.App, "entries", &filter.Request, read, "WHEN WHO DID TO DETAIL", func(entry models.AuditEntry) []any {
+				if entry.Count > 0 {
+					entry.Detail = "tasks that day: " + humanize.Comma(entry.Count)
+				}
+				return []any{entry.Created, entry.Actor, entry.Action, entry.Target, entry.Detail}
+			})
+		}),
 	}
+	flags := command.Flags()
+	flags.StringVar(&filter.Actor, "actor", "", "only what `NAME` did")
+	flags.StringVar(&filter.Action, "action", "", "only this `ACTION`, such as resource.apply, or all of a kind, such as run")
+	flags.StringVar(&filter.Target, "target", "", "only what was done to this `TARGET`: a resource, or the id of a run, a task or a token")
+	flags.Var(a.timeFlag(&filter.Since, dayStart), "since", "only what was done since then: how long ago (90m, 7d), or a day or time in the installation's zone")
+	flags.Var(a.timeFlag(&filter.Until, dayEnd), "until", "only what was done before that time, or up to the end of that day")
+	a.TenantFlag(command, "show the trail of this tenant's knowledge graph instead")
+	a.LimitFlag(command, &filter.Limit)
+	return command
 }

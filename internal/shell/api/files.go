@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"mime"
@@ -12,6 +13,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/export"
 	"github.com/sluice/sluice/internal/platform/cells"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/sheet"
@@ -30,14 +33,14 @@ type Upload struct {
 	response *http.ResponseController
 }
 
-// attacher is the input of a route whose body is a file.
-type attacher interface {
+// uploader is the input of a route whose body is a file.
+type uploader interface {
 	ReadFile(use func(name string, content spool.File) error) error
 }
 
 // describeFile returns the OpenAPI description of the body if the input I has a file attached, and otherwise nil.
 func describeFile[I any]() *huma.RequestBody {
-	if _, attached := any(new(I)).(attacher); !attached {
+	if _, attached := any(new(I)).(uploader); !attached {
 		return nil
 	}
 	return &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
@@ -97,4 +100,37 @@ func (u *Upload) receive(into io.Writer) (name string, err error) {
 		return "", cmp.Or(err, errors.New("the form must hold one file and no more: give the rest in the query"))
 	}
 	return part.FileName(), nil
+}
+
+// FormatParam is the parameter of a route that answers with a file.
+type FormatParam struct {
+	Format sheet.Format `query:"format" default:"csv" enum:"csv,xlsx,zip"`
+}
+
+// Stream is a body that is written as it is read. huma knows it by this type.
+type Stream = func(huma.Context)
+
+// Download answers a route with the file that write exports.
+func (a *Router) Download(format sheet.Format, write func(export.Sink) error) (Stream, error) {
+	return func(ctx huma.Context) {
+		request, w := humago.Unwrap(ctx)
+		if err := export.Download(w, format, write); err != nil {
+			a.WriteError(w, request, err)
+		}
+	}, nil
+}
+
+// ExportRoutes adds the route that exports tables and the other subjects.
+func ExportRoutes(a *Router, exports *export.Service) {
+	type subject struct {
+		FormatParam
+		Subject string `query:"subject" required:"true" doc:"job, company, job_tag, company_tag or audience/NAME"`
+	}
+	table := Route{ID: "export", Pattern: "GET /export", Summary: "Get a table, or an audience's members, as a file", Role: access.Viewer}
+	Add(a, table, func(ctx context.Context, actor access.Actor, in *subject) (Stream, error) {
+		return a.Download(in.Format, func(sink export.Sink) error {
+			_, err := exports.Export(ctx, actor, sink, in.Subject)
+			return err
+		})
+	})
 }

@@ -18,10 +18,10 @@ import (
 // Together they stay under the ten seconds that Prometheus gives a scrape.
 const scrapeTimeout, pingTimeout = 5 * time.Second, time.Second
 
-// due is the tasks that could start, by queue. Anybody who may enqueue can make up a queue, so those that no worker
+// dueTasks is the tasks that could start, by queue. Anybody who may enqueue can make up a queue, so those that no worker
 // reads share a label.
 // A parked task has no due time, and counts from when it was parked.
-const due = `(
+const dueTasks = `(
 	select case when queue = 'default' or queue in (select unnest(queues) from sluice.process) then queue else '(no worker)' end as queue, tasks, oldest
 	from (
 		select queue, count(*) as tasks, min(due_datetime) as oldest from (
@@ -40,11 +40,11 @@ type Gauge struct {
 	Label, Query string
 }
 
-var ownGauges = []Gauge{
-	{"sluice_backlog_tasks", "Tasks that are due and have not started.", "queue", `select queue, sum(tasks) from ` + due + ` group by queue`},
+var coreGauges = []Gauge{
+	{"sluice_backlog_tasks", "Tasks that are due and have not started.", "queue", `select queue, sum(tasks) from ` + dueTasks + ` group by queue`},
 	{
 		"sluice_backlog_age_seconds", "How long the oldest of them has been due.", "queue",
-		`select queue, coalesce(date_part('epoch', now() - min(oldest)), 0) from ` + due + ` group by queue`,
+		`select queue, coalesce(date_part('epoch', now() - min(oldest)), 0) from ` + dueTasks + ` group by queue`,
 	},
 	{
 		"sluice_processes", "Workers and schedulers that are alive.", "role",
@@ -71,8 +71,8 @@ func lastRun(statuses string) string {
 		where delete_datetime is null`
 }
 
-// state collects the gauges at each scrape.
-type state struct {
+// gaugeCollector collects the gauges at each scrape.
+type gaugeCollector struct {
 	db      *bun.DB
 	log     *slog.Logger
 	up      *prometheus.Desc
@@ -81,9 +81,9 @@ type state struct {
 	failing atomic.Bool // so that an outage takes one line of the log
 }
 
-func newState(db *bun.DB, log *slog.Logger, gauges []Gauge) *state {
-	s := &state{db: db, log: log, up: prometheus.NewDesc("sluice_database_up", "1 if this process could read PostgreSQL for this scrape.", nil, nil)}
-	for _, g := range slices.Concat(ownGauges, gauges) {
+func newGaugeCollector(db *bun.DB, log *slog.Logger, gauges []Gauge) *gaugeCollector {
+	s := &gaugeCollector{db: db, log: log, up: prometheus.NewDesc("sluice_database_up", "1 if this process could read PostgreSQL for this scrape.", nil, nil)}
+	for _, g := range slices.Concat(coreGauges, gauges) {
 		if i := slices.IndexFunc(s.gauges, func(other Gauge) bool { return other.Name == g.Name }); i >= 0 {
 			s.gauges[i].Query = `select label, max(value) from ((` + s.gauges[i].Query + `) union all (` + g.Query + `)) merged (label, value) group by label`
 			continue
@@ -101,13 +101,13 @@ func (g Gauge) labels(value string) []string {
 	return strings.SplitN(value, "\n", strings.Count(g.Label, "\n")+1)
 }
 
-func (s *state) Describe(descs chan<- *prometheus.Desc) {
+func (s *gaugeCollector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range append(s.descs, s.up) {
 		descs <- desc
 	}
 }
 
-func (s *state) Collect(metrics chan<- prometheus.Metric) {
+func (s *gaugeCollector) Collect(metrics chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(connect.WithShare(context.Background(), connect.Monitoring), scrapeTimeout)
 	defer cancel()
 	up, err := 1.0, s.read(ctx, metrics)
@@ -120,7 +120,7 @@ func (s *state) Collect(metrics chan<- prometheus.Metric) {
 	metrics <- prometheus.MustNewConstMetric(s.up, prometheus.GaugeValue, up)
 }
 
-func (s *state) read(ctx context.Context, metrics chan<- prometheus.Metric) error {
+func (s *gaugeCollector) read(ctx context.Context, metrics chan<- prometheus.Metric) error {
 	for i, g := range s.gauges {
 		var (
 			labels []string

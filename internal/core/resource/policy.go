@@ -22,7 +22,7 @@ import (
 // DefaultMaxRejected is how many rejected rows a file may have and still merge, where no policy says.
 const DefaultMaxRejected = 1000
 
-const maxNotify = 20
+const maxNotifyChannels = 20
 
 // Runnable is what the spec of every runnable kind embeds.
 type Runnable struct {
@@ -96,7 +96,7 @@ func (r *Runnable) check(c *Checker, takes Option) {
 	}
 	for i, ref := range r.Schedule.After[:min(len(r.Schedule.After), schedule.MaxAfter)] {
 		field := fmt.Sprintf("schedule.after[%d]", i)
-		if r.Schedule.After[i] = c.links(field, ref, follows); slices.Contains(r.Schedule.After[:i], r.Schedule.After[i]) {
+		if r.Schedule.After[i] = c.links(field, ref, linkFollows); slices.Contains(r.Schedule.After[:i], r.Schedule.After[i]) {
 			c.Problem(field, "%s is named twice", ref)
 		}
 	}
@@ -112,8 +112,8 @@ func (p Policy) check(c *Checker) {
 	if p.Retry != nil && p.Retry.Max != nil && (*p.Retry.Max < 0 || *p.Retry.Max > engine.MaxRetries) {
 		c.Problem("policy.retry.max", "it must be from 0 to %d", engine.MaxRetries)
 	}
-	if len(p.Notify) > maxNotify {
-		c.Problem("policy.notify", "it may name at most %d channels", maxNotify)
+	if len(p.Notify) > maxNotifyChannels {
+		c.Problem("policy.notify", "it may name at most %d channels", maxNotifyChannels)
 		return
 	}
 	for i, n := range p.Notify {
@@ -139,8 +139,8 @@ func (n Notify) check(c *Checker, place string, earlier []Notify) {
 	}
 }
 
-// over takes from outer what it leaves out. Who is told stays each resource's own affair.
-func (p Policy) over(outer Policy) Policy {
+// withDefaults takes from outer what it leaves out. Who is told stays each resource's own affair.
+func (p Policy) withDefaults(outer Policy) Policy {
 	return Policy{
 		Timeout: cmp.Or(p.Timeout, outer.Timeout), Retry: cmp.Or(p.Retry, outer.Retry), Priority: cmp.Or(p.Priority, outer.Priority),
 		MaxRejected: cmp.Or(p.MaxRejected, outer.MaxRejected), Workers: cmp.Or(p.Workers, outer.Workers),

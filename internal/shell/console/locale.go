@@ -24,7 +24,7 @@ type Locale struct {
 // Language is the tag of the pages' language: en or zh-Hans.
 func (p *Locale) Language() string { return p.language }
 
-type languages map[string]*Locale
+type locales map[string]*Locale
 
 // Phrases returns the phrases of every section, by language. A phrase is its own key in English. A code, such as a
 // status, has an English phrase too.
@@ -42,8 +42,8 @@ func (c *Console) Phrases() map[string]map[string]string {
 	return phrases
 }
 
-func (c *Console) newLanguages() languages {
-	all := languages{}
+func (c *Console) newLocales() locales {
+	all := locales{}
 	for name, phrases := range c.Phrases() {
 		p := &Locale{language: name, phrases: phrases}
 		p.templates = sync.OnceValue(func() *template.Template {
@@ -61,16 +61,16 @@ func (c *Console) newLanguages() languages {
 	return all
 }
 
-var offered = language.NewMatcher([]language.Tag{language.English, language.SimplifiedChinese})
+var languageMatcher = language.NewMatcher([]language.Tag{language.English, language.SimplifiedChinese})
 
 // of picks the language that the user chose, and otherwise their browser's.
-func (l languages) of(r *http.Request) *Locale {
+func (l locales) of(r *http.Request) *Locale {
 	for _, chosen := range []string{r.URL.Query().Get("language"), preference(r, "language")} {
 		if l[chosen] != nil {
 			return l[chosen]
 		}
 	}
-	_, index := language.MatchStrings(offered, r.Header.Get("Accept-Language"))
+	_, index := language.MatchStrings(languageMatcher, r.Header.Get("Accept-Language"))
 	return l[[]string{english, chinese}[index]]
 }
 
