@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// Role is a rank: each may do all that the one below may.
+// Role is a rank. Each role may do all that the lower ones may.
 type Role int
 
 // The roles.
@@ -59,17 +59,17 @@ func (a Actor) RequireInTenant(role Role) error {
 	return nil
 }
 
-// Tenant is whose knowledge graph it is. All else in Sluice is the default tenant's, which "" stands for too.
+// Tenant owns a knowledge graph. Everything else in Sluice belongs to the default tenant, which "" also means.
 type Tenant string
 
-// DefaultTenant is that of the command line, and of a token that names none.
+// DefaultTenant is the tenant of the command line, and of a token that names none.
 const DefaultTenant = "default"
 
 var tenantName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`) }) // which takes milliseconds
 
 func (t Tenant) String() string { return cmp.Or(string(t), DefaultTenant) }
 
-// Guest reports whether it is one of those that have a graph and nothing else.
+// Guest reports whether it is not the default tenant, and so has only a knowledge graph.
 func (t Tenant) Guest() bool { return t.String() != DefaultTenant }
 
 // UnmarshalText takes a name in any letter case.

@@ -25,7 +25,7 @@ type Filter struct {
 	paging.Request
 }
 
-// List is for admins, since it shows what everybody in their tenant did.
+// List returns the entries of the actor's tenant. It needs the admin role, since it shows what everybody did.
 func (l Log) List(ctx context.Context, actor Actor, filter Filter) ([]models.AuditEntry, error) {
 	if err := actor.Require(Admin); err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (a Actor) Audit(ctx context.Context, tx bun.IDB, action, target string) err
 	return a.AuditDetail(ctx, tx, action, target, "")
 }
 
-// AuditDetail is Audit with a line on what came of it.
+// AuditDetail is Audit with a line of detail, such as the outcome.
 func (a Actor) AuditDetail(ctx context.Context, tx bun.IDB, action, target, detail string) error {
 	entry := &models.AuditEntry{
 		Tenant: a.Tenant.String(), Actor: connect.Text(a.Name), Action: action, Target: connect.Text(target), Detail: connect.Text(detail),

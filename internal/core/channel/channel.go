@@ -19,7 +19,7 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// KindName is that of the kind Channel.
+// KindName is the name of the kind Channel.
 const KindName = "Channel"
 
 var types = map[string]channelType{
@@ -32,7 +32,7 @@ var types = map[string]channelType{
 	"inbox":    inbox{},
 }
 
-// channelType is all that is particular to one spec.type.
+// channelType is what differs between the values of spec.type.
 type channelType interface {
 	fields() fields
 	// check is given a spec that has the required fields.
@@ -103,7 +103,7 @@ type Sender struct {
 	Transport http.RoundTripper
 }
 
-// Send makes one attempt, which ends with ctx. An error is permanent if no retry can mend it, and never a snooze.
+// Send makes one attempt, which ends with ctx. Its error is permanent if no retry can succeed, and is never a snooze.
 func (s Sender) Send(ctx context.Context, spec *Spec, notice models.Notice) error {
 	t, err := typeOf(spec)
 	if err != nil {

@@ -24,10 +24,10 @@ import (
 // robot posts to a group of a chat service, by a URL that holds its token.
 type robot struct{ service }
 
-// service is all that is particular to one chat service.
+// service is what differs between chat services.
 type service interface {
 	fields() fields
-	// token picks it out of a robot's URL.
+	// token returns the token in a robot's URL.
 	token(address *url.URL) string
 	// message escapes a text, and signs it if there is a key.
 	message(text, key string, now time.Time) message
@@ -43,13 +43,13 @@ type message struct {
 }
 
 func (r robot) check(spec *Spec, c *resource.Checker) {
-	const standIn = "00000" // digits, so that it passes for a port too
+	const dummyToken = "00000" // digits, so that it passes for a port too
 	if err := webhook.CheckURL(spec.URL); err != nil {
 		c.Problem("url", "%s", err)
 		return
 	}
-	address, err := url.Parse(spec.URL.With(standIn))
-	if !spec.URL.Whole() && (err != nil || r.token(address) != standIn) {
+	address, err := url.Parse(spec.URL.With(dummyToken))
+	if !spec.URL.Whole() && (err != nil || r.token(address) != dummyToken) {
 		c.Problem("url", "a robot's URL holds its token, and secrets are never stored: write ${secret:NAME} in place of "+
 			"the token or of the whole URL, and set SLUICE_SECRET_NAME where Sluice runs")
 	}
@@ -80,7 +80,7 @@ func tokenInQuery(address *url.URL, name string) string {
 	return strings.Join(address.Query()[name], "")
 }
 
-// encode is for bodies of strings and booleans, which cannot fail.
+// encode is for bodies of strings and booleans, whose encoding cannot fail.
 func encode[Body any](body Body) []byte {
 	encoded, _ := json.Marshal(body)
 	return encoded
@@ -92,7 +92,8 @@ func sign(key, content string) string {
 	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// checkCode goes by the code in a reply's body, which is nil if there is none. A passing code counts under any status.
+// checkCode returns the error for the code in a reply's body, which is nil if there is none. A code in passing is a temporary error,
+// whatever the HTTP status.
 func checkCode(reply webhook.Reply, code *int, passing ...int) error {
 	switch {
 	case code == nil:
@@ -105,7 +106,7 @@ func checkCode(reply webhook.Reply, code *int, passing ...int) error {
 	return reply.Err()
 }
 
-// unconfirmed is the error for a reply that does not say that the message arrived, even if its status does.
+// unconfirmed returns the error for a reply whose body does not confirm the message, even if its status is 200.
 func unconfirmed(reply webhook.Reply) error {
 	if err := reply.Err(); err != nil {
 		return err

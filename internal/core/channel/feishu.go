@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/core/webhook"
 )
 
-// Its guide says 20 KB, and not which kind.
+// feishuMaxBodyBytes is the smaller reading of the "20 KB" in Feishu's guide.
 const feishuMaxBodyBytes = 20_000
 
 // feishu is a group's custom bot, in Feishu or Lark.

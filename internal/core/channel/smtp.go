@@ -18,10 +18,10 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// A subject without spaces cannot be folded, and a line of mail may hold only 998 bytes.
+// maxSubjectChars limits the subject, since one without spaces cannot be folded, and a line of mail may hold only 998 bytes.
 const maxSubjectChars = 200
 
-// Every server must take so many. One that takes no more puts the rest off, and the mail would never go out.
+// maxRecipients is how many every server must accept. A server may defer any more, and the mail would then never go out.
 const maxRecipients = 100
 
 type mailer struct{}

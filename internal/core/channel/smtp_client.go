@@ -26,8 +26,8 @@ import (
 
 var mailPorts = map[string]string{"smtp": "587", "smtps": "465"}
 
-// mailServer is what an smtp:// or smtps:// URL names. It leads the conversation itself: go-mail's Client heeds a
-// context only while it dials, and sends to nobody if one recipient is refused.
+// mailServer is what an smtp:// or smtps:// URL names. It speaks SMTP itself, because go-mail's Client follows a context only while it
+// dials, and sends to nobody if one recipient is refused.
 type mailServer struct {
 	host, address  string
 	user, password string
@@ -36,7 +36,7 @@ type mailServer struct {
 	caFile string
 }
 
-// parseMailServer never repeats the URL.
+// parseMailServer parses an SMTP URL. Its errors never quote the URL, which may hold a password.
 func parseMailServer(address string) (mailServer, error) {
 	u, err := url.Parse(address)
 	if err != nil || mailPorts[u.Scheme] == "" || u.Hostname() == "" || len(u.Path) > 1 || u.Fragment != "" {
@@ -154,8 +154,8 @@ func (m mailServer) signIn(client *smtp.Client) error {
 	return worker.Permanent(errors.New("the server offers neither PLAIN nor LOGIN: if it needs no password, take the user out of the URL"))
 }
 
-// submit sends to the others where a recipient is refused for good, so that one stale address silences nobody. Where
-// one is only put off it sends to none, since the retry would reach the others twice.
+// submit sends the mail. If a recipient is refused permanently, the others still get it, so that one stale address silences nobody. If
+// one is refused temporarily, nobody gets it, since the retry would reach the others twice.
 func submit(client *smtp.Client, letter *mail.Msg) error {
 	from, fromErr := letter.GetSender(false)
 	recipients, toErr := letter.GetRecipients()

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// Enough for a service's reason, and not the whole of a proxy's page.
+// maxReplyChars keeps a service's reason for an error, and not the whole of a proxy's page.
 const maxReplyChars = 500
 
 type plainWebhook struct{}

@@ -54,7 +54,7 @@ func (f *Findings) usersRole(ctx context.Context, db *bun.DB, d Doctor) error {
 	return nil
 }
 
-// addConcurrently makes checks that each wait for another server.
+// addConcurrently runs count checks that each wait for another server, and adds their results in order.
 func (f *Findings) addConcurrently(ctx context.Context, d Doctor, count int, check func(ctx context.Context, i int) Check) {
 	checks := make([]Check, count)
 	var all errgroup.Group

@@ -1,5 +1,5 @@
 // Package doctor checks that the servers suit Sluice, and that there are processes for the work that is waiting.
-// It goes on past a server that is down. It changes nothing but the users' role, which it readies as any use of that does.
+// It continues if a server is down. It changes nothing, except that it sets up the users' role as any use of that role does.
 package doctor
 
 import (
@@ -24,7 +24,7 @@ const (
 	Failed  Health = "failed"
 )
 
-// Check is one thing that was looked at.
+// Check is the result of one check.
 type Check struct {
 	Name   string `json:"name"`
 	Health Health `json:"status"`
@@ -45,7 +45,7 @@ func (f *Findings) add(name string, health Health, format string, args ...any) {
 	}
 }
 
-// Doctor is what there is to check.
+// Doctor checks an installation's servers. It opens its own connections.
 type Doctor struct {
 	DatabaseURL, UserSQLURL, RedisURL string
 	Secrets                           secret.Store
@@ -74,7 +74,7 @@ func (d Doctor) Examine(ctx context.Context) Findings {
 // Examiner lists the checks of a feature's own. It runs only on a database whose schema is up to date.
 type Examiner func(ctx context.Context, db *bun.DB, connections *connection.Service) ([]func(context.Context) Check, error)
 
-// At returns a doctor of those servers.
+// At returns a copy of the doctor that checks those servers.
 func (d Doctor) At(databaseURL, redisURL string) Doctor {
 	d.DatabaseURL, d.RedisURL = databaseURL, redisURL
 	return d

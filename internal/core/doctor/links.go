@@ -45,7 +45,7 @@ func (f *Findings) resourceLinks(ctx context.Context, db *bun.DB, d Doctor) erro
 	return err
 }
 
-// link passes over a URL that does not read, since nothing is sent to one.
+// link warns if a URL's link is not verified. It skips a URL that does not parse, since nothing is sent to one.
 func (f *Findings) link(d Doctor, name, url string, describe func(string) (connect.Link, error)) {
 	if link, err := describe(url); err == nil && len(link.Unverified()) > 0 {
 		hosts := d.Secrets.Redactor()(english.WordSeries(link.Unverified(), "and"))

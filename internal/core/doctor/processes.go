@@ -13,7 +13,8 @@ import (
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
-// processes warns of a missing worker or scheduler only where there is work for one: a command needs neither.
+// processes checks the workers, schedulers and queues. A missing process is a warning only if there is work for it, since commands
+// need neither.
 func (f *Findings) processes(ctx context.Context, db *bun.DB) error {
 	var workers, schedulers, schedules int
 	err := db.NewRaw(`
@@ -51,7 +52,7 @@ func (f *Findings) processes(ctx context.Context, db *bun.DB) error {
 	return err
 }
 
-// calendars warns of each that a schedule uses, and that lacks this year or one about to begin.
+// calendars warns of each calendar that a schedule uses, and that lacks this year or a year about to begin.
 func (f *Findings) calendars(ctx context.Context, db *bun.DB) error {
 	var used []string
 	err := db.NewRaw(`select distinct lower(rule ->> 'calendar') from sluice.schedule where rule -> 'calendar' is not null order by 1`).Scan(ctx, &used)

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/migrations"
 )
 
-// The two ends of an arc, and the two ways to walk.
+// The two ends of an edge, and the two ways to walk.
 const (
 	upstream = iota
 	downstream
@@ -27,7 +27,8 @@ type node struct {
 	unread bool
 }
 
-// graphEdge is an edge. At an end that is the resource whose move it is part of, it has the number of that move, from 1.
+// graphEdge is an edge of the graph. If it is part of a resource's move, it has the number of that move, from 1, at that resource's
+// end.
 type graphEdge struct {
 	ends  [2]*node
 	moves [2]int
@@ -77,7 +78,7 @@ func (g *graph) table(p resource.Place) *node {
 	return n
 }
 
-// find takes any spelling of a table.
+// find returns the node of a name, which may be any spelling of a table.
 func (g *graph) find(name string) *node {
 	name = strings.ToLower(strings.TrimSpace(name))
 	on, table, found := strings.Cut(name, ":")
@@ -93,7 +94,7 @@ func (*graph) join(from, to *node, link Link, fromMove, toMove int) {
 	from.out, to.in = append(from.out, a), append(to.in, a)
 }
 
-// build leaves SQL out unless withSQL is set. A process takes two seconds to ready PostgreSQL's parser.
+// build derives the graph. It parses SQL only if withSQL is set, because loading PostgreSQL's parser takes two seconds.
 func (s *Service) build(ctx context.Context, actor access.Actor, withSQL bool) (*graph, error) {
 	traces, err := s.Resources.Traces(ctx, actor)
 	if err != nil {
@@ -202,7 +203,8 @@ func (s *Service) addMoves(ctx context.Context, g *graph) error {
 	return nil
 }
 
-// walk goes one way, the nearest first. What enters a resource by one of its moves leaves it by no other.
+// walk returns what is upstream or downstream of a node, the nearest first. Data that enters a resource by one move leaves it only by
+// the same move.
 func (*graph) walk(start *node, way int) (reached []Node, arcs []*graphEdge) {
 	type stop struct {
 		*node

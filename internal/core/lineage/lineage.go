@@ -37,9 +37,9 @@ type Node struct {
 	// ID is kind/name, or a table's name, after its Connection's and a colon where it has one.
 	ID   string `json:"id"`
 	Kind string `json:"kind"`
-	// Resource says that it is one that has been applied.
+	// Resource says that the node is a resource that has been applied.
 	Resource bool `json:"resource"`
-	// Distance is in edges, from the one that was asked for.
+	// Distance is the number of edges from the node that was asked for.
 	Distance int `json:"distance,omitempty"`
 }
 
@@ -76,7 +76,7 @@ type Lineage struct {
 	// Nodes has each of those once.
 	Nodes []Node `json:"nodes" nullable:"false"`
 	Edges []Edge `json:"edges" nullable:"false"`
-	// Unparsed is always all of it: any might touch this node.
+	// Unparsed lists all the SQL that could not be parsed, since any of it might use this node.
 	Unparsed []Unparsed `json:"unparsed" nullable:"false"`
 }
 
@@ -125,7 +125,7 @@ func (l *Lineage) sorted() *Lineage {
 	return l
 }
 
-// Breaks returns, for each of some resources, the others that are downstream of it and would miss it.
+// Breaks returns, for each of some resources, the downstream resources that would lose input if it were deleted.
 func (s *Service) Breaks(ctx context.Context, actor access.Actor, refs []string) ([][]string, error) {
 	g, err := s.build(ctx, actor, false)
 	if err == nil && slices.ContainsFunc(refs, g.leadsToSQL) {

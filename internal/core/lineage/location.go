@@ -49,7 +49,8 @@ func (s *Service) locations(ctx context.Context, traces []resource.Traced) (map[
 	return all, nil
 }
 
-// locationOf does without a secret that this process lacks, if the location does not depend on it, as with a password.
+// locationOf returns where a Connection leads. A secret that this process lacks is ignored if the location does not depend on it, as
+// with a password.
 func (s *Service) locationOf(spec connection.Spec) location {
 	if address, err := s.Connections.Secrets.ExpandURL(spec.URL); err == nil {
 		return locate(spec.Driver, address)
@@ -66,7 +67,7 @@ func (s *Service) locationOf(spec connection.Spec) location {
 
 var searchPathOption = regexp.MustCompile(`search_path=((?:\\.|\S)+)`)
 
-// locate gives the driver's defaults for a URL that it cannot read.
+// locate parses a driver's URL. It returns the driver's defaults for a URL that it cannot read.
 func locate(driver connection.Driver, address string) location {
 	l := location{driver: driver}
 	switch driver {

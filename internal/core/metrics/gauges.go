@@ -18,9 +18,8 @@ import (
 // Together they stay under the ten seconds that Prometheus gives a scrape.
 const scrapeTimeout, pingTimeout = 5 * time.Second, time.Second
 
-// dueTasks is the tasks that could start, by queue. Anybody who may enqueue can make up a queue, so those that no worker
-// reads share a label.
-// A parked task has no due time, and counts from when it was parked.
+// dueTasks selects the tasks that could start, by queue. Anybody who may enqueue can invent a queue, so the queues that no worker
+// reads share one label.
 const dueTasks = `(
 	select case when queue = 'default' or queue in (select unnest(queues) from sluice.process) then queue else '(no worker)' end as queue, tasks, oldest
 	from (
@@ -32,11 +31,11 @@ const dueTasks = `(
 		union all select unnest(queues || '{default}'), 0, null from sluice.process
 		union all select 'default', 0, null) queues) due`
 
-// Gauge is a series that every process reads from the database, so they all agree: take the max, not the sum.
-// Gauges of one name make one series, with the greatest of their values.
+// Gauge is a series that each scrape reads from the database. Every process reports the same value, so take the max and not the sum.
+// Gauges of one name are merged into one series, with the greatest of their values.
 type Gauge struct {
 	Name, Help string
-	// Label may be several, a line each. Query selects their values likewise, and then the number.
+	// Label has the names of the labels, one a line. Query selects their values, joined in the same way, and then the number.
 	Label, Query string
 }
 

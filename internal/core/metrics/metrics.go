@@ -17,7 +17,7 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// Metrics are those of one process.
+// Metrics is the registry of one process, with the core's series.
 type Metrics struct {
 	*prometheus.Registry
 
@@ -43,7 +43,7 @@ func New(client connect.Redis) *Metrics {
 	}
 }
 
-// Waited takes a wait for a limit.
+// Waited records a wait for a limit.
 func (m *Metrics) Waited(limit string, wait time.Duration) {
 	m.limitWaits.WithLabelValues(limit).Inc()
 	m.limitWaited.WithLabelValues(limit).Add(wait.Seconds())
@@ -57,7 +57,7 @@ func (m *Metrics) AnnounceAction(action string) {
 	m.callDuration.WithLabelValues(action)
 }
 
-// Called takes a call of an action.
+// Called records a call of an action.
 func (m *Metrics) Called(action string, took time.Duration, err error) {
 	result := "ok"
 	if _, paused := errors.AsType[*worker.SnoozeError](err); paused {

@@ -1,6 +1,7 @@
-// Package notice decides what channels are told, sends that as tasks of no run, and keeps the console's inbox.
+// Package notice decides which channels to notify, sends each notice as a task outside any run, and keeps the console's inbox.
 //
-// An occasion is an alarm: a channel hears of it when it begins, and not again until it has been over.
+// Each resource has one alarm for each channel and occasion. The channel is notified when the alarm is raised, and not
+// again until the alarm has been cleared.
 package notice
 
 import (
@@ -13,7 +14,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// RunEnded raises the alarms that a run gives cause for, and clears those that it shows to be over.
+// RunEnded raises and clears the alarms of a run's resource, according to how the run ended.
 func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 	if run.DryRun || run.ResourceVersion == 0 || run.Status == models.RunCancelled {
 		return nil
@@ -28,18 +29,17 @@ func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 	return eachChannel(found[0], tx, run.ID, func(a alarms) error { return a.updateAfterRun(ctx, run) })
 }
 
-// Raise tells a resource's channels of an occasion that has no run, unless they have been told. what ends the title.
+// Raise raises an alarm that no run caused. The resource's channels are notified unless the alarm is on already. what ends the title.
 func Raise(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion, what, detail string) error {
 	return eachChannel(r, tx, "", func(a alarms) error { return a.raise(ctx, occasion, what, detail) })
 }
 
-// Tell sends a resource's channels a notice without raising an alarm, for a state that no run ends. The caller sees to it that
-// they are told once.
+// Tell notifies a resource's channels without raising an alarm, for a state that no run ends. The caller must avoid duplicates.
 func Tell(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion, what, detail string) error {
 	return eachChannel(r, tx, "", func(a alarms) error { return a.send(ctx, occasion, what, detail) })
 }
 
-// Clear has the next such occasion told again. The end of a failure is told as a recovery.
+// Clear ends an alarm, so that the next such occasion is notified again. The end of a failure is sent as a recovery.
 func Clear(ctx context.Context, tx *engine.Tx, r *models.Resource, occasion models.Occasion) error {
 	return eachChannel(r, tx, "", func(a alarms) error { return a.clear(ctx, occasion) })
 }
@@ -92,7 +92,7 @@ func (a alarms) updateAfterRun(ctx context.Context, run *models.Run) error {
 	return a.clear(ctx, models.OnHeld)
 }
 
-// raise tells the channel, unless the alarm is on already.
+// raise notifies the channel, unless the alarm is on already.
 func (a alarms) raise(ctx context.Context, occasion models.Occasion, what, detail string) error {
 	raised, err := a.change(ctx, `insert into sluice.alarm (resource_id, channel, occasion) values (?, ?, ?) on conflict do nothing`, occasion)
 	if raised {

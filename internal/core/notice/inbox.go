@@ -38,7 +38,7 @@ func (s *Service) Unread(ctx context.Context, actor access.Actor) (n int, err er
 	return n, err
 }
 
-// Marked is what MarkRead reached.
+// Marked is the result of MarkRead.
 type Marked struct {
 	Notices int64 `json:"notices"`
 }

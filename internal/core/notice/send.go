@@ -38,7 +38,7 @@ type Service struct {
 	Runs      *runs.Service
 	Resources *resource.Store
 	Sender    channel.Sender
-	// PublicURL, if set, is where notices link to.
+	// PublicURL is the console's address, which notices link to. It may be empty.
 	PublicURL string
 }
 
@@ -47,13 +47,14 @@ func request(notice models.Notice) worker.Request {
 		worker.WithTimeout(sendTimeout), worker.WithRetry(worker.Retry{Max: sendRetries}))
 }
 
-// Send makes one attempt, on the channel as it is now: mending a channel mends the notices that wait for it.
+// Send makes one attempt to send a notice. It reads the channel's current spec, so fixing a channel fixes the notices that wait for
+// it.
 func (s *Service) Send(ctx context.Context, task worker.Task, notice models.Notice) error {
 	spec, err := resource.Load[channel.Spec](ctx, s.DB, channel.KindName, notice.Channel)
 	if err != nil {
 		return err
 	}
-	if notice.RunID != "" { // only now, since the run ended before its last task's error was written
+	if notice.RunID != "" { // read here, since the run ended before its last task's error was written
 		report, err := s.Runs.Report(ctx, access.Actor{Role: access.Viewer}, notice.RunID)
 		if err != nil && fault.KindOf(err) != fault.NotFound {
 			return err

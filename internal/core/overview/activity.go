@@ -21,7 +21,7 @@ var spans = map[Span]struct {
 	steps int
 }{"1h": {time.Minute, 60}, "24h": {30 * time.Minute, 48}, "7d": {3 * time.Hour, 56}}
 
-// ticksPerStep is how often the backlog is looked at in a step. Most bursts of work begin and end within one step.
+// ticksPerStep is how often the backlog is sampled in a step. Most bursts of work begin and end within one step.
 const ticksPerStep = 300
 
 // Step is what happened to tasks from one time to the next.
@@ -35,14 +35,14 @@ type Step struct {
 	Peak    int
 }
 
-// activityCache keeps a count for twenty times as long as it took, so that open pages cost a busy database little.
+// activityCache keeps each count for twenty times as long as its query took, so that open pages put little load on a busy database.
 type activityCache struct {
 	mu    sync.Mutex
 	steps map[Span][]Step
 	until map[Span]time.Time
 }
 
-// Activity counts from the table task, so it covers every process, with no Prometheus.
+// Activity returns the steps of a span. It counts from the table task, so it covers every process and needs no Prometheus.
 func (s *Service) Activity(ctx context.Context, actor access.Actor, span Span) ([]Step, error) {
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 const (
 	maxTroubles = 8
 	maxComing   = 5
-	// troubleRetention is how long a trouble stays in view if nothing is expected to put it right.
+	// troubleRetention is how long a trouble is shown, if no later run is expected to resolve it.
 	troubleRetention = 7 * 24 * time.Hour
 	pingTimeout      = time.Second
 	// Failing tasks are looked for among the newest of their status, so that a flood of them does not slow the page.
@@ -37,23 +37,23 @@ type Service struct {
 	cache activityCache
 }
 
-// Overview is the state of the whole.
+// Overview is the state of the whole installation.
 type Overview struct {
 	RedisUp    bool         `json:"redis_up"`
 	Workers    int          `json:"workers"`
 	Schedulers int          `json:"schedulers"`
 	Schedules  int          `json:"schedules"`
 	Queues     []runs.Queue `json:"queues"`
-	// Troubles are the runs that wait for approval, and those that failed or are partial and have not been put right.
+	// Troubles are the runs that wait for approval, and those that failed or are partial and are unresolved.
 	Troubles []*runs.Report `json:"troubles"`
 	// MoreTroubles counts those that Troubles has no room for.
 	MoreTroubles int `json:"more_troubles"`
-	// Conditions are what is wrong with pipelines, files, deliveries, schedules and graph tasks.
+	// Conditions are the problems that the features and the scheduler report.
 	Conditions []Condition `json:"conditions"`
 	// RejectedRows counts all the rejected rows of files, also those that are too old to be a condition.
 	RejectedRows int64 `json:"rejected_rows"`
-	// Failing are the tasks that no trouble accounts for: of each type, the newest that waits for a retry, and the newest
-	// that failed outside any run and has not been retried.
+	// Failing are the tasks that belong to no trouble. For each type, they are the newest task that waits for a retry, and the newest that
+	// failed outside any run and has not been retried.
 	Failing []models.Task `json:"failing"`
 	// Coming are the next firings.
 	Coming []Coming `json:"coming"`
@@ -65,7 +65,7 @@ type Coming struct {
 	At       time.Time `bun:"next_datetime" json:"at"`
 }
 
-// Overview returns the state of the whole, now.
+// Overview returns the current state of the installation.
 func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, error) {
 	queues, err := s.Runs.Queues(ctx, actor)
 	if err != nil {
@@ -100,7 +100,7 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (*Overview, 
 	return o, err
 }
 
-// coming leaves out the firings that a pause or a calendar will skip.
+// coming returns the next firings, without those that a pause or a calendar will skip.
 func coming(ctx context.Context, db bun.IDB) ([]Coming, error) {
 	var due []struct {
 		Coming
@@ -127,7 +127,7 @@ func coming(ctx context.Context, db bun.IDB) ([]Coming, error) {
 	return all[:min(len(all), maxComing)], err
 }
 
-// NeedsALook reports whether anything has gone wrong, and has not been put right.
+// NeedsALook reports whether any problem is unresolved.
 func (o *Overview) NeedsALook() bool { return len(o.Conditions)+len(o.Troubles)+len(o.Failing) > 0 }
 
 // Waiting is the number of tasks that have not started.

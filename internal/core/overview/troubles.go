@@ -17,9 +17,9 @@ type Troubles struct {
 	Conditions []ConditionQuery
 	// Held selects the ids of the runs that wait for approval.
 	Held string
-	// Watched selects, in lower case, the resources whose last failure is never forgotten, as that of a scheduled one is not.
+	// Watched selects, in lower case, the resources whose last failure is shown however old it is, as for a scheduled resource.
 	Watched string
-	// Repaired is a condition on a failed or partial run, named run: something other than a later run has put it right.
+	// Repaired is a condition on a failed or partial run, named run: something other than a later run has resolved it.
 	Repaired string
 	// Incomplete is a condition on run and on a run named later that succeeded: later has not done all the work of run.
 	Incomplete string
@@ -27,8 +27,8 @@ type Troubles struct {
 	RejectedRows string
 }
 
-// troubledRuns finds the runs that wait for approval, and each resource's newest failed or partial run that nothing has
-// put right. ?0 is the time before which a run is forgotten, and ?1 the limit.
+// troubledRuns returns the SQL that finds the runs that wait for approval, and each resource's newest failed or partial run that is
+// unresolved. ?0 is the time before which a run is ignored, and ?1 the limit.
 func troubledRuns(all []Troubles) string {
 	var watched, held, repaired, incomplete string
 	for _, t := range all {
@@ -59,7 +59,7 @@ func troubledRuns(all []Troubles) string {
 	order by held desc, create_datetime desc limit ?1`
 }
 
-// optionalSQL puts a separator before a piece of SQL, unless that is empty.
+// optionalSQL returns a separator and a piece of SQL in parentheses, or "" if the SQL is empty.
 func optionalSQL(separator, sql string) string {
 	if sql == "" {
 		return ""
@@ -88,7 +88,7 @@ const (
 	deleted = `exists (select from sluice.resource where key = lower(run.resource) and delete_datetime is not null)`
 )
 
-// troubles returns the first few, and how many more there are.
+// troubles returns the reports of the first few troubled runs, and how many more there are.
 func (s *Service) troubles(ctx context.Context, actor access.Actor) (reports []*runs.Report, more int, err error) {
 	var found []struct {
 		ID    string

@@ -1,5 +1,5 @@
-// Package prune deletes the history that is past its time. Data, provenance, versions and the audit log are no history,
-// but the audit log keeps old enqueues only as daily totals.
+// Package prune deletes the runs, tasks and other history that are older than the retention. It keeps data, provenance,
+// versions and the audit log, but replaces the audit entries of old enqueues with daily totals.
 //
 // Each statement deletes a batch in a transaction of its own, in an order that leaves nothing behind if it stops.
 package prune
@@ -29,14 +29,14 @@ type Rules struct {
 	Steps []Step
 }
 
-// Pruner deletes what has been over for longer than Retention.
+// Pruner deletes the history that ended longer ago than Retention.
 type Pruner struct {
 	DB        *bun.DB
 	Retention time.Duration
 	Features  []Rules
 }
 
-// Period is how often it is worth running: daily, at the default retention.
+// Period returns how often to prune: daily, at the default retention.
 func (p *Pruner) Period() time.Duration { return min(max(p.Retention/30, time.Second), 24*time.Hour) }
 
 // Once returns how many rows each step deleted. While another process prunes, it does nothing.

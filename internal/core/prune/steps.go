@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// expiredRun is a condition on a row of run. Of each resource the last run stays, and the last that succeeded.
-// A flow's members stay as long as it does.
+// expiredRun is a condition on a row of run. Each resource keeps its last run, and its last run that succeeded. A flow's members are
+// kept as long as the flow's run.
 const expiredRun = `
 	run.create_datetime < ?0 and run.end_datetime < ?0
 	and exists (
@@ -14,13 +14,13 @@ const expiredRun = `
 			and later.end_datetime is not null and (run.dry_run or not later.dry_run and (run.status <> 'succeeded' or later.status = 'succeeded')))
 	and not (run.trigger = 'flow' and exists (select from sluice.run flow where flow.id = run.cause_id))`
 
-// repeatWhileAny ends a step that takes what it finds first, so that it needs no cursor.
+// repeatWhileAny ends a step that needs no cursor. The step is repeated until it deletes nothing.
 const repeatWhileAny = ` select count(*), case when count(*) > 0 then '' end from gone`
 
 // steps lists the core's steps, and then those of the features.
 func (p *Pruner) steps() []Step {
 	expired := expiredRun
-	// withAttempts deletes the tasks in old, with what hangs on them.
+	// withAttempts deletes the tasks in old, with their attempts and their data.
 	withAttempts := `,
 		gone as (delete from sluice.task where id = any (array(select id from old)) returning id, data_id),
 		attempts as (delete from sluice.task_attempt where task_id = any (array(select id from gone)))`

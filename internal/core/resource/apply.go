@@ -44,7 +44,7 @@ func (s *Store) Apply(ctx context.Context, actor access.Actor, files ...File) ([
 	return s.apply(ctx, actor, "resource.apply", keepStored, files...)
 }
 
-// keepStored has a document's kind add to it what the stored resource got from elsewhere than a file.
+// keepStored calls the kind's Keep, if the resource exists already.
 func keepStored(ctx context.Context, tx bun.IDB, doc *document) error {
 	if doc.bound.keep == nil {
 		return nil
@@ -58,7 +58,7 @@ func keepStored(ctx context.Context, tx bun.IDB, doc *document) error {
 	return doc.bound.keep(ctx, tx, stored, doc.checker)
 }
 
-// Amend applies a resource as edit leaves it, with no other change in between. A new one comes with an empty spec.
+// Amend applies a resource as edit changes it, with no other change in between. For a new resource, edit is given an empty spec.
 func (s *Store) Amend(ctx context.Context, actor access.Actor, kind, name string,
 	edit func(context.Context, bun.IDB, *models.Resource) error,
 ) (changed Changed, err error) {
@@ -233,7 +233,7 @@ func save(ctx context.Context, tx *engine.Tx, actor access.Actor, action string,
 	return changed, actor.Audit(ctx, tx, action, resource.Ref())
 }
 
-// write gives a resource that differs a new version. One that was deleted comes back, with its history.
+// write inserts a resource, or gives it a new version if it differs. A deleted resource is restored, with its history.
 func write(ctx context.Context, tx *engine.Tx, resource *models.Resource) (*models.Resource, Change, error) {
 	resource.Version = 1
 	change := Updated

@@ -67,7 +67,7 @@ type reference struct {
 	link              link
 }
 
-// link is what one resource has to do with the runs of another.
+// link says whether a reference only names a resource, starts it, or follows its runs.
 type link int
 
 const (
@@ -147,7 +147,7 @@ func (c *Checker) links(field, ref string, link link) string {
 	return ref
 }
 
-// Binds says that a field may hold ${param:NAME}, whose Parameter must then exist, and ${run:date}.
+// Binds says that a field may hold ${run:date} and ${param:NAME}. Each such Parameter must exist.
 func (c *Checker) Binds(field, text string) {
 	if err := placeholder.Check(text); err != nil {
 		c.Problem(field, "%s", err)
@@ -157,7 +157,7 @@ func (c *Checker) Binds(field, text string) {
 	}
 }
 
-// problemAt gives a field that is missing the line of what should hold it.
+// problemAt reports a problem at a path from the top of the document. A missing field gets the line of its parent.
 func (c *Checker) problemAt(path, format string, args ...any) {
 	holder := path
 	for c.lines[holder] == 0 && holder != "" {

@@ -20,16 +20,16 @@ const (
 	maxDepth = 100
 )
 
-// decodeUsage is what a file's documents have used of the limits. They share it, since their aliases can reach each other.
+// decodeUsage is how much of the limits a file's documents have used. They share it, since their aliases can refer to each other.
 type decodeUsage struct {
 	nodes, bytes int
 	over         Problems
 }
 
-// OneOrMore is a list whose only item may stand in its place.
+// OneOrMore is a list of strings that may be written as a single string.
 type OneOrMore []string
 
-// MarshalJSON writes it as people do.
+// MarshalJSON writes a list of one item as a string.
 func (o OneOrMore) MarshalJSON() ([]byte, error) {
 	if len(o) == 1 {
 		return json.Marshal(o[0])

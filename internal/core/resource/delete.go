@@ -25,8 +25,8 @@ func (s *Store) Delete(ctx context.Context, actor access.Actor, refs ...string) 
 	return s.delete(ctx, actor, refs, broken)
 }
 
-// DeleteOrAsk is for a caller who lets the user think again. Unless anyway is set, it returns what is downstream of the
-// resource, if anything is, and deletes nothing.
+// DeleteOrAsk is Delete for a caller that asks for confirmation. Unless anyway is set, it deletes nothing if anything is downstream of
+// the resource, and returns what is.
 func (s *Store) DeleteOrAsk(ctx context.Context, actor access.Actor, ref string, anyway bool) (downstream, warnings []string, err error) {
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, nil, err
@@ -88,7 +88,7 @@ func (s *Store) delete(ctx context.Context, actor access.Actor, refs []string, b
 	return deleted, nil
 }
 
-// downstreamOf is by the resources' keys.
+// downstreamOf returns, by the key of each resource, what is downstream of it.
 func (s *Store) downstreamOf(ctx context.Context, actor access.Actor, refs []string) (map[string][]string, error) {
 	byKey := map[string][]string{}
 	if s.Breaks == nil {

@@ -35,8 +35,8 @@ func (s *Store) checkOwnTime(ctx context.Context, tx *engine.Tx, resource *model
 	return err
 }
 
-// fireTime returns the time that a run is to stand for. A run for the present that a later one has overtaken, as can happen to
-// the member of a long flow, takes the later one's time. A run for a past time is refused instead.
+// fireTime returns a run's logical time. If a later run has overtaken a run for the present, as can happen to a member of a long flow,
+// it takes the later run's time. A run for a past time is refused instead.
 func (b boundSpec) fireTime(ctx context.Context, tx *engine.Tx, resource *models.Resource, options RunOptions) (time.Time, error) {
 	if b.reached == nil || options.DryRun {
 		return options.Fired, nil

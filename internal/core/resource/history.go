@@ -19,7 +19,7 @@ type History struct {
 	Versions []models.ResourceVersion
 }
 
-// History returns that of the resource named kind/name.
+// History returns the resource named kind/name, and its versions.
 func (s *Store) History(ctx context.Context, actor access.Actor, ref string) (*History, error) {
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err

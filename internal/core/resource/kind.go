@@ -29,10 +29,10 @@ type Kind[S any] struct {
 	// Verify checks a spec against what it refers to, once all that is applied with it has been saved in tx. It runs
 	// again when one of those changes.
 	Verify func(ctx context.Context, tx bun.IDB, resource *models.Resource, spec *S, c *Checker) error
-	// Saved and Deleted keep other tables in step, in the same transaction.
+	// Saved and Deleted update other tables, in the same transaction.
 	Saved   func(ctx context.Context, tx *engine.Tx, resource *models.Resource, spec *S) error
 	Deleted func(ctx context.Context, tx *engine.Tx, resource *models.Resource) error
-	// Gone does, once a delete has committed, what needs another server. Its error is only a warning.
+	// Gone cleans up on another server, once a delete has committed. Its error is only a warning.
 	Gone func(ctx context.Context, resource *models.Resource) error
 	// Start gives the tasks of a run, and its lane where that is not the resource's own.
 	// A kind that has it is runnable, and its spec embeds Runnable.
@@ -42,15 +42,15 @@ type Kind[S any] struct {
 	Resume func(ctx context.Context, tx bun.IDB, resource *models.Resource, spec *S, tasks []models.Task) (Resumption, error)
 	// Reached is for a kind whose runs move a state through time. It returns the earliest fire time that a new run may have.
 	Reached func(ctx context.Context, tx bun.IDB, resource *models.Resource, spec *S) (time.Time, error)
-	// Keep adds to a spec that is being applied what the stored resource got from elsewhere than a file.
+	// Keep copies into a spec that is being applied what the stored resource did not get from a file, such as imported days.
 	Keep func(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *S, c *Checker) error
-	// Trace says what it does with data, for lineage. What it only refers to need not be there.
+	// Trace says what it does with data, for lineage. It may leave out the resources that the spec only refers to.
 	Trace func(resource *models.Resource, spec *S) Trace
 	// LookUpTrace takes the place of Trace for a kind that must ask the database.
 	LookUpTrace func(ctx context.Context, db bun.IDB, spec *S) (Trace, error)
-	// Builtin reports whether something of the kind has a name without a resource. Others may refer to it all the same.
+	// Builtin reports whether a name of this kind exists without a resource. Other resources may refer to such a name.
 	Builtin func(ctx context.Context, db bun.IDB, name string) (bool, error)
-	// Takes says which of the RunOptions mean something to it.
+	// Takes says which of the RunOptions apply to the kind.
 	Takes Option
 }
 
@@ -63,7 +63,7 @@ type AnyKind interface {
 	blank() boundSpec
 }
 
-// boundSpec is a spec together with what its kind can do with it.
+// boundSpec is a spec together with its kind's functions, bound to it.
 type boundSpec struct {
 	spec    any
 	takes   Option

@@ -53,10 +53,10 @@ type Retry struct {
 	Delay timing.Duration `json:"delay,omitempty"`
 }
 
-// Notify says what a channel is told.
+// Notify says which occasions a channel is notified of.
 type Notify struct {
 	Channel string `json:"channel"`
-	// On is left out for every occasion.
+	// On is nil for every occasion.
 	On []models.Occasion `json:"on,omitempty"`
 }
 
@@ -65,7 +65,8 @@ func (n Notify) Wants(occasion models.Occasion) bool {
 	return n.On == nil || slices.Contains(n.On, occasion)
 }
 
-// dropAlarms forgets what other channels were told. No run would clear that, and it would hide a later failure.
+// dropAlarms deletes the resource's alarms on channels that it does not notify any more. No run would clear them, and they would hide
+// a later failure.
 func dropAlarms(ctx context.Context, tx *engine.Tx, r *models.Resource, kept []Notify) error {
 	channels := make([]string, len(kept))
 	for i, n := range kept {
@@ -139,7 +140,7 @@ func (n Notify) check(c *Checker, place string, earlier []Notify) {
 	}
 }
 
-// withDefaults takes from outer what it leaves out. Who is told stays each resource's own affair.
+// withDefaults fills the fields that the policy leaves out from outer. Notify is never inherited.
 func (p Policy) withDefaults(outer Policy) Policy {
 	return Policy{
 		Timeout: cmp.Or(p.Timeout, outer.Timeout), Retry: cmp.Or(p.Retry, outer.Retry), Priority: cmp.Or(p.Priority, outer.Priority),
@@ -151,7 +152,7 @@ func (p Policy) withDefaults(outer Policy) Policy {
 // priority is the policy's, or 0.
 func (p Policy) priority() int { return *cmp.Or(p.Priority, new(0)) }
 
-// Rejectable is the policy's maxRejected, or the default.
+// Rejectable returns the policy's maxRejected, or the default.
 func (p Policy) Rejectable() int {
 	if p.MaxRejected == nil {
 		return DefaultMaxRejected
@@ -171,7 +172,7 @@ func (p Policy) Retries() worker.Retry {
 	return retry
 }
 
-// LogLevel is the least that a run's logs keep.
+// LogLevel is the lowest level that a run's logs keep.
 type LogLevel string
 
 var logLevels = map[LogLevel]slog.Level{

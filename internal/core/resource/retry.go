@@ -22,7 +22,7 @@ type startRecord struct {
 	// Digest is of the first task's type and arguments. Those hold all that the run takes from its resource and from
 	// the resources that it refers to, so the same digest means the same work.
 	Digest string `json:"digest"`
-	// Policy is the one that its tasks got.
+	// Policy is the policy that its tasks got.
 	Policy Policy `json:"policy,omitzero"`
 }
 

@@ -23,9 +23,9 @@ const (
 	Days Option = 1 << iota // From, To and Force
 	DryRun
 	Params
-	// Members marks a kind that only starts other runs. Its window is theirs, and does not hold up its own task.
+	// Members marks a kind that only starts other runs. Its window applies to those runs, and not to its own task.
 	Members
-	// Continuous marks a kind whose schedule may be that.
+	// Continuous marks a kind whose schedule may be continuous.
 	Continuous
 )
 
@@ -47,16 +47,16 @@ type RunOptions struct {
 	Trigger models.Trigger `json:"trigger"`
 	// Retry says that these are the options of an earlier run, whose resource may have changed since.
 	Retry bool `json:"-"`
-	// Fired is the time that the run stands for.
+	// Fired is the run's logical time, which for a scheduled run is its fire time.
 	Fired   time.Time `json:"fired"`
 	CauseID string    `json:"-"`
 	// ByAdmin says that an admin has started it by hand. A retry keeps it only if an admin retries too.
 	ByAdmin bool `json:"by_admin,omitempty"`
-	// Setting is that of the flow that starts it. A kind's Start is given that of the run itself.
+	// Setting is the setting of the flow that starts the run. A kind's Start is given the run's own instead.
 	Setting
 }
 
-// Setting is what a run takes from its schedule and its policy, and a flow hands down to members that have none.
+// Setting is what a run takes from its schedule and its policy. A flow's members inherit what they do not set.
 type Setting struct {
 	Zone   zone.Name    `json:"zone,omitempty"`
 	Window timing.Hours `json:"window,omitempty"`
@@ -71,7 +71,7 @@ func (r *Runnable) setting(outer Setting) Setting {
 	return own
 }
 
-// Apply sets it on a run's first tasks, whose descendants inherit it.
+// Apply sets the policy and the window on a run's first tasks, whose descendants inherit them.
 func (s Setting) Apply(request *engine.RunRequest) {
 	p := s.Policy
 	request.TaskSettings = engine.TaskSettings{Label: p.Workers, LogLevel: p.LogLevel.Value(), Window: s.Window}

@@ -32,7 +32,8 @@ func DaysOf(ctx context.Context, db bun.IDB, rule *schedule.Rule) (*schedule.Day
 	return calendar.Index(rule.Calendar), nil
 }
 
-// compareSchedule sets the document's schedule against the stored one, before that is replaced.
+// compareSchedule compares the document's schedule with the stored one, before that is replaced. It keeps a pause that an operator
+// set.
 func (d *document) compareSchedule(ctx context.Context, tx bun.IDB) error {
 	rule := d.bound.runnable().Schedule
 	if rule == nil {
@@ -57,8 +58,8 @@ func (d *document) compareSchedule(ctx context.Context, tx bun.IDB) error {
 	return nil
 }
 
-// verifySchedule returns the coming fire times. A schedule that has run its course may be applied again, so that a
-// folder of files keeps working.
+// verifySchedule returns the coming fire times. A schedule that has ended may be applied again unchanged, so that a folder of files
+// keeps working.
 func (d *document) verifySchedule(ctx context.Context, tx bun.IDB) ([]time.Time, error) {
 	rule, now := d.bound.runnable().Schedule, time.Now()
 	if rule == nil {
@@ -98,8 +99,8 @@ func (d *document) verifySchedule(ctx context.Context, tx bun.IDB) ([]time.Time,
 	return nil, nil
 }
 
-// reschedule tells the scheduler of a resource's rule. While the times stay the same so does the next, so that
-// applying a file again does not lose a firing that is overdue. Those of a pause are not made up for.
+// reschedule stores a resource's rule for the scheduler. If the times are unchanged it keeps the next fire time, so that applying a
+// file again does not lose an overdue firing. Firings that a pause skipped are not caught up.
 func reschedule(ctx context.Context, tx *engine.Tx, resource *models.Resource, rule *schedule.Rule) error {
 	if rule == nil {
 		_, err := tx.ExecContext(ctx, `delete from sluice.schedule where resource_id = ?0; delete from sluice.completion where follower_id = ?0`, resource.ID)
@@ -136,7 +137,7 @@ func (s *Store) Resume(ctx context.Context, actor access.Actor, ref string) (Cha
 	return s.setPaused(ctx, actor, ref, "schedule.resume", nil)
 }
 
-// setPaused is for operators, whoever may write the rest of the resource.
+// setPaused needs only the operator role, even for a kind that only admins may write.
 func (s *Store) setPaused(ctx context.Context, actor access.Actor, ref, action string, paused *bool) (changed Changed, err error) {
 	if err := actor.Require(access.Operator); err != nil {
 		return changed, err

@@ -48,7 +48,7 @@ func (s *Store) Schema() *Schema {
 	return root
 }
 
-// schemaOf follows decoder.decode, which takes null for any value, and any single value for a text.
+// schemaOf mirrors decoder.decode, which accepts null for any value, and any scalar for a string.
 func schemaOf(t reflect.Type, definitions map[string]*Schema) *Schema {
 	text := &Schema{Type: []string{"string", "number", "boolean", "null"}}
 	switch value := reflect.New(t).Interface().(type) {

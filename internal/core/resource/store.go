@@ -45,7 +45,7 @@ func NewStore(config Config, kinds ...AnyKind) *Store { return &Store{Config: co
 // Register adds kinds. Call it before any other use of the store.
 func (s *Store) Register(kinds ...AnyKind) { s.kinds = append(s.kinds, kinds...) }
 
-// kind takes the plural too, as in `sluice get plans`.
+// kind finds a kind by its name, in any letter case or in the plural, as in `sluice get plans`.
 func (s *Store) kind(name string) (AnyKind, error) {
 	for _, kind := range s.kinds {
 		if strings.EqualFold(name, kind.name()) || strings.EqualFold(name, kind.name()+"s") {
@@ -138,7 +138,7 @@ func (s *Store) List(ctx context.Context, actor access.Actor, filter Filter) ([]
 	return resources, nil
 }
 
-// reorderSpec puts a spec's fields back in their order, which jsonb does not keep.
+// reorderSpec puts a spec's fields back in their declared order, which jsonb does not keep.
 func (s *Store) reorderSpec(resource *models.Resource) error {
 	b, err := s.bind(resource)
 	if err == nil {
@@ -159,7 +159,7 @@ func (s *Store) key(ref string) (string, error) {
 	return keyOf(kind.name(), name), nil
 }
 
-// NameOf takes a resource of a known kind by its name alone, or as kind/name.
+// NameOf returns the name in ref, which is either a name alone or kind/name of the given kind.
 func NameOf(kind, ref string) (string, error) {
 	given, name, qualified := strings.Cut(ref, "/")
 	switch {
@@ -199,7 +199,7 @@ func Load[S any](ctx context.Context, db bun.IDB, kind, name string) (*S, error)
 	return spec, json.Unmarshal(resource.Spec, spec)
 }
 
-// Last is Load for one that may have been deleted since.
+// Last is Load for a resource that may have been deleted.
 func Last[S any](ctx context.Context, db bun.IDB, kind, name string) (*S, error) {
 	var resource models.Resource
 	if err := db.NewSelect().Model(&resource).Where("key = ?", keyOf(kind, name)).Scan(ctx); err != nil {
@@ -209,7 +209,7 @@ func Last[S any](ctx context.Context, db bun.IDB, kind, name string) (*S, error)
 	return spec, json.Unmarshal(resource.Spec, spec)
 }
 
-// change runs fn while nobody else changes resources, so that what it checks of references stays true.
+// change runs fn in a transaction under the lock on resources, so that the references that it checks stay valid.
 func (s *Store) change(ctx context.Context, fn func(context.Context, *engine.Tx) error) error {
 	err := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		if _, err := tx.ExecContext(ctx, `select pg_advisory_xact_lock(hashtext('sluice resources'))`); err != nil {

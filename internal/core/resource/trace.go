@@ -22,12 +22,12 @@ type Place struct {
 	Name       string
 }
 
-// Table is that place.
+// Table returns the place of a table on a Connection.
 func Table(connection, name string) Place {
 	return Place{TablePlace, strings.ToLower(connection), name}
 }
 
-// Named is the place that a resource is, or a repository.
+// Named returns the place of a resource or a repository.
 func Named(kind, name string) Place { return Place{Kind: strings.ToLower(kind), Name: name} }
 
 // Trace is what a resource does with data.
@@ -39,7 +39,7 @@ type Trace struct {
 // Move takes data from some places to others.
 type Move struct{ From, To []Place }
 
-// SQL is a user's, whose moves are for a parser to find.
+// SQL is a user's SQL, which lineage parses to find its moves.
 type SQL struct {
 	Connection, Text string
 	// Script says that it is read as one, and not as one statement with :names.
@@ -54,7 +54,7 @@ type Traced struct {
 	Trace
 }
 
-// Traces returns that of every live resource.
+// Traces returns every live resource with its trace.
 func (s *Store) Traces(ctx context.Context, actor access.Actor) ([]Traced, error) {
 	resources, err := s.List(ctx, actor, Filter{})
 	traces := make([]Traced, len(resources))

@@ -14,8 +14,8 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// verify checks what has been saved, and is not yet committed, against what it refers to. It checks too the other
-// resources that refer to one that changed.
+// verify checks the saved but uncommitted documents against what they refer to. It also checks the other resources that refer to a
+// changed one.
 func (s *Store) verify(ctx context.Context, tx *engine.Tx, documents []*document, applied []Changed) error {
 	// A kind may ask another server, within a time-out of its own.
 	if _, err := tx.ExecContext(ctx, `set local idle_in_transaction_session_timeout = '1min'`); err != nil {
@@ -96,7 +96,7 @@ func (s *Store) verifyDependents(ctx context.Context, tx *engine.Tx, doc *docume
 	return nil
 }
 
-// triggerGraph has, by key, the resources that a run of one leads to: those that it starts, and those that follow it.
+// triggerGraph maps a resource's key to the resources that its runs trigger: those that it starts, and those that follow it.
 type triggerGraph map[string][]string
 
 func loadTriggerGraph(ctx context.Context, tx bun.IDB) (triggerGraph, error) {
@@ -113,7 +113,7 @@ func loadTriggerGraph(ctx context.Context, tx bun.IDB) (triggerGraph, error) {
 	return c, err
 }
 
-// refuseCycle reports the first field of a document by which its runs would lead back to it.
+// refuseCycle reports the first field of a document through which its runs would trigger themselves.
 func (c triggerGraph) refuseCycle(doc *document) {
 	for _, ref := range doc.checker.references {
 		from, to := doc.key(), ref.key()
@@ -130,7 +130,7 @@ func (c triggerGraph) refuseCycle(doc *document) {
 	}
 }
 
-// Path returns a shortest way along the edges, with both its ends, or nil if there is none.
+// Path returns a shortest path along the edges, including both ends, or nil if there is none.
 func Path(edges map[string][]string, from, to string) []string {
 	reachedBy := map[string]string{from: ""}
 	for queue := []string{from}; len(queue) > 0; queue = queue[1:] {

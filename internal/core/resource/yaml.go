@@ -21,7 +21,8 @@ const byteOrderMark = "\ufeff"
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// asYAML returns a file as the YAML library can read it, line for line. What is malformed is left for it to refuse.
+// asYAML converts a file to what the YAML library can read, and keeps its line numbers. Malformed input is left for the library to
+// refuse.
 func asYAML(content []byte) []byte {
 	content = bytes.TrimPrefix(fromUTF16(content), []byte(byteOrderMark))
 	content = bytes.ReplaceAll(content, []byte("\n"+byteOrderMark), []byte("\n")) // of files that were joined
@@ -114,7 +115,8 @@ func YAML(r *models.Resource) (string, error) {
 	return document.String(), err
 }
 
-// plainLines is text that is the same as a block, as most SQL is. Other spaces and line breaks could be lost there.
+// plainLines matches text that a YAML literal block keeps exactly, as it does most SQL. Other spaces and line breaks could be lost
+// there.
 var plainLines = regexp.MustCompile(`^[^\s\pC\pZ](?:[^\pC\p{Zl}\p{Zp}]|\n|\t)*$`)
 
 // dropStyle leaves quotes only on text that has several lines, and needs them.

@@ -12,10 +12,10 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// enqueueRef is what stands for the resource in the run of a single task.
+// enqueueRef returns what the run of a single enqueued task has in place of a resource.
 func enqueueRef(taskType string) string { return "enqueue/" + taskType }
 
-// CheckType refuses a type that users may not enqueue. The arguments of a built-in one name servers and secrets.
+// CheckType refuses a type that users may not enqueue. That includes the built-in types, whose arguments name servers and secrets.
 func (s *Service) CheckType(taskType string) error {
 	if s.Engine.Builtin(taskType) {
 		return fault.Invalid.New("%s is one of Sluice's own task types: start it with sync, import or run", taskType)
@@ -28,8 +28,8 @@ func (s *Service) Enqueue(ctx context.Context, actor access.Actor, request worke
 	return s.EnqueueOnce(ctx, actor, request, submission.Key{})
 }
 
-// EnqueueOnce is Enqueue for a request that may be a repeat, which gets the task of the first. It reads the task in the
-// transaction that makes it, so nothing can fail once that has committed.
+// EnqueueOnce is Enqueue with an idempotency key: a repeat returns the first request's task. It reads the task in the transaction that
+// creates it, so that nothing can fail after the commit.
 func (s *Service) EnqueueOnce(ctx context.Context, actor access.Actor, request worker.Request, key submission.Key) (detail *Detail, err error) {
 	if err := s.CheckType(request.Type); err != nil {
 		return nil, err

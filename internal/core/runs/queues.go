@@ -9,8 +9,8 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// Queue is where the tasks of some types wait: those of all built-in types, or of one type of a user's. Tasks for
-// labelled workers have queues of their own, such as default+gpu.
+// Queue is where tasks wait. The built-in types share one queue, and each of a user's types has its own. Tasks for labelled workers
+// have separate queues, such as default+gpu.
 type Queue struct {
 	Name    string `bun:"name" json:"name"`
 	Paused  bool   `bun:"paused" json:"paused"`

@@ -27,8 +27,8 @@ type Report struct {
 // Undecided is the Decision of a run that still waits for approval.
 const Undecided = "held"
 
-// Section is a pointer to a struct that a feature adds to the reports of its runs. To be shown it implements
-// cli.RunSection, and to be told on a channel notice.RunSection.
+// Section is a pointer to a struct that a feature adds to the reports of its runs. It implements cli.RunSection to be printed, and
+// notice.RunSection to be part of a notice.
 type Section any
 
 // Reporter adds a feature's section to reports.
@@ -82,8 +82,8 @@ type Problem struct {
 	Error   string        `bun:"error_reason" json:"error"`
 }
 
-// Started returns the report of a run that the actor has just started. It cannot fail, since its caller would then start the
-// run again: a report that cannot be read has only the run.
+// Started returns the report of a run that the actor has just started. It never fails, since the caller would then start the run
+// again. If the report cannot be read, it has only the run.
 func (s *Service) Started(ctx context.Context, actor access.Actor, run *models.Run) *Report {
 	report, err := s.Report(ctx, actor, run.ID)
 	if err != nil {

@@ -19,7 +19,7 @@ type RunFilter struct {
 	Status models.RunStatus
 }
 
-// List lists runs.
+// List returns runs, the newest first.
 func (s *Service) List(ctx context.Context, actor access.Actor, filter RunFilter) ([]models.Run, error) {
 	if err := actor.Require(access.Viewer); err != nil {
 		return nil, err
@@ -40,12 +40,12 @@ type LogEntry struct {
 
 	Type    string `bun:"type,scanonly" json:"type"`
 	Summary string `bun:"summary,scanonly" json:"summary,omitempty"`
-	// TaskCreated and Place are its key in the log.
+	// TaskCreated and Place are its sort key.
 	TaskCreated time.Time `bun:"create_datetime,scanonly" json:"-"`
 	Place       string    `bun:"place,scanonly" json:"-"`
 }
 
-// Cursor is where the log goes on from after this entry.
+// Cursor returns where the log continues after this entry.
 func (e LogEntry) Cursor() string { return models.Task{Created: e.TaskCreated, ID: e.Place}.Cursor() }
 
 // Logs returns the attempts of a run, with what each logged: task by task, the oldest first.
@@ -68,10 +68,10 @@ func (s *Service) Logs(ctx context.Context, actor access.Actor, runID string, pa
 	return entries, err
 }
 
-// Cancelled is what a cancel reached.
+// Cancelled is the result of cancelling a run or a task.
 type Cancelled struct {
 	ID string `json:"id"`
-	// Tasks counts those that had not ended. One that is running ends when its handler returns.
+	// Tasks counts the tasks that had not ended. A running task ends when its handler returns.
 	Tasks int `json:"tasks"`
 }
 

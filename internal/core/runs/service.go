@@ -1,4 +1,6 @@
-// Package runs has the operations on runs, tasks and queues: looking at them, and cancelling, retrying and pausing.
+// Package runs has the operations on runs, tasks and queues: listing, reporting, enqueueing, cancelling, retrying and pausing.
+//
+// It keeps no state of its own. Each change checks the actor's role, and commits together with its audit entry.
 package runs
 
 import (

@@ -60,8 +60,8 @@ const ownTasks = `
 			union all select id, type, retried_as from sluice.task where parent_id = own.id and own.type = ?1) later)
 	select id from own`
 
-// resume starts a changed Task anew, unless it has committed a checkpoint, which belongs to its old arguments. The tasks
-// that its handler spawned have arguments of their own, so those are copied.
+// resume is the Resume of the kind Task. A changed Task starts anew, unless it has committed a checkpoint, which belongs to its old
+// arguments. The tasks that its handler spawned have their own arguments, so those are copied.
 func resume(ctx context.Context, tx bun.IDB, r *models.Resource, _ *Spec, tasks []models.Task) (resource.Resumption, error) {
 	var own []string
 	if err := tx.NewRaw(ownTasks, tasks[0].RunID, handlers.ParameterRead).Scan(ctx, &own); err != nil {

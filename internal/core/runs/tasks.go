@@ -83,8 +83,8 @@ func (s *Service) CancelTask(ctx context.Context, actor access.Actor, id string)
 	return cancelled, err
 }
 
-// RetryTask has a task tried again now, and returns the task that will be: itself if it is waiting for a retry, and
-// if it failed or was cancelled, its retry in a run of its own.
+// RetryTask retries a task now, and returns the task that will run. That is the same task if it was waiting for a retry. If it failed
+// or was cancelled, it is a copy in a new run.
 func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) (detail *Detail, err error) {
 	err = s.inOperatorTx(ctx, actor, func(ctx context.Context, tx *engine.Tx) error {
 		task, err := findTask(ctx, tx, id)
@@ -105,7 +105,8 @@ func (s *Service) RetryTask(ctx context.Context, actor access.Actor, id string) 
 	return detail, nil
 }
 
-// retryTask cancels a waiting task whose resource has changed, since its next attempt would do the old work.
+// retryTask returns the id of the task that will run. It cancels a waiting task whose resource has changed, since the next attempt
+// would do the old work.
 func (s *Service) retryTask(ctx context.Context, tx *engine.Tx, actor access.Actor, task *models.Task) (id string, err error) {
 	run, outdated := &models.Run{Resource: enqueueRef(task.Type)}, false
 	if task.RunID != "" {

@@ -22,8 +22,7 @@ const (
 	sessionLifetime = 30 * 24 * time.Hour
 )
 
-// Link issues the secret of a link that signs the actor in, once. Unless always is set, it does so only if there has
-// never been one, and otherwise returns "".
+// Link issues the secret of a link that signs the actor in once. Unless always is set, it returns "" if a link has ever been issued.
 func (s *Service) Link(ctx context.Context, actor access.Actor, always bool) (string, error) {
 	before, err := s.DB.NewSelect().Model((*models.Token)(nil)).Where("kind = ?", models.Link).Exists(ctx)
 	if err != nil || before && !always {
@@ -36,7 +35,7 @@ func (s *Service) Link(ctx context.Context, actor access.Actor, always bool) (st
 	return issued.Secret, nil
 }
 
-// SignIn opens a session with a bearer token, which it does not outlast, or with a link, which it uses up.
+// SignIn opens a session with a bearer token or a link. The session expires no later than the token, and a link is used up.
 func (s *Service) SignIn(ctx context.Context, kind models.TokenKind, secret string) (session *Issued, err error) {
 	err = s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		parent := &models.Token{}

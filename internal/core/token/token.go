@@ -1,4 +1,4 @@
-// Package token issues and checks what lets somebody in over HTTP.
+// Package token issues and checks the bearer tokens, sign-in links and sessions that authenticate HTTP requests.
 //
 // A token is 130 random bits, shown once and stored as a hash. Each request looks it up, so that a revocation holds on
 // every server at once.
@@ -29,7 +29,7 @@ const (
 	maxUserLength = 64
 )
 
-// ErrUnknown is the error of a token that does not let its bearer in. It does not say why.
+// ErrUnknown is the error of a token that is missing, wrong, expired or revoked. It does not say which.
 var ErrUnknown = fault.Unauthenticated.New("the token is missing, wrong, expired or revoked: `sluice token create` makes one")
 
 const isValidSQL = `revoke_datetime is null and (expire_datetime is null or expire_datetime > now())`
@@ -42,7 +42,7 @@ type Request struct {
 	User   string
 	Role   access.Role
 	Tenant access.Tenant
-	// Lasts is left out for one that never expires.
+	// Lasts is 0 for a token that never expires.
 	Lasts time.Duration
 }
 

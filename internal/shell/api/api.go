@@ -98,17 +98,18 @@ func Handler(c Config, features ...func(*Router)) http.Handler {
 	})
 }
 
-// Route describes one.
+// Route describes a route for the router and the OpenAPI document.
 type Route struct {
 	ID, Pattern, Summary string
-	// Role is the least that may call it. The operation checks that again; here it spares reading a body in vain.
+	// Role is the least that may call it. The operation checks the role again; this check avoids reading a body for nothing.
 	Role         access.Role
 	Status       int
 	MaxBodyBytes int64
-	// ForTenants marks one whose operation keeps to the actor's tenant.
+	// ForTenants opens it to guest tenants. Its operation must keep to the actor's tenant.
 	ForTenants bool
 }
 
+// TenantRoute returns a route that is open to guest tenants.
 func TenantRoute(id, pattern, summary string, role access.Role) Route {
 	return Route{ID: id, Pattern: pattern, Summary: summary, Role: role, ForTenants: true}
 }
@@ -173,13 +174,13 @@ func (r Route) checkRequest(ctx huma.Context, next func(huma.Context)) {
 	}
 }
 
-// hasContent lets pass what clients send in place of no body.
+// hasContent reports whether a body is more than the {} or null that clients send in place of none.
 func hasContent(body io.Reader) bool {
 	head, _ := io.ReadAll(io.LimitReader(body, 64)) // one that breaks off is judged by what came
 	return !slices.Contains([]string{"", "{}", "null"}, strings.Join(strings.Fields(string(head)), ""))
 }
 
-// BaseURL is where a request has reached the server.
+// BaseURL returns the scheme and host at which a request reached the server.
 func BaseURL(request *http.Request) string {
 	if request.Header.Get("X-Forwarded-Proto") == "https" {
 		return "https://" + request.Host

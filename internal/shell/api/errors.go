@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// writeNoRoute answers in place of the mux, whose own answer is plain text.
+// writeNoRoute answers with a 404 or a 405 as problem details. The mux would answer in plain text.
 func writeNoRoute(w http.ResponseWriter, r *http.Request, mux *http.ServeMux) {
 	status := http.StatusNotFound
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {

@@ -21,7 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/spool"
 )
 
-// Upload is a file that is sent as the body, or as the only part of a form.
+// Upload is the input of a route that takes a file, either as the body or as the only part of a form.
 type Upload struct {
 	Name        string `query:"name" doc:"Left out, the file's name in the form, or else upload."`
 	Encoding    string `query:"encoding" doc:"That of a .csv that is not UTF-8 or UTF-16, such as gbk."`
@@ -33,7 +33,7 @@ type Upload struct {
 	response *http.ResponseController
 }
 
-// uploader is the input of a route whose body is a file.
+// uploader is implemented by every input that embeds Upload.
 type uploader interface {
 	ReadFile(use func(name string, content spool.File) error) error
 }
@@ -55,6 +55,7 @@ func (u *Upload) Resolve(ctx huma.Context) []error {
 	return nil
 }
 
+// ReadOptions returns what the query says about how to read the file.
 func (u *Upload) ReadOptions() cells.ReadOptions {
 	return cells.ReadOptions{Encoding: sheet.Encoding(u.Encoding), Sheet: u.Sheet, Dates: cells.DateOrder(u.Dates)}
 }
@@ -80,8 +81,8 @@ func (u *Upload) ReadFile(use func(name string, content spool.File) error) error
 	return use(cmp.Or(u.Name, name, "upload"), &content)
 }
 
-// receive copies the file out of the body, and returns the name that a form gives it. A form must be taken apart: a zip
-// is read from its end, so it would open with the form still round it, under another hash.
+// receive copies the file out of the body, and returns the name that a form gives it. A form must be parsed: a zip is read from its
+// end, so it would open with the form still around it, but under another hash.
 func (u *Upload) receive(into io.Writer) (name string, err error) {
 	mediaType, parameters, _ := mime.ParseMediaType(u.ContentType) // whatever else it is called, it is the file
 	if mediaType != "multipart/form-data" {
@@ -107,7 +108,7 @@ type FormatParam struct {
 	Format sheet.Format `query:"format" default:"csv" enum:"csv,xlsx,zip"`
 }
 
-// Stream is a body that is written as it is read. huma knows it by this type.
+// Stream is a body that is written as it is read. huma recognises it by this type.
 type Stream = func(huma.Context)
 
 // Download answers a route with the file that write exports.

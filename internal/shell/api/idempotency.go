@@ -96,7 +96,7 @@ func writeAnswer(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body) // the caller may have gone
 }
 
-// bufferedResponse keeps a status and a body back, so that they can be stored before they are sent.
+// bufferedResponse buffers a status and a body, so that they can be stored before they are sent.
 type bufferedResponse struct {
 	http.ResponseWriter
 	status int

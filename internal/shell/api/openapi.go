@@ -23,8 +23,8 @@ func NameSchema[T any](a *Router, name string) {
 	a.schemaNames[t.PkgPath()+"."+t.Name()] = name
 }
 
-// of returns the name of a type's schema. One that was not chosen begins with the type's package, since a word such as Member
-// means something else in each.
+// of returns the name of a type's schema. A name that was not chosen begins with the type's package, since a word such as Member means
+// something else in each package.
 func (chosen schemaNames) of(t reflect.Type, hint string) string {
 	if !strings.Contains(t.String(), ".") || strings.Contains(t.String(), "struct {") {
 		return huma.DefaultSchemaNamer(t, hint)
@@ -53,7 +53,7 @@ func (chosen schemaNames) of(t reflect.Type, hint string) string {
 	})
 }
 
-// fixSchemas fixes what huma reads wrongly from Go's types.
+// fixSchemas corrects what huma derives wrongly from Go's types.
 func fixSchemas(registry huma.Registry, reportSections []reflect.Type) {
 	// A run's report writes the fields of its section beside its own.
 	schemas := registry.Map()
@@ -62,7 +62,7 @@ func fixSchemas(registry huma.Registry, reportSections []reflect.Type) {
 		maps.Copy(report.Properties, huma.SchemaFromType(registry, section).Properties)
 	}
 
-	// It lets every list be null. One that is always there is [] when it is empty.
+	// huma lets every list be null, but a required list is [] when it is empty.
 	for _, schema := range schemas {
 		for name, property := range schema.Properties {
 			if property.Type == huma.TypeArray && slices.Contains(schema.Required, name) {

@@ -15,6 +15,7 @@ type Paged struct {
 	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
 }
 
+// Request returns the page that was asked for.
 func (p Paged) Request() paging.Request { return paging.Request{After: p.After, Limit: p.Limit} }
 
 // Page is a part of a list.
@@ -23,15 +24,17 @@ type Page[T any] struct {
 	Next  string `json:"next,omitempty" doc:"Give this as after for the next page. The last has none."`
 }
 
+// PageOf returns an operation's items as a page, with the cursor of the next.
 func PageOf[T paging.Cursored](p Paged, items []T, err error) (Page[T], error) {
 	return Page[T]{items, paging.Next(p.Request(), items)}, err
 }
 
-// List is one that comes whole.
+// List is a list that is not paged.
 type List[T any] struct {
 	Items []T `json:"items"`
 }
 
+// ListOf returns an operation's items as a List.
 func ListOf[T any](items []T, err error) (List[T], error) { return List[T]{items}, err }
 
 // Filtered is the parameters that the lists of runs and of tasks share.
@@ -56,6 +59,7 @@ type ByName struct {
 	Name string `path:"name"`
 }
 
+// WithID adapts an operation that takes an id to a route whose input is ByID.
 func WithID[O any](operation func(context.Context, access.Actor, string) (O, error)) func(context.Context, access.Actor, *ByID) (O, error) {
 	return func(ctx context.Context, actor access.Actor, in *ByID) (O, error) {
 		return operation(ctx, actor, in.ID)

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// Room for the largest arguments, and the rest of the request.
+// maxTaskBytes leaves room for the largest arguments and the rest of the request.
 const maxTaskBytes = 17 << 20
 
 // TaskRequest asks for one of a user's own tasks.

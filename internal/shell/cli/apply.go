@@ -67,7 +67,7 @@ func (a *App) readResources(paths []string) ([]resource.File, error) {
 	return files, nil
 }
 
-// resourceFiles lists the files in a folder and below it. Any other path stands for itself.
+// resourceFiles lists the resource files in a folder and below it. A path that is not a folder is returned as it is.
 func resourceFiles(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, nil //nolint:nilerr // reading it reports that

@@ -51,7 +51,7 @@ type App struct {
 	Actor access.Actor
 	// JSON and Detach are the flags --json and --detach.
 	JSON, Detach bool
-	// Shown says that a result has been printed.
+	// Shown says that a result has been printed, so that --json must not print an error as a second value.
 	Shown bool
 
 	groups      map[Group][]*cobra.Command
@@ -61,7 +61,7 @@ type App struct {
 
 	awaiter     *engine.Awaiter              // once the command has waited for a run
 	location    *time.Location               // of the times that it shows and reads, once it is connected
-	timeParsers []func(*time.Location) error // finish reading the flags that hold times
+	timeParsers []func(*time.Location) error // parse the flags that hold times, once the zone is known
 	started     bool                         // the command line was understood, so an error is no longer one of usage
 }
 
@@ -86,7 +86,7 @@ func (a *App) Run(ctx context.Context, args []string) int {
 	return a.exit(ctx, command, args, err)
 }
 
-// Standalone makes the body of a command that needs no setting, and so works where one is wrong.
+// Standalone returns the RunE of a command that needs no setting, and so works even if a setting is wrong.
 func (a *App) Standalone(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		a.started = true
@@ -94,7 +94,7 @@ func (a *App) Standalone(body func(ctx context.Context, args []string) error) fu
 	}
 }
 
-// local makes the body of a command that connects to nothing by itself.
+// local returns the RunE of a command that needs valid settings, and opens its own connections if it needs any.
 func (a *App) local(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return a.Standalone(func(ctx context.Context, args []string) (err error) {
 		if a.SettingsErr != nil {
@@ -105,13 +105,13 @@ func (a *App) local(body func(ctx context.Context, args []string) error) func(*c
 		a.Settings.Abort = abort
 		err = body(abortable, args)
 		if cause := context.Cause(abortable); cause != nil && !errors.Is(cause, context.Cause(ctx)) {
-			return cause // the body has taken it for an interruption
+			return cause // the body saw only a cancelled context
 		}
 		return err
 	})
 }
 
-// Connected makes the body of a command that calls the services.
+// Connected returns the RunE of a command that calls services. It connects before body, and disconnects afterwards.
 func (a *App) Connected(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return a.local(func(ctx context.Context, args []string) (err error) {
 		disconnect, err := a.Connect(ctx, a.Settings.Abort)
@@ -131,19 +131,21 @@ func (a *App) Connected(body func(ctx context.Context, args []string) error) fun
 	})
 }
 
-// ExitError ends a command whose result has said all that there is to say.
+// ExitError ends a command with an exit status and no message, because its result has explained the outcome.
 type ExitError int
 
+// The exit statuses. ErrNeedsLook is for work that is done but partial or held.
 const (
 	ErrFailed    ExitError = 1
 	errUsage     ExitError = 2
 	ErrNeedsLook ExitError = 3
 )
 
+// Error implements error.
 func (s ExitError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-// stdoutClosed reports whether the reader of standard output has seen enough, as head does. A broken connection to a server
-// is EPIPE too, but that is a failure.
+// stdoutClosed reports whether the reader of standard output has closed it, as head does. A broken connection to a server is EPIPE
+// too, but that is a failure.
 func stdoutClosed(err error) bool {
 	write, ok := errors.AsType[*fs.PathError](err)
 	return ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE)

@@ -17,10 +17,10 @@ import (
 	"github.com/sluice/sluice/internal/platform/ownserver"
 )
 
-// The shell waits for its answer.
+// completionTimeout bounds a completion's query, since the shell waits for it.
 const completionTimeout = 3 * time.Second
 
-// completion stands in for cobra's own, which answers a mistyped shell with help and status 0.
+// completion replaces cobra's own command, which answers a mistyped shell with help and status 0.
 func (a *App) completion() *cobra.Command {
 	command := &cobra.Command{
 		Use: "completion bash|zsh|fish|powershell", Short: "Print the script that completes commands, flags, names and ids in a shell", Args: TakesArgs(1, 1),
@@ -47,19 +47,19 @@ func (a *App) completion() *cobra.Command {
 // Completion is what the shell offers for a placeholder in a command's usage, such as TABLE.
 type Completion struct {
 	Placeholder string
-	// Commands, if set, names the only commands that it holds for.
+	// Commands restricts it to the commands of these names, if set.
 	Commands []string
 	// Words are offered as they are. Query selects more, each with its description.
 	Words []string
 	Query string
 }
 
-// Complete adds completions, which come before the frame's own.
+// Complete adds completions. A feature's query replaces the frame's for the same placeholder.
 func (a *App) Complete(completions ...Completion) {
 	a.completions = append(a.completions, completions...)
 }
 
-// complete has every argument and flag of a tree completed by the placeholder that its help shows.
+// complete sets up completion for every argument and flag of a tree of commands, by the placeholder that its help shows.
 func (a *App) complete(command *cobra.Command) {
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
 		offer := func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -91,7 +91,7 @@ func (a *App) complete(command *cobra.Command) {
 	}
 }
 
-// completeWords takes a placeholder such as KIND|KIND/NAME. A word in lower case stands for itself.
+// completeWords returns the completions of a placeholder such as KIND|KIND/NAME. A word in lower case is offered as it is.
 func (a *App) completeWords(command *cobra.Command, placeholder, typed string) (words []string, _ cobra.ShellCompDirective) {
 	for choice := range strings.SplitSeq(placeholder, "|") {
 		query := completionQuery(command.Name(), choice, a.Resources)
@@ -118,7 +118,7 @@ func (a *App) completeWords(command *cobra.Command, placeholder, typed string) (
 	return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }
 
-// completionQuery returns the query for what a placeholder of a command may stand for, or "". It gives each word and its description.
+// completionQuery returns the SQL that selects a placeholder's completions and their descriptions, or "" if it has none.
 func completionQuery(command, placeholder string, kinds *resource.Store) string {
 	const newest, resources = ` order by create_datetime desc limit 30`, `select key, description from sluice.resource where `
 	among := func(wanted func(kind string) bool) string {
@@ -146,7 +146,7 @@ func completionQuery(command, placeholder string, kinds *resource.Store) string 
 	return `select lower(name), description from sluice.resource where ` + among(isNamed)
 }
 
-// lookUp does not open the services, since a key that is pressed must neither migrate a database nor make one.
+// lookUp runs a completion's query. It does not call Connect, since pressing Tab must neither create a database nor migrate one.
 func (a *App) lookUp(ctx context.Context, query string) (words []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()

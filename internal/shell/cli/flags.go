@@ -13,10 +13,10 @@ import (
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
-// A table shows this many of the newest rows. With --json a script gets all of them.
+// defaultTableRows is how many rows a table shows without --limit. With --json the default is all rows.
 const defaultTableRows = 50
 
-// Flag is a flag that is checked as it is read.
+// Flag is a pflag.Value that is checked as it is parsed.
 type Flag struct {
 	Placeholder string
 	Parse       func(string) error
@@ -27,11 +27,12 @@ func (p Flag) String() string         { return "" }
 func (p Flag) Type() string           { return p.Placeholder }
 func (p Flag) Set(value string) error { return p.Parse(value) }
 
+// TextFlag returns a flag that is parsed by into.
 func TextFlag(placeholder string, into encoding.TextUnmarshaler) Flag {
 	return Flag{Placeholder: placeholder, Parse: func(value string) error { return into.UnmarshalText([]byte(value)) }}
 }
 
-// ChoiceFlag takes one of the choices, in any letter case.
+// ChoiceFlag returns a flag that takes one of the choices, in any letter case.
 func ChoiceFlag[T ~string](placeholder string, into *T, choices []T) Flag {
 	return Flag{Placeholder: placeholder, Parse: func(value string) error {
 		for _, choice := range choices {
@@ -44,6 +45,7 @@ func ChoiceFlag[T ~string](placeholder string, into *T, choices []T) Flag {
 	}, Words: Strings(choices)}
 }
 
+// Strings converts words to plain strings.
 func Strings[T ~string](words []T) []string {
 	all := make([]string, len(words))
 	for i, word := range words {
@@ -52,9 +54,10 @@ func Strings[T ~string](words []T) []string {
 	return all
 }
 
+// JoinWords joins words with commas.
 func JoinWords[T ~string](words []T) string { return strings.Join(Strings(words), ", ") }
 
-// SheetFlags are those of readFlags that apply to a table without numbers.
+// SheetFlags adds the flags that say how to read a sheet's text and dates.
 func SheetFlags(command *cobra.Command, options *cells.ReadOptions) {
 	flags := command.Flags()
 	flags.Var(TextFlag("NAME", &options.Encoding), "encoding", "the encoding of a .csv that is not UTF-8 or UTF-16, such as gbk")
@@ -63,7 +66,7 @@ func SheetFlags(command *cobra.Command, options *cells.ReadOptions) {
 		"the order of dates such as 03/04/2025, dmy or mdy, in columns whose values do not show it")
 }
 
-// DayFlags begin their help with scope.
+// DayFlags adds --from, --to and --force. The help of each begins with scope.
 func DayFlags(command *cobra.Command, scope string, from, to *timing.Date, force *bool) {
 	flags := command.Flags()
 	flags.Var(TextFlag("DATE", from), "from", scope+"the first day's folder to read, such as 2025-03-01")
@@ -71,7 +74,7 @@ func DayFlags(command *cobra.Command, scope string, from, to *timing.Date, force
 	flags.BoolVar(force, "force", false, scope+"read files again although they have not changed, or were retracted")
 }
 
-// ParamFlag takes a value whole, with any commas and quotes.
+// ParamFlag adds --param. Each value is taken whole, with any commas and quotes.
 func ParamFlag(command *cobra.Command, into *map[string]string) {
 	*into = map[string]string{}
 	command.Flags().Var(Flag{Placeholder: "NAME=VALUE", Parse: func(given string) error {
@@ -92,6 +95,7 @@ func (a *App) filterFlags(command *cobra.Command, filter *runs.Filter) {
 	a.LimitFlag(command, &filter.Limit)
 }
 
+// LimitFlag adds --limit, and sets the command's PreRunE to apply its default.
 func (a *App) LimitFlag(command *cobra.Command, limit *int) {
 	flags := command.Flags()
 	flags.IntVar(limit, "limit", 0, fmt.Sprintf("show the first `N`, or all for 0 (default %d; all with --json)", defaultTableRows))

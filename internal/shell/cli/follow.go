@@ -16,10 +16,10 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// How long a run may stand still before the command says what it is waiting for.
+// stalledAfter is how long a run may make no progress before the command says what it is waiting for.
 const stalledAfter = 2 * time.Second
 
-// StartsRun makes command one that starts a run and waits for it.
+// StartsRun makes command start a run, wait for it and print its report.
 func (a *App) StartsRun(command *cobra.Command, start func(ctx context.Context, args []string) (*models.Run, error)) *cobra.Command {
 	return a.Enqueues(command, func(ctx context.Context, args []string) error {
 		run, err := start(ctx, args)
@@ -41,8 +41,8 @@ func (a *App) StartsRun(command *cobra.Command, start func(ctx context.Context, 
 	})
 }
 
-// Enqueues makes command one that creates work. It refuses a Redis that cannot take the work: that is most often a
-// wrong URL, and nothing has been created yet.
+// Enqueues adds --detach to a command that creates work. The command fails early if Redis cannot take the work, since that is most
+// often a wrong URL.
 func (a *App) Enqueues(command *cobra.Command, body func(ctx context.Context, args []string) error) *cobra.Command {
 	command.Flags().BoolVar(&a.Detach, "detach", false, "leave the work to the workers, and do not wait for it")
 	command.RunE = a.Connected(func(ctx context.Context, args []string) error {
@@ -59,6 +59,7 @@ func (a *App) Enqueues(command *cobra.Command, body func(ctx context.Context, ar
 	return command
 }
 
+// RunError returns the ExitError for a run's status. It is nil if the run succeeded, or with --detach.
 func (a *App) RunError(run *models.Run) error {
 	switch {
 	case a.Detach || run.Status == models.RunSucceeded:
@@ -70,7 +71,7 @@ func (a *App) RunError(run *models.Run) error {
 	}
 }
 
-// await waits for a run to end or, with --detach, only says what is in its way.
+// await waits for a run to end. With --detach it only warns of what would keep the run from starting.
 func (a *App) await(ctx context.Context, run *models.Run) (*models.Run, error) {
 	if a.Detach {
 		return run, a.WarnOfObstacles(ctx, run.ID, map[string]bool{})
@@ -112,7 +113,8 @@ func (a *App) WatchRun(ctx context.Context, runID, title string) (*models.Run, e
 	return ended, err
 }
 
-// finishCaused comes after the result has been shown, so that no channel and no follower holds that up.
+// finishCaused waits for the notices and the runs that the command's runs have caused. It is called after the result has been shown,
+// so that they do not delay it.
 func (a *App) finishCaused(ctx context.Context) error {
 	if a.awaiter == nil {
 		return nil
@@ -127,7 +129,7 @@ func (a *App) finishCaused(ctx context.Context) error {
 	return err
 }
 
-// noteEarlier tells how the runs ended that a run waited for, since they may have done the work that it was meant for.
+// noteEarlier prints how the earlier runs ended that a run waited for, since they may have done its work.
 func (a *App) noteEarlier(ctx context.Context, run *models.Run) error {
 	filter := runs.Filter{Resource: run.Resource, Until: run.Created, Request: paging.Request{Limit: defaultTableRows}}
 	earlier, err := a.Runs.List(ctx, a.Actor, runs.RunFilter{Filter: filter})
@@ -139,6 +141,8 @@ func (a *App) noteEarlier(ctx context.Context, run *models.Run) error {
 	return err
 }
 
+// WarnOfObstacles prints what keeps a run's tasks from starting, such as a paused queue. It skips the warnings in warned, and adds the
+// others to it.
 func (a *App) WarnOfObstacles(ctx context.Context, runID string, warned map[string]bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stalledAfter)
 	defer cancel()
@@ -174,7 +178,7 @@ const (
 	noScheduler = "no scheduler is alive: schedules fire while `sluice up` or `sluice scheduler` runs"
 )
 
-// warnIfAbsent gives a warning where no process of a role is alive.
+// warnIfAbsent prints a warning if no process of a role is alive.
 func (a *App) warnIfAbsent(ctx context.Context, role models.ProcessRole, warning string) error {
 	processes, err := a.Engine.Processes(ctx)
 	if err == nil && !slices.ContainsFunc(processes, func(p models.Process) bool { return p.Role == role }) {

@@ -44,8 +44,8 @@ func ShowRows[T any](a *App, noun string, limit int, rows iter.Seq2[T, error], d
 	return a.Show(all, func(p *Page) { draw(p, all) })
 }
 
-// streamJSON prints what show would print for a slice of the rows. After an error it leaves the array open, so that no
-// parser takes the rows for the whole list.
+// streamJSON prints rows as one JSON array, as they come. After an error it leaves the array open, so that no parser mistakes the rows
+// for the whole list.
 func streamJSON[T any](a *App, rows iter.Seq2[T, error]) error {
 	var (
 		out     = bufio.NewWriter(a.Stdout)
@@ -82,7 +82,7 @@ func streamJSON[T any](a *App, rows iter.Seq2[T, error]) error {
 	return out.Flush()
 }
 
-// NoteListed says what a list that is empty, or cut short, does not.
+// NoteListed tells the user if a list is empty, or was cut at its limit.
 func (a *App) NoteListed(noun string, listed, limit int) {
 	switch {
 	case a.JSON:

@@ -38,17 +38,17 @@ func jsonEncoder(to io.Writer, prefix string) *json.Encoder {
 	return encoder
 }
 
-// Page is a result as people read it. Text from users passes through printable, so it cannot steer the terminal.
+// Page prints a result for people. It replaces control characters in users' text, which a terminal would act on.
 type Page struct {
 	out      *bufio.Writer
 	colours  Colours        // nil for none
 	location *time.Location // of its times
 }
 
-// Status is a cell that has a colour of its own, such as a status.
+// Status is a cell that is printed in the colour of its status.
 type Status string
 
-// Duration is a cell that holds one of time, and lines up as a number does.
+// Duration is a cell that holds a length of time. It is aligned to the right, as a number is.
 type Duration string
 
 // Colour is the code of a colour on a terminal.
@@ -85,7 +85,7 @@ func (p *Page) paint(colour Colour, text string) string {
 	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colour, text)
 }
 
-// Text prints lines, each behind an indent.
+// Text prints several lines, each after an indent.
 func (p *Page) Text(indent, text string) {
 	for each := range strings.Lines(printable(text)) {
 		fmt.Fprintln(p.out, strings.TrimRight(indent+each, " \n"))
@@ -109,9 +109,10 @@ func (p *Page) Field(label string, value any) {
 	}
 }
 
-// Table prints columns that line up, in Chinese too. header has a word for each, and may be empty.
+// Table prints aligned columns, also for wide characters such as Chinese. header has one word for each column, or is empty.
 func (p *Page) Table(header string, rows [][]any) { p.Columns(strings.Fields(header), rows) }
 
+// Columns is Table for titles that may have spaces.
 func (p *Page) Columns(titles []string, rows [][]any) {
 	if len(rows) == 0 {
 		return
@@ -170,7 +171,7 @@ func (p *Page) cell(value any) (text string, colour Colour, number bool) {
 	}
 }
 
-// printable replaces the characters that a terminal would act on, but for line breaks and tabs.
+// printable replaces the characters that a terminal would act on, except line breaks and tabs.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
@@ -180,8 +181,10 @@ func printable(text string) string {
 	}, text)
 }
 
+// OneLine returns text on one line, without control characters.
 func OneLine(text string) string {
 	return printable(strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ").Replace(text))
 }
 
+// Truncate shortens text to a width in columns, and ends it with an ellipsis if it was longer.
 func Truncate(text string, width int) string { return runewidth.Truncate(text, width, "…") }

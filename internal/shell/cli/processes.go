@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
+// DefaultAddress is where the server listens without --listen.
 const DefaultAddress = "127.0.0.1:8080"
 
 // Roles are the parts that a long-running process may run.
@@ -139,7 +140,7 @@ func (a roleCommands) runRoles(ctx context.Context, r *roles) error {
 	return all.Wait()
 }
 
-// printSignInLink prints a sign-in link. It works once, so it is worth nothing in a container's log once it has been used.
+// printSignInLink prints a link that signs in to the console. It works only once, so a used link in a container's log is harmless.
 func (a roleCommands) printSignInLink(ctx context.Context, address net.Addr, always bool) error {
 	code, err := a.Tokens.Link(ctx, a.Actor, always)
 	if err != nil || code == "" {

@@ -24,7 +24,7 @@ type RunSection interface {
 	Advice(*runs.Report) []string
 }
 
-// Amount is a number and what it counts.
+// Amount is a number and the name of what it counts.
 type Amount struct {
 	n    int64
 	what string
@@ -35,7 +35,7 @@ func Count(n int64, what string) Amount { return Amount{n, what} }
 
 func (t Amount) String() string { return humanize.Comma(t.n) + " " + t.what }
 
-// JoinAmounts lists those that are not zero.
+// JoinAmounts joins the amounts that are not zero with commas.
 func JoinAmounts(all ...Amount) string {
 	var texts []string
 	for _, each := range all {

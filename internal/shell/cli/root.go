@@ -72,7 +72,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but needs a look.`,
 	return root
 }
 
-// Parent is a command that only holds others. Left to itself, cobra answers a mistyped one with help and status 0.
+// Parent returns a command that only holds subcommands. It fails without a valid one, where cobra would print help and exit with 0.
 func Parent(name, short string, members ...*cobra.Command) *cobra.Command {
 	command := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
@@ -90,7 +90,7 @@ func Parent(name, short string, members ...*cobra.Command) *cobra.Command {
 	return command
 }
 
-// TakesArgs checks the number of arguments, and names them as the usage line does.
+// TakesArgs checks the number of arguments. Its error shows the usage line.
 func TakesArgs(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		switch {
@@ -106,7 +106,7 @@ func TakesArgs(least, most int) cobra.PositionalArgs {
 // OptionalArg is a command's only argument, or "".
 func OptionalArg(args []string) string { return strings.Join(args, "") }
 
-// ArgOrFlag is a value that may be given as an argument or with a flag.
+// ArgOrFlag returns a value that may be given as an argument or with a flag. It refuses both at once.
 func ArgOrFlag(argument, placeholder, flag, flagName string) (string, error) {
 	if argument != "" && flag != "" {
 		return "", fault.Usage.New("give it once: as %s or with --%s", placeholder, flagName)

@@ -110,7 +110,7 @@ func (a scheduleCommands) firings() *cobra.Command {
 	return command
 }
 
-// inZone keeps a schedule's time from being shown by this machine's clock.
+// inZone formats a schedule's time in the schedule's zone. A Page would show a time.Time in the installation's.
 func inZone(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -170,7 +170,7 @@ func (a scheduleCommands) backfill() *cobra.Command {
 	})
 }
 
-// awaitFilled returns the worst of the runs' verdicts.
+// awaitFilled waits for a backfill's runs, and returns the exit status of the worst.
 func (a scheduleCommands) awaitFilled(ctx context.Context, filled []firing.Filled) (verdict, err error) {
 	for i, f := range filled {
 		if f.RunID == "" || f.Earlier {

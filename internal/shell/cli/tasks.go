@@ -122,7 +122,7 @@ func (a *App) taskEnqueue() *cobra.Command {
 	})
 }
 
-// startsTask is starts for a command whose result is one task.
+// startsTask is StartsRun for a command whose result is one task.
 func (a *App) startsTask(command *cobra.Command, start func(ctx context.Context, args []string) (*runs.Detail, error)) *cobra.Command {
 	return a.Enqueues(command, func(ctx context.Context, args []string) error {
 		task, err := start(ctx, args)

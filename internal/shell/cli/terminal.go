@@ -31,7 +31,7 @@ type Terminal struct {
 	env map[string]string
 }
 
-// NewTerminal returns a terminal that heeds TERM and NO_COLOR in env.
+// NewTerminal returns a terminal that follows TERM and NO_COLOR in env.
 func NewTerminal(stdin io.Reader, stdout, stderr io.Writer, env map[string]string) *Terminal {
 	return &Terminal{Stdin: stdin, Stdout: stdout, Stderr: &errorStream{out: stderr}, env: env}
 }
@@ -62,7 +62,7 @@ func (t *errorStream) Write(line []byte) (int, error) {
 	return t.out.Write(line)
 }
 
-// progressBar shows a run's progress, where there is someone to see it, until done is called.
+// progressBar shows a run's progress until done is called, if standard error is a terminal.
 func (a *App) progressBar(title string) (update func(*models.Run), done func()) {
 	t := a.Stderr
 	if !a.interactive(t.out) {
@@ -104,7 +104,7 @@ func (a *App) progressBar(title string) (update func(*models.Run), done func()) 
 	}
 }
 
-// Note tells the person something that is not the result.
+// Note prints a line on standard error, for what is not the result.
 func (a *App) Note(format string, args ...any) {
 	fmt.Fprintln(a.Stderr, printable(fmt.Sprintf(format, args...)))
 }
@@ -145,7 +145,7 @@ func (a *App) Preview(draw func(*Page)) error {
 	return p.out.Flush()
 }
 
-// Confirm asks a question. The end of the input, and an interrupt, are a no.
+// Confirm asks a yes-or-no question. The end of the input and an interrupt both mean no.
 func (a *App) Confirm(ctx context.Context, question string) bool {
 	fmt.Fprint(a.Stderr, question+" [y/N] ")
 	answer := make(chan string, 1)

@@ -53,8 +53,8 @@ const (
 	dayEnd           // the start of the next day
 )
 
-// timeFlag is a flag that takes how long ago something was, or a day or a time. A time that names no zone is in the
-// installation's, which is known only once the command has connected.
+// timeFlag returns a flag that takes how long ago something was, or a day or a time. A time without a zone is in the installation's,
+// which is known only once the command has connected.
 func (a *App) timeFlag(into *time.Time, at dayEdge) Flag {
 	return Flag{Placeholder: "TIME", Parse: func(value string) error {
 		if ago := timing.Duration(value).Value(); ago > 0 {

@@ -11,10 +11,10 @@ import (
 	"github.com/sluice/sluice/migrations"
 )
 
-// stamped is set by `make dist`.
+// stamped is the version that `make dist` sets.
 var stamped string
 
-// version is Sluice's, also in a binary of the user's own.
+// version returns Sluice's version, also in a binary of the user's own.
 func version() string {
 	const module = "github.com/sluice/sluice"
 	if info, ok := debug.ReadBuildInfo(); ok {

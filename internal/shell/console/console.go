@@ -1,8 +1,8 @@
 // Package console is the frame of the web console, with the pages of the core. A feature adds its own as a [Section].
 // Pages are rendered on the server, over the same operations as the command line.
 //
-// Every asset is embedded. Users' text reaches a page only through html/template. The scripts keep pages live, and
-// spare the builder and the review queue their reloads; they write no text of their own.
+// Every asset is embedded. Users' text reaches a page only through html/template. Scripts only refresh parts of
+// a page, and write no text of their own.
 package console
 
 import (
@@ -27,11 +27,13 @@ import (
 //go:embed assets phrases.json templates starters.yaml
 var files embed.FS
 
-// The most that a form may send, and the role of a route that needs no sign-in.
+// anybody is the role of a route that needs no sign-in.
+const anybody access.Role = 0
+
+// The most that a form may send. A large form has room for a resource file.
 const (
-	anybody        access.Role = 0
-	SmallFormBytes             = 16 << 10
-	LargeFormBytes             = 3*resource.MaxFileBytes + SmallFormBytes // a byte may take three in a form
+	SmallFormBytes = 16 << 10
+	LargeFormBytes = 3*resource.MaxFileBytes + SmallFormBytes // a byte may take three in a form
 )
 
 // Config is what the frame needs.

@@ -14,17 +14,17 @@ const BoxWidth, columnGap, rowGap, DrawingMargin = 208, 56, 22, 2
 // boxNameWidth is the most characters of a name that a box has room for.
 const boxNameWidth = 25
 
-// Shape is a box of a drawing, which stands in a column to the right of those that it is after.
+// Shape is a box of a drawing. It is placed in a column to the right of the shapes whose indexes are in After.
 type Shape struct {
 	Height int
 	After  []int
 
 	X, Y int
-	// Paths has an edge from each of those.
+	// Paths has an SVG path from each shape in After.
 	Paths []string
 }
 
-// columnSlot is a place in a column: a box, or where an edge passes that skips the column.
+// columnSlot is a place in a column. It holds a box, or lets an edge pass that skips the column.
 type columnSlot struct {
 	shape     *Shape // nil for an edge
 	from      []*columnSlot
@@ -40,7 +40,7 @@ func LayOut(shapes []Shape) (width, height int) {
 		height = max(height, heightOf(column)+2*DrawingMargin)
 	}
 	for x, column := range columns {
-		// Near what leads to them, which keeps most edges from crossing.
+		// Each slot goes near its sources, which keeps most edges from crossing.
 		slices.SortStableFunc(column, func(a, b *columnSlot) int { return cmp.Compare(a.averageSourceY(), b.averageSourceY()) })
 		y := DrawingMargin + (height-2*DrawingMargin-heightOf(column))/2
 		for _, s := range column {
@@ -102,7 +102,7 @@ func (s *columnSlot) averageSourceY() (y int) {
 	return y
 }
 
-// pathTo is an edge from its box up to the right side of a slot.
+// pathTo returns the SVG path of an edge, from its box up to the right side of a slot.
 func pathTo(s *columnSlot) string {
 	if s.shape != nil {
 		return fmt.Sprintf("M%d %d", s.x+BoxWidth, s.middle())
@@ -114,9 +114,10 @@ func curve(from, to *columnSlot, short int) string {
 	return fmt.Sprintf("C%d %d %[1]d %[3]d %[4]d %[3]d", to.x-columnGap/2, from.middle(), to.middle(), to.x+short)
 }
 
+// Edge is a line between two boxes of a drawing.
 type Edge struct {
 	Path string
-	// Loose marks one that any end will do for or, in a lineage, one that no data takes.
+	// Loose draws it dashed: in a flow for a dependency on any outcome, and in a lineage for a reference that carries no data.
 	Loose bool
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// The most of a task's arguments or of a record that a page shows.
+// maxJSONBytes is the most of a task's arguments or of a record that a page shows.
 const maxJSONBytes = 20 << 10
 
 var tones = map[string]string{
@@ -73,7 +73,7 @@ func (c *Console) functions(p *Locale) template.FuncMap {
 	}
 }
 
-// ValueText is "" for a nil pointer.
+// ValueText returns a value, or what it points to, as text. It returns "" for a nil pointer.
 func ValueText(value any) string {
 	if v := reflect.Indirect(reflect.ValueOf(value)); v.IsValid() {
 		return fmt.Sprint(v.Interface())
@@ -92,14 +92,15 @@ func indented(value json.RawMessage) string {
 	return out.String()
 }
 
-// JSONText is a JSON string's text, and any other value as it is written.
+// JSONText returns a JSON string's text, and any other JSON value as it is written.
 func JSONText(value json.RawMessage) string {
 	text := string(value)
 	_ = json.Unmarshal(value, &text) // what is no string stays JSON
 	return text
 }
 
-// LinkTo is the page of what a run ran. Work that has no resource, such as a one-off sync, has only its runs.
+// LinkTo returns the path of the page about a run's resource. For work without a resource, such as a one-off sync, that is the list of
+// its runs.
 func (c *Console) LinkTo(ref string) string {
 	kind, name, _ := strings.Cut(ref, "/")
 	for _, section := range c.sections {
@@ -113,9 +114,10 @@ func (c *Console) LinkTo(ref string) string {
 	return "/resources/" + RefPath(ref)
 }
 
-// RefPath is kind/name in a path.
+// RefPath escapes kind/name for a URL's path.
 func RefPath(ref string) string { return strings.Replace(url.PathEscape(ref), "%2F", "/", 1) }
 
+// JSONFields returns the fields of a JSON object. Any other value has none.
 func JSONFields(object json.RawMessage) map[string]json.RawMessage {
 	found := map[string]json.RawMessage{}
 	if string(object) != "null" {

@@ -85,8 +85,8 @@ func (v *Visit) readFiles() error {
 	return nil
 }
 
-// digest differs wherever two submissions' senders, targets, fields or files do. It is not that of the body, because a
-// browser chooses a new multipart boundary for each submission.
+// digest identifies a submission by its sender, target, fields and files. It does not hash the body, because a browser chooses a new
+// multipart boundary for each submission.
 func (v *Visit) digest() ([]byte, error) {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q", []string{v.Actor.Name, v.Actor.Role.String(), v.Actor.Tenant.String(), v.Request.URL.RequestURI(), v.Request.PostForm.Encode()})

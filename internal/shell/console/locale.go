@@ -14,14 +14,14 @@ import (
 
 const english, chinese = "en", "zh-Hans"
 
-// Locale are the templates in one language.
+// Locale is the phrases and the templates of one language.
 type Locale struct {
 	language  string
 	phrases   map[string]string
 	templates func() *template.Template
 }
 
-// Language is the tag of the pages' language: en or zh-Hans.
+// Language returns the locale's tag: en or zh-Hans.
 func (p *Locale) Language() string { return p.language }
 
 type locales map[string]*Locale
@@ -63,7 +63,7 @@ func (c *Console) newLocales() locales {
 
 var languageMatcher = language.NewMatcher([]language.Tag{language.English, language.SimplifiedChinese})
 
-// of picks the language that the user chose, and otherwise their browser's.
+// of returns the locale that the user chose, and otherwise their browser's.
 func (l locales) of(r *http.Request) *Locale {
 	for _, chosen := range []string{r.URL.Query().Get("language"), preference(r, "language")} {
 		if l[chosen] != nil {
@@ -74,7 +74,7 @@ func (l locales) of(r *http.Request) *Locale {
 	return l[[]string{english, chinese}[index]]
 }
 
-// singulars are the English of phrases that count one thing.
+// singulars are the English forms of phrases whose count is 1.
 var singulars = map[string]string{"1 rows": "1 row", "1 members": "1 member", "1 candidates": "1 candidate"}
 
 // Say translates a phrase into the language of the visit, and fills it in.

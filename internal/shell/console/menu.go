@@ -28,7 +28,7 @@ type MenuEntry struct {
 	// Order places it within its group.
 	Order       int
 	Path, Title string
-	// Also has the paths of other pages on which it is marked as the current entry.
+	// Also lists the paths of other pages on which it is marked as the current entry.
 	Also []string
 	// Visible, if set, says who sees it. By default that is everybody but guest tenants.
 	Visible func(access.Actor) bool

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/paging"
 )
 
-// alarm is something wrong with the whole, and what to do about it.
+// alarm is a problem of the whole installation, and its remedy.
 type alarm struct{ What, Remedy, Command string }
 
 // OverviewPages is the section of the first page.

@@ -23,6 +23,7 @@ type listedResource struct {
 	Last     *ListedRun
 }
 
+// ListResources returns the page of resources that the request asks for, each with its last run.
 func (v *Visit) ListResources(filter resource.Filter) (List[listedResource], error) {
 	filter.Request = v.Paging()
 	resources, err := v.Resources.List(v.Context, v.Actor, filter)
@@ -62,7 +63,7 @@ func resourcesPage(v *Visit) error {
 type editor struct {
 	*resource.History
 	Document string
-	// Opened is what a save may replace.
+	// Opened is the version that a save may replace.
 	Opened resource.Opened
 	// Shown is the version in the editor, and Edited the resource at that version.
 	Edited    *models.Resource
@@ -76,7 +77,7 @@ type editor struct {
 	Saved    bool
 	Problems []string
 	Warnings []string
-	// Breaks is what a delete would, while that waits to be confirmed.
+	// Breaks lists what is downstream, while a delete waits to be confirmed.
 	Breaks []string
 }
 
@@ -147,7 +148,8 @@ func resourceAction(v *Visit) (err error) {
 	}
 }
 
-// deleteResource first shows what is downstream. Afterwards it shows what could not be cleared up on another server.
+// deleteResource asks for confirmation if anything is downstream. After the delete it shows what could not be cleaned up on another
+// server.
 func deleteResource(v *Visit) error {
 	downstream, warnings, err := v.Resources.DeleteOrAsk(v.Context, v.Actor, v.ref(), v.Form("anyway") != "")
 	if len(downstream)+len(warnings) == 0 {
@@ -207,7 +209,8 @@ func (v *Visit) showRefusedEdit(opened resource.Opened, document string, refusal
 	return v.showEditor(fault.HTTPStatus(refusal), e)
 }
 
-// SaveErrorText says why a save was refused. If that is a newer version, the user now knows of it, so opened moves on to it.
+// SaveErrorText says why a save was refused. If the cause is a newer version, it sets opened to that version, so that saving again
+// replaces it.
 func (v *Visit) SaveErrorText(refusal error, opened *resource.Opened) string {
 	overwrite, ok := errors.AsType[*resource.OverwriteError](refusal)
 	switch {

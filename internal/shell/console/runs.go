@@ -57,7 +57,7 @@ func logsPage(v *Visit) error {
 	}{ListOf(v, entries), v.Request.PathValue("id")})
 }
 
-// RedirectToRun goes to a run that has just been started.
+// RedirectToRun returns err if there is one, and otherwise redirects to the run's page.
 func (v *Visit) RedirectToRun(run *models.Run, err error) error {
 	if err != nil {
 		return err
@@ -116,11 +116,13 @@ func newestOf(r *models.Resource, most int) runs.RunFilter {
 	return runs.RunFilter{Filter: runs.Filter{Resource: r.Ref(), Request: paging.Request{Limit: most}}}
 }
 
+// RecentRuns returns a resource's five newest runs.
 func (v *Visit) RecentRuns(r *models.Resource) ([]ListedRun, error) {
 	return v.listRuns(newestOf(r, 5))
 }
 
-// lastRun prefers a real run to a newer dry one, which says nothing of how the resource stands. It is nil if there is no run.
+// lastRun returns a resource's newest run, or nil. It prefers a real run to a newer dry one, which says nothing about the resource's
+// state.
 func (v *Visit) lastRun(r *models.Resource) (*ListedRun, error) {
 	found, err := v.Runs.List(v.Context, v.Actor, newestOf(r, maxDryRunsSkipped))
 	if err != nil || len(found) == 0 {

@@ -13,7 +13,8 @@ import (
 
 // Section is what a feature adds to the console. Every field is optional.
 type Section struct {
-	// Files may hold templates/*.html, phrases.json, assets/* and starters.yaml, which has an example of each kind.
+	// Files may hold templates/*.html, phrases.json, assets/* and starters.yaml, which has an example of each kind. Assets of
+	// one name are concatenated, so assets/console.css and assets/console.js extend the frame's.
 	//
 	// A template named SLOT:NAME is rendered wherever a page of the frame has {{slot "SLOT" ...}}. That is how a feature adds
 	// to the pages of runs, resources and the overview.
@@ -26,14 +27,14 @@ type Section struct {
 	Tones map[string]string
 	// Links give the page of a resource, by its kind in lower case. Where one returns "", the frame chooses the page.
 	Links map[string]func(name string) string
-	// Findings word the feature's conditions for the overview.
+	// Findings describe the feature's conditions on the overview.
 	Findings map[overview.ConditionKind]func(*Visit, overview.Condition) Finding
 }
 
 // Route is a page, or the target of a form.
 type Route struct {
 	pattern string
-	// role is the least that may ask. The operations check that again; here it spares reading a body in vain.
+	// role is the least that may ask. The operations check the role again; this check avoids reading a body for nothing.
 	role      access.Role
 	bodyBytes int64
 	handle    func(*Visit) error
@@ -57,7 +58,8 @@ func (r Route) ForTenants() Route {
 	return r
 }
 
-// Repeatable has every submission of a form handled. It is for one that only reads, or answers with a cookie, which is never stored.
+// Repeatable has every submission of a form handled, even a duplicate. It is for a form that only reads, or whose answer is a cookie,
+// which is never stored.
 func (r Route) Repeatable() Route {
 	r.repeatable = true
 	return r

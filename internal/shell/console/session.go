@@ -11,12 +11,12 @@ import (
 )
 
 var (
-	// A browser takes // and /\ for the start of another site's address, and drops tabs and line breaks first.
+	// LocalPath matches a path on this site. A browser takes // and /\ for the start of another site's address, and drops tabs and line breaks first.
 	LocalPath       = regexp.MustCompile(`^/([^/\\\s][^\\\s]*)?$`)
 	preferenceValue = regexp.MustCompile(`^[A-Za-z-]{1,10}$`)
 )
 
-// NextPath is where the user was going, if that is on this site.
+// NextPath returns the path that the user was going to. It returns "/" if that is not on this site.
 func (v *Visit) NextPath() string {
 	if path := v.Form("next"); LocalPath.MatchString(path) {
 		return path
@@ -27,9 +27,9 @@ func (v *Visit) NextPath() string {
 type signInForm struct{ Next, Refused string }
 
 func signInPage(v *Visit) error {
-	// Its links choose a language.
+	// The page's links choose a language.
 	v.keepPreferences()
-	if code := v.Form("code"); code != "" && v.Request.Method == http.MethodGet { // a HEAD is no person
+	if code := v.Form("code"); code != "" && v.Request.Method == http.MethodGet { // a link checker's HEAD must not use up the link
 		return v.openSession(models.Link, code, "That link has been used, or has expired.")
 	}
 	return v.Show("sign-in", v.Say("Sign in"), signInForm{Next: v.NextPath()})

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// Visit is one request.
+// Visit is one request to the console, with its actor and its locale.
 type Visit struct {
 	*Console
 	Context context.Context //nolint:containedctx // the request's
@@ -41,7 +41,7 @@ func (v *Visit) serve(r Route) (err error) {
 	if v.Request.ContentLength > r.bodyBytes {
 		return &http.MaxBytesError{Limit: r.bodyBytes}
 	}
-	// Not before: once the body is replaced, net/http waits for one that its client sends only after a 100 Continue.
+	// The body is replaced only after those checks. Otherwise net/http would wait for a body that the client sends only after a 100 Continue.
 	v.Request.Body = http.MaxBytesReader(v.Writer, v.Request.Body, r.bodyBytes)
 	if err := v.Request.ParseForm(); err != nil {
 		return fault.Usage.New("the form does not read: %w", err)
@@ -82,8 +82,10 @@ func (v *Visit) sentByForm() bool {
 	return v.Request.PostFormValue(pageIDField) != ""
 }
 
+// Form returns a field of the query or of the posted form.
 func (v *Visit) Form(name string) string { return v.Request.Form.Get(name) }
 
+// Redirect answers with a 303 to a path.
 func (v *Visit) Redirect(path string) {
 	v.send(&submission.Answer{Status: http.StatusSeeOther, Location: path})
 }
@@ -102,7 +104,7 @@ func (v *Visit) send(answer *submission.Answer) {
 	_, _ = v.Writer.Write(answer.Page) // an error means that the browser has gone
 }
 
-// RedirectOrFail goes to a path, unless there is an error.
+// RedirectOrFail returns err if there is one, and otherwise redirects to a path.
 func (v *Visit) RedirectOrFail(path string, err error) error {
 	if err == nil {
 		v.Redirect(path)
@@ -110,4 +112,5 @@ func (v *Visit) RedirectOrFail(path string, err error) error {
 	return err
 }
 
+// ErrNoSuchVerb is the error of a route whose {verb} is unknown.
 var ErrNoSuchVerb = fault.NotFound.New("there is no such action")

@@ -40,7 +40,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// Core is what several features share. Only a feature's Constructor sees it, and hands each service the parts that it uses.
+// Core is what several features share. Only a feature's Constructor sees it, and gives each service the parts that the service uses.
 type Core struct {
 	Settings settings.Settings
 	// Redact hides secrets in a text, and Log hides them in what it writes.
@@ -84,7 +84,7 @@ func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Re
 	}
 }
 
-// The parts of the core register what they bring as features do. Every binary has them.
+// coreKinds and the functions below it register the parts of the core as features. Every binary has them.
 
 func coreKinds(c Core) Feature {
 	return Feature{

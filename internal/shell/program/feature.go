@@ -44,7 +44,7 @@ type Feature struct {
 	Datasets dataset.Provider
 	// DatasetDrivers read datasets on the servers of Connections.
 	DatasetDrivers map[connection.Driver]dataset.Opener
-	// Moves adds to lineage what no resource accounts for.
+	// Moves adds to lineage the moves of data that no resource describes.
 	Moves lineage.MoveLister
 	// Background runs in every worker until ctx ends.
 	Background func(ctx context.Context)
@@ -57,7 +57,7 @@ type Feature struct {
 	Commands func(*cli.App)
 	// Routes adds its routes to the API.
 	Routes func(*api.Router)
-	// Mounts are HTTP handlers outside the API and the console, by their patterns. They check their callers themselves.
+	// Mounts are HTTP handlers outside the API and the console, by their patterns. Each authenticates its own callers.
 	Mounts map[string]func(api.Config) http.Handler
 	// Pages are its part of the console.
 	Pages console.Section
@@ -74,7 +74,8 @@ type Feature struct {
 	Counted func(taskType string, counters models.Counters)
 	// Troubles are what the overview looks for.
 	Troubles overview.Troubles
-	// Examine lists its checks for the doctor. Greeters check the Connections of its drivers, and Links their URLs, by scheme.
+	// Examine lists its checks for the doctor. Greeters log in to the Connections of its drivers. Links say, by scheme, whether a URL is
+	// verified.
 	Examine  doctor.Examiner
 	Greeters map[connection.Driver]doctor.Greeter
 	Links    map[string]func(url string) (connect.Link, error)

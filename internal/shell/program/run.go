@@ -31,16 +31,16 @@ type Process struct {
 // Main runs the command in os.Args, and exits.
 func Main(features ...Constructor) {
 	connect.QuietRedis()
-	// A second signal is swallowed too: stopping takes a bounded time, and dying would leave our own servers running.
+	// A second signal is ignored: stopping takes a bounded time, and dying would leave Sluice's own servers running.
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so would dying of `| head`
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // dying of `| head` would also leave them running
 
-	// With a heap of a few megabytes the collector would run hundreds of times a second. This is never touched, and so
-	// takes no memory itself.
+	// With a heap of a few megabytes the collector would run hundreds of times a second. The ballast prevents that.
+	// It is never touched, and so takes no memory.
 	ballast := make([]byte, 16<<20)
 	status := Run(ctx, Process{os.Args[1:], env.ToMap(os.Environ()), os.Stdin, os.Stdout, os.Stderr}, features...)
 	runtime.KeepAlive(&ballast[0])
