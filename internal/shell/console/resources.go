@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	_ "embed"
 	"errors"
 	"maps"
@@ -122,15 +121,23 @@ func resourcePage(v *Visit) error {
 
 func newResourcePage(v *Visit) error {
 	e, err := v.editorOf("", 0)
-	e.Starter = cmp.Or(v.Form("kind"), e.Kinds[0])
-	v.eachFile("starters.yaml", func(_ string, starters []byte) {
-		for starter := range strings.SplitSeq(string(starters), "---\n") {
-			if strings.HasPrefix(starter, "kind: "+e.Starter+"\n") {
-				e.Document = starter
-			}
+	e.Starter, e.Document = v.starter(v.Form("kind"), e.Kinds)
+	return errors.Join(err, v.showEditor(http.StatusOK, e))
+}
+
+// starter returns the example of the chosen kind. If none was chosen, it takes the first of kinds that has an example.
+func (c *Console) starter(chosen string, kinds []string) (kind, document string) {
+	examples := map[string]string{}
+	c.eachFile("starters.yaml", func(_ string, starters []byte) {
+		for example := range strings.SplitSeq(string(starters), "---\n") {
+			first, _, _ := strings.Cut(example, "\n")
+			examples[strings.TrimPrefix(first, "kind: ")] = example
 		}
 	})
-	return errors.Join(err, v.showEditor(http.StatusOK, e))
+	if i := slices.IndexFunc(kinds, func(kind string) bool { return examples[kind] != "" }); chosen == "" && i >= 0 {
+		chosen = kinds[i]
+	}
+	return chosen, examples[chosen]
 }
 
 func resourceAction(v *Visit) (err error) {
