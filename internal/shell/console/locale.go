@@ -49,7 +49,7 @@ func (c *Console) newLocales() locales {
 		p.templates = sync.OnceValue(func() *template.Template {
 			// A run has only the counters that its tasks have counted, and the others must read as 0.
 			all := template.New("").Option("missingkey=zero")
-			all.Funcs(c.functions(p)).Funcs(template.FuncMap{"slot": slotOf(all)})
+			all.Funcs(c.functions(p)).Funcs(template.FuncMap{"slot": slotOf(all, false), "firstSlot": slotOf(all, true)})
 			for _, section := range c.sections {
 				all.Funcs(section.Functions)
 			}

@@ -16,8 +16,8 @@ type Section struct {
 	// Files may hold templates/*.html, phrases.json, assets/* and starters.yaml, which has an example of each kind. Assets of
 	// one name are concatenated, so assets/console.css and assets/console.js extend the frame's.
 	//
-	// A template named SLOT:NAME is rendered wherever a page of the frame has {{slot "SLOT" ...}}. That is how a feature adds
-	// to the pages of runs, resources and the overview.
+	// A template named SLOT:NAME is rendered wherever a page of the frame has {{slot "SLOT" ...}} or firstSlot. That is how
+	// a feature adds to the pages of runs, resources and the overview.
 	Files  fs.FS
 	Routes []Route
 	Menu   []MenuEntry
@@ -66,8 +66,8 @@ func (r Route) Repeatable() Route {
 }
 
 // slotOf returns the template function that fills a slot. It renders every template named SLOT:NAME, in the order of their
-// names. The result is empty if none of them has anything to show.
-func slotOf(all *template.Template) func(slot string, data any) (template.HTML, error) {
+// names. With onlyFirst it stops at the first that shows anything. The result is empty if none does.
+func slotOf(all *template.Template, onlyFirst bool) func(slot string, data any) (template.HTML, error) {
 	bySlot := sync.OnceValue(func() map[string][]string {
 		names := map[string][]string{}
 		for _, t := range all.Templates() {
@@ -83,6 +83,9 @@ func slotOf(all *template.Template) func(slot string, data any) (template.HTML, 
 		for _, name := range bySlot()[slot] {
 			if err := all.ExecuteTemplate(&html, name, data); err != nil {
 				return "", err
+			}
+			if onlyFirst && strings.TrimSpace(html.String()) != "" {
+				break
 			}
 		}
 		return template.HTML(strings.TrimSpace(html.String())), nil //nolint:gosec // html/template has escaped it
