@@ -12,7 +12,7 @@ type RunStatus string
 
 // The statuses of a run.
 const (
-	RunQueued    RunStatus = "queued" // behind another run of its lane
+	RunQueued    RunStatus = "queued" // waits for another run of its lane, whose runs run one at a time
 	RunRunning   RunStatus = "running"
 	RunSucceeded RunStatus = "succeeded"
 	RunPartial   RunStatus = "partial"
@@ -79,7 +79,7 @@ type Tally struct {
 // Open is the number of tasks that have not ended.
 func (t Tally) Open() int { return t.Total - t.OK - t.Partial - t.Failed - t.Cancelled }
 
-// Ended is the number of tasks that have.
+// Ended is the number of tasks that have ended.
 func (t Tally) Ended() int { return t.Total - t.Open() }
 
 // Verdict is the status that the run takes once no task is open.

@@ -11,7 +11,7 @@ import (
 // that one ended.
 var ErrStale = errors.New("the task was cancelled, or another attempt has taken it over")
 
-// Permanent marks an error that no retry can mend: the task fails at once. It returns nil for nil.
+// Permanent marks an error that no retry can fix: the task fails at once. It returns nil for nil.
 func Permanent(err error) error {
 	if err == nil {
 		return nil

@@ -17,14 +17,14 @@ import (
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
-// How often a worker looks at its queues, for messages that no bell was heard for.
+// pollInterval is how often a worker checks its queues, in case it has missed a wake-up.
 const pollInterval = 80 * time.Millisecond
 
-// The most messages that one round trip asks for.
+// maxFetch is the most messages that one round trip asks for.
 const maxFetch = 32
 
-// asynq dates a message's lease, and draws the order of the queues, before it asks. After a longer wait than this for
-// room, it is made to ask anew.
+// maxAdmitWait is the longest wait for room after which a dequeue is still sent. asynq dates a message's lease, and draws the
+// order of the queues, before it calls the poller. After a longer wait both are out of date, so asynq is made to call again.
 const maxAdmitWait = time.Second
 
 var errDequeueAgain = errors.New("the worker has waited")
@@ -35,27 +35,27 @@ func newServer(p *poller, config asynq.Config, log *slog.Logger) *asynq.Server {
 	return asynq.NewServerFromRedisClient(p, config)
 }
 
-// poller is the client under an asynq server, and spares it round trips. asynq makes one for each queue that it asks,
-// one for each message and one for each acknowledgement, and after an error asks again at once.
+// poller is the Redis client under an asynq server, and saves round trips. By itself, asynq makes one for each queue, each message
+// and each acknowledgement, and retries at once after an error.
 //
-// Only the server's one dequeuing goroutine uses the fields, but for scripts, and what the bell sets.
+// Only the server's dequeuing goroutine uses the fields, except for scripts, nonEmpty and woken.
 type poller struct {
 	*redis.Client
 	server        connect.Redis           // the same client, with its namespace
-	nonEmpty      map[string]*atomic.Bool // by the key of a queue's pending list: it may hold a message
+	nonEmpty      map[string]*atomic.Bool // by pendingKey: whether the queue may hold a message
 	checked       time.Time
-	checkValidFor time.Duration // how long a look holds
+	checkValidFor time.Duration // how long the result of checkQueues is trusted
 
-	// Until idleUntil is closed, the poller waits for a message itself, since no bell can end asynq's sleep.
+	// Until idleUntil is closed, the poller waits for a message itself, because no wake-up can end asynq's sleep.
 	idleUntil <-chan struct{}
 	woken     Signal
 
 	// admit waits until messages may be taken, and says how many. fetched is told how many were.
 	admit   func() int
 	fetched func(int)
-	// overtake is offered the room for a queue that has a backlog, and says how much of it went to tasks further back.
+	// overtake is offered the room for a queue that has a backlog, and returns how much it has used for tasks further back.
 	overtake   func(queue string, room int) int
-	backlogged map[string]bool // the last dequeue from it did not find it empty
+	backlogged map[string]bool // by pendingKey: the last dequeue did not find the queue empty
 	// ready are messages that asynq has yet to be given, all from one queue.
 	ready   []*redis.Cmd
 	readyIn string
@@ -63,7 +63,7 @@ type poller struct {
 	scripts batcher[*redis.Cmd]
 }
 
-// newPoller is for a server that is to look at its queues once in each interval.
+// newPoller returns the poller for a server that checks its queues once in each interval.
 func newPoller(client connect.Redis, config asynq.Config, interval time.Duration) *poller {
 	p := &poller{
 		Client: connect.FullClient(client), server: client, nonEmpty: map[string]*atomic.Bool{}, checkValidFor: interval / 4, woken: NewSignal(),
@@ -71,7 +71,7 @@ func newPoller(client connect.Redis, config asynq.Config, interval time.Duration
 		overtake: func(string, int) int { return 0 }, backlogged: map[string]bool{},
 	}
 	for queue := range config.Queues {
-		p.nonEmpty[redisKey(queue, "pending")] = new(atomic.Bool)
+		p.nonEmpty[pendingKey(queue)] = new(atomic.Bool)
 	}
 	p.scripts.delay, p.scripts.do = func() {}, func(scripts []*redis.Cmd) { p.send(context.Background(), scripts) }
 	return p
@@ -138,7 +138,7 @@ func (p *poller) fetch(ctx context.Context, queue string, dequeue func() *redis.
 	if err := p.checkQueues(ctx); err != nil {
 		return err
 	}
-	if !p.nonEmpty[queue].Swap(false) { // before the dequeue, so that a ring after it counts
+	if !p.nonEmpty[queue].Swap(false) { // before the dequeue, so that a later wake-up is not lost
 		return p.idle(ctx)
 	}
 	if p.backlogged[queue] {
@@ -162,7 +162,7 @@ func (p *poller) fetch(ctx context.Context, queue string, dequeue func() *redis.
 	return err
 }
 
-// idle waits while no queue is stocked.
+// idle waits while all the queues are empty.
 func (p *poller) idle(ctx context.Context) (err error) {
 	for p.idleUntil != nil && !p.anyNonEmpty() {
 		select {
@@ -180,19 +180,16 @@ func (p *poller) idle(ctx context.Context) (err error) {
 }
 
 func (p *poller) anyNonEmpty() bool {
-	for _, stocked := range p.nonEmpty {
-		if stocked.Load() {
+	for _, nonEmpty := range p.nonEmpty {
+		if nonEmpty.Load() {
 			return true
 		}
 	}
 	return false
 }
 
-// allowWhenFull is put before a dequeue, and deletes a key that never exists. A full Redis refuses a script only if its
-// first write may take memory, as a dequeue's does. Without this, a backlog that has filled Redis could never drain.
-const allowWhenFull = `redis.call("DEL", KEYS[1] .. ":none")`
-
-// Eval is how a dequeue is sent again to a server that did not know its script, or that is full.
+// Eval sends a script with its text. asynq calls it when the server did not know the script, and EvalSha has it called when Redis
+// is full.
 func (p *poller) Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd {
 	if !isDequeue(keys) {
 		return p.Client.Eval(ctx, script, keys, args...)
@@ -209,11 +206,7 @@ func (p *poller) Eval(ctx context.Context, script string, keys []string, args ..
 	return result
 }
 
-func isDequeue(keys []string) bool {
-	return len(keys) > 1 && strings.HasSuffix(keys[0], "}:pending") && strings.HasSuffix(keys[1], "}:paused")
-}
-
-// checkQueues finds the stocked queues, in one round trip.
+// checkQueues finds the queues that hold messages, in one round trip.
 func (p *poller) checkQueues(ctx context.Context) error {
 	if time.Since(p.checked) < p.checkValidFor {
 		return nil
@@ -234,8 +227,8 @@ func (p *poller) checkQueues(ctx context.Context) error {
 	return nil
 }
 
-// asynqLogger takes asynq's log at the debug level. What it reports of an outage, many times over, the engine's own
-// loops report once.
+// asynqLogger writes asynq's warnings and errors at the debug level. asynq reports an outage many times, and the engine's loops
+// report it once.
 type asynqLogger struct{ Log *slog.Logger }
 
 func (l asynqLogger) Debug(...any)      {}
@@ -243,3 +236,17 @@ func (l asynqLogger) Info(...any)       {}
 func (l asynqLogger) Warn(args ...any)  { l.Log.Debug("asynq: " + fmt.Sprint(args...)) }
 func (l asynqLogger) Error(args ...any) { l.Warn(args...) }
 func (l asynqLogger) Fatal(args ...any) { l.Log.Error("asynq: " + fmt.Sprint(args...)) }
+
+// listen wakes the poller whenever a wake-up names one of its queues, until ctx ends.
+func (p *poller) listen(ctx context.Context) {
+	subscription := p.Subscribe(ctx, wakeupChannel(p.Client))
+	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
+	for wakeup := range subscription.Channel() {
+		for queue := range strings.SplitSeq(wakeup.Payload, "\n") {
+			if nonEmpty, ours := p.nonEmpty[pendingKey(queue)]; ours {
+				nonEmpty.Store(true)
+				p.woken.Raise()
+			}
+		}
+	}
+}

@@ -39,7 +39,7 @@ func TestAnIdleWorkerDequeuesNothing(t *testing.T) {
 	assert.NotZero(t, b.calls("rpoplpush"))
 }
 
-func TestTheBellWakesAWorkerWhoseLooksFindNothing(t *testing.T) {
+func TestAWakeupReachesAWorkerWhosePollsFindNothing(t *testing.T) {
 	t.Parallel()
 	b, got := newBed(t, record), make(chan struct{})
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"job": 1}, TaskCheckInterval: time.Millisecond}
@@ -65,7 +65,7 @@ func TestTheBellWakesAWorkerWhoseLooksFindNothing(t *testing.T) {
 	})
 }
 
-func TestAWorkerWorksWithoutTheBell(t *testing.T) {
+func TestAWorkerWorksWithoutWakeups(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
 	require.NoError(t, b.Redis.Do(t.Context(), "ACL", "SETUSER", "default", "-publish").Err())

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// How long a handler has to return once its context has ended. After that it is left behind, unable to commit.
+// abandonTimeout is how long a handler has to return once its context has ended. It is then abandoned, and can commit nothing.
 const abandonTimeout = 2 * time.Second
 
 // Why an attempt's context ends.
@@ -38,18 +38,18 @@ type attempt struct {
 	handed   any
 	slots    int64
 	logLines *attemptLog
-	log      func() *slog.Logger // made when it is first needed, since that costs more than an empty task
+	log      func() *slog.Logger // made on first use, because making it costs more than running an empty task
 	gates    gates
 	network  networkWait
 
-	committing    sync.Mutex // one transaction at a time; it guards the next two as well
+	committing    sync.Mutex // allows one transaction at a time, and guards inDoubt and commitErr
 	inDoubt       bool       // a commit got no answer
 	commitErr     error      // why the last transaction failed, if it did
 	checkpoint    atomic.Pointer[json.RawMessage]
 	finished      atomic.Bool
 	next          atomic.Pointer[handOver]
-	slotsReleased atomic.Bool // its slots have been released
-	slotless      atomic.Bool // see standAside
+	slotsReleased atomic.Bool
+	slotless      atomic.Bool // see releaseIfContinuous
 	windsDown     atomic.Bool // see WindDown
 }
 
@@ -69,8 +69,9 @@ func (a *attempt) Resume(into any) error {
 	return nil
 }
 
-// attempt runs the handler of a claimed task, and records how that ended. vacated says that it has released its slots.
-func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *handOver, vacated bool) {
+// attempt runs the handler of a claimed task, and records how the attempt ended. It returns the task that the handler has handed
+// over, if any, and whether the attempt has released its slots.
+func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *handOver, released bool) {
 	ctx, stop := context.WithCancelCause(connect.TrackTransactions(r.untilGraceEnds))
 	defer stop(nil)
 	if continuous(task) {
@@ -91,19 +92,19 @@ func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *hand
 	defer r.leases.drop(a)
 	defer a.leaveWaitSlot()
 
-	s, returned := a.await(context.WithValue(ctx, attemptKey{}, a))
+	early, returned := a.await(context.WithValue(ctx, attemptKey{}, a))
 	if a.slotless.Swap(true) {
 		r.addSlotless(-1)
 	}
-	if returned { // or else calls may still be under way
+	if returned { // an abandoned handler may still be making calls
 		a.gates.close(ctx)
 	}
 	switch {
 	case a.finished.Load():
 	case returned && a.slotsReleased.Load():
-		r.endEarlyWithoutSlot(a, s)
+		r.endEarlyWithoutSlot(a, early)
 	default:
-		r.endEarly(a, s, !returned)
+		r.endEarly(a, early, !returned)
 	}
 	return a.next.Load(), a.slotsReleased.Swap(true)
 }
@@ -116,39 +117,40 @@ func (a *attempt) releaseSlots() {
 }
 
 // await runs the handler until it returns, or has ignored the end of ctx for too long.
-func (a *attempt) await(ctx context.Context) (s earlyEnd, returned bool) {
+func (a *attempt) await(ctx context.Context) (early earlyEnd, returned bool) {
 	done := make(chan earlyEnd, 1)
 	go a.handleAndRecover(ctx, done)
 	select {
-	case s := <-done:
-		return s, true
+	case early := <-done:
+		return early, true
 	case <-ctx.Done():
 	}
 	select {
-	case s := <-done:
-		return s, true
+	case early := <-done:
+		return early, true
 	case <-time.After(a.returnTimeout(ctx)):
 		a.Log().WarnContext(ctx, "the handler ignores the end of its context, and is left behind")
 		return earlyEndOf(ctx, context.Cause(ctx)), false
 	}
 }
 
-// handleAndRecover survives whatever the handler does. It looks into the error too, since the methods of a nil pointer panic.
+// handleAndRecover runs the handler, and reports its end even after a panic or a Goexit. It also examines the error under its
+// recover, because the methods of an error that is a nil pointer can panic.
 func (a *attempt) handleAndRecover(ctx context.Context, done chan<- earlyEnd) {
-	s := earlyEnd{result: models.AttemptFailed, reason: "the handler's goroutine exited"}
+	early := earlyEnd{result: models.AttemptFailed, reason: "the handler's goroutine exited"}
 	defer func() {
 		if value := recover(); value != nil {
-			s = earlyEndOf(ctx, fmt.Errorf("panic: %v\n\n%s", value, debug.Stack()))
+			early = earlyEndOf(ctx, fmt.Errorf("panic: %v\n\n%s", value, debug.Stack()))
 		}
-		if a.finished.Load() && s.reason != "" {
-			a.Log().WarnContext(ctx, "the handler failed after it had finished its task", "error", s.reason)
+		if a.finished.Load() && early.reason != "" {
+			a.Log().WarnContext(ctx, "the handler failed after it had finished its task", "error", early.reason)
 		}
-		done <- s
+		done <- early
 	}()
 	if err := a.handle(ctx); err != nil {
-		s = earlyEndOf(ctx, err)
+		early = earlyEndOf(ctx, err)
 	} else {
-		s = earlyEnd{}
+		early = earlyEnd{}
 	}
 }
 
@@ -161,10 +163,10 @@ func (a *attempt) handle(ctx context.Context) error {
 		return err
 	}
 	a.committing.Lock()
-	unwritten := a.commitErr
+	commitErr := a.commitErr
 	a.committing.Unlock()
-	if unwritten != nil { // the handler has dropped the error, and finishing would drop its writes
-		return unwritten
+	if commitErr != nil { // the handler ignored the error, and finishing would lose its writes
+		return commitErr
 	}
 	if cause := context.Cause(ctx); errors.Is(cause, errShutdown) || errors.Is(cause, errWindowClosed) {
 		// The work is done, so a shutdown or a pause that began meanwhile should not have it done again.
@@ -176,30 +178,4 @@ func (a *attempt) handle(ctx context.Context) error {
 		return nil
 	}
 	return a.runner.withQuerySlot(ctx, func() error { return a.Finish(connect.WithShare(ctx, connect.Attempts), nil) })
-}
-
-// earlyEndOf says what it means that an attempt ended, with err, before its task had finished.
-func earlyEndOf(ctx context.Context, err error) earlyEnd {
-	cause := context.Cause(ctx)
-	if errors.Is(cause, errWindowClosed) {
-		cause, err = nil, cause
-	}
-	snooze, snoozed := errors.AsType[*worker.SnoozeError](err)
-	parked, _ := errors.AsType[parkError](err)
-	_, permanent := errors.AsType[*worker.PermanentError](err)
-	_, broken := errors.AsType[brokenError](err)
-	switch {
-	case errors.Is(cause, errShutdown):
-		return earlyEnd{result: models.AttemptReleased}
-	case errors.Is(cause, errLeaseLost), errors.Is(cause, errInDoubt):
-		return earlyEnd{result: models.AttemptInterrupted, reason: cause.Error()}
-	case cause != nil:
-		return earlyEnd{result: models.AttemptFailed, reason: cause.Error()}
-	case snoozed:
-		return earlyEnd{result: models.AttemptSnoozed, delay: snooze.Delay, parkFor: parked.receiver}
-	case broken:
-		return earlyEnd{result: models.AttemptInterrupted, reason: "the connection to PostgreSQL broke: " + err.Error()}
-	default:
-		return earlyEnd{result: models.AttemptFailed, reason: err.Error(), permanent: permanent}
-	}
 }

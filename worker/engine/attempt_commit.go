@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// sessionPrefix, with the token, is the application_name of an attempt's transaction: the expirer ends it by that.
+// sessionPrefix and the token make the application_name of an attempt's transaction, by which expire finds and ends the session.
 const sessionPrefix = "sluice attempt "
 
 // attemptTx is the worker.Tx that a handler is given.
@@ -25,12 +25,12 @@ type attemptTx struct {
 	counters models.Counters
 	outcome  models.Outcome
 	reason   string
-	// handed, if set, is for the task at that place in spawned.
+	// handed, if set, is the value that HandOver has left for spawned[handedTo].
 	handed   any
 	handedTo int
 }
 
-// TxOf gives a handler of Sluice's own the rest of what its transaction can do, such as starting runs.
+// TxOf returns the engine's transaction under a handler's. It lets a built-in handler do more, such as starting runs.
 func TxOf(tx worker.Tx) *Tx { return tx.(*attemptTx).Tx } //nolint:errcheck // a task gives no other
 
 func (tx *attemptTx) Spawn(requests ...worker.Request) { tx.spawned = append(tx.spawned, requests...) }
@@ -116,16 +116,16 @@ func (a *attempt) saveCheckpoint(ctx context.Context, state any, fn func(context
 	return err
 }
 
-// commit runs the handler's fn, creates the tasks that it spawned, and calls seal, which must UPDATE the task by its
-// token. A SELECT would not do: it could pass just before another attempt took the task over.
+// commit runs the handler's fn, creates the tasks that fn spawned, and calls seal, all in one transaction. seal must UPDATE the
+// task by its token. A SELECT is not enough, because it could pass just before another attempt took the task over.
 func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Context, worker.Tx) error,
 	seal func(context.Context, *attemptTx, runDelta) error,
 ) error {
 	if a.inDoubt {
 		return worker.ErrStale
 	}
-	// Attempts in wait slots take turns, or they would crowd those in slots out of the pool. A continuous task has no slot
-	// either, and is left out since its transactions may wait for its source.
+	// Attempts in wait slots share a bounded number of transactions, or they could take all the pool's connections. A continuous
+	// task has no slot either, but is exempt because its transactions may wait for its source.
 	if fn != nil && a.slotsReleased.Load() && !continuous(a.task) {
 		if a.commitErr = a.runner.waitSlots.transactions.Acquire(ctx, 1); a.commitErr != nil {
 			return a.commitErr
@@ -144,20 +144,20 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 		if err != nil {
 			return err
 		}
-		drafts, err := a.runner.newTaskRows(tx.spawned, a.task)
+		rows, err := a.runner.newTaskRows(tx.spawned, a.task)
 		if err != nil {
 			return worker.Permanent(err)
 		}
 		if finishing && tx.handed != nil {
-			next = &handOver{drafts[tx.handedTo].ID, tx.handed}
+			next = &handOver{rows[tx.handedTo].ID, tx.handed}
 		}
 		if finishing {
-			if err := tx.releaseUniqueKey(ctx, a.task, drafts); err != nil {
+			if err := tx.releaseUniqueKey(ctx, a.task, rows); err != nil {
 				return err
 			}
 		}
 		by := runDelta{counters: tx.counters}
-		if by.tasks.Total, err = tx.spawn(ctx, drafts); err != nil {
+		if by.tasks.Total, err = tx.spawn(ctx, rows); err != nil {
 			return fmt.Errorf("spawn tasks: %w", err)
 		}
 		err = seal(ctx, tx, by)
@@ -165,7 +165,7 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 		return err
 	})
 	if _, broken := errors.AsType[brokenError](err); broken && sealed {
-		// It may have committed, so the handler can neither make it again nor go on. The next attempt reads which.
+		// The transaction may have committed, so the handler can neither repeat it nor go on. The next attempt finds out.
 		a.inDoubt = true
 		a.stop(errInDoubt)
 	}
@@ -178,7 +178,8 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 	return err
 }
 
-// bindToLease has the transaction ended when that attempt's lease runs out. So it may idle while its handler computes.
+// bindToLease names the session after an attempt, so that it is ended when the attempt's lease runs out. The transaction then
+// needs no idle time-out, and may stay open while its handler computes.
 func (tx *Tx) bindToLease(ctx context.Context, token string) error {
 	_, err := tx.ExecContext(ctx, `set local application_name = ?; set local idle_in_transaction_session_timeout = 0`,
 		sessionPrefix+token)
@@ -187,7 +188,7 @@ func (tx *Tx) bindToLease(ctx context.Context, token string) error {
 
 // releaseUniqueKey lets a task that is finishing spawn its successor under its own unique key. endAttempt writes the key back.
 func (tx *Tx) releaseUniqueKey(ctx context.Context, task *models.Task, spawned []taskRow) error {
-	succeeds := func(d taskRow) bool { return d.Type == task.Type && d.UniqueKey == task.UniqueKey }
+	succeeds := func(row taskRow) bool { return row.Type == task.Type && row.UniqueKey == task.UniqueKey }
 	if task.UniqueKey == "" || !slices.ContainsFunc(spawned, succeeds) {
 		return nil
 	}
@@ -195,4 +196,28 @@ func (tx *Tx) releaseUniqueKey(ctx context.Context, task *models.Task, spawned [
 		return err
 	}
 	return oneRow(tx.ExecContext(ctx, `update sluice.task set unique_key = null where id = ? and token = ?`, task.ID, task.Token))
+}
+
+// handOverDelay is how long a task that was handed over is reserved for its parent's worker. Any worker may take it after that.
+const handOverDelay = 3 * time.Second
+
+// handOver is a task that its parent's worker does next, and what the parent has left it in memory.
+type handOver struct {
+	id    string
+	value any
+}
+
+// HandOver spawns a task from Finish, which this worker then starts at once in the same slot. The task gets value from HandedTo.
+// It is an ordinary task, and must also work without the value, because a later attempt gets nothing.
+func HandOver(tx worker.Tx, request worker.Request, value any) {
+	own := tx.(*attemptTx) //nolint:errcheck // a task gives no other
+	request.Delay = handOverDelay
+	own.Spawn(request)
+	own.handedTo, own.handed = len(own.spawned)-1, value
+}
+
+// HandedTo returns what the task's parent has left it, if this attempt has it.
+func HandedTo[T any](task worker.Task) (value T, found bool) {
+	value, found = task.(*attempt).handed.(T)
+	return value, found
 }

@@ -14,7 +14,7 @@ import (
 
 const maxBackoff = 10 * time.Minute
 
-// earlyEnd is the end of an attempt that did not finish its task.
+// earlyEnd is the end of an attempt that did not finish its task: a failure, a snooze, an interruption or a release.
 type earlyEnd struct {
 	result    models.Result
 	reason    string
@@ -24,26 +24,26 @@ type earlyEnd struct {
 	parkFor   string        // the receiver that a snooze is to wait for
 }
 
-// decide says what becomes of the task.
-func (s earlyEnd) decide(task *models.Task) transition {
+// decide returns what becomes of the task.
+func (early earlyEnd) decide(task *models.Task) transition {
 	t := transition{
-		result: s.result, reason: s.reason, log: s.log,
+		result: early.result, reason: early.reason, log: early.log,
 		status: models.Ready, retryCount: task.RetryCount, interruptions: task.Interruptions,
 	}
-	blamed := s.result == models.AttemptFailed
+	blamed := early.result == models.AttemptFailed
 	switch {
 	case task.CancelRequested:
 		t.result, t.status, t.reason = models.AttemptCancelled, models.Cancel, ""
 		return t
-	case s.result == models.AttemptSnoozed && s.parkFor == "":
-		t.delay, t.interruptions = s.delay, 0
-	case s.result == models.AttemptInterrupted:
+	case early.result == models.AttemptSnoozed && early.parkFor == "":
+		t.delay, t.interruptions = early.delay, 0
+	case early.result == models.AttemptInterrupted:
 		blamed = task.Interruptions >= suspectInterruptions
 		t.interruptions++
 	}
 	switch {
 	case !blamed:
-	case s.permanent || task.RetryCount >= task.MaxRetries:
+	case early.permanent || task.RetryCount >= task.MaxRetries:
 		t.status, t.outcome = models.FinishedButError, models.Failed
 	default:
 		t.status, t.delay = models.Error, Backoff(worker.Retry{Delay: time.Duration(task.RetryDelayMS) * time.Millisecond}, task.RetryCount)
@@ -52,7 +52,7 @@ func (s earlyEnd) decide(task *models.Task) transition {
 	return t
 }
 
-// Backoff is the wait before a retry that follows so many others.
+// Backoff returns the wait before a retry, given the number of earlier retries.
 func Backoff(retry worker.Retry, earlier int) time.Duration {
 	if retry.Delay > 0 {
 		return retry.Delay
@@ -60,8 +60,8 @@ func Backoff(retry worker.Retry, earlier int) time.Duration {
 	return min(time.Second<<min(earlier, 20), maxBackoff)
 }
 
-// recordEarlyEnd records a setback of the attempt with that token. It returns worker.ErrStale if the attempt is over already.
-func (tx *Tx) recordEarlyEnd(ctx context.Context, taskID, token string, s earlyEnd) (*models.Task, transition, error) {
+// recordEarlyEnd ends the attempt that has the token. It returns worker.ErrStale if the attempt has already ended.
+func (tx *Tx) recordEarlyEnd(ctx context.Context, taskID, token string, early earlyEnd) (*models.Task, transition, error) {
 	if err := tx.lockRunOf(ctx, taskID); err != nil {
 		return nil, transition{}, err
 	}
@@ -74,22 +74,22 @@ func (tx *Tx) recordEarlyEnd(ctx context.Context, taskID, token string, s earlyE
 	if err != nil {
 		return nil, transition{}, err
 	}
-	t := s.decide(task)
+	t := early.decide(task)
 	var by runDelta
 	by.count(t.status, t.outcome)
 	tx.addToRun(task.RunID, by)
-	if err = tx.endAttempt(ctx, task, t); err == nil && s.parkFor != "" && t.status == models.Ready {
-		err = tx.park(ctx, taskID, s.parkFor)
+	if err = tx.endAttempt(ctx, task, t); err == nil && early.parkFor != "" && t.status == models.Ready {
+		err = tx.park(ctx, taskID, early.parkFor)
 	}
 	return task, t, err
 }
 
-// endEarly records the setback of one of this runner's attempts, trying for as long as a lease. If that is not
-// enough, the lease runs out and an expirer records an interruption instead.
-func (r *runner) endEarly(a *attempt, s earlyEnd, abandoned bool) {
+// endEarly records the early end of one of this runner's attempts, and retries for as long as a lease. If it never succeeds, the
+// lease runs out and expire records an interruption instead.
+func (r *runner) endEarly(a *attempt, early earlyEnd, abandoned bool) {
 	ctx, cancel := context.WithTimeout(connect.WithShare(r.untilStopped, connect.Attempts), r.Lease)
 	defer cancel()
-	s.log = a.logLines.text()
+	early.log = a.logLines.text()
 	for warned := false; ctx.Err() == nil; _ = timing.Sleep(ctx, outageRetryDelay) {
 		if abandoned && r.endSession(ctx, a.task.Token) != nil {
 			continue
@@ -97,7 +97,7 @@ func (r *runner) endEarly(a *attempt, s earlyEnd, abandoned bool) {
 		var t transition
 		err := r.InTx(ctx, func(ctx context.Context, tx *Tx) (err error) {
 			if err = tx.bindToLease(ctx, a.task.Token); err == nil {
-				_, t, err = tx.recordEarlyEnd(ctx, a.task.ID, a.task.Token, s)
+				_, t, err = tx.recordEarlyEnd(ctx, a.task.ID, a.task.Token, early)
 			}
 			return err
 		})
@@ -111,8 +111,8 @@ func (r *runner) endEarly(a *attempt, s earlyEnd, abandoned bool) {
 			}
 			return
 		}
-		if _, broken := errors.AsType[brokenError](err); broken && s.result == models.AttemptFailed && !s.permanent && !abandoned {
-			s.result = models.AttemptInterrupted // PostgreSQL is away, which is the likely cause of the failure too
+		if _, broken := errors.AsType[brokenError](err); broken && early.result == models.AttemptFailed && !early.permanent && !abandoned {
+			early.result = models.AttemptInterrupted // PostgreSQL is down, which is the likely cause of the failure too
 		}
 		if !warned {
 			warned = true
@@ -121,6 +121,32 @@ func (r *runner) endEarly(a *attempt, s earlyEnd, abandoned bool) {
 	}
 }
 
-func (r *runner) endEarlyWithoutSlot(a *attempt, s earlyEnd) {
-	_ = r.withQuerySlot(r.untilStopped, func() error { r.endEarly(a, s, false); return nil }) // or else its lease runs out
+func (r *runner) endEarlyWithoutSlot(a *attempt, early earlyEnd) {
+	_ = r.withQuerySlot(r.untilStopped, func() error { r.endEarly(a, early, false); return nil }) // or else its lease runs out
+}
+
+// earlyEndOf classifies an attempt that returned err before its task had finished.
+func earlyEndOf(ctx context.Context, err error) earlyEnd {
+	cause := context.Cause(ctx)
+	if errors.Is(cause, errWindowClosed) {
+		cause, err = nil, cause
+	}
+	snooze, snoozed := errors.AsType[*worker.SnoozeError](err)
+	parked, _ := errors.AsType[parkError](err)
+	_, permanent := errors.AsType[*worker.PermanentError](err)
+	_, broken := errors.AsType[brokenError](err)
+	switch {
+	case errors.Is(cause, errShutdown):
+		return earlyEnd{result: models.AttemptReleased}
+	case errors.Is(cause, errLeaseLost), errors.Is(cause, errInDoubt):
+		return earlyEnd{result: models.AttemptInterrupted, reason: cause.Error()}
+	case cause != nil:
+		return earlyEnd{result: models.AttemptFailed, reason: cause.Error()}
+	case snoozed:
+		return earlyEnd{result: models.AttemptSnoozed, delay: snooze.Delay, parkFor: parked.receiver}
+	case broken:
+		return earlyEnd{result: models.AttemptInterrupted, reason: "the connection to PostgreSQL broke: " + err.Error()}
+	default:
+		return earlyEnd{result: models.AttemptFailed, reason: err.Error(), permanent: permanent}
+	}
 }

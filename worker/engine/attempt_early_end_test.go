@@ -45,7 +45,7 @@ func TestAFailureIsRetriedWithBackoff(t *testing.T) {
 	assert.Equal(t, maxBackoff, Backoff(worker.Retry{}, MaxRetries))
 }
 
-func TestARetryWaitsItsDelayUnlessHastened(t *testing.T) {
+func TestARetryWaitsItsDelayUnlessRetriedNow(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, func(_ context.Context, task worker.Task, _ string) error {
 		if task.Attempt() == 1 {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/internal/platform/connect"
@@ -15,7 +16,7 @@ import (
 
 const (
 	maxErrorBytes = 16 << 10
-	// A pace of about a thousand tasks a second.
+	// maxLoggedPrefetch is the prefetch allowance above which finished tasks are not logged. It means about 1,000 tasks a second.
 	maxLoggedPrefetch = 32
 )
 
@@ -70,13 +71,11 @@ func oneRow(result sql.Result, err error) error {
 
 // report logs and counts a transition that has committed.
 func (r *runner) report(ctx context.Context, task *models.Task, t transition, took time.Duration) {
-	if r.inline && (t.status.Ended() || t.result == models.AttemptSnoozed) {
+	// A waiting command prints its own summary. On a fast worker, thousands of lines a second would hide all the others.
+	summarized := r.inline && (t.status.Ended() || t.result == models.AttemptSnoozed)
+	if summarized || t.status == models.Finished && r.prefetch.allowance() > maxLoggedPrefetch && !r.Log.Enabled(ctx, slog.LevelDebug) {
 		r.metrics.observe(task.Type, t, took)
-		return // the waiting command sums these up itself
-	}
-	if t.status == models.Finished && r.prefetch.allowance() > maxLoggedPrefetch && !r.Log.Enabled(ctx, slog.LevelDebug) {
-		r.metrics.observe(task.Type, t, took)
-		return // thousands of lines a second would hide all the others
+		return
 	}
 	r.Engine.report(ctx, task, t, took)
 }
@@ -91,4 +90,72 @@ func (e *Engine) report(ctx context.Context, task *models.Task, t transition, to
 		level, attrs = slog.LevelWarn, append(attrs, "error", t.reason)
 	}
 	e.Log.Log(ctx, level, "attempt "+string(t.result), append(attrs, "took", took.Round(time.Millisecond))...)
+}
+
+// plainFinish is the end of an attempt whose handler has returned nil, and has nothing to write.
+var plainFinish = transition{result: models.AttemptFinished, status: models.Finished, outcome: models.OK}
+
+// finishBatchSQL ends many such attempts at once, each guarded by its token. It skips locked tasks and runs, so the order of its
+// locks does not matter. It also skips the last tasks of a run, because their end must end the run too.
+const finishBatchSQL = `
+	with given as (select * from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::int8[]) given (id, token, run_id, log, cost)),
+	going as materialized (
+		select run_id from (select run_id, count(*) from given where run_id <> '' group by run_id) ending, lateral (
+			select tasks_total - tasks_ok - tasks_partial - tasks_failed - tasks_cancelled as open from sluice.run
+			where id = run_id for no key update skip locked) run
+		where open > count
+	), held as materialized (
+		select given.* from given, lateral (select token, cancel_requested from sluice.task where id = given.id for no key update skip locked) task
+		where task.token = given.token and not cancel_requested and (run_id = '' or run_id = any (array(table going)))
+	), attempts as (
+		update sluice.task_attempt set end_datetime = clock_timestamp(), result = 'finished', log = coalesce(nullif(held.log, ''), task_attempt.log)
+		from held where task_attempt.id = held.token
+	), runs as (
+		update sluice.run set tasks_ok = tasks_ok + count, worked = true
+		from (select run_id, count(*) from held where run_id <> '' group by run_id) ended where id = run_id)
+	update sluice.task set status = 'FINISHED', outcome = 'ok', error_reason = null, token = null, interruptions = 0,
+		update_datetime = clock_timestamp(), cost_time = least(coalesce(cost_time, 0)::int8 + cost, 2147483647)
+	from held where task.id = held.id returning held.token`
+
+// finishInBatch tries to end the attempt in a batch, and reports whether it has. The handler has returned, so the slot is released
+// first.
+func (a *attempt) finishInBatch(ctx context.Context) bool {
+	a.committing.Lock()
+	defer a.committing.Unlock()
+	// A suspect keeps its slots until its end has committed, or it would be blamed if the next task killed the worker.
+	if ctx.Err() != nil || a.inDoubt || a.task.Interruptions >= suspectInterruptions {
+		return false
+	}
+	a.releaseSlots()
+	if a.runner.ends.add(a); a.finished.Load() {
+		a.runner.report(ctx, a.task, plainFinish, time.Since(a.started))
+	}
+	return a.finished.Load()
+}
+
+// finishAll ends a batch of attempts, and marks as finished those that the statement did not skip.
+func (r *runner) finishAll(ctx context.Context, attempts []*attempt) error {
+	ctx, cancel := context.WithTimeout(ctx, r.Lease) // a cut connection may never answer
+	defer cancel()
+	var (
+		ids, tokens, runs, logs []string
+		costs                   []int64
+	)
+	for _, a := range attempts {
+		ids, tokens, runs = append(ids, a.task.ID), append(tokens, a.task.Token), append(runs, a.task.RunID)
+		logs, costs = append(logs, connect.Text(r.Redact(a.logLines.text()))), append(costs, time.Since(a.started).Milliseconds())
+	}
+	ended := make(map[string]bool, len(attempts))
+	err := r.queryByKey(ctx, finishBatchSQL, []any{ids, tokens, runs, logs, costs}, func(row pgx.Rows) error {
+		var token string
+		err := row.Scan(&token)
+		ended[token] = true
+		return err
+	})
+	for _, a := range attempts {
+		if err == nil && ended[a.task.Token] {
+			a.finished.Store(true)
+		}
+	}
+	return err
 }

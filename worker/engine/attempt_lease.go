@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// The longest time between two looks at the cancel flags.
+// cancelCheckInterval is the longest time between two checks of whether a task has been cancelled.
 const cancelCheckInterval = 500 * time.Millisecond
 
 // leases keeps a runner's attempts alive, and stops those that were cancelled or taken over.
@@ -19,9 +19,9 @@ type leases struct {
 	*Engine
 
 	mu   sync.Mutex
-	held map[*attempt]time.Time // and when each was last known to be held
+	held map[*attempt]time.Time // when each attempt's lease was last confirmed
 
-	conn *bun.Conn // of its own, so that a renewal waits for no dial and no handler
+	conn *bun.Conn // kept open, so that a renewal waits neither for a new connection nor for a handler
 }
 
 func (l *leases) hold(a *attempt) {
@@ -64,13 +64,13 @@ func (l *leases) runOnce(ctx context.Context) error {
 			a.stop(errCancelled)
 		case current:
 			l.held[a] = asked
-		case err == nil && a.committing.TryLock(): // otherwise the token may be gone by its own commit
+		case err == nil && a.committing.TryLock(): // during a commit, the attempt itself may have cleared the token
 			if !a.finished.Load() {
 				a.stop(errLeaseLost)
 			}
 			a.committing.Unlock()
 		case time.Since(confirmed) > l.Lease:
-			// Another worker may have the task by now, so this one stops calling the outside.
+			// Another worker may have the task by now, so this attempt must stop making calls.
 			a.stop(errLeaseLost)
 		}
 	}
@@ -98,7 +98,8 @@ func (l *leases) renew(ctx context.Context, held map[*attempt]time.Time) (map[st
 		Token           string
 		CancelRequested bool
 	}
-	// A locked row is that of an attempt that is just ending. A lease is written only once a tenth of it has passed.
+	// A locked row belongs to an attempt that is just ending. To save writes, a lease is extended only after a tenth of it has
+	// passed.
 	err := l.conn.NewRaw(`
 		with renewed as (
 			update sluice.task_attempt set lease_datetime = now() + ?3::interval, log = coalesce(nullif(held.log, ''), task_attempt.log)
@@ -125,4 +126,17 @@ func (l *leases) disconnect() {
 		_ = l.conn.Close() // it is given up because it failed, or at shutdown
 		l.conn = nil
 	}
+}
+
+// slotsByRun counts, for each run, the attempts that hold a slot in one priority of one queue.
+func (l *leases) slotsByRun(queue string, priority int) map[string]int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	slots := map[string]int{}
+	for a := range l.held {
+		if a.task.Queue == queue && a.task.Priority == priority && !a.slotsReleased.Load() {
+			slots[a.task.RunID]++
+		}
+	}
+	return slots
 }

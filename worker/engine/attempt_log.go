@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 )
@@ -20,9 +21,9 @@ type attemptLog struct {
 	changed   bool
 }
 
-// logger returns a logger that writes what is at level or above to the journal, and to the process's log.
-func (j *attemptLog) logger(process *slog.Logger, level slog.Level, redact func(string) string) *slog.Logger {
-	own := redactingHandler{slog.NewTextHandler(j, &slog.HandlerOptions{Level: level}), redact}
+// logger returns a logger that writes records at level or above both to the attempt's log and to the process's.
+func (l *attemptLog) logger(process *slog.Logger, level slog.Level, redact func(string) string) *slog.Logger {
+	own := redactingHandler{slog.NewTextHandler(l, &slog.HandlerOptions{Level: level}), redact}
 	if level > slog.LevelInfo {
 		return slog.New(slog.NewMultiHandler(minLevelHandler{process.Handler(), level}, own))
 	}
@@ -48,37 +49,86 @@ func (h minLevelHandler) WithGroup(name string) slog.Handler {
 }
 
 // Write takes one whole line. It shortens a long one, which would push out all the others.
-func (j *attemptLog) Write(line []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.lines, j.changed = append(j.lines, line[:min(len(line), maxLineBytes)]...), true
+func (l *attemptLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lines, l.changed = append(l.lines, line[:min(len(line), maxLineBytes)]...), true
 	if len(line) > maxLineBytes {
-		j.lines = append(j.lines, "…\n"...)
+		l.lines = append(l.lines, "…\n"...)
 	}
-	for len(j.lines) > maxLogBytes {
-		_, j.lines, _ = bytes.Cut(j.lines, []byte("\n"))
-		j.truncated = true
+	for len(l.lines) > maxLogBytes {
+		_, l.lines, _ = bytes.Cut(l.lines, []byte("\n"))
+		l.truncated = true
 	}
 	return len(line), nil
 }
 
-func (j *attemptLog) text() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.changed = false
-	if j.truncated {
-		return "(earlier lines were dropped)\n" + string(j.lines)
+func (l *attemptLog) text() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.changed = false
+	if l.truncated {
+		return "(earlier lines were dropped)\n" + string(l.lines)
 	}
-	return string(j.lines)
+	return string(l.lines)
 }
 
-// textIfChanged is the text if it has changed since it was last asked for, and otherwise "".
-func (j *attemptLog) textIfChanged() string {
-	j.mu.Lock()
-	fresh := j.changed
-	j.mu.Unlock()
+// textIfChanged returns the text if it has changed since it was last read, and otherwise "".
+func (l *attemptLog) textIfChanged() string {
+	l.mu.Lock()
+	fresh := l.changed
+	l.mu.Unlock()
 	if !fresh {
 		return ""
 	}
-	return j.text()
+	return l.text()
+}
+
+// redactingHandler hides secrets before a log's format has quoted them, after which they might not be recognised.
+type redactingHandler struct {
+	slog.Handler
+	redact func(string) string
+}
+
+func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error {
+	clean := slog.NewRecord(record.Time, record.Level, h.redact(record.Message), record.PC)
+	record.Attrs(func(attr slog.Attr) bool {
+		clean.AddAttrs(h.attr(attr))
+		return true
+	})
+	return h.Handler.Handle(ctx, clean)
+}
+
+func (h redactingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return redactingHandler{h.Handler.WithAttrs(h.attrs(attrs)), h.redact}
+}
+
+func (h redactingHandler) WithGroup(name string) slog.Handler {
+	return redactingHandler{h.Handler.WithGroup(name), h.redact}
+}
+
+func (h redactingHandler) attrs(attrs []slog.Attr) []slog.Attr {
+	clean := make([]slog.Attr, len(attrs))
+	for i, attr := range attrs {
+		clean[i] = h.attr(attr)
+	}
+	return clean
+}
+
+func (h redactingHandler) attr(attr slog.Attr) slog.Attr {
+	var text string
+	switch value := attr.Value.Resolve().Any().(type) {
+	case string:
+		text = value
+	case []slog.Attr:
+		return slog.GroupAttrs(attr.Key, h.attrs(value)...)
+	case []byte:
+		text = string(value)
+	default:
+		text = fmt.Sprintf("%+v", value)
+	}
+	if clean := h.redact(text); clean != text {
+		return slog.String(attr.Key, clean)
+	}
+	return attr
 }

@@ -12,14 +12,15 @@ import (
 const (
 	// callGrace is how long calls that are under way may go on after a cancel or a time-out. It is a call's default time-out.
 	callGrace = 10 * time.Second
-	// shutdownCallGrace takes its place once the worker's own grace is over. By default both fit in the ten seconds that Docker waits.
+	// shutdownCallGrace replaces callGrace once the worker's own grace is over. By default it and that grace fit in the ten
+	// seconds that Docker waits.
 	shutdownCallGrace = 3 * time.Second
 	// recordGrace is how long the handler then has to record the calls.
 	recordGrace = 3 * time.Second
 )
 
-// WindDown has an attempt's contexts end one after the other. It is for a handler of Sluice's own that must record every
-// outside call that was answered, however the attempt ends. If the lease is lost, they all end at once.
+// WindDown is a set of contexts that end one after the other when an attempt is stopped. It is for a built-in handler that must
+// record every outside call that was answered, however the attempt ends. If the lease is lost, they all end at once.
 //
 //nolint:containedctx // they are the result of one call
 type WindDown struct {
@@ -31,7 +32,7 @@ type WindDown struct {
 	Recording context.Context
 }
 
-// WindDownOf returns the contexts of an attempt whose own is ctx. The handler calls release when it returns.
+// WindDownOf returns the contexts for an attempt, given the attempt's own ctx. The handler calls release when it returns.
 func WindDownOf(ctx context.Context, task worker.Task) (_ WindDown, release func()) {
 	a := task.(*attempt) //nolint:errcheck // a handler is given no other
 	a.windsDown.Store(true)

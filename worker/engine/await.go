@@ -10,14 +10,14 @@ import (
 
 const awaitInterval = 50 * time.Millisecond
 
-// Awaiter is a command's wait for its runs.
+// Awaiter lets a command wait for its runs.
 //
-// While no worker is alive it stands in for one: for those runs, the runs that they cause or queue behind, and the
-// tasks that the end of any of these causes. It takes their tasks straight from PostgreSQL, since a queue in Redis
-// would hand it others too.
+// While no worker is alive, it does the tasks of those runs itself. It also does the runs that they cause or queue behind, and the
+// tasks that the end of any such run causes. It takes the tasks straight from PostgreSQL, because a queue in Redis would hand it
+// other tasks too.
 type Awaiter struct{ worker *inlineWorker }
 
-// NewAwaiter returns one, which must be closed.
+// NewAwaiter returns an Awaiter, which must be closed.
 func (e *Engine) NewAwaiter(ctx context.Context) *Awaiter {
 	a := &Awaiter{&inlineWorker{runner: e.startRunner(ctx, true), followed: map[string]bool{}, taken: map[string]bool{}}}
 	a.worker.accepting, a.worker.stopAccepting = context.WithCancel(ctx)
@@ -28,17 +28,17 @@ func (e *Engine) NewAwaiter(ctx context.Context) *Awaiter {
 func (a *Awaiter) Await(ctx context.Context, runID string, progress func(*models.Run)) (run *models.Run, err error) {
 	a.worker.followed[runID] = true
 	var (
-		runs     map[string]*models.Run
-		gathered time.Time
+		runs   map[string]*models.Run
+		loaded time.Time
 	)
 	err = a.until(ctx, func(ctx context.Context, stop context.CancelCauseFunc) (err error) {
-		if time.Since(gathered) < awaitInterval && len(a.worker.inProgress()) > 0 { // each task that ends brings a pass
+		if time.Since(loaded) < awaitInterval && len(a.worker.inProgress()) > 0 { // every task's end starts a pass, so this limits the reads
 			return a.worker.startTasks(ctx, runs)
 		}
 		if runs, _, err = a.worker.loadRuns(ctx); err != nil {
 			return err
 		}
-		gathered = time.Now()
+		loaded = time.Now()
 		if run = runs[runID]; run == nil {
 			stop(fault.NotFound.New("there is no run %s", runID))
 			return nil
@@ -55,12 +55,12 @@ func (a *Awaiter) Await(ctx context.Context, runID string, progress func(*models
 	return run, err
 }
 
-// Finish does what the ends of the runs have caused, as far as it can be done soon and no worker is there to do it.
-// It returns the runs that they caused.
+// Finish does the work that the ends of the awaited runs have caused, if it is due soon and no worker is alive to do it. It
+// returns the runs that those ends have started.
 func (a *Awaiter) Finish(ctx context.Context) (caused []*models.Run, err error) {
 	finished := false
 	err = a.until(ctx, func(ctx context.Context, stop context.CancelCauseFunc) error {
-		idle := len(a.worker.inProgress()) == 0 // first, since what is under way may add to all that is read below
+		idle := len(a.worker.inProgress()) == 0 // read first, because a running task may add to what is read below
 		runs, grew, err := a.worker.loadRuns(ctx)
 		if err == nil {
 			err = a.worker.startTasks(ctx, runs)
@@ -81,7 +81,7 @@ func (a *Awaiter) Finish(ctx context.Context) (caused []*models.Run, err error) 
 	return nil, err
 }
 
-// Close hands back the tasks that are under way.
+// Close hands back the tasks that are still running.
 func (a *Awaiter) Close() {
 	a.worker.stopAccepting()
 	a.worker.stop(0)

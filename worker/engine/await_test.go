@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-func TestAwaitStandsInOnlyForItsRunAndThoseAheadOfIt(t *testing.T) {
+func TestAwaitWorksInlineOnlyForItsRunAndThoseAheadOfIt(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, acting)
 	b.enqueue("no run")
@@ -27,7 +27,7 @@ func TestAwaitStandsInOnlyForItsRunAndThoseAheadOfIt(t *testing.T) {
 	assert.Equal(t, []string{b.idOf("no run") + "-1", b.idOf("beside") + "-1"}, b.pending())
 }
 
-func TestAwaitStandsInOnceTheLastWorkerHasDied(t *testing.T) {
+func TestAwaitWorksInlineOnceTheLastWorkerHasDied(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
 	b.exec(`insert into sluice.process (id, role, queues, lease_datetime) values ('w', 'worker', '{job}', now() + interval '1h')`)

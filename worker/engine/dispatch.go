@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/internal/platform/connect"
 )
@@ -18,7 +21,7 @@ const (
 	dispatchBatchSize = 500
 	sendTimeout       = 2 * time.Second
 
-	// asynq reads a time-out of 0 as 30 minutes. The engine keeps its own, so asynq's must never strike.
+	// asynqTimeout is too long ever to pass, because the engine keeps its own time-outs. asynq would read 0 as 30 minutes.
 	asynqTimeout = 20 * 365 * 24 * time.Hour
 )
 
@@ -48,12 +51,12 @@ const messageID = `id || '-' || dispatch`
 
 func (m message) asynqQueue() string { return asynqQueue(m.Queue, m.Priority) }
 
-func (d *taskRow) message() message {
-	return message{payload{d.ID, d.Resource, d.Summary}, d.Type, d.Queue, d.Priority, d.Dispatch}
+func (row *taskRow) message() message {
+	return message{payload{row.ID, row.Resource, row.Summary}, row.Type, row.Queue, row.Priority, row.Dispatch}
 }
 
 func (e *Engine) send(ctx context.Context, messages []message) error {
-	// A client registers each queue once in its life, and so would never do it again after a flush.
+	// An asynq client registers each queue only once, so a client that was kept would not register it again after a flush.
 	server := connect.FullClient(e.Redis)
 	client := asynq.NewClientFromRedisClient(server)
 	var queues []string
@@ -77,7 +80,7 @@ func (e *Engine) send(ctx context.Context, messages []message) error {
 	return nil
 }
 
-// trySend cannot fail: the tasks are safe in PostgreSQL, and the reconciler sends what this could not.
+// trySend sends messages, and only logs a failure: the tasks are safe in PostgreSQL, and the reconciler sends what is missing.
 func (e *Engine) trySend(ctx context.Context, messages []message) {
 	if len(messages) == 0 {
 		return
@@ -89,7 +92,8 @@ func (e *Engine) trySend(ctx context.Context, messages []message) {
 	}
 }
 
-// undispatched is a condition on a row of task: it is due and has no message, in the queue name at the priority level.
+// undispatched is a condition on a row of task: the task is due and has no message. The columns name and level give its queue and
+// priority.
 const undispatched = `queue = name and priority = level and status in ('READY', 'ERROR') and dispatch_datetime is null and due_datetime <= now()`
 
 const (
@@ -116,17 +120,31 @@ func (e *Engine) dispatchDue(ctx context.Context) (int, error) {
 }
 
 func (e *Engine) dispatchSome(ctx context.Context, which string, most int) (int, error) {
-	var messages []message
-	err := e.DB.NewRaw(`
-		with sent as (
-			update sluice.task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp()
-			where id = any (array(
-				select due.id from unnest(?0::text[]) queues (name), generate_series(?1, ?2) priorities (level), lateral (`+which+`) due))
-			returning task.*)
-		select `+messageColumns+` from sent task order by priority desc, dispatch_datetime`,
-		array(e.queues()), MinPriority, MaxPriority, most).Scan(ctx, &messages)
+	messages, err := e.nextMessages(ctx, `
+		select due.id from unnest(?0::text[]) queues (name), generate_series(?1, ?2) priorities (level), lateral (`+which+`) due`,
+		array(e.queues()), MinPriority, MaxPriority, most)
 	if err != nil {
 		return 0, err
 	}
 	return len(messages), e.send(ctx, messages)
+}
+
+// nextMessages records a new dispatch of the tasks whose ids a query selects, and returns the messages to send.
+func (e *Engine) nextMessages(ctx context.Context, selectIDs string, args ...any) (messages []message, err error) {
+	err = e.DB.NewRaw(`
+		with sent as (
+			update sluice.task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp() where id = any (array(`+selectIDs+`)) returning task.*)
+		select `+messageColumns+` from sent task order by priority desc, dispatch_datetime`, args...).Scan(ctx, &messages)
+	return messages, err
+}
+
+// wakeupChannel is the channel on which idle workers hear of new messages. It only saves them the wait for their next poll. Its
+// name has the database's number, because all the databases of a Redis server share its channels.
+func wakeupChannel(client *redis.Client) string {
+	return "sluice:bell:" + strconv.Itoa(client.Options().DB)
+}
+
+// publishWakeup tells idle workers which queues have just been sent messages.
+func publishWakeup(ctx context.Context, client *redis.Client, asynqQueues []string) {
+	client.Publish(ctx, wakeupChannel(client), strings.Join(asynqQueues, "\n"))
 }

@@ -1,21 +1,3 @@
-// Package engine runs tasks. It knows no task type, and is not part of the promised API.
-//
-// PostgreSQL is the record and Redis is the delivery. A task is a row, written in its creator's transaction; a message
-// on asynq only tells a worker to look at it, and may be lost or repeated at any moment.
-//
-//	           dispatch.go          claim.go            commit.go
-//	row ─▶ waiting ─▶ message ─▶ guarded UPDATE ─▶ RUNNING ─▶ handler's writes + UPDATE by token ─▶ ended
-//	          ▲          │ lost: reconcile.go         │
-//	          └──────────┴────────────────────────────┘ failed, snoozed: settle.go; lease run out: expire.go
-//
-// A worker shares its slots between runs (share.go). An attempt that waits on the network trades its slot for a wait
-// slot (network.go), and a task that finds none is parked (park.go).
-//
-// The invariants:
-//   - An attempt commits only while its id is the task's token, and that check is its last statement.
-//   - Whoever locks both a run's row and a task's row locks the run first.
-//   - A run ends in the transaction that ends its last task.
-//   - No lock outlives a lease: an attempt's session is ended by name, and any other when it waits for its client.
 package engine
 
 import (
@@ -53,15 +35,16 @@ type Config struct {
 	Counted func(taskType string, counters models.Counters)
 	// OpenGate opens the rate limit of that name, for a handler that asks.
 	OpenGate func(ctx context.Context, limit string) (Gate, error)
-	// RunEnded are called in the transaction that ends a run, and so exactly once. They must be quick, and lock no
-	// other run: what takes more is a task that they enqueue.
+	// RunEnded are called in the transaction that ends a run, and so exactly once. They must be quick, lock no other run, and find
+	// their rows by key, because sequential scans are turned off. For anything more, they enqueue a task.
 	RunEnded []func(ctx context.Context, tx *Tx, run *models.Run) error
 
-	// Labels are those of this process as a worker.
+	// Labels are this process's labels as a worker.
 	Labels []Label
 	// Lease is how long a silent worker keeps its tasks. The default is 15 seconds.
 	Lease time.Duration
-	// Concurrency is the number of tasks that one worker runs at once, beside those in [WaitOn]. The default is 8.
+	// Concurrency is the number of slots: the tasks that one worker runs at once, not counting those in [WaitOn]. The default is
+	// 8.
 	Concurrency int
 	// Grace is how long running tasks may go on once their worker is told to stop.
 	Grace time.Duration
@@ -74,7 +57,7 @@ type Engine struct {
 	handlers    map[string]worker.Handler
 	builtin     map[string]bool
 	metrics     *metrics
-	sendTimeout time.Duration // for the messages of one transaction
+	sendTimeout time.Duration // how long sending one transaction's messages may take
 }
 
 // New returns an engine with no handlers.
@@ -129,3 +112,43 @@ func (e *Engine) Handles(taskType string) bool { return e.handlers[taskType] != 
 
 // Types lists the task types that this process has handlers for.
 func (e *Engine) Types() []string { return slices.Sorted(maps.Keys(e.handlers)) }
+
+// Every calls pass at once, and then at each interval or nudge, until ctx ends. It logs a failure when it begins and when it is
+// over, so that an outage takes two lines. A pass takes its connections from the share that is kept for loops.
+func (e *Engine) Every(ctx context.Context, name string, interval time.Duration, nudge <-chan struct{}, pass func(context.Context) error) {
+	ctx = connect.WithShare(ctx, connect.Loops)
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for failing := false; ; {
+		err := pass(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil && !failing:
+			e.Log.WarnContext(ctx, "cannot "+name+"; still trying", "error", err)
+		case err == nil && failing:
+			e.Log.InfoContext(ctx, "can "+name+" again")
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-nudge:
+		}
+	}
+}
+
+// Signal wakes a loop without waiting for it.
+type Signal chan struct{}
+
+// NewSignal returns a signal that holds one wake-up.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Raise wakes the loop, now or when it next waits.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

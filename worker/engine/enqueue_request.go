@@ -24,7 +24,7 @@ const (
 	maxSummaryBytes = 500
 )
 
-// taskRow is a task that is about to be inserted, under the names of its columns.
+// taskRow is a task that is about to be inserted. Its JSON keys are the names of the columns.
 type taskRow struct {
 	ID           string `json:"id"`
 	Type         string `json:"type"`
@@ -56,9 +56,9 @@ type Detailed struct {
 	DetailID string `json:"detail_id"`
 }
 
-func (d Detailed) detail() string { return d.DetailID }
+func (row Detailed) detail() string { return row.DetailID }
 
-// newTaskRow checks a request, and fills in what it leaves out from its parent, or else from the defaults.
+// newTaskRow checks a request, and fills in what the request leaves out from the parent task, or else from the defaults.
 func (e *Engine) newTaskRow(request worker.Request, parent *models.Task) (taskRow, error) {
 	if err := checkRequest(request); err != nil {
 		return taskRow{}, err
@@ -73,7 +73,7 @@ func (e *Engine) newTaskRow(request worker.Request, parent *models.Task) (taskRo
 	if parent == nil {
 		parent = &models.Task{MaxRetries: DefaultRetries, TimeoutMS: DefaultTimeout.Milliseconds()}
 	}
-	d := taskRow{
+	row := taskRow{
 		ID: models.NewID(), Type: request.Type, Args: string(args), Summary: truncate(request.Summary, maxSummaryBytes),
 		UniqueKey: request.UniqueKey, Queue: e.queueOf(request.Type),
 		Priority:   parent.Priority,
@@ -82,33 +82,33 @@ func (e *Engine) newTaskRow(request worker.Request, parent *models.Task) (taskRo
 		RunID: parent.RunID, ParentID: parent.ID, PlanID: parent.PlanID, Resource: parent.Resource,
 		Delay: interval(max(request.Delay, 0)), immediate: request.Delay <= 0,
 	}
-	d.apply(settingsOf(parent))
+	row.apply(settingsOf(parent))
 	if args, ok := request.Args.(interface{ detail() string }); ok {
-		d.DataID = args.detail()
+		row.DataID = args.detail()
 	}
 	if request.HasPriority() {
-		d.Priority = request.Priority
+		row.Priority = request.Priority
 	}
 	if request.Retry != nil {
-		d.MaxRetries, d.RetryDelayMS = request.Retry.Max, milliseconds(request.Retry.Delay)
+		row.MaxRetries, row.RetryDelayMS = request.Retry.Max, milliseconds(request.Retry.Delay)
 	}
-	return d, nil
+	return row, nil
 }
 
-// apply is for a draft that has no terms yet.
-func (d *taskRow) apply(terms TaskSettings) {
-	d.Queue, d.LogLevel, d.Window = terms.Label.On(d.Queue), int(terms.LogLevel), string(terms.Window)
+// apply gives a row its settings. It must be called with a label only once, because it appends the label to the queue.
+func (row *taskRow) apply(terms TaskSettings) {
+	row.Queue, row.LogLevel, row.Window = terms.Label.On(row.Queue), int(terms.LogLevel), string(terms.Window)
 }
 
 func (e *Engine) newTaskRows(requests []worker.Request, parent *models.Task) ([]taskRow, error) {
-	drafts := make([]taskRow, len(requests))
+	rows := make([]taskRow, len(requests))
 	for i, request := range requests {
 		var err error
-		if drafts[i], err = e.newTaskRow(request, parent); err != nil {
+		if rows[i], err = e.newTaskRow(request, parent); err != nil {
 			return nil, err
 		}
 	}
-	return drafts, nil
+	return rows, nil
 }
 
 func checkRequest(request worker.Request) error {

@@ -19,13 +19,13 @@ const labelMark = "+"
 
 var labelName = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,39}$`)
 
-// TaskSettings hold for a run's first tasks, and for all that those spawn.
+// TaskSettings apply to a run's first tasks, and are inherited by all the tasks that those spawn.
 type TaskSettings struct {
-	// Label, if set, keeps them to the workers that have it.
+	// Label, if set, restricts the tasks to the workers that have it.
 	Label Label
-	// LogLevel is the least that their handlers' logs keep.
+	// LogLevel is the lowest level that the handlers' logs keep.
 	LogLevel slog.Level
-	// Window, if set, is when they may work. An attempt that outlasts it pauses at its next checkpoint or limited call.
+	// Window, if set, is when the tasks may run. An attempt that outlasts it pauses at its next checkpoint or limited call.
 	Window timing.Hours
 }
 
@@ -47,7 +47,7 @@ func (l *Label) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// On is the part of a queue that only workers with the label read.
+// On returns the name of the part of a queue that only workers with the label read.
 func (l Label) On(queue string) string {
 	return strings.TrimSuffix(queue+labelMark+string(l), labelMark)
 }
@@ -63,9 +63,15 @@ func (a *attempt) outsideWindow(ctx context.Context) error {
 	return worker.Snooze(wait)
 }
 
-// pauseOutsideWindow ends the handler's context, after a checkpoint, so that it loses nothing by the pause.
+// pauseOutsideWindow ends the handler's context if its window has closed. It is called after a checkpoint, so no work is lost.
 func (a *attempt) pauseOutsideWindow(ctx context.Context) {
 	if snooze := a.outsideWindow(ctx); snooze != nil {
 		a.stop(errors.Join(errWindowClosed, snooze))
 	}
+}
+
+// ApplyTo replaces the settings of a task that is about to be copied.
+func (t TaskSettings) ApplyTo(task *models.Task) {
+	queue, _, _ := strings.Cut(task.Queue, labelMark)
+	task.Queue, task.LogLevel, task.Window = t.Label.On(queue), int(t.LogLevel), string(t.Window)
 }

@@ -12,7 +12,7 @@ import (
 
 const cancelledOutcome = "cancelled"
 
-// metrics are those of this process. Their labels are bounded by the task types that it handles.
+// metrics are this process's series. Their labels are limited to the task types that it handles.
 type metrics struct {
 	tasks        *prometheus.CounterVec
 	attempts     *prometheus.CounterVec
@@ -65,7 +65,8 @@ func (m *metrics) observe(taskType string, t transition, took time.Duration) {
 	}
 }
 
-// typeLabel bounds a type by this binary's handlers: a process also cancels and expires tasks of types that it lacks.
+// typeLabel returns a task type's label in metrics. A process also cancels and expires tasks of types that it does not handle, and
+// those share one label.
 func (e *Engine) typeLabel(taskType string) string {
 	if e.Handles(taskType) {
 		return taskType

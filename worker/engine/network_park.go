@@ -17,10 +17,10 @@ type parkError struct{ receiver string }
 func (e parkError) Error() string { return "the worker has no room for more calls to " + e.receiver }
 func (e parkError) Unwrap() error { return worker.Snooze(0) }
 
-// park is for a task whose attempt this transaction has ended with a snooze.
+// park parks a task whose attempt this transaction has ended with a snooze.
 //
-// The task's place is one step behind the last parked task of its run, or else behind the first of all. So runs take
-// turns at a receiver. Each priority takes steps half as long as those of the priority below.
+// The task's place in line is one step behind the last parked task of its run, or else one step behind the first of all. So runs
+// take turns at a receiver. Each priority takes steps half as long as those of the priority below.
 func (tx *Tx) park(ctx context.Context, taskID, receiver string) error {
 	tx.atEnd(`
 		update sluice.task own set due_datetime = null, parked_for = $2, parked_order = (1 << ($3::int4 - priority)) + coalesce(greatest(
@@ -41,8 +41,8 @@ const parkedReceivers = `
 		from found where receiver is not null)
 	select queue, receiver from found where receiver > '' order by random()`
 
-// wakeParkedSQL makes due the first $3 tasks that are parked in the queue $1 for the receiver $2, each of which is an array. Unless
-// $4 is null, only the tasks count that belong to those runs or were caused by them.
+// wakeParkedSQL makes parked tasks due. The arrays $1, $2 and $3 give each queue and receiver, and how many of its first tasks to
+// wake. Unless $4 is null, it considers only tasks that belong to those runs or were caused by them.
 const wakeParkedSQL = `
 	update sluice.task set due_datetime = now() where id = any (array(
 		select free.id from unnest($1::text[], $2::text[], $3::int4[]) rooms (name, receiver, room), lateral (
@@ -53,11 +53,11 @@ const wakeParkedSQL = `
 			where status = 'READY' and due_datetime is null offset 0) free
 		where first.due_datetime is null))`
 
-// wakeParked wakes as many parked tasks as the runner has room for. A waiting command names its family of runs, and a
-// worker gives nil.
-func (r *runner) wakeParked(ctx context.Context, family []string) error {
+// wakeParked wakes as many parked tasks as the runner has room for. A waiting command passes the runs that it follows, and a
+// worker passes nil.
+func (r *runner) wakeParked(ctx context.Context, runIDs []string) error {
 	var queues, receivers []string
-	err := r.queryByKey(ctx, parkedReceivers, []any{r.queues(), family != nil}, func(row pgx.Rows) error {
+	err := r.queryByKey(ctx, parkedReceivers, []any{r.queues(), runIDs != nil}, func(row pgx.Rows) error {
 		var queue, receiver string
 		err := row.Scan(&queue, &receiver)
 		queues, receivers = append(queues, queue), append(receivers, receiver)
@@ -66,5 +66,5 @@ func (r *runner) wakeParked(ctx context.Context, family []string) error {
 	if r.anyParked.Store(len(receivers) > 0); err != nil || len(receivers) == 0 {
 		return err
 	}
-	return r.queryByKey(ctx, wakeParkedSQL, []any{queues, receivers, r.waitSlots.rooms(receivers), family}, func(pgx.Rows) error { return nil })
+	return r.queryByKey(ctx, wakeParkedSQL, []any{queues, receivers, r.waitSlots.rooms(receivers), runIDs}, func(pgx.Rows) error { return nil })
 }

@@ -21,7 +21,7 @@ const (
 type waitSlots struct {
 	perReceiver int
 	total       int
-	// transactions bounds those that the attempts have open.
+	// transactions bounds the transactions that attempts in wait slots have open.
 	transactions *semaphore.Weighted
 
 	mu        sync.Mutex
@@ -31,8 +31,8 @@ type waitSlots struct {
 
 type receiverSlots struct {
 	slots *semaphore.Weighted
-	used  int  // by the attempts that have one, and by those that queue
-	slow  bool // queueing for one is not worth it
+	used  int  // the attempts that hold a wait slot or queue for one
+	slow  bool // the last wait was long, so attempts are parked rather than queued
 }
 
 func newWaitSlots(concurrency int) *waitSlots {
@@ -76,7 +76,7 @@ func (w *waitSlots) join(receiver string) *receiverSlots {
 	return own
 }
 
-// release gives back a wait slot that was held for so long.
+// release gives back a wait slot. held is how long the attempt had it.
 func (w *waitSlots) release(receiver string, held time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -105,7 +105,8 @@ func (w *waitSlots) rooms(receivers []string) []int {
 	return rooms
 }
 
-// roomAmong is a receiver's room while so many wait slots are free. A quick receiver always has room for one to queue.
+// roomAmong returns how many more attempts a receiver may have, given the number of free wait slots. A quick receiver has room for
+// one attempt to queue even when its own wait slots are all taken.
 func (w *waitSlots) roomAmong(free int, receiver string) int {
 	used, least := 0, 1
 	if own := w.receivers[receiver]; own != nil {

@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/worker"
 )
 
 // attemptKey finds the attempt in its handler's context.
@@ -13,10 +17,10 @@ type attemptKey struct{}
 // networkWait is an attempt's use of a wait slot.
 type networkWait struct {
 	mu       sync.Mutex
-	receiver string    // whose wait slot it has, if any
-	since    time.Time // when it took that
-	calls    int       // of WaitOn, that are under way
-	ended    bool      // the attempt has, though its handler may go on
+	receiver string    // the receiver whose wait slot the attempt holds, if any
+	since    time.Time // when the attempt took the wait slot
+	calls    int       // the calls of WaitOn that are in progress
+	ended    bool      // the attempt has ended, although an abandoned handler may still run
 }
 
 // WaitOn runs call, which mostly waits for another server, and lets the worker start another task meanwhile. receiver
@@ -49,8 +53,8 @@ func (a *attempt) waitOn(ctx context.Context, receiver string, call func() error
 	return call()
 }
 
-// mayLeaveSlot is false for an attempt that holds a connection, for a suspect, which must run alone, and for a
-// continuous task, which leaves its slot in its own way.
+// mayLeaveSlot is false inside the attempt's transaction, which holds a connection. It is also false for a suspect, which must run
+// alone, and for a continuous task, which has releaseIfContinuous instead.
 func (a *attempt) mayLeaveSlot() bool {
 	if !a.committing.TryLock() {
 		return false
@@ -89,7 +93,7 @@ func (a *attempt) endWait() {
 	}
 }
 
-// leaveWaitSlot gives back what the attempt has taken, also if its handler was left behind in a call.
+// leaveWaitSlot releases the wait slot when the attempt ends, even if an abandoned handler is still in a call.
 func (a *attempt) leaveWaitSlot() {
 	w := &a.network
 	w.mu.Lock()
@@ -106,10 +110,63 @@ func (a *attempt) leaveWaitSlot() {
 	}
 }
 
-// addSlotless changes the number of attempts that do not count against the worker's concurrency.
-func (r *runner) addSlotless(by int) {
-	r.prefetch.addSlotless(by)
-	if r.inline && by > 0 {
-		r.due.Raise() // which is how a waiting command looks for another task
+// Gate is one attempt's use of a rate limit.
+type Gate interface {
+	// Call makes a call once the limit admits it, as worker.Task's Limited describes.
+	Call(ctx context.Context, timeout time.Duration, call func(context.Context) error) error
+	Close(ctx context.Context)
+}
+
+// gates are the rate limits that an attempt has opened, by name.
+type gates struct {
+	mu   sync.Mutex
+	open map[string]Gate
+}
+
+func (a *attempt) Limited(ctx context.Context, limit string, timeout time.Duration, call func(context.Context) error) error {
+	if timeout <= 0 {
+		return worker.Permanent(errors.New("a limited call needs a time-out above zero"))
+	}
+	gate, err := a.gate(ctx, limit)
+	if err != nil {
+		return err
+	}
+	snooze := a.outsideWindow(ctx)
+	if snooze != nil {
+		return snooze
+	}
+	err = a.waitOn(ctx, "limit/"+limit, func() error {
+		return gate.Call(ctx, timeout, func(ctx context.Context) error {
+			if snooze = a.outsideWindow(ctx); snooze != nil {
+				return nil //nolint:nilerr // from here, a snooze would pause the whole limit
+			}
+			return call(ctx)
+		})
+	})
+	return cmp.Or(snooze, err)
+}
+
+func (a *attempt) gate(ctx context.Context, limit string) (Gate, error) {
+	a.gates.mu.Lock()
+	defer a.gates.mu.Unlock()
+	if gate := a.gates.open[limit]; gate != nil {
+		return gate, nil
+	}
+	gate, err := a.runner.OpenGate(ctx, limit)
+	if err != nil {
+		return nil, err
+	}
+	if a.gates.open == nil {
+		a.gates.open = map[string]Gate{}
+	}
+	a.gates.open[limit] = gate
+	return gate, nil
+}
+
+func (g *gates) close(ctx context.Context) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, gate := range g.open {
+		gate.Close(ctx)
 	}
 }

@@ -75,9 +75,6 @@ func asynqQueue(queue string, priority int) string {
 	return queue + [...]string{"@lowest", "@low", "", "@high", "@highest"}[priority-MinPriority]
 }
 
-// redisKey names one of the keys that asynq keeps for a queue.
-func redisKey(asynqQueue, name string) string { return "asynq:{" + asynqQueue + "}:" + name }
-
 // weights gives each priority twice the share of the one below.
 func (e *Engine) weights() map[string]int {
 	weights := map[string]int{}
@@ -92,8 +89,8 @@ func (e *Engine) weights() map[string]int {
 // notPaused is a condition on a row of task. The pause of a queue holds for its labelled parts too.
 const notPaused = `not exists (select from sluice.queue_pause where queue_pause.queue in ('*', task.queue, split_part(task.queue, '+', 1)))`
 
-// mirrorPauses copies the pauses to Redis. The claim is what enforces them; the copy keeps a paused queue's messages
-// from being taken and dropped. asynq's Inspector cannot do it, since its pause fails on a paused queue.
+// mirrorPauses copies the pauses to Redis. The claim enforces a pause; the copy only keeps workers from taking and dropping a
+// paused queue's messages. asynq's Inspector cannot be used, because its pause fails on a queue that is already paused.
 func (e *Engine) mirrorPauses(ctx context.Context) error {
 	var paused []string
 	if err := e.DB.NewRaw(`select queue from sluice.queue_pause`).Scan(ctx, &paused); err != nil {
@@ -103,7 +100,7 @@ func (e *Engine) mirrorPauses(ctx context.Context) error {
 		for _, queue := range e.queues() {
 			base, _, _ := strings.Cut(queue, labelMark)
 			for priority := MinPriority; priority <= MaxPriority; priority++ {
-				key := redisKey(asynqQueue(queue, priority), "paused")
+				key := pausedKey(asynqQueue(queue, priority))
 				if slices.Contains(paused, AllQueues) || slices.Contains(paused, queue) || slices.Contains(paused, base) {
 					pipe.Set(ctx, key, 1, 0)
 				} else {

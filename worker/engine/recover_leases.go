@@ -14,10 +14,10 @@ import (
 
 const expireInterval = 500 * time.Millisecond
 
-// expire takes their tasks from the attempts whose lease has run out, and returns how many.
+// expire takes back the tasks of the attempts whose lease has run out, and returns how many.
 func (e *Engine) expire(ctx context.Context) (int, error) {
 	ctx = connect.WithShare(ctx, connect.Recovery)
-	// First, and outside any transaction: a frozen worker keeps its locks, and they may be the ones needed below.
+	// This comes first, and outside any transaction, because a frozen worker may hold the locks that are needed below.
 	failure := e.endFrozenSessions(ctx)
 	var overdue []models.Attempt
 	err := e.DB.NewSelect().Model(&overdue).ExcludeColumn("log").
@@ -31,16 +31,16 @@ func (e *Engine) expire(ctx context.Context) (int, error) {
 		case err == nil:
 			expired++
 		case !errors.Is(err, worker.ErrStale):
-			// The session that is in the way may be due to be ended by now. If not, it must hold up no other task.
+			// The blocking session's lease may have run out by now. Either way, the other overdue tasks must not wait for it.
 			failure = cmp.Or(failure, err, e.endFrozenSessions(ctx))
 		}
 	}
 	return expired, failure
 }
 
-// endFrozenSessions ends two kinds of session that PostgreSQL's own time-out misses. One is that of an attempt whose
-// lease has run out, even if it has ended, since a worker that wakes may begin a transaction and freeze again. The
-// other has written, as a claim or a dispatch does, and cannot commit until its long reply has been read.
+// endFrozenSessions ends two kinds of session that PostgreSQL's own time-out misses. The first belongs to an attempt whose lease
+// has run out. That includes an attempt that has ended, because a worker that wakes may begin a transaction and freeze again. The
+// second has written, as a claim or a dispatch does, and cannot commit until its client reads a long reply.
 func (e *Engine) endFrozenSessions(ctx context.Context) error {
 	_, err := e.DB.ExecContext(ctx, `
 		select pg_terminate_backend(pid) from pg_stat_get_activity(null)

@@ -91,7 +91,7 @@ func TestAFrozenWorkerBlocksNobodyAndWritesNothing(t *testing.T) {
 			g := newGate(t)
 			b := newBed(t, func(ctx context.Context, task worker.Task, _ string) error {
 				return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-					// These are also the locks that the expirer needs.
+					// These are also the locks that expire needs.
 					_, err := tx.ExecContext(ctx, `lock table effect; select from sluice.run, sluice.task for update; insert into effect values (?)`,
 						strconv.Itoa(task.Attempt()))
 					if err != nil || task.Attempt() > 1 {

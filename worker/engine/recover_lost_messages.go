@@ -4,34 +4,24 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 const (
 	reconcileInterval = time.Second
-	// How long a message may be on its way to Redis, or from Redis to a claim, before it counts as lost.
+	// deliveryGrace is how long a message may be on its way to Redis, or from Redis to a claim, before it counts as lost.
 	deliveryGrace = 3 * time.Second
 )
 
-// locate says where a message is. asynq's Inspector will not do: where Redis has evicted some of a queue's keys, it
-// fails, or calls a message pending that is in no list.
-var locate = redis.NewScript(`
-	if redis.call("HEXISTS", KEYS[1], "msg") == 0 then return "gone" end
-	if redis.call("HGET", KEYS[1], "state") == "pending" and redis.call("LPOS", KEYS[2], ARGV[1], "RANK", -1) then
-		return "waiting"
-	end
-	return "taken"`)
-
 // reconciler sends again the messages that Redis has lost, and those that a worker took and never claimed.
 //
-// Queues are first in, first out, so it looks at each from the front and stops at the first message that is still
-// waiting there: one that is lost further back is not due yet, and is found when it is. That keeps a pass short, and
-// free of copies, behind any backlog.
+// Queues are first in, first out. So it checks each queue from the front, and stops at the first message that is still waiting. A
+// message that is lost further back is found when its turn comes. However long the backlog, a pass stays short and sends no
+// duplicates.
 type reconciler struct {
 	*Engine
 	grace time.Duration
-	// taken holds when each message was first seen with a worker. For a moment that is true of every message.
+	// taken holds when each message was first seen with a worker. Every message is briefly in that state, so one sighting proves
+	// nothing.
 	taken map[string]time.Time
 }
 
@@ -66,8 +56,7 @@ func (r *reconciler) lost(ctx context.Context, fronts []message) ([]message, err
 		if intact[m.asynqQueue()] {
 			continue
 		}
-		place, err := locate.Run(ctx, r.Redis, []string{redisKey(m.asynqQueue(), "t:"+m.id()), redisKey(m.asynqQueue(), "pending")},
-			m.id()).Text()
+		place, err := r.runOnMessage(ctx, locateMessage, m.asynqQueue(), m.id()).Text()
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("look in Redis: %w", err)
@@ -95,18 +84,11 @@ func (r *reconciler) redispatch(ctx context.Context, lost []message) (int, error
 	for i, m := range lost {
 		ids[i], dispatches[i] = m.Payload.ID, m.Dispatch
 	}
-	var messages []message
-	err := r.DB.NewRaw(`
-		with sent as (
-			update sluice.task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp()
-			where id = any (array(
-				select still.id from unnest(?::text[], ?::int4[]) lost (id, dispatch), lateral (
-					select id from sluice.task
-					where id = lost.id and dispatch = lost.dispatch and dispatch_datetime is not null
-					for no key update skip locked) still))
-			returning task.*)
-		select `+messageColumns+` from sent task order by priority desc, dispatch_datetime`,
-		array(ids), array(dispatches)).Scan(ctx, &messages)
+	messages, err := r.nextMessages(ctx, `
+		select still.id from unnest(?::text[], ?::int4[]) lost (id, dispatch), lateral (
+			select id from sluice.task
+			where id = lost.id and dispatch = lost.dispatch and dispatch_datetime is not null for no key update skip locked) still`,
+		array(ids), array(dispatches))
 	if err != nil {
 		return 0, err
 	}

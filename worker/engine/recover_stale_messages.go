@@ -2,11 +2,8 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/internal/platform/connect"
 )
@@ -25,32 +22,6 @@ const (
 	purgeTimePerTask = 200 * time.Microsecond
 )
 
-// removeOne removes a pending message. KEYS are the pending list and the message, and ARGV is its id. It searches from
-// the front of the queue and stops at the message, where asynq's Inspector goes through the whole queue.
-var removeOne = redis.NewScript(`
-	if redis.call("LREM", KEYS[1], -1, ARGV[1]) == 0 then return 0 end
-	return redis.call("DEL", KEYS[2])`)
-
-// removeMany removes messages from a part of the pending list, KEYS[1], and returns how many it found. ARGV are the
-// prefix of the messages' keys, where the part begins and ends, and the ids. Places count from the front of the queue,
-// which is the list's tail. It blanks the ids first, so that one pass from the nearer end removes them all.
-var removeMany = redis.NewScript(`
-	local stale, removed = {}, 0
-	for i = 4, #ARGV do stale[ARGV[i]] = true end
-	local from, to = tonumber(ARGV[2]), tonumber(ARGV[3])
-	local ids = redis.call("LRANGE", KEYS[1], -to, -from - 1)
-	for i, id in ipairs(ids) do
-		if stale[id] then
-			redis.call("DEL", ARGV[1] .. id)
-			redis.call("LSET", KEYS[1], i - #ids - from - 1, "")
-			removed = removed + 1
-		end
-	end
-	if removed > 0 then
-		redis.call("LREM", KEYS[1], from < redis.call("LLEN", KEYS[1]) / 2 and -removed or removed, "")
-	end
-	return removed`)
-
 // staleMessages are the messages that a cancel may have left in one priority of one queue.
 type staleMessages struct {
 	Queue    string   `json:"queue"`
@@ -59,7 +30,7 @@ type staleMessages struct {
 	IDs      []string `json:"ids"` // empty if there are more than maxRemovedByID
 }
 
-// tryPurge removes the messages of cancelled tasks. It cannot fail: workers purge what it leaves.
+// tryPurge removes the messages of cancelled tasks, and only logs a failure, because workers purge what is left.
 func (e *Engine) tryPurge(ctx context.Context, all []staleMessages) {
 	for _, stale := range all {
 		if err := e.purgeCancelled(ctx, stale); err != nil {
@@ -74,9 +45,14 @@ func (e *Engine) purgeCancelled(ctx context.Context, stale staleMessages) error 
 	defer cancel()
 	queue := asynqQueue(stale.Queue, stale.Priority)
 	if len(stale.IDs) > 0 {
-		return e.removeMessages(ctx, queue, stale.IDs...)
+		for _, id := range stale.IDs {
+			if err := e.runOnMessage(ctx, removeMessage, queue, id).Err(); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	length, err := connect.FullClient(e.Redis).LLen(ctx, redisKey(queue, "pending")).Result()
+	length, err := e.pendingCount(ctx, queue)
 	if err != nil {
 		return err
 	}
@@ -87,15 +63,6 @@ func (e *Engine) purgeCancelled(ctx context.Context, stale staleMessages) error 
 			return err
 		}
 		left -= removed
-	}
-	return nil
-}
-
-func (e *Engine) removeMessages(ctx context.Context, asynqQueue string, ids ...string) error {
-	for _, id := range ids {
-		if err := removeOne.Run(ctx, e.Redis, []string{redisKey(asynqQueue, "pending"), redisKey(asynqQueue, "t:"+id)}, id).Err(); err != nil {
-			return fmt.Errorf("remove a message from Redis: %w", err)
-		}
 	}
 	return nil
 }
@@ -124,12 +91,12 @@ func (e *Engine) purgeFront(ctx context.Context, asynqQueue string) error {
 	}
 }
 
-// purgePage removes the stale messages of the page that ends so many places from the front, and returns how many.
+// purgePage removes the stale messages of the page that ends at the place to, counted from the front. It returns how many.
 func (e *Engine) purgePage(ctx context.Context, asynqQueue string, to int) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.Lease) // a cut connection may never answer
 	defer cancel()
-	pending, from := redisKey(asynqQueue, "pending"), max(0, to-purgePageSize)
-	ids, err := connect.FullClient(e.Redis).LRange(ctx, pending, int64(-to), int64(-from-1)).Result()
+	from := max(0, to-purgePageSize)
+	ids, err := e.pendingIDs(ctx, asynqQueue, from, to)
 	if err != nil || len(ids) == 0 {
 		return 0, err
 	}
@@ -138,11 +105,7 @@ func (e *Engine) purgePage(ctx context.Context, asynqQueue string, to int) (int,
 		return 0, err
 	}
 	// Workers have taken messages meanwhile, so the script looks one page further to the front too.
-	args := []any{redisKey(asynqQueue, "t:"), max(0, from-purgePageSize), to}
-	for _, id := range stale {
-		args = append(args, id)
-	}
-	return removeMany.Run(ctx, e.Redis, []string{pending}, args...).Int()
+	return e.removePending(ctx, asynqQueue, max(0, from-purgePageSize), to, stale)
 }
 
 // staleAmong returns those of the messages' ids that no task waits for. A message is sent only after its task's row has

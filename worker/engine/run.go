@@ -20,59 +20,59 @@ type RunRequest struct {
 	Resource        string
 	ResourceVersion int
 	PlanID          string
-	// Lane, if set, keeps the run from overlapping others of that lane: it queues behind them.
+	// Lane, if set, is a key for mutual exclusion: the runs of one lane run one at a time, in the order of their creation.
 	Lane    string
 	Trigger models.Trigger
 	Actor   string
 	CauseID string
 	// DryRun marks a run that only finds what it would do.
 	DryRun bool
-	// Continuous marks a run whose first tasks have no end, and no time-out. See continuous.go.
+	// Continuous marks a run whose first tasks have no end, and no time-out. See continuousTimeoutMS.
 	Continuous bool
 	// Fired is the time that the run stands for; left out, now.
 	Fired time.Time
-	// Params are the values that it uses, as far as they are known.
+	// Params are the values of the run's parameters, as far as they are known.
 	Params json.RawMessage
-	// StartedWith is what a retry needs to know of how it was started.
+	// StartedWith records how the run was started, for a retry.
 	StartedWith json.RawMessage
 	TaskSettings
-	// Tasks are its first tasks.
+	// Tasks are the run's first tasks.
 	Tasks []worker.Request
 }
 
 // StartRun creates a run and its first tasks.
 func (tx *Tx) StartRun(ctx context.Context, request RunRequest) (*models.Run, error) {
-	drafts, err := tx.firstTaskRows(request)
+	rows, err := tx.firstTaskRows(request)
 	if err != nil {
 		return nil, err
 	}
-	return tx.startRun(ctx, request, drafts)
+	return tx.startRun(ctx, request, rows)
 }
 
 func (tx *Tx) firstTaskRows(request RunRequest) ([]taskRow, error) {
-	drafts, err := tx.engine.newTaskRows(request.Tasks, nil)
+	rows, err := tx.engine.newTaskRows(request.Tasks, nil)
 	if err != nil {
 		return nil, err
 	}
-	for i := range drafts {
-		if request.Lane != "" && !drafts[i].immediate {
+	for i := range rows {
+		if request.Lane != "" && !rows[i].immediate {
 			return nil, fault.Invalid.New("the first tasks of a run in a lane are due when its turn comes, and take no delay")
 		}
-		drafts[i].PlanID = request.PlanID
-		drafts[i].apply(request.TaskSettings)
+		rows[i].PlanID = request.PlanID
+		rows[i].apply(request.TaskSettings)
 		if request.Continuous {
-			drafts[i].TimeoutMS = continuousTimeoutMS
+			rows[i].TimeoutMS = continuousTimeoutMS
 		}
 	}
-	return drafts, nil
+	return rows, nil
 }
 
-func (tx *Tx) startRun(ctx context.Context, request RunRequest, drafts []taskRow) (*models.Run, error) {
+func (tx *Tx) startRun(ctx context.Context, request RunRequest, rows []taskRow) (*models.Run, error) {
 	run := &models.Run{
 		ID: models.NewID(), Resource: connect.Text(request.Resource), ResourceVersion: request.ResourceVersion,
 		Lane: connect.Text(request.Lane), Trigger: request.Trigger, Actor: connect.Text(request.Actor), CauseID: request.CauseID,
 		DryRun: request.DryRun, Fired: request.Fired, Params: request.Params, StartedWith: request.StartedWith,
-		Tasks: models.Tally{Total: len(drafts)},
+		Tasks: models.Tally{Total: len(rows)},
 	}
 	if run.Fired.IsZero() {
 		run.Fired = time.Now()
@@ -80,24 +80,24 @@ func (tx *Tx) startRun(ctx context.Context, request RunRequest, drafts []taskRow
 	if err := tx.insertRun(ctx, run); err != nil {
 		return nil, fmt.Errorf("create the run: %w", err)
 	}
-	for i := range drafts {
-		d := &drafts[i]
-		d.RunID, d.Resource = run.ID, run.Resource
+	for i := range rows {
+		row := &rows[i]
+		row.RunID, row.Resource = run.ID, run.Resource
 		if run.Status == models.RunQueued {
-			d.Delay, d.immediate = "", false
+			row.Delay, row.immediate = "", false
 		}
 	}
-	created, err := tx.insert(ctx, drafts)
+	created, err := tx.insert(ctx, rows)
 	if err != nil {
 		return nil, fmt.Errorf("create the run's tasks: %w", err)
 	}
-	if created < len(drafts) {
+	if created < len(rows) {
 		return nil, fault.Conflict.New("a task of the same type and unique key has not ended yet")
 	}
 	return run, nil
 }
 
-// insertRun makes the run running if its lane is free, and otherwise queued. A unique index settles a race.
+// insertRun makes the run running if its lane is free, and otherwise queued. A unique index decides a race.
 func (tx *Tx) insertRun(ctx context.Context, run *models.Run) error {
 	if run.Tasks.Total == 0 { // no task would ever end it
 		run.Status = run.Verdict()

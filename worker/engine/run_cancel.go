@@ -28,8 +28,8 @@ func (tx *Tx) CancelTask(ctx context.Context, task *models.Task) (int, error) {
 		select id from family`, task.ID))
 }
 
-// cancel ends the waiting tasks in scope and flags the running ones, which can then commit only by Record. It repeats
-// until it finds none, since a task may have spawned more just before it was flagged.
+// cancel ends the waiting tasks in scope, and flags the running ones, which can then commit only through Record. It repeats until
+// it finds no task, because a task may have spawned children just before it was flagged.
 func (tx *Tx) cancel(ctx context.Context, runID string, scope *bun.RawQuery) (int, error) {
 	var by runDelta
 	for total := 0; ; {

@@ -11,11 +11,12 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// runDelta is what one transaction adds to a run.
+// runDelta is what one transaction adds to a run's counts.
 type runDelta struct {
 	tasks    models.Tally
 	counters models.Counters
-	// worked marks a task that finished without handing its work on. A run in which none did has failed.
+	// worked is set by a task that did work itself, rather than only spawning other tasks. It makes a run with failures partial,
+	// not failed.
 	worked bool
 }
 
@@ -32,7 +33,8 @@ func (a *runDelta) count(status models.Status, outcome models.Outcome) {
 	}
 }
 
-// addToRun has flush add to a run, and end it if that leaves no task open. The row's lock makes that happen once.
+// addToRun defers a statement that adds to a run's counts. If no task is then open, flush ends the run. The lock on the run's row
+// makes sure that only one transaction does so.
 func (tx *Tx) addToRun(id string, by runDelta) {
 	if id == "" || by.tasks == (models.Tally{}) && len(by.counters) == 0 {
 		return
@@ -52,7 +54,7 @@ func (tx *Tx) addToRun(id string, by runDelta) {
 	})
 }
 
-// endRun comes after byKey, which holds for Config.RunEnded too.
+// endRun gives a run its final status. It runs after planByKey, whose settings therefore apply to Config.RunEnded too.
 func (tx *Tx) endRun(ctx context.Context, id string) error {
 	run := &models.Run{ID: id}
 	if err := tx.NewSelect().Model(run).WherePK().Scan(ctx); err != nil {
@@ -76,7 +78,7 @@ func (tx *Tx) runEnded(ctx context.Context, run *models.Run) error {
 	return nil
 }
 
-// lockRunOf takes the lock that must come before that of the task's own row.
+// lockRunOf locks a task's run, which must be done before the task's own row is locked.
 func (tx *Tx) lockRunOf(ctx context.Context, taskID string) error {
 	_, err := tx.ExecContext(ctx, `select from sluice.run where id = (select run_id from sluice.task where id = ?) for no key update`, taskID)
 	return err

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"encoding/json"
-	"strings"
 
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/models"
@@ -33,33 +32,33 @@ func (tx *Tx) Retryable(ctx context.Context, taskIDs []string) (tasks []models.T
 
 // RetryAsCopies starts a run of a copy of each task, which Retryable has returned. It ignores the request's own tasks.
 func (tx *Tx) RetryAsCopies(ctx context.Context, request RunRequest, tasks []models.Task) (*models.Run, error) {
-	drafts := make([]taskRow, len(tasks))
+	rows := make([]taskRow, len(tasks))
 	for i, task := range tasks {
-		drafts[i] = taskRow{
+		rows[i] = taskRow{
 			ID: models.NewID(), Type: task.Type, Args: string(task.Args), Checkpoint: string(task.Checkpoint),
 			Summary: task.Summary, DataID: task.DataID, PlanID: task.PlanID, UniqueKey: task.UniqueKey,
 			Queue: task.Queue, Priority: task.Priority, MaxRetries: task.MaxRetries, RetryDelayMS: task.RetryDelayMS,
 			TimeoutMS: task.TimeoutMS, LogLevel: task.LogLevel, Window: task.Window, Delay: interval(0), immediate: true,
 		}
 	}
-	if err := tx.markRetried(ctx, tasks, func(i int) string { return drafts[i].ID }); err != nil {
+	if err := tx.markRetried(ctx, tasks, func(i int) string { return rows[i].ID }); err != nil {
 		return nil, err
 	}
-	return tx.startRun(ctx, request, drafts)
+	return tx.startRun(ctx, request, rows)
 }
 
-// RetryAsOneTask starts the requested run, whose first task takes the place of all the tasks, which Retryable has returned.
-// That task starts from the checkpoint, if one is given.
+// RetryAsOneTask starts the requested run, whose first task replaces all the tasks that Retryable has returned. That task starts
+// from the checkpoint, if one is given.
 func (tx *Tx) RetryAsOneTask(ctx context.Context, request RunRequest, tasks []models.Task, checkpoint json.RawMessage) (*models.Run, error) {
-	drafts, err := tx.firstTaskRows(request)
+	rows, err := tx.firstTaskRows(request)
 	if err != nil {
 		return nil, err
 	}
-	drafts[0].Checkpoint = string(checkpoint)
-	if err := tx.markRetried(ctx, tasks, func(int) string { return drafts[0].ID }); err != nil {
+	rows[0].Checkpoint = string(checkpoint)
+	if err := tx.markRetried(ctx, tasks, func(int) string { return rows[0].ID }); err != nil {
 		return nil, err
 	}
-	return tx.startRun(ctx, request, drafts)
+	return tx.startRun(ctx, request, rows)
 }
 
 // markRetried notes in each task the id of the task that retries it.
@@ -74,13 +73,7 @@ func (tx *Tx) markRetried(ctx context.Context, tasks []models.Task, retriedAs fu
 	return err
 }
 
-// ApplyTo puts a task that is about to be copied under these terms, in place of those that it had.
-func (t TaskSettings) ApplyTo(task *models.Task) {
-	queue, _, _ := strings.Cut(task.Queue, labelMark)
-	task.Queue, task.LogLevel, task.Window = t.Label.On(queue), int(t.LogLevel), string(t.Window)
-}
-
-// RetryNow makes a task that waits for its next attempt due now, and reports whether there was one.
+// RetryNow makes a task that waits for its next retry due at once, and reports whether the task was waiting.
 func (tx *Tx) RetryNow(ctx context.Context, taskID string) (bool, error) {
 	var hastened []string
 	err := tx.NewRaw(`update sluice.task set due_datetime = least(due_datetime, now()) where id = ? and status = 'ERROR' returning id`,

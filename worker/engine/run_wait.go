@@ -2,23 +2,28 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/worker"
 )
 
-// UntilWoken is the snooze of a task that waits for runs.
+// UntilWoken returns the snooze of a task that has called WakeAfter.
 func UntilWoken() error { return worker.Snooze(24 * time.Hour) }
 
-// WakeAfter has a task's snooze end as soon as any of the runs has. Cancelling the task cancels them too.
+// WakeAfter makes a task's snooze end as soon as any of the runs has ended. Cancelling the task cancels the runs too.
 func (tx *Tx) WakeAfter(ctx context.Context, taskID string, runIDs []string) error {
 	_, err := tx.ExecContext(ctx, `insert into sluice.task_wait (task_id, run_id) select ?, unnest(?::text[]) on conflict do nothing`,
 		taskID, array(runIDs))
 	return err
 }
 
-// wakeRunWaiters makes due the tasks whose wait is over. It is polled, and not part of a run's end: that could come while the
-// task still runs, and would lock the two runs in the opposite order to a cancel.
+// wakeRunWaiters makes due the tasks whose awaited run has ended. It is polled, rather than part of the run's end, for two
+// reasons. The run could end while the task is still running, and the two runs would be locked in the opposite order to a
+// cancel's.
 func (e *Engine) wakeRunWaiters(ctx context.Context) error {
 	_, err := e.DB.ExecContext(ctx, `
 		with over as (
@@ -33,7 +38,8 @@ func (e *Engine) wakeRunWaiters(ctx context.Context) error {
 	return err
 }
 
-// cancelAwaited comes after the tasks have been flagged, when they can start no more runs.
+// cancelAwaited cancels the runs that cancelled tasks wait for. It is called after the tasks have been flagged, when they can
+// start no more runs.
 func (tx *Tx) cancelAwaited(ctx context.Context) (tasks int, err error) {
 	var runs []string
 	err = tx.NewRaw(`
@@ -50,7 +56,7 @@ func (tx *Tx) cancelAwaited(ctx context.Context) (tasks int, err error) {
 	return tasks, err
 }
 
-// makeDue ends the waits that no time ends: for a lane, and for other runs.
+// makeDue makes due the tasks that wait for an event rather than a time: for their lane to be free, or for another run to end.
 func (e *Engine) makeDue(ctx context.Context) error {
 	var lanes, waits bool
 	err := e.DB.NewRaw(`select exists (select from sluice.run where status = 'queued'), exists (select from sluice.task_wait)`).Scan(ctx, &lanes, &waits)
@@ -59,6 +65,24 @@ func (e *Engine) makeDue(ctx context.Context) error {
 	}
 	if err == nil && waits {
 		err = e.wakeRunWaiters(ctx)
+	}
+	return err
+}
+
+// startQueued starts the oldest queued run of each lane that has no running run.
+func (e *Engine) startQueued(ctx context.Context) error {
+	_, err := e.DB.ExecContext(ctx, `
+		with started as (
+			update sluice.run set status = 'running' where id in (
+				select id from sluice.run where status = 'queued' and id in (
+					select distinct on (lane) id from sluice.run queued
+					where status = 'queued' and not exists (select from sluice.run where lane = queued.lane and status = 'running')
+					order by lane, create_datetime)
+				for no key update skip locked)
+			returning id)
+		update sluice.task set due_datetime = now() where run_id = any (array(select id from started)) and status = 'READY'`)
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == pgerrcode.UniqueViolation {
+		return nil // another run took the lane first
 	}
 	return err
 }

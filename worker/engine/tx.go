@@ -22,10 +22,10 @@ type Tx struct {
 	cancelled    models.Counters // the waiting tasks that it has ended, by type
 	stale        []staleMessages // the messages of those tasks
 	deferred     pgx.Batch       // see atEnd
-	completedRun string          // the run whose last task ending has ended
+	completedRun string          // the run whose last task the deferred statements have ended
 }
 
-// brokenError is the failure of a transaction whose connection is gone: no fault of the work in it.
+// brokenError is the error of a transaction whose connection was lost, which is not the fault of the work in it.
 type brokenError struct{ error }
 
 func (e brokenError) Unwrap() error { return e.error }

@@ -23,7 +23,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	r, stopped := e.startRunner(ctx, false), make(chan struct{})
 	defer close(stopped)
 	config := asynq.Config{
-		Concurrency:       e.Concurrency + maxPrefetch + r.waitSlots.total, // the pace says how much of that is used
+		Concurrency:       e.Concurrency + maxPrefetch + r.waitSlots.total, // the prefetcher decides how much of this is used
 		Queues:            e.weights(),
 		TaskCheckInterval: time.Millisecond,       // the poller does the waiting
 		ShutdownTimeout:   100 * time.Millisecond, // by then every attempt has been recorded
@@ -35,7 +35,8 @@ func (e *Engine) Work(ctx context.Context) error {
 	fetcher.overtake = func(queue string, room int) int { return shares.overtake(ctx, queue, room) }
 	server := newServer(fetcher, config, e.Log)
 	toPurge := make(chan string, 1) // a queue whose message had nothing to claim
-	// asynq's retries, time-outs and cancels are not used, nor the end of the context that carries them: the row has all that.
+	// The task's row holds its retries, time-out and cancel flag. So asynq's own are not used, and the end of delivered is
+	// ignored.
 	err := server.Start(asynq.HandlerFunc(func(delivered context.Context, delivery *asynq.Task) error {
 		worked := false
 		r.prefetch.arrive()
@@ -92,7 +93,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	return nil
 }
 
-// untilDrained has a pass that sent a full batch followed by another at once.
+// untilDrained wraps a pass so that another follows at once if it has sent many messages.
 func (e *Engine) untilDrained(again Signal, pass func(context.Context) (int, error)) func(context.Context) error {
 	return func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, e.Lease) // a cut connection may never answer

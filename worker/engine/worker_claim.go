@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// A task that has been interrupted this often may be what kills its workers. From then on it runs alone, so that it
-// takes no other task down, and each further interruption is its own fault and spends an attempt.
+// suspectInterruptions is the number of interruptions that makes a task a suspect: it may be what kills its workers. A suspect
+// runs alone, so that it takes no other task down, and each further interruption spends one of its retries.
 const suspectInterruptions = 2
 
 const outageRetryDelay = 250 * time.Millisecond
@@ -27,11 +27,11 @@ func (r *runner) take(ctx context.Context, id string) (worked bool) {
 	} else {
 		worked = r.slots.Acquire(ctx, 1) == nil && r.takeWith(ctx, id, 1, false)
 	}
-	// After an error, the task is delivered again.
+	// An ordinary claim skips a suspect, which needs all the slots. After an error, the task is delivered again.
 	return worked || ctx.Err() == nil && r.suspectWaits(ctx, id) && r.drainFor(ctx, id) && r.takeWith(ctx, id, int64(r.Concurrency), true)
 }
 
-// takePrefetched claims first, so that a batch of claims is not bounded by the slots that happen to be free.
+// takePrefetched claims a task before it has a slot, so that a batch of claims can be larger than the number of free slots.
 func (r *runner) takePrefetched(ctx context.Context, id string) (worked bool) {
 	task := r.claimOne(ctx, &claim{id: id}, false)
 	if task == nil {
@@ -39,13 +39,13 @@ func (r *runner) takePrefetched(ctx context.Context, id string) (worked bool) {
 	}
 	if !r.acquireSoon(ctx) {
 		r.endEarlyWithoutSlot(&attempt{task: task, started: time.Now(), logLines: &attemptLog{}}, earlyEnd{result: models.AttemptReleased})
-		return false // counted as work, it would keep up the pace, and have as many taken ahead again
+		return false // counting it as work would make the worker prefetch as many again
 	}
 	r.runChain(ctx, task, 1)
 	return true
 }
 
-// acquireSoon takes a slot, unless none comes free within handBackAfter.
+// acquireSoon takes a slot, unless none comes free within maxPrefetchWait.
 func (r *runner) acquireSoon(ctx context.Context) bool {
 	if r.slots.TryAcquire(1) {
 		return true
@@ -67,8 +67,8 @@ func (r *runner) suspectWaits(ctx context.Context, id string) (waits bool) {
 	return err == nil && waits
 }
 
-// drainFor takes every slot for a suspect, and waits for the attempts in the wait slots to end. No other task starts
-// meanwhile, so it gives up once the suspect has run elsewhere or been cancelled.
+// drainFor takes every slot for a suspect, and waits for the attempts in wait slots to end. No other task starts meanwhile, so it
+// gives up once the suspect has run elsewhere or been cancelled.
 func (r *runner) drainFor(ctx context.Context, id string) bool {
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -92,7 +92,7 @@ func (r *runner) drainFor(ctx context.Context, id string) bool {
 	return true
 }
 
-// takeWith uses slots that have been acquired, and releases them.
+// takeWith claims and runs a task in slots that the caller has acquired, and releases them.
 func (r *runner) takeWith(ctx context.Context, id string, slots int64, alone bool) (claimed bool) {
 	task := r.claimOne(ctx, &claim{id: id}, alone)
 	if task == nil {
@@ -109,7 +109,7 @@ func (r *runner) claimOne(ctx context.Context, wanted *claim, alone bool) *model
 	if !alone && ctx.Err() == nil {
 		r.claims.add(wanted)
 	}
-	// While PostgreSQL is away this keeps its message's place, so that the worker does not drain Redis in vain.
+	// While PostgreSQL is down this holds on to the message and retries, so that the worker does not empty Redis for nothing.
 	ask := func() error { return r.claim(ctx, []*claim{wanted}, claimWaiting, alone) }
 	for wanted.task == nil && ctx.Err() == nil && r.withQuerySlot(ctx, ask) != nil {
 		_ = timing.Sleep(ctx, outageRetryDelay)
@@ -117,15 +117,15 @@ func (r *runner) claimOne(ctx context.Context, wanted *claim, alone bool) *model
 	return wanted.task
 }
 
-// claim asks that token become a task's token. task is set once it has.
+// claim is a request to make token the token of a task. The field task is set if that succeeds.
 type claim struct {
 	id, token string
 	early     bool // it need not be due
 	task      *models.Task
 }
 
-// claimSQL finds each task by its id alone, so that no index on statuses can look better. Asked again with the same
-// token, after a lost reply, it finds its own claim.
+// claimSQL returns the statement that claims tasks. It finds each task by its id alone, so that the planner cannot prefer an index
+// on statuses. If it is repeated with the same token after a lost reply, it finds its own claim.
 func claimSQL(lock string) string {
 	const columns = `id, token, type, args, checkpoint, coalesce(summary, ''), coalesce(resource, ''), coalesce(run_id, ''),
 		coalesce(plan_id, ''), coalesce(unique_key, ''), coalesce(time_window, ''), queue, priority, log_level, max_retries,
@@ -147,7 +147,7 @@ func claimSQL(lock string) string {
 		select ` + columns + ` from claimed union all select ` + columns + ` from found where token = wanted`
 }
 
-// A batch waits for no row, since that would hold up all the others. What it leaves is claimed alone.
+// A batch skips locked rows, because waiting for one would hold up all the others. A skipped task is then claimed alone.
 var claimInBatch, claimWaiting = claimSQL("skip locked"), claimSQL("")
 
 func (r *runner) claim(ctx context.Context, claims []*claim, statement string, alone bool) error {
@@ -168,11 +168,31 @@ func (r *runner) claim(ctx context.Context, claims []*claim, statement string, a
 		claimed[t.Token] = t
 		return err
 	})
-	if err != nil { // its rows have come, but perhaps not its commit
+	if err != nil { // rows may have arrived although the commit failed
 		return err
 	}
 	for _, c := range claims {
 		c.task = claimed[c.token]
 	}
 	return nil
+}
+
+// runChain makes an attempt at a task, and then at each task that is handed over. It releases the slots that it is given.
+func (r *runner) runChain(ctx context.Context, task *models.Task, slots int64) {
+	var handed any
+	for {
+		next, released := r.attempt(task, handed, slots)
+		if released {
+			if slots = 1; next == nil || !r.acquireSoon(ctx) {
+				return
+			}
+		}
+		if task = nil; next != nil {
+			task, handed = r.claimOne(ctx, &claim{id: next.id, early: true}, false), next.value
+		}
+		if task == nil {
+			r.slots.Release(slots)
+			return
+		}
+	}
 }

@@ -9,12 +9,11 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/redis/go-redis/v9"
 )
 
 const (
-	// A worker reads a queue's runs again after minViewAge. Where its tasks are very short, or the runs are more than
-	// fewRuns, it spends at most one part in viewCostRatio of its time on that, and waits from busyViewAge to maxViewAge.
+	// A worker reads a queue's runs again after minViewAge. If its tasks are very short, or there are more than fewRuns runs, it
+	// waits viewCostRatio times as long as the read took, but from busyViewAge to maxViewAge.
 	minViewAge    = 20 * time.Millisecond
 	busyViewAge   = 100 * time.Millisecond
 	maxViewAge    = 2 * time.Second
@@ -22,8 +21,6 @@ const (
 	viewCostRatio = 50
 	// maxViewTasks is about the most tasks that one read returns. It returns at least one of each run.
 	maxViewTasks = 1024
-	// withdrawDepth is how far from either end of a queue a message is searched for.
-	withdrawDepth = 2000
 )
 
 // fairShare divides a worker's slots between the runs that wait in one queue at one priority. The next slot goes to the
@@ -31,13 +28,13 @@ const (
 //
 // A queue in Redis is first in, first out. When it is the turn of the run at its front, the worker takes a message as
 // usual. When it is another run's turn, that run's oldest task overtakes: the worker finds it in PostgreSQL and claims it
-// without a message. The sharer is asked only after asynq has drawn a queue by its weight, so priorities keep their shares.
+// without a message. fairShare is asked only after asynq has drawn a queue by its weight, so priorities keep their shares.
 //
 // Only the poller's goroutine calls overtake.
 type fairShare struct {
 	*runner
 	views      map[string]*queueView // by the key of the queue's pending list
-	overtaking sync.Map              // the ids of the tasks that are doing so
+	overtaking sync.Map              // the ids of the messages whose tasks are overtaking
 	takers     sync.WaitGroup
 }
 
@@ -46,7 +43,7 @@ type queueView struct {
 	queue    string
 	priority int
 	runs     []*waitingRun
-	turns    int // how many have been given
+	turns    int // how many turns have been given out
 	expires  time.Time
 	outdated atomic.Bool
 }
@@ -68,16 +65,16 @@ func newFairShare(r *runner) *fairShare {
 	s := &fairShare{runner: r, views: map[string]*queueView{}}
 	for _, queue := range r.queues() {
 		for priority := MinPriority; priority <= MaxPriority; priority++ {
-			s.views[redisKey(asynqQueue(queue, priority), "pending")] = &queueView{queue: queue, priority: priority}
+			s.views[pendingKey(asynqQueue(queue, priority))] = &queueView{queue: queue, priority: priority}
 		}
 	}
 	return s
 }
 
-// overtake gives out so many turns in a queue, and returns how many of them went to tasks that it has started itself.
-// The others are for the messages at the queue's front.
-func (s *fairShare) overtake(ctx context.Context, pendingKey string, turns int) (started int) {
-	view := s.views[pendingKey]
+// overtake gives out a number of turns in the queue that has the pendingKey. It returns how many went to tasks that it has started
+// itself. The other turns are for the messages at the queue's front.
+func (s *fairShare) overtake(ctx context.Context, key string, turns int) (started int) {
+	view := s.views[key]
 	if view.outdated.Swap(false) || time.Now().After(view.expires) {
 		s.read(ctx, view)
 	}
@@ -94,7 +91,8 @@ func (s *fairShare) overtake(ctx context.Context, pendingKey string, turns int) 
 	return started
 }
 
-// nextTurn adds the next turn to the slots of its run, and returns the task if that is not at the queue's front.
+// nextTurn gives the next turn to a run, and counts it in slots. It returns the run's oldest task, and whether that task must
+// overtake because it is not at the queue's front.
 func (v *queueView) nextTurn(slots map[string]int) (_ message, overtakes bool) {
 	if len(v.runs) == 0 {
 		return message{}, false
@@ -183,7 +181,7 @@ func (s *fairShare) read(ctx context.Context, view *queueView) {
 	view.runs, view.expires = runs, time.Now().Add(age)
 }
 
-// start has a task overtake. To the pace it is a message like any other.
+// start takes a task that overtakes. The prefetcher counts it like any other message.
 func (s *fairShare) start(ctx context.Context, view *queueView, m message) {
 	s.overtaking.Store(m.id(), true)
 	s.prefetch.fetch(1)
@@ -199,37 +197,11 @@ func (s *fairShare) start(ctx context.Context, view *queueView, m message) {
 	})
 }
 
-// withdrawMessage returns 0 if a worker has taken a message. Otherwise it removes the message, if that is within ARGV[2]
-// places of either end of the queue. KEYS are the pending list and the message, and ARGV[1] is its id.
-var withdrawMessage = redis.NewScript(`
-	if redis.call("HGET", KEYS[2], "state") == "active" then return 0 end
-	for _, direction in ipairs({1, -1}) do
-		if redis.call("LPOS", KEYS[1], ARGV[1], "RANK", direction, "MAXLEN", ARGV[2]) then
-			redis.call("LREM", KEYS[1], direction, ARGV[1])
-			return redis.call("DEL", KEYS[2]) + 1
-		end
-	end
-	return 1`)
-
-// withdraw removes the message of a task that is about to overtake, and reports whether the task is still free. A message
-// that it leaves in the queue is stale, and is purged when it reaches the front.
+// withdraw removes the message of a task that is about to overtake, and reports whether no worker has taken that message.
+// A message that it leaves in the queue is stale, and is purged when it reaches the front.
 func (s *fairShare) withdraw(ctx context.Context, m message) (free bool) {
 	ctx, cancel := context.WithTimeout(ctx, s.sendTimeout)
 	defer cancel()
-	keys := []string{redisKey(m.asynqQueue(), "pending"), redisKey(m.asynqQueue(), "t:"+m.id())}
-	answer, err := withdrawMessage.Run(ctx, s.Redis, keys, m.id(), withdrawDepth).Int()
+	answer, err := s.runOnMessage(ctx, withdrawMessage, m.asynqQueue(), m.id(), withdrawDepth).Int()
 	return err != nil || answer > 0
-}
-
-// slotsByRun counts the attempts that have a slot, of one priority of one queue.
-func (l *leases) slotsByRun(queue string, priority int) map[string]int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	slots := map[string]int{}
-	for a := range l.held {
-		if a.task.Queue == queue && a.task.Priority == priority && !a.slotsReleased.Load() {
-			slots[a.task.RunID]++
-		}
-	}
-	return slots
 }

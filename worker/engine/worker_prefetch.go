@@ -7,26 +7,27 @@ import (
 )
 
 const (
-	// A worker takes tasks ahead of its slots only as far as it has just shown that it gets through in this time.
+	// prefetchWindow is the period over which a worker counts the tasks that it ends. It holds no more tasks than that count.
 	prefetchWindow = 40 * time.Millisecond
 	maxPrefetch    = 256
-	// Then its claims and its ends are gathered for this long, since a statement costs as much as ten of its rows.
+	// batchDelay is how long a prefetching worker waits to fill a batch of claims or ends. A statement costs as much as ten rows.
 	batchDelay = 4 * time.Millisecond
-	// A task that was taken ahead, and has found no slot in this time, is handed back for any worker.
+	// maxPrefetchWait is how long a prefetched task waits for a slot before it is handed back for any worker.
 	maxPrefetchWait = 250 * time.Millisecond
 )
 
-// prefetcher lets a worker on very short tasks take them in batches. An idle worker, or one on longer tasks, takes none
-// that it has no slot for, and so keeps none from other workers or ahead of a higher priority.
+// prefetcher decides how many tasks a worker may hold. A worker on very short tasks holds more than it has slots, so that it can
+// claim and end them in batches. Any other worker takes a task only for a free slot, and so keeps no task from another worker, and
+// none ahead of a higher priority.
 type prefetcher struct {
 	slots int
 
 	mu                sync.Mutex
 	since             time.Time
-	current, previous int // the tasks that ended in this span of a horizon, and in the last
-	// Messages that Redis has handed over, and those of them that have got to a handler and have left it.
+	current, previous int // the tasks that ended in this prefetchWindow, and in the one before
+	// These count the messages that were fetched from Redis, that have reached asynq's handler, and that have left it.
 	fetched, arrived, left int
-	// slotless are those of them that take no slot: continuous tasks, and those that wait on the network.
+	// slotless counts the running tasks that take no slot: continuous tasks, and those that wait on the network.
 	slotless int
 	room     Signal
 }
@@ -47,7 +48,7 @@ func (p *prefetcher) rotate() {
 	}
 }
 
-// awaitBatch is the wait for others to join a batch.
+// awaitBatch waits for more items to join a batch, if the worker is prefetching.
 func (p *prefetcher) awaitBatch() {
 	if p.allowance() > 0 {
 		time.Sleep(batchDelay)
@@ -104,4 +105,43 @@ func (p *prefetcher) locked(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
+}
+
+// batcher combines concurrent calls into batches. The items that arrive while one batch runs go together in the next.
+type batcher[T any] struct {
+	do    func(items []T)
+	delay func() // may wait for more items before a batch starts
+
+	mu      sync.Mutex
+	turn    sync.Mutex // held while a batch runs
+	filling *batch[T]
+}
+
+type batch[T any] struct {
+	items []T
+	done  chan struct{}
+}
+
+// add returns once the item has been done.
+func (b *batcher[T]) add(item T) {
+	b.mu.Lock()
+	leads := b.filling == nil
+	if leads {
+		b.filling = &batch[T]{done: make(chan struct{})}
+	}
+	own := b.filling
+	own.items = append(own.items, item)
+	b.mu.Unlock()
+	if !leads {
+		<-own.done
+		return
+	}
+	defer close(own.done)
+	b.delay()
+	b.turn.Lock()
+	defer b.turn.Unlock()
+	b.mu.Lock()
+	b.filling = nil
+	b.mu.Unlock()
+	b.do(own.items)
 }

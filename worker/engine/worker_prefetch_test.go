@@ -67,7 +67,7 @@ func TestABatchEndsOnlyTheAttemptsThatStillHaveTheirTasks(t *testing.T) {
 	assert.Equal(t, models.Tally{Total: 5, OK: 1}, b.run(run).Tasks)
 }
 
-func TestATaskThatWasTakenAheadAndFindsNoSlotIsHandedBack(t *testing.T) {
+func TestATaskThatWasPrefetchedAndFindsNoSlotIsHandedBack(t *testing.T) {
 	t.Parallel()
 	g := newGate(t)
 	b := newBed(t, func(context.Context, worker.Task, string) error { g.pass(); return nil })
@@ -84,7 +84,7 @@ func TestATaskThatWasTakenAheadAndFindsNoSlotIsHandedBack(t *testing.T) {
 	testbed.Receive(t, done)
 }
 
-func TestAWorkerOnLongTasksTakesNoMessageAhead(t *testing.T) {
+func TestAWorkerOnLongTasksPrefetchesNothing(t *testing.T) {
 	t.Parallel()
 	g := newGate(t)
 	b := newBed(t, func(ctx context.Context, _ worker.Task, _ string) error { return g.passUnlessStopped(ctx) })

@@ -28,7 +28,7 @@ func (e *Engine) announce(ctx context.Context, process models.Process) {
 	})
 	ctx, cancel := context.WithTimeout(connect.WithShare(context.WithoutCancel(ctx), connect.Recovery), time.Second)
 	defer cancel()
-	_, _ = e.DB.ExecContext(ctx, `delete from sluice.process where id = ?`, process.ID) // failing that, its lease runs out
+	_, _ = e.DB.ExecContext(ctx, `delete from sluice.process where id = ?`, process.ID) // if this fails, the process's lease runs out
 }
 
 // Processes lists the workers and schedulers that are alive.
@@ -38,7 +38,7 @@ func (e *Engine) Processes(ctx context.Context) ([]models.Process, error) {
 	return processes, err
 }
 
-// HasWorker reports whether one with a label is alive.
+// HasWorker reports whether a worker with that label is alive.
 func (tx *Tx) HasWorker(ctx context.Context, label Label) (bool, error) {
 	return tx.NewSelect().Model((*models.Process)(nil)).Where("lease_datetime > now() and ? = any (queues)", label.On(DefaultQueue)).Exists(ctx)
 }
@@ -52,10 +52,10 @@ type Obstacle struct {
 	Queue    string
 	Paused   bool         // the queue is paused
 	Unserved bool         // no live worker reads the queue
-	Window   timing.Hours `bun:"time_window"` // they have one, which may be open
+	Window   timing.Hours `bun:"time_window"` // the tasks' window, which may be open
 }
 
-// Label is the one that a worker needs for them, or "".
+// Label is the label that a worker needs for the tasks, or "".
 func (o Obstacle) Label() Label { return settingsOf(&models.Task{Queue: o.Queue}).Label }
 
 // Obstacles lists what keeps the tasks of a run, and of the runs that it waits for, from starting.

@@ -13,26 +13,26 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// runner makes attempts at the tasks that it is handed, and recovers those of dead workers. A worker feeds it from
-// Redis, and a waiting command from its own run.
+// runner claims and runs the tasks that it is given, and recovers the tasks of dead workers. A worker feeds it from Redis, and a
+// waiting command from PostgreSQL.
 type runner struct {
 	*Engine
 	id         string
-	inline     bool // the tasks that its attempts spawn are not dispatched: it will take them itself
+	inline     bool // it belongs to a waiting command, so the tasks that its attempts spawn get no message
 	slots      *semaphore.Weighted
-	querySlots *semaphore.Weighted // see bounded
+	querySlots *semaphore.Weighted // see withQuerySlot
 	prefetch   *prefetcher
-	taking     sync.RWMutex // shared by all who are taking a task, so that stop can wait for them
+	taking     sync.RWMutex // read-locked during each take, so that stop can wait for them all
 	leases     *leases
 	claims     batcher[*claim]
 	ends       batcher[*attempt]
 	due        Signal // a task may have come due
 
 	waitSlots *waitSlots
-	anyParked atomic.Bool // the last look found parked tasks
+	anyParked atomic.Bool // the last wakeParked found parked tasks
 
-	// A runner outlives its caller's context in two steps: its attempts get a grace, and then have to be recorded.
-	// Continuous ones get none.
+	// A runner stops in three steps. Continuous attempts end when the shutdown begins, and the others when the grace ends. The
+	// runner then lives on until their ends are recorded.
 	untilShutdown  context.Context //nolint:containedctx // see above
 	untilGraceEnds context.Context //nolint:containedctx // see above
 	untilStopped   context.Context //nolint:containedctx // see above
@@ -56,7 +56,7 @@ func (e *Engine) newRunner(ctx context.Context, quiet bool) *runner {
 	r.untilGraceEnds, r.endGrace = context.WithCancelCause(r.untilStopped)
 	r.untilShutdown, r.beginShutdown = context.WithCancel(r.untilStopped)
 	r.claims.delay, r.ends.delay = r.prefetch.awaitBatch, r.prefetch.awaitBatch
-	// Whatever a batch fails to do, each of its callers then does alone.
+	// If a batch fails or skips an item, that item's caller tries again alone.
 	r.claims.do = func(claims []*claim) { _ = r.claim(r.untilStopped, claims, claimInBatch, false) }
 	r.ends.do = func(attempts []*attempt) { _ = r.finishAll(r.untilStopped, attempts) }
 	return r
@@ -79,8 +79,8 @@ func (e *Engine) startRunner(ctx context.Context, quiet bool) *runner {
 	return r
 }
 
-// withQuerySlot is for what a task that may have no slot asks of PostgreSQL by itself. Hundreds may be in hand, and each
-// would open a connection.
+// withQuerySlot bounds the statements that tasks without a slot send outside a batch. A worker may hold hundreds of such tasks,
+// and each would ask for a connection.
 func (r *runner) withQuerySlot(ctx context.Context, ask func() error) error {
 	if err := r.querySlots.Acquire(ctx, 1); err != nil {
 		return err
@@ -95,7 +95,7 @@ func (r *runner) stop(grace time.Duration) {
 	r.beginShutdown()
 	interrupt := time.AfterFunc(grace, func() { r.endGrace(errShutdown) })
 	defer interrupt.Stop()
-	giveUp := time.AfterFunc(grace+2*abandonTimeout, r.halt) // PostgreSQL is away, so the leases must do it
+	giveUp := time.AfterFunc(grace+2*abandonTimeout, r.halt) // if PostgreSQL is down, the leases run out instead
 	defer giveUp.Stop()
 	r.taking.Lock()
 	defer r.taking.Unlock()
@@ -103,9 +103,17 @@ func (r *runner) stop(grace time.Duration) {
 	r.loops.Wait()
 }
 
-// processID names a process in a way that people can find it by.
+// processID returns a name for this process that shows people its host and pid.
 func processID() string {
 	host, _ := os.Hostname() // the rest is unique without it
 	id := models.NewID()
 	return fmt.Sprintf("%s:%d:%s", host, os.Getpid(), id[len(id)-5:])
+}
+
+// addSlotless changes the number of attempts that do not count against the worker's concurrency.
+func (r *runner) addSlotless(by int) {
+	r.prefetch.addSlotless(by)
+	if r.inline && by > 0 {
+		r.due.Raise() // so that a waiting command starts another task
+	}
 }
