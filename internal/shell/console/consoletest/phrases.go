@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,6 +31,9 @@ func CheckPhrases(t *testing.T, computed ...string) {
 	sources, _ := filepath.Glob("*.go") // the patterns are valid
 	templates, _ := filepath.Glob("templates/*.html")
 	for _, file := range append(sources, templates...) {
+		if strings.HasSuffix(file, "_test.go") {
+			continue
+		}
 		source, err := os.ReadFile(file)
 		require.NoError(t, err)
 		for _, found := range usedPhrase.FindAllSubmatch(source, -1) {
