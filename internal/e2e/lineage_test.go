@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -79,6 +80,6 @@ func TestMovesAreKeptApartAndDeleteSaysWhatIsDownstream(t *testing.T) {
 func servedLineage(t *testing.T, s *testbed.Site) func(name string) lineage.Lineage {
 	c := webtest.Serve(t, s, "server").As("viewer")
 	return func(name string) lineage.Lineage {
-		return webtest.Decode[lineage.Lineage](t, c.Get("/api/lineage?name="+url.QueryEscape(name)).Body)
+		return webtest.Decode[lineage.Lineage](t, c.Call("GET /api/lineage?name="+url.QueryEscape(name)).Is(http.StatusOK, "").Body)
 	}
 }

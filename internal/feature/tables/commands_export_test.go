@@ -35,10 +35,5 @@ func TestRowsAreExplainedMendedExportedAndRetracted(t *testing.T) {
 	for _, wrong := range [][]string{{"export"}, {"export", "job", "--json"}, {"export", "job", "-o", "jobs.pdf"}, {"explain", "tag", "a"}} {
 		s.Run(2, wrong...)
 	}
-	kept := file("kept.xlsx", "as it was")
-	s.Run(1, "export", "audience/none", "-o", kept)
-	content, err := os.ReadFile(kept)
-	require.NoError(t, err)
-	assert.Equal(t, "as it was", string(content))
 	assert.Len(t, testbed.JSON[struct{ Files []string }](t, s.Run(0, "export", "-o", filepath.Join(dir, "repository"), "--json")).Files, 4)
 }

@@ -72,7 +72,6 @@ func TestARecordIsAddedEditedExplainedExportedAndRetracted(t *testing.T) {
 	exported := c.Get("/api/export?subject=job")
 	assert.Equal(t, "attachment; filename=job.csv", exported.Header.Get("Content-Disposition"))
 	assert.Contains(t, exported.Body, "\r\na/1?,,,'=1+1,")
-	assert.Contains(t, c.Want(http.StatusNotFound, "GET /api/export?subject=audience/none").Header.Get("Content-Type"), "problem+json")
 
 	const edits = "data://admin@system-ui/"
 	assert.JSONEq(t, `["admin"]`, c.Get("/api/files/impact?prefix="+edits).Text("contributors"))

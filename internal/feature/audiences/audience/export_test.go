@@ -1,6 +1,7 @@
 package audience_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/webtest"
 )
 
 func TestAnAudiencesMembersAreExported(t *testing.T) {
@@ -35,4 +37,12 @@ func TestAnAudiencesMembersAreExported(t *testing.T) {
 	assert.Equal(t, "\ufeffphone,name,score,hot\r\n12345678901234567,\"'=HYPERLINK(\"\"x\"\")\",-1.5,true\r\n2,,,\r\n", s.Run(0, "export", "audience/HOT").Stdout)
 	assert.Regexp(t, `^.*\na,,,cook,.*\n$`, s.Run(0, "export", "audience/cooks").Stdout)
 	assert.Contains(t, s.Run(2, "export", "audience/hot", "-o", filepath.Join(dir, "hot.zip")).Stderr, "an archive holds jobs")
+
+	kept := s.File("kept.xlsx", "as it was")
+	s.Run(1, "export", "audience/none", "-o", kept)
+	content, err := os.ReadFile(kept)
+	require.NoError(t, err)
+	assert.Equal(t, "as it was", string(content))
+	c := webtest.Serve(t, s, "server").As("admin")
+	assert.Contains(t, c.Want(http.StatusNotFound, "GET /api/export?subject=audience/none").Header.Get("Content-Type"), "problem+json")
 }
