@@ -12,6 +12,8 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"strings"
 
 	"github.com/uptrace/bun"
 )
@@ -39,10 +41,15 @@ func Version(ctx context.Context, db bun.IDB) (int, error) {
 //
 // bun's migrator takes no lock and records a migration before running it, so it is not used.
 func Apply(ctx context.Context, db *bun.DB) error {
-	return apply(ctx, db, files)
+	return ApplyAndLog(ctx, db, slog.New(slog.DiscardHandler))
 }
 
-func apply(ctx context.Context, db *bun.DB, scripts fs.FS) error {
+// ApplyAndLog is Apply with a log, in which it warns of the grants that it revokes.
+func ApplyAndLog(ctx context.Context, db *bun.DB, log *slog.Logger) error {
+	return apply(ctx, db, log, files)
+}
+
+func apply(ctx context.Context, db *bun.DB, log *slog.Logger, scripts fs.FS) error {
 	names, err := fs.Glob(scripts, "*.sql")
 	if err != nil {
 		return err
@@ -65,7 +72,10 @@ func apply(ctx context.Context, db *bun.DB, scripts fs.FS) error {
 		if err != nil {
 			return err
 		}
-		report(ctx, revoked)
+		if len(revoked) > 0 {
+			log.WarnContext(ctx, "closed Sluice's tables to other roles: `sluice audit --action grant.revoke` lists what each held, "+
+				"so that you can grant again what it needs", "roles", strings.Join(revoked, ", "))
+		}
 	}
 	return place(ctx, db, JobTables, MemberTagTable, GraphTables)
 }

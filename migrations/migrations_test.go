@@ -27,7 +27,7 @@ func TestProcessesThatStartTogetherMigrateOnce(t *testing.T) {
 
 func TestAFailedMigrationLeavesNoTrace(t *testing.T) {
 	db := testbed.Open(t, testbed.EmptyDatabaseURL(t))
-	err := migrations.ApplyFrom(t.Context(), db, fstest.MapFS{
+	err := migrations.ApplyFrom(t.Context(), db, testbed.Logger(t), fstest.MapFS{
 		"001_good.sql": {Data: []byte(`create table good (n int)`)},
 		"002_bad.sql":  {Data: []byte(`create table half (n int); select 1 / 0`)},
 	})

@@ -3,7 +3,6 @@ package migrations
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strings"
 
 	"github.com/uptrace/bun"
@@ -124,11 +123,4 @@ func seal(ctx context.Context, tx bun.Tx) (roles []string, err error) {
 		}
 	}
 	return roles, nil
-}
-
-func report(ctx context.Context, roles []string) {
-	if len(roles) > 0 {
-		slog.WarnContext(ctx, "closed Sluice's tables to other roles: `sluice audit --action grant.revoke` lists what each held, "+
-			"so that you can grant again what it needs", "roles", strings.Join(roles, ", "))
-	}
 }

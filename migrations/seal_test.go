@@ -1,8 +1,10 @@
 package migrations_test
 
 import (
+	"log/slog"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -77,4 +79,13 @@ func TestAnUpgradeRevokesGrantsOnceAndRecordsThem(t *testing.T) {
 	require.NoError(t, migrations.Apply(t.Context(), db))
 	assert.Empty(t, reach(t, db, anon))
 	assert.ElementsMatch(t, []string{"sluice", "sluice.run"}, reach(t, db, reader))
+}
+
+func TestRevokedGrantsAreReportedInTheGivenLog(t *testing.T) {
+	t.Parallel()
+	db := testbed.Open(t, testbed.EmptyDatabaseURL(t))
+	anon := openByDefault(t, db)
+	var log strings.Builder
+	require.NoError(t, migrations.ApplyAndLog(t.Context(), db, slog.New(slog.NewJSONHandler(&log, nil))))
+	assert.Contains(t, log.String(), `"roles":"public, `+anon+`"`)
 }

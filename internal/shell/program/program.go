@@ -153,7 +153,7 @@ func (p *Program) openDatabase(ctx context.Context, url string) error {
 	if err := p.postgres.Open(ctx, url, options); err != nil {
 		return err
 	}
-	if err := migrations.Apply(ctx, db); err != nil {
+	if err := migrations.ApplyAndLog(ctx, db, p.Core.Log); err != nil {
 		return err
 	}
 	if err := installation.InitTimezone(ctx, db, s.Timezone); err != nil {
