@@ -20,6 +20,11 @@ const maxReruns = 20
 // denies it an object that the users' role may have, Granting grants that object and calls work again. This covers the tables
 // that cannot be found beforehand: those whose names are computed, and those that were locked or did not exist yet.
 func Granting(ctx context.Context, database Database, work func() error) error {
+	return retryAfterGrants(ctx, database, true, work)
+}
+
+// retryAfterGrants is Granting. Unless wait is set, it returns the denial of a table that another transaction is changing.
+func retryAfterGrants(ctx context.Context, database Database, wait bool, work func() error) error {
 	own, isOwn := database.(*OwnDatabase)
 	// tried has the messages and the grants that work has been called again for. Each counts once, so the loop ends.
 	tried := map[string]bool{}
@@ -29,7 +34,7 @@ func Granting(ctx context.Context, database Database, work func() error) error {
 		if !isOwn || !answered || postgresCause(denial) != Rights {
 			return err
 		}
-		reasons, grantErr := own.grantDenied(ctx, denial)
+		reasons, grantErr := own.grantDenied(ctx, denial, wait)
 		if grantErr != nil {
 			return grantErr
 		}
@@ -51,12 +56,15 @@ func Granting(ctx context.Context, database Database, work func() error) error {
 
 // GrantingInTransaction is Granting for work that runs the statement s in a session's transaction. Where the transaction's SQL
 // computes names, a denial rolls back and repeats only that statement, and not those before it.
+//
+// It does not wait for a table that is being changed, because that very transaction may have changed it, as TRUNCATE does to a
+// table's partitions. It returns the denial instead, so that a Granting round the whole transaction can wait after the rollback.
 func GrantingInTransaction(ctx context.Context, database Database, session Session, s statement.Statement, work func() error) error {
 	if own, isOwn := database.(*OwnDatabase); !isOwn || !own.reached.computes || !s.RunsRoutines() {
 		return work()
 	}
 	start := `savepoint sluice_granting`
-	err := Granting(ctx, database, func() error {
+	err := retryAfterGrants(ctx, database, false, func() error {
 		if _, err := Ask(ctx, session, start); err != nil {
 			return err
 		}
@@ -91,7 +99,7 @@ func GrantingStatement(ctx context.Context, database Database, sql string, work 
 }
 
 // grantDenied grants the object that an error names, and returns the reasons to think that the work would now get further.
-func (o *OwnDatabase) grantDenied(ctx context.Context, denial *pgconn.PgError) ([]string, error) {
+func (o *OwnDatabase) grantDenied(ctx context.Context, denial *pgconn.PgError, wait bool) ([]string, error) {
 	relations, schemas := deniedNames(denial)
 	names := statement.Names{Schemas: schemas}
 	if err := o.service.DB.NewRaw(relationsNamed, o.role, pgdialect.Array(relations)).Scan(ctx, &names.Objects); err != nil {
@@ -102,7 +110,7 @@ func (o *OwnDatabase) grantDenied(ctx context.Context, denial *pgconn.PgError) (
 		return nil, err
 	}
 	done, err := o.grant(ctx, needed, false)
-	if err == nil && len(done.statements) == 0 {
+	if err == nil && len(done.statements) == 0 && wait {
 		done, err = o.grant(ctx, needed, true)
 	}
 	if len(done.statements) == 0 && done.held { // other work may have had it granted a moment ago

@@ -1,12 +1,14 @@
 package connection_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/internal/core/connection"
+	"github.com/sluice/sluice/internal/core/statement"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -71,4 +73,27 @@ func TestADenialRepeatsOnlyItsStatementAndOnlySoOften(t *testing.T) {
 	assert.Contains(t, runScript(t, s, script("3..24"), "commit", nil)[0], "more than 20 tables")
 	assert.Equal(t, 21, testbed.Value[int](t, s.DB, `select last_value from tries`))
 	assert.Equal(t, []string{"3", "0"}, runScript(t, s, script("3..24"), "commit", nil), "the next run goes on from there")
+}
+
+func TestAGrantDoesNotWaitForTheTransactionThatNeedsIt(t *testing.T) {
+	t.Parallel()
+	s := newService(t, testbed.DatabaseURL(t))
+	testbed.Exec(t, s.DB, `create table log (n int) partition by list (n); create table log_1 partition of log default`)
+	const sql = `truncate log; do $$ begin execute format('insert into %I values (1)', 'log_' || 1); end $$`
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	database, err := s.Database(ctx, s.DB, "", sql)
+	require.NoError(t, err)
+	require.NoError(t, connection.Granting(ctx, database, func() error {
+		_, session, statements := begin(t, s, sql, nil)
+		defer session.End(ctx)
+		for _, each := range append(statements, statement.Statement{SQL: "commit"}) {
+			run := func() error { _, err := session.Run(ctx, each, nil, nil); return err }
+			if err := connection.GrantingInTransaction(ctx, database, session, each, run); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	assert.Equal(t, 1, testbed.Value[int](t, s.DB, `select count(*) from log_1`))
 }
