@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -60,7 +61,7 @@ func retryAfterGrants(ctx context.Context, database Database, wait bool, work fu
 // It does not wait for a table that is being changed, because that very transaction may have changed it, as TRUNCATE does to a
 // table's partitions. It returns the denial instead, so that a Granting round the whole transaction can wait after the rollback.
 func GrantingInTransaction(ctx context.Context, database Database, session Session, s statement.Statement, work func() error) error {
-	if own, isOwn := database.(*OwnDatabase); !isOwn || !own.reached.computes || !s.RunsRoutines() {
+	if own, isOwn := database.(*OwnDatabase); !isOwn || !own.reached.computes() || !s.RunsRoutines() {
 		return work()
 	}
 	start := `savepoint sluice_granting`
@@ -87,7 +88,7 @@ func GrantingStatement(ctx context.Context, database Database, sql string, work 
 			if err != nil {
 				return err
 			}
-			if reached.commits {
+			if slices.ContainsFunc(reached.texts, func(text statement.Names) bool { return text.Commits }) {
 				// The denial is not wrapped, or Granting would take this for another one.
 				return &StatementError{Cause: Rights, Err: errors.New(denial.Error() + ". Sluice has granted the role what it may have there, " +
 					"but has not run the statement again, because it may have committed part of its work: check that part before you retry")}

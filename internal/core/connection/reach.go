@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/internal/core/statement"
 	"github.com/sluice/sluice/internal/platform/connect"
@@ -88,12 +89,13 @@ type reach struct {
 	namesAny bool
 	// builtInOnly is set if nothing that the work reaches may leave state in its session.
 	builtInOnly bool
-	// computes is set if the work, or a routine that it calls, builds SQL in which a table's name may be computed.
-	computes bool
-	// skipping has the texts among those that would go on without a table that the role has no right on.
-	skipping []statement.Names
-	// commits is set if the work, or a routine that it calls, may commit part of the way through.
-	commits bool
+	// texts has the names in the work's own SQL, and in the body of each routine that it runs.
+	texts []statement.Names
+}
+
+// computes reports whether the work, or a routine that it runs, builds SQL in which a table's name may be computed.
+func (r reach) computes() bool {
+	return slices.ContainsFunc(r.texts, func(text statement.Names) bool { return text.Computes })
 }
 
 // reachOf follows names through the catalogue and through the bodies of routines, until it finds no new name.
@@ -102,14 +104,10 @@ func (o *OwnDatabase) reachOf(ctx context.Context, names statement.Names) (reach
 	seen, routines, path := map[statement.Object]bool{}, map[int64]bool{}, map[string]bool{"": true}
 	for texts, first := []statement.Names{names}, true; len(texts) > 0; first = false {
 		var fresh []statement.Object
+		found.texts = append(found.texts, texts...)
 		for _, text := range texts {
 			found.namesAny = found.namesAny || len(text.Objects)+len(text.Schemas) > 0
-			found.computes = found.computes || text.Computes
-			if text.Skips {
-				found.skipping = append(found.skipping, text)
-			}
 			found.anySchema = found.anySchema || text.AnySchema
-			found.commits = found.commits || text.Commits
 			for _, schema := range text.Schemas {
 				found.schemas[schema] = true
 			}

@@ -30,9 +30,13 @@ type Names struct {
 	AnySchema bool
 	// Computes is set where the SQL builds statements at run time, in which the name of a table may be computed.
 	Computes bool
-	// Skips is set where it does so, and a missing right would not make it fail: it catches the error, or it takes its tables
-	// from information_schema, which lists only those that the role has a right on.
-	Skips bool
+	// ComputesUnqualified is set if such a name has no schema, and ComputesSchema if its schema is computed.
+	ComputesUnqualified, ComputesSchema bool
+	// Listing has the blocks that read information_schema, which lists only the tables that the role has a right on.
+	// Catching has the blocks that catch a denial and do not raise the same error again. Only their Objects and Computes are set.
+	Listing, Catching []Names
+	// Swallows is set if a handler catches a denial or OTHERS, and raises no error at all.
+	Swallows bool
 	// Commits is set where a DO block or a routine's body commits, so that a failure may leave part of its work done.
 	Commits bool
 }
@@ -144,7 +148,7 @@ func (c *clause) advance(previous, word string) bool {
 
 // read adds the names of some SQL, which is inside so many levels of quotes.
 func (n *Names) read(sql string, nesting int) {
-	terms := termsOf(sql)
+	terms, firstObject := termsOf(sql), len(n.Objects)
 	word := func(i int) string {
 		if i < 0 || i >= len(terms) {
 			return ""
@@ -160,10 +164,7 @@ func (n *Names) read(sql string, nesting int) {
 		t, c := terms[i], &clauses[len(clauses)-1]
 		// A trigger's EXECUTE FUNCTION and a grant's EXECUTE ON build no SQL.
 		if t.word == "execute" && nesting > 0 && !slices.Contains([]string{"function", "procedure", "on"}, word(i+1)) {
-			built, known := executed(terms[i+1:])
-			if computes = computes || !known; known && nesting < maxNesting {
-				n.read(built, nesting+1)
-			}
+			computes = n.readExecute(terms[i+1:], nesting) || computes
 		}
 		if inPath = t.text == "search_path" || inPath && t.word != ";" && t.word != ")"; inPath {
 			for _, schema := range append(termsOf(t.text), t) {
@@ -219,7 +220,7 @@ func (n *Names) read(sql string, nesting int) {
 		}
 	}
 	n.Computes = n.Computes || computes
-	n.Skips = n.Skips || computes && hidesDenials(terms)
+	n.noteHiding(Names{Objects: n.Objects[firstObject:], Computes: computes}, terms, nesting)
 	for i, t := range terms {
 		n.Commits = n.Commits || nesting > 0 && (t.word == "commit" && word(i-1) != "on" || t.word == "spi_commit")
 	}
