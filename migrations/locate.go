@@ -9,8 +9,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// installations lists the sets of Sluice's tables that a session reaches: the one in the schema sluice, and the one that an
-// earlier release would find on the search path. An application's own schema_migration has no such tables beside it.
+// installations lists the sets of Sluice's tables that a session can see: the set in the schema sluice, and the set that an earlier release
+// would find on the search path. An application's own schema_migration is left out, since it has no such tables beside it.
 const installations = `
 	select quote_ident(nspname) as schema, relowner::regrole::text as owner, quote_ident(current_user) as role,
 		has_schema_privilege(relnamespace, 'usage') and has_table_privilege(versions.oid, 'select') as readable
@@ -20,7 +20,7 @@ const installations = `
 		where relnamespace = versions.relnamespace and relname in ('task_attempt', 'task_data_merge', 'pipeline_table')) = 3
 	order by nspname <> 'sluice'`
 
-// installation is where a database has Sluice's private tables. Its names are quoted. It is zero for a database without any.
+// installation says where a database has Sluice's private tables. Its names are quoted. It is zero if the database has none.
 type installation struct {
 	Schema string
 	// Owner owns the tables, and Role is the session's.

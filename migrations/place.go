@@ -31,8 +31,8 @@ var (
 // ErrNotPlaced is in the error for a group whose names do not lead to Sluice's tables.
 var ErrNotPlaced = errors.New("one of Sluice's record tables is not available")
 
-// obstacle says why the names $1 do not all lead to Sluice's tables, or gives an empty text if they do. It locks none of them.
-// A table's name is also that of a type, so a type can take it too.
+// obstacle selects the reason why the names $1 do not all lead to Sluice's tables, or an empty text if they do. It locks none of them. A table
+// also defines a type of its name, so a type can take the name too.
 const obstacle = `
 	select coalesce((
 		select case
@@ -85,7 +85,7 @@ func (g Group) RequireOn(ctx context.Context, conn *pgx.Conn) error {
 	return refusal(reason, err)
 }
 
-// Placed is Require for work that can do without the group.
+// Placed is Require for work that can do without the group. It reports whether the group is available.
 func (g Group) Placed(ctx context.Context, db bun.IDB) (bool, error) {
 	err := g.Require(ctx, db)
 	if errors.Is(err, ErrNotPlaced) {
@@ -94,8 +94,8 @@ func (g Group) Placed(ctx context.Context, db bun.IDB) (bool, error) {
 	return err == nil, err
 }
 
-// RecordTable returns the quoted name of one of Sluice's record tables, wherever it is. One that waits for its name is empty, so a
-// list that draws on several tables shows what the others have.
+// RecordTable returns the quoted name of one of Sluice's record tables, wherever it is. A table that is not placed yet is empty, so a list
+// that reads several tables still shows the rows of the others.
 func RecordTable(ctx context.Context, db bun.IDB, name string) (table bun.Safe, err error) {
 	err = db.NewRaw(`select relation::text from sluice.record_table where name = ?`, name).Scan(ctx, &table)
 	return table, err

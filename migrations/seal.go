@@ -15,9 +15,8 @@ func ClientGrants(role string) string {
 		"grant select on sluice.schema_migration, sluice.installation, sluice.record_table to %[1]s; grant select, insert on sluice.task to %[1]s", role)
 }
 
-// objects lists what is Sluice's, given its tables ?0 and its routines ?1. Each object has the privileges that other roles
-// must not hold on it, where NULL means all, and the one privilege that marks it as sealed. The schema sluice is left out
-// where it is the default schema too.
+// objects lists Sluice's objects, given its tables ?0 and its routines ?1. barred has the privileges that other roles must not hold, where
+// NULL means all. mark is the privilege that marks the object as sealed. The schema sluice is left out if it is the default schema too.
 const objects = `
 	with tables as (
 		select pg_class.oid, placed from pg_class left join sluice.record_table on relation = pg_class.oid

@@ -1,8 +1,9 @@
-// Package scheduler starts runs when their schedules come due. It knows no handler, and is not part of the promised API.
+// Package scheduler starts runs when their schedules come due. It knows no handler, and is not part of the promised API. Below it, the package
+// schedule computes fire times, calendar has the working days, and firing starts and records the runs.
 //
-// asynq's periodic scheduler supplies only a tick. What is due is in PostgreSQL: each resource's next fire time moves
-// on in the transaction that starts its run, and (resource, fire time) is unique. So any number of schedulers give one
-// run, and a firing that fell in an outage is still due afterwards.
+// asynq's periodic scheduler supplies only a tick. PostgreSQL holds what is due: each resource's next fire time advances in the transaction
+// that starts its run, and (resource, fire time) is unique. So any number of schedulers start one run, and a firing that fell in an outage is
+// still due afterwards.
 package scheduler
 
 import (
@@ -18,10 +19,10 @@ import (
 )
 
 const (
-	// Ticks travel through Redis. While that is away runs are still recorded, this much later.
-	withoutTicks = 5 * time.Second
-	// Time enough to make up for the longest outage of one resource, which is one transaction.
-	minPass = 30 * time.Second
+	// fallbackInterval is how often schedules are checked without a tick. Ticks travel through Redis, which may be down.
+	fallbackInterval = 5 * time.Second
+	// minPassTimeout leaves time to catch up on the longest outage of one resource, which happens in one transaction.
+	minPassTimeout = 30 * time.Second
 )
 
 // Scheduler fires the schedules of all resources, and prunes.
@@ -29,7 +30,7 @@ type Scheduler struct {
 	Firings *firing.Service
 	// Pruner may be nil, to keep all history.
 	Pruner *prune.Pruner
-	// Now is its clock.
+	// Now returns the current time. Tests replace it.
 	Now func() time.Time
 }
 
@@ -49,8 +50,8 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	if s.Pruner != nil {
 		loops.Go(func() { e.Every(ctx, "prune", s.Pruner.Period(), nil, s.prune) })
 	}
-	e.Every(ctx, "fire schedules", withoutTicks, tick, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, max(e.Lease, minPass)) // a cut connection may never answer
+	e.Every(ctx, "fire schedules", fallbackInterval, tick, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, max(e.Lease, minPassTimeout)) // a cut connection may never answer
 		defer cancel()
 		started, err := s.Firings.FireDue(ctx, firing.Watch{Since: since, Now: s.Now()})
 		for _, run := range started {

@@ -10,12 +10,12 @@ import (
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
-// maxDays is the most entries of a calendar. A year has about forty.
+// maxDays is the most entries that a calendar may have. A year has about forty.
 const maxDays = 20_000
 
 // Kind is the kind Calendar.
 func Kind() resource.AnyKind {
-	return resource.Kind[schedule.Calendar]{Name: schedule.CalendarKind, Writer: access.Operator, Check: check, Keep: keep}
+	return resource.Kind[schedule.Calendar]{Name: schedule.CalendarKind, Writer: access.Operator, Check: check, Keep: keepImported}
 }
 
 func check(spec *schedule.Calendar, c *resource.Checker) {

@@ -22,14 +22,14 @@ import (
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
-// Service has the operations of this package.
+// Service imports days into calendars.
 type Service struct{ Resources *resource.Store }
 
-// File is a year of holiday-cn, or a sheet of dates.
+// File is a year in the JSON format of holiday-cn, or a spreadsheet of dates.
 type File struct {
 	Name    string
 	Content []byte
-	// ReadOptions are those of a sheet.
+	// ReadOptions apply only to a spreadsheet.
 	cells.ReadOptions
 }
 
@@ -43,12 +43,12 @@ type Imported struct {
 	Years []string `json:"years" nullable:"false"`
 }
 
-// year is a file's days. A sheet has no Year.
-type year struct {
+// fileDays holds the days of one file. Year is 0 for a spreadsheet.
+type fileDays struct {
 	Year int            `json:"year"`
 	Days []schedule.Day `json:"days"`
 
-	otherSheets string // those of a workbook that are not empty, and were not read
+	otherSheets string // The workbook's sheets that have content and were not read.
 }
 
 // Import adds the files' days to a calendar, which it creates if need be. A date that is there already is replaced.
@@ -84,9 +84,9 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, name string, f
 	return imported, nil
 }
 
-// readAll lets a later year's notice amend the December before it, and a sheet amend any.
+// readAll merges the files' days. A later year overrides an earlier one, as it may amend that December. A spreadsheet overrides all.
 func readAll(files []File) (days byDate, warnings []string, err error) {
-	years := make([]year, len(files))
+	years := make([]fileDays, len(files))
 	for i, file := range files {
 		if years[i], err = read(file); err != nil {
 			return nil, nil, fault.Invalid.New("nothing was imported: %s: %w", file.Name, err)
@@ -98,7 +98,7 @@ func readAll(files []File) (days byDate, warnings []string, err error) {
 			warnings = append(warnings, file.Name+" has no days: its year is not published yet")
 		}
 	}
-	slices.SortStableFunc(years, func(a, b year) int { return cmp.Compare(cmp.Or(a.Year, 10_000), cmp.Or(b.Year, 10_000)) })
+	slices.SortStableFunc(years, func(a, b fileDays) int { return cmp.Compare(cmp.Or(a.Year, 10_000), cmp.Or(b.Year, 10_000)) })
 	days = byDate{}
 	for _, y := range years {
 		for _, day := range y.Days {
@@ -108,7 +108,7 @@ func readAll(files []File) (days byDate, warnings []string, err error) {
 	return days, warnings, nil
 }
 
-func read(file File) (y year, err error) {
+func read(file File) (y fileDays, err error) {
 	if len(file.Content) > resource.MaxFileBytes {
 		return y, fmt.Errorf("it is over the limit of %d MiB", resource.MaxFileBytes>>20)
 	}

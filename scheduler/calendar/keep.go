@@ -17,15 +17,15 @@ import (
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
-// importedDay records that an import put a day in a calendar. It is in effect while the calendar has that very day, so
-// restoring a version undoes an import, or brings it back.
+// importedDay records that an import put a day in a calendar. The record is in effect while the calendar has exactly that entry, so restoring
+// a version undoes an import, or brings it back.
 type importedDay struct {
 	bun.BaseModel `bun:"table:sluice.imported_day"`
 
 	Calendar string       `bun:"calendar,pk"`
 	Date     timing.Date  `bun:"date,pk"`
 	Day      schedule.Day `bun:"day,type:jsonb"`
-	// Replaced is the file's entry for the date. A file that still has that entry says nothing new.
+	// Replaced is the entry of the applied file that the import replaced. Applying that same entry again does not overrule the import.
 	Replaced *schedule.Day `bun:"replaced,type:jsonb,nullzero"`
 	// Presumed marks a day from before imports were recorded. It counts as imported until a file lists its date.
 	Presumed bool `bun:"presumed"`
@@ -94,8 +94,8 @@ func addImport(ctx context.Context, tx bun.IDB, r *models.Resource, given byDate
 	return calendar, err
 }
 
-// keep adds the imported days to those of a file. The file overrules an imported day only with a new entry for its date.
-func keep(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *schedule.Calendar, c *resource.Checker) error {
+// keepImported adds the imported days to a spec that is being applied. The spec overrules an imported day only with a new entry for its date.
+func keepImported(ctx context.Context, tx bun.IDB, stored *models.Resource, spec *schedule.Calendar, c *resource.Checker) error {
 	_, imports, err := storedDays(ctx, tx, stored)
 	if err != nil {
 		return err

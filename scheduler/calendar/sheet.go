@@ -37,8 +37,8 @@ func columnOf(header []byte) column {
 	return headers[strings.NewReplacer(" ", "", "_", "", "-", "").Replace(strings.ToLower(string(header)))]
 }
 
-// readSheet reads a table with a column of dates or, where no cell heads one, a bare list of days off.
-func readSheet(file File) (y year, err error) {
+// readSheet reads a table with a column of dates. Without a header for that column, it reads a plain list of days off.
+func readSheet(file File) (y fileDays, err error) {
 	reader, err := sheet.Open(bytes.NewReader(file.Content), sheet.Options{
 		Name: file.Name, Encoding: file.Encoding, Sheet: file.Sheet, IsHeader: func(cell []byte) bool { return columnOf(cell) != 0 },
 	})
@@ -53,19 +53,19 @@ func readSheet(file File) (y year, err error) {
 	return y, err
 }
 
-func readDays(reader *sheet.Reader, meant cells.Conventions) (days []schedule.Day, err error) {
+func readDays(reader *sheet.Reader, conventions cells.Conventions) (days []schedule.Day, err error) {
 	row, _, err := reader.Header()
 	if err != nil {
 		return nil, err
 	}
-	t := table{meant: meant, off: map[timing.Date]bool{}}
-	headed, err := t.head(row)
+	t := table{conventions: conventions, off: map[timing.Date]bool{}}
+	headed, err := t.readHeader(row)
 	if headed && err == nil {
 		row, err = reader.Next()
 	}
 	for ; err == nil; row, err = reader.Next() {
 		day, err := t.day(row)
-		if err := meant.Err(); err != nil {
+		if err := conventions.Err(); err != nil {
 			return nil, err
 		}
 		if err != nil {
@@ -85,16 +85,17 @@ func readDays(reader *sheet.Reader, meant cells.Conventions) (days []schedule.Da
 }
 
 type table struct {
-	meant   cells.Conventions
-	columns map[int]column
-	hasOff  bool
-	off     map[timing.Date]bool
+	conventions cells.Conventions
+	columns     map[int]column
+	hasOff      bool
+	off         map[timing.Date]bool
 }
 
 var errColumns = errors.New("its columns need the headers date and isOffDay, and may have name; a single column of days off needs none")
 
-// head refuses a column that it does not know, unless isOffDay is there: that one might say which days are worked.
-func (t *table) head(row sheet.Row) (headed bool, err error) {
+// readHeader assigns the columns, and reports whether row is a header. It refuses an unknown column unless there is an isOffDay column,
+// because the unknown one might say which days are worked.
+func (t *table) readHeader(row sheet.Row) (headed bool, err error) {
 	t.columns = map[int]column{}
 	seen := map[column]bool{}
 	for _, cell := range row.Cells {
@@ -125,7 +126,7 @@ func (t *table) day(row sheet.Row) (day schedule.Day, err error) {
 		}
 		switch t.columns[cell.Column] {
 		case dateColumn:
-			date, err := t.meant.DateOf(cell)
+			date, err := t.conventions.DateOf(cell)
 			if err != nil {
 				return day, fmt.Errorf("%q: %w", text, err)
 			}

@@ -20,7 +20,7 @@ type Backfill struct {
 	// From and To are both included. A day stands for all of it, in the schedule's zone.
 	From timing.Moment `json:"from" example:"2026-03-01"`
 	To   timing.Moment `json:"to,omitempty" doc:"Left out, now."`
-	// Force runs the times too that have had their run, or whose runs have been pruned.
+	// Force also runs the times that have had a run, or whose runs have been pruned.
 	Force  bool              `json:"force,omitempty"`
 	DryRun bool              `json:"dry_run,omitempty" doc:"Only list the times."`
 	Params map[string]string `json:"params,omitempty"`
@@ -32,12 +32,12 @@ type Filled struct {
 	// RunID and Status are left out by a dry run.
 	RunID  string           `json:"run_id,omitempty"`
 	Status models.RunStatus `json:"status,omitempty"`
-	// Earlier says that the time had its run already, and got no other.
+	// Earlier is set if the time had a run already, so that none was started.
 	Earlier bool `json:"earlier,omitempty"`
 }
 
-// Backfill starts a run for each past fire time that has had none, or one that failed. They run one after the other,
-// the oldest first, whatever the schedule says of overlaps, pauses and other resources.
+// Backfill starts a run for each past fire time that has had no run, or a failed one. The runs go one at a time, oldest first. The schedule's
+// overlap, paused and after do not apply.
 func (s *Service) Backfill(ctx context.Context, actor access.Actor, ref string, b Backfill) (filled []Filled, err error) {
 	if err := actor.Require(access.Operator); err != nil {
 		return nil, err
@@ -47,21 +47,21 @@ func (s *Service) Backfill(ctx context.Context, actor access.Actor, ref string, 
 		if err != nil {
 			return err
 		}
-		h, err := s.hold(ctx, tx, r.ID, "update")
+		h, err := s.lockOne(ctx, tx, r.ID, "update")
 		if err != nil {
 			return err
 		}
 		if h == nil || !h.rule.Timed() {
 			return fault.Conflict.New("%s has no fire times: its schedule needs cron, every or at", r.Ref())
 		}
-		if filled, err = h.gaps(ctx, b); err != nil {
+		if filled, err = h.backfillTimes(ctx, b); err != nil {
 			return err
 		}
-		if err := h.checkGaps(ctx, filled, b); err != nil || b.DryRun {
+		if err := h.checkBackfill(ctx, filled, b); err != nil || b.DryRun {
 			return err
 		}
 		for i := range filled {
-			if err := h.fill(ctx, actor, &filled[i], b); err != nil {
+			if err := h.startBackfillRun(ctx, actor, &filled[i], b); err != nil {
 				return err
 			}
 		}
@@ -70,7 +70,8 @@ func (s *Service) Backfill(ctx context.Context, actor access.Actor, ref string, 
 	return filled, err
 }
 
-func (h *scheduled) gaps(ctx context.Context, b Backfill) ([]Filled, error) {
+// backfillTimes lists the fire times in a backfill's range, and marks those that have had a run.
+func (h *lockedSchedule) backfillTimes(ctx context.Context, b Backfill) ([]Filled, error) {
 	now := time.Now()
 	from, _ := b.From.In(h.times.Zone)
 	_, to := b.To.In(h.times.Zone)
@@ -92,7 +93,7 @@ func (h *scheduled) gaps(ctx context.Context, b Backfill) ([]Filled, error) {
 		return nil, fault.Usage.New("that is more than %d fire times: backfill up to %s first", maxQueued, times[maxQueued-1].Format(time.RFC3339))
 	}
 	var done []models.Firing
-	// A retry and a flow's member stand for a fire time too, and no firing names them.
+	// This reads runs and not firings, because a retry and a flow's member have a fire time too, and no firing refers to them.
 	err := h.tx.NewRaw(`
 		select * from (
 			select distinct on (fire_datetime) fire_datetime, id as run_id, status from sluice.run
@@ -109,8 +110,8 @@ func (h *scheduled) gaps(ctx context.Context, b Backfill) ([]Filled, error) {
 	return filled, err
 }
 
-// checkGaps refuses the whole backfill if one of the times that it would run must not be run.
-func (h *scheduled) checkGaps(ctx context.Context, filled []Filled, b Backfill) error {
+// checkBackfill refuses the whole backfill if any of the times that it would run must not be run.
+func (h *lockedSchedule) checkBackfill(ctx context.Context, filled []Filled, b Backfill) error {
 	var gaps []time.Time
 	for _, f := range filled {
 		if !f.Earlier {
@@ -123,7 +124,7 @@ func (h *scheduled) checkGaps(ctx context.Context, filled []Filled, b Backfill) 
 	if err := h.Resources.CheckTime(ctx, h.tx, h.Resource, gaps[0]); err != nil || b.Force {
 		return err
 	}
-	// A time is accounted for while a run of it is left, which has failed, or a firing that says it was skipped.
+	// A time in the pruned range is known not to have succeeded if it still has a failed run, or a firing that was skipped.
 	var pruned []time.Time
 	err := h.tx.NewRaw(`
 		select gap from sluice.resource, unnest(?1::timestamptz[]) gap
@@ -139,7 +140,7 @@ func (h *scheduled) checkGaps(ctx context.Context, filled []Filled, b Backfill) 
 		h.Ref(), pruned[0].In(h.times.Zone).Format(time.RFC3339), pruned[len(pruned)-1].In(h.times.Zone).Format(time.RFC3339))
 }
 
-func (h *scheduled) fill(ctx context.Context, actor access.Actor, filled *Filled, b Backfill) error {
+func (h *lockedSchedule) startBackfillRun(ctx context.Context, actor access.Actor, filled *Filled, b Backfill) error {
 	if filled.Earlier {
 		return nil
 	}

@@ -11,11 +11,11 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// restartDelay is how long a continuous resource rests after a run that failed or was cancelled, unless it is changed.
+// restartDelay is how long a continuous resource waits after a failed or cancelled run, unless the resource is changed.
 const restartDelay = time.Minute
 
-// restart starts a run of each continuous resource that has none.
-func (s *Service) restart(ctx context.Context, now time.Time) (started []*models.Run, err error) {
+// restartContinuous starts a run of each continuous resource that has none.
+func (s *Service) restartContinuous(ctx context.Context, now time.Time) (started []*models.Run, err error) {
 	var idle []string
 	err = s.Engine.DB.NewRaw(`
 		select resource_id from sluice.schedule join sluice.resource on id = resource_id
@@ -26,9 +26,9 @@ func (s *Service) restart(ctx context.Context, now time.Time) (started []*models
 				where status in ('failed', 'cancelled') and resource_version = version and end_datetime > ?)`,
 		now.Add(-restartDelay)).Scan(ctx, &idle)
 	for _, id := range idle {
-		var h *scheduled
+		var h *lockedSchedule
 		failure := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
-			if h, err = s.hold(ctx, tx, id, "update skip locked"); err != nil || h == nil || !h.rule.Continuous || h.rule.IsPaused() {
+			if h, err = s.lockOne(ctx, tx, id, "update skip locked"); err != nil || h == nil || !h.rule.Continuous || h.rule.IsPaused() {
 				return err
 			}
 			firing := &models.Firing{ResourceID: id, Fired: now.Truncate(time.Microsecond)}

@@ -19,43 +19,44 @@ import (
 )
 
 const (
-	// A firing is missed if a scheduler that was running gets to it later than this.
-	tolerance = 30 * time.Second
-	// A scheduler that has just started may find the newest firing before the one that was running does.
-	handover = 2 * time.Second
-	// firedAtOnce is how many transactions fire resources at the same time. A firing spends most of its time waiting for its round trips and its commit.
-	firedAtOnce = 4
+	// missedAfter is how late a running scheduler may reach a firing before that counts as missed.
+	missedAfter = 30 * time.Second
+	// handoverGrace is how long before a scheduler's start the newest firing may lie without counting as missed. A new scheduler may reach
+	// that firing before the one that it replaces does.
+	handoverGrace = 2 * time.Second
+	// maxConcurrentBatches is how many transactions fire resources at once. A firing mostly waits for its round trips and its commit.
+	maxConcurrentBatches = 4
 	// maxBatch is the most resources that share a transaction. Each takes a savepoint, and PostgreSQL slows down past 64 of those.
 	maxBatch = 25
 	// batchLockTimeout is how long one resource's wait for a lock may hold up the others of its batch.
 	batchLockTimeout = 200 * time.Millisecond
 )
 
-// Watch is the span in which a scheduler has been running.
+// Uptime is the span in which a scheduler has been running.
 type Watch struct{ Since, Now time.Time }
 
 func (w Watch) missed(t time.Time, newest bool) bool {
 	age := w.Now.Sub(t)
-	return age > tolerance || t.Before(w.Since) && (!newest || age > handover)
+	return age > missedAfter || t.Before(w.Since) && (!newest || age > handoverGrace)
 }
 
-// FireDue fires what is due, and returns the runs that it started. A resource that cannot start holds up no other.
-func (s *Service) FireDue(ctx context.Context, watch Watch) (started []*models.Run, err error) {
+// FireDue fires the schedules that are due, and returns the runs that it started. A resource that cannot start delays no other.
+func (s *Service) FireDue(ctx context.Context, uptime Watch) (started []*models.Run, err error) {
 	var due []dueSchedule
 	err = s.Engine.DB.NewRaw(`select resource_id, next_datetime from sluice.schedule where next_datetime <= ? order by next_datetime`,
-		watch.Now).Scan(ctx, &due)
-	batches := batchesOf(due, watch.Now)
+		uptime.Now).Scan(ctx, &due)
+	batches := batchesOf(due, uptime.Now)
 	runs, failures := make([][]*models.Run, len(batches)), make([]error, len(batches))
 	var all errgroup.Group
-	all.SetLimit(firedAtOnce)
+	all.SetLimit(maxConcurrentBatches)
 	for i, ids := range batches {
 		all.Go(func() error {
-			runs[i], failures[i] = s.fireBatch(ctx, ids, watch)
+			runs[i], failures[i] = s.fireBatch(ctx, ids, uptime)
 			return nil
 		})
 	}
 	_ = all.Wait() // none fails
-	restarted, failure := s.restart(ctx, watch.Now)
+	restarted, failure := s.restartContinuous(ctx, uptime.Now)
 	return append(slices.Concat(runs...), restarted...), errors.Join(err, errors.Join(failures...), failure)
 }
 
@@ -65,23 +66,23 @@ type dueSchedule struct {
 	Next       time.Time `bun:"next_datetime"`
 }
 
-// batchesOf groups the resources that are to share a transaction. A few are not worth grouping. One that is late has a
-// transaction to itself, because it may have a thousand firings to make up for.
+// batchesOf groups the resources that will share a transaction. Batches grow only once there are enough to keep every goroutine busy. A late
+// resource has a transaction to itself, because it may have a thousand firings to catch up on.
 func batchesOf(due []dueSchedule, now time.Time) (batches [][]string) {
 	var onTime []string
 	for _, d := range due {
-		if now.Sub(d.Next) > tolerance {
+		if now.Sub(d.Next) > missedAfter {
 			batches = append(batches, []string{d.ResourceID})
 		} else {
 			onTime = append(onTime, d.ResourceID)
 		}
 	}
-	return slices.AppendSeq(batches, slices.Chunk(onTime, min(max(1, len(onTime)/(2*firedAtOnce)), maxBatch)))
+	return slices.AppendSeq(batches, slices.Chunk(onTime, min(max(1, len(onTime)/(2*maxConcurrentBatches)), maxBatch)))
 }
 
 // fireBatch fires some resources together or, if that fails, each by itself.
-func (s *Service) fireBatch(ctx context.Context, ids []string, watch Watch) ([]*models.Run, error) {
-	started, err := s.fire(ctx, ids, watch)
+func (s *Service) fireBatch(ctx context.Context, ids []string, uptime Watch) ([]*models.Run, error) {
+	started, err := s.fire(ctx, ids, uptime)
 	if err == nil || len(ids) == 1 || ctx.Err() != nil {
 		return started, err
 	}
@@ -91,7 +92,7 @@ func (s *Service) fireBatch(ctx context.Context, ids []string, watch Watch) ([]*
 	each.SetLimit(2)
 	for i := range ids {
 		each.Go(func() error {
-			runs[i], failures[i] = s.fire(ctx, ids[i:i+1], watch)
+			runs[i], failures[i] = s.fire(ctx, ids[i:i+1], uptime)
 			return nil
 		})
 	}
@@ -99,27 +100,27 @@ func (s *Service) fireBatch(ctx context.Context, ids []string, watch Watch) ([]*
 	return slices.Concat(runs...), errors.Join(failures...)
 }
 
-// fire fires, in one transaction, those of the resources that are still due. Another scheduler has the others, or has had them.
-func (s *Service) fire(ctx context.Context, ids []string, watch Watch) (started []*models.Run, err error) {
+// fire fires, in one transaction, the given resources that are still due. Another scheduler is firing the others, or has fired them.
+func (s *Service) fire(ctx context.Context, ids []string, uptime Watch) (started []*models.Run, err error) {
 	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		if len(ids) > 1 {
 			if _, err := tx.ExecContext(ctx, `set local lock_timeout = ?`, batchLockTimeout.Milliseconds()); err != nil {
 				return err
 			}
 		}
-		held, err := s.holdAll(ctx, tx, ids, "update skip locked")
-		held = slices.DeleteFunc(held, func(h *scheduled) bool { return h.next.IsZero() || h.next.After(watch.Now) })
+		held, err := s.lockAll(ctx, tx, ids, "update skip locked")
+		held = slices.DeleteFunc(held, func(h *lockedSchedule) bool { return h.next.IsZero() || h.next.After(uptime.Now) })
 		if err != nil || len(held) == 0 {
 			return err
 		}
-		recorded, err := advance(ctx, tx, held, watch.Now)
+		recorded, err := advance(ctx, tx, held, uptime.Now)
 		if err != nil {
 			return err
 		}
 		var firings []*models.Firing
 		for _, h := range held {
-			overdue := h.overdue(watch.Now, recorded)
-			if err := h.startOverdue(ctx, overdue, watch); err != nil {
+			overdue := h.overdue(uptime.Now, recorded)
+			if err := h.startOverdue(ctx, overdue, uptime); err != nil {
 				return err
 			}
 			firings, started = append(firings, overdue...), append(started, h.started...)
@@ -134,7 +135,7 @@ func (s *Service) fire(ctx context.Context, ids []string, watch Watch) (started 
 
 // advance moves each schedule on to its first time after now. It returns the firings that are recorded already among the times
 // that it passes. There are some if an apply from a machine whose clock is behind has set a schedule back.
-func advance(ctx context.Context, tx *engine.Tx, held []*scheduled, now time.Time) (recorded []models.Firing, err error) {
+func advance(ctx context.Context, tx *engine.Tx, held []*lockedSchedule, now time.Time) (recorded []models.Firing, err error) {
 	moves := make([]schema.QueryAppender, len(held))
 	for i, h := range held {
 		moves[i] = bun.SafeQuery(`(?, ?::timestamptz, ?::timestamptz)`, h.ID, h.next, bun.NullZero(h.times.Next(now)))
@@ -149,14 +150,14 @@ func advance(ctx context.Context, tx *engine.Tx, held []*scheduled, now time.Tim
 }
 
 // startOverdue starts those of the firings that the policies let run, and notes in the others why they are skipped.
-func (h *scheduled) startOverdue(ctx context.Context, firings []*models.Firing, watch Watch) error {
+func (h *lockedSchedule) startOverdue(ctx context.Context, firings []*models.Firing, uptime Watch) error {
 	wanted := slices.DeleteFunc(slices.Clone(firings), func(f *models.Firing) bool { return f.Skipped != "" })
 	overlap := h.rule.Overlap
 	for i, firing := range wanted {
 		newest := i == len(wanted)-1
-		switch missed := watch.missed(firing.Fired, newest); {
+		switch missed := uptime.missed(firing.Fired, newest); {
 		case missed && h.rule.Missed == schedule.All:
-			overlap, firing.Detail = schedule.Queue, "made up for" // or all but the first would overlap it
+			overlap, firing.Detail = schedule.Queue, "made up for" // Otherwise all but the first would be skipped as overlaps.
 		case missed && (!newest || h.rule.Missed == schedule.SkipMissed):
 			firing.Skipped, firing.Detail = models.SkipMissed, "no scheduler saw it in time"
 			continue
@@ -167,15 +168,15 @@ func (h *scheduled) startOverdue(ctx context.Context, firings []*models.Firing, 
 			return err
 		}
 	}
-	return h.tellMissed(ctx, firings)
+	return h.notifyMissed(ctx, firings)
 }
 
-// overdue lists the firings that have not been recorded. Of a very long outage, one stands for the early part.
-func (h *scheduled) overdue(now time.Time, recorded []models.Firing) (firings []*models.Firing) {
+// overdue lists the due firings that have not been recorded. After a very long outage, one firing stands for all the earliest times.
+func (h *lockedSchedule) overdue(now time.Time, recorded []models.Firing) (firings []*models.Firing) {
 	first := h.next
 	times := h.times.Latest(first, now, maxQueued)
 	if len(times) > 0 && times[0].After(first) {
-		early := h.resting(first)
+		early := h.newFiring(first)
 		if early.Skipped != models.SkipPaused {
 			early.Skipped = models.SkipMissed
 		}
@@ -184,13 +185,13 @@ func (h *scheduled) overdue(now time.Time, recorded []models.Firing) (firings []
 	}
 	for _, t := range times {
 		if !slices.ContainsFunc(recorded, func(f models.Firing) bool { return f.ResourceID == h.ID && f.Fired.Equal(t) }) {
-			firings = append(firings, h.resting(t))
+			firings = append(firings, h.newFiring(t))
 		}
 	}
 	return firings
 }
 
-func (h *scheduled) tellMissed(ctx context.Context, firings []*models.Firing) error {
+func (h *lockedSchedule) notifyMissed(ctx context.Context, firings []*models.Firing) error {
 	missed := slices.DeleteFunc(slices.Clone(firings), func(f *models.Firing) bool { return f.Skipped != models.SkipMissed })
 	if len(missed) == 0 {
 		return notice.Clear(ctx, h.tx, h.Resource, models.OnMissed)

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// EventTask is the type of the task that tests a schedule's after, once one of those runs has ended.
+// EventTask is the type of the task that evaluates a schedule's after, once a run of one of those resources has ended.
 const EventTask = worker.Type[Event](handlers.EventCheck)
 
 // Event is the end of a run that a resource follows.
@@ -24,7 +24,7 @@ type Event struct {
 	RunID      string `json:"run_id"`
 }
 
-// completion is an Event that has not been used.
+// completion is the end of a leader's run that has not yet fired the follower. A leader is a resource in the follower's after.
 type completion struct {
 	RunID  string
 	Leader string
@@ -32,8 +32,7 @@ type completion struct {
 	Ended  time.Time `bun:"end_datetime"`
 }
 
-// RunEnded records a run's end for those that follow its resource. Starting them is left to a task, so that nothing
-// about them can fail this run.
+// RunEnded records a run's end for the followers of its resource. A separate task starts them, so that they cannot fail this run.
 func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 	if run.DryRun || run.ResourceVersion == 0 || run.Status == models.RunCancelled {
 		return nil
@@ -64,7 +63,7 @@ func RunEnded(ctx context.Context, tx *engine.Tx, run *models.Run) error {
 // Check fires the follower, unless the completion has been used meanwhile.
 func (s *Service) Check(ctx context.Context, task worker.Task, event Event) error {
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
-		h, err := s.hold(ctx, engine.TxOf(tx), event.FollowerID, "update")
+		h, err := s.lockOne(ctx, engine.TxOf(tx), event.FollowerID, "update")
 		if err != nil || h == nil || h.rule.Timed() {
 			return err
 		}
@@ -75,7 +74,7 @@ func (s *Service) Check(ctx context.Context, task worker.Task, event Event) erro
 		if err != nil || len(own) == 0 || !slices.Contains(h.rule.After, own[0].Leader) || !h.times.Covers(now) {
 			return err
 		}
-		firing := h.resting(now)
+		firing := h.newFiring(now)
 		if firing.Skipped == "" {
 			err = h.startIfMet(ctx, firing, h.rule.Overlap, &own[0], resource.RunOptions{Trigger: models.Event, CauseID: event.RunID})
 		}
@@ -89,8 +88,9 @@ func (s *Service) Check(ctx context.Context, task worker.Task, event Event) erro
 	})
 }
 
-// startIfMet is start for a schedule that may follow others. Of each the latest completion counts, but own for its leader.
-func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overlap schedule.Overlap, own *completion, options resource.RunOptions) error {
+// startIfMet calls start if the schedule's after is met. The latest completion of each leader counts, except that own, if it is not nil,
+// counts for its leader.
+func (h *lockedSchedule) startIfMet(ctx context.Context, firing *models.Firing, overlap schedule.Overlap, own *completion, options resource.RunOptions) error {
 	if len(h.rule.After) == 0 {
 		return h.start(ctx, firing, overlap, options)
 	}
@@ -105,14 +105,14 @@ func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overl
 	if err != nil {
 		return err
 	}
-	used, unmet := h.weigh(append(latest, stored...), firing.Fired)
+	used, unmet := h.matchCompletions(append(latest, stored...), firing.Fired)
 	if len(unmet) > 0 {
 		firing.Skipped, firing.Detail = models.SkipUnmet, strings.Join(unmet, "; ")
 		return nil
 	}
 	var pending string
 	if own != nil && overlap == "" {
-		overlap = schedule.Queue // or a run that began before this end would be the last, and miss what it brought
+		overlap = schedule.Queue // A run that began before this completion may have missed the leader's changes.
 		if pending, err = h.pendingRun(ctx); err != nil {
 			return err
 		}
@@ -135,15 +135,15 @@ func (h *scheduled) startIfMet(ctx context.Context, firing *models.Firing, overl
 }
 
 // pendingRun returns the id of a run that an earlier end has queued and that has not started, or "" if there is none.
-func (h *scheduled) pendingRun(ctx context.Context) (id string, err error) {
+func (h *lockedSchedule) pendingRun(ctx context.Context) (id string, err error) {
 	err = h.tx.NewRaw(`
 		select min(id) from sluice.run where resource = ? and end_datetime is null and status = 'queued' and trigger = ? and not cancel_requested`,
 		h.Ref(), models.Event).Scan(ctx, &id)
 	return id, err
 }
 
-// weigh takes the first completion of each leader, and says what is wrong with those that will not do.
-func (h *scheduled) weigh(completions []completion, now time.Time) (used []completion, unmet []string) {
+// matchCompletions picks the first completion of each leader. It returns those that meet the rule, and a reason for each other leader.
+func (h *lockedSchedule) matchCompletions(completions []completion, now time.Time) (used []completion, unmet []string) {
 	for _, leader := range h.rule.After {
 		switch i := slices.IndexFunc(completions, func(c completion) bool { return c.Leader == leader }); {
 		case i < 0:

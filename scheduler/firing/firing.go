@@ -1,8 +1,7 @@
-// Package firing turns the times and the events of schedules into runs, and records each firing, with its run or the
-// cause of its skip.
+// Package firing turns the times and the events of schedules into runs. It records each firing, with its run or the reason why it was skipped.
 //
-// Whoever fires a resource holds its row of schedule, and (resource, fire time) is unique. So any number of schedulers
-// and workers give one run.
+// Whoever fires a resource locks its row in sluice.schedule, and (resource, fire time) is unique. So any number of schedulers and workers
+// start one run.
 package firing
 
 import (
@@ -22,21 +21,20 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// maxQueued is the most runs of one resource that firings leave waiting, that an outage makes up for, or that one
-// backfill starts.
+// maxQueued is the most runs of one resource that firings may queue, that are caught up after an outage, or that one backfill starts.
 const maxQueued = 1000
 
-// actor is who starts the runs of schedules.
+// actor is the name under which schedules start their runs.
 const actor = "scheduler"
 
-// Service has the operations and the task of this package.
+// Service fires, lists and backfills schedules.
 type Service struct {
 	Engine    *engine.Engine
 	Resources *resource.Store
 }
 
-// scheduled is a resource whose schedule a transaction holds.
-type scheduled struct {
+// lockedSchedule is a resource whose schedule a transaction has locked.
+type lockedSchedule struct {
 	*Service
 	*models.Resource
 	tx    *engine.Tx
@@ -49,17 +47,17 @@ type scheduled struct {
 	started []*models.Run
 }
 
-// hold locks a resource's schedule. It returns nil if there is none, or if lock says to skip one that is held.
-func (s *Service) hold(ctx context.Context, tx *engine.Tx, id, lock string) (*scheduled, error) {
-	held, err := s.holdAll(ctx, tx, []string{id}, lock)
+// lockOne locks a resource's schedule with the given FOR clause. It returns nil if there is no schedule, or if the clause skips it.
+func (s *Service) lockOne(ctx context.Context, tx *engine.Tx, id, lock string) (*lockedSchedule, error) {
+	held, err := s.lockAll(ctx, tx, []string{id}, lock)
 	if err != nil || len(held) == 0 {
 		return nil, err
 	}
 	return held[0], nil
 }
 
-// holdAll is hold for several resources. It returns those that it has locked, with the one that is due first in front.
-func (s *Service) holdAll(ctx context.Context, tx *engine.Tx, ids []string, lock string) (held []*scheduled, err error) {
+// lockAll is lockOne for several resources. It returns those that it has locked, in the order in which they are due.
+func (s *Service) lockAll(ctx context.Context, tx *engine.Tx, ids []string, lock string) (held []*lockedSchedule, err error) {
 	var rows []struct {
 		ResourceID string
 		Rule       schedule.Rule `bun:"rule,type:jsonb"`
@@ -70,13 +68,13 @@ func (s *Service) holdAll(ctx context.Context, tx *engine.Tx, ids []string, lock
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
-	// This is a statement of its own, so that it sees an apply that had held the lock.
+	// This is a separate statement, so that it sees the changes of an apply that held the lock.
 	var resources []*models.Resource
 	if err := tx.NewSelect().Model(&resources).Where("id in (?)", bun.List(ids)).Scan(ctx); err != nil {
 		return nil, err
 	}
 	for _, row := range rows {
-		h := &scheduled{Service: s, tx: tx, rule: &row.Rule, next: row.Next}
+		h := &lockedSchedule{Service: s, tx: tx, rule: &row.Rule, next: row.Next}
 		h.Resource = resources[slices.IndexFunc(resources, func(r *models.Resource) bool { return r.ID == row.ResourceID })]
 		if h.times, err = h.rule.Times(); err != nil {
 			return nil, err
@@ -89,8 +87,8 @@ func (s *Service) holdAll(ctx context.Context, tx *engine.Tx, ids []string, lock
 	return held, nil
 }
 
-// resting returns the firing of a time, skipped if the schedule rests then.
-func (h *scheduled) resting(t time.Time) *models.Firing {
+// newFiring returns the firing for a time. It is marked as skipped if the schedule is paused or the day is off.
+func (h *lockedSchedule) newFiring(t time.Time) *models.Firing {
 	firing := &models.Firing{ResourceID: h.ID, Fired: t}
 	if local := t.In(h.times.Zone); h.rule.IsPaused() {
 		firing.Skipped, firing.Detail = models.SkipPaused, "the schedule is paused"
@@ -100,8 +98,8 @@ func (h *scheduled) resting(t time.Time) *models.Firing {
 	return firing
 }
 
-// start notes in a firing its run, or why it has none. Any other failure is returned, and leaves the firing due.
-func (h *scheduled) start(ctx context.Context, firing *models.Firing, overlap schedule.Overlap, options resource.RunOptions) error {
+// start starts a firing's run, or notes in the firing why it was skipped. A transient error is returned, and leaves the firing due.
+func (h *lockedSchedule) start(ctx context.Context, firing *models.Firing, overlap schedule.Overlap, options resource.RunOptions) error {
 	var open []string
 	err := h.tx.NewRaw(`select id from sluice.run where resource = ? and end_datetime is null and not dry_run and not cancel_requested order by create_datetime`,
 		h.Ref()).Scan(ctx, &open)
@@ -139,8 +137,8 @@ func (h *scheduled) start(ctx context.Context, firing *models.Firing, overlap sc
 	return notice.Raise(ctx, h.tx, h.Resource, models.OnFailure, "could not start", firing.Detail)
 }
 
-// cancel comes once the run that replaces them is queued, so that nothing is cancelled for one that cannot start.
-func (h *scheduled) cancel(ctx context.Context, runs []string) error {
+// cancel cancels the replaced runs. It is called after the new run is queued, so that nothing is cancelled for a run that cannot start.
+func (h *lockedSchedule) cancel(ctx context.Context, runs []string) error {
 	for _, id := range runs {
 		if _, err := h.tx.CancelRun(ctx, id); err != nil {
 			return err

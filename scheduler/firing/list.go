@@ -16,8 +16,8 @@ import (
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
-// maxComing is the most fire times that are given at once.
-const maxComing = 100_000
+// maxUpcoming is the most fire times that Next returns.
+const maxUpcoming = 100_000
 
 // Outlook is a schedule, and when it will fire.
 type Outlook struct {
@@ -28,10 +28,10 @@ type Outlook struct {
 	Warnings []string    `json:"warnings,omitempty"`
 }
 
-// Next returns so many of a resource's fire times after from or, if that is left out, after now.
+// Next returns count of a resource's fire times after from, which defaults to now.
 func (s *Service) Next(ctx context.Context, actor access.Actor, ref string, from timing.Moment, count int) (*Outlook, error) {
-	if count < 1 || count > maxComing {
-		return nil, fault.Usage.New("the count must be from 1 to %d", maxComing)
+	if count < 1 || count > maxUpcoming {
+		return nil, fault.Usage.New("the count must be from 1 to %d", maxUpcoming)
 	}
 	r, err := s.Resources.Get(ctx, actor, ref)
 	if err != nil {
@@ -79,10 +79,10 @@ type Overview struct {
 	key string
 }
 
-// Cursor is where a list goes on from after this schedule.
+// Cursor returns the position from which a list continues after this schedule.
 func (o Overview) Cursor() string { return o.key }
 
-// Schedules lists the resources that have one, by kind and name.
+// Schedules lists the resources that have a schedule, by kind and name.
 func (s *Service) Schedules(ctx context.Context, actor access.Actor, page paging.Request) ([]Overview, error) {
 	resources, err := s.Resources.List(ctx, actor, resource.Filter{Scheduled: true, Request: page})
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 // CalendarKind is the name of the kind Calendar.
 const CalendarKind = "Calendar"
 
-// A year's holidays are announced in the November or the December before.
+// warnAhead is how early a missing year is reported. A year's holidays are announced in the November or the December before.
 const warnAhead = 45 * 24 * time.Hour
 
 // Calendar is the spec of a Calendar: the exceptions to Monday to Friday.
@@ -25,7 +25,7 @@ type Day struct {
 	Name     string      `json:"name,omitempty"`
 }
 
-// Days are a calendar, ready to be asked.
+// Days is a calendar that is indexed for lookups.
 type Days struct {
 	name     string
 	listed   map[timing.Date]Day
@@ -33,7 +33,7 @@ type Days struct {
 	lastYear int
 }
 
-// Index is for a calendar that has been checked.
+// Index indexes a calendar, which must have passed its checks.
 func (c Calendar) Index(name string) *Days {
 	d := &Days{name: name, listed: map[timing.Date]Day{}, years: map[int]bool{}}
 	for _, day := range c.Days {
@@ -43,7 +43,7 @@ func (c Calendar) Index(name string) *Days {
 	return d
 }
 
-// Working is about the day that t has in its own zone.
+// Working reports whether the date of t, in t's own zone, is a working day.
 func (d *Days) Working(t time.Time) bool {
 	if day, listed := d.listed[timing.DateOf(t)]; listed {
 		return !*day.IsOffDay
@@ -60,8 +60,8 @@ func (d *Days) Explain(t time.Time) string {
 	return fmt.Sprintf("%s (%s) is no working day in calendar/%s", timing.DateOf(t), why, d.name)
 }
 
-// Unpublished warns of the first year that has no entries: of those of the times, this one, and one about to begin.
-// d may be nil.
+// Unpublished warns of the first year without entries, among the current year, a year that is about to begin, and the years of times. d may be
+// nil.
 func (d *Days) Unpublished(now time.Time, times ...time.Time) (warnings []string) {
 	for _, t := range append([]time.Time{now, now.Add(warnAhead)}, times...) {
 		if d != nil && !d.years[t.Year()] {

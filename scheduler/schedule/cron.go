@@ -41,7 +41,7 @@ func (c Cron) parse() (*cron.SpecSchedule, error) {
 	if min(spec.Second, spec.Minute, spec.Hour, spec.Dom, spec.Month, spec.Dow) == 0 { // as the library takes a lone comma
 		return nil, fmt.Errorf("%q never fires: a field is empty", string(c))
 	}
-	if step, found := overstep(string(c)); found {
+	if step, found := oversizedStep(string(c)); found {
 		return nil, fmt.Errorf("the step in %s is longer than its field, which starts anew each time round: for an interval, use every", step)
 	}
 	spec.Location = time.UTC
@@ -51,8 +51,8 @@ func (c Cron) parse() (*cron.SpecSchedule, error) {
 	return spec, nil
 }
 
-// overstep finds a step that is longer than its field, as in */90 for minutes. The library takes that as hourly.
-func overstep(expression string) (step string, found bool) {
+// oversizedStep finds a step that is longer than its field, as in */90 for minutes. The library would treat that as hourly.
+func oversizedStep(expression string) (step string, found bool) {
 	fields := strings.Fields(expression)
 	spans := []int{60, 60, 24, 31, 12, 7}
 	for i, field := range fields {
@@ -83,29 +83,29 @@ func sundayAsZero(expression string) string {
 	return strings.Join(fields, " ")
 }
 
-// everyHour is the library's set of all 24 hours.
+// everyHour is the library's bit set of all 24 hours.
 const everyHour = 1<<24 - 1
 
-// nextByCron asks the library about the wall clock alone, since it skips a time that the clocks jump over and gives
-// one that they repeat twice. A skipped time then fires at the end of the gap. A repeated time fires once, unless the
-// expression is for every hour: then the repeated hour is an hour like any other.
+// nextByCron returns the first fire time after t. It gives the library only wall-clock times, because the library drops a time that a clock
+// change skips, and returns a repeated time twice. Here a skipped time fires at the end of the gap. A repeated time fires once, unless the
+// expression matches every hour: then the repeated hour fires like any other.
 func nextByCron(spec *cron.SpecSchedule, location *time.Location, t time.Time) time.Time {
-	next := nextFirstShowing(spec, location, t)
+	next := nextFirstOccurrence(spec, location, t)
 	if spec.Hour&everyHour != everyHour {
 		return next
 	}
-	// A time that a later change of the clocks repeats has its first showing after t too, which comes earlier.
+	// Only the two nearest clock changes matter. A time that a later change repeats first occurs after t too, and that comes sooner.
 	lastChange, nextChange := t.In(location).ZoneBounds()
 	for _, change := range []time.Time{lastChange, nextChange} {
-		if again, found := nextSecondShowing(spec, change, t); found && again.Before(next) {
+		if again, found := nextSecondOccurrence(spec, change, t); found && again.Before(next) {
 			return again
 		}
 	}
 	return next
 }
 
-// nextFirstShowing returns the first instant after t at which the clocks reach a matching time that they have not shown yet.
-func nextFirstShowing(spec *cron.SpecSchedule, location *time.Location, t time.Time) time.Time {
+// nextFirstOccurrence returns the first instant after t at which the clocks reach a matching time that they have not shown before.
+func nextFirstOccurrence(spec *cron.SpecSchedule, location *time.Location, t time.Time) time.Time {
 	for wall := spec.Next(zone.Wall(t, location)); !wall.IsZero(); wall = spec.Next(wall) {
 		if next := zone.Reached(wall, location); next.After(t) {
 			return next
@@ -114,8 +114,8 @@ func nextFirstShowing(spec *cron.SpecSchedule, location *time.Location, t time.T
 	return time.Time{}
 }
 
-// nextSecondShowing returns the first instant after t at which the clocks repeat a matching time because of that change.
-func nextSecondShowing(spec *cron.SpecSchedule, change, t time.Time) (next time.Time, found bool) {
+// nextSecondOccurrence returns the first instant after t at which the clocks repeat a matching time because of that change.
+func nextSecondOccurrence(spec *cron.SpecSchedule, change, t time.Time) (next time.Time, found bool) {
 	from, last := zone.Wall(change, change.Location()), zone.Wall(change.Add(-time.Second), change.Location())
 	if change.IsZero() || last.Before(from) || t.Sub(change) >= last.Sub(from) {
 		return next, false

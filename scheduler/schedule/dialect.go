@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The places of the fields, counted from the minute.
+// These are the indexes of the fields, counted from the minute.
 const (
 	dayField     = 2
 	monthField   = 3
@@ -42,9 +42,9 @@ func dialectProblem(expression string) string {
 	case extension.MatchString(expression):
 		return "has an L, W, #, H or ~, which only other schedulers have: write the numbers themselves, or use a calendar"
 	case len(fields) == 7:
-		return "ends in a year, as in Quartz: " + rewritten(fields[:6], fields[6])
+		return "ends in a year, as in Quartz: " + rewriteAdvice(fields[:6], fields[6])
 	case len(fields) == 6 && (fields[dayField] == "?" || fields[weekdayField] == "?"):
-		return "has minutes first and a year last, as in AWS, but six fields begin with seconds here: " + rewritten(fields[:5], fields[5])
+		return "has minutes first and a year last, as in AWS, but six fields begin with seconds here: " + rewriteAdvice(fields[:5], fields[5])
 	case len(fields) == 5 || len(fields) == 6:
 		return fieldProblem(fields)
 	}
@@ -86,8 +86,8 @@ func everyDay(field string) bool {
 	return slices.ContainsFunc(strings.Split(field, ","), func(part string) bool { return part == "*" || part == "*/1" })
 }
 
-// rewritten advises on an expression of Quartz or AWS, given without its year. Both count Sunday as 1.
-func rewritten(fields []string, year string) string {
+// rewriteAdvice says how to write a Quartz or AWS expression, which is given without its year. Both count Sunday as 1.
+func rewriteAdvice(fields []string, year string) string {
 	last := len(fields) - 1
 	expression := strings.Join(fields[:last], " ") + " " + namedWeekdays(fields[last])
 	advice := fmt.Sprintf("write %q", strings.ReplaceAll(expression, "?", "*"))

@@ -19,9 +19,10 @@ type Rule struct {
 	Cron  Cron            `json:"cron,omitempty"`
 	Every timing.Duration `json:"every,omitempty"`
 	At    timing.Moment   `json:"at,omitempty"`
-	// Continuous has a run going at all times.
+	// Continuous keeps a run going at all times.
 	Continuous bool `json:"continuous,omitempty"`
-	// After are resources whose runs must have ended. Beside a time that is tested then, and alone their end fires it.
+	// After lists the resources whose runs must have ended. With fire times, it is checked at each of them. Without, such an end fires the
+	// rule.
 	After  []string        `json:"after,omitempty"`
 	When   When            `json:"when,omitempty"`
 	Within timing.Duration `json:"within,omitempty"`
@@ -36,18 +37,18 @@ type Rule struct {
 	Paused   *bool         `json:"paused,omitempty"`
 }
 
-// Timed reports whether it has fire times.
+// Timed reports whether the rule has fire times.
 func (r Rule) Timed() bool { return r.Cron != "" || r.Every != "" || r.At != "" }
 
-// IsPaused takes a paused that was left out as false.
+// IsPaused reports whether Paused is set and true.
 func (r Rule) IsPaused() bool { return r.Paused != nil && *r.Paused }
 
-// SameTimes reports whether two rules have the same fire times, but for their calendars.
+// SameTimes reports whether two rules have the same fire times, ignoring their calendars.
 func (r Rule) SameTimes(o Rule) bool {
 	return r.Cron == o.Cron && r.Every == o.Every && r.At == o.At && r.Timezone == o.Timezone && r.Start == o.Start && r.End == o.End
 }
 
-// String says it in a line, with what it leaves out left out.
+// String describes the rule in one line, omitting the fields that are not set.
 func (r Rule) String() string {
 	var parts []string
 	if r.Continuous {
@@ -74,7 +75,7 @@ func (r Rule) String() string {
 	return strings.Join(parts, " · ")
 }
 
-// Check reports what is wrong with its fields, taken together.
+// Check reports the combinations of fields that are not valid.
 func (r Rule) Check(problem func(field, format string, args ...any)) {
 	start, _ := r.Start.In(time.UTC)
 	_, end := r.End.In(time.UTC)
@@ -113,12 +114,12 @@ const (
 	Replace     Overlap = "replace"
 )
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown value.
 func (o *Overlap) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(o, text, SkipOverlap, Queue, Replace)
 }
 
-// Missed says which of the firings are made up for that no scheduler saw in time.
+// Missed says which firings are caught up when no scheduler saw them in time.
 type Missed string
 
 // The policies for missed firings. The first is the default.
@@ -128,7 +129,7 @@ const (
 	SkipMissed Missed = "skip"
 )
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown value.
 func (m *Missed) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(m, text, Latest, All, SkipMissed)
 }
@@ -142,10 +143,10 @@ const (
 	Finished When = "finished"
 )
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown value.
 func (w *When) UnmarshalText(text []byte) error { return fault.ParseChoice(w, text, Success, Finished) }
 
-// Met reports whether a run that ended so will do. One that was cancelled has not finished.
+// Met reports whether a run with the given status meets the condition. A cancelled run does not count as finished.
 func (w When) Met(status models.RunStatus) bool {
 	return status == models.RunSucceeded || w == Finished && status.Ended() && status != models.RunCancelled
 }

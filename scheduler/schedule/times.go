@@ -7,12 +7,12 @@ import (
 	"github.com/sluice/sluice/internal/platform/zone"
 )
 
-// Within this many years a date falls on every day of the week, so a search past a calendar's last entry may stop.
-const weekdayCycle = 12
+// weekdayCycleYears is the span in which a date falls on every weekday. A search stops that long after a calendar's last entry.
+const weekdayCycleYears = 12
 
 // Times are the instants at which a rule fires.
 type Times struct {
-	// Zone is the rule's.
+	// Zone is the rule's time zone.
 	Zone *time.Location
 
 	after      func(time.Time) time.Time
@@ -20,7 +20,7 @@ type Times struct {
 	days       *Days
 }
 
-// Times compiles the rule, less its calendar.
+// Times compiles the rule, without its calendar.
 func (r Rule) Times() (s Times, err error) {
 	if s.Zone, err = r.Timezone.Load(); err != nil {
 		return s, err
@@ -35,7 +35,7 @@ func (r Rule) Times() (s Times, err error) {
 		}
 		s.after = func(t time.Time) time.Time { return nextByCron(spec, s.Zone, t) }
 	case r.Every.Value() >= time.Second:
-		// From a fixed midnight, a Monday's, so that every machine finds the same times whenever it is asked.
+		// Intervals count from a fixed Monday midnight, so that every machine finds the same times whenever it computes them.
 		from := cmp.Or(s.start, zone.At(time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC), s.Zone)).Unix()
 		step := int64(r.Every.Value() / time.Second)
 		s.after = func(t time.Time) time.Time {
@@ -54,7 +54,7 @@ func (r Rule) Times() (s Times, err error) {
 	return s, nil
 }
 
-// On keeps the times to a calendar's working days. days may be nil.
+// On restricts the times to a calendar's working days. days may be nil.
 func (s Times) On(days *Days) Times {
 	s.days = days
 	return s
@@ -77,7 +77,7 @@ func (s Times) Next(t time.Time) time.Time {
 			return time.Time{}
 		case s.days == nil || s.days.Working(next):
 			return next
-		case next.Year() > max(first.Year(), s.days.lastYear)+weekdayCycle:
+		case next.Year() > max(first.Year(), s.days.lastYear)+weekdayCycleYears:
 			return time.Time{}
 		}
 		tomorrow := zone.Wall(next, s.Zone).Truncate(24*time.Hour).AddDate(0, 0, 1)
@@ -85,15 +85,15 @@ func (s Times) Next(t time.Time) time.Time {
 	}
 }
 
-// Coming returns up to so many times after t.
-func (s Times) Coming(t time.Time, most int) []time.Time {
-	return s.Between(t.Add(time.Nanosecond), time.Time{}, most)
+// Coming returns up to limit times after t.
+func (s Times) Coming(t time.Time, limit int) []time.Time {
+	return s.Between(t.Add(time.Nanosecond), time.Time{}, limit)
 }
 
-// Between returns up to so many times from one instant to another, both included. A zero to is no bound.
-func (s Times) Between(from, to time.Time, most int) []time.Time {
+// Between returns up to limit times from one instant to another, both included. A zero to means no upper bound.
+func (s Times) Between(from, to time.Time, limit int) []time.Time {
 	times := []time.Time{}
-	for t := from.Add(-time.Nanosecond); len(times) < most; times = append(times, t) {
+	for t := from.Add(-time.Nanosecond); len(times) < limit; times = append(times, t) {
 		if t = s.Next(t); t.IsZero() || !to.IsZero() && t.After(to) {
 			break
 		}
@@ -101,19 +101,19 @@ func (s Times) Between(from, to time.Time, most int) []time.Time {
 	return times
 }
 
-// Latest returns the last so many times from one instant to another.
-func (s Times) Latest(from, to time.Time, most int) []time.Time {
-	// It halves its way to a start that leaves no more, so that a long outage is not walked through a second at a time.
+// Latest returns the last limit times from one instant to another.
+func (s Times) Latest(from, to time.Time, limit int) []time.Time {
+	// A binary search finds the start, so that a long outage is not walked through one firing at a time.
 	early, late := from, to.Add(time.Second)
-	if times := s.Between(from, to, most+1); len(times) <= most {
+	if times := s.Between(from, to, limit+1); len(times) <= limit {
 		return times
 	}
 	for late.Sub(early) > time.Second {
-		if middle := early.Add(late.Sub(early) / 2); len(s.Between(middle, to, most+1)) > most {
+		if middle := early.Add(late.Sub(early) / 2); len(s.Between(middle, to, limit+1)) > limit {
 			early = middle
 		} else {
 			late = middle
 		}
 	}
-	return s.Between(late, to, most)
+	return s.Between(late, to, limit)
 }

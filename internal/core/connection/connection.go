@@ -1,11 +1,11 @@
-// Package connection reaches the databases that users name, and Sluice's own on users' behalf.
+// Package connection has the kind Connection, and runs users' SQL on the databases that users name and on Sluice's own.
 //
-// Users' tables and SQL on Sluice's own database go through a login role of their own, which may read the data tables,
-// may read and write the user's tables, and has no right to any other of Sluice's. SET ROLE would not do: one SELECT
-// can call set_config and leave it.
+// On Sluice's own database, users' SQL runs under a separate login role, the users' role. That role may read the record tables, may read and
+// write the user's tables, and has no right on Sluice's private tables. SET ROLE would not be enough, because one SELECT can call set_config
+// and leave the role.
 //
-// The role is granted a table when some work first uses it. Default privileges would cover neither other owners' tables nor
-// spare Sluice's next ones. The role's rights are checked at each use, and again before each grant commits.
+// The role is granted a table when some work first uses it. Default privileges would miss other owners' tables, and would open Sluice's future
+// tables. The role's rights are checked when it is used, and again before each grant commits.
 package connection
 
 import (
@@ -28,7 +28,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/secret"
 )
 
-// KindName is that of the kind Connection.
+// KindName is the name of the kind Connection.
 const KindName = "Connection"
 
 // ErrSecretInSQL is the error of SQL that refers to a secret.
@@ -46,7 +46,7 @@ const (
 	Neo4j      Driver = "neo4j"
 )
 
-// schemes are those that each driver's URLs may have.
+// schemes lists the URL schemes that each driver accepts.
 var schemes = map[Driver][]string{
 	Postgres:   {"postgres", "postgresql"},
 	MySQL:      {"mysql", "mariadb"},
@@ -55,7 +55,7 @@ var schemes = map[Driver][]string{
 	Neo4j:      {"neo4j", "neo4j+s", "neo4j+ssc", "bolt", "bolt+s", "bolt+ssc"},
 }
 
-func listed(drivers []Driver) string {
+func driverList(drivers []Driver) string {
 	names := make([]string, len(drivers))
 	for i, driver := range drivers {
 		names[i] = string(driver)
@@ -63,11 +63,11 @@ func listed(drivers []Driver) string {
 	return english.WordSeries(names, "or")
 }
 
-// Find returns the spec of a Connection, which must have one of those drivers.
+// Find returns the spec of a Connection, which must have one of the given drivers.
 func Find(ctx context.Context, resources bun.IDB, name string, drivers ...Driver) (*Spec, error) {
 	spec, err := resource.Load[Spec](ctx, resources, KindName, name)
 	if err == nil && !slices.Contains(drivers, spec.Driver) {
-		err = fault.Invalid.New("connection/%s has the driver %s, and this needs %s", name, spec.Driver, listed(drivers))
+		err = fault.Invalid.New("connection/%s has the driver %s, and this needs %s", name, spec.Driver, driverList(drivers))
 	}
 	return spec, err
 }
@@ -84,7 +84,7 @@ func Kind() resource.AnyKind {
 		Name: KindName, Writer: access.Admin,
 		Check: func(spec *Spec, c *resource.Checker) {
 			if schemes[spec.Driver] == nil {
-				c.Problem("driver", "%q is not a driver: choose %s", spec.Driver, listed(slices.Sorted(maps.Keys(schemes))))
+				c.Problem("driver", "%q is not a driver: choose %s", spec.Driver, driverList(slices.Sorted(maps.Keys(schemes))))
 			} else if err := spec.URL.CheckURL(schemes[spec.Driver]...); err != nil {
 				c.Problem("url", "%s", err)
 			}
@@ -92,39 +92,39 @@ func Kind() resource.AnyKind {
 	}
 }
 
-// Service keeps this process's pools. They are apart from the engine's, so users' SQL cannot starve it.
+// Service keeps this process's pools for users' SQL. They are separate from the engine's pool, so users' SQL cannot starve the engine.
 type Service struct {
 	DB      *bun.DB
 	Secrets secret.Store
-	// DatabaseURL is Sluice's own. UserSQLURL, if set, names the role for users' SQL there.
+	// DatabaseURL leads to Sluice's own database. UserSQLURL, if set, logs in there as the users' role.
 	DatabaseURL, UserSQLURL string
-	// Zone is that of its sessions. Only Read needs one.
+	// Zone is the time zone of the pools' sessions. Only Database.Read needs one.
 	Zone *time.Location
 
 	mu     sync.Mutex
 	pools  map[string]*pgxpool.Pool
 	mysqls map[string]*mysqlDatabase
-	apart  map[string]*Service
+	byZone map[string]*Service
 
 	idle    idleSessions
 	checked atomic.Pointer[checkedRole]
 }
 
-// Apart returns the service that has pools of its own for that Zone. It is closed with this one.
+// ForZone returns a service with separate pools, whose sessions are in the given zone. It is closed when s is.
 func (s *Service) Apart(zone *time.Location) *Service {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.apart[zone.String()] == nil {
-		if s.apart == nil {
-			s.apart = map[string]*Service{}
+	if s.byZone[zone.String()] == nil {
+		if s.byZone == nil {
+			s.byZone = map[string]*Service{}
 		}
-		s.apart[zone.String()] = &Service{DB: s.DB, Secrets: s.Secrets, DatabaseURL: s.DatabaseURL, UserSQLURL: s.UserSQLURL, Zone: zone}
+		s.byZone[zone.String()] = &Service{DB: s.DB, Secrets: s.Secrets, DatabaseURL: s.DatabaseURL, UserSQLURL: s.UserSQLURL, Zone: zone}
 	}
-	return s.apart[zone.String()]
+	return s.byZone[zone.String()]
 }
 
-// Postgres returns the pool of a Connection or, for "", that of the users' role on Sluice's own database.
-// It grants that role nothing. resources is where to look the name up.
+// Postgres returns the pool of a Connection, whose name it looks up in resources. For "", it returns the pool of the users' role on Sluice's
+// own database, and grants that role nothing.
 func (s *Service) Postgres(ctx context.Context, resources bun.IDB, name string) (*pgxpool.Pool, error) {
 	if name == "" {
 		own, err := s.OwnTables(ctx)
@@ -140,7 +140,7 @@ func (s *Service) Postgres(ctx context.Context, resources bun.IDB, name string) 
 	return s.pool(ctx, "connection/"+name, url, nil)
 }
 
-// URL returns that of a Connection with that driver, with its secrets in it.
+// URL returns the URL of a Connection, with its secrets expanded. The Connection must have the given driver.
 func (s *Service) URL(ctx context.Context, resources bun.IDB, name string, driver Driver) (string, error) {
 	spec, err := Find(ctx, resources, name, driver)
 	if err != nil {
@@ -153,10 +153,9 @@ func (s *Service) URL(ctx context.Context, resources bun.IDB, name string, drive
 	return url, nil
 }
 
-// Trusted returns a pool on Sluice's own database, with its full rights: only for SQL in which users name no table.
-// It connects at its first use.
+// Trusted returns a pool on Sluice's own database with Sluice's full rights. Use it only for SQL in which users name no table.
 func (s *Service) Trusted(ctx context.Context) (*pgxpool.Pool, error) {
-	return s.cached(ctx, "SLUICE_DATABASE_URL", s.DatabaseURL, nil)
+	return s.cachedPool(ctx, "SLUICE_DATABASE_URL", s.DatabaseURL, nil)
 }
 
 // Close closes every pool.
@@ -171,7 +170,7 @@ func (s *Service) Close() {
 	for _, m := range s.mysqls {
 		m.close()
 	}
-	for _, other := range s.apart {
+	for _, other := range s.byZone {
 		other.Close()
 	}
 	s.pools, s.mysqls = nil, nil

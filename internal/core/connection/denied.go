@@ -27,7 +27,7 @@ func Granting(ctx context.Context, database Database, work func() error) error {
 // retryAfterGrants is Granting. Unless wait is set, it returns the denial of a table that another transaction is changing.
 func retryAfterGrants(ctx context.Context, database Database, wait bool, work func() error) error {
 	own, isOwn := database.(*OwnDatabase)
-	// tried has the messages and the grants that work has been called again for. Each counts once, so the loop ends.
+	// tried has the messages and the grants that have caused a retry. Each causes only one, so the loop ends.
 	tried := map[string]bool{}
 	for reruns := 0; ; reruns++ {
 		err := work()
@@ -99,7 +99,7 @@ func GrantingStatement(ctx context.Context, database Database, sql string, work 
 	})
 }
 
-// grantDenied grants the object that an error names, and returns the reasons to think that the work would now get further.
+// grantDenied grants the object that an error names. It returns the reasons to expect that a retry would get further.
 func (o *OwnDatabase) grantDenied(ctx context.Context, denial *pgconn.PgError, wait bool) ([]string, error) {
 	relations, schemas := deniedNames(denial)
 	names := statement.Names{Schemas: schemas}
@@ -120,8 +120,8 @@ func (o *OwnDatabase) grantDenied(ctx context.Context, denial *pgconn.PgError, w
 	return done.statements, err
 }
 
-// relationsNamed finds the relations with the names ?1, since an error does not give the schema. Those in a schema that the role ?0
-// may use rule out the others, which SQL cannot name.
+// relationsNamed finds the relations with the names ?1 in every schema, because an error does not give the schema. If any is in a schema that
+// the role ?0 may use, the others are left out, since the SQL cannot have named them.
 const relationsNamed = `
 	with found as (
 		select nspname, relname, has_schema_privilege(?0, relnamespace, 'usage') as usable

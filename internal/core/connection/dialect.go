@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// DialectOf returns that of a Connection or, for "", of Sluice's own database. It refuses one that runs no users' SQL.
+// DialectOf returns the dialect of a Connection or, for "", of Sluice's own database. It refuses a driver that runs no users' SQL.
 func DialectOf(ctx context.Context, resources bun.IDB, name string) (statement.Dialect, error) {
 	if name == "" {
 		return statement.Postgres, nil
@@ -23,17 +23,17 @@ func DialectOf(ctx context.Context, resources bun.IDB, name string) (statement.D
 	return statement.Postgres, err
 }
 
-// Reading reads some SQL in a dialect, and returns the names of its values.
+// Parser parses some SQL in a dialect, and returns the names of its parameters.
 type Reading func(statement.Dialect) (names []string, err error)
 
-// Check is for when a Connection's driver is not known yet. It refuses only what no driver would take, and returns
-// the names that the first to take it would bind.
-func (read Reading) Check(name string) ([]string, error) {
-	names, err := read(statement.Postgres)
+// Check validates the SQL before the driver of the named Connection is known. It refuses only SQL that no dialect accepts, and returns the
+// parameters that the first accepting dialect finds.
+func (parse Reading) Check(name string) ([]string, error) {
+	names, err := parse(statement.Postgres)
 	if name == "" || err == nil {
 		return names, err
 	}
-	others, otherErr := read(statement.MySQL)
+	others, otherErr := parse(statement.MySQL)
 	switch {
 	case otherErr == nil:
 		return others, nil
@@ -43,8 +43,8 @@ func (read Reading) Check(name string) ([]string, error) {
 	return nil, fmt.Errorf("for %s, %w; for %s, %w", statement.Postgres.Name, err, statement.MySQL.Name, otherErr)
 }
 
-// Verify reads it by the driver of its Connection, and reports what is wrong with either in their fields.
-func (read Reading) Verify(ctx context.Context, tx bun.IDB, name string, c *resource.Checker, nameField, sqlField string) ([]string, error) {
+// Verify parses the SQL in the dialect of the named Connection. It reports problems under nameField and sqlField.
+func (parse Reading) Verify(ctx context.Context, tx bun.IDB, name string, c *resource.Checker, nameField, sqlField string) ([]string, error) {
 	dialect, err := DialectOf(ctx, tx, name)
 	if fault.KindOf(err) == fault.Invalid {
 		c.Problem(nameField, "%s", err)
@@ -52,7 +52,7 @@ func (read Reading) Verify(ctx context.Context, tx bun.IDB, name string, c *reso
 	} else if err != nil {
 		return nil, err
 	}
-	names, err := read(dialect)
+	names, err := parse(dialect)
 	if err != nil {
 		c.Problem(sqlField, "for %s, %s", dialect.Name, err)
 	}

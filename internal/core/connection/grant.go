@@ -18,10 +18,10 @@ import (
 
 // A GRANT waits for any transaction that has changed the table's row in the catalogue, as TRUNCATE and ALTER TABLE do.
 const (
-	// briefLockTimeout is time enough for the same grant by another process to commit.
-	briefLockTimeout = 50 * time.Millisecond
-	// patientLockTimeout is one turn of a longer wait. The server would go on waiting for a caller that has given up.
-	patientLockTimeout = 2 * time.Second
+	// shortLockTimeout is time enough for the same grant by another process to commit.
+	shortLockTimeout = 50 * time.Millisecond
+	// longLockTimeout is one turn of an unbounded wait. Without turns, the server would go on waiting for a caller that has given up.
+	longLockTimeout = 2 * time.Second
 	// maxGrantConflicts is how often a grant is tried again after another transaction has changed the same object.
 	maxGrantConflicts = 10
 )
@@ -67,17 +67,17 @@ type neededRight struct {
 	Statement string
 }
 
-// granted is what came of a call of grant.
-type granted struct {
+// grantResult is the result of a call of grant.
+type grantResult struct {
 	// statements are the grants that were made.
 	statements []string
 	// held is set if the role had a right on one of the named objects already.
 	held bool
 }
 
-// grant gives the role the rights that it lacks for some work, as far as Sluice may give them. It passes over an object that
-// another transaction is changing, unless it is patient and the work names that object itself.
-func (o *OwnDatabase) grant(ctx context.Context, needed reach, patient bool) (done granted, err error) {
+// grant gives the role the rights that it lacks for some work, as far as Sluice may give them. It skips an object that another transaction is
+// changing, unless wait is set and the work names that object itself.
+func (o *OwnDatabase) grant(ctx context.Context, needed reach, wait bool) (done grantResult, err error) {
 	if !needed.namesAny {
 		return done, nil
 	}
@@ -91,7 +91,7 @@ func (o *OwnDatabase) grant(ctx context.Context, needed reach, patient bool) (do
 		if right.Statement == "" {
 			continue
 		}
-		made, err := o.makeGrant(ctx, right.Statement, patient && named)
+		made, err := o.makeGrant(ctx, right.Statement, wait && named)
 		if err != nil {
 			return done, fmt.Errorf("%s: %w", right.Statement, err)
 		} else if made {
@@ -113,10 +113,10 @@ func (o *OwnDatabase) rightsOn(ctx context.Context, needed reach) (rights []need
 }
 
 // makeGrant runs one GRANT, and reports whether it took effect.
-func (o *OwnDatabase) makeGrant(ctx context.Context, grant string, patient bool) (made bool, err error) {
-	timeout := briefLockTimeout
-	if patient {
-		timeout = patientLockTimeout
+func (o *OwnDatabase) makeGrant(ctx context.Context, grant string, wait bool) (made bool, err error) {
+	timeout := shortLockTimeout
+	if wait {
+		timeout = longLockTimeout
 	}
 	for {
 		err = retryConflicts(func() (err error) {
@@ -126,7 +126,7 @@ func (o *OwnDatabase) makeGrant(ctx context.Context, grant string, patient bool)
 		switch failure, answered := errors.AsType[*pgconn.PgError](err); {
 		case !answered:
 			return made, err
-		case failure.Code == pgerrcode.LockNotAvailable && patient:
+		case failure.Code == pgerrcode.LockNotAvailable && wait:
 		case failure.Code == pgerrcode.LockNotAvailable, failure.Code == pgerrcode.UndefinedTable, failure.Code == pgerrcode.InvalidSchemaName:
 			return false, nil // if the work does need the object, its own statement says so
 		default:

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// These keep sessions only for the scripts that come due together.
+// These limits are low, because sessions are kept only for scripts that come due together.
 const (
 	maxIdleSessions    = 8
 	idleSessionTimeout = 2 * time.Second
@@ -20,13 +20,13 @@ type idleSessions struct {
 	closed   bool
 }
 
-// idleSession is one wait of a session.
+// idleSession is a session while it waits. Each wait has its own value, so that an old timer cannot close a session that waits again.
 type idleSession struct {
 	*reusableSession
 	expiry *time.Timer
 }
 
-// add reports whether there was room for the session.
+// add keeps a session for reuse, and reports whether there was room for it.
 func (i *idleSessions) add(ctx context.Context, session *reusableSession) bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -43,7 +43,7 @@ func (i *idleSessions) add(ctx context.Context, session *reusableSession) bool {
 	return true
 }
 
-// remove reports whether the session was still waiting.
+// remove takes a session off the list, and reports whether it was still there.
 func (i *idleSessions) remove(idle *idleSession) bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()

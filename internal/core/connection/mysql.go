@@ -16,13 +16,13 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// mysqlDatabase connects only once a session is asked for.
+// mysqlDatabase is the Database of a MySQL Connection. It connects only when a session is needed.
 type mysqlDatabase struct {
 	what string // names it in errors
 	zone *time.Location
-	// single keeps no connection and has no limit, so a KILL never waits for the pool that it is to free.
-	pool, single *sql.DB
-	passed       passed
+	// unpooled keeps no idle connection and has no limit, so a KILL never waits for the pool that it is meant to free.
+	pool, unpooled *sql.DB
+	checks         checkCache
 }
 
 func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Database, error) {
@@ -41,13 +41,13 @@ func (s *Service) mysql(ctx context.Context, resources bun.IDB, name string) (Da
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
 	m := &mysqlDatabase{
-		what: what, zone: s.Zone, pool: sql.OpenDB(mysqlConnector{connector}), single: sql.OpenDB(mysqlConnector{connector}),
-		passed: passed{checks: map[string]passedCheck{}},
+		what: what, zone: s.Zone, pool: sql.OpenDB(mysqlConnector{connector}), unpooled: sql.OpenDB(mysqlConnector{connector}),
+		checks: checkCache{checks: map[string]passedCheck{}},
 	}
 	m.pool.SetMaxOpenConns(poolSize)
 	m.pool.SetMaxIdleConns(poolSize)
 	m.pool.SetConnMaxIdleTime(time.Minute)
-	m.single.SetMaxIdleConns(0)
+	m.unpooled.SetMaxIdleConns(0)
 	if s.mysqls == nil {
 		s.mysqls = map[string]*mysqlDatabase{}
 	}
@@ -76,7 +76,7 @@ func GreetMySQL(ctx context.Context, url string) (server string, err error) {
 
 func (m *mysqlDatabase) close() {
 	_ = m.pool.Close() // nothing is left to do with an error
-	_ = m.single.Close()
+	_ = m.unpooled.Close()
 }
 
 // closeIdle closes the pool's connections that are not in use.
@@ -97,7 +97,7 @@ func (m *mysqlDatabase) Borrow(ctx context.Context, zone *time.Location) (Sessio
 }
 
 func (m *mysqlDatabase) Begin(ctx context.Context, options Transaction) (Session, error) {
-	session, err := m.open(ctx, m.single, options.Zone)
+	session, err := m.open(ctx, m.unpooled, options.Zone)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (m *mysqlDatabase) open(ctx context.Context, db *sql.DB, zone *time.Locatio
 		err = session.setUp(ctx)
 	}
 	if err != nil {
-		session.spoilt = true
+		session.tainted = true
 		session.End(ctx)
 		return nil, fmt.Errorf("%s: %w", m.what, err)
 	}
@@ -152,10 +152,10 @@ func (m *mysqlDatabase) open(ctx context.Context, db *sql.DB, zone *time.Locatio
 // thread is what is known of the server's end of a connection.
 type thread struct {
 	connect.MySQLThread
-	// ready says that its session has been set up, and zone is the one that it was last given.
+	// ready is set once the session has been set up. zone is the last time zone that it was given.
 	ready bool
 	zone  string
-	// offset is what the session has in place of that zone, where the server does not know it.
+	// offset is the fixed offset that replaces that zone if the server does not know the zone.
 	offset *time.Location
 }
 

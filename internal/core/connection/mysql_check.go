@@ -12,41 +12,41 @@ import (
 	"github.com/sluice/sluice/internal/core/statement"
 )
 
-// recheckAfter is how long a statement that has passed its checks runs without them. They take several round trips, and
+// recheckInterval is how long a statement that has passed its checks runs without them. They take several round trips, and
 // steps and endpoints run the same statement many times a second.
-const recheckAfter = 5 * time.Second
+const recheckInterval = 5 * time.Second
 
-// passed has the last check of each statement that has passed one.
-type passed struct {
+// checkCache remembers the statements that have passed their checks recently.
+type checkCache struct {
 	mu     sync.Mutex
 	checks map[string]passedCheck
 }
 
 type passedCheck struct {
 	at time.Time
-	// lasting says why a rollback may not undo the statement, and is empty where it does.
-	lasting string
+	// irreversible says why a rollback may not undo the statement. It is empty if a rollback does.
+	irreversible string
 }
 
 // unlessRecent runs a check unless it has passed within recheckAfter.
-func (p *passed) unlessRecent(key string, check func() (lasting string, err error)) (lasting string, err error) {
+func (p *checkCache) unlessRecent(key string, check func() (irreversible string, err error)) (irreversible string, err error) {
 	p.mu.Lock()
 	last := p.checks[key]
 	p.mu.Unlock()
-	if time.Since(last.at) < recheckAfter {
-		return last.lasting, nil
+	if time.Since(last.at) < recheckInterval {
+		return last.irreversible, nil
 	}
-	if lasting, err = check(); err != nil {
+	if irreversible, err = check(); err != nil {
 		return "", err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.checks, func(_ string, old passedCheck) bool { return time.Since(old.at) >= recheckAfter })
-	p.checks[key] = passedCheck{time.Now(), lasting}
-	return lasting, nil
+	maps.DeleteFunc(p.checks, func(_ string, old passedCheck) bool { return time.Since(old.at) >= recheckInterval })
+	p.checks[key] = passedCheck{time.Now(), irreversible}
+	return irreversible, nil
 }
 
-// refusal is the error for a statement that the server would run, but not rightly.
+// refusal returns the error for a statement that the server would run with a wrong result.
 func refusal(s statement.Statement, why string) error {
 	subject := "the statement"
 	if s.Line > 0 {
@@ -62,12 +62,12 @@ func (m *mysqlSession) checkZone(ctx context.Context, statements ...statement.St
 	}
 	catalog, err := mysqlcatalog.Open(ctx, m.conn)
 	if err != nil {
-		return mysqlFailure(err)
+		return mysqlError(err)
 	}
 	for _, s := range statements {
 		why, err := catalog.Conversion(ctx, s.SQL)
 		if err != nil {
-			return mysqlFailure(err)
+			return mysqlError(err)
 		}
 		if why != "" {
 			return refusal(s, mysqlcatalog.NeedsZoneTables(why, m.zone))
@@ -76,53 +76,53 @@ func (m *mysqlSession) checkZone(ctx context.Context, statements ...statement.St
 	return nil
 }
 
-// check refuses a step's or an endpoint's statement that the server would not run rightly. Of a step's statement that
-// may run, it also says why a rollback may not undo it, if there is a reason.
-func (m *mysqlSession) check(ctx context.Context, s statement.Statement) (lasting string, err error) {
+// check refuses a step's or an endpoint's statement that the server would run with a wrong result. For a step's statement, it also returns the
+// reason, if any, why a rollback may not undo it.
+func (m *mysqlSession) check(ctx context.Context, s statement.Statement) (irreversible string, err error) {
 	if m.checked {
 		return "", nil
 	}
-	return m.database.passed.unlessRecent(fmt.Sprint(m.borrowed, " ", m.zone, " ", s.SQL), func() (lasting string, err error) {
+	return m.database.checks.unlessRecent(fmt.Sprint(m.borrowed, " ", m.zone, " ", s.SQL), func() (irreversible string, err error) {
 		if m.borrowed {
-			if lasting, err = m.checkRepeatable(ctx, s); err != nil {
+			if irreversible, err = m.checkRepeatable(ctx, s); err != nil {
 				return "", err
 			}
 		}
-		return lasting, m.checkZone(ctx, s)
+		return irreversible, m.checkZone(ctx, s)
 	})
 }
 
-// checkRepeatable refuses a step's statement that may write to a table without transactions which it does not name. A
-// member's statement that fails is tried again, and would repeat that write each time, out of its author's sight.
+// checkRepeatable refuses a step's statement that may write indirectly to a table without transactions. A statement that fails is retried, and
+// each retry would repeat a write that its author cannot see.
 func (m *mysqlSession) checkRepeatable(ctx context.Context, s statement.Statement) (reason string, err error) {
 	const remedy = ", where a retry would write again: convert that table with ALTER TABLE … ENGINE = InnoDB"
 	catalog, err := mysqlcatalog.Open(ctx, m.conn)
 	if err != nil {
-		return "", mysqlFailure(err)
+		return "", mysqlError(err)
 	}
-	lasting, err := catalog.Lasting(ctx, s.SQL)
-	if lasting.Indirect != "" {
-		return "", refusal(s, lasting.Indirect+remedy)
+	writes, err := catalog.Lasting(ctx, s.SQL)
+	if writes.Indirect != "" {
+		return "", refusal(s, writes.Indirect+remedy)
 	}
-	if err != nil || lasting.Unknown == "" {
-		return lasting.Reason(), mysqlFailure(err)
+	if err != nil || writes.Unknown == "" {
+		return writes.Reason(), mysqlError(err)
 	}
 	table, err := catalog.TableWithoutTransactions(ctx)
 	if table != "" {
-		return "", refusal(s, lasting.Unknown+", so it may write to "+table+", a table without transactions"+remedy+", or let Sluice see what the statement does")
+		return "", refusal(s, writes.Unknown+", so it may write to "+table+", a table without transactions"+remedy+", or let Sluice see what the statement does")
 	}
-	return lasting.Reason(), mysqlFailure(err)
+	return writes.Reason(), mysqlError(err)
 }
 
-// cutOff is the error of a statement that a rollback may not undo, and whose session is gone, so that the server cannot
-// be asked what has stayed. A retry that succeeded would hide that a part was written twice.
-func cutOff(err error, lasting string) error {
+// interruptedError is the error of an irreversible statement whose session was lost, so that the server cannot be asked which writes remain.
+// It is not transient, because a successful retry would hide that a part was written twice.
+func interruptedError(err error, irreversible string) error {
 	return &StatementError{Cause: Data, Err: fmt.Errorf(
-		"the statement was cut off (%w), and it %s, so its writes may have stayed: check them before the next run repeats it", err, lasting)}
+		"the statement was cut off (%w), and it %s, so its writes may have stayed: check them before the next run repeats it", err, irreversible)}
 }
 
-// LeftWrites reports whether the last statement of a session on MySQL has warned that a rollback left changes in place.
-// A session that is lost cannot say.
+// RollbackIncomplete reports whether the last statement of a MySQL session warned that a rollback left changes in place. It returns false for
+// a lost session.
 func LeftWrites(ctx context.Context, session Session) (left bool) {
 	m := session.(*mysqlSession) //nolint:forcetypeassert,errcheck // no other has the dialect
 	_, _ = m.query(ctx, func() {}, statement.Statement{}, `show warnings`, nil, func(warning Row) error {
@@ -132,25 +132,25 @@ func LeftWrites(ctx context.Context, session Session) (left bool) {
 	return left
 }
 
-// FirstLasting returns the place of the first of a script's statements on MySQL that a rollback may not undo, and the
-// reason. The reason is empty where there is none.
-func FirstLasting(ctx context.Context, database Database, statements []statement.Statement) (place int, why string, err error) {
+// FirstIrreversible returns the index of a MySQL script's first statement that a rollback may not undo, and the reason. The reason is empty if
+// there is no such statement.
+func FirstLasting(ctx context.Context, database Database, statements []statement.Statement) (index int, why string, err error) {
 	m := database.(*mysqlDatabase) //nolint:forcetypeassert,errcheck // no other has the dialect
-	session, err := m.open(ctx, m.single, time.UTC)
+	session, err := m.open(ctx, m.unpooled, time.UTC)
 	if err != nil {
 		return 0, "", err
 	}
 	defer session.End(ctx)
 	catalog, err := mysqlcatalog.Open(ctx, session.conn)
 	if err != nil {
-		return 0, "", mysqlFailure(err)
+		return 0, "", mysqlError(err)
 	}
 	for i, s := range statements {
 		if s.Commits {
 			return i, "may commit by itself on MySQL", nil
 		}
-		if lasting, err := catalog.Lasting(ctx, s.SQL); err != nil || lasting.Reason() != "" {
-			return i, lasting.Reason(), mysqlFailure(err)
+		if writes, err := catalog.Lasting(ctx, s.SQL); err != nil || writes.Reason() != "" {
+			return i, writes.Reason(), mysqlError(err)
 		}
 	}
 	return 0, "", nil

@@ -61,7 +61,7 @@ var (
 	quotesInstant = regexp.MustCompile(`time value: '\d{4}-\d\d-\d\dT`)
 )
 
-// mysqlCause takes an error that it does not know for one of Data.
+// mysqlCause classifies an error of the server. The cause of an unknown error is Data.
 func mysqlCause(answer *mysql.MySQLError) (cause Cause, known bool) {
 	if cause, known := mysqlCauses[answer.Number]; known {
 		return cause, true
@@ -89,8 +89,7 @@ func isReadOnlyServer(err error) bool {
 	return ok && (answer.Number == 1290 || answer.Number == 1836)
 }
 
-// BlameMySQL is Blame for a read that is made without a Session. Since that is safe to repeat, an error that is not known
-// is taken to pass.
+// MarkPermanentMySQL is MarkPermanent for a read without a Session. A read is safe to repeat, so an unknown error counts as transient.
 func BlameMySQL(err error) error {
 	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok {
 		if cause, known := mysqlCause(answer); known && cause != Circumstance {
@@ -100,7 +99,8 @@ func BlameMySQL(err error) error {
 	return err
 }
 
-func mysqlFailure(err error) error {
+// mysqlError turns an error of the driver into a *StatementError, or into fault.Unavailable if the connection was lost.
+func mysqlError(err error) error {
 	if errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
 		return fault.Unavailable.New("the connection to the server was lost")
 	}

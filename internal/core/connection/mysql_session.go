@@ -21,16 +21,16 @@ type mysqlSession struct {
 	thread   *thread
 	zone     *time.Location
 	borrowed bool
-	// checked is set where Begin has checked all its statements, so that no query comes between two of them.
+	// checked is set if Begin has checked all the statements, so that no query of the catalogue comes between two of them.
 	checked bool
-	// spoilt keeps the connection from going back to the pool.
-	spoilt bool
-	// unsettled has the next to borrow the connection set it up again: a procedure may have changed its settings.
-	unsettled bool
+	// tainted keeps the connection from going back to the pool.
+	tainted bool
+	// needsSetup makes the next borrower set the connection up again, because a procedure may have changed its settings.
+	needsSetup bool
 }
 
-// quotesOtherwise reports whether a part of sql_mode has quotes read otherwise than statement.MySQL does, or implies one.
-func quotesOtherwise(mode string) bool {
+// changesQuoting reports whether a part of sql_mode makes the server read quotes differently from statement.MySQL.
+func changesQuoting(mode string) bool {
 	return slices.Contains([]string{"ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL"}, mode)
 }
 
@@ -44,9 +44,9 @@ func (m *mysqlSession) setUp(ctx context.Context) (err error) {
 			return err
 		}
 		modes = strings.Join(slices.DeleteFunc(strings.Split(modes, ","), func(mode string) bool {
-			return quotesOtherwise(mode) || mode == "EMPTY_STRING_IS_NULL" // which would change a bound value
+			return changesQuoting(mode) || mode == "EMPTY_STRING_IS_NULL" // which would change a bound value
 		}), ",")
-		// Under autocommit a statement that is killed may still commit, with what a function had when it was cut short.
+		// Autocommit is off, because under it a killed statement may still commit, with the partial result of an interrupted function.
 		if _, err := m.conn.ExecContext(ctx, `set names utf8mb4, autocommit = 0, completion_type = 0, sql_mode = ?`, modes); err != nil {
 			return err
 		}
@@ -74,10 +74,10 @@ func (m *mysqlSession) setUp(ctx context.Context) (err error) {
 }
 
 func (m *mysqlSession) End(context.Context) {
-	if m.unsettled {
+	if m.needsSetup {
 		*m.thread = thread{}
 	}
-	if m.spoilt {
+	if m.tainted {
 		_ = m.conn.Raw(func(any) error { return driver.ErrBadConn }) // which has the pool close it
 	}
 	_ = m.conn.Close() // it may be closed already
@@ -87,45 +87,45 @@ func (m *mysqlSession) Run(ctx context.Context, s statement.Statement, args []Ar
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
-	if m.spoilt { // what it has left uncommitted must not go with this statement's commit
-		return Result{}, mysqlFailure(driver.ErrBadConn)
+	if m.tainted { // what it has left uncommitted must not go with this statement's commit
+		return Result{}, mysqlError(driver.ErrBadConn)
 	}
-	lasting, err := m.check(ctx, s)
+	irreversible, err := m.check(ctx, s)
 	if err != nil {
-		m.spoilt = true // a new connection finds zone tables that have been loaded since
+		m.tainted = true // a new connection finds zone tables that have been loaded since
 		return Result{}, err
 	}
 	text, values, err := bindMySQL(s, args, m.zone)
 	if err != nil {
 		return Result{}, &StatementError{Err: err, Cause: Data}
 	}
-	ctx, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	killed, victim := make(chan struct{}), m.thread.MySQLThread
-	spare := context.AfterFunc(ctx, func() {
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
+	killed, running := make(chan struct{}), m.thread.MySQLThread
+	stopKill := context.AfterFunc(ctx, func() {
 		defer close(killed)
-		victim.Kill(ctx, m.database.single)
+		running.Kill(ctx, m.database.unpooled)
 	})
 	var result Result
 	if s.Returns {
-		result, err = m.query(ctx, giveUp, s, text, values, each)
+		result, err = m.query(ctx, abort, s, text, values, each)
 	} else {
 		result, err = m.exec(ctx, s, text, values)
 	}
-	err = m.tidy(ctx, s, mysqlFailure(err))
+	err = m.afterStatement(ctx, s, mysqlError(err))
 	// The driver may have seen the end of ctx before AfterFunc has.
-	if spared := spare(); !spared {
-		m.spoilt = true
+	if stopped := stopKill(); !stopped {
+		m.tainted = true
 		<-killed
 	} else if err != nil && ctx.Err() != nil {
-		m.spoilt = true
-		victim.Kill(ctx, m.database.single)
+		m.tainted = true
+		running.Kill(ctx, m.database.unpooled)
 	}
-	if err != nil && m.spoilt && lasting != "" && CauseOf(err) == Circumstance {
-		return Result{}, cutOff(err, lasting)
+	if err != nil && m.tainted && irreversible != "" && CauseOf(err) == Circumstance {
+		return Result{}, interruptedError(err, irreversible)
 	}
 	if isReadOnlyServer(err) { // after a failover, only a new connection reaches the new primary
-		m.spoilt = true
+		m.tainted = true
 		m.database.closeIdle()
 	}
 	return result, err
@@ -140,8 +140,8 @@ func (m *mysqlSession) exec(ctx context.Context, s statement.Statement, text str
 	return Result{fmt.Sprint(strings.ToUpper(s.Verb), " ", written), written}, err
 }
 
-// query reads every result to its end, since closing would do that without heeding ctx.
-func (m *mysqlSession) query(ctx context.Context, giveUp func(), s statement.Statement, text string, values []any, each func(Row) error) (Result, error) {
+// query runs a statement that returns rows. It reads every result to its end, because Close would do that while ignoring ctx.
+func (m *mysqlSession) query(ctx context.Context, abort func(), s statement.Statement, text string, values []any, each func(Row) error) (Result, error) {
 	rows, err := m.conn.QueryContext(ctx, text, values...)
 	if err != nil {
 		return Result{}, err
@@ -161,7 +161,7 @@ func (m *mysqlSession) query(ctx context.Context, giveUp func(), s statement.Sta
 				err = reader.read(rows, each)
 			}
 			if err != nil {
-				giveUp()
+				abort()
 				return Result{}, err
 			}
 		}
@@ -175,28 +175,29 @@ func (m *mysqlSession) query(ctx context.Context, giveUp func(), s statement.Sta
 	return result, rows.Err()
 }
 
-// tidy ends the transaction of a borrowed session's statement, and keeps what a script's did from misleading the next.
-func (m *mysqlSession) tidy(ctx context.Context, s statement.Statement, failed error) error {
-	m.unsettled = m.unsettled || s.Commits
+// afterStatement commits or rolls back the statement of a borrowed session. In a script, it refuses a change of settings under which the later
+// statements would be misread.
+func (m *mysqlSession) afterStatement(ctx context.Context, s statement.Statement, failed error) error {
+	m.needsSetup = m.needsSetup || s.Commits
 	switch {
 	case m.borrowed && failed != nil:
 		_, err := m.conn.ExecContext(ctx, `rollback`)
-		if m.spoilt = m.spoilt || err != nil; !m.spoilt && LeftWrites(ctx, m) {
+		if m.tainted = m.tainted || err != nil; !m.tainted && LeftWrites(ctx, m) {
 			return &StatementError{Cause: Data, Err: fmt.Errorf("%w; what it wrote to a table without transactions, such as MyISAM's, could not be rolled back", failed)}
 		}
 	case m.borrowed:
 		_, err := m.conn.ExecContext(ctx, `commit`)
-		m.spoilt = m.spoilt || err != nil
-		return mysqlFailure(err)
+		m.tainted = m.tainted || err != nil
+		return mysqlError(err)
 	case failed == nil && (s.Verb == "set" || s.Verb == "execute"):
 		var modes, charset string
 		if err := m.conn.QueryRowContext(ctx, `select @@sql_mode, @@character_set_client`).Scan(&modes, &charset); err != nil {
-			return mysqlFailure(err)
+			return mysqlError(err)
 		}
 		if outline := statement.OutlineOf(s.SQL); outline.SetsZone && outline.OwnZone {
 			m.thread.offset = nil
 		}
-		if slices.ContainsFunc(strings.Split(modes, ","), quotesOtherwise) {
+		if slices.ContainsFunc(strings.Split(modes, ","), changesQuoting) {
 			return &StatementError{Cause: Syntax, Err: errors.New("sql_mode cannot have ANSI_QUOTES or NO_BACKSLASH_ESCAPES: the SQL was split without them")}
 		}
 		if !strings.HasPrefix(charset, "utf8") {

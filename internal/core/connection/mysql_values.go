@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/core/statement"
 )
 
-// The most that a DECIMAL holds.
+// These are the limits of a DECIMAL.
 const mysqlDigits, mysqlScale = 65, 30
 
 // bindMySQL returns a statement with a cast round each value whose type the driver cannot send.
@@ -55,7 +55,7 @@ func mysqlValue(arg Arg) (value any, cast string, err error) {
 	return arg.Text, "", nil
 }
 
-// mysqlNumber sends no number as text, which the server would reckon with as a float.
+// mysqlNumber returns a number to bind, and the type to cast it to. Plain text would not do, because the server computes with it as a float.
 func mysqlNumber(text string) (value any, cast string, err error) {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n, "", nil
@@ -87,7 +87,7 @@ type mysqlReader struct {
 	offset, zone *time.Location
 }
 
-// newMySQLReader takes the offset that the session has in place of zone, or nil.
+// newMySQLReader returns the reader of a result. offset is the fixed offset that the session has in place of zone, or nil.
 func newMySQLReader(rows *sql.Rows, offset, zone *time.Location) (*mysqlReader, error) {
 	types, err := rows.ColumnTypes()
 	r := &mysqlReader{row: Row{make([]Column, len(types)), make([][]byte, len(types))}, offset: offset, zone: zone}
@@ -133,7 +133,7 @@ func (r *mysqlReader) read(rows *sql.Rows, each func(Row) error) error {
 	return each(r.row)
 }
 
-// WithoutZerofill drops the zeros that a column of MySQL's may put before a number.
+// WithoutZerofill drops the leading zeros of a number from a ZEROFILL column.
 func WithoutZerofill(value []byte) []byte {
 	for len(value) > 1 && value[0] == '0' && value[1] != '.' {
 		value = value[1:]

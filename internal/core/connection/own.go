@@ -12,15 +12,15 @@ import (
 	"github.com/sluice/sluice/internal/core/statement"
 )
 
-// OwnDatabase is Sluice's own, under the users' role.
+// OwnDatabase is Sluice's own database, used under the users' role.
 type OwnDatabase struct {
 	postgresDatabase
 	service *Service
 	// role is the name that the server knows, which behind a pooler may not be the one that logs in.
 	role string
-	// login is the check of the role that it relies on.
+	// login is the check of the role that this database relies on.
 	login *checkedRole
-	// reached is what the SQL that it was opened for leads to.
+	// reached lists the objects behind the SQL that this database was opened for.
 	reached reach
 
 	// checking lets pages that bring the same new digest of the views share one check.
@@ -29,11 +29,11 @@ type OwnDatabase struct {
 	checked atomic.Pointer[string]
 }
 
-// Pool has the connections of the users' role.
+// Pool returns the pool of the users' role.
 func (o *OwnDatabase) Pool() *pgxpool.Pool { return o.pool }
 
-// roleCheckInterval is how long runs rely on a check of the role, which costs as much as all the rest of a short script. Rights that
-// change just after a check are no more open to the next script than to one that had started already.
+// roleCheckInterval is how long runs rely on a check of the role, which costs as much as all the rest of a short script. This adds no risk: a
+// right that is granted just after a check is open to a running script too.
 const roleCheckInterval = time.Second
 
 // checkedRole is the users' role, once it has logged in and passed its check.
@@ -45,8 +45,8 @@ type checkedRole struct {
 	hasWorkspace atomic.Bool
 }
 
-// own logs in as the users' role, refuses it if it has too many rights, and grants it what those names need.
-func (s *Service) own(ctx context.Context, names statement.Names, patient bool) (*OwnDatabase, error) {
+// openOwn logs in as the users' role, refuses it if it has too many rights, and grants it what those names need.
+func (s *Service) openOwn(ctx context.Context, names statement.Names, wait bool) (*OwnDatabase, error) {
 	began := time.Now()
 	pool, name, err := s.userPool(ctx)
 	if err == nil {
@@ -58,16 +58,16 @@ func (s *Service) own(ctx context.Context, names statement.Names, patient bool) 
 	}
 	role := &checkedRole{name: name, pool: pool, began: began}
 	s.checked.Store(role)
-	return s.ownAs(ctx, role, names, patient)
+	return s.openOwnAs(ctx, role, names, wait)
 }
 
-// ownAs grants a role that has been checked what those names need.
-func (s *Service) ownAs(ctx context.Context, role *checkedRole, names statement.Names, patient bool) (own *OwnDatabase, err error) {
+// openOwnAs grants a role that has been checked what those names need.
+func (s *Service) openOwnAs(ctx context.Context, role *checkedRole, names statement.Names, wait bool) (own *OwnDatabase, err error) {
 	own = &OwnDatabase{postgresDatabase: postgresDatabase{role.pool}, service: s, role: role.name, login: role}
 	if own.reached, err = own.reachOf(ctx, names); err != nil {
 		return nil, err
 	}
-	if _, err := own.grant(ctx, own.reached, patient); err != nil {
+	if _, err := own.grant(ctx, own.reached, wait); err != nil {
 		return nil, err
 	}
 	if err := own.refuseSkipping(ctx); err != nil {
@@ -87,5 +87,5 @@ func (s *Service) OwnTables(ctx context.Context, tables ...string) (*OwnDatabase
 			}
 		}
 	}
-	return s.own(ctx, names, true)
+	return s.openOwn(ctx, names, true)
 }

@@ -33,7 +33,7 @@ type ValueError struct {
 
 func (e *ValueError) Error() string { return e.Err.Error() }
 
-// A connection that has prepared this many is closed, which forgets those of queries that are gone.
+// maxPrepared is the most statements that a connection prepares. It is then closed, which frees those of deleted queries.
 const maxPrepared = 500
 
 // pageColumn names the one column of a page's rows.
@@ -41,8 +41,8 @@ const pageColumn = "object"
 
 var parameterNumber = regexp.MustCompile(`\$(\d+)`)
 
-// numberedIn is the index of the Arg that a message of the server's names, or -1.
-func (p Page) numberedIn(message string) int {
+// argIndexIn returns the index of the Arg that a server's message names, or -1.
+func (p Page) argIndexIn(message string) int {
 	if found := parameterNumber.FindStringSubmatch(message); found != nil {
 		if n, err := strconv.Atoi(found[1]); err == nil && n <= len(p.Args) {
 			return n - 1
@@ -96,10 +96,11 @@ func (p postgresDatabase) readThen(ctx context.Context, page Page, each func([]b
 		}
 	}
 	err = results.Close()
-	// The pool closes one that is left in a transaction: what it has prepared may be out of date, or a cancel still on its way.
+	// The pool closes a connection that is left in a transaction. That is wanted, unless the error came from the data: the prepared statements
+	// may be out of date, or a cancel request may still be on its way.
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && postgresCause(answer) == Data {
 		_ = conn.Exec(ctx, `rollback`).Close()
-		if i := page.numberedIn(answer.Where); i >= 0 && pgerrcode.IsDataException(answer.Code) && !strings.Contains(answer.Where, "\n") {
+		if i := page.argIndexIn(answer.Where); i >= 0 && pgerrcode.IsDataException(answer.Code) && !strings.Contains(answer.Where, "\n") {
 			return "", &ValueError{i, err}
 		}
 	}
@@ -109,13 +110,14 @@ func (p postgresDatabase) readThen(ctx context.Context, page Page, each func([]b
 	return value, err
 }
 
-// prepare leaves a string's type to its place. Where that has none, as in `:city is null`, it is text.
+// prepare prepares a page's query once for each connection. The server infers the type of a string from its context. If it cannot, as in
+// `:city is null`, the type is text.
 func prepare(ctx context.Context, conn *pgconn.PgConn, page Page) (name string, err error) {
 	types, key := make([]uint32, len(page.Args)), []byte(page.SQL)
 	for i, arg := range page.Args {
 		if types[i] = postgresType(arg); arg.Instant {
 			types[i] = pgtype.TimestamptzOID
-		} else if arg.Null && arg.Type == placeholder.Number { // which every other number's place takes
+		} else if arg.Null && arg.Type == placeholder.Number { // Every numeric context accepts an int4.
 			types[i] = pgtype.Int4OID
 		}
 		key = strconv.AppendUint(append(key, 0), uint64(types[i]), 10)
@@ -134,7 +136,7 @@ func prepare(ctx context.Context, conn *pgconn.PgConn, page Page) (name string, 
 		if !ok || answer.Code != pgerrcode.IndeterminateDatatype {
 			return "", err
 		}
-		i := page.numberedIn(answer.Message)
+		i := page.argIndexIn(answer.Message)
 		if i < 0 || types[i] != 0 {
 			return "", err
 		}
@@ -142,12 +144,12 @@ func prepare(ctx context.Context, conn *pgconn.PgConn, page Page) (name string, 
 	}
 }
 
-// Reading this many rows in vain costs less than a new connection.
+// maxDrained is the most rows that are read past a page's end. Reading them costs less than a new connection.
 const maxDrained = 10_000
 
-var errEnough = errors.New("the page is full")
+var errPageFull = errors.New("the page is full")
 
-// Read skips rows itself: in a subquery, MariaDB would drop the ORDER BY.
+// Read skips the rows before the page itself, because MariaDB would drop the ORDER BY of a subquery.
 func (m *mysqlDatabase) Read(ctx context.Context, page Page, each func([]byte)) error {
 	for i, arg := range page.Args {
 		if _, _, err := mysqlValue(arg); err != nil {
@@ -162,7 +164,7 @@ func (m *mysqlDatabase) Read(ctx context.Context, page Page, each func([]byte)) 
 	run := func(statements ...string) error {
 		for _, sql := range statements {
 			if _, err := session.conn.ExecContext(ctx, sql); err != nil {
-				session.spoilt = true
+				session.tainted = true
 				return err
 			}
 		}
@@ -176,24 +178,24 @@ func (m *mysqlDatabase) Read(ctx context.Context, page Page, each func([]byte)) 
 		seen   int
 	)
 	_, err = session.Run(ctx, page.Statement, page.Args, func(row Row) error {
-		if seen++; seen > page.Offset+page.Limit+maxDrained { // by a LIMIT of its own
-			return errEnough
+		if seen++; seen > page.Offset+page.Limit+maxDrained { // The query's own LIMIT overrides sql_select_limit.
+			return errPageFull
 		} else if seen > page.Offset && seen <= page.Offset+page.Limit {
 			object = row.appendJSON(object[:0])
 			each(object)
 		}
 		return nil
 	})
-	if !session.spoilt {
+	if !session.tainted {
 		_ = run(`rollback`, `set sql_select_limit = default`) // or else it is closed
 	}
-	if errors.Is(err, errEnough) {
+	if errors.Is(err, errPageFull) {
 		return nil
 	}
 	return err
 }
 
-// appendJSON spells MySQL's values as PostgreSQL does its own.
+// appendJSON appends a MySQL row as a JSON object, with its values in the form that PostgreSQL gives them.
 func (r Row) appendJSON(object []byte) []byte {
 	quoted := func(text string) []byte {
 		encoded, _ := json.Marshal(text) // text always encodes
@@ -219,7 +221,7 @@ func (r Row) appendJSON(object []byte) []byte {
 	return append(object, '}')
 }
 
-// Wrote reports whether an error is that of a write in a read-only transaction.
+// IsReadOnlyViolation reports whether an error comes from a write in a read-only transaction.
 func Wrote(err error) bool {
 	answer, fromPostgres := errors.AsType[*pgconn.PgError](err)
 	failure, fromMySQL := errors.AsType[*StatementError](err)

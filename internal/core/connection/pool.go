@@ -17,13 +17,13 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
-	// How long a server has to heed a cancel, before its connection is closed.
+	// cancelTimeout is how long a server has to act on a cancel request before its connection is closed.
 	cancelTimeout = time.Second
 	poolSize      = 8
 )
 
-// PostgresConfig reads a URL. The end of a context cancels its statement on the server. application names its sessions there.
-// Pass the config to connect.Supervise once it is complete.
+// PostgresConfig parses a URL into a config under which the end of a context cancels the statement on the server. application becomes the
+// sessions' application_name. Pass the config to connect.Supervise once it is complete.
 func PostgresConfig(url, application string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil { // its message may quote the password
@@ -34,7 +34,7 @@ func PostgresConfig(url, application string) (*pgxpool.Config, error) {
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = dialTimeout
 	}
-	// The client keeps the time-out, since a statement can lift the server's. Closing alone would leave it running.
+	// The client enforces timeouts, because a statement can lift the server's. Closing the connection alone would leave the statement running.
 	conn.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelTimeout}
 	}
@@ -52,10 +52,10 @@ func GreetPostgres(ctx context.Context, url string) (server string, err error) {
 	return server, err
 }
 
-// pool returns one that has just answered. what names it in errors. asUsersRole is nil for a Connection. For the
-// users' role it completes the login, and that pool stays on the primary, as Sluice's own does.
+// pool returns a pool that has just answered a ping. what names it in errors. asUsersRole is nil for a Connection. For the users' role it
+// completes the login's config, and that pool follows the primary, as Sluice's own pool does.
 func (s *Service) pool(ctx context.Context, what, url string, asUsersRole func(*pgconn.Config)) (*pgxpool.Pool, error) {
-	pool, err := s.cached(ctx, what, url, asUsersRole)
+	pool, err := s.cachedPool(ctx, what, url, asUsersRole)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,8 @@ func Unreachable(err error) error {
 	return fault.Unavailable.New("cannot reach the server: %s", strings.TrimSpace(lines[len(lines)-1]))
 }
 
-func (s *Service) cached(ctx context.Context, what, url string, asUsersRole func(*pgconn.Config)) (*pgxpool.Pool, error) {
+// cachedPool returns the pool for a URL, which it creates on the first call. It does not connect.
+func (s *Service) cachedPool(ctx context.Context, what, url string, asUsersRole func(*pgconn.Config)) (*pgxpool.Pool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if pool := s.pools[what+" "+url]; pool != nil {

@@ -44,7 +44,7 @@ func (p postgresDatabase) Begin(ctx context.Context, options Transaction) (Sessi
 	return session, nil
 }
 
-// sessionConfig is that of a session outside the pool.
+// sessionConfig returns the config of a session outside the pool.
 func (p postgresDatabase) sessionConfig(options Transaction) *pgconn.Config {
 	config := p.pool.Config().ConnConfig.Config.Copy()
 	if options.Notice != nil {
@@ -53,7 +53,7 @@ func (p postgresDatabase) sessionConfig(options Transaction) *pgconn.Config {
 		}
 	}
 	config.RuntimeParams["timezone"], config.RuntimeParams["datestyle"] = options.Zone.String(), "ISO"
-	config.RuntimeParams["standard_conforming_strings"] = "on" // as statements were split
+	config.RuntimeParams["standard_conforming_strings"] = "on" // The statements were split under this setting.
 	return config
 }
 
@@ -96,7 +96,7 @@ func (p postgresSession) Run(ctx context.Context, s statement.Statement, args []
 			columns = postgresColumns(result.FieldDescriptions())
 		}
 		if each == nil {
-			break // closing passes over the rest
+			break // Close discards the remaining rows.
 		}
 		if err := each(Row{columns, result.Values()}); err != nil {
 			return Result{}, err
@@ -115,7 +115,7 @@ func (p postgresSession) Run(ctx context.Context, s statement.Statement, args []
 	return done, err
 }
 
-// postgresType is the one that a value would have as a literal: text has none, and is read as its place needs.
+// postgresType returns the type that a value would have as a literal. It is 0 for text, whose type the server infers from its context.
 func postgresType(arg Arg) uint32 {
 	switch n, err := strconv.ParseInt(arg.Text, 10, 64); {
 	case arg.Loose:

@@ -79,9 +79,9 @@ const reachable = `
 			where tree like any (array[
 				'%:funcid ' || 'pg_catalog.set_config'::regproc::oid || ' %', '%:funcid ' || 'pg_catalog.setseed'::regproc::oid || ' %'])))`
 
-// reach is what some work needs rights on.
+// reach lists the objects on which some work needs rights.
 type reach struct {
-	// relations is true for the OID of one that the work names itself, and false for one that it gets to through another object.
+	// relations maps an OID to true if the work names the relation itself, and to false if it reaches it through another object.
 	relations map[int64]bool
 	schemas   map[string]bool
 	anySchema bool

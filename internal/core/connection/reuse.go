@@ -71,17 +71,17 @@ type reusableSession struct {
 	reported map[string]string
 	opened   time.Time
 
-	// notice is that of its present transaction.
+	// notice is the callback of the current transaction.
 	notice func(text string, warning bool)
-	// spoilt is set once a statement has failed or been cancelled. The request to cancel it might strike a later statement.
-	spoilt bool
+	// tainted is set once a statement has failed or been cancelled. A late cancel request could hit the next statement.
+	tainted bool
 }
 
-// begin closes the session if it fails.
+// begin starts a transaction. If that fails, it closes the session.
 func (r *reusableSession) begin(ctx context.Context, options Transaction) error {
 	r.notice = options.Notice
 	err := r.conn.Exec(ctx, options.begin()+`; set local timezone = `+connect.QuoteText(options.Zone.String())).Close()
-	if r.spoilt = ctx.Err() != nil; err != nil {
+	if r.tainted = ctx.Err() != nil; err != nil {
 		r.close(ctx)
 	}
 	return err
@@ -89,13 +89,13 @@ func (r *reusableSession) begin(ctx context.Context, options Transaction) error 
 
 func (r *reusableSession) Run(ctx context.Context, s statement.Statement, args []Arg, each func(Row) error) (Result, error) {
 	result, err := r.postgresSession.Run(ctx, s, args, each)
-	r.spoilt = r.spoilt || err != nil || ctx.Err() != nil
+	r.tainted = r.tainted || err != nil || ctx.Err() != nil
 	return result, err
 }
 
 func (r *reusableSession) End(ctx context.Context) {
 	r.notice = nil
-	if r.spoilt || time.Since(r.opened) > maxSessionAge || !r.reset(ctx) || !r.idle.add(ctx, r) {
+	if r.tainted || time.Since(r.opened) > maxSessionAge || !r.reset(ctx) || !r.idle.add(ctx, r) {
 		r.close(ctx)
 	}
 }
@@ -121,7 +121,8 @@ func (r *reusableSession) reset(ctx context.Context) bool {
 	return ctx.Err() == nil && maps.Equal(r.reported, reportedSettings(r.conn))
 }
 
-// reportedSettings are startup parameters. A pooler applies them by statements, so that DISCARD ALL loses them and the session is closed.
+// reportedSettings returns the startup parameters that the server reports. A pooler applies them by SET, so DISCARD ALL loses them. reset sees
+// that difference, and the session is closed.
 func reportedSettings(conn *pgconn.PgConn) map[string]string {
 	settings := map[string]string{}
 	for _, name := range []string{"application_name", "client_encoding", "DateStyle", "standard_conforming_strings"} {

@@ -20,11 +20,12 @@ func dataTables() []string { return migrations.RecordTables() }
 // and they hide their arrays in subqueries, which lets the server keep one plan. "offset 0" keeps a lookup on its index, so that
 // the cost does not grow with the number of tables in the database. None of them locks a table of the user's.
 
-// ours lists Sluice's own tables, $2, and says which of them are data tables, $3. A view or a sequence that hangs on one of
-// those is treated like it. A data table is found by its identity, since an application's table may have its name.
+// ours lists Sluice's own tables, $2, and marks as data the record tables, $3, which users may read. A view or a sequence that depends on such
+// a table is treated like it. A record table is found by its OID, since an application's table may have its name. The features' tables are
+// named here and not registered, because a binary without a feature must still protect them.
 //
-// A row policy hides other tenants' rows of the graph, but not from a view that reads with the rights of the table's owner.
-// Once the tables can hold such rows, exempt is that owner, and such a view counts as one of Sluice's own tables.
+// A row policy hides other tenants' rows of the graph, but not from a view that reads with the rights of the table's owner. Once the tables
+// can hold such rows, exempt is that owner, and such a view counts as one of Sluice's private tables.
 const ours = `
 	with recursive ours as (
 		select relation::oid as oid, placed as data, (
@@ -48,8 +49,8 @@ const ours = `
 			offset 0) dependent
 	)`
 
-// relations gives each table, view and sequence among the candidates the rights that the role may have on it: none for
-// Sluice's own, but reading for the data tables.
+// relations gives each table, view and sequence among the candidates the rights that the role may have on it. The role may read Sluice's
+// record tables, and has no right on its private ones.
 const relations = `, relations as (
 		select candidates.oid, relkind, relowner, case
 			when not data then '{}' when data then '{select}'
@@ -62,9 +63,9 @@ const relations = `, relations as (
 			offset 0) relation
 	)`
 
-// overreach lists some of what the role $1, or one that it may become, can do and must not. Views count, since one
-// keeps its grants when it is replaced; but not the role's own, which act with no more rights than it has.
-const overreach = ours + `, candidates as (select oid, bool_and(data) as data from ours group by oid)` + relations + `,
+// excessRights lists up to three forbidden rights of the role $1, or of a role that it may become. Views count, because a view keeps its
+// grants when it is replaced. The role's own views do not, because they act with no more rights than the role has.
+const excessRights = ours + `, candidates as (select oid, bool_and(data) as data from ours group by oid)` + relations + `,
 	roles as (select oid, rolname, rolcreaterole from pg_roles where pg_has_role($1::name, oid, 'member'))
 	select array_to_string(array(
 		select relations.oid::regclass::text from relations, roles
@@ -84,7 +85,7 @@ type rowQuerier interface {
 // checkRights refuses a role that has too many rights.
 func checkRights(ctx context.Context, db rowQuerier, role string) error {
 	var reached string
-	if err := db.QueryRowContext(ctx, overreach, connect.Prepared, role, ownTables(), dataTables()).Scan(&reached); err != nil {
+	if err := db.QueryRowContext(ctx, excessRights, connect.Prepared, role, ownTables(), dataTables()).Scan(&reached); err != nil {
 		return fmt.Errorf("check the rights of the role %s: %w", role, err)
 	}
 	if reached != "" {

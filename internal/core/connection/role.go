@@ -30,11 +30,11 @@ const (
 
 var errOtherUser = errors.New("the pooler logs the users' role in as another user")
 
-// lockRole is taken to set the role up. Two such changes at once would fail with "tuple concurrently updated".
+// lockRole takes the lock for setting the role up. Two such changes at once would fail with "tuple concurrently updated".
 const lockRole = `select pg_advisory_xact_lock(hashtext('sluice rights'))`
 
-// installationRoles is what Sluice's own session says of the roles. Roles are the whole server's, so each database has its own
-// users' role.
+// installationRoles selects Sluice's user, the name of the users' role, whether that role exists, and the search path. Roles are shared by the
+// whole server, so the name depends on the database.
 const installationRoles = `
 	select session_user::text, role, exists (select from pg_roles where rolname = role::name),
 		array_to_string(array(select quote_ident(name) from unnest(current_schemas(false)) name), ', ')
@@ -55,14 +55,14 @@ func (s *Service) userPool(ctx context.Context) (pool *pgxpool.Pool, role string
 	if err := s.DB.DB.QueryRowContext(ctx, installationRoles, connect.Prepared).Scan(&known.own, &known.users, &known.usersExist, &schemas); err != nil {
 		return nil, "", err
 	}
-	// A name means what it means to Sluice's user, whose schema another role would not search.
+	// The users' role gets the search path of Sluice's user, so that a name means the same table to both.
 	search := func(config *pgconn.Config) {
 		if schemas != "public" && config.RuntimeParams["search_path"] == "" {
 			config.RuntimeParams["search_path"] = `"$user", ` + schemas
 		}
 	}
 	if s.UserSQLURL == "" {
-		pool, err = s.ownRole(ctx, known, search)
+		pool, err = s.managedRolePool(ctx, known, search)
 		return pool, known.users, err
 	}
 	if pool, err = s.pool(ctx, userSQLVariable, s.UserSQLURL, search); err != nil {
@@ -75,7 +75,8 @@ func (s *Service) userPool(ctx context.Context) (pool *pgxpool.Pool, role string
 	return pool, role, err
 }
 
-// requireOwnDatabase catches the setting that was forgotten in a move or a restore, with which scripts would write to the old database.
+// requireOwnDatabase refuses a pool on another database. If SLUICE_USER_SQL_URL is forgotten in a move or a restore, scripts would otherwise
+// write to the old database.
 func (s *Service) requireOwnDatabase(ctx context.Context, pool *pgxpool.Pool) error {
 	const query = `select current_database() || ' ' || extract(epoch from pg_postmaster_start_time())`
 	// In a failover, either pool may be on the old primary for a moment longer than the other.
@@ -92,9 +93,9 @@ func (s *Service) requireOwnDatabase(ctx context.Context, pool *pgxpool.Pool) er
 	return fault.Invalid.New("%s leads to another database or server than SLUICE_DATABASE_URL: only its user and password may differ", userSQLVariable)
 }
 
-// ownRole makes the role where it cannot log in yet. Its password is derived from Sluice's own, so that every process
-// knows it and none stores it. Where Sluice has no password, neither has the role.
-func (s *Service) ownRole(ctx context.Context, known roles, adjust func(*pgconn.Config)) (*pgxpool.Pool, error) {
+// managedRolePool logs in as the users' role that Sluice manages, and creates the role if it cannot log in yet. The password is derived from
+// Sluice's own, so that every process knows it and none stores it. If Sluice has no password, neither has the role.
+func (s *Service) managedRolePool(ctx context.Context, known roles, adjust func(*pgconn.Config)) (*pgxpool.Pool, error) {
 	own, err := pgconn.ParseConfig(s.DatabaseURL)
 	if err != nil {
 		return nil, errors.New("SLUICE_DATABASE_URL does not parse")
@@ -144,7 +145,7 @@ func refused(err error) bool {
 	return ok && (pgerrcode.IsInvalidAuthorizationSpecification(failure.Code) || failure.Code == pgerrcode.InsufficientPrivilege) || refusedByPooler(err)
 }
 
-// refusedByPooler goes by the message, because PgBouncer gives all its errors one code.
+// refusedByPooler reports whether PgBouncer refused a login. It reads the message, because PgBouncer gives all its errors one code.
 func refusedByPooler(err error) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && failure.Code == pgerrcode.ProtocolViolation &&
@@ -161,7 +162,7 @@ func requireUser(ctx context.Context, conn *pgconn.PgConn, role string) error {
 	return errOtherUser
 }
 
-// createRole sends the password itself only to a server that has refused its verifier for being one, as Neon does at the commit.
+// createRole creates the role with a SCRAM verifier. It sends the password itself only if the server refuses verifiers, as Neon does.
 func (s *Service) createRole(ctx context.Context, role, password string) error {
 	verifier, err := scramVerifier(password)
 	if err != nil {
@@ -192,7 +193,7 @@ func (s *Service) defineRole(ctx context.Context, role, credential string) error
 	})
 }
 
-// scramVerifier is what the server stores of a password (RFC 5802). Sending that keeps the password out of its log.
+// scramVerifier returns what the server stores for a password (RFC 5802). Sending that keeps the password out of the server's log.
 func scramVerifier(password string) (string, error) {
 	if password == "" {
 		return "", nil

@@ -16,32 +16,31 @@ import (
 // Database is where users' SQL runs.
 type Database interface {
 	Dialect() statement.Dialect
-	// Borrow takes a session from the pool, for statements that are each committed by themselves. A server that has
-	// no type for instants gets them as the time in that zone.
+	// Borrow takes a session from the pool, in which each statement commits by itself. MySQL gets instants as local times in zone.
 	Borrow(ctx context.Context, zone *time.Location) (Session, error)
 	// Begin starts a transaction in a session that is as good as new, and from which nothing reaches other work.
 	Begin(ctx context.Context, options Transaction) (Session, error)
-	// Read gives a page's rows, each as a JSON object, from a transaction that cannot write. Times are in the Service's Zone.
-	// After an error, the rows that it has given must be discarded.
+	// Read passes a page's rows to each, as JSON objects, from a read-only transaction. Times are in the Service's Zone. After an error, the
+	// caller must discard the rows.
 	Read(ctx context.Context, page Page, each func(object []byte)) error
 }
 
-// Transaction says how one is to run.
+// Transaction has the options of Database.Begin.
 type Transaction struct {
 	Zone     *time.Location
 	ReadOnly bool
-	// Statements are those that it will run. Begin refuses them where the server could not run them rightly in Zone.
+	// Statements are all that the transaction will run. Begin refuses them if the server could not run them correctly in Zone.
 	Statements []statement.Statement
 	// Idle, if set, is how long the server waits for the next statement before it rolls back.
 	Idle time.Duration
-	// Notice, if set, gets what PostgreSQL says besides its answers.
+	// Notice, if set, receives PostgreSQL's notices and warnings.
 	Notice func(text string, warning bool)
 }
 
 // Session is one connection.
 type Session interface {
-	// Run runs a statement with a value for each of its names, and stops it on the server if ctx ends. The server's
-	// own errors are a *StatementError. each, which may be nil, gets the rows: after an error of its, only End is left.
+	// Run runs a statement with a value for each of its Names, and stops it on the server if ctx ends. An error from the server is a
+	// *StatementError. each, which may be nil, receives the rows. If each fails, the caller may only call End.
 	Run(ctx context.Context, s statement.Statement, args []Arg, each func(Row) error) (Result, error)
 	// End rolls back what has not been committed. Call it once.
 	End(ctx context.Context)
@@ -50,13 +49,13 @@ type Session interface {
 // Arg is a value to bind.
 type Arg struct {
 	placeholder.Value
-	// Loose leaves the type to the value's place, where a server can tell that.
+	// Loose lets the server infer the value's type from its context, if the server can.
 	Loose bool
-	// Instant marks a string in RFC 3339 as a time wherever it stands, for a server that cannot read one.
+	// Instant marks an RFC 3339 string as a time in every context. MySQL cannot parse such a string, so it is converted.
 	Instant bool
 }
 
-// Args are the values of a script's statement.
+// Args returns the values to bind to a script's statement.
 func Args(s statement.Statement, values placeholder.Values) []Arg {
 	args := make([]Arg, len(s.Names))
 	for i, name := range s.Names {
@@ -65,13 +64,13 @@ func Args(s statement.Statement, values placeholder.Values) []Arg {
 	return args
 }
 
-// Row is good until the next one comes. Its cells are text, and nil for NULL.
+// Row is a row of a result, valid until the next row arrives. Its cells are text, and nil for NULL.
 type Row struct {
 	Columns []Column
 	Cells   [][]byte
 }
 
-// Column is one of a result's.
+// Column describes a column of a result.
 type Column struct {
 	Name string
 	Type placeholder.Type
@@ -83,21 +82,21 @@ type Column struct {
 
 // Result is what a statement did.
 type Result struct {
-	// Tag is such as UPDATE 3.
+	// Tag is the command tag, such as UPDATE 3.
 	Tag     string
 	Written int64
 }
 
-// Cause is what a StatementError is down to.
+// Cause classifies a StatementError.
 type Cause int
 
 // The causes.
 const (
-	Circumstance Cause = iota // such as a deadlock: it may be gone on the next try
-	Data                      // the values or the rows, as with a constraint
+	Circumstance Cause = iota // A retry may succeed, as after a deadlock.
+	Data                      // The values or the rows are at fault, as with a constraint.
 	Syntax
 	Rights
-	Schema // such as a missing table: like Syntax and Rights, it is the same whatever the values
+	Schema // A table is missing, for example. As with Syntax and Rights, other values would fail too.
 )
 
 // StatementError is a server's answer that a statement has failed.
@@ -105,7 +104,7 @@ type StatementError struct {
 	Err   error
 	Cause Cause
 	Code  string
-	// Lines is how many of the statement's come before the fault.
+	// Lines is the number of the statement's lines before the error's position.
 	Lines        int
 	Detail, Hint string
 }
@@ -113,7 +112,7 @@ type StatementError struct {
 func (f *StatementError) Error() string { return f.Err.Error() }
 func (f *StatementError) Unwrap() error { return f.Err }
 
-// CauseOf takes an error that is no server's answer for a Circumstance.
+// CauseOf classifies an error. Any error that did not come from a server is Transient.
 func CauseOf(err error) Cause {
 	if failure, ok := errors.AsType[*StatementError](err); ok {
 		return failure.Cause
@@ -124,7 +123,7 @@ func CauseOf(err error) Cause {
 	return Circumstance
 }
 
-// Blame marks as fault.Invalid the errors that are the statement's own, and would come again.
+// MarkPermanent marks an error as fault.Invalid unless it is Transient, so that the task is not retried.
 func Blame(err error) error {
 	if CauseOf(err) != Circumstance {
 		return fault.Invalid.New("%w", err)
@@ -132,7 +131,7 @@ func Blame(err error) error {
 	return err
 }
 
-// Ask runs a statement of Sluice's own, and returns its rows, with "" for NULL.
+// Query runs a statement that Sluice wrote, and returns its rows, with "" for NULL.
 func Ask(ctx context.Context, session Session, sql string, args ...Arg) (rows [][]string, err error) {
 	_, err = session.Run(ctx, statement.Statement{SQL: sql, Returns: true}, args, func(row Row) error {
 		cells := make([]string, len(row.Cells))
@@ -152,18 +151,18 @@ func (s *Service) DatabaseForRun(ctx context.Context, resources bun.IDB, name, s
 	if name != "" || role == nil || time.Since(role.began) > roleCheckInterval {
 		return s.Database(ctx, resources, name, sql)
 	}
-	own, err := s.ownAs(ctx, role, statement.NamesIn(sql), false)
+	own, err := s.openOwnAs(ctx, role, statement.NamesIn(sql), false)
 	if err != nil {
 		return nil, err
 	}
 	return own, nil
 }
 
-// Database returns that of a Connection or, for "", Sluice's own under the users' role, which is granted what sql names.
-// resources is where to look the name up.
+// Database returns the database of a Connection, whose name it looks up in resources. For "", it returns Sluice's own database under the
+// users' role, which is granted the tables that sql uses.
 func (s *Service) Database(ctx context.Context, resources bun.IDB, name, sql string) (Database, error) {
 	if name == "" {
-		own, err := s.own(ctx, statement.NamesIn(sql), false)
+		own, err := s.openOwn(ctx, statement.NamesIn(sql), false)
 		if err != nil {
 			return nil, err
 		}

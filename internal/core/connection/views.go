@@ -15,11 +15,11 @@ const viewsDigest = `
 // The page can be read again at once.
 var ErrViewsChanged = fault.Unavailable.New("the database's views keep changing: try again")
 
-// Read checks the role again when the views have changed.
+// Read reads a page, and checks the role again if the views have changed.
 //
-// A view keeps its grants when it is replaced, so a view that the role may read can come to show one of Sluice's own
-// tables at any moment. Checking the role's rights takes too long to do for each page. So each page brings the digest
-// of the views that it was read through, and the rights are checked again only if that is new.
+// A view keeps its grants when it is replaced, so a view that the role may read can start to show a private table at any moment. Checking the
+// role's rights takes too long to do for each page. So each page also selects the digest of the views that it was read through, and the rights
+// are checked again only if that digest is new.
 func (o *OwnDatabase) Read(ctx context.Context, page Page, each func([]byte)) error {
 	// The transaction still locks the views that it has read, so this is the digest of those very views.
 	seen, err := o.readThen(ctx, page, each, viewsDigest)

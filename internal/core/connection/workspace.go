@@ -8,8 +8,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// Workspace is the schema in which scripts on Sluice's own database may create things. Theirs cannot be Sluice's own
-// schema, or on its search path: a function there could be picked in place of one that the engine calls.
+// Workspace is the schema in which scripts on Sluice's own database may create objects. It must not be on Sluice's search path, because a
+// function there could be picked in place of one that the engine calls.
 const Workspace = "workspace"
 
 // workspaceDue says whether the role $1 lacks the schema $2 and Sluice may give it that, and names Sluice's user.
@@ -18,8 +18,8 @@ const workspaceDue = `
 		(select not has_schema_privilege($1::name, oid, 'create') and pg_has_role(nspowner, 'usage') from pg_namespace where nspname = $2::name),
 		has_database_privilege(current_database(), 'create')), current_user::text`
 
-// OpenWorkspace makes that schema for the users' role, where Sluice may. What is created in it can be read and written
-// by Sluice's own user too, or that user's backups would fail.
+// OpenWorkspace creates that schema for the users' role, if Sluice may. Sluice's own user gets all rights on the tables that are created
+// there, because its backups would fail otherwise.
 func (o *OwnDatabase) OpenWorkspace(ctx context.Context) error {
 	if o.login.hasWorkspace.Load() {
 		return nil
@@ -54,6 +54,6 @@ func (o *OwnDatabase) grantWorkspace(ctx context.Context) error {
 		}
 		return err
 	}
-	// Work that names the schema is granted its use without that lock.
+	// A conflict is possible, because work that names the schema is granted USAGE on it without lockRole.
 	return retryConflicts(func() error { return o.service.DB.RunInTx(ctx, nil, open) })
 }

@@ -1,7 +1,7 @@
-// Package parameter has the kind Parameter, and gives a run the values of those that it names.
+// Package parameter has the kind Parameter, and gives a run the values of the parameters that it names.
 //
-// A run takes the definitions when it starts. Queries are left to its task, so that no scheduler waits for another
-// server, and their answers are checkpointed, so that every attempt has the same.
+// A run copies the definitions when it starts. Its task runs their queries, so that no scheduler waits for another server. The results are
+// checkpointed, so that every attempt has the same values.
 package parameter
 
 import (
@@ -24,7 +24,7 @@ import (
 
 // Spec is the spec of a Parameter: a value, or the query that reads one.
 type Spec struct {
-	// Type may be left out. It is then that of the value as it is written, or of the query's column.
+	// Type defaults to the type of the value as it is written, or of the query's column.
 	Type  placeholder.Type `json:"type,omitempty"`
 	Value json.RawMessage  `json:"value,omitempty"`
 	// Connection is left out for Sluice's own database.

@@ -20,8 +20,8 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// How long the queries may take while somebody waits, as for a preview. In a run they have the task's time-out.
-const peekTimeout = 10 * time.Second
+// previewTimeout bounds the queries while somebody waits for them. In a run, the task's timeout applies instead.
+const previewTimeout = 10 * time.Second
 
 // Service runs parameters' queries.
 type Service struct{ Connections *connection.Service }
@@ -45,14 +45,14 @@ func (s *Service) Read(ctx context.Context, task worker.Task, set Set) (placehol
 	})
 }
 
-// Kept is the checkpoint that Read makes. A task that makes others embeds it.
+// Checkpoint is the checkpoint that Read writes. A task with more to checkpoint embeds it.
 type Kept struct {
 	Values placeholder.Values `json:"params,omitempty"`
 }
 
-// Peek returns the values that a run would have now. resources is where to look connections up.
+// Preview returns the values that a run would have if it started now. It looks Connections up in resources.
 func (s *Service) Peek(ctx context.Context, resources bun.IDB, set Set) (placeholder.Values, error) {
-	ctx, cancel := context.WithTimeout(ctx, peekTimeout)
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	return s.query(ctx, resources, set)
 }
@@ -133,10 +133,10 @@ func (s Spec) cell(row connection.Row) (placeholder.Value, error) {
 	return of.Parse(text)
 }
 
-// FillTask is the type of the task that reads the parameters of one of a user's tasks, and then spawns that.
+// FillTask is the type of the task that reads the parameters of a user's task, and then spawns that task.
 const FillTask = worker.Type[Filling](handlers.ParameterRead)
 
-// Filling is a task whose arguments wait for their values.
+// FillArgs describes a task whose arguments still hold placeholders.
 type Filling struct {
 	Set     Set             `json:"params"`
 	Type    string          `json:"type"`
@@ -144,7 +144,7 @@ type Filling struct {
 	Summary string          `json:"summary"`
 }
 
-// Request asks for the task itself where every value is known.
+// Request returns the request for the task itself if every value is known, and otherwise for a FillTask.
 func (f Filling) Request() worker.Request {
 	if len(f.Set.Queries) > 0 {
 		return FillTask.Request(f, worker.WithSummary(f.Summary))

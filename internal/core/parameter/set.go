@@ -16,14 +16,14 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// Set is the parameters of a run, as it started with them.
+// Set holds the parameters of a run, as they were defined when it started.
 type Set struct {
 	Values  placeholder.Values `json:"values,omitempty"`
 	Queries map[string]Spec    `json:"queries,omitempty"`
 	Zone    zone.Name          `json:"zone,omitempty"`
 }
 
-// Gather finds the parameters of those names, for a run that is about to start.
+// Gather loads the named parameters for a run that is about to start.
 func Gather(ctx context.Context, db bun.IDB, names []string, options resource.RunOptions) (Set, error) {
 	set := Set{Values: placeholder.Values{}, Queries: map[string]Spec{}, Zone: options.Zone}
 	overrides, err := Overrides(ctx, db, options.Params)
@@ -31,7 +31,8 @@ func Gather(ctx context.Context, db bun.IDB, names []string, options resource.Ru
 		return set, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(overrides)) {
-		// A flow's are for any of its members, and a retry's were given for the resource as it was.
+		// An unused override is allowed in a flow's member, since it may be meant for another member. It is allowed in a retry too, since it
+		// was given for an earlier version of the resource.
 		if !slices.Contains(names, name) && options.Trigger != models.Member && !options.Retry {
 			return set, fault.Usage.New("it does not use the parameter %s", name)
 		}
@@ -66,7 +67,7 @@ func (s Set) add(ctx context.Context, db bun.IDB, name string) error {
 	return err
 }
 
-// Overrides reads values that were given by hand, each as its parameter's type.
+// Overrides parses the values that a user gave for one run, each as its parameter's type.
 func Overrides(ctx context.Context, db bun.IDB, given map[string]string) (placeholder.Values, error) {
 	values := placeholder.Values{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {

@@ -1,6 +1,5 @@
-// Package placeholder finds ${param:NAME} and ${run:date} in what users write, and puts values in their place.
-//
-// A value goes in once and is not read again, so whatever it holds stays data.
+// Package placeholder finds ${param:NAME} and ${run:date} in what users write, and puts values in their place. A value is substituted once and
+// never scanned again, so whatever it holds stays data.
 package placeholder
 
 import (
@@ -11,10 +10,10 @@ import (
 	"strings"
 )
 
-// KindName is that of the kind Parameter.
+// KindName is the name of the kind Parameter.
 const KindName = "Parameter"
 
-// RunDate is the name of the day of a run's fire time, in its zone.
+// RunDate names the built-in value that holds the date of a run's fire time, in the run's zone.
 const RunDate = "run:date"
 
 // Pattern matches a placeholder, and has no group.
@@ -26,10 +25,10 @@ var (
 	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
-// ErrMisspelt is the error of what looks like a placeholder, and is none.
+// ErrMisspelt is the error for text that looks like a placeholder but is not one.
 var ErrMisspelt = errors.New("a parameter is written ${param:NAME}, and the run's day ${run:date}")
 
-// Name is what a placeholder's value is kept under: the parameter's name in lower case, or RunDate.
+// Name returns a placeholder's key in Values: the parameter's name in lower case, or RunDate.
 func Name(found string) string {
 	return strings.ToLower(strings.TrimPrefix(found[2:len(found)-1], "param:"))
 }
@@ -37,10 +36,10 @@ func Name(found string) string {
 // Whole reports whether a text is one placeholder, and nothing else.
 func Whole(text string) bool { return text != "" && placeholder.FindString(text) == text }
 
-// In reports whether a text has one.
+// In reports whether a text contains a placeholder.
 func In(text string) bool { return placeholder.MatchString(text) }
 
-// Names lists those in a text, each once.
+// Names lists the names of the placeholders in a text, sorted and without duplicates.
 func Names(text string) (names []string) {
 	for _, found := range placeholder.FindAllString(text, -1) {
 		names = append(names, Name(found))
@@ -49,7 +48,7 @@ func Names(text string) (names []string) {
 	return slices.Compact(names)
 }
 
-// Parameters is Names, less the built-in one.
+// Parameters is Names without RunDate.
 func Parameters(text string) []string {
 	return slices.DeleteFunc(Names(text), func(name string) bool { return name == RunDate })
 }
@@ -62,10 +61,10 @@ func Check(text string) error {
 	return nil
 }
 
-// Values are those of one run, by name. A placeholder that has none is left as it is.
+// Values holds the values of one run, by name. A placeholder without a value is left as it is.
 type Values map[string]Value
 
-// Plain is the values without their types, as a run records them, or nil for none.
+// Plain returns the values as a JSON object without their types, as a run records them. It returns nil if there are none.
 func (v Values) Plain() json.RawMessage {
 	if len(v) == 0 {
 		return nil
@@ -88,7 +87,7 @@ func (v Values) Expand(text string, escape func(string) string) string {
 	})
 }
 
-// Verbatim is for Expand, where nothing needs escaping.
+// Verbatim is the escape function to give Expand when nothing needs escaping.
 func Verbatim(text string) string { return text }
 
 // Fill returns JSON with the values in its strings. A string that is only a placeholder takes the value's type.

@@ -15,10 +15,10 @@ import (
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
-// maxBytes is the most that a value holds.
-const maxBytes = 64 << 10
+// maxValueBytes is the size limit of a value.
+const maxValueBytes = 64 << 10
 
-// Type is a value's.
+// Type is the type of a value.
 type Type string
 
 // The types.
@@ -29,28 +29,28 @@ const (
 	Date    Type = "date"
 )
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown type.
 func (t *Type) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(t, text, String, Number, Boolean, Date)
 }
 
-// Value is text in one spelling for each type.
+// Value is a typed value, held as text in the canonical form of its type.
 type Value struct {
 	Type Type   `json:"type"`
 	Text string `json:"text"`
-	// Null is set where a query gave that.
+	// Null is set if a query returned NULL.
 	Null bool `json:"null,omitempty"`
 }
 
-// numeral stays within what a server can compare with a floating-point column.
+// numeral matches the numbers that a server can compare with a floating-point column. It is compiled lazily, because that takes milliseconds.
 var numeral = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[-+]?(\d{1,100}(\.\d{0,100})?|\.\d{1,100})([eE][-+]?\d{1,2})?$`)
-}) // which takes milliseconds
+})
 
 // Parse reads a value as people, or PostgreSQL, write it.
 func (t Type) Parse(text string) (Value, error) {
 	switch trimmed := strings.TrimSpace(text); {
-	case len(text) > maxBytes:
+	case len(text) > maxValueBytes:
 		return Value{}, errors.New("it is over the limit of 64 KiB")
 	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
 		return Value{}, errors.New("it is not text in UTF-8, or holds a NUL character")
@@ -75,7 +75,7 @@ func (t Type) Parse(text string) (Value, error) {
 	}
 }
 
-// JSON is the value, of its type. A date is a string.
+// JSON returns the value as JSON of its type. A date becomes a string.
 func (v Value) JSON() json.RawMessage {
 	switch {
 	case v.Null:

@@ -12,51 +12,52 @@ import (
 // Dialect is the SQL of one kind of server.
 type Dialect struct {
 	Name string
-	// joining says how to make one statement of several.
-	joining string
+	// joinAdvice tells users how to make one statement of several.
+	joinAdvice string
 	grammar
 }
 
 // The dialects.
 var (
 	Postgres = Dialect{"PostgreSQL", "join them with WITH", postgres{}}
-	// MySQL is MariaDB's too, in a session whose sql_mode has neither ANSI_QUOTES nor NO_BACKSLASH_ESCAPES.
+	// MySQL covers MariaDB too. It assumes that sql_mode has neither ANSI_QUOTES nor NO_BACKSLASH_ESCAPES.
 	MySQL = Dialect{"MySQL", "call a procedure that has them", mysql{}}
 )
 
+// grammar has the parts of splitting that differ between servers.
 type grammar interface {
 	// next returns the token that sql starts with, which is empty at the end.
 	next(d *draft, sql string) (string, error)
 	blank(token string) bool
-	// boundary returns the start of sql if that ends the statement in hand, and otherwise its first token.
+	// boundary returns the delimiter that sql starts with, if that ends the current statement, and otherwise the first token.
 	boundary(d *draft, sql string) (text string, ends bool, err error)
 	// take adds a token that is not blank to a statement.
 	take(d *draft, token string) error
-	// mark writes the place of the statement's latest value.
+	// mark writes $n or ? for the statement's latest parameter.
 	mark(d *draft) error
-	// alone and inScript refuse a whole statement that cannot run there.
-	alone(d *draft) error
-	inScript(drafts []*draft) error
+	// checkSingle and checkScript refuse statements that cannot run by themselves, or in a script.
+	checkSingle(d *draft) error
+	checkScript(drafts []*draft) error
 	// describe notes what a whole statement does.
 	describe(d *draft)
 }
 
-// draft is the statement in hand.
+// draft is a statement that is being read.
 type draft struct {
 	Statement
 	out   strings.Builder
-	words []string // in lower case, and cut short
-	depth int      // of what a semicolon inside ends nothing
-	// named is set where :name is a value.
+	words []string // The tokens, in lower case and cut to maxWordBytes.
+	depth int      // The nesting of brackets and blocks, in which a semicolon does not end the statement.
+	// named is set if :name is a parameter.
 	named bool
 	// delimiter is what a DELIMITER line has put in place of the semicolon.
 	delimiter string
 }
 
-const longestWord = 16
+const maxWordBytes = 16
 
 func (d *draft) write(token string) {
-	d.words = append(d.words, strings.ToLower(token[:min(len(token), longestWord)]))
+	d.words = append(d.words, strings.ToLower(token[:min(len(token), maxWordBytes)]))
 	d.out.WriteString(token)
 }
 
@@ -67,10 +68,10 @@ func (d *draft) previous() string {
 	return d.words[len(d.words)-1]
 }
 
-func (d *draft) spelled() string { return strings.Join(d.words, " ") }
+func (d *draft) joinedWords() string { return strings.Join(d.words, " ") }
 
-// value writes a token, or its mark where it is a value. found is the placeholder that it is, if any.
-func (d *draft) value(g grammar, token, found string) error {
+// writeOrBind writes a token, or a mark if the token is a parameter. found is the placeholder in the token, if any.
+func (d *draft) writeOrBind(g grammar, token, found string) error {
 	switch {
 	case found != "" && d.named:
 		d.Names = append(d.Names, found)
@@ -85,7 +86,7 @@ func (d *draft) value(g grammar, token, found string) error {
 	return g.mark(d)
 }
 
-func (d *draft) unnamed(token string) error {
+func (d *draft) positionalError(token string) error {
 	if d.named {
 		return errors.New("parameters have names here: write :key, not " + token)
 	}
@@ -94,15 +95,15 @@ func (d *draft) unnamed(token string) error {
 
 const namePattern = `:[\pL_][\pL\pN_]*(?:\.[\pL\pN_]+)*`
 
-// tokens matches one of the patterns, and else a placeholder, a :name or any one character.
-func tokens(patterns ...string) func() *regexp.Regexp {
+// tokenPattern returns a pattern that matches one of the given ones, or else a placeholder, a :name or any one character.
+func tokenPattern(patterns ...string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(?s:` + strings.Join(append(patterns, placeholder.Pattern, `\$\{[^}]{0,100}\}`, namePattern, `.`), "|") + `)`)
 	})
 }
 
-// placeholderIn returns the placeholder that a token is, in those quotes or in none. None can be bound inside a longer
-// text: remedy says what to write there.
+// placeholderIn returns the placeholder that makes up a token, bare or in one of the given quotes. A placeholder inside a longer text cannot
+// be bound, so that is an error, which ends with remedy.
 func placeholderIn(token, quotes, remedy string) (string, error) {
 	if !strings.Contains(token, "${") {
 		return "", nil

@@ -13,9 +13,9 @@ import (
 type lexeme struct {
 	// word is the text in lower case. It is empty for a quoted or dotted name, which cannot be a keyword.
 	word string
-	// parts are those of what may be a name, in lower case and without quotes.
+	// parts has the components of a possible name, in lower case and without quotes.
 	parts []string
-	// depth counts the parentheses round it, and clause is the last of clauseWords inside the innermost.
+	// depth counts the enclosing parentheses. clause is the last of clauseWords inside the innermost pair.
 	depth  int
 	clause string
 }
@@ -25,7 +25,7 @@ var bareName = regexp.MustCompile(`^[\pL\pN_$]+`)
 
 var clauseWords = []string{"select", "from", "where", "by", "having", "set", "values", "on", "limit"}
 
-// lexemes are those of one statement.
+// lexemes is one statement, as a list of lexemes.
 type lexemes []lexeme
 
 // is reports whether there is a lexeme at i, and it is one of the words.
@@ -40,7 +40,7 @@ func (l lexemes) has(words ...string) bool {
 // endsAt reports whether i is past the last lexeme, or at one of the words.
 func (l lexemes) endsAt(i int, words ...string) bool { return i >= len(l) || l.is(i, words...) }
 
-// until returns the place of the first of the words after i that is in the same parentheses, or else that of their end.
+// until returns the index of the first of the words after i within the same parentheses, or else the index where those close.
 func (l lexemes) until(i int, words ...string) int {
 	end := i + 1
 	for end < len(l) && l[end].depth >= l[i].depth && (l[end].depth > l[i].depth || !l.is(end, words...)) {
@@ -49,7 +49,7 @@ func (l lexemes) until(i int, words ...string) int {
 	return end
 }
 
-// items splits what is inside the parenthesis at open at its commas, and returns the place after the closing one.
+// items returns the index of each comma-separated item in the parentheses that start at open, and the index after they close.
 func (l lexemes) items(open int) (starts []int, next int) {
 	starts = []int{open + 1}
 	for next = open + 1; next < len(l) && l[next].depth > l[open].depth; next++ {
@@ -60,7 +60,7 @@ func (l lexemes) items(open int) (starts []int, next int) {
 	return starts, next + 1
 }
 
-// lex splits SQL at its semicolons. It takes any text, since a server's own definitions cannot be refused.
+// lex splits SQL into statements of lexemes. It accepts any text, because a definition that is stored on a server cannot be refused.
 func lex(sql string) []lexemes {
 	statements, clauses := []lexemes{nil}, []string{""}
 	for sql != "" {
@@ -94,7 +94,7 @@ func lex(sql string) []lexemes {
 	return statements
 }
 
-// lexemeOf takes a text in double quotes for a name too, which it is in a program that was stored under ANSI_QUOTES.
+// lexemeOf classifies a token. Text in double quotes counts as a name, which it is in a program that was stored under ANSI_QUOTES.
 func lexemeOf(token string) lexeme {
 	first, _ := utf8.DecodeRuneInString(token)
 	switch {

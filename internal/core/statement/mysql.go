@@ -9,11 +9,11 @@ import (
 	"strings"
 )
 
-// mysql reads what is inside /*! */ as SQL, as the server does. A draft's depth is 1 there.
+// mysql is the grammar of MySQL. Like the server, it reads the text inside /*! */ as SQL. A draft's depth is 1 there.
 type mysql struct{}
 
 var (
-	mysqlToken = tokens(`'(?:[^'\\]|\\.|'')*'`, `"(?:[^"\\]|\\.|"")*"`, "`(?:[^`]|``)*`", `#[^\n]*`, `--(?:[\x00-\x09\x0b-\x20][^\n]*|\n|$)`,
+	mysqlToken = tokenPattern(`'(?:[^'\\]|\\.|'')*'`, `"(?:[^"\\]|\\.|"")*"`, "`(?:[^`]|``)*`", `#[^\n]*`, `--(?:[\x00-\x09\x0b-\x20][^\n]*|\n|$)`,
 		sandboxLine, `/\*M?!\d*`, `/\*.*?\*/`, `/\*`, `\\N`, `[\pL\pN_]+`)
 	opensVersioned = regexp.MustCompile(`^/\*M?!\d*$`)
 	delimiterLine  = regexp.MustCompile(`^(?i:delimiter)(?:[ \t]+(\S*)[^\n]*|\r?\n|$)`)
@@ -24,10 +24,10 @@ const sandboxLine = `/\*M?!999999\\-[^*]*\*/`
 
 // These match a statement's words.
 var (
-	// What is not known to stay inside a transaction is taken to commit it. A procedure may, and so may an EXECUTE.
+	// A statement that is not known to stay inside its transaction counts as committing it. A CALL or an EXECUTE may commit.
 	staysInTransaction = regexp.MustCompile(`^(\(|(select|insert|update|delete|replace|with|values|table|do|set|show|explain|describe|desc|` +
 		`use|savepoint|release|rollback|prepare|deallocate|signal|(create|create or replace|drop) temporary table)\b)`)
-	commitsThoughSet = regexp.MustCompile(`^set (password|default role|statement)\b`)
+	setThatCommits = regexp.MustCompile(`^set (password|default role|statement)\b`)
 	// A rollback leaves a server's settings and files as they are, so these count as commits.
 	outlastsRollback = regexp.MustCompile(`^set (.* , )?(@ @ )?(global|persist|persist_only)\b|\binto (outfile|dumpfile)\b`)
 	setsAutocommit   = regexp.MustCompile("^set (.* , )?(@ @ )?((session|local) (\\. )?)?`?autocommit`? (: )?=")
@@ -49,10 +49,10 @@ func (mysql) next(d *draft, sql string) (string, error) {
 }
 
 func (mysql) blank(token string) bool {
-	return space(token) || token[0] == '#' || strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*") && !opensVersioned.MatchString(token)
+	return isSpace(token) || token[0] == '#' || strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*") && !opensVersioned.MatchString(token)
 }
 
-// boundary heeds DELIMITER lines, as the mysql client does.
+// boundary honours DELIMITER lines, as the mysql client does.
 func (m mysql) boundary(d *draft, sql string) (text string, ends bool, err error) {
 	if d.Line == 0 {
 		if line := delimiterLine.FindStringSubmatch(sql); line != nil {
@@ -83,7 +83,7 @@ func (m mysql) take(d *draft, token string) error {
 		d.out.WriteString(token)
 		return nil
 	case token == "?":
-		return d.unnamed(token)
+		return d.positionalError(token)
 	case token == `\`:
 		return errors.New(`commands that start with \ are the mysql client's own, and no SQL`)
 	}
@@ -94,7 +94,7 @@ func (m mysql) take(d *draft, token string) error {
 	if found != "" && slices.Contains(timeWords, d.previous()) {
 		return fmt.Errorf("a parameter is bound as a value, so no type comes before it: write %s(%s)", d.previous(), found)
 	}
-	return d.value(m, token, found)
+	return d.writeOrBind(m, token, found)
 }
 
 func (mysql) mark(d *draft) error {
@@ -106,12 +106,12 @@ func (mysql) mark(d *draft) error {
 	return nil
 }
 
-// alone refuses what would outlast the statement, since its connection serves others next.
-func (mysql) alone(d *draft) error {
-	switch words := d.spelled(); {
+// checkSingle refuses a statement whose effect would stay in the session, because the connection is shared.
+func (mysql) checkSingle(d *draft) error {
+	switch words := d.joinedWords(); {
 	case d.depth > 0:
 		return unclosed("/*!")
-	case steersTransaction.MatchString(words) || setsSession.MatchString(words) && !commitsThoughSet.MatchString(words):
+	case controlsTransaction.MatchString(words) || setsSession.MatchString(words) && !setThatCommits.MatchString(words):
 		return errors.New("it is committed by itself on a connection that others share, so it cannot steer a transaction or set up a session")
 	case loadsFromClient.MatchString(words):
 		return errNoClient
@@ -121,19 +121,19 @@ func (mysql) alone(d *draft) error {
 
 var errNoClient = errors.New("there are no client's files here to read")
 
-func (mysql) inScript(drafts []*draft) error {
+func (mysql) checkScript(drafts []*draft) error {
 	for _, d := range drafts {
 		if d.words[0] == "end" {
-			return at(d.Line, errors.New("the body that ends here was cut at its semicolons: put the line DELIMITER $$ before "+
+			return atLine(d.Line, errors.New("the body that ends here was cut at its semicolons: put the line DELIMITER $$ before "+
 				"its statement, and $$ after it, as for the mysql client"))
 		}
 	}
-	for _, d := range unwrapped(drafts) {
-		switch words := d.spelled(); {
-		case steersTransaction.MatchString(words) && !strings.HasPrefix(words, "begin not atomic") || setsAutocommit.MatchString(words):
-			return at(d.Line, errSteers)
+	for _, d := range withoutBeginCommit(drafts) {
+		switch words := d.joinedWords(); {
+		case controlsTransaction.MatchString(words) && !strings.HasPrefix(words, "begin not atomic") || setsAutocommit.MatchString(words):
+			return atLine(d.Line, errTransactionControl)
 		case loadsFromClient.MatchString(words):
-			return at(d.Line, errNoClient)
+			return atLine(d.Line, errNoClient)
 		}
 	}
 	return nil
@@ -141,20 +141,20 @@ func (mysql) inScript(drafts []*draft) error {
 
 func (mysql) describe(d *draft) {
 	d.Verb, d.Into = verb(d.words), slices.Contains(d.words, "into")
-	words := d.spelled()
-	d.Commits = !staysInTransaction.MatchString(words) || commitsThoughSet.MatchString(words) || outlastsRollback.MatchString(words)
+	words := d.joinedWords()
+	d.Commits = !staysInTransaction.MatchString(words) || setThatCommits.MatchString(words) || outlastsRollback.MatchString(words)
 	writes := slices.Contains([]string{"insert", "update", "delete", "replace", "load"}, d.Verb)
 	d.Returns = !writes && d.Verb != "create" || writes && slices.Contains(d.words, "returning")
 	marks := d.Marks
 	for i, word := range d.words {
 		if word == "?" {
-			marks[0].Timed, marks = timed(d.words[:i], d.words[i+1:]), marks[1:]
+			marks[0].Timed, marks = convertsToTime(d.words[:i], d.words[i+1:]), marks[1:]
 		}
 	}
 }
 
-// timed reports whether the value between those words is that of timestamp(?), cast(? as datetime) or their like.
-func timed(before, after []string) bool {
+// convertsToTime reports whether the mark between the two lists of words is in timestamp(?), cast(? as datetime) or the like.
+func convertsToTime(before, after []string) bool {
 	if len(before) < 2 || before[len(before)-1] != "(" {
 		return false
 	}

@@ -21,7 +21,7 @@ type Object struct {
 	Written bool `json:"written"`
 }
 
-// Names are what some of PostgreSQL's SQL refers to. They may repeat, and need not exist.
+// Names lists what some PostgreSQL text refers to. The names may repeat, and the objects need not exist.
 type Names struct {
 	Objects []Object
 	// Schemas are the words that may be the name of a schema. SearchPath has those that the SQL puts on its search path.

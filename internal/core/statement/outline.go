@@ -2,8 +2,8 @@ package statement
 
 import "slices"
 
-// Outline is what some SQL of MySQL's may touch, as far as its text says. It is read from the words alone, since no
-// parser takes both servers' stored programs. So it errs towards too much: a name in it may be an alias or a keyword.
+// Outline lists what some MySQL text may touch. It is read from the words alone, because no parser accepts the stored programs of both MySQL
+// and MariaDB. So it may list too much: a name in it may be an alias or a keyword.
 type Outline struct {
 	// Names has every name. The tables and views that it uses are among them.
 	Names []Name
@@ -12,17 +12,17 @@ type Outline struct {
 	Writes                []Write
 	// Dynamic is set where it runs SQL that it makes at run time.
 	Dynamic bool
-	// Uses is the database that it makes the default one.
+	// Uses is the database that a USE statement selects.
 	Uses string
-	Times
+	ZoneUse
 }
 
-// Name is that of a table or a routine, in lower case.
+// Name is the name of a table or a routine, in lower case.
 type Name struct{ Database, Name string }
 
 // Write is an INSERT, REPLACE, LOAD, UPDATE, DELETE or TRUNCATE.
 type Write struct {
-	// Events are those of the triggers that it may fire.
+	// Events lists the trigger events that the write may fire.
 	Events []string
 	// Targets has the tables that it writes, among other names.
 	Targets []Name
@@ -32,7 +32,7 @@ type Write struct {
 
 // OutlineOf reads a statement, or the definition of a view, a trigger or a routine.
 func OutlineOf(sql string) Outline {
-	o := Outline{Times: Times{Converted: map[string]bool{}}}
+	o := Outline{ZoneUse: ZoneUse{Converted: map[string]bool{}}}
 	for _, l := range lex(sql) {
 		o.Names = append(o.Names, l.names()...)
 		for i, x := range l {
@@ -55,7 +55,7 @@ func OutlineOf(sql string) Outline {
 	return o
 }
 
-// name takes a.b for a database and a table, as a.b.c is. Where it is a table and a column, no such database is found.
+// name reads a.b and a.b.c as the table b in the database a. If a.b is really a table and a column, no such database will be found.
 func (x lexeme) name() Name {
 	if len(x.parts) == 1 {
 		return Name{Name: x.parts[0]}
@@ -100,7 +100,7 @@ func (l lexemes) writeAt(i int) (Write, bool) {
 	return Write{}, false
 }
 
-// insertTargetEnd returns the place of what follows the table of the insert at i.
+// insertTargetEnd returns the index after the target table of the INSERT at i.
 func (l lexemes) insertTargetEnd(i int) int {
 	end := l.until(i, "(", "values", "set", "select", "with")
 	if l.is(end-1, "partition") {

@@ -11,8 +11,8 @@ import (
 
 type postgres struct{}
 
-// A colon right after a word is that of an array's slice.
-var postgresToken = tokens(`[eE]'(?:[^'\\]|\\.|'')*'`, `[eE]'`, `'[^']*'`, `"[^"]*"`, `--[^\r\n]*`, `/\*`,
+// postgresToken matches one token. A colon right after a word belongs to an array slice, and starts no parameter.
+var postgresToken = tokenPattern(`[eE]'(?:[^'\\]|\\.|'')*'`, `[eE]'`, `'[^']*'`, `"[^"]*"`, `--[^\r\n]*`, `/\*`,
 	`\$(?:[\pL_][\pL\pN_]*)?\$`, `\$\d+`, `::`, `[\pL\pN_][\pL\pN_$]*(?::[\pL_][\pL\pN_$]*)?`)
 
 var (
@@ -53,7 +53,7 @@ func nestedComment(sql string) (string, error) {
 }
 
 func (postgres) blank(token string) bool {
-	return space(token) || strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*")
+	return isSpace(token) || strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*")
 }
 
 func (p postgres) boundary(d *draft, sql string) (text string, ends bool, err error) {
@@ -61,7 +61,7 @@ func (p postgres) boundary(d *draft, sql string) (text string, ends bool, err er
 	return text, text == ";" && d.depth == 0, err
 }
 
-// take counts brackets, and the blocks in a routine's body.
+// take adds a token to a statement. It tracks the depth of brackets, and of the blocks in a routine's body.
 func (p postgres) take(d *draft, token string) error {
 	inRoutine := func() bool { return definesRoutine.MatchString(strings.Join(d.words[:min(len(d.words), 4)], " ")) }
 	switch word := strings.ToLower(token); {
@@ -73,7 +73,7 @@ func (p postgres) take(d *draft, token string) error {
 		return errors.New(`commands that start with \ are psql's own, and no SQL`)
 	case len(word) > 1 && word[0] == '$' && word[1] >= '0' && word[1] <= '9':
 		if d.named || !inRoutine() && !slices.Contains(d.words[:min(1, len(d.words))], "prepare") {
-			return d.unnamed(token)
+			return d.positionalError(token)
 		}
 	}
 	found, err := placeholderIn(token, "'", "a quoted text, a name or a DO block: join texts with ||, as in '%' || ${param:NAME} || '%'")
@@ -83,7 +83,7 @@ func (p postgres) take(d *draft, token string) error {
 	if found != "" && literalType.MatchString(d.previous()) {
 		return fmt.Errorf("a parameter is bound as a value, so its type comes after it: write %s::%s", found, d.previous())
 	}
-	return d.value(p, token, found)
+	return d.writeOrBind(p, token, found)
 }
 
 func (postgres) mark(d *draft) error {
@@ -91,15 +91,15 @@ func (postgres) mark(d *draft) error {
 	return nil
 }
 
-func (postgres) alone(*draft) error { return nil }
+func (postgres) checkSingle(*draft) error { return nil }
 
-func (postgres) inScript(drafts []*draft) error {
-	for _, d := range unwrapped(drafts) {
-		switch words := d.spelled(); {
-		case steersTransaction.MatchString(words):
-			return at(d.Line, errSteers)
+func (postgres) checkScript(drafts []*draft) error {
+	for _, d := range withoutBeginCommit(drafts) {
+		switch words := d.joinedWords(); {
+		case controlsTransaction.MatchString(words):
+			return atLine(d.Line, errTransactionControl)
 		case copiesWithClient.MatchString(words):
-			return at(d.Line, errors.New("there is no STDIN or STDOUT here to copy with"))
+			return atLine(d.Line, errors.New("there is no STDIN or STDOUT here to copy with"))
 		}
 	}
 	return nil

@@ -15,24 +15,24 @@ const (
 
 // These match a statement's words.
 var (
-	opensTransaction  = regexp.MustCompile(`^(begin( work| transaction)?|start transaction)$`)
-	commits           = regexp.MustCompile(`^(commit|end)( work| transaction)?$`)
-	steersTransaction = regexp.MustCompile(`^(begin|start|commit|end|abort|xa|prepare transaction|` +
+	opensTransaction    = regexp.MustCompile(`^(begin( work| transaction)?|start transaction)$`)
+	commits             = regexp.MustCompile(`^(commit|end)( work| transaction)?$`)
+	controlsTransaction = regexp.MustCompile(`^(begin|start|commit|end|abort|xa|prepare transaction|` +
 		`rollback( work| transaction)?($| and| prepared| release| no))\b`)
 )
 
-var errSteers = errors.New("it all runs in one transaction, which Sluice begins and commits")
+var errTransactionControl = errors.New("it all runs in one transaction, which Sluice begins and commits")
 
-// Script splits statements that are to run in one transaction. Their Names are those of placeholders.
+// Script splits SQL into statements that will run in one transaction. Their Names are the names of placeholders.
 func (dialect Dialect) Script(sql string) ([]Statement, error) {
 	if sql = strings.TrimPrefix(sql, "\ufeff"); len(sql) > maxScriptBytes { // as pasted from a saved file
 		return nil, errors.New("it is over the limit of 1 MiB")
 	}
 	drafts, err := dialect.split(sql)
 	if err == nil {
-		err = dialect.inScript(drafts)
+		err = dialect.checkScript(drafts)
 	}
-	switch drafts = unwrapped(drafts); {
+	switch drafts = withoutBeginCommit(drafts); {
 	case err != nil:
 		return nil, err
 	case len(drafts) == 0:
@@ -68,21 +68,21 @@ func (dialect Dialect) split(sql string) (drafts []*draft, err error) {
 			d.out.WriteString(text)
 		}
 		if err != nil {
-			return nil, at(line, err)
+			return nil, atLine(line, err)
 		}
 		sql, line = sql[len(text):], line+strings.Count(text, "\n")
 	}
 }
 
-// unwrapped drops the BEGIN and the COMMIT that a script may bring from a client.
-func unwrapped(drafts []*draft) []*draft {
-	if len(drafts) > 0 && opensTransaction.MatchString(drafts[0].spelled()) {
+// withoutBeginCommit drops a BEGIN at the start and a COMMIT at the end, which a script that was written for a client may have.
+func withoutBeginCommit(drafts []*draft) []*draft {
+	if len(drafts) > 0 && opensTransaction.MatchString(drafts[0].joinedWords()) {
 		drafts = drafts[1:]
 	}
-	if last := len(drafts) - 1; last >= 0 && commits.MatchString(drafts[last].spelled()) {
+	if last := len(drafts) - 1; last >= 0 && commits.MatchString(drafts[last].joinedWords()) {
 		drafts = drafts[:last]
 	}
 	return drafts
 }
 
-func at(line int, err error) error { return fmt.Errorf("line %d of the SQL: %w", line, err) }
+func atLine(line int, err error) error { return fmt.Errorf("line %d of the SQL: %w", line, err) }

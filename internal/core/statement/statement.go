@@ -1,4 +1,5 @@
-// Package statement finds the named parameters in users' SQL, so that values are bound and never spliced in.
+// Package statement splits users' SQL into statements and finds its named parameters, so that values are bound and never spliced in. It also
+// lists the objects that SQL names: see NamesIn for PostgreSQL, and OutlineOf for MySQL. It reads only text, and asks no server.
 package statement
 
 import (
@@ -9,36 +10,36 @@ import (
 // Statement is SQL with its server's marks, $1 or ?, where it had :name or a placeholder.
 type Statement struct {
 	SQL string
-	// Names has the name of each. One that is used twice is bound twice, so that each place gets its own type.
+	// Names has the name of each mark. A name that is used twice is bound twice, so that each use gets its own type.
 	Names []string
-	// Line is where it starts in a script.
+	// Line is the line of the script on which the statement starts.
 	Line int
 
-	// The rest is set only for MySQL, whose answers do not say it.
+	// The other fields are set only for MySQL, whose responses do not give these facts.
 
-	// Verb is its first word, or the one that its WITH leads up to.
+	// Verb is the statement's first word, or the first word after its WITH clause.
 	Verb string
-	// Returns is set where it may give rows.
+	// Returns is set if the statement may return rows.
 	Returns bool
-	// Commits is set where it may commit the transaction that it is in, as DDL does.
+	// Commits is set if the statement may commit its transaction, as DDL does.
 	Commits bool
-	// Into is set where it has that word, as a SELECT that writes a file does.
+	// Into is set if the statement has the word INTO, as a SELECT that writes a file does.
 	Into bool
-	// Marks has each ?.
+	// Marks has an entry for each ?.
 	Marks []Mark
 }
 
 // Mark is the place of a value.
 type Mark struct {
-	// Offset is that in SQL.
+	// Offset is the mark's byte offset in Statement.SQL.
 	Offset int
-	// Timed is set where the SQL makes a time of the value, as timestamp(?) does.
+	// Timed is set if the SQL converts the value to a time, as timestamp(?) does.
 	Timed bool
 }
 
 var errNoStatement = errors.New("it holds no statement")
 
-// Parse reads one statement, whose values are :name and placeholders. A placeholder is its own name there, in full.
+// Parse reads one statement, whose parameters are :name and placeholders. In Names, a placeholder appears whole, with its ${ and }.
 func (dialect Dialect) Parse(sql string) (Statement, error) {
 	d, ended := &draft{named: true}, false
 	for sql != "" {
@@ -50,7 +51,7 @@ func (dialect Dialect) Parse(sql string) (Statement, error) {
 		case token == ";":
 			ended = true
 		case ended:
-			err = errors.New("it holds more than one statement: " + dialect.joining + ", or use a step for each")
+			err = errors.New("it holds more than one statement: " + dialect.joinAdvice + ", or use a step for each")
 		default:
 			err = dialect.take(d, token)
 		}
@@ -62,7 +63,7 @@ func (dialect Dialect) Parse(sql string) (Statement, error) {
 	if len(d.words) == 0 {
 		return Statement{}, errNoStatement
 	}
-	return dialect.finish(d), dialect.alone(d)
+	return dialect.finish(d), dialect.checkSingle(d)
 }
 
 func (dialect Dialect) finish(d *draft) Statement {
@@ -71,4 +72,4 @@ func (dialect Dialect) finish(d *draft) Statement {
 	return d.Statement
 }
 
-func space(token string) bool { return strings.TrimSpace(token) == "" }
+func isSpace(token string) bool { return strings.TrimSpace(token) == "" }

@@ -2,9 +2,9 @@ package statement
 
 import "slices"
 
-// Times is the part of an Outline that says where the session's zone could change the result. MySQL keeps a TIMESTAMP
-// as an instant, and converts it by that zone wherever it meets a time of day.
-type Times struct {
+// ZoneUse is the part of an Outline that says where the session's zone could change the result. MySQL stores a TIMESTAMP as an instant, and
+// converts it by that zone wherever it meets a local time.
+type ZoneUse struct {
 	// Converted has the names that are used where a TIMESTAMP would be converted. It is not converted where it is only
 	// returned, sorted by, tested for NULL, or set to or compared with the present time.
 	Converted map[string]bool
@@ -14,16 +14,16 @@ type Times struct {
 	Conversion string
 	// ReadsClock is set where it asks for the session's date or time of day.
 	ReadsClock bool
-	// Declared has the TIMESTAMP columns that it makes in the table Declares.
+	// Declared has the TIMESTAMP columns that the SQL creates in the table Declares.
 	Declares Name
 	Declared []string
-	// SetsZone is set where it sets time_zone, and OwnZone where it spells the zone out.
+	// SetsZone is set if the SQL sets time_zone, and OwnZone if it sets it to a literal.
 	SetsZone, OwnZone bool
 }
 
 var nowWords = []string{"now", "sysdate", "current_timestamp", "localtime", "localtimestamp"}
 
-func (t *Times) read(l lexemes) {
+func (t *ZoneUse) read(l lexemes) {
 	if l.is(0, "create", "alter", "drop") && t.readDefinition(l) {
 		return
 	}
@@ -53,7 +53,7 @@ func (t *Times) read(l lexemes) {
 
 func (x lexeme) column() string { return x.parts[len(x.parts)-1] }
 
-func (t *Times) readZone(l lexemes, i int) {
+func (t *ZoneUse) readZone(l lexemes, i int) {
 	switch x := l[i]; {
 	case l.is(i, "from_unixtime"), l.is(i, "unix_timestamp") && !l.is(i+2, ")") && !l.is(l.afterNow(i+2), ")"):
 		t.Conversion = x.word + "()"
@@ -76,7 +76,7 @@ func (l lexemes) isSessionVariable(i int) bool {
 }
 
 // readDefinition notes the TIMESTAMP columns that DDL makes, and reports whether it is DDL that converts no value.
-func (t *Times) readDefinition(l lexemes) (inert bool) {
+func (t *ZoneUse) readDefinition(l lexemes) (inert bool) {
 	table := l.until(0, "table", "view", "trigger", "procedure", "function", "event")
 	if !l.is(table, "table") {
 		return table == len(l) || l.is(0, "drop")
@@ -100,7 +100,7 @@ func (t *Times) readDefinition(l lexemes) (inert bool) {
 	return inert
 }
 
-// afterNow returns the place after now(), one of its synonyms, NULL or DEFAULT, and -1 if none of those is at i.
+// afterNow returns the index after now(), one of its synonyms, NULL or DEFAULT. It returns -1 if none of those is at i.
 func (l lexemes) afterNow(i int) int {
 	switch {
 	case l.is(i, "null", "default") && !l.is(i+1, "("):
@@ -138,7 +138,7 @@ func (l lexemes) isReturned(i int) bool {
 	return l[first].depth == 0 && l[first].clause == "select" && l.is(first-1, "select", "distinct", ",") && l.endsAt(last+1, ",", "from", "as")
 }
 
-// insertedAsNow has the places of those in an insert's list of columns to which every row gives the present time.
+// insertedAsNow returns the indexes of the columns in an INSERT's list to which every row gives the current time.
 func (l lexemes) insertedAsNow() map[int]bool {
 	verb := slices.IndexFunc(l, func(x lexeme) bool { return x.word == "insert" || x.word == "replace" })
 	if verb < 0 {

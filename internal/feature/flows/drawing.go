@@ -16,7 +16,7 @@ const (
 	membersDrawn                   = 12
 )
 
-// drawing is a flow's groups from left to right, each in the column after those that it waits for.
+// drawing lays a flow's groups out from left to right, each in the column after the groups that it waits for.
 type drawing struct {
 	Width, Height int
 	Boxes         []box
@@ -71,7 +71,7 @@ func boxOf(node flow.Node) box {
 	return b
 }
 
-// drawingOf draws a version of a flow as its last run left it, or else at rest.
+// drawingOf draws a version of a flow with the states of its last run. If that run had another shape, every group is drawn as waiting.
 func (p pages) drawingOf(v *console.Visit, r *models.Resource, runs []console.ListedRun) (*drawing, error) {
 	var spec flow.Spec
 	if err := json.Unmarshal(r.Spec, &spec); err != nil {

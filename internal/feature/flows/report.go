@@ -25,7 +25,7 @@ func reporter(db *bun.DB) runs.Reporter {
 		if !strings.HasPrefix(r.Resource, "flow/") {
 			return nil
 		}
-		groups, err := flow.GraphIn(ctx, db, r.Run)
+		groups, err := flow.LoadGraph(ctx, db, r.Run)
 		if groups != nil {
 			r.Section = &groupsReport{groups}
 		}

@@ -14,7 +14,7 @@ import (
 // Catalog reads information_schema as far as it is needed, and keeps what it has read. It serves one series of
 // statements, in their order, since a statement may change the default database or the zone, or make a table.
 type Catalog struct {
-	// ClockIsWrong is set where the session has not even its zone's present offset, so that now() needs the zone too.
+	// ClockIsWrong is set if the session does not even have its zone's current offset, so that now() needs the zone too.
 	ClockIsWrong bool
 
 	conn    *sql.Conn
@@ -38,7 +38,7 @@ type table struct {
 	// engine is set only if it has no transactions.
 	engine     string
 	triggers   []trigger // nil until they are read
-	timestamps []string  // the same
+	timestamps []string  // nil until they are read
 }
 
 type trigger struct {
@@ -49,7 +49,7 @@ type trigger struct {
 // program is a statement, or the definition of a view, a trigger or a routine.
 type program struct {
 	statement.Outline
-	// what is such as "the trigger audit", and empty for a statement.
+	// what names the program in messages, as in "the trigger audit". It is empty for a statement.
 	what     string
 	database string
 	// on is a trigger's table.
@@ -86,7 +86,7 @@ func (c *Catalog) list(ctx context.Context, query string, args ...any) ([][]stri
 	return c.query(ctx, query+` limit 18446744073709551615`, args...)
 }
 
-// query returns "" for NULL.
+// query returns a query's rows, with "" for NULL.
 func (c *Catalog) query(ctx context.Context, query string, args ...any) (all [][]string, err error) {
 	defer func() {
 		if err != nil {
@@ -157,7 +157,7 @@ func (c *Catalog) routineRight() string {
 	return "SHOW_ROUTINE"
 }
 
-// findTables returns the tables and views among some names of a program's.
+// findTables returns the tables and views among the names that a program uses.
 func (c *Catalog) findTables(ctx context.Context, in *program, names []statement.Name) (found []*table, err error) {
 	for _, name := range names {
 		if name, err = c.qualify(ctx, in, name); err != nil {

@@ -14,8 +14,8 @@ type reached struct {
 	*program
 	tables []*table
 	writes []write
-	// blind is set where it calls or writes something that the user cannot see.
-	blind bool
+	// usesHidden is set if the program calls or writes something that the user cannot see.
+	usesHidden bool
 }
 
 type write struct {
@@ -23,7 +23,7 @@ type write struct {
 	allColumns bool
 }
 
-// through is such as " through the trigger audit", for a message.
+// through returns a phrase for a message, such as " through the trigger audit".
 func (r reached) through() string {
 	if r.what == "" {
 		return ""
@@ -96,8 +96,9 @@ func (w *walk) visitTargets(ctx context.Context, r *reached, written statement.W
 	if err != nil {
 		return err
 	}
-	// A statement's own target that is not listed is a temporary table, or fails it. A stored program has its definer's rights.
-	r.blind = r.blind || len(targets) == 0 && r.what != ""
+	// An unlisted target of the statement itself is a temporary table, or makes the statement fail. A stored program has its definer's rights,
+	// so it can write to a table that the user cannot see.
+	r.usesHidden = r.usesHidden || len(targets) == 0 && r.what != ""
 	for _, t := range targets {
 		r.writes = append(r.writes, write{t, written.AllColumns})
 		if t.view != nil {
@@ -130,7 +131,7 @@ func (w *walk) visitRoutines(ctx context.Context, r *reached) (err error) {
 		}
 		// A bare name before a parenthesis may be a function of the server's own, and any name there may be an insert's table.
 		isRoutine := i < len(r.Procedures) || qualified && len(w.tables[name]) == 0
-		r.blind = r.blind || isRoutine && len(w.routines[name]) == 0 && r.what != ""
+		r.usesHidden = r.usesHidden || isRoutine && len(w.routines[name]) == 0 && r.what != ""
 		for _, routine := range w.routines[name] {
 			if err := w.visit(ctx, routine, nil); err != nil {
 				return err

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Lasting says why a rollback may not undo a statement. Its texts follow a subject, such as "line 3".
+// Irreversible says why a rollback may not undo a statement. Each text completes a sentence whose subject is such as "line 3".
 type Lasting struct {
 	// Direct is set where the statement itself writes to a table without transactions.
 	Direct string
@@ -20,14 +20,14 @@ type Lasting struct {
 	Unknown string
 }
 
-// Reason is the most definite of them, and empty where a rollback undoes the statement.
+// Reason returns the most definite of the reasons. It is empty if a rollback undoes the statement.
 func (l Lasting) Reason() string { return cmp.Or(l.Direct, l.Indirect, l.Unknown) }
 
-// Lasting looks for the writes of a statement that stay at once, such as those to a MyISAM, Aria or MEMORY table.
-func (c *Catalog) Lasting(ctx context.Context, sql string) (lasting Lasting, err error) {
+// Irreversible looks for the writes of a statement that no rollback undoes, such as those to a MyISAM, Aria or MEMORY table.
+func (c *Catalog) Lasting(ctx context.Context, sql string) (found Lasting, err error) {
 	programs, err := c.reach(ctx, sql)
 	if err != nil {
-		return lasting, err
+		return found, err
 	}
 	for _, r := range programs {
 		for _, w := range r.writes {
@@ -36,30 +36,30 @@ func (c *Catalog) Lasting(ctx context.Context, sql string) (lasting Lasting, err
 			case w.engine == "":
 				hidden, err := c.hidesTriggers(ctx, w.table)
 				if err != nil {
-					return lasting, err
+					return found, err
 				}
 				if hidden {
-					lasting.Unknown = "writes to " + w.name + ", whose triggers the Connection's user cannot see without the right TRIGGER"
+					found.Unknown = "writes to " + w.name + ", whose triggers the Connection's user cannot see without the right TRIGGER"
 				}
 			case r.what == "":
-				lasting.Direct = why
+				found.Direct = why
 			default:
-				lasting.Indirect = why
+				found.Indirect = why
 			}
 		}
 		switch {
 		case r.unreadable != "":
-			lasting.Unknown = fmt.Sprintf("uses %s, which the Connection's user cannot read without the right %s", r.what, r.unreadable)
-		case r.blind:
-			lasting.Unknown = "uses " + r.what + ", which writes to or calls something that the Connection's user cannot see"
+			found.Unknown = fmt.Sprintf("uses %s, which the Connection's user cannot read without the right %s", r.what, r.unreadable)
+		case r.usesHidden:
+			found.Unknown = "uses " + r.what + ", which writes to or calls something that the Connection's user cannot see"
 		case r.Dynamic:
-			lasting.Unknown = "runs SQL that is made at run time" + r.through()
+			found.Unknown = "runs SQL that is made at run time" + r.through()
 		}
 	}
-	return lasting, nil
+	return found, nil
 }
 
-// TableWithoutTransactions names one, if the user sees any in the databases that the statements so far have reached.
+// TableWithoutTransactions returns the name of such a table in the databases that earlier statements have reached, or "".
 func (c *Catalog) TableWithoutTransactions(ctx context.Context) (string, error) {
 	for _, listed := range slices.Sorted(maps.Keys(c.listed)) {
 		for _, database := range c.databases[listed] {
@@ -101,7 +101,7 @@ var (
 	wildcards = strings.NewReplacer(`\\_`, `_`, `\\%`, `%`, `_`, `.`, `%`, `.*`)
 )
 
-// grantsTrigger reads a line of SHOW GRANTS.
+// grantsTrigger reports whether a line of SHOW GRANTS gives the right TRIGGER on a table.
 func grantsTrigger(grant, database, table string) bool {
 	on := triggerGrant.FindStringSubmatch(grant)
 	switch {

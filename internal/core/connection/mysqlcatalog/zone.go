@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// NeedsZoneTables adds the consequence and the remedy to what Conversion has found.
+// NeedsZoneTables returns the message for a result of Conversion, with the consequence and the remedy.
 func NeedsZoneTables(conversion string, zone *time.Location) string {
 	return fmt.Sprintf("%s, and the server does not know the zone %s, so times could be an hour or more off: load the server's time zone tables "+
 		"(`mysql_tzinfo_to_sql /usr/share/zoneinfo | mysql mysql`), or use a zone without clock changes, such as UTC", conversion, zone)

@@ -9,7 +9,7 @@ import (
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's values, without all of TiDB
 )
 
-// Parse returns its tree. Those values panic on a number of over 81 digits, which is an error here.
+// Parse returns a statement's syntax tree. The parser's test_driver panics on a number of over 81 digits, which Parse returns as an error.
 func Parse(sql string) (node ast.StmtNode, err error) {
 	defer func() {
 		if value := recover(); value != nil {

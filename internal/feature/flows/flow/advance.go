@@ -13,19 +13,19 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// Service has the task of this package.
+// Service runs flows.
 type Service struct{ Resources *resource.Store }
 
-// state is the task's checkpoint.
-type state struct {
-	// RunID is the flow's run that wrote it. In another run, it is a retry's copy.
+// checkpoint is the task's checkpoint.
+type checkpoint struct {
+	// RunID is the flow's run that wrote the checkpoint. If the current run is another, the checkpoint is a retry's copy.
 	RunID string `json:"run_id"`
 	Graph Graph  `json:"groups"`
 }
 
 // Advance starts the groups that may start, and ends the flow once none is left.
 func (s *Service) Advance(ctx context.Context, task worker.Task, args Args) error {
-	var now state
+	var now checkpoint
 	if err := task.Resume(&now); err != nil {
 		return err
 	}
@@ -40,11 +40,11 @@ func (s *Service) Advance(ctx context.Context, task worker.Task, args Args) erro
 		}
 		if now.RunID != run.ID {
 			now.RunID = run.ID
-			now.Graph.reopen()
+			now.Graph.resetForRetry()
 		}
 		options := resource.RunOptions{Trigger: models.Member, CauseID: run.ID, Fired: args.Fired, Params: args.Params, Setting: args.Setting}
-		// A member that is refused has ended at once, and may let another group start.
-		for ready := now.Graph.judge(); len(ready) > 0; ready = now.Graph.judge() {
+		// This loops because a member that is refused ends at once, which may let another group start.
+		for ready := now.Graph.updateStatuses(); len(ready) > 0; ready = now.Graph.updateStatuses() {
 			for _, i := range ready {
 				task.Log().InfoContext(ctx, "starts the group "+now.Graph[i].Name)
 				if err := s.startGroup(ctx, tx, run.Actor, now.Graph[i].Members, options); err != nil {
@@ -52,16 +52,16 @@ func (s *Service) Advance(ctx context.Context, task worker.Task, args Args) erro
 				}
 			}
 		}
-		return tx.WakeAfter(ctx, task.ID(), now.Graph.open())
+		return tx.WakeAfter(ctx, task.ID(), now.Graph.unfinishedRuns())
 	})
 	switch {
 	case err != nil:
 		return err
-	case len(now.Graph.open()) > 0:
+	case len(now.Graph.unfinishedRuns()) > 0:
 		return engine.UntilWoken()
 	}
 	return task.Finish(ctx, func(_ context.Context, tx worker.Tx) error {
-		now.Graph.conclude(tx)
+		now.Graph.reportOutcome(tx)
 		return nil
 	})
 }
@@ -92,7 +92,7 @@ func (s *Service) startGroup(ctx context.Context, tx *engine.Tx, actor string, m
 	return nil
 }
 
-// startMember starts a new run, unless an earlier one can go on.
+// startMember starts a new run of a member, unless an earlier run can be continued.
 func (s *Service) startMember(ctx context.Context, tx *engine.Tx, actor string, member Member, options resource.RunOptions) (*models.Run, error) {
 	r, err := s.Resources.Find(ctx, tx, member.Resource)
 	if err != nil {
@@ -109,8 +109,8 @@ func (s *Service) startMember(ctx context.Context, tx *engine.Tx, actor string, 
 	return s.Resources.Start(ctx, tx, actor, r, options)
 }
 
-// conclude fails a flow that has something to run again. One whose members only need a look is partial.
-func (g Graph) conclude(tx worker.Tx) {
+// reportOutcome fails the flow if a group was skipped, or a member failed or was cancelled. A partial or held member makes it partial.
+func (g Graph) reportOutcome(tx worker.Tx) {
 	var causes, skipped []string
 	failed := false
 	for _, node := range g {

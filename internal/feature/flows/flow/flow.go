@@ -1,8 +1,8 @@
 // Package flow has the kind Flow: groups of runnable resources, with edges between the groups.
 //
-// A flow's run is one task, whose checkpoint says which runs it has started. Those start in the checkpoint's own
-// transaction, so each starts exactly once. In between, the task snoozes until one of them ends. A retry of the run
-// copies the checkpoint, and so goes on from what failed.
+// A flow's run is one task, whose checkpoint lists the runs that it has started. Those runs start in the checkpoint's transaction, so each
+// starts exactly once. The task then sleeps until one of them ends. A retry of the flow copies the checkpoint, and so continues from what
+// failed.
 package flow
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// KindName is that of the kind Flow.
+// KindName is the name of the kind Flow.
 const KindName = "Flow"
 
 // Limits on a flow.
@@ -40,7 +40,7 @@ type Spec struct {
 	resource.Runnable
 }
 
-// Group is resources that start together, once the groups that it is after have ended.
+// Group is a set of resources that start together, once the groups in After have ended.
 type Group struct {
 	Name  string        `json:"name"`
 	Run   []string      `json:"run"`
@@ -48,7 +48,7 @@ type Group struct {
 	When  schedule.When `json:"when,omitempty"`
 }
 
-// Args are a flow as its run started with it.
+// Args holds a flow as it was when its run started.
 type Args struct {
 	Groups  []Group           `json:"groups"`
 	Params  map[string]string `json:"params,omitempty"`
@@ -80,7 +80,7 @@ func check(spec *Spec, c *resource.Checker) {
 	}
 }
 
-func named(groups []Group, name string) int {
+func groupIndex(groups []Group, name string) int {
 	return slices.IndexFunc(groups, func(g Group) bool { return strings.EqualFold(g.Name, name) })
 }
 
@@ -88,7 +88,7 @@ func checkGroup(group *Group, earlier []Group, c *resource.Checker, place string
 	switch {
 	case strings.TrimSpace(group.Name) == "" || len([]rune(group.Name)) > 100:
 		c.Problem(place+"name", "a group needs a name of up to 100 characters")
-	case named(earlier, group.Name) >= 0:
+	case groupIndex(earlier, group.Name) >= 0:
 		c.Problem(place+"name", "an earlier group is named %q too", group.Name)
 	case len(group.Run) == 0:
 		c.Problem(place+"run", "a group needs something to run, such as [plan/alpha]")
@@ -103,14 +103,14 @@ func checkGroup(group *Group, earlier []Group, c *resource.Checker, place string
 	}
 }
 
-// checkEdges adds a group's edges to those so far, less any that would close a cycle.
+// checkEdges adds a group's edges to waitsFor. It reports and omits an edge that would close a cycle.
 func checkEdges(group *Group, all []Group, waitsFor map[string][]string, c *resource.Checker, place string) {
 	if len(group.After) >= maxGroups {
 		c.Problem(place+"after", "it names more groups than a flow can have")
 		return
 	}
 	for i, name := range group.After {
-		field, found := fmt.Sprintf("%safter[%d]", place, i), named(all, name)
+		field, found := fmt.Sprintf("%safter[%d]", place, i), groupIndex(all, name)
 		if found < 0 {
 			c.Problem(field, "the flow has no group named %q", name)
 			continue

@@ -15,10 +15,10 @@ import (
 	"github.com/sluice/sluice/scheduler/schedule"
 )
 
-// The states of a group that has not started. One that has takes the state of a run.
+// These are the states of a group that has not started. A group that has started has the state of its worst member's run.
 const (
 	Waiting models.RunStatus = "waiting"
-	Skipped models.RunStatus = "skipped" // a group before it did not end as it asks
+	Skipped models.RunStatus = "skipped" // An earlier group did not end as When requires.
 )
 
 // Graph is the groups of a flow, as they stand in one run.
@@ -42,11 +42,11 @@ type Member struct {
 	Status   models.RunStatus `json:"status,omitempty"`
 	// Refusal says why it could not start.
 	Refusal string `json:"refusal,omitempty"`
-	// Resumes is, until a retry starts it again, the run of it that did not succeed.
+	// Resumes is the member's unsuccessful run, until a retry starts the member again.
 	Resumes string `json:"resumes,omitempty"`
 }
 
-func (m Member) open() bool { return m.Status != "" && !m.Status.Ended() }
+func (m Member) unfinished() bool { return m.Status != "" && !m.Status.Ended() }
 
 func (m Member) String() string {
 	if m.Refusal != "" {
@@ -55,7 +55,7 @@ func (m Member) String() string {
 	return fmt.Sprintf("%s ended as %s", m.Resource, m.Status)
 }
 
-// GraphOf is that of a flow in which nothing has started.
+// GraphOf returns the graph of a flow in which nothing has started.
 func GraphOf(groups []Group) Graph {
 	g := make(Graph, len(groups))
 	for i, group := range groups {
@@ -67,8 +67,8 @@ func GraphOf(groups []Group) Graph {
 	return g
 }
 
-// GraphIn returns that of a run as it is now, or nil if the run is no flow's.
-func GraphIn(ctx context.Context, db bun.IDB, run *models.Run) (Graph, error) {
+// LoadGraph returns the current graph of a run, or nil if the run is not a flow's.
+func LoadGraph(ctx context.Context, db bun.IDB, run *models.Run) (Graph, error) {
 	var tasks []models.Task
 	err := db.NewSelect().Model(&tasks).Column("args", "checkpoint").Where("run_id = ? and type = ?", run.ID, handlers.FlowAdvance).Limit(1).Scan(ctx)
 	if err != nil || len(tasks) == 0 {
@@ -78,7 +78,7 @@ func GraphIn(ctx context.Context, db bun.IDB, run *models.Run) (Graph, error) {
 	if err := json.Unmarshal(tasks[0].Args, &args); err != nil {
 		return nil, err
 	}
-	var s state
+	var s checkpoint
 	if tasks[0].Checkpoint != nil {
 		if err := json.Unmarshal(tasks[0].Checkpoint, &s); err != nil {
 			return nil, err
@@ -104,11 +104,11 @@ func (g Graph) SameShape(other Graph) bool {
 	})
 }
 
-// open lists the runs that had not ended when they were last looked at.
-func (g Graph) open() (ids []string) {
+// unfinishedRuns lists the runs that had not ended at the last refresh.
+func (g Graph) unfinishedRuns() (ids []string) {
 	for _, node := range g {
 		for _, member := range node.Members {
-			if member.open() {
+			if member.unfinished() {
 				ids = append(ids, member.RunID)
 			}
 		}
@@ -116,10 +116,10 @@ func (g Graph) open() (ids []string) {
 	return ids
 }
 
-// refresh reads how the open runs stand.
+// refresh reads the status of the unfinished runs.
 func (g Graph) refresh(ctx context.Context, db bun.IDB) error {
 	var runs []models.Run
-	if err := db.NewSelect().Model(&runs).Column("id", "status").Where("id = any (?::text[])", pgdialect.Array(g.open())).Scan(ctx); err != nil {
+	if err := db.NewSelect().Model(&runs).Column("id", "status").Where("id = any (?::text[])", pgdialect.Array(g.unfinishedRuns())).Scan(ctx); err != nil {
 		return err
 	}
 	statuses := make(map[string]models.RunStatus, len(runs))
@@ -130,16 +130,16 @@ func (g Graph) refresh(ctx context.Context, db bun.IDB) error {
 		for i, member := range node.Members {
 			if status, found := statuses[member.RunID]; found {
 				node.Members[i].Status = status
-			} else if member.open() {
-				node.Members[i].Status = models.RunCancelled // with the flow, and pruned since
+			} else if member.unfinished() {
+				node.Members[i].Status = models.RunCancelled // It was cancelled with the flow, and has been pruned since.
 			}
 		}
 	}
-	g.judge()
+	g.updateStatuses()
 	return nil
 }
 
-// Order lists the groups so that each comes after those that it waits for, and gives each the length of its longest wait.
+// Order returns the indexes of the groups in topological order: each comes after the groups that it waits for.
 func (g Graph) Order() (order, depths []int) {
 	depths = make([]int, len(g))
 	placed := map[string]int{}
@@ -166,13 +166,13 @@ func (g Graph) before(node Node) (earlier []Node) {
 	return earlier
 }
 
-// worstFirst is the order in which its members' states give a group its own.
+// worstFirst ranks the states of runs. A group has the first state in this list that any of its members has.
 var worstFirst = []models.RunStatus{
 	models.RunRunning, models.RunQueued, "", models.RunFailed, models.RunCancelled, models.RunHeld, models.RunPartial, models.RunSucceeded,
 }
 
-// judge gives each group its state, and returns those that may start now.
-func (g Graph) judge() (ready []int) {
+// updateStatuses sets the state of each group, and returns the indexes of the groups that may start.
+func (g Graph) updateStatuses() (ready []int) {
 	order, _ := g.Order()
 	for _, i := range order {
 		node := &g[i]
@@ -180,9 +180,9 @@ func (g Graph) judge() (ready []int) {
 		if node.Status, node.Reason = worst.Status, ""; !slices.ContainsFunc(node.Members, func(m Member) bool { return m.Status == "" }) {
 			continue
 		}
-		ended, obstacle := g.cleared(*node)
+		ended, obstacle := g.prerequisites(*node)
 		switch {
-		case obstacle != "" && !worst.open():
+		case obstacle != "" && !worst.unfinished():
 			node.Status, node.Reason = Skipped, obstacle
 		case ended && obstacle == "":
 			ready = append(ready, i)
@@ -194,8 +194,8 @@ func (g Graph) judge() (ready []int) {
 	return ready
 }
 
-// cleared reports whether all before a group has ended, and what of that keeps it from starting.
-func (g Graph) cleared(node Node) (ended bool, obstacle string) {
+// prerequisites reports whether all the groups that node waits for have ended, and which outcome, if any, keeps node from starting.
+func (g Graph) prerequisites(node Node) (ended bool, obstacle string) {
 	ended = true
 	for _, earlier := range g.before(node) {
 		if earlier.Status == Skipped {
@@ -205,7 +205,7 @@ func (g Graph) cleared(node Node) (ended bool, obstacle string) {
 			continue
 		}
 		for _, member := range earlier.Members {
-			if member.Status == "" || member.open() {
+			if member.Status == "" || member.unfinished() {
 				ended = false
 			} else if !node.When.Met(member.Status) {
 				return false, member.String()

@@ -15,13 +15,13 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// resume has a changed flow go on from its checkpoint too, which regroup fits to the new groups.
+// resume lets the retry of a changed flow continue from its checkpoint too. regroup fits that checkpoint to the new groups.
 func resume(_ context.Context, _ bun.IDB, _ *models.Resource, _ *Spec, tasks []models.Task) (resource.Resumption, error) {
 	return resource.Resumption{Checkpoint: tasks[0].Checkpoint}, nil
 }
 
-// regroup returns the graph of the groups, with what g has run of their members. A member keeps its run if it has moved to
-// another group, or its group was renamed.
+// regroup returns the graph of groups, with the runs that g has for their members. A member keeps its run if it has moved to another group, or
+// if its group was renamed.
 func (g Graph) regroup(groups []Group) Graph {
 	regrouped := GraphOf(groups)
 	unclaimed := map[string][]*Node{} // by resource
@@ -50,8 +50,8 @@ func (g Graph) regroup(groups []Group) Graph {
 	return regrouped
 }
 
-// reopen has a retry start again the members that did not succeed, and all the groups after theirs.
-func (g Graph) reopen() {
+// resetForRetry resets the members that did not succeed, and all the groups after theirs, so that they start again.
+func (g Graph) resetForRetry() {
 	again := map[string]bool{}
 	order, _ := g.Order()
 	for _, i := range order {
@@ -60,7 +60,7 @@ func (g Graph) reopen() {
 		for j, member := range node.Members {
 			again[node.Name] = again[node.Name] || whole || member.Status != models.RunSucceeded
 			switch {
-			case member.open():
+			case member.unfinished():
 			case whole:
 				node.Members[j] = Member{Resource: member.Resource}
 			case member.Status != models.RunSucceeded:
@@ -70,13 +70,13 @@ func (g Graph) reopen() {
 	}
 }
 
-// resumeMember returns the run that goes on from a member's run that did not succeed, or nil if the member must start anew.
-// A retry of that member by itself counts, so that its work is not done twice. A flow goes on from what failed in it.
-// Any other member is retried only if starting anew might repeat work, and that retry may be refused.
+// resumeMember returns the run that continues a member's unsuccessful run, or nil if the member must start from the beginning. If the member
+// has been retried by itself, that retry counts, so that its work is not done twice. A nested flow continues from what failed in it. Any other
+// member is retried only if a new run might repeat work, and that retry may be refused.
 func (s *Service) resumeMember(ctx context.Context, tx *engine.Tx, actor string, r *models.Resource, runID string,
 	options resource.RunOptions,
 ) (*models.Run, error) {
-	last, err := lastTry(ctx, tx, runID)
+	last, err := latestRetry(ctx, tx, runID)
 	switch {
 	case err != nil || last == nil:
 		return nil, err
@@ -102,9 +102,9 @@ func (s *Service) resumeMember(ctx context.Context, tx *engine.Tx, actor string,
 	return s.Resources.Retry(ctx, tx, access.Actor{Name: actor}, last, ids)
 }
 
-// lastTry follows a run to its latest retry, through retries that each took over all that was left undone. It returns
-// nil if the run has been pruned.
-func lastTry(ctx context.Context, tx *engine.Tx, runID string) (last *models.Run, err error) {
+// latestRetry follows a run to its latest retry, through retries that each took over all the unfinished tasks. It returns nil if the run has
+// been pruned.
+func latestRetry(ctx context.Context, tx *engine.Tx, runID string) (last *models.Run, err error) {
 	var tries []*models.Run
 	err = tx.NewSelect().Model(&tries).Where("id = ?", runID).Scan(ctx)
 	for err == nil && len(tries) == 1 {

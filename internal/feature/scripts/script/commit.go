@@ -8,34 +8,34 @@ import (
 	"github.com/sluice/sluice/internal/core/statement"
 )
 
-// guard keeps a script from taking effect twice, by the means that its server has.
-type guard interface {
-	// committedBefore reports whether an earlier attempt has done it all, and fails where that cannot be known.
+// commitGuard keeps a script from taking effect twice. There is one for each kind of server.
+type commitGuard interface {
+	// committedBefore reports whether an earlier attempt has committed the script. It fails if that cannot be known.
 	committedBefore(ctx context.Context) (bool, error)
-	// admit refuses statements that must not start, and sets Commits where only the server can tell.
+	// admit refuses statements that must not start, and sets Commits on one that only the server knows to be irreversible.
 	admit(ctx context.Context, statements []statement.Statement) error
-	// before comes ahead of each statement, and prepare ahead of the commit.
-	before(ctx context.Context, s statement.Statement) error
-	prepare(ctx context.Context) error
-	// undo rolls back. It returns an error, which no retry may follow, if any of the script stays or may stay.
-	undo(ctx context.Context) error
-	// cutOff is the error of a commit that failed or got no answer.
-	cutOff(err error) error
+	// beforeStatement and beforeCommit write the checkpoint when it is due.
+	beforeStatement(ctx context.Context, s statement.Statement) error
+	beforeCommit(ctx context.Context) error
+	// rollBack rolls the script back. If any effect remains or may remain, it returns an error that prevents a retry.
+	rollBack(ctx context.Context) error
+	// commitError returns the task's error for a commit that failed or got no response.
+	commitError(err error) error
 }
 
-func (a *attempt) guardFor(dialect statement.Dialect) guard {
+func (a *attempt) guardFor(dialect statement.Dialect) commitGuard {
 	if dialect == statement.MySQL {
 		return mysqlGuard{a}
 	}
 	return postgresGuard{a}
 }
 
-// transaction is one on the script's server.
-type transaction struct {
+// pendingCommit identifies a transaction that may have committed on the script's server.
+type pendingCommit struct {
 	ID string `json:"id,omitempty"`
-	// Server is when that started. One that has crashed may give out again an id that never reached its disk.
+	// Server is the server's start time. After a crash, a server may reuse an id that never reached its disk.
 	Server string `json:"server,omitempty"`
-	// Line, on MySQL, is that of the first statement that may commit, if one comes before the end.
+	// Line is, on MySQL, the line of the first statement that may commit, if one comes before the final COMMIT.
 	Line int `json:"line,omitempty"`
 }
 
@@ -44,7 +44,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.Lease)
 	defer cancel()
 	if _, err := connection.Ask(ctx, a.session, `commit`); err != nil {
-		return a.guard.cutOff(fmt.Errorf("commit: %w", err))
+		return a.guard.commitError(fmt.Errorf("commit: %w", err))
 	}
 	a.task.Log().InfoContext(ctx, "committed")
 	return a.finish(ctx)

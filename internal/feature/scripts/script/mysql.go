@@ -10,14 +10,14 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// mysqlGuard checkpoints before the first thing that may commit. MySQL cannot say later what became of it, so from
-// there on the script is never tried again.
+// mysqlGuard writes a checkpoint before the first statement that may commit. MySQL cannot tell later whether it did commit, so from that point
+// the script is never retried.
 type mysqlGuard struct{ *attempt }
 
 const (
-	lookFirst = "so it is not tried again: look what took effect before you start another run"
-	// How long to wait for a rollback. The server goes on rolling back without its client.
-	undoTimeout = 5 * time.Second
+	noRetryAdvice = "so it is not tried again: look what took effect before you start another run"
+	// rollbackTimeout bounds the wait for a rollback. The server goes on rolling back without its client.
+	rollbackTimeout = 5 * time.Second
 )
 
 // admit marks only the first statement that may commit, since the script is not tried again from there on.
@@ -40,16 +40,16 @@ func (g mysqlGuard) committedBefore(context.Context) (bool, error) {
 		return false, nil
 	case g.Committing.Line > 0:
 		return false, fault.Conflict.New("an earlier attempt was cut off after it had reached line %d, from which MySQL may have committed a part, %s",
-			g.Committing.Line, lookFirst)
+			g.Committing.Line, noRetryAdvice)
 	}
-	return false, fault.Conflict.New("an earlier attempt was cut off at its commit, and MySQL cannot tell whether that went through, %s", lookFirst)
+	return false, fault.Conflict.New("an earlier attempt was cut off at its commit, and MySQL cannot tell whether that went through, %s", noRetryAdvice)
 }
 
-func (g mysqlGuard) before(ctx context.Context, s statement.Statement) error {
+func (g mysqlGuard) beforeStatement(ctx context.Context, s statement.Statement) error {
 	if !s.Commits || g.Committing != nil {
 		return nil
 	}
-	if err := g.note(ctx, s.Line); err != nil || ctx.Err() == nil {
+	if err := g.checkpoint(ctx, s.Line); err != nil || ctx.Err() == nil {
 		return err
 	}
 	// A checkpoint outside the window ends ctx. Nothing has been committed, so the script may start again later.
@@ -59,31 +59,31 @@ func (g mysqlGuard) before(ctx context.Context, s statement.Statement) error {
 	return cmp.Or(g.task.Checkpoint(detached, g.progress, nil), ctx.Err())
 }
 
-func (g mysqlGuard) prepare(ctx context.Context) error { return g.note(ctx, 0) }
+func (g mysqlGuard) beforeCommit(ctx context.Context) error { return g.checkpoint(ctx, 0) }
 
-func (g mysqlGuard) note(ctx context.Context, line int) error {
+func (g mysqlGuard) checkpoint(ctx context.Context, line int) error {
 	if g.Committing != nil {
 		return nil
 	}
-	g.Committing = &transaction{Line: line}
+	g.Committing = &pendingCommit{Line: line}
 	return g.task.Checkpoint(ctx, g.progress, nil)
 }
 
-func (g mysqlGuard) undo(ctx context.Context) error {
+func (g mysqlGuard) rollBack(ctx context.Context) error {
 	if g.Committing != nil {
-		return fault.Conflict.New("from line %d on MySQL may have committed a part of the script, %s", g.Committing.Line, lookFirst)
+		return fault.Conflict.New("from line %d on MySQL may have committed a part of the script, %s", g.Committing.Line, noRetryAdvice)
 	}
-	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
+	ctx, cancel := context.WithTimeout(ctx, rollbackTimeout)
 	defer cancel()
-	// The warning catches what admit could not see. After a deadlock it has come already.
+	// MySQL's warning reveals the writes that admit could not foresee. After a deadlock, the warning comes before the ROLLBACK.
 	left := connection.LeftWrites(ctx, g.session)
 	_, _ = connection.Ask(ctx, g.session, `rollback`) // a session that is lost is rolled back too
 	if left || connection.LeftWrites(ctx, g.session) {
-		return fault.Conflict.New("what it wrote to tables without transactions, such as MyISAM's, could not be rolled back, %s", lookFirst)
+		return fault.Conflict.New("what it wrote to tables without transactions, such as MyISAM's, could not be rolled back, %s", noRetryAdvice)
 	}
 	return nil
 }
 
-func (mysqlGuard) cutOff(err error) error {
-	return fault.Conflict.New("%w; MySQL cannot tell whether that went through, %s", err, lookFirst)
+func (mysqlGuard) commitError(err error) error {
+	return fault.Conflict.New("%w; MySQL cannot tell whether that went through, %s", err, noRetryAdvice)
 }

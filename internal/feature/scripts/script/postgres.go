@@ -15,26 +15,27 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// postgresGuard checkpoints the transaction's id just before the commit, and later asks the server what became of it.
+// postgresGuard checkpoints the transaction's id just before the commit. A later attempt asks the server whether that id committed.
 type postgresGuard struct{ *attempt }
 
 const serverStart = `extract(epoch from pg_catalog.pg_postmaster_start_time())`
 
-func (postgresGuard) admit(context.Context, []statement.Statement) error { return nil }
-func (postgresGuard) before(context.Context, statement.Statement) error  { return nil }
-func (postgresGuard) undo(context.Context) error                         { return nil } // the session's end does it
-func (postgresGuard) cutOff(err error) error                             { return connection.Blame(err) }
+func (postgresGuard) admit(context.Context, []statement.Statement) error         { return nil }
+func (postgresGuard) beforeStatement(context.Context, statement.Statement) error { return nil }
+func (postgresGuard) rollBack(context.Context) error                             { return nil } // the session's end does it
+func (postgresGuard) commitError(err error) error                                { return connection.Blame(err) }
 
-func (g postgresGuard) prepare(ctx context.Context) error {
+func (g postgresGuard) beforeCommit(ctx context.Context) error {
 	found, err := connection.Ask(ctx, g.session, `select pg_catalog.txid_current_if_assigned(), `+serverStart)
 	if err != nil || found[0][0] == "" { // it has written nothing
 		return err
 	}
-	// What would fail the commit fails here, before the checkpoint: each new one gives the task its retries back.
+	// Deferred constraints are checked before the checkpoint. Each new checkpoint resets the task's retries, so a commit that always failed
+	// would be retried for ever.
 	if _, err := connection.Ask(ctx, g.session, `set constraints all immediate`); err != nil {
 		return connection.Blame(fmt.Errorf("%w; nothing was committed", err))
 	}
-	g.Committing = &transaction{ID: found[0][0], Server: found[0][1]}
+	g.Committing = &pendingCommit{ID: found[0][0], Server: found[0][1]}
 	return g.task.Checkpoint(ctx, g.progress, nil)
 }
 
@@ -43,9 +44,9 @@ func (g postgresGuard) committedBefore(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	if g.Committing.ID == "" { // the Connection was to MySQL then
-		return false, errForgotten
+		return false, errCommitUnknown
 	}
-	// The script's own session is no place to ask: an error would end its transaction, and a query fix its isolation.
+	// This uses another session. In the script's own, an error would abort the transaction, and a query would fix its isolation level.
 	session, err := g.database.Borrow(ctx, time.UTC)
 	if err != nil {
 		return false, err
@@ -68,9 +69,9 @@ func (g postgresGuard) committedBefore(ctx context.Context) (bool, error) {
 	case status == "committed" && trusted:
 		return true, nil
 	default:
-		return false, errForgotten
+		return false, errCommitUnknown
 	}
 }
 
-var errForgotten = fault.Conflict.New("an earlier attempt was cut off at its commit, and the server has since restarted or " +
+var errCommitUnknown = fault.Conflict.New("an earlier attempt was cut off at its commit, and the server has since restarted or " +
 	"forgotten it: look whether the script took effect and, if not, run it again")

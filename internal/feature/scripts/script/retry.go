@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// resume starts a changed script anew, unless the old one may have committed.
+// resume lets the retry of a changed script start from the beginning, unless the earlier version may have committed.
 func resume(_ context.Context, _ bun.IDB, r *models.Resource, _ *Spec, tasks []models.Task) (_ resource.Resumption, err error) {
 	var last progress
 	if checkpoint := tasks[0].Checkpoint; checkpoint != nil {

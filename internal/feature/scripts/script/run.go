@@ -15,14 +15,14 @@ import (
 	"github.com/sluice/sluice/worker"
 )
 
-// The log shows this much of what a statement returns.
-const rowsShown, cellShown = 10, 200
+// The log shows this many rows of a statement's result, and this many bytes of each cell.
+const maxRowsLogged, maxCellBytesLogged = 10, 200
 
-// Service has the task of this package.
+// Service runs scripts.
 type Service struct {
 	Connections *connection.Service
 	Parameters  *parameter.Service
-	// Lease is the engine's. A worker that is silent for as long loses its script's transaction too.
+	// Lease is the engine's lease. If a worker is silent for that long, the server ends its script's transaction too.
 	Lease time.Duration
 }
 
@@ -32,10 +32,10 @@ type progress struct {
 	Statements int64 `json:"statements,omitempty"`
 	Rows       int64 `json:"rows,omitempty"`
 	// Committing is set just before the first thing that may commit.
-	Committing *transaction `json:"committing,omitempty"`
+	Committing *pendingCommit `json:"committing,omitempty"`
 }
 
-// attempt is one at a script.
+// attempt is one attempt at running a script.
 type attempt struct {
 	*Service
 	Args
@@ -43,7 +43,7 @@ type attempt struct {
 	task     worker.Task
 	database connection.Database
 	session  connection.Session
-	guard    guard
+	guard    commitGuard
 }
 
 // Run runs a script, unless an earlier attempt turns out to have committed it.
@@ -91,14 +91,14 @@ func (a *attempt) transact(ctx context.Context, statements []statement.Statement
 	if !a.DryRun {
 		return a.commit(ctx)
 	}
-	if err := a.guard.undo(ctx); err != nil {
+	if err := a.guard.rollBack(ctx); err != nil {
 		return err
 	}
 	a.task.Log().InfoContext(ctx, "rolled back, since this is a dry run")
 	return a.finish(ctx)
 }
 
-// logRepeats returns work, which says in the log whenever it is called again after a grant.
+// logRepeats wraps work, so that each call after the first logs that it follows a grant.
 func (a *attempt) logRepeats(ctx context.Context, what string, work func() error) func() error {
 	again := false
 	return func() error {
@@ -139,14 +139,14 @@ func (a *attempt) runToCommit(ctx context.Context, statements []statement.Statem
 		}
 	}
 	if !a.DryRun {
-		err = a.guard.prepare(ctx)
+		err = a.guard.beforeCommit(ctx)
 	}
 	ready = err == nil
 	return err
 }
 
 func (a *attempt) execute(ctx context.Context, s statement.Statement) error {
-	if err := a.guard.before(ctx, s); err != nil {
+	if err := a.guard.beforeStatement(ctx, s); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -158,8 +158,8 @@ func (a *attempt) execute(ctx context.Context, s statement.Statement) error {
 	run := a.logRepeats(ctx, fmt.Sprint("line ", s.Line), func() (err error) {
 		shown = nil
 		result, err = a.session.Run(ctx, s, connection.Args(s, a.Values), func(row connection.Row) error {
-			if len(shown) < rowsShown {
-				shown = append(shown, show(row))
+			if len(shown) < maxRowsLogged {
+				shown = append(shown, formatRow(row))
 			}
 			return nil
 		})
@@ -176,10 +176,10 @@ func (a *attempt) execute(ctx context.Context, s statement.Statement) error {
 	return nil
 }
 
-func show(row connection.Row) string {
+func formatRow(row connection.Row) string {
 	cells := make([]string, len(row.Cells))
 	for i, cell := range row.Cells {
-		text := strings.ToValidUTF8(strings.ReplaceAll(string(cell[:min(len(cell), cellShown)]), "\x00", ""), "")
+		text := strings.ToValidUTF8(strings.ReplaceAll(string(cell[:min(len(cell), maxCellBytesLogged)]), "\x00", ""), "")
 		if cell == nil {
 			text = "NULL"
 		}
@@ -188,7 +188,7 @@ func show(row connection.Row) string {
 	return strings.Join(cells, ", ")
 }
 
-// explain gives an error its line in the script, and says whether another attempt is worth making.
+// explain adds the script's line to an error, rolls back, and marks the error as permanent unless a retry may help.
 func (a *attempt) explain(ctx context.Context, s statement.Statement, err error) error {
 	failure, answered := errors.AsType[*connection.StatementError](err)
 	if !answered {
@@ -199,15 +199,15 @@ func (a *attempt) explain(ctx context.Context, s statement.Statement, err error)
 		hint = "A script may read Sluice's data tables, read and write your own, and create things as " + connection.Workspace + ".NAME."
 	}
 	err = fmt.Errorf("line %d: %w%s", s.Line+failure.Lines, err, strings.TrimRight(" "+strings.TrimSpace(failure.Detail+" "+hint), " ."))
-	if stays := a.guard.undo(ctx); stays != nil {
-		a.task.Log().WarnContext(ctx, stays.Error()) // a cancel or a time-out puts its own words in place of the error
+	if stays := a.guard.rollBack(ctx); stays != nil {
+		a.task.Log().WarnContext(ctx, stays.Error()) // A cancel or a timeout replaces the error, so the log has it too.
 		return fault.Conflict.New("%w; %w", err, stays)
 	}
 	if !answered {
 		return err
 	}
 	err = fmt.Errorf("%w; nothing was committed", err)
-	if a.Insist && failure.Cause != connection.Syntax {
+	if a.RetryErrors && failure.Cause != connection.Syntax {
 		return err
 	}
 	return connection.Blame(err)

@@ -1,8 +1,8 @@
-// Package script has the kind Script: statements that run as a task, in one transaction on another connection.
+// Package script has the kind Script: SQL statements that run as a task, in one transaction on a separate connection.
 //
-// That transaction cannot commit together with the task's, so the task checkpoints just before anything may commit. An
-// attempt that finds such a checkpoint asks PostgreSQL what became of it, and on MySQL, which cannot say, it fails. A
-// script thus never takes effect twice, whatever crashes.
+// That transaction cannot commit together with the task's, so the task writes a checkpoint just before anything may commit. An attempt that
+// finds such a checkpoint asks PostgreSQL whether the transaction committed. MySQL cannot tell, so there the attempt fails. A script therefore
+// never takes effect twice, whatever crashes.
 package script
 
 import (
@@ -23,7 +23,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// KindName is that of the kind Script.
+// KindName is the name of the kind Script.
 const KindName = "Script"
 
 // Task is the type of a script's only task.
@@ -37,14 +37,14 @@ type Spec struct {
 	resource.Runnable
 }
 
-// Args are a script as its run started with it.
+// Args holds a script as it was when its run started.
 type Args struct {
 	Connection string        `json:"connection,omitempty"`
 	SQL        string        `json:"sql"`
 	Params     parameter.Set `json:"params"`
-	// Insist is set where the policy asks for retries: then an error that the script raises is tried again too.
-	Insist bool `json:"insist,omitempty"`
-	DryRun bool `json:"dry_run,omitempty"`
+	// RetryErrors is set if the policy asks for retries. An error that the script itself raises is then retried too.
+	RetryErrors bool `json:"insist,omitempty"`
+	DryRun      bool `json:"dry_run,omitempty"`
 }
 
 // Kind is the kind Script.
