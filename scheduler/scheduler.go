@@ -8,6 +8,7 @@ package scheduler
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -27,6 +28,8 @@ const (
 
 // Scheduler fires the schedules of all resources, and prunes.
 type Scheduler struct {
+	Engine  *engine.Engine
+	Log     *slog.Logger
 	Firings *firing.Service
 	// Pruner may be nil, to keep all history.
 	Pruner *prune.Pruner
@@ -36,14 +39,14 @@ type Scheduler struct {
 
 // Run fires schedules until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) error {
-	e, since, tick := s.Firings.Engine, s.Now(), engine.NewSignal()
+	e, since, tick := s.Engine, s.Now(), engine.NewSignal()
 	stopTicks, err := e.StartTicks(tick)
 	if err != nil {
 		return err
 	}
 	defer stopTicks()
 
-	e.Log.InfoContext(ctx, "scheduler started")
+	s.Log.InfoContext(ctx, "scheduler started")
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	loops.Go(func() { e.AnnounceScheduler(ctx) })
@@ -55,7 +58,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		defer cancel()
 		started, err := s.Firings.FireDue(ctx, firing.Watch{Since: since, Now: s.Now()})
 		for _, run := range started {
-			e.Log.InfoContext(ctx, "schedule fired", "resource", run.Resource, "run", run.ID)
+			s.Log.InfoContext(ctx, "schedule fired", "resource", run.Resource, "run", run.ID)
 		}
 		return err
 	})
@@ -65,7 +68,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 func (s *Scheduler) prune(ctx context.Context) error {
 	deleted, err := s.Pruner.Once(ctx, s.Now())
 	for _, what := range slices.Sorted(maps.Keys(deleted)) {
-		s.Firings.Engine.Log.InfoContext(ctx, "pruned "+what, "rows", deleted[what])
+		s.Log.InfoContext(ctx, "pruned "+what, "rows", deleted[what])
 	}
 	return err
 }

@@ -59,7 +59,10 @@ type bed struct {
 func newBed(t *testing.T) *bed {
 	b := &bed{t: t, db: testbed.DB(t), redis: testbed.RedisServer(t)}
 	e := engine.New(engine.Config{DB: b.db, Redis: testbed.OpenRedis(t, b.redis.URL()), Log: testbed.Logger(t)})
-	b.Service = &firing.Service{Engine: e, Resources: resource.NewStore(resource.Config{DB: e.DB, Engine: e, Timezone: "UTC"}, jobs, calendar.Kind())}
+	b.Service = &firing.Service{
+		DB: e.DB, Log: e.Log, Redact: e.Redact, Engine: e,
+		Resources: resource.NewStore(resource.Config{DB: e.DB, Engine: e, Timezone: "UTC"}, jobs, calendar.Kind()),
+	}
 	return b
 }
 
@@ -84,7 +87,7 @@ func (b *bed) apply(before time.Time, name, key, schedule string) {
 func (b *bed) start(now time.Time) {
 	b.now.Store(&now)
 	for range 3 {
-		s, done := &scheduler.Scheduler{Firings: b.Service, Now: func() time.Time { return *b.now.Load() }}, make(chan error, 1)
+		s, done := &scheduler.Scheduler{Engine: b.Engine, Log: b.Log, Firings: b.Service, Now: func() time.Time { return *b.now.Load() }}, make(chan error, 1)
 		go func() { done <- s.Run(b.t.Context()) }()
 		b.t.Cleanup(func() { assert.NoError(b.t, testbed.Receive(b.t, done)) })
 	}

@@ -43,21 +43,28 @@ func (w Watch) missed(t time.Time, newest bool) bool {
 // FireDue fires the schedules that are due, and returns the runs that it started. A resource that cannot start delays no other.
 func (s *Service) FireDue(ctx context.Context, uptime Watch) (started []*models.Run, err error) {
 	var due []dueSchedule
-	err = s.Engine.DB.NewRaw(`select resource_id, next_datetime from sluice.schedule where next_datetime <= ? order by next_datetime`,
+	err = s.DB.NewRaw(`select resource_id, next_datetime from sluice.schedule where next_datetime <= ? order by next_datetime`,
 		uptime.Now).Scan(ctx, &due)
-	batches := batchesOf(due, uptime.Now)
+	started, fireErr := fireEach(batchesOf(due, uptime.Now), maxConcurrentBatches, func(ids []string) ([]*models.Run, error) {
+		return s.fireBatch(ctx, ids, uptime)
+	})
+	restarted, restartErr := s.restartContinuous(ctx, uptime.Now)
+	return append(started, restarted...), errors.Join(err, fireErr, restartErr)
+}
+
+// fireEach calls fire for every batch, with up to limit calls at once. A call that fails stops no other.
+func fireEach(batches [][]string, limit int, fire func(ids []string) ([]*models.Run, error)) ([]*models.Run, error) {
 	runs, failures := make([][]*models.Run, len(batches)), make([]error, len(batches))
 	var all errgroup.Group
-	all.SetLimit(maxConcurrentBatches)
+	all.SetLimit(limit)
 	for i, ids := range batches {
 		all.Go(func() error {
-			runs[i], failures[i] = s.fireBatch(ctx, ids, uptime)
+			runs[i], failures[i] = fire(ids)
 			return nil
 		})
 	}
-	_ = all.Wait() // none fails
-	restarted, failure := s.restartContinuous(ctx, uptime.Now)
-	return append(slices.Concat(runs...), restarted...), errors.Join(err, errors.Join(failures...), failure)
+	_ = all.Wait() // The errors are in failures.
+	return slices.Concat(runs...), errors.Join(failures...)
 }
 
 // dueSchedule is a resource and the first of its fire times that has not been recorded.
@@ -86,18 +93,8 @@ func (s *Service) fireBatch(ctx context.Context, ids []string, uptime Watch) ([]
 	if err == nil || len(ids) == 1 || ctx.Err() != nil {
 		return started, err
 	}
-	// The one that failed the batch may wait for a lock, so the others do not queue behind it.
-	runs, failures := make([][]*models.Run, len(ids)), make([]error, len(ids))
-	var each errgroup.Group
-	each.SetLimit(2)
-	for i := range ids {
-		each.Go(func() error {
-			runs[i], failures[i] = s.fire(ctx, ids[i:i+1], uptime)
-			return nil
-		})
-	}
-	_ = each.Wait() // none fails
-	return slices.Concat(runs...), errors.Join(failures...)
+	// Two run at once, because the resource that failed the batch may be waiting for a lock.
+	return fireEach(slices.Collect(slices.Chunk(ids, 1)), 2, func(one []string) ([]*models.Run, error) { return s.fire(ctx, one, uptime) })
 }
 
 // fire fires, in one transaction, the given resources that are still due. Another scheduler is firing the others, or has fired them.
@@ -202,4 +199,37 @@ func (h *lockedSchedule) notifyMissed(ctx context.Context, firings []*models.Fir
 		detail = fmt.Sprintf("No scheduler saw the firings from %s to %s in time.", format(missed[0]), format(missed[len(missed)-1]))
 	}
 	return notice.Raise(ctx, h.tx, h.Resource, models.OnMissed, "missed its schedule", detail+" `sluice backfill` runs what was missed.")
+}
+
+// restartDelay is how long a continuous resource waits after a failed or cancelled run, unless the resource is changed.
+const restartDelay = time.Minute
+
+// restartContinuous starts a run of each continuous resource that has none.
+func (s *Service) restartContinuous(ctx context.Context, now time.Time) (started []*models.Run, err error) {
+	var idle []string
+	err = s.DB.NewRaw(`
+		select resource_id from sluice.schedule join sluice.resource on id = resource_id
+		where rule @> '{"continuous": true}' and not rule @> '{"paused": true}'
+			and not exists (select from sluice.run where resource = lower(kind) || '/' || name and end_datetime is null)
+			and not exists (
+				select from (select * from sluice.run where lower(resource) = key order by create_datetime desc limit 1) last
+				where status in ('failed', 'cancelled') and resource_version = version and end_datetime > ?)`,
+		now.Add(-restartDelay)).Scan(ctx, &idle)
+	for _, id := range idle {
+		var h *lockedSchedule
+		failure := s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) (err error) {
+			if h, err = s.lockOne(ctx, tx, id, "update skip locked"); err != nil || h == nil || !h.rule.Continuous || h.rule.IsPaused() {
+				return err
+			}
+			firing := &models.Firing{ResourceID: id, Fired: now.Truncate(time.Microsecond)}
+			if err := h.start(ctx, firing, schedule.SkipOverlap, resource.RunOptions{Trigger: models.Scheduled}); err != nil || firing.RunID == "" {
+				return err
+			}
+			return record(ctx, h.tx, firing)
+		})
+		if err = errors.Join(err, failure); failure == nil && h != nil {
+			started = append(started, h.started...)
+		}
+	}
+	return started, err
 }

@@ -7,6 +7,7 @@ package firing
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -29,7 +30,11 @@ const actor = "scheduler"
 
 // Service fires, lists and backfills schedules.
 type Service struct {
-	Engine    *engine.Engine
+	DB     *bun.DB
+	Log    *slog.Logger
+	Engine *engine.Engine
+	// Redact hides secrets in a text.
+	Redact    func(string) string
 	Resources *resource.Store
 }
 
@@ -132,8 +137,8 @@ func (h *lockedSchedule) start(ctx context.Context, firing *models.Firing, overl
 	case fault.Transient(refusal):
 		return fmt.Errorf("start %s: %w", h.Ref(), refusal)
 	}
-	h.Engine.Log.WarnContext(ctx, "skipped a firing", "resource", h.Ref(), "error", refusal)
-	firing.Skipped, firing.Detail = models.SkipRefused, connect.Text(h.Engine.Redact(refusal.Error()))
+	h.Log.WarnContext(ctx, "skipped a firing", "resource", h.Ref(), "error", refusal)
+	firing.Skipped, firing.Detail = models.SkipRefused, connect.Text(h.Redact(refusal.Error()))
 	return notice.Raise(ctx, h.tx, h.Resource, models.OnFailure, "could not start", firing.Detail)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/access"
+	"github.com/sluice/sluice/internal/core/overview"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/paging"
@@ -37,7 +38,7 @@ func (s *Service) Next(ctx context.Context, actor access.Actor, ref string, from
 	if err != nil {
 		return nil, err
 	}
-	return outlookOf(ctx, s.Engine.DB, r, from, count)
+	return outlookOf(ctx, s.DB, r, from, count)
 }
 
 func scheduleOf(r *models.Resource) (*schedule.Rule, error) {
@@ -91,7 +92,7 @@ func (s *Service) Schedules(ctx context.Context, actor access.Actor, page paging
 	all := make([]Overview, len(resources))
 	for i, r := range resources {
 		all[i].key = r.Key
-		if all[i].Outlook, err = outlookOf(ctx, s.Engine.DB, r, "", 1); err != nil {
+		if all[i].Outlook, err = outlookOf(ctx, s.DB, r, "", 1); err != nil {
 			return nil, err
 		}
 		last, err := s.firingsOf(ctx, r, paging.Request{Limit: 1})
@@ -116,7 +117,7 @@ func (s *Service) Firings(ctx context.Context, actor access.Actor, ref string, p
 
 func (s *Service) firingsOf(ctx context.Context, r *models.Resource, page paging.Request) ([]models.Firing, error) {
 	firings := []models.Firing{}
-	query := s.Engine.DB.NewSelect().Model(&firings).ColumnExpr("?TableColumns, (select status from sluice.run where id = run_id)").Where("resource_id = ?", r.ID)
+	query := s.DB.NewSelect().Model(&firings).ColumnExpr("?TableColumns, (select status from sluice.run where id = run_id)").Where("resource_id = ?", r.ID)
 	err := page.NewestBy(query, "fire_datetime", "resource_id").Scan(ctx)
 	if rule, _ := scheduleOf(r); rule != nil && err == nil { // firings outlast a schedule that is removed
 		var location *time.Location
@@ -126,4 +127,20 @@ func (s *Service) firingsOf(ctx context.Context, r *models.Resource, page paging
 		}
 	}
 	return firings, err
+}
+
+// Skipped is the condition that a schedule's last firing was missed or could not start. Its subject is kind/name.
+const Skipped overview.ConditionKind = "skipped_firing"
+
+// Troubles returns what the overview says about schedules.
+func Troubles() overview.Troubles {
+	return overview.Troubles{Conditions: []overview.ConditionQuery{
+		{Kind: Skipped, SQL: `
+		select lower(kind) || '/' || name as subject, 1 as count, coalesce(detail, skipped) as detail
+		from sluice.schedule join sluice.resource on id = resource_id, lateral (
+			select * from sluice.firing where firing.resource_id = resource.id order by fire_datetime desc limit 1) firing
+		where skipped in ('refused', 'missed') and rule -> 'paused' is null and not exists (
+			select from sluice.run where lower(run.resource) = lower(kind || '/' || name) and run.create_datetime >= firing.create_datetime and not dry_run)
+		order by key`},
+	}}
 }

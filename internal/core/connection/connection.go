@@ -24,6 +24,7 @@ import (
 
 	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
+	"github.com/sluice/sluice/internal/core/statement"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/secret"
 )
@@ -174,4 +175,38 @@ func (s *Service) Close() {
 		other.Close()
 	}
 	s.pools, s.mysqls = nil, nil
+}
+
+// Database returns the database of a Connection, whose name it looks up in resources. For "", it returns Sluice's own database under
+// the users' role, which is granted the tables that sql uses.
+func (s *Service) Database(ctx context.Context, resources bun.IDB, name, sql string) (Database, error) {
+	if name == "" {
+		return asDatabase(s.openOwn(ctx, statement.NamesIn(sql), false))
+	}
+	dialect, err := DialectOf(ctx, resources, name)
+	if err != nil {
+		return nil, err
+	}
+	if dialect == statement.MySQL {
+		return s.mysql(ctx, resources, name)
+	}
+	pool, err := s.Postgres(ctx, resources, name)
+	return asDatabase(postgresDatabase{pool}, err)
+}
+
+// asDatabase returns a nil interface with an error, and not one that holds an unusable value.
+func asDatabase(database Database, err error) (Database, error) {
+	if err != nil {
+		return nil, err
+	}
+	return database, nil
+}
+
+// DatabaseForRun is Database for the SQL of a run, of which thousands may start together. On Sluice's own database, it relies on
+// a check of the role that is less than roleCheckInterval old.
+func (s *Service) DatabaseForRun(ctx context.Context, resources bun.IDB, name, sql string) (Database, error) {
+	if role := s.checked.Load(); name == "" && role != nil && time.Since(role.began) <= roleCheckInterval {
+		return asDatabase(s.openOwnAs(ctx, role, statement.NamesIn(sql), false))
+	}
+	return s.Database(ctx, resources, name, sql)
 }

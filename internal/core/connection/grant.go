@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/uptrace/bun"
 
-	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/migrations"
 )
 
@@ -83,7 +82,7 @@ func (o *OwnDatabase) grant(ctx context.Context, needed reach, wait bool) (done 
 	}
 	rights, err := o.rightsOn(ctx, needed)
 	if err != nil {
-		return done, fmt.Errorf("list the rights of the role %s: %w", o.role, err)
+		return done, err
 	}
 	for _, right := range rights {
 		named := right.OID == 0 || needed.relations[right.OID]
@@ -102,14 +101,12 @@ func (o *OwnDatabase) grant(ctx context.Context, needed reach, wait bool) (done 
 }
 
 func (o *OwnDatabase) rightsOn(ctx context.Context, needed reach) (rights []neededRight, err error) {
-	rows, err := o.service.DB.DB.QueryContext(ctx, neededRights, connect.Prepared, o.role, ownTables(), dataTables(),
+	err = o.scanPrepared(ctx, &rights, neededRights, o.role, migrations.Tables(), migrations.RecordTables(),
 		slices.Collect(maps.Keys(needed.relations)), slices.Collect(maps.Keys(needed.schemas)), needed.anySchema)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the rights of the role %s: %w", o.role, err)
 	}
-	defer rows.Close()
-	err = errors.Join(o.service.DB.ScanRows(ctx, rows, &rights), rows.Err())
-	return rights, err
+	return rights, nil
 }
 
 // makeGrant runs one GRANT, and reports whether it took effect.

@@ -3,12 +3,10 @@ package connection
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/internal/core/statement"
-	"github.com/sluice/sluice/internal/platform/connect"
 )
 
 // reachable follows the names $2 to the relations on which the role $1 needs rights, and to the routines that it would run.
@@ -169,11 +167,6 @@ func (o *OwnDatabase) follow(ctx context.Context, names []statement.Object) (obj
 	if err != nil {
 		return nil, err
 	}
-	rows, err := o.service.DB.DB.QueryContext(ctx, reachable, connect.Prepared, o.role, string(encoded))
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	err = errors.Join(o.service.DB.ScanRows(ctx, rows, &objects), rows.Err())
+	err = o.scanPrepared(ctx, &objects, reachable, o.role, string(encoded))
 	return objects, err
 }

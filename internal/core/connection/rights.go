@@ -3,18 +3,13 @@ package connection
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 
 	"github.com/sluice/sluice/internal/platform/connect"
 	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/migrations"
 )
-
-// ownTables are all of Sluice's.
-func ownTables() []string { return migrations.Tables() }
-
-// dataTables are those of Sluice's that users may read. Only merges, tag steps and the syncer write them.
-func dataTables() []string { return migrations.RecordTables() }
 
 // The queries on the catalogue run at each use of the role, and planning one costs more than running it. So they are prepared,
 // and they hide their arrays in subqueries, which lets the server keep one plan. "offset 0" keeps a lookup on its index, so that
@@ -85,7 +80,7 @@ type rowQuerier interface {
 // checkRights refuses a role that has too many rights.
 func checkRights(ctx context.Context, db rowQuerier, role string) error {
 	var reached string
-	if err := db.QueryRowContext(ctx, excessRights, connect.Prepared, role, ownTables(), dataTables()).Scan(&reached); err != nil {
+	if err := db.QueryRowContext(ctx, excessRights, connect.Prepared, role, migrations.Tables(), migrations.RecordTables()).Scan(&reached); err != nil {
 		return fmt.Errorf("check the rights of the role %s: %w", role, err)
 	}
 	if reached != "" {
@@ -94,4 +89,14 @@ func checkRights(ctx context.Context, db rowQuerier, role string) error {
 			role, reached, userSQLVariable))
 	}
 	return nil
+}
+
+// scanPrepared runs a prepared query on the catalogue as Sluice's own user, and appends its rows to the slice that into points to.
+func (o *OwnDatabase) scanPrepared(ctx context.Context, into any, query string, args ...any) error {
+	rows, err := o.service.DB.DB.QueryContext(ctx, query, append([]any{connect.Prepared}, args...)...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	return errors.Join(o.service.DB.ScanRows(ctx, rows, into), rows.Err())
 }

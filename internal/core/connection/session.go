@@ -3,12 +3,14 @@ package connection
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/internal/core/placeholder"
+	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/statement"
 	"github.com/sluice/sluice/internal/platform/fault"
 )
@@ -144,40 +146,50 @@ func Ask(ctx context.Context, session Session, sql string, args ...Arg) (rows []
 	return rows, err
 }
 
-// DatabaseForRun is Database for the SQL of a run, of which thousands may start together. On Sluice's own database, it relies on
-// a check of the role that is less than roleCheckInterval old.
-func (s *Service) DatabaseForRun(ctx context.Context, resources bun.IDB, name, sql string) (Database, error) {
-	role := s.checked.Load()
-	if name != "" || role == nil || time.Since(role.began) > roleCheckInterval {
-		return s.Database(ctx, resources, name, sql)
+// DialectOf returns the dialect of a Connection or, for "", of Sluice's own database. It refuses a driver that runs no users' SQL.
+func DialectOf(ctx context.Context, resources bun.IDB, name string) (statement.Dialect, error) {
+	if name == "" {
+		return statement.Postgres, nil
 	}
-	own, err := s.openOwnAs(ctx, role, statement.NamesIn(sql), false)
-	if err != nil {
-		return nil, err
+	spec, err := Find(ctx, resources, name, Postgres, MySQL)
+	if err == nil && spec.Driver == MySQL {
+		return statement.MySQL, nil
 	}
-	return own, nil
+	return statement.Postgres, err
 }
 
-// Database returns the database of a Connection, whose name it looks up in resources. For "", it returns Sluice's own database under the
-// users' role, which is granted the tables that sql uses.
-func (s *Service) Database(ctx context.Context, resources bun.IDB, name, sql string) (Database, error) {
-	if name == "" {
-		own, err := s.openOwn(ctx, statement.NamesIn(sql), false)
-		if err != nil {
-			return nil, err
-		}
-		return own, nil
+// Parser parses some SQL in a dialect, and returns the names of its parameters.
+type Reading func(statement.Dialect) (names []string, err error)
+
+// Check validates the SQL before the driver of the named Connection is known. It refuses only SQL that no dialect accepts, and returns the
+// parameters that the first accepting dialect finds.
+func (parse Reading) Check(name string) ([]string, error) {
+	names, err := parse(statement.Postgres)
+	if name == "" || err == nil {
+		return names, err
 	}
-	dialect, err := DialectOf(ctx, resources, name)
-	if err != nil {
+	others, otherErr := parse(statement.MySQL)
+	switch {
+	case otherErr == nil:
+		return others, nil
+	case err.Error() == otherErr.Error():
 		return nil, err
 	}
-	if dialect == statement.MySQL {
-		return s.mysql(ctx, resources, name)
-	}
-	pool, err := s.Postgres(ctx, resources, name)
-	if err != nil {
+	return nil, fmt.Errorf("for %s, %w; for %s, %w", statement.Postgres.Name, err, statement.MySQL.Name, otherErr)
+}
+
+// Verify parses the SQL in the dialect of the named Connection. It reports problems under nameField and sqlField.
+func (parse Reading) Verify(ctx context.Context, tx bun.IDB, name string, c *resource.Checker, nameField, sqlField string) ([]string, error) {
+	dialect, err := DialectOf(ctx, tx, name)
+	if fault.KindOf(err) == fault.Invalid {
+		c.Problem(nameField, "%s", err)
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
-	return postgresDatabase{pool}, nil
+	names, err := parse(dialect)
+	if err != nil {
+		c.Problem(sqlField, "for %s, %s", dialect.Name, err)
+	}
+	return names, nil
 }

@@ -85,7 +85,7 @@ func (o *OwnDatabase) refuseSkipping(ctx context.Context) error {
 	}
 	rights, err := o.rightsOn(ctx, needed)
 	if err != nil {
-		return fmt.Errorf("list the rights of the role %s: %w", o.role, err)
+		return err
 	}
 	var missing []string
 	for _, right := range rights {

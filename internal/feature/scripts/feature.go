@@ -23,7 +23,7 @@ var files embed.FS
 
 // New returns the feature.
 func New(core program.Core) program.Feature {
-	scripts := &script.Service{Connections: core.Connections, Parameters: core.Parameters, Lease: core.Settings.Lease}
+	scripts := &script.Service{DB: core.DB, Connections: core.Connections, Parameters: core.Parameters, Lease: core.Settings.Lease}
 	// A script on Sluice's own database keeps its slot, which bounds the sessions there.
 	run := func(ctx context.Context, task worker.Task, args script.Args) error {
 		if args.Connection == "" {

@@ -78,7 +78,7 @@ func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Re
 	return Core{
 		Settings: s, Redact: redact, Log: e.Log, Metrics: series, DB: db, Engine: e, Transport: action.NewTransport(),
 		Resources: resources, Runs: &runs.Service{DB: db, Log: e.Log, Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
-		Connections: connections, Parameters: &parameter.Service{Connections: connections},
+		Connections: connections, Parameters: &parameter.Service{DB: db, Connections: connections},
 		Datasets: &dataset.Service{Connections: connections, Drivers: map[connection.Driver]dataset.Opener{}},
 		Limiter:  limiter, Actions: action.Catalogue{}, Exports: &export.Service{DB: db}, Rejected: &rejected.Sources{},
 	}

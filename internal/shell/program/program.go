@@ -47,9 +47,9 @@ func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Pr
 	p := &Program{postgres: connect.NewPool()}
 	p.redis = connect.NewNamespacedRedis(p.namespace.Name)
 	c := newCore(s, log, p.postgres.DB, p.redis, p.counted)
-	firings := &firing.Service{Engine: c.Engine, Resources: c.Resources}
+	firings := &firing.Service{DB: c.DB, Log: c.Log, Redact: s.Secrets.Redactor(), Engine: c.Engine, Resources: c.Resources}
 	p.overviews = &overview.Service{DB: c.DB, Redis: p.redis, Runs: c.Runs}
-	p.Core, p.scheduler = c, &scheduler.Scheduler{Firings: firings, Now: time.Now}
+	p.Core, p.scheduler = c, &scheduler.Scheduler{Engine: c.Engine, Log: c.Log, Firings: firings, Now: time.Now}
 	p.notices = &notice.Service{
 		DB: c.DB, Engine: c.Engine, Runs: c.Runs, Resources: c.Resources,
 		Sender: channel.Sender{Secrets: s.Secrets, Transport: c.Transport}, PublicURL: s.PublicURL,

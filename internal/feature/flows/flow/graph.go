@@ -140,30 +140,16 @@ func (g Graph) refresh(ctx context.Context, db bun.IDB) error {
 }
 
 // Order returns the indexes of the groups in topological order: each comes after the groups that it waits for.
-func (g Graph) Order() (order, depths []int) {
-	depths = make([]int, len(g))
-	placed := map[string]int{}
-	for len(order) < len(g) { // apply has refused cycles
+func (g Graph) Order() (order []int) {
+	placed := map[string]bool{}
+	for len(order) < len(g) { // Apply has refused cycles, so this ends.
 		for i, node := range g {
-			if _, done := placed[node.Name]; done || slices.ContainsFunc(node.After, func(name string) bool { _, ok := placed[name]; return !ok }) {
-				continue
+			if !placed[node.Name] && !slices.ContainsFunc(node.After, func(name string) bool { return !placed[name] }) {
+				placed[node.Name], order = true, append(order, i)
 			}
-			for _, name := range node.After {
-				depths[i] = max(depths[i], depths[placed[name]]+1)
-			}
-			placed[node.Name], order = i, append(order, i)
 		}
 	}
-	return order, depths
-}
-
-func (g Graph) before(node Node) (earlier []Node) {
-	for _, other := range g {
-		if slices.Contains(node.After, other.Name) {
-			earlier = append(earlier, other)
-		}
-	}
-	return earlier
+	return order
 }
 
 // worstFirst ranks the states of runs. A group has the first state in this list that any of its members has.
@@ -173,8 +159,7 @@ var worstFirst = []models.RunStatus{
 
 // updateStatuses sets the state of each group, and returns the indexes of the groups that may start.
 func (g Graph) updateStatuses() (ready []int) {
-	order, _ := g.Order()
-	for _, i := range order {
+	for _, i := range g.Order() {
 		node := &g[i]
 		worst := slices.MinFunc(node.Members, func(a, b Member) int { return slices.Index(worstFirst, a.Status) - slices.Index(worstFirst, b.Status) })
 		if node.Status, node.Reason = worst.Status, ""; !slices.ContainsFunc(node.Members, func(m Member) bool { return m.Status == "" }) {
@@ -197,7 +182,10 @@ func (g Graph) updateStatuses() (ready []int) {
 // prerequisites reports whether all the groups that node waits for have ended, and which outcome, if any, keeps node from starting.
 func (g Graph) prerequisites(node Node) (ended bool, obstacle string) {
 	ended = true
-	for _, earlier := range g.before(node) {
+	for _, earlier := range g {
+		if !slices.Contains(node.After, earlier.Name) {
+			continue
+		}
 		if earlier.Status == Skipped {
 			if node.When != schedule.Finished {
 				return false, "the group " + earlier.Name + " was skipped"

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/uptrace/bun"
+
 	"github.com/sluice/sluice/internal/core/connection"
 	"github.com/sluice/sluice/internal/core/parameter"
 	"github.com/sluice/sluice/internal/core/statement"
@@ -20,6 +22,7 @@ const maxRowsLogged, maxCellBytesLogged = 10, 200
 
 // Service runs scripts.
 type Service struct {
+	DB          *bun.DB
 	Connections *connection.Service
 	Parameters  *parameter.Service
 	// Lease is the engine's lease. If a worker is silent for that long, the server ends its script's transaction too.
@@ -55,7 +58,7 @@ func (s *Service) Run(ctx context.Context, task worker.Task, args Args) (err err
 	if a.Values, err = s.Parameters.Read(ctx, task, args.Params); err != nil {
 		return err
 	}
-	if a.database, err = s.Connections.DatabaseForRun(ctx, s.Connections.DB, args.Connection, a.SQL); err != nil {
+	if a.database, err = s.Connections.DatabaseForRun(ctx, s.DB, args.Connection, a.SQL); err != nil {
 		return err
 	}
 	if own, ok := a.database.(*connection.OwnDatabase); ok {

@@ -7,6 +7,7 @@ package script
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/uptrace/bun"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/core/placeholder"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/core/statement"
+	"github.com/sluice/sluice/internal/platform/fault"
 	"github.com/sluice/sluice/internal/platform/secret"
 	"github.com/sluice/sluice/models"
 	"github.com/sluice/sluice/worker"
@@ -105,4 +107,17 @@ func start(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec, o
 	set, err := parameter.Gather(ctx, tx, names, options)
 	args := Args{spec.Connection, spec.SQL, set, options.Policy.Retry != nil, options.DryRun}
 	return engine.RunRequest{Params: set.Values.Plain(), Tasks: []worker.Request{Task.Request(args, worker.WithSummary(r.Name))}}, err
+}
+
+// resume lets the retry of a changed script start from the beginning, unless the earlier version may have committed.
+func resume(_ context.Context, _ bun.IDB, r *models.Resource, _ *Spec, tasks []models.Task) (_ resource.Resumption, err error) {
+	var last progress
+	if checkpoint := tasks[0].Checkpoint; checkpoint != nil {
+		err = json.Unmarshal(checkpoint, &last)
+	}
+	if err == nil && last.Committing != nil {
+		err = fault.Conflict.New("%s has changed since this run, which may have committed all or a part of it: "+
+			"look what took effect before you start another with `sluice run %[1]s`", r.Ref())
+	}
+	return resource.Resumption{}, err
 }
