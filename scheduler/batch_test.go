@@ -34,7 +34,7 @@ func TestManyFiringsShareTransactionsAndOneThatFailsOrWaitsHoldsUpNoOther(t *tes
 
 	fired := make(chan error, 1)
 	go func() {
-		started, err := b.FireDue(t.Context(), firing.Watch{Since: day(1), Now: day(1)})
+		started, err := b.FireDue(t.Context(), firing.Uptime{Since: day(1), Now: day(1)})
 		assert.Len(t, started, 39)
 		fired <- err
 	}()

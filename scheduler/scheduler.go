@@ -56,7 +56,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	e.Every(ctx, "fire schedules", fallbackInterval, tick, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, max(e.Lease, minPassTimeout)) // a cut connection may never answer
 		defer cancel()
-		started, err := s.Firings.FireDue(ctx, firing.Watch{Since: since, Now: s.Now()})
+		started, err := s.Firings.FireDue(ctx, firing.Uptime{Since: since, Now: s.Now()})
 		for _, run := range started {
 			s.Log.InfoContext(ctx, "schedule fired", "resource", run.Resource, "run", run.ID)
 		}

@@ -172,7 +172,7 @@ func (b *bed) race(since, now time.Time) {
 	var racers sync.WaitGroup
 	for range 3 {
 		racers.Go(func() {
-			_, err := b.FireDue(b.t.Context(), firing.Watch{Since: since, Now: now})
+			_, err := b.FireDue(b.t.Context(), firing.Uptime{Since: since, Now: now})
 			assert.NoError(b.t, err)
 		})
 	}
@@ -296,7 +296,7 @@ func TestARefusalIsRecordedAndAFailureStaysDue(t *testing.T) {
 	b.apply(day(1), "a", "shared", daily)
 	b.apply(day(1), "b", "shared", daily)
 	for _, want := range []int{1, 0} {
-		started, err := b.FireDue(t.Context(), firing.Watch{Since: day(1), Now: day(1)})
+		started, err := b.FireDue(t.Context(), firing.Uptime{Since: day(1), Now: day(1)})
 		require.EqualError(t, err, "start job/broken: no luck")
 		assert.Len(t, started, want)
 	}

@@ -33,15 +33,15 @@ const (
 )
 
 // Uptime is the span in which a scheduler has been running.
-type Watch struct{ Since, Now time.Time }
+type Uptime struct{ Since, Now time.Time }
 
-func (w Watch) missed(t time.Time, newest bool) bool {
+func (w Uptime) missed(t time.Time, newest bool) bool {
 	age := w.Now.Sub(t)
 	return age > missedAfter || t.Before(w.Since) && (!newest || age > handoverGrace)
 }
 
 // FireDue fires the schedules that are due, and returns the runs that it started. A resource that cannot start delays no other.
-func (s *Service) FireDue(ctx context.Context, uptime Watch) (started []*models.Run, err error) {
+func (s *Service) FireDue(ctx context.Context, uptime Uptime) (started []*models.Run, err error) {
 	var due []dueSchedule
 	err = s.DB.NewRaw(`select resource_id, next_datetime from sluice.schedule where next_datetime <= ? order by next_datetime`,
 		uptime.Now).Scan(ctx, &due)
@@ -88,7 +88,7 @@ func batchesOf(due []dueSchedule, now time.Time) (batches [][]string) {
 }
 
 // fireBatch fires some resources together or, if that fails, each by itself.
-func (s *Service) fireBatch(ctx context.Context, ids []string, uptime Watch) ([]*models.Run, error) {
+func (s *Service) fireBatch(ctx context.Context, ids []string, uptime Uptime) ([]*models.Run, error) {
 	started, err := s.fire(ctx, ids, uptime)
 	if err == nil || len(ids) == 1 || ctx.Err() != nil {
 		return started, err
@@ -98,7 +98,7 @@ func (s *Service) fireBatch(ctx context.Context, ids []string, uptime Watch) ([]
 }
 
 // fire fires, in one transaction, the given resources that are still due. Another scheduler is firing the others, or has fired them.
-func (s *Service) fire(ctx context.Context, ids []string, uptime Watch) (started []*models.Run, err error) {
+func (s *Service) fire(ctx context.Context, ids []string, uptime Uptime) (started []*models.Run, err error) {
 	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		if len(ids) > 1 {
 			if _, err := tx.ExecContext(ctx, `set local lock_timeout = ?`, batchLockTimeout.Milliseconds()); err != nil {
@@ -147,7 +147,7 @@ func advance(ctx context.Context, tx *engine.Tx, held []*lockedSchedule, now tim
 }
 
 // startOverdue starts those of the firings that the policies let run, and notes in the others why they are skipped.
-func (h *lockedSchedule) startOverdue(ctx context.Context, firings []*models.Firing, uptime Watch) error {
+func (h *lockedSchedule) startOverdue(ctx context.Context, firings []*models.Firing, uptime Uptime) error {
 	wanted := slices.DeleteFunc(slices.Clone(firings), func(f *models.Firing) bool { return f.Skipped != "" })
 	overlap := h.rule.Overlap
 	for i, firing := range wanted {

@@ -57,7 +57,7 @@ func (c Catalogue) Check(spec Spec, checker *resource.Checker, place string) *Co
 // Verify parses an sql action's statement in the dialect of its Connection, and leaves in Names only what that dialect binds.
 func (c *Configured) Verify(ctx context.Context, tx bun.IDB, checker *resource.Checker, place string) (err error) {
 	if sql, ok := c.Caller.(*sqlCaller); ok {
-		c.Names, err = connection.Reading(sql.names).Verify(ctx, tx, c.Connection, checker, place+"with.connection", place+"with.sql")
+		c.Names, err = connection.Parser(sql.names).Verify(ctx, tx, c.Connection, checker, place+"with.connection", place+"with.sql")
 	}
 	return err
 }

@@ -35,7 +35,7 @@ func (c sqlConfig) names(dialect statement.Dialect) ([]string, error) {
 // SQL is the action sql: one statement for each member, with its values bound.
 func SQL(connections *connection.Service) actions.Action {
 	return builtin[sqlConfig]{"sql", func(config sqlConfig, params placeholder.Values) (actions.Caller, error) {
-		names, err := connection.Reading(config.names).Check(config.Connection)
+		names, err := connection.Parser(config.names).Check(config.Connection)
 		if secret.Text(config.SQL).Refers() {
 			err = connection.ErrSecretInSQL
 		}
@@ -111,7 +111,7 @@ func (s *sqlCaller) execute(ctx context.Context, session connection.Session, v *
 		return err
 	})
 	switch connection.CauseOf(err) {
-	case connection.Circumstance:
+	case connection.Transient:
 		return done.Tag, err
 	case connection.Data:
 		return "", worker.Permanent(err)

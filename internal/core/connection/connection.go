@@ -112,7 +112,7 @@ type Service struct {
 }
 
 // ForZone returns a service with separate pools, whose sessions are in the given zone. It is closed when s is.
-func (s *Service) Apart(zone *time.Location) *Service {
+func (s *Service) ForZone(zone *time.Location) *Service {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byZone[zone.String()] == nil {

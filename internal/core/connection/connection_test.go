@@ -77,8 +77,8 @@ func TestASessionThatTheServerEndsIsNoFaultOfItsStatement(t *testing.T) {
 	require.NoError(t, err)
 	defer session.End(t.Context())
 	testbed.UntilSQL(t, s.DB, `select not exists (select from pg_stat_activity where datname = current_database() and state = 'idle in transaction')`)
-	_, err = connection.Ask(t.Context(), session, `select 1`)
+	_, err = connection.Query(t.Context(), session, `select 1`)
 	require.Error(t, err)
-	assert.Equal(t, connection.Circumstance, connection.CauseOf(err), err)
-	assert.Equal(t, connection.Circumstance, connection.CauseOf(&pgconn.PgError{SeverityUnlocalized: "FATAL", Code: "25P03"}))
+	assert.Equal(t, connection.Transient, connection.CauseOf(err), err)
+	assert.Equal(t, connection.Transient, connection.CauseOf(&pgconn.PgError{SeverityUnlocalized: "FATAL", Code: "25P03"}))
 }

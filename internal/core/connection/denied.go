@@ -66,14 +66,14 @@ func GrantingInTransaction(ctx context.Context, database Database, session Sessi
 	}
 	start := `savepoint sluice_granting`
 	err := retryAfterGrants(ctx, database, false, func() error {
-		if _, err := Ask(ctx, session, start); err != nil {
+		if _, err := Query(ctx, session, start); err != nil {
 			return err
 		}
 		start = `rollback to sluice_granting`
 		return work()
 	})
 	if err == nil {
-		_, err = Ask(ctx, session, `release sluice_granting`)
+		_, err = Query(ctx, session, `release sluice_granting`)
 	}
 	return err
 }

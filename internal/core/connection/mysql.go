@@ -103,7 +103,7 @@ func (m *mysqlDatabase) Begin(ctx context.Context, options Transaction) (Session
 	}
 	if err := session.checkZone(ctx, options.Statements...); err != nil {
 		session.End(ctx)
-		return nil, Blame(err)
+		return nil, MarkPermanent(err)
 	}
 	session.checked = true
 	var setup []string

@@ -100,7 +100,7 @@ func (m *mysqlSession) checkRepeatable(ctx context.Context, s statement.Statemen
 	if err != nil {
 		return "", mysqlError(err)
 	}
-	writes, err := catalog.Lasting(ctx, s.SQL)
+	writes, err := catalog.Irreversible(ctx, s.SQL)
 	if writes.Indirect != "" {
 		return "", refusal(s, writes.Indirect+remedy)
 	}
@@ -123,7 +123,7 @@ func interruptedError(err error, irreversible string) error {
 
 // RollbackIncomplete reports whether the last statement of a MySQL session warned that a rollback left changes in place. It returns false for
 // a lost session.
-func LeftWrites(ctx context.Context, session Session) (left bool) {
+func RollbackIncomplete(ctx context.Context, session Session) (left bool) {
 	m := session.(*mysqlSession) //nolint:forcetypeassert,errcheck // no other has the dialect
 	_, _ = m.query(ctx, func() {}, statement.Statement{}, `show warnings`, nil, func(warning Row) error {
 		left = left || string(warning.Cells[1]) == strconv.Itoa(incompleteRollback)
@@ -134,7 +134,7 @@ func LeftWrites(ctx context.Context, session Session) (left bool) {
 
 // FirstIrreversible returns the index of a MySQL script's first statement that a rollback may not undo, and the reason. The reason is empty if
 // there is no such statement.
-func FirstLasting(ctx context.Context, database Database, statements []statement.Statement) (index int, why string, err error) {
+func FirstIrreversible(ctx context.Context, database Database, statements []statement.Statement) (index int, why string, err error) {
 	m := database.(*mysqlDatabase) //nolint:forcetypeassert,errcheck // no other has the dialect
 	session, err := m.open(ctx, m.unpooled, time.UTC)
 	if err != nil {
@@ -149,7 +149,7 @@ func FirstLasting(ctx context.Context, database Database, statements []statement
 		if s.Commits {
 			return i, "may commit by itself on MySQL", nil
 		}
-		if writes, err := catalog.Lasting(ctx, s.SQL); err != nil || writes.Reason() != "" {
+		if writes, err := catalog.Irreversible(ctx, s.SQL); err != nil || writes.Reason() != "" {
 			return i, writes.Reason(), mysqlError(err)
 		}
 	}

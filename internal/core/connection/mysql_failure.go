@@ -17,28 +17,28 @@ const incompleteRollback, incorrectValue, unknownTimeZone = 1196, 1292, 1298
 
 // mysqlCauses has the errors whose SQLSTATE does not tell their cause.
 var mysqlCauses = map[uint16]Cause{
-	1020: Circumstance, // a row has changed since it was read
-	1021: Circumstance, // the disk is full
-	1037: Circumstance, // out of memory
-	1041: Circumstance, // out of resources
-	1114: Circumstance, // the table is full
-	1180: Circumstance, // the engine failed a commit
-	1203: Circumstance, // the user has too many connections
-	1205: Circumstance, // a lock was waited for too long
-	1226: Circumstance, // the user's quota
-	1290: Circumstance, // a read-only server, as in a failover
-	1412: Circumstance, // the table was altered meanwhile
-	1461: Circumstance, // too many prepared statements
-	1615: Circumstance, // it must be prepared again
-	1637: Circumstance, // too many transactions at once
-	1836: Circumstance, // read-only mode
-	3024: Circumstance, // the server's time limit
-	3169: Circumstance, // the session was killed
-	3572: Circumstance, // NOWAIT
-	4031: Circumstance, // MySQL has ended an idle session
-	1139: Data,         // a regular expression
-	1153: Data,         // over max_allowed_packet
-	1172: Data,         // several rows for an INTO
+	1020: Transient, // a row has changed since it was read
+	1021: Transient, // the disk is full
+	1037: Transient, // out of memory
+	1041: Transient, // out of resources
+	1114: Transient, // the table is full
+	1180: Transient, // the engine failed a commit
+	1203: Transient, // the user has too many connections
+	1205: Transient, // a lock was waited for too long
+	1226: Transient, // the user's quota
+	1290: Transient, // a read-only server, as in a failover
+	1412: Transient, // the table was altered meanwhile
+	1461: Transient, // too many prepared statements
+	1615: Transient, // it must be prepared again
+	1637: Transient, // too many transactions at once
+	1836: Transient, // read-only mode
+	3024: Transient, // the server's time limit
+	3169: Transient, // the session was killed
+	3572: Transient, // NOWAIT
+	4031: Transient, // MySQL has ended an idle session
+	1139: Data,      // a regular expression
+	1153: Data,      // over max_allowed_packet
+	1172: Data,      // several rows for an INTO
 	1064: Syntax,
 	1044: Rights, 1142: Rights, 1143: Rights, 1227: Rights, 1370: Rights,
 	1046: Schema, // no database
@@ -68,7 +68,7 @@ func mysqlCause(answer *mysql.MySQLError) (cause Cause, known bool) {
 	}
 	switch string(answer.SQLState[:2]) {
 	case "08", "40", "70": // the connection, a deadlock, a KILL
-		return Circumstance, true
+		return Transient, true
 	case "42":
 		return Schema, true
 	case "21", "22", "23", "25": // too many rows, a bad value, a constraint, a write where none may be
@@ -90,9 +90,9 @@ func isReadOnlyServer(err error) bool {
 }
 
 // MarkPermanentMySQL is MarkPermanent for a read without a Session. A read is safe to repeat, so an unknown error counts as transient.
-func BlameMySQL(err error) error {
+func MarkPermanentMySQL(err error) error {
 	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		if cause, known := mysqlCause(answer); known && cause != Circumstance {
+		if cause, known := mysqlCause(answer); known && cause != Transient {
 			return fault.Invalid.New("%w", err)
 		}
 	}

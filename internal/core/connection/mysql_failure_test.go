@@ -28,7 +28,7 @@ func TestOnlyWhatMySQLWouldRefuseAgainIsBlamedOnARead(t *testing.T) {
 		{1242, "21000", false},
 		{1356, "HY000", false},
 	} {
-		err := connection.BlameMySQL(&mysql.MySQLError{Number: test.number, SQLState: [5]byte([]byte(test.state))})
+		err := connection.MarkPermanentMySQL(&mysql.MySQLError{Number: test.number, SQLState: [5]byte([]byte(test.state))})
 		assert.Equal(t, test.passing, fault.Transient(err), test.number)
 	}
 }

@@ -121,7 +121,7 @@ func (m *mysqlSession) Run(ctx context.Context, s statement.Statement, args []Ar
 		m.tainted = true
 		running.Kill(ctx, m.database.unpooled)
 	}
-	if err != nil && m.tainted && irreversible != "" && CauseOf(err) == Circumstance {
+	if err != nil && m.tainted && irreversible != "" && CauseOf(err) == Transient {
 		return Result{}, interruptedError(err, irreversible)
 	}
 	if isReadOnlyServer(err) { // after a failover, only a new connection reaches the new primary
@@ -182,7 +182,7 @@ func (m *mysqlSession) afterStatement(ctx context.Context, s statement.Statement
 	switch {
 	case m.borrowed && failed != nil:
 		_, err := m.conn.ExecContext(ctx, `rollback`)
-		if m.tainted = m.tainted || err != nil; !m.tainted && LeftWrites(ctx, m) {
+		if m.tainted = m.tainted || err != nil; !m.tainted && RollbackIncomplete(ctx, m) {
 			return &StatementError{Cause: Data, Err: fmt.Errorf("%w; what it wrote to a table without transactions, such as MyISAM's, could not be rolled back", failed)}
 		}
 	case m.borrowed:

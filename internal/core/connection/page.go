@@ -222,7 +222,7 @@ func (r Row) appendJSON(object []byte) []byte {
 }
 
 // IsReadOnlyViolation reports whether an error comes from a write in a read-only transaction.
-func Wrote(err error) bool {
+func IsReadOnlyViolation(err error) bool {
 	answer, fromPostgres := errors.AsType[*pgconn.PgError](err)
 	failure, fromMySQL := errors.AsType[*StatementError](err)
 	return fromPostgres && answer.Code == pgerrcode.ReadOnlySQLTransaction || fromMySQL && failure.Code == pgerrcode.ReadOnlySQLTransaction

@@ -154,10 +154,10 @@ func postgresColumns(fields []pgconn.FieldDescription) []Column {
 func postgresCause(answer *pgconn.PgError) Cause {
 	switch code := answer.Code; {
 	case answer.SeverityUnlocalized == "FATAL": // the session was ended, as after a freeze
-		return Circumstance
+		return Transient
 	case pgerrcode.IsConnectionException(code), pgerrcode.IsTransactionRollback(code), pgerrcode.IsInsufficientResources(code),
 		pgerrcode.IsOperatorIntervention(code), code == pgerrcode.LockNotAvailable, code == pgerrcode.ReadOnlySQLTransaction:
-		return Circumstance
+		return Transient
 	case !pgerrcode.IsSyntaxErrororAccessRuleViolation(code), answer.Routine == "ExecWithCheckOptions": // a row policy
 		return Data
 	case code == pgerrcode.SyntaxError:

@@ -33,7 +33,7 @@ func runScript(t *testing.T, s *connection.Service, sql, end string, zone *time.
 	defer session.End(t.Context())
 	for _, each := range statements {
 		err := connection.GrantingInTransaction(t.Context(), database, session, each, func() error {
-			rows, err := connection.Ask(t.Context(), session, each.SQL)
+			rows, err := connection.Query(t.Context(), session, each.SQL)
 			if len(rows) > 0 {
 				last = rows[len(rows)-1]
 			}
@@ -44,7 +44,7 @@ func runScript(t *testing.T, s *connection.Service, sql, end string, zone *time.
 		}
 	}
 	if end != "" {
-		_, err := connection.Ask(t.Context(), session, end)
+		_, err := connection.Query(t.Context(), session, end)
 		require.NoError(t, err, sql)
 	}
 	return last
@@ -137,7 +137,7 @@ func TestIdleSessionsAreFewAndSoonClosed(t *testing.T) {
 	sessions, pids := make([]connection.Session, 10), ""
 	for i := range sessions {
 		_, sessions[i], _ = begin(t, s, `select 1`, nil)
-		rows, err := connection.Ask(t.Context(), sessions[i], `select pg_backend_pid()`)
+		rows, err := connection.Query(t.Context(), sessions[i], `select pg_backend_pid()`)
 		require.NoError(t, err)
 		pids += rows[0][0] + ","
 	}
@@ -147,7 +147,7 @@ func TestIdleSessionsAreFewAndSoonClosed(t *testing.T) {
 	kept := 0
 	for i := range sessions {
 		_, sessions[i], _ = begin(t, s, `select 1`, nil)
-		rows, err := connection.Ask(t.Context(), sessions[i], `select where pg_backend_pid() in (`+pids+`0)`)
+		rows, err := connection.Query(t.Context(), sessions[i], `select where pg_backend_pid() in (`+pids+`0)`)
 		require.NoError(t, err)
 		kept += len(rows)
 	}

@@ -94,8 +94,8 @@ type Cause int
 
 // The causes.
 const (
-	Circumstance Cause = iota // A retry may succeed, as after a deadlock.
-	Data                      // The values or the rows are at fault, as with a constraint.
+	Transient Cause = iota // A retry may succeed, as after a deadlock.
+	Data                   // The values or the rows are at fault, as with a constraint.
 	Syntax
 	Rights
 	Schema // A table is missing, for example. As with Syntax and Rights, other values would fail too.
@@ -122,19 +122,19 @@ func CauseOf(err error) Cause {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok { // from a pool that is used without a Session
 		return postgresCause(answer)
 	}
-	return Circumstance
+	return Transient
 }
 
 // MarkPermanent marks an error as fault.Invalid unless it is Transient, so that the task is not retried.
-func Blame(err error) error {
-	if CauseOf(err) != Circumstance {
+func MarkPermanent(err error) error {
+	if CauseOf(err) != Transient {
 		return fault.Invalid.New("%w", err)
 	}
 	return err
 }
 
 // Query runs a statement that Sluice wrote, and returns its rows, with "" for NULL.
-func Ask(ctx context.Context, session Session, sql string, args ...Arg) (rows [][]string, err error) {
+func Query(ctx context.Context, session Session, sql string, args ...Arg) (rows [][]string, err error) {
 	_, err = session.Run(ctx, statement.Statement{SQL: sql, Returns: true}, args, func(row Row) error {
 		cells := make([]string, len(row.Cells))
 		for i, cell := range row.Cells {
@@ -159,11 +159,11 @@ func DialectOf(ctx context.Context, resources bun.IDB, name string) (statement.D
 }
 
 // Parser parses some SQL in a dialect, and returns the names of its parameters.
-type Reading func(statement.Dialect) (names []string, err error)
+type Parser func(statement.Dialect) (names []string, err error)
 
 // Check validates the SQL before the driver of the named Connection is known. It refuses only SQL that no dialect accepts, and returns the
 // parameters that the first accepting dialect finds.
-func (parse Reading) Check(name string) ([]string, error) {
+func (parse Parser) Check(name string) ([]string, error) {
 	names, err := parse(statement.Postgres)
 	if name == "" || err == nil {
 		return names, err
@@ -179,7 +179,7 @@ func (parse Reading) Check(name string) ([]string, error) {
 }
 
 // Verify parses the SQL in the dialect of the named Connection. It reports problems under nameField and sqlField.
-func (parse Reading) Verify(ctx context.Context, tx bun.IDB, name string, c *resource.Checker, nameField, sqlField string) ([]string, error) {
+func (parse Parser) Verify(ctx context.Context, tx bun.IDB, name string, c *resource.Checker, nameField, sqlField string) ([]string, error) {
 	dialect, err := DialectOf(ctx, tx, name)
 	if fault.KindOf(err) == fault.Invalid {
 		c.Problem(nameField, "%s", err)

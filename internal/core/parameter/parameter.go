@@ -71,7 +71,7 @@ func checkQuery(spec *Spec, c *resource.Checker) {
 	if spec.Connection != "" {
 		c.Refers("connection", connection.KindName, spec.Connection)
 	}
-	switch _, err := connection.Reading(spec.names).Check(spec.Connection); {
+	switch _, err := connection.Parser(spec.names).Check(spec.Connection); {
 	case secret.Text(spec.Query).Refers():
 		c.Problem("query", "%s", connection.ErrSecretInSQL)
 	case err != nil:
@@ -83,7 +83,7 @@ func checkQuery(spec *Spec, c *resource.Checker) {
 
 func verify(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, c *resource.Checker) (err error) {
 	if spec.Query != "" {
-		_, err = connection.Reading(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "query")
+		_, err = connection.Parser(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "query")
 	}
 	return err
 }

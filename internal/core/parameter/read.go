@@ -39,7 +39,7 @@ func (s *Service) Read(ctx context.Context, task worker.Task, set Set) (placehol
 	if len(set.Queries) == 0 {
 		return set.Values, nil
 	}
-	var kept Kept
+	var kept Checkpoint
 	if err := task.Resume(&kept); err != nil || kept.Values != nil {
 		return kept.Values, err
 	}
@@ -47,19 +47,19 @@ func (s *Service) Read(ctx context.Context, task worker.Task, set Set) (placehol
 	if err != nil {
 		return nil, err
 	}
-	return values, task.Checkpoint(ctx, Kept{values}, func(ctx context.Context, tx worker.Tx) error {
+	return values, task.Checkpoint(ctx, Checkpoint{values}, func(ctx context.Context, tx worker.Tx) error {
 		_, err := tx.ExecContext(ctx, `update sluice.run set params = ? where id = (select run_id from sluice.task where id = ?)`, string(values.Plain()), task.ID())
 		return err
 	})
 }
 
 // Checkpoint is the checkpoint that Read writes. A task with more to checkpoint embeds it.
-type Kept struct {
+type Checkpoint struct {
 	Values placeholder.Values `json:"params,omitempty"`
 }
 
 // Preview returns the values that a run would have if it started now. It looks Connections up in resources.
-func (s *Service) Peek(ctx context.Context, resources bun.IDB, set Set) (placeholder.Values, error) {
+func (s *Service) Preview(ctx context.Context, resources bun.IDB, set Set) (placeholder.Values, error) {
 	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	return s.query(ctx, resources, set)
@@ -119,7 +119,7 @@ func (s Spec) read(
 	if err == nil && !found {
 		err = fault.Invalid.New("%w, and gave no row", errNotOneValue)
 	}
-	return value, connection.Blame(err)
+	return value, connection.MarkPermanent(err)
 }
 
 func (s Spec) cell(row connection.Row) (placeholder.Value, error) {
@@ -142,10 +142,10 @@ func (s Spec) cell(row connection.Row) (placeholder.Value, error) {
 }
 
 // FillTask is the type of the task that reads the parameters of a user's task, and then spawns that task.
-const FillTask = worker.Type[Filling](handlers.ParameterRead)
+const FillTask = worker.Type[FillArgs](handlers.ParameterRead)
 
 // FillArgs describes a task whose arguments still hold placeholders.
-type Filling struct {
+type FillArgs struct {
 	Set     Set             `json:"params"`
 	Type    string          `json:"type"`
 	Args    json.RawMessage `json:"args"`
@@ -153,7 +153,7 @@ type Filling struct {
 }
 
 // Request returns the request for the task itself if every value is known, and otherwise for a FillTask.
-func (f Filling) Request() worker.Request {
+func (f FillArgs) Request() worker.Request {
 	if len(f.Set.Queries) > 0 {
 		return FillTask.Request(f, worker.WithSummary(f.Summary))
 	}
@@ -161,7 +161,7 @@ func (f Filling) Request() worker.Request {
 }
 
 // Fill reads the values, and spawns the task.
-func (s *Service) Fill(ctx context.Context, task worker.Task, f Filling) error {
+func (s *Service) Fill(ctx context.Context, task worker.Task, f FillArgs) error {
 	values, err := s.Read(ctx, task, f.Set)
 	if err != nil {
 		return err

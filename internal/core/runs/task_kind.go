@@ -41,7 +41,7 @@ func (s *Service) Kind() resource.AnyKind {
 		},
 		Start: func(ctx context.Context, tx *engine.Tx, task *models.Resource, spec *Spec, options resource.RunOptions) (engine.RunRequest, error) {
 			set, err := parameter.Gather(ctx, tx, placeholder.Names(string(spec.Args)), options)
-			filling := parameter.Filling{Set: set, Type: spec.Type, Args: spec.Args, Summary: task.Name}
+			filling := parameter.FillArgs{Set: set, Type: spec.Type, Args: spec.Args, Summary: task.Name}
 			return engine.RunRequest{Params: set.Values.Plain(), Tasks: []worker.Request{filling.Request()}}, err
 		},
 	}

@@ -49,7 +49,7 @@ func findings(t *testing.T, url string, find func(c *mysqlcatalog.Catalog, sql s
 func lastingAt(t *testing.T, url string) func(string) string {
 	t.Helper()
 	return findings(t, url, func(c *mysqlcatalog.Catalog, sql string) (string, error) {
-		lasting, err := c.Lasting(t.Context(), sql)
+		lasting, err := c.Irreversible(t.Context(), sql)
 		return lasting.Reason(), err
 	})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Irreversible says why a rollback may not undo a statement. Each text completes a sentence whose subject is such as "line 3".
-type Lasting struct {
+type Irreversible struct {
 	// Direct is set where the statement itself writes to a table without transactions.
 	Direct string
 	// Indirect is set where it does so through a view, a trigger or a routine.
@@ -21,10 +21,10 @@ type Lasting struct {
 }
 
 // Reason returns the most definite of the reasons. It is empty if a rollback undoes the statement.
-func (l Lasting) Reason() string { return cmp.Or(l.Direct, l.Indirect, l.Unknown) }
+func (l Irreversible) Reason() string { return cmp.Or(l.Direct, l.Indirect, l.Unknown) }
 
 // Irreversible looks for the writes of a statement that no rollback undoes, such as those to a MyISAM, Aria or MEMORY table.
-func (c *Catalog) Lasting(ctx context.Context, sql string) (found Lasting, err error) {
+func (c *Catalog) Irreversible(ctx context.Context, sql string) (found Irreversible, err error) {
 	programs, err := c.reach(ctx, sql)
 	if err != nil {
 		return found, err

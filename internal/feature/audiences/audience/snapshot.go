@@ -113,7 +113,7 @@ func (s *Service) previewRule(ctx context.Context, db bun.IDB, spec *Spec) (rule
 	if err != nil {
 		return spec.Rule, nil, err
 	}
-	values, err := s.Parameters.Peek(ctx, db, set)
+	values, err := s.Parameters.Preview(ctx, db, set)
 	return filled(spec.Rule, values), values, err
 }
 

@@ -149,7 +149,7 @@ func classifyError(ctx context.Context, doing string, err error) error {
 		return fault.Invalid.New("%s: the rule's values are more than max_allowed_packet lets a query hold", doing)
 	case !refused:
 		return fault.Unavailable.New("%s: the connection was lost: %w", doing, err)
-	case !fault.Transient(connection.BlameMySQL(err)):
+	case !fault.Transient(connection.MarkPermanentMySQL(err)):
 		return fault.Invalid.New("%s: %w", doing, err)
 	default:
 		return fault.Unavailable.New("%s: %w", doing, err)

@@ -153,7 +153,7 @@ func (c *call) conceal(ctx context.Context, err error) error {
 	}
 	reference := models.NewID()
 	c.Log.ErrorContext(ctx, "an endpoint failed", "endpoint", c.endpoint.name, "app", c.app, "reference", reference, "error", c.Redact(err.Error()))
-	if fault.Transient(err) && connection.CauseOf(err) == connection.Circumstance && !connection.Wrote(err) {
+	if fault.Transient(err) && connection.CauseOf(err) == connection.Transient && !connection.IsReadOnlyViolation(err) {
 		return fault.Unavailable.New("the service is unavailable; its log has the reference %s", reference)
 	}
 	return fault.Internal.New("the endpoint has failed; its log has the reference %s", reference)

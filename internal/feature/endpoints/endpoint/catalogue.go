@@ -114,7 +114,7 @@ func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, er
 		if err != nil {
 			return err
 		}
-		c.connections = s.Connections.Apart(location)
+		c.connections = s.Connections.ForZone(location)
 		var resources []*models.Resource
 		if err := tx.NewSelect().Model(&resources).Where(relevant, kinds).Order("kind desc", "key").Scan(ctx); err != nil { // apps last
 			return err

@@ -91,7 +91,7 @@ func check(spec *Spec, c *resource.Checker) {
 	if spec.Connection != "" {
 		c.Refers("connection", connection.KindName, spec.Connection)
 	}
-	if _, err := connection.Reading(spec.names).Check(spec.Connection); secret.Text(spec.SQL).Refers() {
+	if _, err := connection.Parser(spec.names).Check(spec.Connection); secret.Text(spec.SQL).Refers() {
 		c.Problem("sql", "%s", connection.ErrSecretInSQL)
 	} else if err != nil {
 		c.Problem("sql", "%s", err)
@@ -123,7 +123,7 @@ func (s *Spec) names(dialect statement.Dialect) ([]string, error) {
 }
 
 func verify(ctx context.Context, tx bun.IDB, r *models.Resource, spec *Spec, c *resource.Checker) error {
-	used, err := connection.Reading(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "sql")
+	used, err := connection.Parser(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "sql")
 	if err != nil {
 		return err
 	}

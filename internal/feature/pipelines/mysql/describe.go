@@ -104,7 +104,7 @@ func (s *source) DescribeQuery(ctx context.Context, query string) (*pipeline.Sha
 	defer tx.Rollback()                                                            //nolint:errcheck // nothing was written
 	rows, err := tx.QueryContext(ctx, `select * from `+subquery(shape)+` limit 0`) //nolint:gosec // it is an admin's query
 	if err != nil {
-		return nil, connection.BlameMySQL(err)
+		return nil, connection.MarkPermanentMySQL(err)
 	}
 	defer rows.Close()
 	types, err := rows.ColumnTypes()

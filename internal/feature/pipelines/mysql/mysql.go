@@ -109,7 +109,7 @@ func ask(ctx context.Context, db querier, query string) (all [][]string, err err
 func each(ctx context.Context, db querier, query string, args []any, fn func([]sql.RawBytes) error) error {
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
-		return connection.BlameMySQL(err)
+		return connection.MarkPermanentMySQL(err)
 	}
 	defer rows.Close()
 	names, err := rows.Columns()
@@ -125,7 +125,7 @@ func each(ctx context.Context, db querier, query string, args []any, fn func([]s
 			err = fn(cells)
 		}
 	}
-	return errors.Join(err, connection.BlameMySQL(rows.Err()))
+	return errors.Join(err, connection.MarkPermanentMySQL(rows.Err()))
 }
 
 // tableName is a table's as the server knows it.

@@ -131,7 +131,7 @@ func (s *snapshot) beginLocked(ctx context.Context, tables []*pipeline.Shape) er
 	// The server ends the locker's session soon, should this worker freeze.
 	for _, statement := range []string{fmt.Sprintf(`set lock_wait_timeout = %d, wait_timeout = %[1]d`, lockSeconds), `lock tables ` + strings.Join(locks, ", ")} {
 		if _, err := locker.ExecContext(ctx, statement); err != nil {
-			return fmt.Errorf("lock the tables for a moment: %w", connection.BlameMySQL(err))
+			return fmt.Errorf("lock the tables for a moment: %w", connection.MarkPermanentMySQL(err))
 		}
 	}
 	if err := s.begin(ctx, nil); err != nil {

@@ -33,13 +33,13 @@ func PostgresConfig(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// Blame is connection.Blame for a session under PostgresConfig. It names the remedy where row security has refused a statement.
+// Blame is connection.MarkPermanent for a session under PostgresConfig. It names the remedy where row security has refused a statement.
 func Blame(err error) error {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Routine == "check_enable_rls" {
 		return fault.Forbidden.New("row security would hide rows from the pipeline (%s): give BYPASSRLS to the connection's user, or to the owner "+
 			"of the view that reads the table", answer.Message)
 	}
-	return connection.Blame(err)
+	return connection.MarkPermanent(err)
 }
 
 // CheckVersion refuses a server_version of PostgreSQL's that lacks what pipelines use.

@@ -78,13 +78,13 @@ func (s *source) Relation(ctx context.Context, shape *pipeline.Shape) (relation 
 
 func (s *source) exec(ctx context.Context, statement string, args ...any) error {
 	_, err := s.pool.Exec(ctx, statement, args...)
-	return connection.Blame(err)
+	return connection.MarkPermanent(err)
 }
 
 func column[T any](ctx context.Context, s *source, query string, args ...any) ([]T, error) {
 	rows, _ := s.pool.Query(ctx, query, args...)
 	values, err := pgx.CollectRows(rows, pgx.RowTo[T])
-	return values, connection.Blame(err)
+	return values, connection.MarkPermanent(err)
 }
 
 // until asks again while the answer is no. The server gives no signal for these.

@@ -158,5 +158,5 @@ func (s *source) End(ctx context.Context) (end pipeline.Position, err error) {
 	err = s.pool.QueryRow(ctx, `
 		select case when inserted = pg_current_wal_flush_lsn() then inserted else pg_logical_emit_message(true, 'sluice', '') end - '0/0'
 		from pg_current_wal_insert_lsn() inserted`).Scan(&end)
-	return end, connection.Blame(err)
+	return end, connection.MarkPermanent(err)
 }

@@ -51,7 +51,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	// All the work is done, so neither a shutdown nor the window's end should undo it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.Lease)
 	defer cancel()
-	if _, err := connection.Ask(ctx, a.session, `commit`); err != nil {
+	if _, err := connection.Query(ctx, a.session, `commit`); err != nil {
 		return a.guard.commitError(fmt.Errorf("commit: %w", err))
 	}
 	a.task.Log().InfoContext(ctx, "committed")
@@ -66,17 +66,17 @@ const serverStart = `extract(epoch from pg_catalog.pg_postmaster_start_time())`
 func (postgresGuard) admit(context.Context, []statement.Statement) error         { return nil }
 func (postgresGuard) beforeStatement(context.Context, statement.Statement) error { return nil }
 func (postgresGuard) rollBack(context.Context) error                             { return nil } // the session's end does it
-func (postgresGuard) commitError(err error) error                                { return connection.Blame(err) }
+func (postgresGuard) commitError(err error) error                                { return connection.MarkPermanent(err) }
 
 func (g postgresGuard) beforeCommit(ctx context.Context) error {
-	found, err := connection.Ask(ctx, g.session, `select pg_catalog.txid_current_if_assigned(), `+serverStart)
+	found, err := connection.Query(ctx, g.session, `select pg_catalog.txid_current_if_assigned(), `+serverStart)
 	if err != nil || found[0][0] == "" { // it has written nothing
 		return err
 	}
 	// Deferred constraints are checked before the checkpoint. Each new checkpoint resets the task's retries, so a commit that always failed
 	// would be retried for ever.
-	if _, err := connection.Ask(ctx, g.session, `set constraints all immediate`); err != nil {
-		return connection.Blame(fmt.Errorf("%w; nothing was committed", err))
+	if _, err := connection.Query(ctx, g.session, `set constraints all immediate`); err != nil {
+		return connection.MarkPermanent(fmt.Errorf("%w; nothing was committed", err))
 	}
 	g.Committing = &pendingCommit{ID: found[0][0], Server: found[0][1]}
 	return g.task.Checkpoint(ctx, g.progress, nil)
@@ -95,7 +95,8 @@ func (g postgresGuard) committedBefore(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	defer session.End(ctx)
-	found, err := connection.Ask(ctx, session, `select pg_catalog.txid_status($1), `+serverStart, connection.Arg{Value: placeholder.Value{Text: g.Committing.ID}})
+	id := connection.Arg{Value: placeholder.Value{Text: g.Committing.ID}}
+	found, err := connection.Query(ctx, session, `select pg_catalog.txid_status($1), `+serverStart, id)
 	if failure, ok := errors.AsType[*connection.StatementError](err); ok && failure.Code == pgerrcode.InvalidParameterValue {
 		return false, nil // the id is in the server's future: a crash has lost it
 	} else if err != nil {
@@ -131,7 +132,7 @@ const (
 
 // admit marks only the first statement that may commit, since the script is not tried again from there on.
 func (g mysqlGuard) admit(ctx context.Context, statements []statement.Statement) error {
-	first, why, err := connection.FirstLasting(ctx, g.database, statements)
+	first, why, err := connection.FirstIrreversible(ctx, g.database, statements)
 	if err != nil || why == "" {
 		return err
 	}
@@ -185,9 +186,9 @@ func (g mysqlGuard) rollBack(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, rollbackTimeout)
 	defer cancel()
 	// MySQL's warning reveals the writes that admit could not foresee. After a deadlock, the warning comes before the ROLLBACK.
-	left := connection.LeftWrites(ctx, g.session)
-	_, _ = connection.Ask(ctx, g.session, `rollback`) // a session that is lost is rolled back too
-	if left || connection.LeftWrites(ctx, g.session) {
+	left := connection.RollbackIncomplete(ctx, g.session)
+	_, _ = connection.Query(ctx, g.session, `rollback`) // a session that is lost is rolled back too
+	if left || connection.RollbackIncomplete(ctx, g.session) {
 		return fault.Conflict.New("what it wrote to tables without transactions, such as MyISAM's, could not be rolled back, %s", noRetryAdvice)
 	}
 	return nil

@@ -31,7 +31,7 @@ type Service struct {
 
 // progress is the task's checkpoint.
 type progress struct {
-	parameter.Kept
+	parameter.Checkpoint
 	Statements int64 `json:"statements,omitempty"`
 	Rows       int64 `json:"rows,omitempty"`
 	// Committing is set just before the first thing that may commit.
@@ -213,7 +213,7 @@ func (a *attempt) explain(ctx context.Context, s statement.Statement, err error)
 	if a.RetryErrors && failure.Cause != connection.Syntax {
 		return err
 	}
-	return connection.Blame(err)
+	return connection.MarkPermanent(err)
 }
 
 func (a *attempt) finish(ctx context.Context) error {

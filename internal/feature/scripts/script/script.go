@@ -63,7 +63,7 @@ func check(spec *Spec, c *resource.Checker) {
 	if spec.Connection != "" {
 		c.Refers("connection", connection.KindName, spec.Connection)
 	}
-	switch names, err := connection.Reading(spec.names).Check(spec.Connection); {
+	switch names, err := connection.Parser(spec.names).Check(spec.Connection); {
 	case secret.Text(spec.SQL).Refers():
 		c.Problem("sql", "%s", connection.ErrSecretInSQL)
 	case err != nil:
@@ -78,7 +78,7 @@ func check(spec *Spec, c *resource.Checker) {
 }
 
 func verify(ctx context.Context, tx bun.IDB, _ *models.Resource, spec *Spec, c *resource.Checker) error {
-	_, err := connection.Reading(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "sql")
+	_, err := connection.Parser(spec.names).Verify(ctx, tx, spec.Connection, c, "connection", "sql")
 	return err
 }
 
