@@ -8,5 +8,5 @@ import (
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	t.Parallel()
-	consoletest.CheckPhrases(t)
+	consoletest.CheckPhrases(t, ".")
 }

@@ -10,7 +10,7 @@ import (
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	t.Parallel()
-	consoletest.CheckCodes(t, "", archive.States())
-	consoletest.CheckPhrases(t, append(merge.Rules(),
+	consoletest.CheckCodes(t, ".", "", archive.States())
+	consoletest.CheckPhrases(t, ".", append(merge.Rules(),
 		"unreadable files: %s", "files with too many rejected rows: %s", "files left half done: %s", "rows rejected in the last 7 days: %s")...)
 }

@@ -9,9 +9,9 @@ import (
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	t.Parallel()
-	consoletest.CheckCodes(t, "", models.Statuses())
-	consoletest.CheckCodes(t, "", models.RunStatuses())
-	consoletest.CheckCodes(t, "", models.Skips())
-	consoletest.CheckCodes(t, "", models.Occasions())
-	consoletest.CheckPhrases(t, "Work", "Act", "Data", "System")
+	consoletest.CheckCodes(t, ".", "", models.Statuses())
+	consoletest.CheckCodes(t, ".", "", models.RunStatuses())
+	consoletest.CheckCodes(t, ".", "", models.Skips())
+	consoletest.CheckCodes(t, ".", "", models.Occasions())
+	consoletest.CheckPhrases(t, ".", "Work", "Act", "Data", "System")
 }

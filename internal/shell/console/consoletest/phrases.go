@@ -20,16 +20,16 @@ var (
 	formatVerb = regexp.MustCompile(`%[sd]`)
 )
 
-// CheckPhrases requires Chinese for every code, and for every phrase that the Go files and templates of the current folder use.
+// CheckPhrases requires Chinese for every code, and for every phrase that the Go files and templates of a folder use.
 // It sees only that folder's phrases.json and the frame's. computed lists the phrases that reach Say through a variable.
-func CheckPhrases(t *testing.T, computed ...string) {
+func CheckPhrases(t *testing.T, folder string, computed ...string) {
 	t.Helper()
-	phrases, used := load(), computed
+	phrases, used := load(folder), computed
 	for code := range phrases["en"] {
 		used = append(used, code)
 	}
-	sources, _ := filepath.Glob("*.go") // the patterns are valid
-	templates, _ := filepath.Glob("templates/*.html")
+	sources, _ := filepath.Glob(filepath.Join(folder, "*.go")) // the patterns are valid
+	templates, _ := filepath.Glob(filepath.Join(folder, "templates", "*.html"))
 	for _, file := range append(sources, templates...) {
 		if strings.HasSuffix(file, "_test.go") {
 			continue
@@ -49,14 +49,14 @@ func CheckPhrases(t *testing.T, computed ...string) {
 }
 
 // CheckCodes requires English for each of the codes, such as statuses, under the key prefix + code.
-func CheckCodes[T any](t *testing.T, prefix string, codes []T) {
+func CheckCodes[T any](t *testing.T, folder, prefix string, codes []T) {
 	t.Helper()
-	english := load()["en"]
+	english := load(folder)["en"]
 	for _, code := range codes {
 		assert.NotEmpty(t, english[prefix+fmt.Sprint(code)], "%s%v has no English", prefix, code)
 	}
 }
 
-func load() map[string]map[string]string {
-	return console.New(console.Config{}, console.Section{Files: os.DirFS(".")}).Phrases()
+func load(folder string) map[string]map[string]string {
+	return console.New(console.Config{}, console.Section{Files: os.DirFS(folder)}).Phrases()
 }

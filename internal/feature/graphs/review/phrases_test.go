@@ -1,4 +1,4 @@
-package graphs_test
+package review_test
 
 import (
 	"testing"
@@ -10,7 +10,7 @@ import (
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	t.Parallel()
-	consoletest.CheckCodes(t, "", extraction.Statuses())
-	consoletest.CheckCodes(t, "candidate.", review.CandidateStatuses())
-	consoletest.CheckPhrases(t, "Graph")
+	consoletest.CheckCodes(t, "..", "", extraction.Statuses())
+	consoletest.CheckCodes(t, "..", "candidate.", review.CandidateStatuses())
+	consoletest.CheckPhrases(t, "..", "Graph")
 }

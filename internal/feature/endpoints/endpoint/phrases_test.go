@@ -1,4 +1,4 @@
-package pipelines_test
+package endpoint_test
 
 import (
 	"testing"
@@ -8,5 +8,5 @@ import (
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	t.Parallel()
-	consoletest.CheckPhrases(t)
+	consoletest.CheckPhrases(t, "..")
 }

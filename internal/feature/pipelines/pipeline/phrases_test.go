@@ -1,4 +1,4 @@
-package endpoints_test
+package pipeline_test
 
 import (
 	"testing"
@@ -8,5 +8,5 @@ import (
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	t.Parallel()
-	consoletest.CheckPhrases(t)
+	consoletest.CheckPhrases(t, "..")
 }

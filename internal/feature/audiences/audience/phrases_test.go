@@ -1,4 +1,4 @@
-package audiences_test
+package audience_test
 
 import (
 	"testing"
@@ -10,8 +10,8 @@ import (
 
 func TestEveryPhraseIsTranslated(t *testing.T) {
 	t.Parallel()
-	consoletest.CheckCodes(t, "", audience.DeliveryStatuses())
-	consoletest.CheckCodes(t, "", rule.String.Operators())
-	consoletest.CheckCodes(t, "", []string{"onEnter", "onEach", "onLeave"})
-	consoletest.CheckPhrases(t)
+	consoletest.CheckCodes(t, "..", "", audience.DeliveryStatuses())
+	consoletest.CheckCodes(t, "..", "", rule.String.Operators())
+	consoletest.CheckCodes(t, "..", "", []string{"onEnter", "onEach", "onLeave"})
+	consoletest.CheckPhrases(t, "..")
 }
