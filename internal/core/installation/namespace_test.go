@@ -31,7 +31,9 @@ func startCluster(t *testing.T, dir string) *ownserver.Postgres {
 
 // restore gives a database the part of a dump that the namespace depends on.
 func restore(t *testing.T, url string) {
-	testbed.Exec(t, testbed.Open(t, url), `create table sluice.installation as select 'the same' as id; grant select on installation to public`)
+	testbed.Exec(t, testbed.Open(t, url), `
+		create schema sluice; create table sluice.installation as select 'the same' as id;
+		grant usage on schema sluice to public; grant select on sluice.installation to public`)
 }
 
 func TestTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
