@@ -175,7 +175,7 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 		return (&notice.Service{DB: e.DB}).Inbox(ctx, admin, notice.Filter{Unread: true, Request: page})
 	}, byTime(50, 50))
 	measure(m, "nodes", func(page paging.Request) ([]graph.Node, error) {
-		return (&graph.Service{Engine: e}).Nodes(ctx, admin, graph.Filter{Request: page})
+		return (&graph.Service{DB: e.DB}).Nodes(ctx, admin, graph.Filter{Request: page})
 	}, testbed.Value[string](t, m.db, `select md5(?)`, late))
 	return m.costs
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/core/metrics"
 )
 
-// countRequests registers the series of requests, and returns what adds a request to them.
+// countRequests registers the metrics of requests, and returns the function that records one request.
 func countRequests(registry prometheus.Registerer) func(endpoint, app string, status int, took time.Duration) {
 	requests := metrics.Counter(registry, "sluice_endpoint_requests_total", "Requests to data endpoints, by app and status.", "endpoint", "app", "status")
 	duration := promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{

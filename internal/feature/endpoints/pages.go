@@ -35,7 +35,7 @@ func (p pages) section() console.Section {
 
 const (
 	rowsTried = "20"
-	// paramField begins the name of a parameter's field, which could otherwise be one of the console's own.
+	// paramFieldPrefix keeps the form fields of parameters from clashing with the console's own fields.
 	paramField = "param."
 )
 
@@ -50,7 +50,7 @@ func (p pages) endpointsPage(v *console.Visit) error {
 type trial struct {
 	endpoint.Summary
 	Values map[string]string
-	// Answer or Refusal is there once it has been tried.
+	// Answer or Refusal is set once the user has tried the endpoint.
 	Answer  json.RawMessage
 	Refusal string
 	Took    time.Duration
@@ -84,7 +84,7 @@ func (p pages) endpointPage(v *console.Visit) (err error) {
 	return v.Show("endpoint", t.Name, t)
 }
 
-// curl is the same request as an app would send it.
+// curl returns the curl command with which an app would send the same request.
 func (t trial) curl(r *http.Request) string {
 	address, query, body := api.BaseURL(r)+t.Path, url.Values{}, map[string]json.RawMessage{}
 	for _, p := range t.Params {

@@ -173,7 +173,7 @@ func (a commands) kgSync(name, short string, start func(*graph.Service, context.
 
 func (a commands) awaitSync(ctx context.Context, runID string) error {
 	owner := a.Actor
-	owner.Tenant = "" // runs are the installation's
+	owner.Tenant = "" // runs belong to the installation, not to a tenant
 	report, err := a.Runs.Report(ctx, owner, runID)
 	if err != nil {
 		return err

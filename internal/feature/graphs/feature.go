@@ -22,9 +22,13 @@ import (
 
 // New returns the feature.
 func New(core program.Core) program.Feature {
-	graphs := &graph.Service{Engine: core.Engine, Connections: core.Connections, Targets: map[connection.Driver]graph.Opener{connection.Neo4j: neo4j.Open}}
+	graphs := &graph.Service{
+		DB: core.DB, Engine: core.Engine, Redact: core.Redact, Connections: core.Connections,
+		Targets: map[connection.Driver]graph.Opener{connection.Neo4j: neo4j.Open},
+	}
 	extractions := &extraction.Service{
-		Engine: core.Engine, Secrets: core.Settings.Secrets, Transport: core.Transport, PublicURL: core.Settings.PublicURL, Targets: graphs.Drivers(),
+		DB: core.DB, Engine: core.Engine, Log: core.Log, Redact: core.Redact,
+		Secrets: core.Settings.Secrets, Transport: core.Transport, PublicURL: core.Settings.PublicURL, Targets: graphs.Drivers(),
 	}
 	s := services{extractions, &review.Service{Engine: core.Engine}, graphs, access.Log{DB: core.DB}}
 	return program.Feature{

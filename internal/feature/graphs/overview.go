@@ -7,11 +7,8 @@ import (
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
-// The conditions that the overview shows.
-const (
-	// failedExtractions has the id of the newest such graph task for its subject.
-	failedExtractions overview.ConditionKind = "failed_extractions"
-)
+// failedExtractions is the overview's condition for graph tasks that have failed. Its subject is the id of the newest one.
+const failedExtractions overview.ConditionKind = "failed_extractions"
 
 var troubles = overview.Troubles{
 	Conditions: []overview.ConditionQuery{
@@ -24,7 +21,7 @@ var troubles = overview.Troubles{
 	Watched: `select lower('graph/' || id) from sluice.kg_graph`,
 }
 
-// findings word those conditions for the console.
+// findings describe the overview's conditions in the console.
 var findings = map[overview.ConditionKind]func(*console.Visit, overview.Condition) console.Finding{
 	failedExtractions: func(v *console.Visit, c overview.Condition) console.Finding {
 		return console.Finding{

@@ -59,7 +59,8 @@ var tones = map[string]string{
 	"sync.SYNCED": "good", "sync.PENDING": "busy", "sync.SYNCING": "busy", "sync.FAILED": "bad",
 }
 
-// graphPage is the page of a graph's nodes. Whoever sees runs is of the default tenant, and has no page for another tenant's graph.
+// graphPage returns the path of the page that lists a graph's nodes, or "" if there is none. Only users of the default tenant see runs,
+// and they cannot open another tenant's graph.
 func graphPage(name string) string {
 	if tenant, _, _ := strings.Cut(name, "/"); tenant == access.DefaultTenant {
 		return "/graph/nodes"
@@ -67,7 +68,7 @@ func graphPage(name string) string {
 	return ""
 }
 
-// extractionOf is the id of the extraction that an audit entry is about, or "".
+// extractionOf returns the id of the extraction that an audit entry is about, or "".
 func extractionOf(entry models.AuditEntry) string {
 	if id, ok := strings.CutPrefix(entry.Target, extraction.AuditTarget("")); ok {
 		return id

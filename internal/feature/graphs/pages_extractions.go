@@ -18,7 +18,7 @@ import (
 
 func extractionPath(id string) string { return "/graph/tasks/" + id }
 
-// stage is an extraction's status, told apart by what has to happen next.
+// stage refines an extraction's status by the step that has to happen next.
 func stage(e extraction.Extraction) string {
 	switch {
 	case e.Starting():
@@ -52,7 +52,7 @@ func (p pages) extractionsPage(v *console.Visit) error {
 	}{console.ListOf(v, found), extraction.Statuses(), offers})
 }
 
-// extractionForm is what has been chosen and typed for a new one.
+// extractionForm is the state of the form that creates an extraction.
 type extractionForm struct {
 	Offers  []extraction.Offer
 	Offer   extraction.Offer
@@ -81,7 +81,7 @@ func (p pages) newExtractionPage(v *console.Visit) error {
 func (p pages) createExtraction(v *console.Visit) error {
 	request := extraction.Request{
 		Extractor: v.Form("extractor"), Input: json.RawMessage(strings.TrimSpace(v.Form("input"))),
-		// No box ticked means none, where nil would mean all.
+		// The lists must not be nil: no ticked box means no code, but nil means all codes.
 		EntityCodes: append([]string{}, v.Request.Form["entity"]...), RelationCodes: append([]string{}, v.Request.Form["relation"]...),
 	}
 	if len(request.Input) == 0 {
@@ -100,7 +100,7 @@ func (p pages) createExtraction(v *console.Visit) error {
 	return v.RedirectOrFail(extractionPath(e.ID), err)
 }
 
-// report is that of the extraction in the path.
+// report returns the report of the extraction that the request's path names.
 func (p pages) report(v *console.Visit) (*review.Report, error) {
 	return p.Reviews.Report(v.Context, v.Actor, v.Request.PathValue("id"))
 }

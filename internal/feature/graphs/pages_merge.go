@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
-// merger is some entities, and what they may be merged into: others of their task, and published nodes.
+// mergeView is the data of the merge page: the entities to merge, and the candidates and published nodes that they may be merged into.
 type merger struct {
 	Report     *review.Report
 	Merging    []review.Candidate
@@ -58,7 +58,7 @@ func (p pages) mergePage(v *console.Visit) (err error) {
 	return v.Show("merge", v.Say("Merge into…"), m)
 }
 
-// stem is how a name begins. Other names that have it are the likeliest to mean the same, and are offered first.
+// namePrefix returns the start of a name. Names that contain it are the most likely duplicates, so the page offers them first.
 func stem(name string) string {
 	runes, length := []rune(name), 4
 	if slices.ContainsFunc(runes, func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
@@ -67,7 +67,7 @@ func stem(name string) string {
 	return string(runes[:min(length, len(runes))])
 }
 
-// offer adds those with a part of a name, whose uids are not yet offered.
+// addMergeTargets adds the candidates and nodes whose names contain name. It skips the uids that are already in offered.
 func (p pages) offer(v *console.Visit, m *merger, name string, offered map[string]bool) error {
 	code, page := m.Merging[0].Code, paging.Request{Limit: console.RowsPerPage}
 	candidates, err := p.Reviews.Candidates(v.Context, v.Actor, m.Report.ID, review.Filter{

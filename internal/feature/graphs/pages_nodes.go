@@ -1,6 +1,8 @@
 package graphs
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
@@ -52,3 +54,76 @@ func (p pages) steerGraphs(v *console.Visit) (err error) {
 	}
 	return v.RedirectOrFail("/graph/nodes", err)
 }
+
+// The dimensions of a node's drawing, in pixels.
+const (
+	nodeWidth, nodeHeight, nodeGap = 216, 44, 10
+	// An edge bends near the centre, and is straight under its label.
+	bendWidth, labelWidth, arrowLength = 76, 100, 6
+)
+
+// hueCount is how many colours the style sheet has for codes.
+const hues = 8
+
+// nodeDrawing shows a node between two columns: the nodes that point to it on the left, and the nodes that it points to on the right.
+// Unlike a ring, columns keep long names apart however many neighbours there are.
+type star struct {
+	Width, Height int
+	Centre        placed
+	Rays          []ray
+}
+
+type placed struct {
+	graph.Node
+	X, Y int
+}
+
+func (placed) Width() int  { return nodeWidth }
+func (placed) Height() int { return nodeHeight }
+
+type ray struct {
+	To             placed
+	Relation, Path string
+	LabelX, LabelY int
+}
+
+func drawStar(n *graph.Neighbourhood) star {
+	const reach, pitch = nodeWidth + bendWidth + labelWidth, nodeHeight + nodeGap
+	var in, out []graph.Neighbour
+	for _, neighbour := range n.Neighbours {
+		if neighbour.Outgoing {
+			out = append(out, neighbour)
+		} else {
+			in = append(in, neighbour)
+		}
+	}
+	s := star{Height: max(1, len(in), len(out))*pitch - nodeGap + 2*console.DrawingMargin}
+	s.Centre = placed{n.Node, console.DrawingMargin + min(1, len(in))*reach, (s.Height - nodeHeight) / 2}
+	s.Width = s.Centre.X + nodeWidth + min(1, len(out))*reach + console.DrawingMargin
+	middle := s.Height / 2
+	for _, side := range [][]graph.Neighbour{in, out} {
+		for i, neighbour := range side {
+			top := middle - (len(side)*pitch-nodeGap)/2 + i*pitch
+			y := top + nodeHeight/2
+			r := ray{To: placed{neighbour.Node, console.DrawingMargin, top}, Relation: neighbour.Relation, LabelY: y - 6}
+			if neighbour.Outgoing {
+				from := s.Centre.X + nodeWidth
+				r.To.X, r.LabelX = s.Centre.X+reach, from+bendWidth+labelWidth/2
+				r.Path = fmt.Sprintf("M%d %d%sH%d", from, middle, bend(from, middle, from+bendWidth, y), r.To.X-arrowLength)
+			} else {
+				from := console.DrawingMargin + nodeWidth + labelWidth
+				r.LabelX = from - labelWidth/2
+				r.Path = fmt.Sprintf("M%d %dH%d%sh%d", console.DrawingMargin+nodeWidth, y, from, bend(from, y, s.Centre.X-3*arrowLength, middle), 2*arrowLength)
+			}
+			s.Rays = append(s.Rays, r)
+		}
+	}
+	return s
+}
+
+func bend(fromX, fromY, toX, toY int) string {
+	return fmt.Sprintf("C%d %d %[1]d %[3]d %[4]d %[3]d", (fromX+toX)/2, fromY, toY, toX)
+}
+
+// hue returns the CSS class that gives a code the same colour on every page.
+func hue(code string) string { return fmt.Sprint("hue-", sha256.Sum256([]byte(code))[0]%hues) }

@@ -1,6 +1,8 @@
 package graphs
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -11,12 +13,12 @@ import (
 	"github.com/sluice/sluice/internal/shell/console"
 )
 
-// queue is a page of candidates, and what came of the last decision.
+// reviewView is the data of the review page: a page of candidates, and the outcome of the last decision.
 type queue struct {
 	console.List[review.Candidate]
 	Report *review.Report
 	Codes  []string
-	// Decided are the candidates of the last decision, so that it can be taken back.
+	// Decided holds the ids of the candidates of the last decision, so that the user can undo it.
 	Decided []string
 	// Revision is the one that the last decision made, if it changed every candidate that it named.
 	Revision int64
@@ -45,7 +47,7 @@ func (p pages) showQueue(v *console.Visit, status int, q queue) (err error) {
 	return v.ShowWithStatus(status, "review", v.Say("Review the candidates"), q)
 }
 
-// revision is that of the page from which a decision was sent. Without one, only candidates that were never decided on can change.
+// revision returns the revision of the page that sent a decision. The default, 0, only lets undecided candidates change.
 func revision(v *console.Visit) *int64 {
 	revision, err := strconv.ParseInt(v.Request.PostForm.Get("revision"), 10, 64)
 	if err != nil {
@@ -54,8 +56,8 @@ func revision(v *console.Visit) *int64 {
 	return &revision
 }
 
-// decision reads the button that was pressed. One in a row is named after its verb, and has the candidate for its value;
-// "verb" is for the ticked rows, and "all" for all that are pending and pass the filters.
+// decision reads the button that was pressed. A row's button is named after its verb, and its value is the candidate's id. The button
+// "verb" applies to the ticked rows, and the button "all" to every pending candidate that passes the filters.
 func decision(v *console.Visit) (review.Verb, review.Decision) {
 	d := review.Decision{ExtractionID: v.Request.PathValue("id"), Revision: revision(v)}
 	for _, verb := range []review.Verb{review.Approve, review.Reject, review.Reopen} {
@@ -71,7 +73,7 @@ func decision(v *console.Visit) (review.Verb, review.Decision) {
 	return review.Verb(v.Request.PostForm.Get("verb")), d
 }
 
-// decide answers with the queue itself, which saves each key a second request. A repeated decision changes nothing.
+// decide records a decision and responds with the review page, which saves a redirect for each key press. Repeating it changes nothing.
 func (p pages) decide(v *console.Visit) error {
 	verb, d := decision(v)
 	if verb != "" && d.IDs != nil && len(d.IDs) == 0 {
@@ -98,9 +100,57 @@ func (p pages) decide(v *console.Visit) error {
 	if decided.Changed == int64(len(d.IDs)) {
 		q.Revision = decided.Revision
 	}
-	// Reopening them all would otherwise take back earlier decisions too.
+	// Undo is offered only if every named candidate changed. Otherwise, reopening them would undo earlier decisions too.
 	if verb != review.Reopen && decided.Changed == int64(len(d.IDs)) {
 		q.Decided = d.IDs
 	}
 	return p.showQueue(v, http.StatusOK, q)
+}
+
+// changePublication publishes, rolls back or revokes, according to the verb in the request's path.
+func (p pages) publication(v *console.Visit, options review.Options) (*review.Impact, error) {
+	switch id := v.Request.PathValue("id"); v.Request.PathValue("verb") {
+	case "publish":
+		return p.Reviews.Publish(v.Context, v.Actor, id, options)
+	case "rollback":
+		return p.Reviews.Rollback(v.Context, v.Actor, id, options)
+	case "revoke":
+		return p.Reviews.Revoke(v.Context, v.Actor, id, options)
+	default:
+		return nil, console.ErrNoSuchVerb
+	}
+}
+
+// confirmPublication does what the preview showed. If the impact has changed since, it shows the preview again.
+func (p pages) confirmPublication(v *console.Visit) error {
+	// An empty digest would accept any impact.
+	_, err := p.publication(v, review.Options{Digest: cmp.Or(v.Form("digest"), "none")})
+	if errors.Is(err, review.ErrImpactChanged) {
+		return p.showPublication(v, http.StatusConflict)
+	}
+	return v.RedirectOrFail(extractionPath(v.Request.PathValue("id")), err)
+}
+
+func (p pages) publicationPage(v *console.Visit) error { return p.showPublication(v, http.StatusOK) }
+
+func (p pages) showPublication(v *console.Visit, status int) error {
+	// The report is read first, so that the page shows every decision up to the report's revision.
+	report, err := p.report(v)
+	if err != nil {
+		return err
+	}
+	impact, err := p.publication(v, review.Options{DryRun: true})
+	if err != nil {
+		return err
+	}
+	verb := v.Request.PathValue("verb")
+	return v.ShowWithStatus(status, "publication", v.Say("verb."+verb), struct {
+		*review.Impact
+		Report *review.Report
+		Verb   string
+		// Idle says that there is nothing to publish, or to roll back.
+		Idle bool
+		// Outdated says that the user has confirmed an earlier preview, which this one replaces.
+		Outdated bool
+	}{impact, report, verb, verb != "revoke" && impact.Nodes == review.Changes{} && impact.Edges == review.Changes{}, status == http.StatusConflict})
 }

@@ -31,7 +31,7 @@ func (a routes) add() {
 	a.graphs()
 }
 
-// starting knows where it was called.
+// startInput is the input of the route that starts an extraction. It records the server's address as the caller used it.
 type starting struct {
 	api.ByID
 	address string
@@ -60,9 +60,7 @@ func (a routes) extractions() {
 		Action string `query:"action"`
 	}
 	api.Add(a.Router, api.TenantRoute("list-extractors", "GET /kg/extractors", "List the extractors that the tenant may use", access.Viewer),
-		func(ctx context.Context, actor access.Actor, _ *struct{}) (api.List[extraction.Offer], error) {
-			return api.ListOf(a.Extractions.Offers(ctx, actor))
-		})
+		listing(a.Extractions.Offers))
 	api.Add(a.Router, api.TenantRoute("list-kg-tasks", "GET /kg/tasks", "List graph tasks, the newest first", access.Viewer),
 		func(ctx context.Context, actor access.Actor, in *filter) (api.Page[extraction.Extraction], error) {
 			found, err := a.Extractions.List(ctx, actor, extraction.Filter{Status: in.Status, Request: in.Request()})
@@ -125,4 +123,31 @@ func listing[T any](operation func(context.Context, access.Actor) ([]T, error)) 
 	return func(ctx context.Context, actor access.Actor, _ *struct{}) (api.List[T], error) {
 		return api.ListOf(operation(ctx, actor))
 	}
+}
+
+// signedCall is the input of a callback. It leaves the body unread, because the signature is checked as the body streams.
+type signedCall struct {
+	ID        string `header:"webhook-id"`
+	Timestamp string `header:"webhook-timestamp"`
+	Signature string `header:"webhook-signature"`
+	call      extraction.Call
+}
+
+func (s *signedCall) Resolve(ctx huma.Context) []error {
+	request, _ := humago.Unwrap(ctx)
+	s.call = extraction.Call{Header: request.Header, Body: request.Body, Length: request.ContentLength}
+	return nil
+}
+
+func (a routes) callbacks() {
+	a.callback("status", "Tell of a graph task: {external_task_id, status, error}", a.Extractions.Status)
+	a.callback("extract", "Hand in results: {external_task_id, records, part, last}", a.Extractions.Results)
+}
+
+func (a routes) callback(name, summary string, operation func(context.Context, extraction.Call) (*extraction.Receipt, error)) {
+	route := api.Route{ID: "callback-" + name, Pattern: "POST /callback/" + name, Summary: summary}
+	api.AddSigned(a.Router, route, "For extractors. It needs their Standard Webhooks signature, and no token.",
+		func(ctx context.Context, in *signedCall) (*extraction.Receipt, error) {
+			return operation(ctx, in.call)
+		})
 }

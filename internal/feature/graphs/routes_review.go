@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/api"
 )
 
-// A task's candidates are most often wanted all at once.
+// candidatePageSize is large, because callers usually want all of a task's candidates at once.
 const candidatesInAPage = 1000
 
 // Grouping asks for the candidates of a graph task.
@@ -20,30 +20,30 @@ type Grouping struct {
 	ID string `json:"task_id"`
 }
 
-// Grouped is how many there are, and their first page.
+// Grouped is the response to a Grouping: the counts of the candidates, and their first page.
 type Grouped struct {
 	review.Tally
 	api.Page[review.Candidate]
 }
 
-// Merging names the candidate that another means.
+// Merging names the candidate to merge into.
 type Merging struct {
 	Into string `json:"into"`
 }
 
-// Seen is the query of a decision on one candidate.
+// Seen holds the query parameters of a decision on one candidate.
 type Seen struct {
 	Revision int64 `query:"revision" minimum:"0" doc:"The candidate's revision when you read it. If it has been decided on since, nothing changes."`
 	given    bool
 }
 
-// Resolve tells a revision of 0 from none, since huma takes no pointer for a parameter.
+// Resolve distinguishes a revision of 0 from a missing one, since huma does not allow a pointer as a parameter.
 func (s *Seen) Resolve(ctx huma.Context) []error {
 	s.given = ctx.Query("revision") != ""
 	return nil
 }
 
-// Previewing is the query of a publish, a rollback or a revoke.
+// Previewing holds the query parameters of a publish, a rollback or a revoke.
 type Previewing struct {
 	DryRun bool   `query:"dry_run" doc:"Only give the impact."`
 	Digest string `query:"digest" doc:"That of a dry run. If the impact has changed since, nothing changes."`

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// AppKindName is that of the kind App.
+// AppKindName is the name of the resource kind App.
 const AppKindName = "App"
 
 const maxGrants = 1000
@@ -25,25 +25,25 @@ type AppSpec struct {
 	Grants []Grant `json:"grants,omitempty"`
 }
 
-// Auth says how an app's requests are known.
+// Auth says how an app's requests are authenticated.
 type Auth struct {
 	Type AuthType `json:"type"`
-	// Code is sent as it is, and Secret signs.
+	// Code is sent with each request. Secret is never sent, and signs the requests.
 	Code   secret.Ref `json:"code,omitempty"`
 	Secret secret.Ref `json:"secret,omitempty"`
 }
 
-// AuthType is a way to do that.
+// AuthType is a method of authentication.
 type AuthType string
 
-// The ways.
+// The methods of authentication.
 const (
 	AppCode   AuthType = "appcode"
 	Signature AuthType = "signature"
 	None      AuthType = "none"
 )
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown type.
 func (t *AuthType) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(t, text, AppCode, Signature, None)
 }
@@ -51,12 +51,12 @@ func (t *AuthType) UnmarshalText(text []byte) error {
 // Grant lets an app call an endpoint.
 type Grant struct {
 	Endpoint string `json:"endpoint"`
-	// Expires is the first moment at which it does not hold: of a day, its start.
+	// Expires is the first moment at which the grant is invalid. A date means the start of that day.
 	Expires timing.Moment `json:"expires,omitempty"`
 	Rate    *limit.Rate   `json:"rate,omitempty"`
 }
 
-// AppKind is the kind App.
+// AppKind returns the resource kind App.
 func AppKind() resource.AnyKind {
 	return resource.Kind[AppSpec]{
 		Name: AppKindName, Writer: access.Admin, Check: checkApp,
@@ -72,7 +72,7 @@ func AppKind() resource.AnyKind {
 
 func checkApp(spec *AppSpec, c *resource.Checker) {
 	if auth := &spec.Auth; auth.Type == Signature && auth.Secret == "" {
-		auth.Secret, auth.Code = auth.Code, "" // only its type was changed
+		auth.Secret, auth.Code = auth.Code, "" // the user changed the type, but did not rename the field
 	}
 	switch auth := spec.Auth; {
 	case auth.Type == "":

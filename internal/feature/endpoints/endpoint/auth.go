@@ -17,7 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// tolerance is how far a signed request's time may be from the server's.
+// maxClockSkew is how far a signed request's time may be from the server's.
 const tolerance = 5 * time.Minute
 
 var (
@@ -26,10 +26,10 @@ var (
 
 	signed = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^app=([^,\s]{1,400}), ?time=(\d{1,12}), ?nonce=([\w+/=.-]{8,100}), ?digest=([0-9a-fA-F]{64})$`)
-	}) // which takes milliseconds
+	}) // lazy: compiling takes milliseconds
 )
 
-// identify returns the apps that a request is from: several, where they share a code or need none.
+// identify authenticates a request, and returns its apps. There are several if apps share a code, or need no credentials.
 func (s *Service) identify(ctx context.Context, c *catalogue, r *http.Request, body []byte) ([]*app, error) {
 	header := r.Header.Get("Authorization")
 	scheme, credentials, _ := strings.Cut(header, " ")
@@ -69,18 +69,18 @@ func (s *Service) checkSignature(ctx context.Context, c *catalogue, r *http.Requ
 	if time.Since(at).Abs() > tolerance {
 		return nil, fault.Unauthenticated.New("the request is stale: its time must be within %s of %d", tolerance, time.Now().Unix())
 	}
-	// Under the secret, not the app's name, which is not signed: apps may share a secret.
+	// The nonce is keyed by the secret. The app's name would not do, because it is not signed and apps may share a secret.
 	mac.Reset()
 	mac.Write([]byte(nonce))
 	return a, s.spend(ctx, mac.Sum(nil), at)
 }
 
-// spend keeps a nonce for twice as long as its request is fresh, for servers whose clocks differ.
+// useNonce records a nonce, and refuses a replay. The nonce is kept for twice maxClockSkew, because the servers' clocks may differ.
 func (s *Service) spend(ctx context.Context, nonce []byte, at time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
 	if now, last := time.Now().Unix(), s.swept.Load(); now-last > 10 && s.swept.CompareAndSwap(last, now) {
-		_, _ = s.DB.DB.ExecContext(ctx, `delete from sluice.app_nonce where expire_datetime < now()`) // or the next one does
+		_, _ = s.DB.DB.ExecContext(ctx, `delete from sluice.app_nonce where expire_datetime < now()`) // if this fails, a later request deletes them
 	}
 	spent, err := s.DB.DB.ExecContext(ctx, `insert into sluice.app_nonce values ($1, $2) on conflict do nothing`, connect.Prepared, nonce, at.Add(2*tolerance))
 	if err != nil {
@@ -93,7 +93,7 @@ func (s *Service) spend(ctx context.Context, nonce []byte, at time.Time) error {
 	return err
 }
 
-// authorize picks the app whose grant holds. With an error, it returns the one that is refused, if that is known.
+// authorize returns the app that has a valid grant for e. With an error, it returns the app that was refused, if that is known.
 func authorize(apps []*app, e *served, anonymous bool) (*app, error) {
 	var expired *app
 	for _, a := range apps {

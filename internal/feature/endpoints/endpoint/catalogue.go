@@ -21,22 +21,22 @@ import (
 )
 
 const (
-	// maxAge is how long a server uses a catalogue, from just before it read it.
+	// catalogueTTL is how long a server uses a catalogue, counted from just before it was read.
 	maxAge         = 100 * time.Millisecond
 	refreshTimeout = 3 * time.Second
 )
 
-// catalogue is the endpoints and the apps, as of a moment.
+// catalogue is a snapshot of the endpoints and the apps.
 type catalogue struct {
 	read        time.Time
 	fingerprint string
-	// connections have their sessions in the zone of calls.
+	// connections opens sessions in the time zone that requests use.
 	connections *connection.Service
-	// endpoints are in the order in which paths are tried: a word before a {name}.
+	// endpoints are in the order in which paths are matched: a literal segment comes before a {name}.
 	endpoints []*served
 	byName    map[string]*served
 	apps      map[string]*app
-	// codes are the apps by the hashes of theirs, which a timing cannot give away.
+	// codes maps the hash of an app code to its apps. Looking up a hash keeps the code safe from timing attacks.
 	codes map[[sha256.Size]byte][]*app
 	open  []*app
 }
@@ -65,7 +65,7 @@ func (s *Service) AwaitServers(ctx context.Context) {
 	}
 }
 
-// current fails while PostgreSQL does not answer, since a grant may have been taken away.
+// current returns a catalogue that has not expired. It fails while PostgreSQL is unreachable, since a grant may have been revoked.
 func (s *Service) current(ctx context.Context) (*catalogue, error) {
 	asked := time.Now()
 	if c := s.catalogue.Load(); c != nil && asked.Sub(c.read) < maxAge {
@@ -77,7 +77,7 @@ func (s *Service) current(ctx context.Context) (*catalogue, error) {
 	if old != nil && asked.Sub(old.read) < maxAge {
 		return old, nil
 	}
-	ctx, cancel := context.WithDeadline(ctx, asked.Add(refreshTimeout)) // from before the wait, or an outage would hold each in turn
+	ctx, cancel := context.WithDeadline(ctx, asked.Add(refreshTimeout)) // includes the wait for the lock, or timeouts would add up in an outage
 	defer cancel()
 	// Only one refresh runs at a time, so it can use a connection of the engine's, and a burst on the API does not stop the endpoints.
 	c, err := s.refresh(connect.WithShare(ctx, connect.Loops), old)
@@ -175,15 +175,15 @@ func (s *Service) addApp(ctx context.Context, c *catalogue, r *models.Resource) 
 	return nil
 }
 
-// route returns the endpoint that is online for a method and a path, with the values in that path. Without one, it returns
-// the methods that there are for the path.
+// route returns the online endpoint for a method and a path, with the path's parameters. If there is none, it returns the methods that the
+// path allows.
 func (c *catalogue) route(method string, segments []string) (e *served, values given, allowed []string) {
 	for _, e := range c.endpoints {
 		switch values := e.match(segments); {
 		case values == nil:
 		case e.Method == method && e.online():
 			return e, values, nil
-		case e.Method == method: // its path is not left to one with a {name}
+		case e.Method == method: // an offline path does not fall through to one with a {name}
 			return nil, nil, nil
 		case e.online():
 			allowed = append(allowed, e.Method)

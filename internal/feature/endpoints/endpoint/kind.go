@@ -21,10 +21,10 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// KindName is that of the kind Endpoint.
+// KindName is the name of the resource kind Endpoint.
 const KindName = "Endpoint"
 
-// DocumentPath is that of the OpenAPI document, under Prefix.
+// DocumentPath is the path of the OpenAPI document, under Prefix.
 const DocumentPath = "/openapi.json"
 
 const (
@@ -57,7 +57,7 @@ func (s *Spec) param(name string) *Param {
 	return nil
 }
 
-// Kind is the kind Endpoint.
+// Kind returns the resource kind Endpoint.
 func Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: KindName, Writer: access.Admin, Check: check, Verify: verify,
@@ -70,7 +70,7 @@ func Kind() resource.AnyKind {
 var (
 	pathPattern = regexp.MustCompile(`^(/([\pL\pN_~-][\pL\pN_.~-]*|\{[\pL\pN_]+\}))+$`)
 	wildcard    = regexp.MustCompile(`\{([\pL\pN_]+)\}`)
-	// The first word that is in no comment.
+	// queryPattern matches SQL whose first word, after any comments, begins a query.
 	query = regexp.MustCompile(`(?is)^(\s|\(|--[^\n]*\n|#[^\n]*\n|/\*.*?\*/)*(select|with|values|table)\b`)
 )
 

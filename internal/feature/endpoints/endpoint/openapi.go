@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/core/access"
 )
 
-// Document describes the endpoints that are online and that a request's app may call or, for a user of Sluice's, all of them.
+// Document returns the OpenAPI document of the online endpoints. An app sees the ones that it may call, and a user sees all.
 func (s *Service) Document(ctx context.Context, actor access.Actor, r *http.Request) (*huma.OpenAPI, error) {
 	c, err := s.current(ctx)
 	if err != nil {
@@ -83,7 +83,7 @@ func (c *catalogue) operation(e *served) *huma.Operation {
 	return o
 }
 
-// security has an empty requirement where anybody may call.
+// security lists an endpoint's security requirements. An empty requirement means that anybody may call.
 func (c *catalogue) security(e *served) []map[string][]string {
 	ways := []map[string][]string{{string(AppCode): {}}, {string(Signature): {}}}
 	if _, refused := authorize(c.open, e, true); refused == nil {

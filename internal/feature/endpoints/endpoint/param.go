@@ -20,22 +20,22 @@ import (
 	"github.com/sluice/sluice/internal/platform/timing"
 )
 
-// The parameters of paging. An endpoint that has a limit of its own keeps it.
+// The paging parameters. An endpoint's own parameter named limit takes precedence.
 const limitParam, offsetParam = "limit", "offset"
 
 const maxOffset = 1<<31 - 1
 
-// Param is one that callers give.
+// Param is a parameter of an endpoint's query.
 type Param struct {
 	Name     string `json:"name"`
 	Type     Type   `json:"type,omitempty"`
 	Required bool   `json:"required,omitempty"`
-	// Default is left out for NULL.
+	// Default is the value of a parameter that a request omits. Without it, the value is NULL.
 	Default     json.RawMessage `json:"default,omitempty"`
 	Description string          `json:"description,omitempty"`
 }
 
-// Type is a Param's.
+// Type is the type of a parameter.
 type Type string
 
 // The types. The first is the default.
@@ -48,7 +48,7 @@ const (
 	Datetime Type = "datetime"
 )
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown type.
 func (t *Type) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(t, text, String, Integer, Number, Boolean, Date, Datetime)
 }
@@ -88,7 +88,7 @@ func (p *Param) fallback(zone *time.Location) (connection.Arg, error) {
 		return connection.Arg{Value: placeholder.Value{Type: p.Type.bound(), Null: true}, Instant: p.Type == Datetime}, nil
 	}
 	text := string(p.Default)
-	_ = json.Unmarshal(p.Default, &text) // what is no string is read as it is written
+	_ = json.Unmarshal(p.Default, &text) // a default that is not a JSON string is used as written
 	return p.Type.parse(text, zone)
 }
 
@@ -118,7 +118,7 @@ func (t Type) parse(text string, zone *time.Location) (arg connection.Arg, err e
 	return arg, err
 }
 
-// fromJSON returns a value's text, which must be written as its type is.
+// fromJSON returns a JSON value as text. The value's JSON type must match t.
 func (t Type) fromJSON(value json.RawMessage) (text string, err error) {
 	switch first := value[0]; {
 	case t == Integer || t == Number:
@@ -137,7 +137,7 @@ func (t Type) fromJSON(value json.RawMessage) (text string, err error) {
 	return string(value), nil
 }
 
-// given is what a request has for its parameters, as text, by name.
+// paramValues holds a request's parameters as text, by name.
 type given map[string]string
 
 func wrong(name string, err error) error {
@@ -152,7 +152,7 @@ func (g given) add(name, text string) error {
 	return nil
 }
 
-// addBody takes a JSON object, in which null is as if left out.
+// addBody adds the fields of a JSON object. It treats null as a missing field.
 func (g given) addBody(spec *Spec, body []byte) error {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(body, &fields); err != nil && len(bytes.TrimSpace(body)) > 0 {
@@ -181,7 +181,7 @@ func (g given) addBody(spec *Spec, body []byte) error {
 	return nil
 }
 
-// bind checks them all, and returns the page that they ask for.
+// bind validates the parameters, and returns the page of the query that they ask for.
 func (g given) bind(e *served, zone *time.Location) (page connection.Page, err error) {
 	page = connection.Page{Statement: e.statement, Args: make([]connection.Arg, len(e.statement.Names)), Limit: e.pageSize()}
 	for i := range e.Params {

@@ -19,15 +19,15 @@ import (
 )
 
 const (
-	// Of a pool's eight, so that one slow endpoint leaves some to the others.
+	// maxConcurrentQueries is per endpoint. It is less than a pool's eight connections, so a slow endpoint leaves some for the others.
 	maxRunning = 6
-	// recheckAfter is how often the users' role is checked for too many rights, even if no page has given a reason to.
+	// roleCheckInterval is how often the users' database role is checked for excess privileges, even if no query has prompted a check.
 	recheckAfter = 2 * time.Second
-	// A page ends with the row that takes it past this.
+	// A page ends with the row that makes it larger than maxPageBytes.
 	maxPageBytes = 16 << 20
 )
 
-// served is an endpoint, ready for requests.
+// liveEndpoint is an endpoint that is ready to serve requests.
 type served struct {
 	Spec
 	name, description string
@@ -45,7 +45,7 @@ type served struct {
 func (s *Service) newServed(ctx context.Context, db bun.IDB, r *models.Resource) (*served, error) {
 	running, _ := s.running.LoadOrStore(r.Key, connect.NewSemaphore(maxRunning))
 	e := &served{name: r.Name, description: r.Description}
-	e.running, _ = running.(connect.Semaphore) // it holds no other
+	e.running, _ = running.(connect.Semaphore) // the map holds only semaphores
 	if err := json.Unmarshal(r.Spec, &e.Spec); err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (s *Service) newServed(ctx context.Context, db bun.IDB, r *models.Resource)
 	return e, err
 }
 
-// match returns nil for another path.
+// match returns the parameters in a path, or nil if the path is not this endpoint's.
 func (e *served) match(segments []string) given {
 	if len(segments) != len(e.segments) {
 		return nil
@@ -77,7 +77,7 @@ func (e *served) match(segments []string) given {
 	return values
 }
 
-// open takes the engine's connections for a moment, so it does that at most once a second.
+// open returns the endpoint's database. Opening briefly uses the engine's connections, so it happens at most once a second.
 func (e *served) open(ctx context.Context, s *Service) (connection.Database, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -101,7 +101,7 @@ type Page struct {
 	NextOffset int `json:"next_offset,omitempty"`
 }
 
-// JSON is by hand, since encoding/json would read all the rows again.
+// JSON encodes the page without encoding/json, which would parse all the rows again.
 func (p Page) JSON() json.RawMessage {
 	body := append(append(make([]byte, 0, len(p.Items)+40), `{"items":`...), p.Items...)
 	if p.NextOffset > 0 {
@@ -110,7 +110,7 @@ func (p Page) JSON() json.RawMessage {
 	return append(body, "}\n"...)
 }
 
-// read's errors are for the log, but for those of the kinds Usage and Timeout.
+// read runs the query for one page. Of its errors, those of the kinds Usage and Timeout are for the caller, and the rest for the log.
 func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (Page, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.timeout())
 	defer cancel()
@@ -145,7 +145,7 @@ func (e *served) query(ctx context.Context, s *Service, wanted connection.Page) 
 
 func readPage(ctx context.Context, database connection.Database, wanted connection.Page) (Page, error) {
 	page, most, rows := Page{Items: append(make([]byte, 0, 512), '[')}, wanted.Limit, 0
-	wanted.Limit++ // which tells whether there is a next
+	wanted.Limit++ // the extra row shows whether there is a next page
 	err := database.Read(ctx, wanted, func(object []byte) {
 		if rows == most || len(page.Items) > maxPageBytes {
 			page.NextOffset = wanted.Offset + rows

@@ -18,20 +18,20 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// The most that the body of each callback may have.
+// The size limits of the callbacks' bodies.
 const (
 	maxStatusBytes  = 1 << 20
 	maxResultsBytes = 64 << 20
 )
 
-// ErrEarly is the error of a callback that may have outrun its extractor's answer.
+// ErrEarly is the error of a callback that may have arrived before the extractor's answer to the trigger was recorded.
 var ErrEarly = fault.Unavailable.Public("no task has this external_task_id yet, and an answer of yours is still on its way: retry in a second")
 
-// Call is an extractor's request, of which nothing has been checked.
+// Call is an extractor's callback request, not yet authenticated or validated.
 type Call struct {
 	Header http.Header
 	Body   io.Reader
-	// Length is -1 where it was not announced.
+	// Length is the body's Content-Length, or -1 if that is unknown.
 	Length int64
 }
 
@@ -39,16 +39,16 @@ type Call struct {
 type Receipt struct {
 	ID     string `json:"task_id"`
 	Status Status `json:"status"`
-	// Duplicate says that the same had come before, and nothing has changed.
+	// Duplicate is true if the same callback was received before, so that nothing has changed.
 	Duplicate bool `json:"duplicate"`
-	// Records are those of this part, and Invalid those of them that are outside the schema.
+	// Records counts this part's records, and Invalid counts the ones that are outside the schema.
 	Records int64 `json:"records"`
 	Invalid int64 `json:"invalid"`
-	// Complete says that all parts are here.
+	// Complete is true once all parts have arrived.
 	Complete bool `json:"complete"`
 }
 
-// signed is a body, and the extractors whose secret has signed it.
+// signedBody is a callback's body, with the extractors whose secret matches its signature.
 type signed struct {
 	*spool.Buffer
 	by []extractor
@@ -63,7 +63,7 @@ func (s *Service) receive(ctx context.Context, call Call, limit int64) (*signed,
 	if err != nil {
 		return nil, err
 	}
-	expected := limit // which keeps it out of memory: anybody may send it
+	expected := limit // a large or unknown size spools the body to disk, since anybody may send one
 	if call.Length >= 0 && call.Length <= maxStatusBytes {
 		expected = call.Length
 	}
@@ -85,7 +85,7 @@ func (s *Service) receive(ctx context.Context, call Call, limit int64) (*signed,
 }
 
 func (s *Service) signers(ctx context.Context, signature webhook.Signature, body spool.File) (signers []extractor, err error) {
-	all, err := extractors(ctx, s.Engine.DB)
+	all, err := extractors(ctx, s.DB)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (s *Service) signers(ctx context.Context, signature webhook.Signature, body
 		return signers, nil
 	}
 	if len(unusable) > 0 {
-		s.Engine.Log.WarnContext(ctx, "a callback was refused, and this server lacks an extractor's secret", "error", errors.Join(unusable...))
+		s.Log.WarnContext(ctx, "a callback was refused, and this server lacks an extractor's secret", "error", errors.Join(unusable...))
 	}
 	return nil, fault.Unauthenticated.New("the signature is wrong: no extractor's secret gives it for this id, timestamp and body")
 }
@@ -125,7 +125,7 @@ func (s *Service) withExtraction(ctx context.Context, body *signed, externalID s
 			return tx.NewSelect().Model(into).ExcludeColumn("input").
 				Where("lower(extractor) = any (array(select lower(unnest(?::text[]))))", pgdialect.Array(names))
 		}
-		// Asked first: the answer may be recorded between the two.
+		// This query comes first, because the extractor's answer may be recorded between the two queries.
 		var found []Extraction
 		early, err := theirs(&found).Where("status = 'created' and deadline is not null").Exists(ctx)
 		if err == nil {
@@ -145,34 +145,34 @@ func (s *Service) withExtraction(ctx context.Context, body *signed, externalID s
 	})
 }
 
-// Status takes an extractor's word that it has finished, has failed, or is still running.
+// Status handles the callback in which an extractor reports that it has finished, has failed or is still running.
 func (s *Service) Status(ctx context.Context, call Call) (receipt *Receipt, err error) {
 	body, err := s.receive(ctx, call, maxStatusBytes)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	word, err := readEnvelope(spool.Reader(body), nil)
+	report, err := readEnvelope(spool.Reader(body), nil)
 	if err != nil {
 		return nil, err
 	}
-	if word.Status != Running && word.Status != Finished && word.Status != Failed {
-		return nil, fault.Invalid.New("status is %q: it must be running, finished or failed", word.Status)
+	if report.Status != Running && report.Status != Finished && report.Status != Failed {
+		return nil, fault.Invalid.New("status is %q: it must be running, finished or failed", report.Status)
 	}
-	err = s.withExtraction(ctx, body, word.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *Extraction) error {
-		receipt = &Receipt{ID: e.ID, Status: word.Status, Complete: e.Complete, Duplicate: e.Status != Running}
+	err = s.withExtraction(ctx, body, report.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *Extraction) error {
+		receipt = &Receipt{ID: e.ID, Status: report.Status, Complete: e.Complete, Duplicate: e.Status != Running}
 		switch {
-		case receipt.Duplicate && e.Status == word.Status:
+		case receipt.Duplicate && e.Status == report.Status:
 			return nil
 		case receipt.Duplicate:
-			return fault.Conflict.New("the task is %s, and only one that is running can become %s", e.Status, word.Status)
-		case word.Status == Running:
+			return fault.Conflict.New("the task is %s, and only one that is running can become %s", e.Status, report.Status)
+		case report.Status == Running:
 			e.Deadline = x.deadline()
 			return Save(ctx, tx, e)
 		}
-		e.Status, e.Deadline, e.ResultsDeadline = word.Status, time.Time{}, x.deadline()
+		e.Status, e.Deadline, e.ResultsDeadline = report.Status, time.Time{}, x.deadline()
 		if e.Status == Failed {
-			e.Error = strings.TrimSuffix("the extractor has failed: "+s.Engine.Redact(connect.Text(word.Error)), ": ")
+			e.Error = strings.TrimSuffix("the extractor has failed: "+s.Redact(connect.Text(report.Error)), ": ")
 		}
 		if err := Save(ctx, tx, e); err != nil {
 			return err
@@ -182,7 +182,7 @@ func (s *Service) Status(ctx context.Context, call Call) (receipt *Receipt, err 
 	return receipt, err
 }
 
-// Results takes what an extractor has found, or a part of it.
+// Results handles the callback that delivers an extractor's results, or one part of them.
 func (s *Service) Results(ctx context.Context, call Call) (receipt *Receipt, err error) {
 	body, err := s.receive(ctx, call, maxResultsBytes)
 	if err != nil {

@@ -36,7 +36,7 @@ func (s *Service) Create(ctx context.Context, actor access.Actor, request Reques
 	if len(request.Input) > 0 && (!json.Valid(request.Input) || !utf8.Valid(request.Input)) {
 		return nil, fault.Invalid.New("the input is not JSON: a text needs its double quotes")
 	}
-	err = s.Engine.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+	err = s.DB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		x, err := extractorFor(ctx, tx, actor.Tenant, request.Extractor)
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func insert(ctx context.Context, tx bun.IDB, actor access.Actor, e *Extraction, 
 	return Audit(ctx, tx, actor, e, "kg_task.create", "entities: %s; relations: %s", strings.Join(e.EntityCodes, ", "), strings.Join(e.RelationCodes, ", "))
 }
 
-// AuditTarget is what the audit log calls the extraction with that id.
+// AuditTarget returns the name of an extraction in the audit log.
 func AuditTarget(id string) string { return "kg_task/" + id }
 
 // Audit records what was done to an extraction, in its tenant's log.
@@ -99,7 +99,7 @@ func Audit(ctx context.Context, tx bun.IDB, actor access.Actor, e *Extraction, a
 	return actor.AuditDetail(ctx, tx, action, AuditTarget(e.ID), fmt.Sprintf(detail, args...))
 }
 
-// Find returns an extraction of the actor's tenant, to an actor with that role. Another tenant's does not exist.
+// Find checks the actor's role, and returns an extraction of the actor's tenant. Another tenant's extraction is reported as not found.
 func Find(ctx context.Context, db bun.IDB, actor access.Actor, role access.Role, id string) (*Extraction, error) {
 	if err := actor.RequireInTenant(role); err != nil {
 		return nil, err
@@ -112,13 +112,13 @@ func Find(ctx context.Context, db bun.IDB, actor access.Actor, role access.Role,
 	return e, err
 }
 
-// Lock reads an extraction anew, under its row's lock.
+// Lock locks an extraction's row, and returns its current state.
 func Lock(ctx context.Context, tx bun.IDB, id string) (*Extraction, error) {
 	e := &Extraction{ID: id}
 	return e, tx.NewSelect().Model(e).WherePK().For("no key update").Scan(ctx)
 }
 
-// Save writes back one that is locked.
+// Save writes an extraction back. The caller must hold its lock.
 func Save(ctx context.Context, tx bun.IDB, e *Extraction) error {
 	_, err := tx.NewUpdate().Model(e).ExcludeColumn("input").WherePK().Returning("NULL").Exec(ctx)
 	return err
@@ -126,10 +126,10 @@ func Save(ctx context.Context, tx bun.IDB, e *Extraction) error {
 
 // Get returns an extraction.
 func (s *Service) Get(ctx context.Context, actor access.Actor, id string) (*Extraction, error) {
-	return Find(ctx, s.Engine.DB, actor, access.Viewer, id)
+	return Find(ctx, s.DB, actor, access.Viewer, id)
 }
 
-// Filter picks extractions. An empty field picks all.
+// Filter selects extractions. An empty field matches all extractions.
 type Filter struct {
 	Status Status
 	paging.Request
@@ -141,7 +141,7 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter Filter) (
 		return nil, err
 	}
 	found := []Extraction{}
-	query := s.Engine.DB.NewSelect().Model(&found).ExcludeColumn("input").Where("tenant = ?", actor.Tenant.String())
+	query := s.DB.NewSelect().Model(&found).ExcludeColumn("input").Where("tenant = ?", actor.Tenant.String())
 	if filter.Status != "" {
 		query.Where("status = ?", connect.Text(string(filter.Status)))
 	}

@@ -1,13 +1,14 @@
 // Package extraction hands work to outside extractors, and stores what they find as mentions.
 //
-// An extraction, a row of kg_task, goes from created to running once its extractor has answered, and from there to
-// finished or failed; a failed one can be started again. Only a finished one takes results. They come in parts, each
-// stored once, in one transaction under the row's lock, and none is added once candidates have been made of them.
+// An extraction is a row of kg_task. It goes from created to running once its extractor has answered, and then to finished or failed. A
+// failed extraction can be started again. Only a finished extraction accepts results, which come in parts. Each part is stored once, in
+// one transaction under the row's lock. No part is accepted after the mentions have been grouped into candidates.
 package extraction
 
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,9 +34,12 @@ const (
 	maxCodes       = 1000
 )
 
-// Service has the operations and the tasks of this package.
+// Service creates and starts extractions, and receives their callbacks.
 type Service struct {
+	DB        *bun.DB
 	Engine    *engine.Engine
+	Log       *slog.Logger
+	Redact    func(string) string
 	Secrets   secret.Store
 	Transport http.RoundTripper
 	// PublicURL, if set, is where extractors reach the server.
@@ -47,15 +51,15 @@ type Service struct {
 // Spec is the spec of an Extractor.
 type Spec struct {
 	URL secret.Text `json:"url"`
-	// Secret signs the calls of both sides.
+	// Secret signs the requests to the extractor, and its callbacks.
 	Secret        secret.Ref `json:"secret"`
 	EntityCodes   []string   `json:"entityCodes"`
 	RelationCodes []string   `json:"relationCodes,omitempty"`
-	// Target is a Connection; left out, Sluice's own database.
+	// Target names the Connection that holds the graph. The default is Sluice's own database.
 	Target string `json:"target,omitempty"`
-	// Timeout is how long it may stay silent about an extraction.
+	// Timeout is how long the extractor may stay silent about an extraction. The default is an hour.
 	Timeout timing.Duration `json:"timeout,omitempty"`
-	// Tenants may use it; left out, all.
+	// Tenants lists the tenants that may use the extractor. The default is all tenants.
 	Tenants []access.Tenant `json:"tenants,omitempty"`
 }
 
@@ -63,7 +67,7 @@ func (s *Spec) serves(tenant access.Tenant) bool {
 	return len(s.Tenants) == 0 || slices.Contains(s.Tenants, access.Tenant(tenant.String()))
 }
 
-// Kind is the kind Extractor.
+// Kind returns the resource kind Extractor.
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: kindName, Writer: access.Admin, Check: check, Verify: s.verify,
@@ -121,7 +125,7 @@ func (s *Service) verify(ctx context.Context, tx bun.IDB, _ *models.Resource, sp
 	return err
 }
 
-// extractor is a live one.
+// extractor is an Extractor resource that has not been deleted.
 type extractor struct {
 	Name string `bun:"name"`
 	Spec Spec   `bun:"spec,type:jsonb"`
@@ -149,7 +153,7 @@ func extractorFor(ctx context.Context, db bun.IDB, tenant access.Tenant, ref str
 	return nil, fault.Invalid.New("there is no extractor %q for the tenant %s: an admin applies one as kind: Extractor", name, tenant)
 }
 
-// Offer is what a tenant may know of an extractor.
+// Offer is the part of an extractor's spec that a tenant may see.
 type Offer struct {
 	Name          string   `json:"name"`
 	EntityCodes   []string `json:"entity_codes"`
@@ -161,7 +165,7 @@ func (s *Service) Offers(ctx context.Context, actor access.Actor) ([]Offer, erro
 	if err := actor.RequireInTenant(access.Viewer); err != nil {
 		return nil, err
 	}
-	all, err := extractors(ctx, s.Engine.DB)
+	all, err := extractors(ctx, s.DB)
 	offers := []Offer{}
 	for _, x := range all {
 		if x.Spec.serves(actor.Tenant) {

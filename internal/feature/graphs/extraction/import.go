@@ -21,15 +21,15 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// Import is a file of records: a JSON list of them, one a line, or the body of a callback.
+// Import is a file of records: a JSON list, JSON Lines, or the body of a callback.
 type Import struct {
 	Name    string
 	Content spool.File
-	// Extractor gives the schema and the target. Without one, the schema is the file's codes, and the target Sluice's own database.
+	// Extractor supplies the schema and the target. By default, they are the file's own codes and Sluice's own database.
 	Extractor string
 }
 
-// Import makes a finished extraction of a file.
+// Import creates a finished extraction from a file.
 func (s *Service) Import(ctx context.Context, actor access.Actor, file Import) (e *Extraction, err error) {
 	if err := actor.RequireInTenant(access.Operator); err != nil {
 		return nil, err
@@ -84,11 +84,11 @@ func (f Import) text() io.Reader {
 	return transform.NewReader(spool.Reader(f.Content), transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
 }
 
-// read tells the three forms apart by how the file begins.
+// read calls each for every record. It detects the file's format from its beginning.
 func (f Import) read(each func(*record) error) (err error) {
-	head, _ := io.ReadAll(io.LimitReader(f.text(), maxRecordBytes)) // the reading itself meets the same error
+	head, _ := io.ReadAll(io.LimitReader(f.text(), maxRecordBytes)) // the decoder below reports any error
 	var first struct{ Kind, Code json.RawMessage }
-	_ = json.NewDecoder(bytes.NewReader(head)).Decode(&first) // what is no record leaves it empty
+	_ = json.NewDecoder(bytes.NewReader(head)).Decode(&first) // anything but a record leaves first empty
 	decoder := newDecoder(f.text())
 	switch {
 	case bytes.HasPrefix(bytes.TrimSpace(head), []byte("[")):

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// key is what mentions that mean the same have in common. It is stored, so how it is made can never change.
+// key identifies the mentions of one entity or relation. Keys are stored, so the way to compute them must never change.
 type key [16]byte
 
 func hashed(text []byte) key {
@@ -18,7 +18,7 @@ func hashed(text []byte) key {
 	return key(sum[:])
 }
 
-// entityKey has the graph in it, and so the tenant. None of the three holds a NUL.
+// entityKey includes the graph's id, and therefore the tenant. NUL is a safe separator, since no argument contains one.
 func entityKey(graph, code, name string) key {
 	return hashed([]byte(graph + "\x00" + code + "\x00" + normalised(name)))
 }
@@ -28,7 +28,7 @@ func relationKey(code string, from, to key) key {
 	return hashed(slices.Concat(from[:], to[:], []byte(code)))
 }
 
-// normalised ignores width and other compatibility forms, letter case, how much space there is, and what is invisible.
+// normalised removes the differences of width and other compatibility forms, letter case, spacing and invisible characters.
 func normalised(name string) string {
 	visible := strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Cf, r) {

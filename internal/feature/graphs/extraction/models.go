@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// Status is where an extraction stands with its extractor.
+// Status is the state of an extraction.
 type Status string
 
 // The statuses of an extraction.
@@ -22,10 +22,10 @@ const (
 	Revoked  Status = "revoked"
 )
 
-// Statuses lists them.
+// Statuses lists the statuses of an extraction.
 func Statuses() []Status { return []Status{Created, Running, Finished, Failed, Revoked} }
 
-// Extraction is a kg_task: one piece of work for an extractor, or one imported file. It is no task of the engine's.
+// Extraction is a row of kg_task: one job for an extractor, or one imported file. Users call it a graph task. It is not an engine task.
 type Extraction struct {
 	bun.BaseModel `bun:"table:sluice.kg_task,alias:kg_task" json:"-"`
 
@@ -54,15 +54,15 @@ type Extraction struct {
 	Revision int64 `bun:"revision" json:"revision"`
 }
 
-// Starting reports whether it has been started, and the extractor has yet to answer.
+// Starting reports whether the extraction has been started, and its extractor has not answered yet.
 func (e Extraction) Starting() bool { return e.Status == Created && !e.Deadline.IsZero() }
 
-// Abandoned reports whether its extractor has said that it has finished, and has fallen silent before the last results.
+// Abandoned reports whether the extractor reported that it had finished, but did not send all of its results in time.
 func (e Extraction) Abandoned() bool {
 	return e.Status == Finished && !e.Complete && time.Now().After(e.ResultsDeadline)
 }
 
-// Cursor is where a list goes on from after this row.
+// Cursor returns the paging cursor that continues a list after this row.
 func (e Extraction) Cursor() string { return models.TimeCursor(e.Created, e.ID) }
 
 // ElementKind says whether something is to become a node or an edge.
@@ -90,7 +90,7 @@ type Element struct {
 	Properties json.RawMessage `bun:"properties" json:"properties,omitempty"`
 }
 
-// Title names it in one line.
+// Title describes the element in one line.
 func (e Element) Title() string {
 	if e.Kind == Relation {
 		return e.From.Name + " → " + e.To.Name
@@ -115,5 +115,5 @@ type Mention struct {
 	Evidence json.RawMessage `bun:"evidence" json:"evidence,omitempty"`
 }
 
-// Cursor is where a list goes on from after this row.
+// Cursor returns the paging cursor that continues a list after this row.
 func (m Mention) Cursor() string { return strconv.FormatInt(m.Number, 10) }

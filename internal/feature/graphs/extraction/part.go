@@ -17,7 +17,7 @@ import (
 
 const maxPart = 100_000
 
-// part is one delivery of results. They are numbered from 1, or from 0.
+// part is one delivery of results. An extractor may number its parts from 1 or from 0.
 type part struct {
 	bun.BaseModel `bun:"table:sluice.kg_part"`
 
@@ -26,13 +26,13 @@ type part struct {
 	// Whole marks results that came without a number.
 	Whole bool `bun:"whole"`
 	Last  bool `bun:"last"`
-	// Digest is the same for the same records, however they are ordered and written.
+	// Digest is a hash of the records that does not depend on their order or formatting.
 	Digest  []byte `bun:"digest"`
 	Records int64  `bun:"records"`
 	Invalid int64  `bun:"invalid"`
 }
 
-// survey checks every record, and returns them as one whole.
+// scanPart validates, counts and hashes the records. It returns an unnumbered part that stands for the whole result.
 func survey(read reading) (*part, error) {
 	var hashes []key
 	err := read(func(r *record) error {
@@ -68,12 +68,12 @@ func (p *part) String() string {
 	return "part " + strconv.Itoa(p.Number)
 }
 
-// admit refuses a part that the extraction cannot take, and returns the stored one where the same has come before.
+// checkPart refuses a part that the extraction cannot accept. For a duplicate, it returns the part that is already stored.
 func admit(ctx context.Context, tx bun.IDB, e *Extraction, p *part) (*part, error) {
 	if e.Status != Finished {
 		return nil, fault.Conflict.New("the task is %s: results are taken only once its status is finished", e.Status)
 	}
-	var near []*part // the one of that number first, and then the highest
+	var near []*part // the stored part with this number, if any, and then the highest one
 	err := tx.NewRaw(`
 		(select * from sluice.kg_part where task_id = ?0 and number = ?1) union all (select * from sluice.kg_part where task_id = ?0 order by number desc limit 1)`,
 		e.ID, p.Number).Scan(ctx, &near)
@@ -106,7 +106,7 @@ func complete(ctx context.Context, tx bun.IDB, id string) (whole bool, err error
 	return whole, err
 }
 
-// Ready refuses an extraction that has not finished, or lacks some of its results.
+// RequireComplete refuses an extraction that has not finished, or lacks some of its results.
 func Ready(ctx context.Context, db bun.IDB, e *Extraction) error {
 	if e.Status != Finished {
 		return fault.Conflict.New("the task %s is %s, not finished", e.ID, e.Status)

@@ -19,12 +19,12 @@ const (
 	maxNesting     = 32
 )
 
-// PostgreSQL writes a number out in full, so the exponent says how much room it takes.
+// storableNumber limits a number's digits and exponent, because PostgreSQL writes every number out in full.
 var modestNumber = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^-?\d{1,400}(\.\d{1,400})?([eE][+-]?0*[0-3]?\d{1,2})?$`)
-}) // which takes milliseconds
+}) // lazy: compiling takes milliseconds
 
-// record is a mention that has been checked. The same one always encodes to the same bytes.
+// record is a validated mention. Equal records always encode to the same bytes.
 type record struct {
 	Kind       ElementKind    `json:"kind"`
 	Code       string         `json:"code"`
@@ -89,7 +89,7 @@ func checkText(field, text string, limit int) error {
 	return checkValue(field, text, 0)
 }
 
-// checkValue refuses what PostgreSQL could not store as it is.
+// checkValue refuses a value that PostgreSQL could not store unchanged.
 func checkValue(field string, value any, depth int) (err error) {
 	if depth > maxNesting {
 		return fmt.Errorf("%s is nested more than %d deep", field, maxNesting)

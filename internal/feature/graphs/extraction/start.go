@@ -25,7 +25,7 @@ import (
 const (
 	triggerTimeout  = 30 * time.Second
 	triggerAttempts = 4
-	// How long Start waits for the extractor's answer, and how often it looks.
+	// Start waits up to answerTimeout for the extractor's answer, and checks for it every answerPollInterval.
 	answerPatience, answerPoll = 2 * time.Second, 20 * time.Millisecond
 	maxExternalIDBytes         = 255
 )
@@ -36,19 +36,19 @@ const (
 	TimeoutTask = worker.Type[Start](handlers.ExtractionTimeout)
 )
 
-// Start is one start of an extraction. The tasks of an earlier one do nothing.
+// Start identifies one start of an extraction, and is the argument of its tasks. The tasks of an earlier start do nothing.
 type Start struct {
 	ID          string `json:"task_id"`
 	Number      int    `json:"start"`
 	CallbackURL string `json:"callback_url,omitempty"`
 }
 
-// awaited reports whether it is still the extraction's current start, and a word from the extractor is due.
+// awaited reports whether s is still the extraction's current start, and a message from the extractor is expected.
 func (s Start) awaited(e *Extraction) bool {
 	return e.Starts == s.Number && !e.Deadline.IsZero()
 }
 
-// Start has the extractor called, and waits a moment for its answer. address is where the caller reached the server.
+// Start enqueues the call to the extractor, and waits briefly for its answer. address is where the caller reached the server.
 func (s *Service) Start(ctx context.Context, actor access.Actor, id, address string) (e *Extraction, err error) {
 	err = s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		if e, err = Find(ctx, tx, actor, access.Operator, id); err != nil {
@@ -85,13 +85,13 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 	if err != nil {
 		return err
 	}
-	e.Extractor = x.Name // as it is spelled now
+	e.Extractor = x.Name // in its current letter case
 	e.Status, e.Error, e.ExternalID, e.Starts, e.Deadline = Created, "", "", e.Starts+1, x.deadline()
 	if err := Save(ctx, tx, e); err != nil {
 		return err
 	}
 	summary := worker.WithSummary(AuditTarget(e.ID))
-	// The handler gives up by itself, so as to fail the extraction too.
+	// The engine allows spare retries, because Trigger must give up first in order to mark the extraction as failed.
 	trigger := TriggerTask.Request(Start{e.ID, e.Starts, callbackURL}, summary, worker.WithRetry(worker.Retry{Max: 2 * triggerAttempts}))
 	_, err = tx.StartRun(ctx, engine.RunRequest{Resource: "extractor/" + x.Name, Trigger: models.Manual, Actor: actor.Name, Tasks: []worker.Request{trigger}})
 	if err == nil {
@@ -103,7 +103,7 @@ func (s *Service) start(ctx context.Context, tx *engine.Tx, actor access.Actor, 
 	return Audit(ctx, tx, actor, e, "kg_task.start", "extractor/%s", x.Name)
 }
 
-// discardResults makes room for those of the next start. No candidate has been made of them.
+// discardResults deletes incomplete results before a new start. No candidates have been made from them.
 func discardResults(ctx context.Context, tx bun.IDB, actor access.Actor, e *Extraction) error {
 	_, err := tx.ExecContext(ctx, `
 		delete from sluice.kg_entity_mention where task_id = ?0; delete from sluice.kg_relation_mention where task_id = ?0; delete from sluice.kg_part where task_id = ?0`, e.ID)
@@ -118,7 +118,7 @@ func (x *extractor) timeout() time.Duration { return cmp.Or(x.Spec.Timeout.Value
 func (x *extractor) deadline() time.Time    { return time.Now().Add(x.timeout()) }
 func (x *extractor) actor() access.Actor    { return access.Actor{Name: "extractor/" + x.Name} }
 
-// order is what an extractor is sent.
+// triggerBody is the body of the request to an extractor.
 type order struct {
 	ID            string          `json:"task_id"`
 	CallbackURL   string          `json:"callback_url"`
@@ -127,7 +127,7 @@ type order struct {
 	Input         json.RawMessage `json:"input"`
 }
 
-// answerError keeps an extractor's words, which may repeat a tenant's input, out of the engine's records.
+// answerError is an extractor's bad answer. Its message omits the reply, which may quote a tenant's input, so the engine never stores it.
 type answerError struct {
 	cause   string
 	reply   webhook.Reply
@@ -139,11 +139,11 @@ func (e *answerError) Error() string { return e.cause }
 // Trigger makes one attempt at calling the extractor. Every attempt has the same webhook-id.
 func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) error {
 	e := &Extraction{ID: start.ID}
-	if err := s.Engine.DB.NewSelect().Model(e).WherePK().Scan(ctx); err != nil || !start.awaited(e) {
+	if err := s.DB.NewSelect().Model(e).WherePK().Scan(ctx); err != nil || !start.awaited(e) {
 		return err
 	}
 	var externalID string
-	x, failure := extractorFor(ctx, s.Engine.DB, access.Tenant(e.Tenant), e.Extractor)
+	x, failure := extractorFor(ctx, s.DB, access.Tenant(e.Tenant), e.Extractor)
 	if failure == nil {
 		err := engine.WaitOn(ctx, "extractor/"+x.Name, func() error {
 			externalID, failure = s.call(ctx, x, task.ID(), order{e.ID, start.CallbackURL, e.EntityCodes, e.RelationCodes, e.Input})
@@ -171,7 +171,7 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 		if answered {
 			failure = fmt.Errorf("%w: %s", failure, answer.reply.Text)
 		}
-		return fail(ctx, tx, e, s.Engine.Redact(failure.Error()))
+		return fail(ctx, tx, e, s.Redact(failure.Error()))
 	})
 }
 
@@ -202,7 +202,8 @@ func (s *Service) call(ctx context.Context, x *extractor, id string, o order) (e
 	return answer.ID, nil
 }
 
-// run keeps the extractor's id. Of two that race for one id, the index fails the later, whose next attempt finds it taken.
+// markRunning stores the extractor's id for the extraction. If two extractions race for one id, the unique index fails the later one,
+// whose next attempt finds the id taken.
 func run(ctx context.Context, tx bun.IDB, x *extractor, e *Extraction, externalID string) error {
 	taken, err := tx.NewSelect().Model((*Extraction)(nil)).Where("external_task_id = ? and lower(extractor) = lower(?)", externalID, x.Name).Exists(ctx)
 	if err != nil {
@@ -226,7 +227,7 @@ func fail(ctx context.Context, tx bun.IDB, e *Extraction, reason string) error {
 	return Audit(ctx, tx, access.Actor{Name: "worker"}, e, "kg_task.fail", "%s", reason)
 }
 
-// TimeOut fails an extraction once its deadline has passed, which each word from the extractor puts off.
+// TimeOut fails an extraction once its deadline has passed. Each message from the extractor extends the deadline.
 func TimeOut(ctx context.Context, task worker.Task, start Start) error {
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
 		e, err := Lock(ctx, tx, start.ID)

@@ -21,11 +21,11 @@ const (
 	writeTimeout = 5 * time.Minute
 )
 
-// due is the condition of the indexes on confirm rows that the target lags behind. With one sync at a time, a row that
-// is SYNCING when a batch is claimed was left by a worker that died, or by an attempt that was parked.
+// needsSync matches the confirm rows that have not reached the target, and is the condition of their partial indexes. Syncs run one at a
+// time, so a row that is SYNCING when a batch is claimed was left by a dead worker or by a parked attempt.
 const due = `sync_status <> 'SYNCED' and (status <> 'CONFIRMED' or projected)`
 
-// Stamps follow the clock, so that they still rise after the database has been restored from a backup.
+// nextStamp follows the clock, so that stamps still rise after the database has been restored from a backup.
 const nextStamp = `greatest(stamp + 1, (extract(epoch from clock_timestamp()) * 1e6)::int8)`
 
 const claiming = `
@@ -41,17 +41,17 @@ type syncer struct {
 	*Service
 	task   worker.Task
 	id     string
-	target Target // once there has been something to write
-	// synced is the checkpoint: only rows that have arrived give the task its retries back.
+	target Target // nil until there is something to write
+	// synced counts the rows that have reached the target. It is the checkpoint, so only real progress resets the task's retries.
 	synced int
 }
 
-// Sync writes to a graph's target until that lags no more.
+// Sync is the handler of SyncTask. It writes batches to a graph's target until the target is up to date.
 func (s *Service) Sync(ctx context.Context, task worker.Task, id string) error {
 	y := &syncer{Service: s, task: task, id: id}
 	defer func() {
 		if y.target != nil {
-			_ = y.target.Close(ctx) // all that was written has been answered
+			_ = y.target.Close(ctx) // every write has been acknowledged
 		}
 	}()
 	err := task.Resume(&y.synced)
@@ -124,7 +124,7 @@ func (y *syncer) claim(ctx context.Context) (batch Batch, err error) {
 	return batch, err
 }
 
-// settle leaves alone the rows that have changed meanwhile, which are PENDING again.
+// recordBatch marks a batch's rows as SYNCED or FAILED. It skips the rows that have changed meanwhile, which are PENDING again.
 func (y *syncer) settle(ctx context.Context, batch Batch, failure error) error {
 	table, noun, uids, deleted := nodeTable, "nodes", []string{}, 0
 	note := func(uid string, gone bool) {
@@ -164,7 +164,7 @@ func (y *syncer) swept(ctx context.Context, g Graph, failure error) error {
 	})
 }
 
-// record commits what came of a call to the target, with its entry in the audit log.
+// record commits the outcome of a call to the target, together with its entry in the audit log.
 func (y *syncer) record(ctx context.Context, detail string, write func(context.Context, worker.Tx) error) error {
 	return y.task.Checkpoint(ctx, y.synced, func(ctx context.Context, tx worker.Tx) error {
 		g, err := Lock(ctx, tx, y.id)
@@ -177,7 +177,7 @@ func (y *syncer) record(ctx context.Context, detail string, write func(context.C
 		if err != nil {
 			return err
 		}
-		return g.audit(ctx, tx, access.Actor{Name: "syncer", Tenant: access.Tenant(g.Tenant)}, "sync", y.Engine.Redact(detail))
+		return g.audit(ctx, tx, access.Actor{Name: "syncer", Tenant: access.Tenant(g.Tenant)}, "sync", y.Redact(detail))
 	})
 }
 

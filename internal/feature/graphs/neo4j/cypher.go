@@ -7,14 +7,14 @@ import (
 	"github.com/sluice/sluice/internal/feature/graphs/graph"
 )
 
-// A constraint brings the index that MERGE and MATCH seek by.
+// The constraints also create the indexes that MERGE and MATCH use.
 const (
 	uniqueStamps = `CREATE CONSTRAINT sluice_graph IF NOT EXISTS FOR (g:_SluiceStamp) REQUIRE g.sluice_graph IS UNIQUE`
 	uniqueNodes  = `CREATE CONSTRAINT sluice_node IF NOT EXISTS FOR (n:_Sluice) REQUIRE (n.sluice_tenant, n.sluice_uid) IS UNIQUE`
 )
 
-// lockStamp gives a graph to the first installation that writes it, and counts 0 for any other installation.
-// A read takes no lock in Neo4j. A write takes one until the transaction ends, even if it is undone.
+// lockStamp locks a graph's stamp node. The first installation to write a graph owns it, and any other gets the count 0. Neo4j takes no
+// lock for a read, so the statement sets and removes a property, which locks the node until the transaction ends.
 const lockStamp = `
 	MERGE (g:_SluiceStamp {sluice_graph: $graph})
 	ON CREATE SET g.sluice_installation = $installation
@@ -34,13 +34,13 @@ const deleteNodes = `
 	MATCH (n:_Sluice {sluice_tenant: $tenant, sluice_uid: row.uid})
 	DETACH DELETE n`
 
-// A uid follows from the code, so a node never has a former code's label to lose.
+// mergeNodes never has to remove an old label, because a uid is derived from the code.
 const mergeNodes = `
 	UNWIND $rows AS row
 	MERGE (n:_Sluice {sluice_tenant: $tenant, sluice_uid: row.uid})
 	SET n = row.properties, n:%s`
 
-// An edge is found between its ends, which spares an index for each relationship type.
+// matchEnds finds an edge through its ends, which avoids an index for each relationship type.
 const matchEnds = `
 	UNWIND $rows AS row
 	MATCH (a:_Sluice {sluice_tenant: $tenant, sluice_uid: row.from})
@@ -55,8 +55,8 @@ const mergeEdges = matchEnds + `
 	SET r = row.properties
 	RETURN count(DISTINCT row.uid)`
 
-// A sweep deletes only what is marked as its graph's. What has no mark may be another installation's.
-// The index serves only a statement that has a condition on both of its properties.
+// A sweep deletes only what carries its graph's id, since anything unmarked may belong to another installation. Neo4j uses the index only
+// if a statement has a condition on both of its properties.
 const sweepEdges = `
 	MATCH (n:_Sluice {sluice_tenant: $tenant})-[r {sluice_graph: $graph}]->()
 	WHERE n.sluice_uid IS NOT NULL AND coalesce(r.sluice_stamp, 0) < $before
@@ -71,15 +71,15 @@ const sweepNodes = `
 	DETACH DELETE n
 	RETURN count(*)`
 
-// step is one statement with all the rows of a batch that it serves.
+// step is one statement, with the rows of a batch that it writes.
 type step struct {
 	statement string
 	rows      []map[string]any
-	// needsEnds says that it counts its rows, and leaves out those that lack an end.
+	// needsEnds is true if the statement skips the rows that lack an end, and returns how many it wrote.
 	needsEnds bool
 }
 
-// stepsOf has a step for each code, since a label or a relationship type cannot be a parameter.
+// stepsOf returns one step for each code, because a label or a relationship type cannot be a parameter.
 func stepsOf(batch graph.Batch) ([]*step, error) {
 	nodes, edges := &grouping{}, &grouping{}
 	for _, node := range batch.Nodes {

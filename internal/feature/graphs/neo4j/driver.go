@@ -16,18 +16,18 @@ import (
 )
 
 const (
-	// The driver waits out a deadlock or a change of leader. An outage is for the engine, which shows it.
+	// driverRetryTime covers a deadlock or a change of leader. A longer outage is left to the engine's retries, which users can see.
 	retryTime = 5 * time.Second
-	// This bounds the handshake too, which a port of another protocol may never answer.
+	// connectTimeout also limits the handshake, which a port of another protocol may never answer.
 	connectTimeout = 15 * time.Second
-	// The server keeps this time-out, so a frozen worker's lock ends before the next worker gives up on it.
+	// The server enforces transactionTimeout, so a frozen worker's lock is released before the next worker stops waiting for it.
 	transactionTimeout = 2 * time.Minute
 )
 
-// It quotes nothing, since any part of a malformed URL may be the password.
+// errURL does not quote the URL, because any part of a malformed URL may be the password.
 var errURL = fault.Invalid.New("the URL is not of the form neo4j://user:password@host:7687/database, with the password percent-encoded")
 
-// Open is a graph.Opener.
+// Open connects to Neo4j and creates Sluice's constraints. It is a graph.Opener.
 func Open(ctx context.Context, rawURL string) (graph.Target, error) {
 	db, err := dial(ctx, rawURL)
 	if err != nil {
@@ -40,7 +40,7 @@ func Open(ctx context.Context, rawURL string) (graph.Target, error) {
 	return t, nil
 }
 
-// Greet is a doctor.Greeter.
+// Greet checks that Neo4j answers. It is a doctor.Greeter.
 func Greet(ctx context.Context, rawURL string) (string, error) {
 	db, err := dial(ctx, rawURL)
 	if err != nil {
@@ -49,7 +49,7 @@ func Greet(ctx context.Context, rawURL string) (string, error) {
 	return "Neo4j answers", db.Close(ctx)
 }
 
-// address is a URL taken apart: the driver reads neither credentials nor a database from one.
+// address is a parsed URL. The driver reads neither credentials nor a database name from a URL.
 type address struct {
 	server   string
 	auth     bolt.AuthToken
@@ -96,10 +96,10 @@ func dial(ctx context.Context, rawURL string) (*server, error) {
 	return s, nil
 }
 
-// probe stands for the driver's VerifyConnectivity, which has no time-out and asks for the home database in place of ours.
+// probe replaces the driver's VerifyConnectivity, which has no timeout and checks the home database instead of the configured one.
 func (s *server) probe(ctx context.Context) error {
 	session := s.NewSession(ctx, bolt.SessionConfig{DatabaseName: s.database})
-	defer session.Close(ctx) // there is nothing to lose
+	defer session.Close(ctx) // the probe writes nothing
 	tx, err := session.BeginTransaction(ctx, bolt.WithTxTimeout(transactionTimeout))
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (s *server) probe(ctx context.Context) error {
 
 func (s *server) transact(ctx context.Context, work func(runner) error) error {
 	session := s.NewSession(ctx, bolt.SessionConfig{DatabaseName: s.database})
-	defer session.Close(ctx) // the transaction has been answered by then
+	defer session.Close(ctx) // the transaction has ended by then
 	_, err := session.ExecuteWrite(ctx, func(tx bolt.ManagedTransaction) (any, error) {
 		return nil, work(func(statement string, parameters map[string]any) (int64, error) {
 			result, err := tx.Run(ctx, statement, parameters)

@@ -16,7 +16,8 @@ const (
 	systemPrefix = "sluice_"
 	movedPrefix  = "sluice_property_"
 	longKeysKey  = "sluice_long_keys"
-	// A key that Neo4j refuses would hold up the graph for good. Its block format takes 16,383 characters only from 5.25 on.
+	// maxKeyBytes is cautious, because a key that Neo4j refuses would block the sync forever. The block format accepts 16,383 characters
+	// only from Neo4j 5.25 on.
 	longestKey = 8000
 )
 
@@ -51,14 +52,17 @@ func propertiesOf(g graph.Graph, uid, code string, object json.RawMessage) (map[
 	return stored, nil
 }
 
-// valueOf takes valid JSON, and returns its text where Neo4j has no such value.
+// valueOf converts valid JSON to a Neo4j value. If Neo4j has no matching type, it returns the JSON text.
 func valueOf(raw json.RawMessage) any {
-	if value, ok := first(raw, boolean, text, integer, float); ok {
-		return value
+	converters := []reader{boolean, text, integer, float}
+	for _, read := range converters {
+		if value, ok := read(raw); ok {
+			return value
+		}
 	}
 	var items []json.RawMessage
 	if raw[0] == '[' && json.Unmarshal(raw, &items) == nil {
-		for _, read := range []reader{boolean, text, integer, float} {
+		for _, read := range converters {
 			if list, ok := all(items, read); ok {
 				return list
 			}
@@ -69,17 +73,8 @@ func valueOf(raw json.RawMessage) any {
 	return compact.String()
 }
 
-// reader returns a value if it is of the reader's type, and loses nothing by it.
+// converter converts a JSON value to one Go type. It reports false if the value has another type, or would lose precision.
 type reader func(json.RawMessage) (any, bool)
-
-func first(raw json.RawMessage, readers ...reader) (any, bool) {
-	for _, read := range readers {
-		if value, ok := read(raw); ok {
-			return value, true
-		}
-	}
-	return nil, false
-}
 
 func all(items []json.RawMessage, read reader) (list []any, ok bool) {
 	list = make([]any, len(items))
@@ -104,7 +99,7 @@ func integer(raw json.RawMessage) (any, bool) {
 	return value, err == nil
 }
 
-// float takes a number that prints as the same number again.
+// float accepts only a number that survives a round trip through float64.
 func float(raw json.RawMessage) (any, bool) {
 	value, err := strconv.ParseFloat(string(raw), 64)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// sweepRows is how much one transaction of a sweep deletes: Neo4j holds a transaction in memory.
+// sweepRows limits what one transaction of a sweep deletes, because Neo4j holds a transaction in memory.
 const sweepRows = 10_000
 
 // runner runs a statement in a transaction, and returns the count that it gives, or 0.
@@ -29,7 +29,7 @@ type database interface {
 
 type target struct{ database }
 
-// prepare gives each constraint a transaction, since a change to the schema cannot share one with a write.
+// createConstraints uses a transaction for each constraint, because a schema change cannot share one with a write.
 func (t target) prepare(ctx context.Context) error {
 	for _, constraint := range []string{uniqueStamps, uniqueNodes} {
 		err := t.transact(ctx, func(run runner) error {
@@ -86,7 +86,7 @@ func (t target) Write(ctx context.Context, batch graph.Batch) error {
 	})
 }
 
-// Sweep holds the lock too, or it could delete what a batch has written between its reading and its deleting.
+// Sweep holds the graph's lock. Otherwise a batch could rewrite a row after the sweep has read it, and the row would be deleted.
 func (t target) Sweep(ctx context.Context, g graph.Graph, before int64) error {
 	for _, statement := range []string{sweepEdges, sweepNodes} {
 		for deleted := int64(sweepRows); deleted == sweepRows; {

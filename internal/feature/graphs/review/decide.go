@@ -15,10 +15,10 @@ import (
 // maxIDs is how many candidates one decision may name. A Selection may pick any number.
 const maxIDs = 10_000
 
-// Verb is what is decided of candidates.
+// Verb is a kind of decision on candidates.
 type Verb string
 
-// The verbs. Reject and Reopen take an approval or a merge back.
+// The verbs. Reject and Reopen undo an approval or a merge.
 const (
 	Approve Verb = "approve"
 	Reject  Verb = "reject"
@@ -26,7 +26,7 @@ const (
 	Reopen  Verb = "reopen"
 )
 
-// verbs gives each its result, and its name in the audit log.
+// verbs maps each verb to the status that it sets, and to its action in the audit log.
 var verbs = map[Verb]struct {
 	status CandidateStatus
 	action string
@@ -37,27 +37,27 @@ var verbs = map[Verb]struct {
 	Reopen:  {CandidatePending, "review.reopen"},
 }
 
-// Decision is about the candidates that it names, or else about those of an extraction that are pending and selected.
+// Decision applies to the candidates in IDs or, without IDs, to the extraction's pending candidates that match the Selection.
 type Decision struct {
 	IDs          []string `json:"ids,omitempty" doc:"Candidates of one task."`
 	ExtractionID string   `json:"task_id,omitempty" doc:"Without ids: its pending candidates, of that kind, code and name."`
 	Selection
 	Into string `json:"into,omitempty" doc:"For a merge: the candidate that they mean."`
-	// Revision is nil for a decision that holds whatever was decided before.
+	// Revision is nil for a decision that overrides any earlier one.
 	Revision *int64 `json:"revision,omitempty" minimum:"0" doc:"The task's revision when you read the candidates. If one has been decided on since, nothing changes."`
 }
 
-// Decided is what a decision has done.
+// Decided is the outcome of a decision.
 type Decided struct {
 	ExtractionID string          `json:"task_id"`
 	Status       CandidateStatus `json:"status"`
-	// Changed leaves out those that had that status already.
+	// Changed counts the candidates that did not already have that status.
 	Changed int64 `json:"changed"`
 	// Revision is the task's, after the decision.
 	Revision int64 `json:"revision"`
 }
 
-// Decide decides on all of the candidates, or on none.
+// Decide applies a decision atomically: to all of its candidates, or to none.
 func (s *Service) Decide(ctx context.Context, actor access.Actor, verb Verb, d Decision) (*Decided, error) {
 	numbers, err := d.check(verb)
 	if err != nil {
@@ -126,7 +126,7 @@ func (s Selection) String() (text string) {
 	return text
 }
 
-// check fills in the extraction, and returns the numbers of the candidates that are named.
+// check validates the decision, fills in its ExtractionID, and returns the numbers of the candidates in IDs.
 func (d *Decision) check(verb Verb) (numbers []int64, err error) {
 	switch _, known := verbs[verb]; {
 	case !known:
@@ -207,7 +207,7 @@ func allow(verb Verb, c Candidate, into *Candidate) error {
 	return nil
 }
 
-// set gives candidates a status, and those that it approves their confirm rows.
+// setStatus sets the status of the matching candidates, and creates confirm rows for the ones that it approves.
 func (in *session) set(ctx context.Context, status CandidateStatus, where func(tables) *bun.RawQuery) (total int64, err error) {
 	for _, t := range bothKinds {
 		changed, err := in.confirm(ctx, t, in.sql(`update ?1 set status = ?2, reviewed_by = ?3, revision = ?4 where task_id = ?0 and ?5 returning *`,
@@ -220,7 +220,7 @@ func (in *session) set(ctx context.Context, status CandidateStatus, where func(t
 	return total, nil
 }
 
-// confirm runs a statement that returns candidates, upserts the confirm rows of those that are approved, and counts all.
+// confirm runs a statement that returns candidates, and upserts the confirm rows of the approved ones. It counts all of them.
 func (in *session) confirm(ctx context.Context, t tables, candidates *bun.RawQuery) (count int64, err error) {
 	err = in.NewRaw(`
 		with given as (?0), confirmed as (
@@ -231,7 +231,8 @@ func (in *session) confirm(ctx context.Context, t tables, candidates *bun.RawQue
 	return count, err
 }
 
-// withdraw ends the confirm rows among some that are merely confirmed, and that no approval stands for any more.
+// withdraw deletes the CONFIRMED rows among uids that no approved candidate supports any more. A row that may still be in the target
+// becomes ROLLED_BACK instead, so that a sync deletes it there.
 func (in *session) withdraw(ctx context.Context, t tables, uids *bun.RawQuery) error {
 	return in.exec(ctx, `
 		with orphans as (

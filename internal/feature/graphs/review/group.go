@@ -9,8 +9,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// gathered has, for each key among the active mentions in the table ?1, its properties and its first three pieces of
-// evidence. Where mentions disagree on a property, the last holds.
+// mentionCTEs selects the active mentions in the table ?1, and merges their properties by key. If mentions disagree on a property, the
+// last one wins.
 const gathered = `
 	mentions as not materialized (select * from ?1 where task_id = ?0 and status = 'active'),
 	properties as (
@@ -19,6 +19,7 @@ const gathered = `
 			order by key, property, number desc) last
 		group by key)`
 
+// mentionCounts counts a key's mentions, and keeps the numbers of the first three that have evidence.
 const counted = `count(*) as mentions, (array_agg(number order by number) filter (where evidence is not null))[1:3] as sample`
 
 const groupEntities = `
@@ -45,7 +46,7 @@ const groupRelations = `
 		head.number, from_code, coalesce(head.name, from_name), from_key, tail.number, to_code, coalesce(tail.name, to_name), to_key
 	from grouped left join properties using (key) left join ends head on head.key = from_key left join ends tail on tail.key = to_key`
 
-// Group makes candidates of an extraction's active mentions, unless that has been done.
+// Group creates candidates from an extraction's active mentions. It is idempotent.
 func (s *Service) Group(ctx context.Context, actor access.Actor, id string) (tally Tally, err error) {
 	err = s.look(ctx, actor, access.Operator, id, func(ctx context.Context, in *session) (err error) {
 		if in.extraction, err = extraction.Lock(ctx, in, id); err != nil {
@@ -58,7 +59,7 @@ func (s *Service) Group(ctx context.Context, actor access.Actor, id string) (tal
 			tally, err = in.tally(ctx)
 			return err
 		}
-		// The planner takes a new extraction's mentions for a handful, and would join them in loops.
+		// The planner underestimates a new extraction's mentions, and would join them with nested loops.
 		err = in.exec(ctx, `set local enable_nestloop = off`)
 		if err == nil {
 			err = in.exec(ctx, groupEntities, entityMentions, in.extraction.Tenant)
@@ -80,7 +81,8 @@ func (s *Service) Group(ctx context.Context, actor access.Actor, id string) (tal
 	return tally, err
 }
 
-// reviewable refuses to change an extraction whose candidates have not been made: that would succeed, and do nothing.
+// requireReviewable refuses an incomplete extraction. It also refuses a change before the candidates exist, which would silently do
+// nothing.
 func (in *session) reviewable(ctx context.Context) error {
 	err := extraction.Ready(ctx, in, in.extraction)
 	if err == nil && in.graph != nil && in.extraction.Grouped.IsZero() {
@@ -88,4 +90,45 @@ func (in *session) reviewable(ctx context.Context) error {
 			"or POST /api/candidates/from-mentions", in.extraction.ID)
 	}
 	return err
+}
+
+// Tally counts an extraction's candidates.
+type Tally struct {
+	Entities  int64 `bun:"entities" json:"entities"`
+	Relations int64 `bun:"relations" json:"relations"`
+	Pending   int64 `bun:"pending" json:"pending"`
+	Approved  int64 `bun:"approved" json:"approved"`
+	Rejected  int64 `bun:"rejected" json:"rejected"`
+	Merged    int64 `bun:"merged" json:"merged"`
+	// Published counts the approved and merged candidates that are published.
+	Published int64 `bun:"published" json:"published"`
+}
+
+// Report is an extraction with the progress of its review.
+type Report struct {
+	extraction.Extraction
+	Candidates Tally `json:"candidates"`
+}
+
+// Report returns an extraction with the counts of its candidates.
+func (s *Service) Report(ctx context.Context, actor access.Actor, id string) (report *Report, err error) {
+	err = s.look(ctx, actor, access.Viewer, id, func(ctx context.Context, in *session) error {
+		report = &Report{Extraction: *in.extraction}
+		if report.Status != extraction.Revoked {
+			report.Candidates, err = in.tally(ctx)
+		}
+		return err
+	})
+	return report, err
+}
+
+func (in *session) tally(ctx context.Context) (tally Tally, err error) {
+	err = in.sql(`
+		select count(*) filter (where entity) as entities, count(*) filter (where not entity) as relations,
+			count(*) filter (where status = 'pending') as pending, count(*) filter (where status = 'approved') as approved,
+			count(*) filter (where status = 'rejected') as rejected, count(*) filter (where status = 'merged') as merged,
+			count(publish_datetime) as published
+		from (select true as entity, status, publish_datetime from sluice.kg_entity_candidate where task_id = ?0
+			union all select false, status, publish_datetime from sluice.kg_relation_candidate where task_id = ?0) candidates`).Scan(ctx, &tally)
+	return tally, err
 }

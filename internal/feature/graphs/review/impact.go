@@ -9,17 +9,17 @@ import (
 
 const sampleRows = 20
 
-// Impact is what publishing an extraction, or undoing that, does to its graph.
+// Impact is the effect on a graph of publishing, rolling back or revoking an extraction.
 type Impact struct {
 	ExtractionID string  `json:"task_id"`
 	DryRun       bool    `json:"dry_run"`
 	Nodes        Changes `json:"nodes"`
 	Edges        Changes `json:"edges"`
-	// Sample is the first of the nodes that change.
+	// Sample lists the first nodes that change.
 	Sample []NodeChange `json:"sample"`
 	// Pending counts the candidates that nobody has decided on, which stay out.
 	Pending int64 `json:"pending"`
-	// Blocked says that it cannot be published. Blocks counts the causes, and Reasons has the first.
+	// Blocked is true if the extraction cannot be published. Blocks counts the causes, and Reasons lists the first of them.
 	Blocked bool     `json:"blocked"`
 	Blocks  int64    `json:"blocks"`
 	Reasons []Reason `json:"reasons"`
@@ -34,7 +34,7 @@ type Changes struct {
 	Added   int64 `bun:"added" json:"added"`
 	Updated int64 `bun:"updated" json:"updated"`
 	Removed int64 `bun:"removed" json:"removed"`
-	// Unchanged are those that another published extraction has in the same way.
+	// Unchanged counts those that another published extraction already provides, with the same values.
 	Unchanged int64 `bun:"unchanged" json:"unchanged"`
 }
 
@@ -53,7 +53,7 @@ type NodeChange struct {
 	Name   string `bun:"name" json:"name"`
 }
 
-// Reason is an end of an approved relation that would not be in the graph.
+// Reason is a cause that blocks publishing: an end of an approved relation would not be in the graph.
 type Reason struct {
 	RelationID string `bun:"relation_id" json:"candidate_id"`
 	Code       string `bun:"code" json:"code"`
@@ -64,7 +64,7 @@ type Reason struct {
 	// EndID is the candidate for that end, if the extraction has one, and EndStatus its status.
 	EndID     string          `bun:"end_id" json:"end_id,omitempty"`
 	EndStatus CandidateStatus `bun:"end_status" json:"end_status,omitempty"`
-	// Elsewhere is another extraction that has approved it, and is not published.
+	// Elsewhere is the id of another extraction that has approved that end, but is not published.
 	Elsewhere string `bun:"elsewhere" json:"elsewhere,omitempty"`
 	Message   string `bun:"-" json:"message"`
 	Total     int64  `bun:"total" json:"-"`
@@ -83,16 +83,16 @@ func (r Reason) explained() string {
 	return fmt.Sprintf("%s (%q %s %q) lacks a confirmed end, the %s %q: %s", r.RelationID, r.From, r.Code, r.To, r.EndCode, r.EndName, why)
 }
 
-// direction is the SQL that differs between publishing and undoing. All are conditions on a candidate, or on its uid.
+// direction holds the SQL fragments that differ between publishing and undoing. Each is about a candidate or its uid.
 type direction struct {
-	// moving are the extraction's candidates that go in or out, and supports those of any that count afterwards.
+	// moving matches this extraction's candidates that enter or leave. supports matches all candidates that are published afterwards.
 	moving, supports string
-	// more gives further nodes that may be touched, and stays says which are in the graph afterwards.
+	// more selects further nodes that may be affected. stays matches the nodes that are in the graph afterwards.
 	more, stays string
 }
 
 var (
-	// A merged candidate goes in with the one that it means.
+	// A merged candidate is published together with the one that it was merged into.
 	publishing = direction{
 		moving:   `publish_datetime is null and status in ('approved', 'merged')`,
 		supports: `publish_datetime is not null or task_id = ?0 and status in ('approved', 'merged')`,
@@ -108,14 +108,14 @@ var (
 	}
 )
 
-// Of the candidates that support a row, the first to be published gives the name, and the last each property. One that
-// was merged gives way to one that was approved.
+// Of the candidates that support a row, the first one published supplies the name, and the last one supplies each property. An approved
+// candidate takes precedence over a merged one.
 const (
 	overlaid = `coalesce(sluice.kg_overlay(properties order by status = 'approved', publish_datetime, number) filter (where supports), '{}') as properties`
 	changeOf = `case when confirm.status <> 'PUBLISHED' then 'added' when not stays then 'removed' when same then 'unchanged' else 'updated' end as change`
 )
 
-// plan works out, into temporary tables, what each touched confirm row is to become.
+// plan returns the SQL that computes the new state of each affected confirm row, into temporary tables.
 func (d direction) plan() string {
 	return `
 		create temporary table planned_node on commit drop as
@@ -163,7 +163,7 @@ func (in *session) impact(ctx context.Context, d direction) (*Impact, error) {
 	return impact, err
 }
 
-// digest sums up the plan. A revocation also withdraws the approvals that are not published, so its digest covers the decisions.
+// digest hashes the plan. A revocation also withdraws unpublished approvals, so its digest includes the revision.
 func (in *session) digest(ctx context.Context, action string) (digest string, err error) {
 	if action == "revoke" {
 		action = fmt.Sprint(action, in.extraction.Revision)
@@ -175,7 +175,7 @@ func (in *session) digest(ctx context.Context, action string) (digest string, er
 	return digest, err
 }
 
-// findBlocks needs the plan for publishing.
+// findBlocks adds to impact the reasons that block publishing. The plan for publishing must have been computed.
 func (in *session) findBlocks(ctx context.Context, impact *Impact) error {
 	err := in.sql(`
 		select relation_id, code, from_name, to_name, end_code, end_name, total, own.id as end_id, own.status as end_status,

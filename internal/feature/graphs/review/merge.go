@@ -11,8 +11,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// mergeTarget returns the candidate to merge into, which may be of another extraction in the same graph. For one that is
-// merged itself, it is what that one means, provided that the caller has seen that merge.
+// mergeTarget returns the candidate to merge into, which may belong to another extraction in the same graph. If that candidate is itself
+// merged, mergeTarget follows the merge, provided that the caller has seen it.
 func (in *session) mergeTarget(ctx context.Context, d Decision) (*Candidate, error) {
 	into, err := in.inGraph(ctx, d.Into)
 	if err == nil && into.Status == CandidateMerged && into.ExtractionID == in.extraction.ID {
@@ -68,7 +68,7 @@ func allowMerge(c Candidate, into *Candidate) error {
 	return nil
 }
 
-// redirect has entities, and those merged into them, stand for into or, if that is nil, for themselves again.
+// redirect points entities, and the entities merged into them, at into. If into is nil, it undoes their merge.
 func (in *session) redirect(ctx context.Context, numbers []int64, into *Candidate) error {
 	var moved []struct {
 		Number    int64
@@ -98,7 +98,7 @@ func (in *session) redirect(ctx context.Context, numbers []int64, into *Candidat
 
 var errMovesPublished = fault.Conflict.New("that would move something that this task has published: roll the task back first")
 
-// follow moves relations to what the entities at their ends now stand for.
+// redirectRelations updates the relations that end at the given entities, after those have been merged or unmerged.
 func (in *session) follow(ctx context.Context, entityNumbers []int64) error {
 	touching := in.sql(`task_id = ?0 and (from_number in (?1) or to_number in (?1))`, bun.List(entityNumbers))
 	var before []string

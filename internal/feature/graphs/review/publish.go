@@ -11,18 +11,18 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// Options are those of Publish, Rollback and Revoke.
+// Options are the options of Publish, Rollback and Revoke.
 type Options struct {
-	// DryRun only works out the impact.
+	// DryRun computes the impact, and changes nothing.
 	DryRun bool
-	// Digest, if set, is that of an earlier dry run. The change is refused unless it is the one that the dry run showed.
+	// Digest, if set, comes from an earlier dry run. The change is refused unless its impact is the same as in that dry run.
 	Digest string
 }
 
-// ErrImpactChanged is the error of a change whose impact is not that of its dry run.
+// ErrImpactChanged is returned when a change's impact differs from its dry run's.
 var ErrImpactChanged = fault.Conflict.New("nothing was changed, because the impact differs from that of the dry run: make a new dry run, and give its digest")
 
-// Publish puts what is approved of an extraction into its graph. It may be called again after more has been approved.
+// Publish puts an extraction's approved candidates into its graph. It may be called again after more have been approved.
 func (s *Service) Publish(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
 	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
 		if err := in.reviewable(ctx); err != nil {
@@ -86,7 +86,7 @@ func (s *Service) Rollback(ctx context.Context, actor access.Actor, id string, o
 	return impact, err
 }
 
-// Revoke is a rollback for good, at any stage: the approvals are withdrawn, and the extraction takes nothing more.
+// Revoke is a permanent rollback, allowed at any stage. It withdraws the approvals, and the extraction accepts nothing more.
 func (s *Service) Revoke(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
 	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
 		if impact, err = in.preview(ctx, "revoke", undoing, o); err != nil || o.DryRun || in.extraction.Status == extraction.Revoked {
@@ -119,7 +119,7 @@ func (in *session) preview(ctx context.Context, action string, d direction, o Op
 	return impact, err
 }
 
-// changeUnless lets a viewer look, and takes no lock for that.
+// changeOrDryRun is change, except that a dry run needs only the viewer role and takes no lock.
 func (s *Service) changeUnless(ctx context.Context, dryRun bool, actor access.Actor, id string, fn func(context.Context, *session) error) error {
 	if dryRun {
 		return s.look(ctx, actor, access.Viewer, id, fn)
@@ -137,7 +137,7 @@ func (in *session) undo(ctx context.Context, action string, impact *Impact) erro
 	return in.apply(ctx, action, impact)
 }
 
-// apply writes the plan to the confirm rows, and has them synced.
+// apply writes the plan to the confirm rows, and enqueues a sync if the graph has changed.
 func (in *session) apply(ctx context.Context, action string, impact *Impact) error {
 	const set = `
 		status = case change when 'removed' then 'ROLLED_BACK' else 'PUBLISHED' end, sync_status = 'PENDING',

@@ -1,11 +1,11 @@
-// Package review turns an extraction's mentions into candidates, and candidates that people approve into a published graph.
+// Package review groups an extraction's mentions into candidates, and publishes the candidates that people approve.
 //
-// A node or an edge has one confirm row, however many extractions have found it. That row is PUBLISHED exactly while a
-// published candidate stands for it or, for a node, while a published edge ends there. Its name and properties come from
-// published candidates alone. Every change holds the graph's lock.
+// A node or an edge has one confirm row, however many extractions have found it. That row is PUBLISHED exactly while a published candidate
+// stands for it or, for a node, while a published edge ends there. Its name and properties come from published candidates alone. Every
+// change holds the graph's lock.
 //
-// A caller can say what it has seen: the revision at which it read the candidates, or the digest of a dry run. Under that
-// lock, a change that is based on something out of date is refused.
+// Locking is optimistic for callers. A caller may pass the revision at which it read the candidates, or the digest of a dry run. The
+// change is refused if that revision or digest is out of date.
 package review
 
 import (
@@ -19,14 +19,14 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// Service has the operations of this package.
+// Service groups, reviews and publishes candidates.
 type Service struct{ Engine *engine.Engine }
 
-// tables are those of one kind of element.
+// tables names the tables of one kind of element.
 type tables struct {
 	kind               extraction.ElementKind
 	candidate, confirm bun.Ident
-	// own are the columns that its confirm rows have, and those of the other kind lack.
+	// own lists the columns that only this kind's confirm table has.
 	own bun.Safe
 }
 
@@ -36,12 +36,12 @@ var (
 	bothKinds = []tables{entities, relations}
 )
 
-// session is a transaction on one extraction.
+// reviewTx is a transaction on one extraction.
 type session struct {
 	*engine.Tx
 	actor      access.Actor
 	extraction *extraction.Extraction
-	graph      *graph.Graph // nil in a session that only looks
+	graph      *graph.Graph // nil unless the graph is locked for a change
 }
 
 // change runs fn under the locks of an extraction and its graph.
@@ -70,7 +70,7 @@ func (s *Service) look(ctx context.Context, actor access.Actor, role access.Role
 	})
 }
 
-// sql makes a statement in which ?0 is the extraction's id, and its other arguments follow.
+// sql builds a statement in which ?0 is the extraction's id, and args start at ?1.
 func (in *session) sql(statement string, args ...any) *bun.RawQuery {
 	return in.NewRaw(statement, append([]any{in.extraction.ID}, args...)...)
 }

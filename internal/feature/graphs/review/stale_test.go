@@ -26,7 +26,7 @@ var colleague = access.Actor{Name: "colleague", Role: access.Operator}
 func newReviews(t *testing.T) *review.Service {
 	site := testbed.NewSite(t)
 	e := engine.New(engine.Config{DB: site.DB, Redis: site.OpenRedis(), Log: testbed.Logger(t)})
-	require.NoError(t, e.HandleBuiltin(handlers.Handle(graph.SyncTask, (&graph.Service{Engine: e}).Sync)))
+	require.NoError(t, e.HandleBuiltin(handlers.Handle(graph.SyncTask, (&graph.Service{DB: e.DB, Engine: e, Redact: e.Redact}).Sync)))
 	return &review.Service{Engine: e}
 }
 
@@ -42,7 +42,7 @@ func newTask(t *testing.T, reviews *review.Service) task {
 	for _, name := range []string{"a", "b", "c"} {
 		records = append(records, extractiontest.Entity("thing", name, fmt.Sprintf(`, "properties": {%q: 1}`, models.NewID())))
 	}
-	extractions := &extraction.Service{Engine: reviews.Engine}
+	extractions := &extraction.Service{DB: reviews.Engine.DB, Engine: reviews.Engine}
 	e, err := extractions.Import(t.Context(), reviewer, extraction.Import{Name: "three", Content: strings.NewReader(strings.Join(records, "\n"))})
 	require.NoError(t, err)
 	_, err = reviews.Group(t.Context(), reviewer, e.ID)

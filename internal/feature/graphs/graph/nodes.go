@@ -17,19 +17,19 @@ import (
 	"github.com/sluice/sluice/internal/platform/paging"
 )
 
-// Cursor is where a list goes on from after this node.
+// Cursor returns the paging cursor that continues a list after this node.
 func (n Node) Cursor() string { return n.UID }
 
-// Filter picks nodes. An empty field picks all.
+// Filter selects nodes. An empty field matches all nodes.
 type Filter struct {
 	Graph, Code string
-	// Name is a part of it, in any letter case.
+	// Name matches any part of a node's name, ignoring case.
 	Name string
 	paging.Request
 }
 
-// Contains is the condition that a column holds a text, in any letter case. SQL's lower would not do: in the locale C it
-// knows only ASCII.
+// Contains returns the SQL condition that a column contains text, ignoring case. It avoids SQL's lower, which handles only ASCII in the
+// locale C.
 func Contains(column bun.Ident, text string) schema.QueryAppender {
 	if text == "" {
 		return bun.Safe("true")
@@ -48,16 +48,16 @@ func Contains(column bun.Ident, text string) schema.QueryAppender {
 	return bun.SafeQuery("strpos(translate(?, ?, ?), ?) > 0", column, string(from), string(to), folded)
 }
 
-// nodeOrder is by name. It begins with the start of the name, which is all that fits in the index.
+// nodeOrder sorts by name. Its first key is a prefix of the name, because a whole name may not fit in the index.
 const nodeOrder = "left(name, 255), name, uid"
 
-// Nodes lists those that are published, by name. Like Neighbourhood it reads the confirm tables, so it works for any target.
+// Nodes lists the published nodes by name. Like Neighbourhood, it reads the confirm tables, so it works for any target.
 func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) ([]Node, error) {
 	if err := actor.RequireInTenant(access.Viewer); err != nil {
 		return nil, err
 	}
 	nodes := []Node{}
-	query := s.Engine.DB.NewSelect().Table("sluice.kg_entity_confirm").Column("uid", "code", "name", "properties").
+	query := s.DB.NewSelect().Table("sluice.kg_entity_confirm").Column("uid", "code", "name", "properties").
 		Where("tenant = ? and status = 'PUBLISHED'", actor.Tenant.String()).OrderExpr(nodeOrder).Limit(int64(filter.Limit))
 	if filter.Graph != "" {
 		query.Where("graph = ?", filter.Graph)
@@ -82,7 +82,7 @@ func (s *Service) Nodes(ctx context.Context, actor access.Actor, filter Filter) 
 type Neighbour struct {
 	Node
 	Relation string `bun:"relation" json:"relation"`
-	// Outgoing says that the edge points to it.
+	// Outgoing is true if the edge points to the neighbour.
 	Outgoing bool `bun:"outgoing" json:"outgoing"`
 }
 
@@ -95,7 +95,7 @@ type Support struct {
 	ReviewedBy   string `bun:"reviewed_by" json:"reviewed_by"`
 }
 
-// Neighbourhood is a published node, what it comes from, and the first of its neighbours.
+// Neighbourhood is a published node, the extractions that support it, and its first neighbours.
 type Neighbourhood struct {
 	Node
 	Graph      string      `bun:"graph" json:"graph"`
@@ -109,13 +109,13 @@ const edgesOf = `(
 	select code as relation, true as outgoing, to_uid as uid from sluice.kg_relation_candidate where from_uid = ?0 and publish_datetime is not null
 	union select code, false, from_uid from sluice.kg_relation_candidate where to_uid = ?0 and publish_datetime is not null) edges`
 
-// Neighbourhood gives up to limit neighbours, and takes them from each kind of edge in turn.
+// Neighbourhood returns a node with up to limit neighbours, which it takes from each kind of edge in turn.
 func (s *Service) Neighbourhood(ctx context.Context, actor access.Actor, uid string, limit int) (*Neighbourhood, error) {
 	if err := actor.RequireInTenant(access.Viewer); err != nil {
 		return nil, err
 	}
-	db, n := s.Engine.DB, &Neighbourhood{Neighbours: []Neighbour{}, Supports: []Support{}}
-	parsed, _ := uuid.Parse(uid) // what is none finds none
+	db, n := s.DB, &Neighbourhood{Neighbours: []Neighbour{}, Supports: []Support{}}
+	parsed, _ := uuid.Parse(uid) // an invalid uid becomes the zero UUID, which matches no node
 	err := db.NewRaw(`
 		select uid, code, name, properties, graph, sync_status, (select count(*) from `+edgesOf+`) as degree
 		from sluice.kg_entity_confirm where uid = ?0 and tenant = ?1 and status = 'PUBLISHED'`, parsed.String(), actor.Tenant.String()).Scan(ctx, n)

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// reading goes through records from the first, one in memory at a time. It can be called again.
+// recordSource calls each for every record, with one record in memory at a time. Every call starts from the first record.
 type reading func(each func(*record) error) error
 
 // envelope is the body of a callback, without its records. Other fields are ignored.
@@ -24,12 +24,12 @@ type envelope struct {
 	hasRecords bool
 }
 
-// A decoder holds a whole value in memory, several times over, before anything can judge it.
+// maxValueBytes limits one JSON value, because a decoder holds several copies of a value in memory before it can be checked.
 const maxValueBytes = 4 << 20
 
 var errLongValue = errors.New("a value is too long")
 
-// bounded fails a decoder that asks for more while it holds maxValueBytes of one value.
+// valueLimiter is a decoder's reader. It fails once the decoder has buffered maxValueBytes of one value and asks for more.
 type bounded struct {
 	source  io.Reader
 	decoder *json.Decoder
@@ -143,7 +143,7 @@ func malformed(err error, what string) error {
 	return fault.Usage.New("%s is not JSON: %w", what, err)
 }
 
-// inPlainWords rewrites an error of the decoder's, which speaks of Go's types.
+// explainJSONError rewrites a decoder's error, which names Go types, in terms that users know.
 func inPlainWords(err error, whole string) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// A mention's number is its part's times this, plus its place there.
+	// A mention's number is its part's number times partStride, plus its position in the part.
 	partStride = 1_000_000_000
 	copyBytes  = 1 << 20
 	// The most codes that the audit log names as outside the schema.
@@ -45,7 +45,7 @@ func (t *mentionTable) flush(ctx context.Context, tx *engine.Tx) error {
 	})
 }
 
-// storer turns one part's records into mentions, under its extraction's schema.
+// mentionWriter turns one part's records into mentions, and checks them against the extraction's schema.
 type storer struct {
 	*Extraction
 	entities, relations *mentionTable
@@ -53,7 +53,7 @@ type storer struct {
 	outside             map[string]int64
 }
 
-// store must hold the extraction's lock.
+// storePart stores a part's records as mentions, and updates the extraction's counts. The caller must hold the extraction's lock.
 func store(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, e *Extraction, p *part, read reading) error {
 	s := &storer{
 		Extraction: e, number: int64(p.Number) * partStride, outside: map[string]int64{},
@@ -91,7 +91,7 @@ func store(ctx context.Context, tx *engine.Tx, actor access.Actor, action string
 }
 
 func (s *storer) add(r *record) *mentionTable {
-	const overhead = 400 // of a row's values in memory
+	const overhead = 400 // the approximate bytes of a row's other values in memory
 	s.number++
 	var properties, evidence []byte // they were decoded from JSON, so they encode
 	if len(r.Properties) > 0 {
@@ -111,7 +111,7 @@ func (s *storer) add(r *record) *mentionTable {
 	return t
 }
 
-// judge holds a relation's ends to the schema too.
+// checkSchema returns a record's status, and counts the record if it is invalid. A relation's ends must be in the schema too.
 func (s *storer) judge(r *record) MentionStatus {
 	code, known := r.Code, slices.Contains(s.EntityCodes, r.Code)
 	if r.Kind == Relation {

@@ -21,11 +21,11 @@ import (
 
 const (
 	maxBodyBytes = 1 << 20
-	// What nginx logs where the caller has left.
+	// statusClientClosed is the status that nginx logs when the caller has disconnected.
 	statusLeft = 499
 )
 
-// Answer answers a request under Prefix, and may set headers. Its errors are fit for the caller to see.
+// Answer serves a request under Prefix, and may set response headers. Its errors are safe to show to the caller.
 func (s *Service) Answer(header http.Header, r *http.Request) (page Page, err error) {
 	began, ctx := time.Now(), r.Context()
 	// The body is read first, or a caller could keep a revoked grant by sending the body slowly.
@@ -71,7 +71,7 @@ type call struct {
 	values   given
 	header   http.Header
 	app      string
-	// queried says that an error may now hold a database's words.
+	// queried is true once the query has started. From then on, an error may contain text from the database.
 	queried bool
 }
 
@@ -81,7 +81,7 @@ func (c *call) answer(ctx context.Context, catalogue *catalogue, r *http.Request
 		return Page{}, err
 	}
 	a, err := authorize(apps, c.endpoint, r.Header.Get("Authorization") == "")
-	if open, refused := authorize(catalogue.open, c.endpoint, true); err != nil && refused == nil { // as anybody may
+	if open, refused := authorize(catalogue.open, c.endpoint, true); err != nil && refused == nil { // the endpoint is public
 		a, err = open, nil
 	}
 	if a != nil {
@@ -145,7 +145,8 @@ func (c *call) admit(ctx context.Context, g *grant) error {
 	return fault.TooMany.New("the app may make %s in %s", english.Plural(g.Rate.Calls, "call", ""), g.Rate.Per)
 }
 
-// conceal logs an error that is not the caller's, and gives that a reference to it.
+// conceal returns an error unchanged if it is safe for the caller to see. It logs any other error, and returns a reference to the log
+// entry.
 func (c *call) conceal(ctx context.Context, err error) error {
 	kind := fault.KindOf(err)
 	if kind == fault.Usage || kind == fault.Timeout || errors.Is(err, connect.ErrBusy) || !c.queried && !fault.Transient(err) {
