@@ -34,9 +34,9 @@ func (p pages) section() console.Section {
 }
 
 const (
-	rowsTried = "20"
+	tryRowLimit = "20"
 	// paramFieldPrefix keeps the form fields of parameters from clashing with the console's own fields.
-	paramField = "param."
+	paramFieldPrefix = "param."
 )
 
 func (p pages) endpointsPage(v *console.Visit) error {
@@ -47,7 +47,7 @@ func (p pages) endpointsPage(v *console.Visit) error {
 	return v.Show("endpoints", v.Say("Endpoints"), all)
 }
 
-type trial struct {
+type tryView struct {
 	endpoint.Summary
 	Values map[string]string
 	// Answer or Refusal is set once the user has tried the endpoint.
@@ -58,14 +58,14 @@ type trial struct {
 }
 
 func (p pages) endpointPage(v *console.Visit) (err error) {
-	t := trial{Values: map[string]string{}}
+	t := tryView{Values: map[string]string{}}
 	if t.Summary, err = p.Endpoints.Show(v.Context, v.Actor, v.Request.PathValue("name")); err != nil {
 		return err
 	}
-	params := map[string]string{"limit": rowsTried}
+	params := map[string]string{"limit": tryRowLimit}
 	for _, p := range t.Params {
-		if delete(params, p.Name); v.Form(paramField+p.Name) != "" {
-			t.Values[p.Name], params[p.Name] = v.Form(paramField+p.Name), v.Form(paramField+p.Name)
+		if delete(params, p.Name); v.Form(paramFieldPrefix+p.Name) != "" {
+			t.Values[p.Name], params[p.Name] = v.Form(paramFieldPrefix+p.Name), v.Form(paramFieldPrefix+p.Name)
 		}
 	}
 	t.Command = t.curl(v.Request)
@@ -85,7 +85,7 @@ func (p pages) endpointPage(v *console.Visit) (err error) {
 }
 
 // curl returns the curl command with which an app would send the same request.
-func (t trial) curl(r *http.Request) string {
+func (t tryView) curl(r *http.Request) string {
 	address, query, body := api.BaseURL(r)+t.Path, url.Values{}, map[string]json.RawMessage{}
 	for _, p := range t.Params {
 		switch value, given := t.Values[p.Name]; {

@@ -37,11 +37,11 @@ func (a commands) kg() *cobra.Command {
 		a.kgDecide(review.Reject, "Reject candidates, by their ids or with --task; an approval is taken back"),
 		a.kgDecide(review.Merge, "Merge entity candidates into another that means the same"),
 		a.kgDecide(review.Reopen, "Take back the decision on candidates, so that they are pending again"),
-		a.kgMove("publish", "Put what is approved of a graph task into the graph", (*review.Service).Publish),
-		a.kgMove("rollback", "Take a graph task out of the graph, and keep its approvals", (*review.Service).Rollback),
-		a.kgMove("revoke", "Take a graph task out of the graph for good, with its approvals", (*review.Service).Revoke),
-		a.kgSync("sync", "Write to the targets, now, the changes that have not reached them", (*graph.Service).StartSync),
-		a.kgSync("rebuild", "Write all that is published to the targets again, and delete all else there", (*graph.Service).Rebuild))
+		a.kgPublication("publish", "Put what is approved of a graph task into the graph", a.Reviews.Publish),
+		a.kgPublication("rollback", "Take a graph task out of the graph, and keep its approvals", a.Reviews.Rollback),
+		a.kgPublication("revoke", "Take a graph task out of the graph for good, with its approvals", a.Reviews.Revoke),
+		a.kgSync("sync", "Write to the targets, now, the changes that have not reached them", a.Graphs.StartSync),
+		a.kgSync("rebuild", "Write all that is published to the targets again, and delete all else there", a.Graphs.Rebuild))
 	a.TenantFlag(command, "act in this tenant's knowledge graph, not in that of the tenant "+access.DefaultTenant)
 	return command
 }
@@ -111,13 +111,13 @@ func (a commands) kgDecide(verb review.Verb, short string) *cobra.Command {
 	return command
 }
 
-func (a commands) kgMove(name, short string, move func(*review.Service, context.Context, access.Actor, string, review.Options) (*review.Impact, error)) *cobra.Command {
+func (a commands) kgPublication(name, short string, change func(context.Context, access.Actor, string, review.Options) (*review.Impact, error)) *cobra.Command {
 	command := &cobra.Command{Use: name + " GRAPH_TASK_ID", Short: short, Args: cli.TakesArgs(1, 1)}
 	var options review.Options
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "only show the impact, and change nothing")
 	command.Flags().StringVar(&options.Digest, "digest", "", "change nothing unless the impact is that of the dry run with this `DIGEST`")
 	return a.Enqueues(command, func(ctx context.Context, args []string) error {
-		impact, err := move(a.Reviews, ctx, a.Actor, args[0], options)
+		impact, err := change(ctx, a.Actor, args[0], options)
 		if err != nil {
 			return err
 		}
@@ -148,9 +148,9 @@ func (a commands) kgMove(name, short string, move func(*review.Service, context.
 	})
 }
 
-func (a commands) kgSync(name, short string, start func(*graph.Service, context.Context, access.Actor) ([]graph.Started, error)) *cobra.Command {
+func (a commands) kgSync(name, short string, start func(context.Context, access.Actor) ([]graph.Started, error)) *cobra.Command {
 	return a.Enqueues(&cobra.Command{Use: name, Short: short, Args: cli.TakesArgs(0, 0)}, func(ctx context.Context, _ []string) error {
-		started, err := start(a.Graphs, ctx, a.Actor)
+		started, err := start(ctx, a.Actor)
 		for _, sync := range started {
 			err = cmp.Or(err, a.awaitSync(ctx, sync.RunID))
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/shell/cli"
 )
 
-const extractionPoll = 200 * time.Millisecond
+const extractionPollInterval = 200 * time.Millisecond
 
 func (a commands) kgExtract() *cobra.Command {
 	var request extraction.Request
@@ -60,7 +60,7 @@ func (a commands) kgExtract() *cobra.Command {
 
 func (a commands) awaitResults(ctx context.Context, e *extraction.Extraction) (_ *extraction.Extraction, err error) {
 	a.Note("Waiting for the results of %s, which needs `sluice up`, or a server and a worker. Ctrl-C ends only the wait.", e.ID)
-	poll := time.NewTicker(extractionPoll)
+	poll := time.NewTicker(extractionPollInterval)
 	defer poll.Stop()
 	for err == nil && !e.Complete && !e.Abandoned() && e.Status != extraction.Failed && e.Status != extraction.Revoked {
 		<-poll.C

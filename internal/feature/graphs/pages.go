@@ -29,10 +29,10 @@ func (p pages) section() console.Section {
 		console.Get("/graph/tasks/{id}/merge", operator, p.mergePage),
 		console.Post("/graph/tasks/{id}/merge", operator, console.SmallFormBytes, p.mergeCandidates),
 		console.Get("/graph/tasks/{id}/{verb}", viewer, p.publicationPage),
-		console.Post("/graph/tasks/{id}/{verb}", operator, console.SmallFormBytes, p.steerExtraction),
+		console.Post("/graph/tasks/{id}/{verb}", operator, console.SmallFormBytes, p.actOnExtraction),
 		console.Get("/graph/nodes", viewer, p.nodesPage),
 		console.Get("/graph/nodes/{id}", viewer, p.nodePage),
-		console.Post("/graph/{verb}", operator, console.SmallFormBytes, p.steerGraphs),
+		console.Post("/graph/{verb}", operator, console.SmallFormBytes, p.actOnGraphs),
 		console.Get("/graph/trail", viewer, p.trailPage),
 	}
 	for i := range routes {

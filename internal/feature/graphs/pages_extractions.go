@@ -141,7 +141,7 @@ func (p pages) mentionsPage(v *console.Visit) error {
 	}{console.ListOf(v, mentions), report})
 }
 
-func (p pages) steerExtraction(v *console.Visit) (err error) {
+func (p pages) actOnExtraction(v *console.Visit) (err error) {
 	id := v.Request.PathValue("id")
 	switch v.Request.PathValue("verb") {
 	case "start":

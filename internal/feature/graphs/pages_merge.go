@@ -13,7 +13,7 @@ import (
 )
 
 // mergeView is the data of the merge page: the entities to merge, and the candidates and published nodes that they may be merged into.
-type merger struct {
+type mergeView struct {
 	Report     *review.Report
 	Merging    []review.Candidate
 	Candidates []review.Candidate
@@ -22,7 +22,7 @@ type merger struct {
 }
 
 func (p pages) mergePage(v *console.Visit) (err error) {
-	var m merger
+	var m mergeView
 	if m.Report, err = p.report(v); err != nil {
 		return err
 	}
@@ -41,14 +41,14 @@ func (p pages) mergePage(v *console.Visit) (err error) {
 	}
 	names := []string{v.Form("name")}
 	if names[0] == "" {
-		names = []string{stem(m.Merging[0].Name), ""}
+		names = []string{namePrefix(m.Merging[0].Name), ""}
 	}
 	offered := map[string]bool{}
 	for _, c := range m.Merging {
 		offered[c.Key] = true
 	}
 	for _, name := range names {
-		if err := p.offer(v, &m, name, offered); err != nil {
+		if err := p.addMergeTargets(v, &m, name, offered); err != nil {
 			return err
 		}
 	}
@@ -59,7 +59,7 @@ func (p pages) mergePage(v *console.Visit) (err error) {
 }
 
 // namePrefix returns the start of a name. Names that contain it are the most likely duplicates, so the page offers them first.
-func stem(name string) string {
+func namePrefix(name string) string {
 	runes, length := []rune(name), 4
 	if slices.ContainsFunc(runes, func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
 		length = 2
@@ -68,7 +68,7 @@ func stem(name string) string {
 }
 
 // addMergeTargets adds the candidates and nodes whose names contain name. It skips the uids that are already in offered.
-func (p pages) offer(v *console.Visit, m *merger, name string, offered map[string]bool) error {
+func (p pages) addMergeTargets(v *console.Visit, m *mergeView, name string, offered map[string]bool) error {
 	code, page := m.Merging[0].Code, paging.Request{Limit: console.RowsPerPage}
 	candidates, err := p.Reviews.Candidates(v.Context, v.Actor, m.Report.ID, review.Filter{
 		Selection: review.Selection{Kind: extraction.Entity, Code: code, Name: name}, Request: page,

@@ -10,7 +10,7 @@ import (
 )
 
 // How many neighbours a node's page draws at first, and on request.
-const fewNeighbours, manyNeighbours = 30, 500
+const defaultNeighbours, maxNeighbours = 30, 500
 
 func (p pages) nodesPage(v *console.Visit) error {
 	states, err := p.Graphs.States(v.Context, v.Actor)
@@ -29,9 +29,9 @@ func (p pages) nodesPage(v *console.Visit) error {
 }
 
 func (p pages) nodePage(v *console.Visit) error {
-	limit := fewNeighbours
+	limit := defaultNeighbours
 	if v.Form("more") != "" {
-		limit = manyNeighbours
+		limit = maxNeighbours
 	}
 	node, err := p.Graphs.Neighbourhood(v.Context, v.Actor, v.Request.PathValue("id"), limit)
 	if err != nil {
@@ -39,11 +39,11 @@ func (p pages) nodePage(v *console.Visit) error {
 	}
 	return v.Show("node", node.Name, struct {
 		*graph.Neighbourhood
-		Drawing star
-	}{node, drawStar(node)})
+		Drawing nodeDrawing
+	}{node, drawNeighbourhood(node)})
 }
 
-func (p pages) steerGraphs(v *console.Visit) (err error) {
+func (p pages) actOnGraphs(v *console.Visit) (err error) {
 	switch v.Request.PathValue("verb") {
 	case "sync":
 		_, err = p.Graphs.StartSync(v.Context, v.Actor)
@@ -63,31 +63,31 @@ const (
 )
 
 // hueCount is how many colours the style sheet has for codes.
-const hues = 8
+const hueCount = 8
 
 // nodeDrawing shows a node between two columns: the nodes that point to it on the left, and the nodes that it points to on the right.
 // Unlike a ring, columns keep long names apart however many neighbours there are.
-type star struct {
+type nodeDrawing struct {
 	Width, Height int
-	Centre        placed
-	Rays          []ray
+	Centre        placedNode
+	Rays          []drawnEdge
 }
 
-type placed struct {
+type placedNode struct {
 	graph.Node
 	X, Y int
 }
 
-func (placed) Width() int  { return nodeWidth }
-func (placed) Height() int { return nodeHeight }
+func (placedNode) Width() int  { return nodeWidth }
+func (placedNode) Height() int { return nodeHeight }
 
-type ray struct {
-	To             placed
+type drawnEdge struct {
+	To             placedNode
 	Relation, Path string
 	LabelX, LabelY int
 }
 
-func drawStar(n *graph.Neighbourhood) star {
+func drawNeighbourhood(n *graph.Neighbourhood) nodeDrawing {
 	const reach, pitch = nodeWidth + bendWidth + labelWidth, nodeHeight + nodeGap
 	var in, out []graph.Neighbour
 	for _, neighbour := range n.Neighbours {
@@ -97,15 +97,15 @@ func drawStar(n *graph.Neighbourhood) star {
 			in = append(in, neighbour)
 		}
 	}
-	s := star{Height: max(1, len(in), len(out))*pitch - nodeGap + 2*console.DrawingMargin}
-	s.Centre = placed{n.Node, console.DrawingMargin + min(1, len(in))*reach, (s.Height - nodeHeight) / 2}
+	s := nodeDrawing{Height: max(1, len(in), len(out))*pitch - nodeGap + 2*console.DrawingMargin}
+	s.Centre = placedNode{n.Node, console.DrawingMargin + min(1, len(in))*reach, (s.Height - nodeHeight) / 2}
 	s.Width = s.Centre.X + nodeWidth + min(1, len(out))*reach + console.DrawingMargin
 	middle := s.Height / 2
 	for _, side := range [][]graph.Neighbour{in, out} {
 		for i, neighbour := range side {
 			top := middle - (len(side)*pitch-nodeGap)/2 + i*pitch
 			y := top + nodeHeight/2
-			r := ray{To: placed{neighbour.Node, console.DrawingMargin, top}, Relation: neighbour.Relation, LabelY: y - 6}
+			r := drawnEdge{To: placedNode{neighbour.Node, console.DrawingMargin, top}, Relation: neighbour.Relation, LabelY: y - 6}
 			if neighbour.Outgoing {
 				from := s.Centre.X + nodeWidth
 				r.To.X, r.LabelX = s.Centre.X+reach, from+bendWidth+labelWidth/2
@@ -126,4 +126,4 @@ func bend(fromX, fromY, toX, toY int) string {
 }
 
 // hue returns the CSS class that gives a code the same colour on every page.
-func hue(code string) string { return fmt.Sprint("hue-", sha256.Sum256([]byte(code))[0]%hues) }
+func hue(code string) string { return fmt.Sprint("hue-", sha256.Sum256([]byte(code))[0]%hueCount) }

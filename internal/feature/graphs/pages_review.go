@@ -14,7 +14,7 @@ import (
 )
 
 // reviewView is the data of the review page: a page of candidates, and the outcome of the last decision.
-type queue struct {
+type reviewView struct {
 	console.List[review.Candidate]
 	Report *review.Report
 	Codes  []string
@@ -30,9 +30,11 @@ func selection(v *console.Visit) review.Selection {
 	return review.Selection{Kind: extraction.ElementKind(v.Form("kind")), Code: v.Form("code"), Name: v.Form("name")}
 }
 
-func (p pages) reviewPage(v *console.Visit) error { return p.showQueue(v, http.StatusOK, queue{}) }
+func (p pages) reviewPage(v *console.Visit) error {
+	return p.showReview(v, http.StatusOK, reviewView{})
+}
 
-func (p pages) showQueue(v *console.Visit, status int, q queue) (err error) {
+func (p pages) showReview(v *console.Visit, status int, q reviewView) (err error) {
 	// The report is read first, so that the page shows every decision up to the report's revision.
 	if q.Report, err = p.report(v); err != nil {
 		return err
@@ -77,14 +79,14 @@ func decision(v *console.Visit) (review.Verb, review.Decision) {
 func (p pages) decide(v *console.Visit) error {
 	verb, d := decision(v)
 	if verb != "" && d.IDs != nil && len(d.IDs) == 0 {
-		return p.showQueue(v, http.StatusUnprocessableEntity, queue{Refusal: v.Say("Select some candidates first.")})
+		return p.showReview(v, http.StatusUnprocessableEntity, reviewView{Refusal: v.Say("Select some candidates first.")})
 	}
 	decided, err := p.Reviews.Decide(v.Context, v.Actor, verb, d)
 	switch kind := fault.KindOf(err); {
 	case v.Request.PostForm.Has("next"):
 		return v.RedirectOrFail(v.NextPath(), err)
 	case kind == fault.Conflict || kind == fault.Invalid:
-		return p.showQueue(v, fault.HTTPStatus(err), queue{Refusal: err.Error()})
+		return p.showReview(v, fault.HTTPStatus(err), reviewView{Refusal: err.Error()})
 	case err != nil:
 		return err
 	}
@@ -96,7 +98,7 @@ func (p pages) decide(v *console.Visit) error {
 		}
 		what = c.Title()
 	}
-	q := queue{Outcome: v.Say("candidate."+string(decided.Status)) + " · " + what}
+	q := reviewView{Outcome: v.Say("candidate."+string(decided.Status)) + " · " + what}
 	if decided.Changed == int64(len(d.IDs)) {
 		q.Revision = decided.Revision
 	}
@@ -104,11 +106,11 @@ func (p pages) decide(v *console.Visit) error {
 	if verb != review.Reopen && decided.Changed == int64(len(d.IDs)) {
 		q.Decided = d.IDs
 	}
-	return p.showQueue(v, http.StatusOK, q)
+	return p.showReview(v, http.StatusOK, q)
 }
 
 // changePublication publishes, rolls back or revokes, according to the verb in the request's path.
-func (p pages) publication(v *console.Visit, options review.Options) (*review.Impact, error) {
+func (p pages) changePublication(v *console.Visit, options review.Options) (*review.Impact, error) {
 	switch id := v.Request.PathValue("id"); v.Request.PathValue("verb") {
 	case "publish":
 		return p.Reviews.Publish(v.Context, v.Actor, id, options)
@@ -124,7 +126,7 @@ func (p pages) publication(v *console.Visit, options review.Options) (*review.Im
 // confirmPublication does what the preview showed. If the impact has changed since, it shows the preview again.
 func (p pages) confirmPublication(v *console.Visit) error {
 	// An empty digest would accept any impact.
-	_, err := p.publication(v, review.Options{Digest: cmp.Or(v.Form("digest"), "none")})
+	_, err := p.changePublication(v, review.Options{Digest: cmp.Or(v.Form("digest"), "none")})
 	if errors.Is(err, review.ErrImpactChanged) {
 		return p.showPublication(v, http.StatusConflict)
 	}
@@ -139,7 +141,7 @@ func (p pages) showPublication(v *console.Visit, status int) error {
 	if err != nil {
 		return err
 	}
-	impact, err := p.publication(v, review.Options{DryRun: true})
+	impact, err := p.changePublication(v, review.Options{DryRun: true})
 	if err != nil {
 		return err
 	}

@@ -32,12 +32,12 @@ func (a routes) add() {
 }
 
 // startInput is the input of the route that starts an extraction. It records the server's address as the caller used it.
-type starting struct {
+type startInput struct {
 	api.ByID
 	address string
 }
 
-func (s *starting) Resolve(ctx huma.Context) []error {
+func (s *startInput) Resolve(ctx huma.Context) []error {
 	request, _ := humago.Unwrap(ctx)
 	s.address = api.BaseURL(request)
 	return nil
@@ -73,7 +73,7 @@ func (a routes) extractions() {
 	})
 	api.Add(a.Router, api.TenantRoute("get-kg-task", "GET /kg/tasks/{id}", "Get a graph task, and how far its review has come", access.Viewer), api.WithID(a.Reviews.Report))
 	api.Add(a.Router, api.TenantRoute("start-kg-task", "POST /kg/tasks/{id}/start", "Hand a graph task to its extractor", access.Operator),
-		func(ctx context.Context, actor access.Actor, in *starting) (*extraction.Extraction, error) {
+		func(ctx context.Context, actor access.Actor, in *startInput) (*extraction.Extraction, error) {
 			return a.Extractions.Start(ctx, actor, in.ID, in.address)
 		})
 	api.Add(a.Router, api.TenantRoute("list-mentions", "GET /kg/tasks/{id}/mentions", "List what the extractor found", access.Viewer),

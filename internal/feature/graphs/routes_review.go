@@ -13,7 +13,7 @@ import (
 )
 
 // candidatePageSize is large, because callers usually want all of a task's candidates at once.
-const candidatesInAPage = 1000
+const candidatePageSize = 1000
 
 // Grouping asks for the candidates of a graph task.
 type Grouping struct {
@@ -85,7 +85,7 @@ func (a routes) candidates() {
 	api.Add(a.Router, api.TenantRoute("create-candidates", "POST /candidates/from-mentions", "Group a graph task's mentions into candidates", access.Operator),
 		func(ctx context.Context, actor access.Actor, in *struct{ Body Grouping }) (grouped Grouped, err error) {
 			if grouped.Tally, err = a.Reviews.Group(ctx, actor, in.Body.ID); err == nil {
-				grouped.Page, err = page(ctx, actor, in.Body.ID, review.Filter{Request: paging.Request{Limit: candidatesInAPage}})
+				grouped.Page, err = page(ctx, actor, in.Body.ID, review.Filter{Request: paging.Request{Limit: candidatePageSize}})
 			}
 			return grouped, err
 		})

@@ -22,7 +22,7 @@ import (
 
 const (
 	// catalogueTTL is how long a server uses a catalogue, counted from just before it was read.
-	maxAge         = 100 * time.Millisecond
+	catalogueTTL   = 100 * time.Millisecond
 	refreshTimeout = 3 * time.Second
 )
 
@@ -33,8 +33,8 @@ type catalogue struct {
 	// connections opens sessions in the time zone that requests use.
 	connections *connection.Service
 	// endpoints are in the order in which paths are matched: a literal segment comes before a {name}.
-	endpoints []*served
-	byName    map[string]*served
+	endpoints []*liveEndpoint
+	byName    map[string]*liveEndpoint
 	apps      map[string]*app
 	// codes maps the hash of an app code to its apps. Looking up a hash keeps the code safe from timing attacks.
 	codes map[[sha256.Size]byte][]*app
@@ -44,7 +44,7 @@ type catalogue struct {
 type app struct {
 	name   string
 	auth   Auth
-	grants map[*served]*grant
+	grants map[*liveEndpoint]*grant
 }
 
 type grant struct {
@@ -53,12 +53,12 @@ type grant struct {
 	gate    *limit.Gate
 }
 
-func (g *grant) holds() bool { return g != nil && (g.expires.IsZero() || time.Now().Before(g.expires)) }
+func (g *grant) valid() bool { return g != nil && (g.expires.IsZero() || time.Now().Before(g.expires)) }
 
 // AwaitServers returns once no server can answer a new request from a catalogue that it read before this call. It does not
 // wait in an installation that has never had an endpoint.
 func (s *Service) AwaitServers(ctx context.Context) {
-	expired := time.After(maxAge)
+	expired := time.After(catalogueTTL)
 	var served bool
 	if err := s.DB.NewRaw(`select exists (select from sluice.resource where kind = ?)`, KindName).Scan(ctx, &served); err != nil || served {
 		<-expired
@@ -68,13 +68,13 @@ func (s *Service) AwaitServers(ctx context.Context) {
 // current returns a catalogue that has not expired. It fails while PostgreSQL is unreachable, since a grant may have been revoked.
 func (s *Service) current(ctx context.Context) (*catalogue, error) {
 	asked := time.Now()
-	if c := s.catalogue.Load(); c != nil && asked.Sub(c.read) < maxAge {
+	if c := s.catalogue.Load(); c != nil && asked.Sub(c.read) < catalogueTTL {
 		return c, nil
 	}
 	s.refreshing.Lock()
 	defer s.refreshing.Unlock()
 	old := s.catalogue.Load()
-	if old != nil && asked.Sub(old.read) < maxAge {
+	if old != nil && asked.Sub(old.read) < catalogueTTL {
 		return old, nil
 	}
 	ctx, cancel := context.WithDeadline(ctx, asked.Add(refreshTimeout)) // includes the wait for the lock, or timeouts would add up in an outage
@@ -109,7 +109,7 @@ func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, er
 			c.read = read
 			return nil
 		}
-		c = &catalogue{read: read, fingerprint: fingerprint, byName: map[string]*served{}, apps: map[string]*app{}, codes: map[[sha256.Size]byte][]*app{}}
+		c = &catalogue{read: read, fingerprint: fingerprint, byName: map[string]*liveEndpoint{}, apps: map[string]*app{}, codes: map[[sha256.Size]byte][]*app{}}
 		location, err := timezone.Load()
 		if err != nil {
 			return err
@@ -130,7 +130,7 @@ func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, er
 				return err
 			}
 		}
-		slices.SortStableFunc(c.endpoints, func(a, b *served) int {
+		slices.SortStableFunc(c.endpoints, func(a, b *liveEndpoint) int {
 			return cmp.Compare(wildcard.ReplaceAllString(a.Path, "\xff"), wildcard.ReplaceAllString(b.Path, "\xff"))
 		})
 		return nil
@@ -139,7 +139,7 @@ func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, er
 }
 
 func (s *Service) addEndpoint(ctx context.Context, tx bun.IDB, c *catalogue, r *models.Resource) error {
-	e, err := s.newServed(ctx, tx, r)
+	e, err := s.newLiveEndpoint(ctx, tx, r)
 	if err == nil {
 		e.connections = c.connections
 		c.endpoints, c.byName[strings.ToLower(r.Name)] = append(c.endpoints, e), e
@@ -152,7 +152,7 @@ func (s *Service) addApp(ctx context.Context, c *catalogue, r *models.Resource) 
 	if err := json.Unmarshal(r.Spec, &spec); err != nil {
 		return err
 	}
-	a := &app{name: r.Name, auth: spec.Auth, grants: map[*served]*grant{}}
+	a := &app{name: r.Name, auth: spec.Auth, grants: map[*liveEndpoint]*grant{}}
 	for _, g := range spec.Grants {
 		granted := &grant{Grant: g}
 		granted.expires, _ = g.Expires.In(c.connections.Zone)
@@ -177,7 +177,7 @@ func (s *Service) addApp(ctx context.Context, c *catalogue, r *models.Resource) 
 
 // route returns the online endpoint for a method and a path, with the path's parameters. If there is none, it returns the methods that the
 // path allows.
-func (c *catalogue) route(method string, segments []string) (e *served, values given, allowed []string) {
+func (c *catalogue) route(method string, segments []string) (e *liveEndpoint, values paramValues, allowed []string) {
 	for _, e := range c.endpoints {
 		switch values := e.match(segments); {
 		case values == nil:

@@ -47,8 +47,8 @@ type Service struct {
 	running sync.Map
 	// failing is true during an outage, so that the outage is logged only once.
 	failing atomic.Bool
-	// swept is when old nonces were last deleted, in Unix seconds.
-	swept atomic.Int64
+	// noncesPruned is when old nonces were last deleted, in Unix seconds.
+	noncesPruned atomic.Int64
 }
 
 // Summary is an endpoint, and who may call it.
@@ -102,7 +102,7 @@ func (s *Service) Show(ctx context.Context, actor access.Actor, name string) (Su
 	return c.summary(e), nil
 }
 
-func (s *Service) find(ctx context.Context, actor access.Actor, role access.Role, name string) (*catalogue, *served, error) {
+func (s *Service) find(ctx context.Context, actor access.Actor, role access.Role, name string) (*catalogue, *liveEndpoint, error) {
 	c, err := s.fresh(ctx, actor, role)
 	if err != nil {
 		return nil, nil, err
@@ -114,12 +114,12 @@ func (s *Service) find(ctx context.Context, actor access.Actor, role access.Role
 	return c, c.byName[name], nil
 }
 
-func (c *catalogue) summary(e *served) Summary {
+func (c *catalogue) summary(e *liveEndpoint) Summary {
 	summary := Summary{e.name, e.description, e.Method, Prefix + e.Path, e.online(), e.Params, []Granted{}}
 	for _, name := range slices.Sorted(maps.Keys(c.apps)) {
 		if a := c.apps[name]; a.grants[e] != nil {
 			g := a.grants[e]
-			summary.Callers = append(summary.Callers, Granted{a.name, a.auth.Type, g.expires, !g.holds(), g.Rate})
+			summary.Callers = append(summary.Callers, Granted{a.name, a.auth.Type, g.expires, !g.valid(), g.Rate})
 		}
 	}
 	return summary
@@ -131,7 +131,7 @@ func (s *Service) Try(ctx context.Context, actor access.Actor, name string, para
 	if err != nil {
 		return Page{}, err
 	}
-	values := given{}
+	values := paramValues{}
 	for name, text := range params {
 		if i := slices.IndexFunc(e.Params, func(p Param) bool { return strings.EqualFold(p.Name, name) }); i >= 0 && e.param(name) == nil {
 			name = e.Params[i].Name // the command line has them in lower case
@@ -143,7 +143,7 @@ func (s *Service) Try(ctx context.Context, actor access.Actor, name string, para
 		return Page{}, err
 	}
 	// A database's error can quote a value, so the role's rights are checked now, and not taken from an earlier request.
-	unopened := &served{Spec: e.Spec, statement: e.statement, running: e.running, connections: e.connections}
+	unopened := &liveEndpoint{Spec: e.Spec, statement: e.statement, running: e.running, connections: e.connections}
 	page, err := unopened.read(ctx, s, wanted)
 	if err != nil && fault.KindOf(err) == fault.Internal {
 		err = fault.Invalid.New("%w", err)

@@ -71,7 +71,7 @@ var (
 	pathPattern = regexp.MustCompile(`^(/([\pL\pN_~-][\pL\pN_.~-]*|\{[\pL\pN_]+\}))+$`)
 	wildcard    = regexp.MustCompile(`\{([\pL\pN_]+)\}`)
 	// queryPattern matches SQL whose first word, after any comments, begins a query.
-	query = regexp.MustCompile(`(?is)^(\s|\(|--[^\n]*\n|#[^\n]*\n|/\*.*?\*/)*(select|with|values|table)\b`)
+	queryPattern = regexp.MustCompile(`(?is)^(\s|\(|--[^\n]*\n|#[^\n]*\n|/\*.*?\*/)*(select|with|values|table)\b`)
 )
 
 func check(spec *Spec, c *resource.Checker) {
@@ -104,7 +104,7 @@ func (s *Spec) statement(dialect statement.Dialect) (statement.Statement, error)
 	switch {
 	case err != nil:
 		return parsed, err
-	case !query.MatchString(s.SQL) || parsed.Commits:
+	case !queryPattern.MatchString(s.SQL) || parsed.Commits:
 		return parsed, errors.New("it must be a query: an endpoint only reads")
 	case parsed.Into:
 		return parsed, errors.New("its INTO would write: an endpoint only reads")

@@ -22,14 +22,14 @@ func (s *Service) Document(ctx context.Context, actor access.Actor, r *http.Requ
 	all := actor.Require(access.Viewer) == nil
 	if !all {
 		if apps, err = s.identify(ctx, c, r, nil); err != nil {
-			return nil, (&call{Service: s, endpoint: &served{}, header: http.Header{}}).conceal(ctx, err)
+			return nil, (&call{Service: s, endpoint: &liveEndpoint{}, header: http.Header{}}).conceal(ctx, err)
 		}
 	}
 	document := &huma.OpenAPI{
 		OpenAPI: "3.1.0", Info: &huma.Info{Title: "Sluice data endpoints", Version: "1"}, Paths: map[string]*huma.PathItem{},
 		Components: &huma.Components{Schemas: huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer), SecuritySchemes: map[string]*huma.SecurityScheme{
 			string(AppCode):   {Type: "apiKey", In: "header", Name: "Authorization", Description: "`AppCode CODE`"},
-			string(Signature): {Type: "apiKey", In: "header", Name: "Authorization", Description: signing},
+			string(Signature): {Type: "apiKey", In: "header", Name: "Authorization", Description: signatureHelp},
 		}},
 	}
 	for _, e := range c.endpoints {
@@ -40,7 +40,7 @@ func (s *Service) Document(ctx context.Context, actor access.Actor, r *http.Requ
 	return document, nil
 }
 
-const signing = "`Signature app=NAME, time=UNIX_SECONDS, nonce=NONCE, digest=HEX`. The digest is the HMAC-SHA256, under the app's secret, of six lines " +
+const signatureHelp = "`Signature app=NAME, time=UNIX_SECONDS, nonce=NONCE, digest=HEX`. The digest is the HMAC-SHA256, under the app's secret, of six lines " +
 	"with no newline at the end: the method, the path, the query, the SHA-256 of the body in hex, the time and the nonce."
 
 var refusals = map[int]string{
@@ -49,7 +49,7 @@ var refusals = map[int]string{
 	http.StatusTooManyRequests: "The app is over its rate: see Retry-After.", http.StatusGatewayTimeout: "The query took too long.",
 }
 
-func (c *catalogue) operation(e *served) *huma.Operation {
+func (c *catalogue) operation(e *liveEndpoint) *huma.Operation {
 	object := func(properties map[string]*huma.Schema, required ...string) *huma.Schema {
 		return &huma.Schema{Type: huma.TypeObject, Properties: properties, Required: required}
 	}
@@ -84,7 +84,7 @@ func (c *catalogue) operation(e *served) *huma.Operation {
 }
 
 // security lists an endpoint's security requirements. An empty requirement means that anybody may call.
-func (c *catalogue) security(e *served) []map[string][]string {
+func (c *catalogue) security(e *liveEndpoint) []map[string][]string {
 	ways := []map[string][]string{{string(AppCode): {}}, {string(Signature): {}}}
 	if _, refused := authorize(c.open, e, true); refused == nil {
 		return append(ways, map[string][]string{})
@@ -92,7 +92,7 @@ func (c *catalogue) security(e *served) []map[string][]string {
 	return ways
 }
 
-func (e *served) withPaging() []Param {
+func (e *liveEndpoint) withPaging() []Param {
 	params := append([]Param{}, e.Params...)
 	for _, p := range []Param{
 		{Name: limitParam, Type: Integer, Default: []byte(strconv.Itoa(e.pageSize())), Description: "The most rows that a page has. Its default is its cap."},

@@ -63,7 +63,7 @@ func (s *Spec) checkParams(c *resource.Checker) {
 	for i := range s.Params {
 		p, place := &s.Params[i], fmt.Sprintf("params[%d].", i)
 		p.Type, p.Required = cmp.Or(p.Type, String), p.Required || strings.Contains(s.Path, "{"+p.Name+"}")
-		switch _, err := p.fallback(time.UTC); {
+		switch _, err := p.defaultArg(time.UTC); {
 		case !paramName.MatchString(p.Name):
 			c.Problem(place+"name", "it needs a word of letters, digits and '_'")
 		case p.Name == offsetParam:
@@ -83,16 +83,16 @@ func (s *Spec) checkParams(c *resource.Checker) {
 	}
 }
 
-func (p *Param) fallback(zone *time.Location) (connection.Arg, error) {
+func (p *Param) defaultArg(zone *time.Location) (connection.Arg, error) {
 	if p.Default == nil {
-		return connection.Arg{Value: placeholder.Value{Type: p.Type.bound(), Null: true}, Instant: p.Type == Datetime}, nil
+		return connection.Arg{Value: placeholder.Value{Type: p.Type.placeholderType(), Null: true}, Instant: p.Type == Datetime}, nil
 	}
 	text := string(p.Default)
 	_ = json.Unmarshal(p.Default, &text) // a default that is not a JSON string is used as written
 	return p.Type.parse(text, zone)
 }
 
-func (t Type) bound() placeholder.Type {
+func (t Type) placeholderType() placeholder.Type {
 	switch t {
 	case Integer:
 		return placeholder.Number
@@ -111,7 +111,7 @@ func (t Type) parse(text string, zone *time.Location) (arg connection.Arg, err e
 		}
 		text = first.Format(time.RFC3339Nano)
 	}
-	if arg.Value, err = t.bound().Parse(text); t == Integer && (err != nil || strings.Contains(arg.Text, ".")) {
+	if arg.Value, err = t.placeholderType().Parse(text); t == Integer && (err != nil || strings.Contains(arg.Text, ".")) {
 		err = fmt.Errorf("%q is not a whole number", text)
 	}
 	arg.Instant = t == Datetime
@@ -138,22 +138,22 @@ func (t Type) fromJSON(value json.RawMessage) (text string, err error) {
 }
 
 // paramValues holds a request's parameters as text, by name.
-type given map[string]string
+type paramValues map[string]string
 
-func wrong(name string, err error) error {
+func paramError(name string, err error) error {
 	return fault.Usage.New("the parameter %.100s: %.300s", name, err)
 }
 
-func (g given) add(name, text string) error {
+func (g paramValues) add(name, text string) error {
 	if _, twice := g[name]; twice {
-		return wrong(name, errors.New("it is given twice"))
+		return paramError(name, errors.New("it is given twice"))
 	}
 	g[name] = text
 	return nil
 }
 
 // addBody adds the fields of a JSON object. It treats null as a missing field.
-func (g given) addBody(spec *Spec, body []byte) error {
+func (g paramValues) addBody(spec *Spec, body []byte) error {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(body, &fields); err != nil && len(bytes.TrimSpace(body)) > 0 {
 		return fault.Usage.New("the body must be a JSON object of the parameters")
@@ -172,7 +172,7 @@ func (g given) addBody(spec *Spec, body []byte) error {
 			text, err = Integer.fromJSON(fields[name])
 		}
 		if err != nil {
-			return wrong(name, err)
+			return paramError(name, err)
 		}
 		if err := g.add(name, text); err != nil {
 			return err
@@ -182,18 +182,18 @@ func (g given) addBody(spec *Spec, body []byte) error {
 }
 
 // bind validates the parameters, and returns the page of the query that they ask for.
-func (g given) bind(e *served, zone *time.Location) (page connection.Page, err error) {
+func (g paramValues) bind(e *liveEndpoint, zone *time.Location) (page connection.Page, err error) {
 	page = connection.Page{Statement: e.statement, Args: make([]connection.Arg, len(e.statement.Names)), Limit: e.pageSize()}
 	for i := range e.Params {
 		p := &e.Params[i]
 		var arg connection.Arg
 		if text, there := g[p.Name]; there {
 			arg, err = p.Type.parse(text, zone)
-		} else if arg, err = p.fallback(zone); p.Required {
+		} else if arg, err = p.defaultArg(zone); p.Required {
 			err = errors.New("it is required")
 		}
 		if err != nil {
-			return page, wrong(p.Name, err)
+			return page, paramError(p.Name, err)
 		}
 		for j, name := range e.statement.Names {
 			if name == p.Name {
@@ -205,15 +205,15 @@ func (g given) bind(e *served, zone *time.Location) (page connection.Page, err e
 		switch n, unread := strconv.Atoi(text); {
 		case e.param(name) != nil:
 		case name == limitParam && (unread != nil || n < 1):
-			return page, wrong(name, errors.New("it must be a whole number from 1"))
+			return page, paramError(name, errors.New("it must be a whole number from 1"))
 		case name == limitParam:
 			page.Limit = min(n, page.Limit)
 		case name == offsetParam && (unread != nil || n < 0 || n > maxOffset):
-			return page, wrong(name, fmt.Errorf("it must be a whole number from 0 to %d", maxOffset))
+			return page, paramError(name, fmt.Errorf("it must be a whole number from 0 to %d", maxOffset))
 		case name == offsetParam:
 			page.Offset = n
 		default:
-			return page, wrong(name, errors.New("this endpoint has none of that name"))
+			return page, paramError(name, errors.New("this endpoint has none of that name"))
 		}
 	}
 	return page, nil

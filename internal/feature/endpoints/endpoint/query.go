@@ -20,15 +20,15 @@ import (
 
 const (
 	// maxConcurrentQueries is per endpoint. It is less than a pool's eight connections, so a slow endpoint leaves some for the others.
-	maxRunning = 6
+	maxConcurrentQueries = 6
 	// roleCheckInterval is how often the users' database role is checked for excess privileges, even if no query has prompted a check.
-	recheckAfter = 2 * time.Second
+	roleCheckInterval = 2 * time.Second
 	// A page ends with the row that makes it larger than maxPageBytes.
 	maxPageBytes = 16 << 20
 )
 
 // liveEndpoint is an endpoint that is ready to serve requests.
-type served struct {
+type liveEndpoint struct {
 	Spec
 	name, description string
 	segments          []string
@@ -42,9 +42,9 @@ type served struct {
 	failure  error
 }
 
-func (s *Service) newServed(ctx context.Context, db bun.IDB, r *models.Resource) (*served, error) {
-	running, _ := s.running.LoadOrStore(r.Key, connect.NewSemaphore(maxRunning))
-	e := &served{name: r.Name, description: r.Description}
+func (s *Service) newLiveEndpoint(ctx context.Context, db bun.IDB, r *models.Resource) (*liveEndpoint, error) {
+	running, _ := s.running.LoadOrStore(r.Key, connect.NewSemaphore(maxConcurrentQueries))
+	e := &liveEndpoint{name: r.Name, description: r.Description}
 	e.running, _ = running.(connect.Semaphore) // the map holds only semaphores
 	if err := json.Unmarshal(r.Spec, &e.Spec); err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (s *Service) newServed(ctx context.Context, db bun.IDB, r *models.Resource)
 }
 
 // match returns the parameters in a path, or nil if the path is not this endpoint's.
-func (e *served) match(segments []string) given {
+func (e *liveEndpoint) match(segments []string) paramValues {
 	if len(segments) != len(e.segments) {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (e *served) match(segments []string) given {
 			return nil
 		}
 	}
-	values := given{}
+	values := paramValues{}
 	for i, own := range e.segments {
 		if own[0] == '{' {
 			values[own[1:len(own)-1]] = segments[i]
@@ -78,11 +78,11 @@ func (e *served) match(segments []string) given {
 }
 
 // open returns the endpoint's database. Opening briefly uses the engine's connections, so it happens at most once a second.
-func (e *served) open(ctx context.Context, s *Service) (connection.Database, error) {
+func (e *liveEndpoint) open(ctx context.Context, s *Service) (connection.Database, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	age := time.Since(e.opened)
-	if (e.database == nil && age >= time.Second || e.Connection == "" && age >= recheckAfter) && ctx.Err() == nil {
+	if (e.database == nil && age >= time.Second || e.Connection == "" && age >= roleCheckInterval) && ctx.Err() == nil {
 		if e.database, e.failure = e.connections.Database(ctx, s.DB, e.Connection, e.statement.SQL); ctx.Err() == nil {
 			e.opened = time.Now()
 		}
@@ -111,7 +111,7 @@ func (p Page) JSON() json.RawMessage {
 }
 
 // read runs the query for one page. Of its errors, those of the kinds Usage and Timeout are for the caller, and the rest for the log.
-func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (Page, error) {
+func (e *liveEndpoint) read(ctx context.Context, s *Service, wanted connection.Page) (Page, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.timeout())
 	defer cancel()
 	if e.running.Acquire(ctx) != nil {
@@ -123,7 +123,7 @@ func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (
 		page, err = e.query(ctx, s, wanted)
 	}
 	if value, ok := errors.AsType[*connection.ValueError](err); ok {
-		return Page{}, wrong(wanted.Names[value.Index], errors.New("it is not of the form that this endpoint needs"))
+		return Page{}, paramError(wanted.Names[value.Index], errors.New("it is not of the form that this endpoint needs"))
 	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return Page{}, fault.Timeout.New("the query took longer than its %s, and was cancelled", e.timeout())
@@ -131,7 +131,7 @@ func (e *served) read(ctx context.Context, s *Service, wanted connection.Page) (
 	return page, err
 }
 
-func (e *served) query(ctx context.Context, s *Service, wanted connection.Page) (page Page, err error) {
+func (e *liveEndpoint) query(ctx context.Context, s *Service, wanted connection.Page) (page Page, err error) {
 	database, err := e.open(ctx, s)
 	if err != nil {
 		return Page{}, err

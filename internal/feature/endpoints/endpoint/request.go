@@ -22,7 +22,7 @@ import (
 const (
 	maxBodyBytes = 1 << 20
 	// statusClientClosed is the status that nginx logs when the caller has disconnected.
-	statusLeft = 499
+	statusClientClosed = 499
 )
 
 // Answer serves a request under Prefix, and may set response headers. Its errors are safe to show to the caller.
@@ -47,7 +47,7 @@ func (s *Service) Answer(header http.Header, r *http.Request) (page Page, err er
 	call := &call{Service: s, endpoint: e, values: values, header: header}
 	status := http.StatusOK
 	if page, err = call.answer(ctx, c, r, body); err != nil && ctx.Err() != nil {
-		status, err = statusLeft, ctx.Err()
+		status, err = statusClientClosed, ctx.Err()
 	} else if err != nil {
 		err = call.conceal(ctx, err)
 		status = fault.HTTPStatus(err)
@@ -67,8 +67,8 @@ func segmentsOf(u *url.URL) []string {
 // call is one request to an endpoint.
 type call struct {
 	*Service
-	endpoint *served
-	values   given
+	endpoint *liveEndpoint
+	values   paramValues
 	header   http.Header
 	app      string
 	// queried is true once the query has started. From then on, an error may contain text from the database.
@@ -94,7 +94,7 @@ func (c *call) answer(ctx context.Context, catalogue *catalogue, r *http.Request
 	if err != nil {
 		return Page{}, err
 	}
-	if err := c.admit(ctx, a.grants[c.endpoint]); err != nil {
+	if err := c.limitRate(ctx, a.grants[c.endpoint]); err != nil {
 		return Page{}, err
 	}
 	c.queried = true
@@ -133,7 +133,7 @@ func (c *call) bind(r *http.Request, body []byte) (wanted connection.Page, err e
 	return c.values.bind(c.endpoint, c.endpoint.connections.Zone)
 }
 
-func (c *call) admit(ctx context.Context, g *grant) error {
+func (c *call) limitRate(ctx context.Context, g *grant) error {
 	if g.gate == nil {
 		return nil
 	}

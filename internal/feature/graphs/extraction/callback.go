@@ -49,12 +49,12 @@ type Receipt struct {
 }
 
 // signedBody is a callback's body, with the extractors whose secret matches its signature.
-type signed struct {
+type signedBody struct {
 	*spool.Buffer
 	by []extractor
 }
 
-func (s *Service) receive(ctx context.Context, call Call, limit int64) (*signed, error) {
+func (s *Service) authenticate(ctx context.Context, call Call, limit int64) (*signedBody, error) {
 	tooLarge := fault.TooLarge.New("the body is over the limit of %d MiB: send results in parts", limit>>20)
 	if call.Length > limit {
 		return nil, tooLarge
@@ -74,7 +74,7 @@ func (s *Service) receive(ctx context.Context, call Call, limit int64) (*signed,
 	if err != nil {
 		return nil, err
 	}
-	body := &signed{Buffer: content}
+	body := &signedBody{Buffer: content}
 	if err = tooLarge; content.Size() <= limit {
 		body.by, err = s.signers(ctx, signature, content)
 	}
@@ -112,7 +112,7 @@ func (s *Service) signers(ctx context.Context, signature webhook.Signature, body
 }
 
 // withExtraction runs fn under the lock of the extraction that a callback is about.
-func (s *Service) withExtraction(ctx context.Context, body *signed, externalID string, fn func(context.Context, *engine.Tx, *extractor, *Extraction) error) error {
+func (s *Service) withExtraction(ctx context.Context, body *signedBody, externalID string, fn func(context.Context, *engine.Tx, *extractor, *Extraction) error) error {
 	if externalID == "" {
 		return fault.Invalid.New("external_task_id is missing")
 	}
@@ -147,7 +147,7 @@ func (s *Service) withExtraction(ctx context.Context, body *signed, externalID s
 
 // Status handles the callback in which an extractor reports that it has finished, has failed or is still running.
 func (s *Service) Status(ctx context.Context, call Call) (receipt *Receipt, err error) {
-	body, err := s.receive(ctx, call, maxStatusBytes)
+	body, err := s.authenticate(ctx, call, maxStatusBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -184,7 +184,7 @@ func (s *Service) Status(ctx context.Context, call Call) (receipt *Receipt, err 
 
 // Results handles the callback that delivers an extractor's results, or one part of them.
 func (s *Service) Results(ctx context.Context, call Call) (receipt *Receipt, err error) {
-	body, err := s.receive(ctx, call, maxResultsBytes)
+	body, err := s.authenticate(ctx, call, maxResultsBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -196,23 +196,23 @@ func (s *Service) Results(ctx context.Context, call Call) (receipt *Receipt, err
 		}
 		return err
 	}
-	p, err := survey(read)
+	p, err := scanPart(read)
 	if err == nil {
-		err = p.number(results)
+		err = p.setNumber(results)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var refusal error
 	err = s.withExtraction(ctx, body, results.ExternalID, func(ctx context.Context, tx *engine.Tx, x *extractor, e *Extraction) error {
-		stored, err := admit(ctx, tx, e, p)
+		stored, err := checkPart(ctx, tx, e, p)
 		switch {
 		case fault.KindOf(err) == fault.Conflict:
 			refusal = err
 			return Audit(ctx, tx, x.actor(), e, "callback_conflict", "%s", err)
 		case err == nil && stored == nil:
 			e.ResultsDeadline = x.deadline()
-			stored, err = p, store(ctx, tx, x.actor(), "callback_extract", e, p, read)
+			stored, err = p, storePart(ctx, tx, x.actor(), "callback_extract", e, p, read)
 		}
 		if err == nil {
 			receipt = &Receipt{e.ID, e.Status, stored != p, stored.Records, stored.Invalid, e.Complete}

@@ -12,7 +12,7 @@ import (
 )
 
 // recordSource calls each for every record, with one record in memory at a time. Every call starts from the first record.
-type reading func(each func(*record) error) error
+type recordSource func(each func(*record) error) error
 
 // envelope is the body of a callback, without its records. Other fields are ignored.
 type envelope struct {
@@ -30,19 +30,19 @@ const maxValueBytes = 4 << 20
 var errLongValue = errors.New("a value is too long")
 
 // valueLimiter is a decoder's reader. It fails once the decoder has buffered maxValueBytes of one value and asks for more.
-type bounded struct {
+type valueLimiter struct {
 	source  io.Reader
 	decoder *json.Decoder
 	read    int64
 }
 
 func newDecoder(source io.Reader) *json.Decoder {
-	b := &bounded{source: source}
+	b := &valueLimiter{source: source}
 	b.decoder = json.NewDecoder(b)
 	return b.decoder
 }
 
-func (b *bounded) Read(p []byte) (int, error) {
+func (b *valueLimiter) Read(p []byte) (int, error) {
 	room := maxValueBytes - (b.read - b.decoder.InputOffset())
 	if room <= 0 {
 		return 0, errLongValue
@@ -135,7 +135,7 @@ func malformed(err error, what string) error {
 		return fault.Invalid.New("%s goes on for over %d MiB in one value: a record may have %d KiB", what, maxValueBytes>>20, maxRecordBytes>>10)
 	}
 	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-		return fault.Invalid.New("%w", inPlainWords(err, what))
+		return fault.Invalid.New("%w", explainJSONError(err, what))
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.Usage.New("%s is not JSON: it ends too soon", what)
@@ -144,7 +144,7 @@ func malformed(err error, what string) error {
 }
 
 // explainJSONError rewrites a decoder's error, which names Go types, in terms that users know.
-func inPlainWords(err error, whole string) error {
+func explainJSONError(err error, whole string) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return fmt.Errorf("%s: a record has kind, code, name or from and to, properties and evidence", strings.TrimPrefix(err.Error(), "json: "))

@@ -50,8 +50,8 @@ func (s *Service) Create(ctx context.Context, actor access.Actor, request Reques
 }
 
 func (x *extractor) extraction(request Request) (*Extraction, error) {
-	entities, entityErr := among("ext_entity_codes", request.EntityCodes, x.Spec.EntityCodes)
-	relations, relationErr := among("ext_relation_codes", request.RelationCodes, x.Spec.RelationCodes)
+	entities, entityErr := selectCodes("ext_entity_codes", request.EntityCodes, x.Spec.EntityCodes)
+	relations, relationErr := selectCodes("ext_relation_codes", request.RelationCodes, x.Spec.RelationCodes)
 	if err := errors.Join(entityErr, relationErr); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (x *extractor) extraction(request Request) (*Extraction, error) {
 	}, nil
 }
 
-func among(field string, asked, offered []string) ([]string, error) {
+func selectCodes(field string, asked, offered []string) ([]string, error) {
 	if asked == nil {
 		asked = offered
 	}

@@ -40,7 +40,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, file Import) (
 			codes[kind][code] = true
 		}
 	}
-	p, err := survey(func(each func(*record) error) error {
+	p, err := scanPart(func(each func(*record) error) error {
 		return file.read(func(r *record) error {
 			if note(r.Kind, r.Code); r.Kind == Relation {
 				note(Entity, r.From.Code)
@@ -75,7 +75,7 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, file Import) (
 		if err := insert(ctx, tx, actor, e, x.Spec.Target); err != nil {
 			return err
 		}
-		return store(ctx, tx, actor, "kg_task.import", e, p, file.read)
+		return storePart(ctx, tx, actor, "kg_task.import", e, p, file.read)
 	})
 	return e, err
 }

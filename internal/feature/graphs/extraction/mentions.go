@@ -16,8 +16,8 @@ import (
 
 const (
 	// A mention's number is its part's number times partStride, plus its position in the part.
-	partStride = 1_000_000_000
-	copyBytes  = 1 << 20
+	partStride     = 1_000_000_000
+	copyBatchBytes = 1 << 20
 	// The most codes that the audit log names as outside the schema.
 	maxCodesNamed = 20
 )
@@ -46,7 +46,7 @@ func (t *mentionTable) flush(ctx context.Context, tx *engine.Tx) error {
 }
 
 // mentionWriter turns one part's records into mentions, and checks them against the extraction's schema.
-type storer struct {
+type mentionWriter struct {
 	*Extraction
 	entities, relations *mentionTable
 	number, invalid     int64
@@ -54,14 +54,14 @@ type storer struct {
 }
 
 // storePart stores a part's records as mentions, and updates the extraction's counts. The caller must hold the extraction's lock.
-func store(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, e *Extraction, p *part, read reading) error {
-	s := &storer{
+func storePart(ctx context.Context, tx *engine.Tx, actor access.Actor, action string, e *Extraction, p *part, read recordSource) error {
+	s := &mentionWriter{
 		Extraction: e, number: int64(p.Number) * partStride, outside: map[string]int64{},
 		entities:  newMentionTable("kg_entity_mention", "name", "key"),
 		relations: newMentionTable("kg_relation_mention", "from_code", "from_name", "from_key", "to_code", "to_name", "to_key", "key"),
 	}
 	err := read(func(r *record) error {
-		if t := s.add(r); t.bytes >= copyBytes {
+		if t := s.add(r); t.bytes >= copyBatchBytes {
 			return t.flush(ctx, tx)
 		}
 		return nil
@@ -78,7 +78,7 @@ func store(ctx context.Context, tx *engine.Tx, actor access.Actor, action string
 	if _, err := tx.NewInsert().Model(p).Returning("NULL").Exec(ctx); err != nil {
 		return err
 	}
-	if e.Complete, err = complete(ctx, tx, e.ID); err != nil {
+	if e.Complete, err = hasAllParts(ctx, tx, e.ID); err != nil {
 		return err
 	}
 	if err := Save(ctx, tx, e); err != nil {
@@ -87,10 +87,10 @@ func store(ctx context.Context, tx *engine.Tx, actor access.Actor, action string
 	if err := Audit(ctx, tx, actor, e, action, "%s: %d mentions", p, p.Records); err != nil || s.invalid == 0 {
 		return err
 	}
-	return Audit(ctx, tx, actor, e, "filtered_by_schema", "%s: %d mentions: %s", p, s.invalid, s.named())
+	return Audit(ctx, tx, actor, e, "filtered_by_schema", "%s: %d mentions: %s", p, s.invalid, s.describeInvalid())
 }
 
-func (s *storer) add(r *record) *mentionTable {
+func (s *mentionWriter) add(r *record) *mentionTable {
 	const overhead = 400 // the approximate bytes of a row's other values in memory
 	s.number++
 	var properties, evidence []byte // they were decoded from JSON, so they encode
@@ -100,7 +100,7 @@ func (s *storer) add(r *record) *mentionTable {
 	if r.Evidence != nil {
 		evidence, _ = json.Marshal(r.Evidence)
 	}
-	t, row := s.entities, []any{s.ID, s.Tenant, s.number, string(s.judge(r)), r.Code, properties, evidence}
+	t, row := s.entities, []any{s.ID, s.Tenant, s.number, string(s.checkSchema(r)), r.Code, properties, evidence}
 	if r.Kind == Entity {
 		row = append(row, r.Name, [16]byte(entityKey(s.Graph, r.Code, r.Name)))
 	} else {
@@ -112,7 +112,7 @@ func (s *storer) add(r *record) *mentionTable {
 }
 
 // checkSchema returns a record's status, and counts the record if it is invalid. A relation's ends must be in the schema too.
-func (s *storer) judge(r *record) MentionStatus {
+func (s *mentionWriter) checkSchema(r *record) MentionStatus {
 	code, known := r.Code, slices.Contains(s.EntityCodes, r.Code)
 	if r.Kind == Relation {
 		known = slices.Contains(s.RelationCodes, r.Code)
@@ -131,7 +131,7 @@ func (s *storer) judge(r *record) MentionStatus {
 	return MentionInvalid
 }
 
-func (s *storer) named() string {
+func (s *mentionWriter) describeInvalid() string {
 	var codes []string
 	for _, code := range slices.Sorted(maps.Keys(s.outside)) {
 		codes = append(codes, fmt.Sprintf("%d for %q", s.outside[code], code))

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-const maxPart = 100_000
+const maxPartNumber = 100_000
 
 // part is one delivery of results. An extractor may number its parts from 1 or from 0.
 type part struct {
@@ -33,7 +33,7 @@ type part struct {
 }
 
 // scanPart validates, counts and hashes the records. It returns an unnumbered part that stands for the whole result.
-func survey(read reading) (*part, error) {
+func scanPart(read recordSource) (*part, error) {
 	var hashes []key
 	err := read(func(r *record) error {
 		encoded, err := json.Marshal(r)
@@ -48,13 +48,13 @@ func survey(read reading) (*part, error) {
 	return &part{Number: 1, Whole: true, Last: true, Digest: digest.Sum(nil), Records: int64(len(hashes))}, err
 }
 
-func (p *part) number(e envelope) error {
+func (p *part) setNumber(e envelope) error {
 	switch {
 	case e.Part == nil && e.Last != nil && !*e.Last:
 		return fault.Invalid.New("last is false, so part must say which one this is")
 	case e.Part == nil:
-	case *e.Part < 0 || *e.Part > maxPart:
-		return fault.Invalid.New("part must be from 0 to %d", maxPart)
+	case *e.Part < 0 || *e.Part > maxPartNumber:
+		return fault.Invalid.New("part must be from 0 to %d", maxPartNumber)
 	default:
 		p.Number, p.Whole, p.Last = *e.Part, false, e.Last != nil && *e.Last
 	}
@@ -69,7 +69,7 @@ func (p *part) String() string {
 }
 
 // checkPart refuses a part that the extraction cannot accept. For a duplicate, it returns the part that is already stored.
-func admit(ctx context.Context, tx bun.IDB, e *Extraction, p *part) (*part, error) {
+func checkPart(ctx context.Context, tx bun.IDB, e *Extraction, p *part) (*part, error) {
 	if e.Status != Finished {
 		return nil, fault.Conflict.New("the task is %s: results are taken only once its status is finished", e.Status)
 	}
@@ -99,7 +99,7 @@ func admit(ctx context.Context, tx bun.IDB, e *Extraction, p *part) (*part, erro
 	return nil, nil
 }
 
-func complete(ctx context.Context, tx bun.IDB, id string) (whole bool, err error) {
+func hasAllParts(ctx context.Context, tx bun.IDB, id string) (whole bool, err error) {
 	err = tx.NewRaw(`
 		select case when last then number = (select count(*) from sluice.kg_part where task_id = ?0 and number > 0) else false end
 		from sluice.kg_part where task_id = ?0 order by number desc limit 1`, id).Scan(ctx, &whole)
@@ -107,7 +107,7 @@ func complete(ctx context.Context, tx bun.IDB, id string) (whole bool, err error
 }
 
 // RequireComplete refuses an extraction that has not finished, or lacks some of its results.
-func Ready(ctx context.Context, db bun.IDB, e *Extraction) error {
+func RequireComplete(ctx context.Context, db bun.IDB, e *Extraction) error {
 	if e.Status != Finished {
 		return fault.Conflict.New("the task %s is %s, not finished", e.ID, e.Status)
 	}

@@ -20,7 +20,7 @@ const (
 )
 
 // storableNumber limits a number's digits and exponent, because PostgreSQL writes every number out in full.
-var modestNumber = sync.OnceValue(func() *regexp.Regexp {
+var storableNumber = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^-?\d{1,400}(\.\d{1,400})?([eE][+-]?0*[0-3]?\d{1,2})?$`)
 }) // lazy: compiling takes milliseconds
 
@@ -46,7 +46,7 @@ func parseRecord(raw json.RawMessage) (*record, error) {
 	decoder.UseNumber()
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(r); err != nil {
-		return nil, inPlainWords(err, "it")
+		return nil, explainJSONError(err, "it")
 	}
 	return r, cmp.Or(r.checkKind(), checkText("code", r.Code, maxCodeChars), checkValue("properties", r.Properties, 0), checkValue("evidence", r.Evidence, 0))
 }
@@ -100,7 +100,7 @@ func checkValue(field string, value any, depth int) (err error) {
 			return fmt.Errorf(`%s holds a NUL (\u0000)`, field)
 		}
 	case json.Number:
-		if !modestNumber().MatchString(string(value)) {
+		if !storableNumber().MatchString(string(value)) {
 			return fmt.Errorf("%s holds a number of over 400 digits, or with an exponent beyond 399", field)
 		}
 	case []any:

@@ -26,8 +26,8 @@ const (
 	triggerTimeout  = 30 * time.Second
 	triggerAttempts = 4
 	// Start waits up to answerTimeout for the extractor's answer, and checks for it every answerPollInterval.
-	answerPatience, answerPoll = 2 * time.Second, 20 * time.Millisecond
-	maxExternalIDBytes         = 255
+	answerTimeout, answerPollInterval = 2 * time.Second, 20 * time.Millisecond
+	maxExternalIDBytes                = 255
 )
 
 // The types of this package's tasks.
@@ -62,9 +62,9 @@ func (s *Service) Start(ctx context.Context, actor access.Actor, id, address str
 	if err != nil {
 		return nil, err
 	}
-	poll := time.NewTicker(answerPoll)
+	poll := time.NewTicker(answerPollInterval)
 	defer poll.Stop()
-	for until := time.Now().Add(answerPatience); err == nil && e.Starting() && (<-poll.C).Before(until); {
+	for until := time.Now().Add(answerTimeout); err == nil && e.Starting() && (<-poll.C).Before(until); {
 		e, err = s.Get(ctx, actor, id)
 	}
 	return e, err
@@ -119,7 +119,7 @@ func (x *extractor) deadline() time.Time    { return time.Now().Add(x.timeout())
 func (x *extractor) actor() access.Actor    { return access.Actor{Name: "extractor/" + x.Name} }
 
 // triggerBody is the body of the request to an extractor.
-type order struct {
+type triggerBody struct {
 	ID            string          `json:"task_id"`
 	CallbackURL   string          `json:"callback_url"`
 	EntityCodes   []string        `json:"ext_entity_codes"`
@@ -129,9 +129,9 @@ type order struct {
 
 // answerError is an extractor's bad answer. Its message omits the reply, which may quote a tenant's input, so the engine never stores it.
 type answerError struct {
-	cause   string
-	reply   webhook.Reply
-	passing bool
+	cause     string
+	reply     webhook.Reply
+	transient bool
 }
 
 func (e *answerError) Error() string { return e.cause }
@@ -146,7 +146,7 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 	x, failure := extractorFor(ctx, s.DB, access.Tenant(e.Tenant), e.Extractor)
 	if failure == nil {
 		err := engine.WaitOn(ctx, "extractor/"+x.Name, func() error {
-			externalID, failure = s.call(ctx, x, task.ID(), order{e.ID, start.CallbackURL, e.EntityCodes, e.RelationCodes, e.Input})
+			externalID, failure = s.call(ctx, x, task.ID(), triggerBody{e.ID, start.CallbackURL, e.EntityCodes, e.RelationCodes, e.Input})
 			return nil
 		})
 		if err != nil {
@@ -154,7 +154,7 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 		}
 	}
 	answer, answered := errors.AsType[*answerError](failure)
-	if failure != nil && fault.Transient(failure) && (!answered || answer.passing) && engine.Retries(task)+1 < triggerAttempts {
+	if failure != nil && fault.Transient(failure) && (!answered || answer.transient) && engine.Retries(task)+1 < triggerAttempts {
 		return failure
 	}
 	return task.Finish(ctx, func(ctx context.Context, tx worker.Tx) error {
@@ -163,7 +163,7 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 			return err
 		}
 		if failure == nil {
-			if failure = run(ctx, tx, x, e, externalID); fault.Transient(failure) {
+			if failure = markRunning(ctx, tx, x, e, externalID); fault.Transient(failure) {
 				return failure
 			}
 		}
@@ -171,11 +171,11 @@ func (s *Service) Trigger(ctx context.Context, task worker.Task, start Start) er
 		if answered {
 			failure = fmt.Errorf("%w: %s", failure, answer.reply.Text)
 		}
-		return fail(ctx, tx, e, s.Redact(failure.Error()))
+		return markFailed(ctx, tx, e, s.Redact(failure.Error()))
 	})
 }
 
-func (s *Service) call(ctx context.Context, x *extractor, id string, o order) (externalID string, err error) {
+func (s *Service) call(ctx context.Context, x *extractor, id string, o triggerBody) (externalID string, err error) {
 	to, err := webhook.Config{URL: x.Spec.URL, Secret: x.Spec.Secret}.Resolve(s.Secrets)
 	if err != nil {
 		return "", err
@@ -204,7 +204,7 @@ func (s *Service) call(ctx context.Context, x *extractor, id string, o order) (e
 
 // markRunning stores the extractor's id for the extraction. If two extractions race for one id, the unique index fails the later one,
 // whose next attempt finds the id taken.
-func run(ctx context.Context, tx bun.IDB, x *extractor, e *Extraction, externalID string) error {
+func markRunning(ctx context.Context, tx bun.IDB, x *extractor, e *Extraction, externalID string) error {
 	taken, err := tx.NewSelect().Model((*Extraction)(nil)).Where("external_task_id = ? and lower(extractor) = lower(?)", externalID, x.Name).Exists(ctx)
 	if err != nil {
 		return err
@@ -219,7 +219,7 @@ func run(ctx context.Context, tx bun.IDB, x *extractor, e *Extraction, externalI
 	return Audit(ctx, tx, x.actor(), e, "kg_task.run", "external_task_id %s", externalID)
 }
 
-func fail(ctx context.Context, tx bun.IDB, e *Extraction, reason string) error {
+func markFailed(ctx context.Context, tx bun.IDB, e *Extraction, reason string) error {
 	e.Status, e.Error, e.Deadline = Failed, connect.Text(reason), time.Time{}
 	if err := Save(ctx, tx, e); err != nil {
 		return err
@@ -237,6 +237,6 @@ func TimeOut(ctx context.Context, task worker.Task, start Start) error {
 		if left := time.Until(e.Deadline); left > 0 {
 			return worker.Snooze(left)
 		}
-		return fail(ctx, tx, e, "no word came from the extractor within its timeout")
+		return markFailed(ctx, tx, e, "no word came from the extractor within its timeout")
 	})
 }

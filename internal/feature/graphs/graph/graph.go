@@ -35,10 +35,10 @@ const SyncTask = worker.Type[string](handlers.GraphSync)
 // CodeRule describes a valid code, for error messages.
 const CodeRule = "up to 64 letters, digits, _ and -, the first a letter"
 
-var code = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\pL[\pL\pN_-]{0,63}$`) }) // lazy: compiling takes milliseconds
+var codePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\pL[\pL\pN_-]{0,63}$`) }) // lazy: compiling takes milliseconds
 
 // IsCode reports whether text is a valid code for a node or an edge. A target may safely write a valid code into a statement.
-func IsCode(text string) bool { return code().MatchString(text) }
+func IsCode(text string) bool { return codePattern().MatchString(text) }
 
 // Service lists, syncs and rebuilds graphs.
 type Service struct {
@@ -82,7 +82,7 @@ func Lock(ctx context.Context, tx bun.IDB, id string) (*Graph, error) {
 
 // PreferIndexes makes the rest of a transaction use index scans. The planner's statistics mislead here, because the rows have usually just
 // been written.
-func ByIndex(ctx context.Context, tx bun.IDB) error {
+func PreferIndexes(ctx context.Context, tx bun.IDB) error {
 	_, err := tx.ExecContext(ctx, `set local enable_seqscan = off; set local enable_bitmapscan = off; set local work_mem = '64MB'`)
 	return err
 }
@@ -94,7 +94,7 @@ func (g *Graph) audit(ctx context.Context, tx bun.IDB, actor access.Actor, actio
 }
 
 // EnqueueSync returns a queued sync run, which will see the caller's changes. The caller must hold the graph's lock.
-func (g *Graph) Sync(ctx context.Context, tx *engine.Tx, actor access.Actor) (*models.Run, error) {
+func (g *Graph) EnqueueSync(ctx context.Context, tx *engine.Tx, actor access.Actor) (*models.Run, error) {
 	run := &models.Run{}
 	err := tx.NewSelect().Model(run).Where("lane = ? and status = 'queued'", g.resource()).Limit(1).For("no key update").Scan(ctx)
 	if errors.Is(err, sql.ErrNoRows) {
@@ -145,7 +145,7 @@ func (s *Service) States(ctx context.Context, actor access.Actor) ([]State, erro
 			order by id desc limit 1) end as error
 		from sluice.kg_graph, lateral (
 			select count(*) filter (where node and status = 'PUBLISHED') as nodes, count(*) filter (where not node and status = 'PUBLISHED') as edges,
-				count(*) filter (where `+due+` and sync_status <> 'FAILED') as pending, count(*) filter (where sync_status = 'FAILED') as failed
+				count(*) filter (where `+needsSync+` and sync_status <> 'FAILED') as pending, count(*) filter (where sync_status = 'FAILED') as failed
 			from (select true as node, graph, status, sync_status, projected from sluice.kg_entity_confirm
 				union all select false, graph, status, sync_status, projected from sluice.kg_relation_confirm) confirm
 			where graph = kg_graph.id) counts
@@ -196,7 +196,7 @@ func (s *Service) syncEach(ctx context.Context, actor access.Actor, before func(
 			if err := before(ctx, tx, g); err != nil {
 				return err
 			}
-			run, err := g.Sync(ctx, tx, actor)
+			run, err := g.EnqueueSync(ctx, tx, actor)
 			if err != nil {
 				return err
 			}

@@ -16,23 +16,23 @@ import (
 )
 
 const (
-	batchRows    = 5000
-	batchBytes   = 8 << 20
-	writeTimeout = 5 * time.Minute
+	maxBatchRows  = 5000
+	maxBatchBytes = 8 << 20
+	writeTimeout  = 5 * time.Minute
 )
 
 // needsSync matches the confirm rows that have not reached the target, and is the condition of their partial indexes. Syncs run one at a
 // time, so a row that is SYNCING when a batch is claimed was left by a dead worker or by a parked attempt.
-const due = `sync_status <> 'SYNCED' and (status <> 'CONFIRMED' or projected)`
+const needsSync = `sync_status <> 'SYNCED' and (status <> 'CONFIRMED' or projected)`
 
 // nextStamp follows the clock, so that stamps still rise after the database has been restored from a backup.
 const nextStamp = `greatest(stamp + 1, (extract(epoch from clock_timestamp()) * 1e6)::int8)`
 
-const claiming = `
+const claimBatchSQL = `
 	update ?0 set sync_status = 'SYNCING', projected = projected or status = 'PUBLISHED' where uid = any (array(
 		select uid from (
 			select uid, sum(length(properties::text)) over (rows between unbounded preceding and 1 preceding) as before
-			from (select uid, properties from ?0 where graph = ?1 and ` + due + ` limit ?2) first) sized
+			from (select uid, properties from ?0 where graph = ?1 and ` + needsSync + ` limit ?2) first) sized
 		where coalesce(before, 0) < ?3))
 	returning uid, code, properties, status <> 'PUBLISHED' as gone, ?4`
 
@@ -69,13 +69,13 @@ func (y *syncer) runOnce(ctx context.Context) (more bool, err error) {
 	switch g := batch.Graph; {
 	case len(batch.Nodes)+len(batch.Edges) > 0:
 		return true, waitOnTarget(ctx, g, func() error {
-			failure := y.reach(ctx, g, func(ctx context.Context) error { return y.target.Write(ctx, batch) })
-			return cmp.Or(y.settle(ctx, batch, failure), failure)
+			failure := y.callTarget(ctx, g, func(ctx context.Context) error { return y.target.Write(ctx, batch) })
+			return cmp.Or(y.recordBatch(ctx, batch, failure), failure)
 		})
 	case g.SweepBefore != 0:
 		return true, waitOnTarget(ctx, g, func() error {
-			failure := y.reach(ctx, g, func(ctx context.Context) error { return y.target.Sweep(ctx, g, g.SweepBefore) })
-			return cmp.Or(y.swept(ctx, g, failure), failure)
+			failure := y.callTarget(ctx, g, func(ctx context.Context) error { return y.target.Sweep(ctx, g, g.SweepBefore) })
+			return cmp.Or(y.recordSweep(ctx, g, failure), failure)
 		})
 	}
 	return false, nil
@@ -89,7 +89,7 @@ func waitOnTarget(ctx context.Context, g Graph, write func() error) error {
 	return engine.WaitOn(ctx, "connection/"+g.Target, write)
 }
 
-func (y *syncer) reach(ctx context.Context, g Graph, call func(context.Context) error) (err error) {
+func (y *syncer) callTarget(ctx context.Context, g Graph, call func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	if y.target == nil {
@@ -111,13 +111,13 @@ func (y *syncer) claim(ctx context.Context) (batch Batch, err error) {
 			batch.Graph.Installation, err = installation.ID(ctx, tx)
 		}
 		if err == nil {
-			err = ByIndex(ctx, tx)
+			err = PreferIndexes(ctx, tx)
 		}
 		if err == nil {
-			err = tx.NewRaw(claiming, nodeTable, y.id, batchRows, batchBytes, bun.Safe("name")).Scan(ctx, &batch.Nodes)
+			err = tx.NewRaw(claimBatchSQL, nodeTable, y.id, maxBatchRows, maxBatchBytes, bun.Safe("name")).Scan(ctx, &batch.Nodes)
 		}
 		if err == nil && len(batch.Nodes) == 0 {
-			err = tx.NewRaw(claiming, edgeTable, y.id, batchRows, batchBytes, bun.Safe("from_uid, to_uid")).Scan(ctx, &batch.Edges)
+			err = tx.NewRaw(claimBatchSQL, edgeTable, y.id, maxBatchRows, maxBatchBytes, bun.Safe("from_uid, to_uid")).Scan(ctx, &batch.Edges)
 		}
 		return err
 	})
@@ -125,7 +125,7 @@ func (y *syncer) claim(ctx context.Context) (batch Batch, err error) {
 }
 
 // recordBatch marks a batch's rows as SYNCED or FAILED. It skips the rows that have changed meanwhile, which are PENDING again.
-func (y *syncer) settle(ctx context.Context, batch Batch, failure error) error {
+func (y *syncer) recordBatch(ctx context.Context, batch Batch, failure error) error {
 	table, noun, uids, deleted := nodeTable, "nodes", []string{}, 0
 	note := func(uid string, gone bool) {
 		if uids = append(uids, uid); gone {
@@ -153,7 +153,7 @@ func (y *syncer) settle(ctx context.Context, batch Batch, failure error) error {
 	})
 }
 
-func (y *syncer) swept(ctx context.Context, g Graph, failure error) error {
+func (y *syncer) recordSweep(ctx context.Context, g Graph, failure error) error {
 	detail := "SYNCED: the rebuild is done"
 	if failure != nil {
 		detail = "FAILED: the end of the rebuild: " + failure.Error()
@@ -169,7 +169,7 @@ func (y *syncer) record(ctx context.Context, detail string, write func(context.C
 	return y.task.Checkpoint(ctx, y.synced, func(ctx context.Context, tx worker.Tx) error {
 		g, err := Lock(ctx, tx, y.id)
 		if err == nil {
-			err = ByIndex(ctx, tx)
+			err = PreferIndexes(ctx, tx)
 		}
 		if err == nil {
 			err = write(ctx, tx)

@@ -110,7 +110,7 @@ func (t Tables) Write(ctx context.Context, batch Batch) error {
 			return ErrOvertaken
 		}
 		if err == nil {
-			err = ByIndex(ctx, tx)
+			err = PreferIndexes(ctx, tx)
 		}
 		if err == nil {
 			err = writeRows(ctx, tx, writeNodes, batch.Graph, batch.Nodes)

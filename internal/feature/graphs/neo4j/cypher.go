@@ -81,7 +81,7 @@ type step struct {
 
 // stepsOf returns one step for each code, because a label or a relationship type cannot be a parameter.
 func stepsOf(batch graph.Batch) ([]*step, error) {
-	nodes, edges := &grouping{}, &grouping{}
+	nodes, edges := &stepBuilder{}, &stepBuilder{}
 	for _, node := range batch.Nodes {
 		if err := nodes.addNode(batch.Graph, node); err != nil {
 			return nil, fmt.Errorf("node %s: %w", node.UID, err)
@@ -95,14 +95,14 @@ func stepsOf(batch graph.Batch) ([]*step, error) {
 	return slices.Concat(nodes.steps, edges.steps), nil
 }
 
-type grouping struct {
+type stepBuilder struct {
 	steps []*step
 	byKey map[stepKey]*step
 }
 
 type stepKey struct{ template, code string }
 
-func (p *grouping) addNode(g graph.Graph, node graph.Node) error {
+func (p *stepBuilder) addNode(g graph.Graph, node graph.Node) error {
 	if node.Gone {
 		return p.add(stepKey{template: deleteNodes}, map[string]any{"uid": node.UID})
 	}
@@ -114,7 +114,7 @@ func (p *grouping) addNode(g graph.Graph, node graph.Node) error {
 	return p.add(stepKey{mergeNodes, node.Code}, map[string]any{"uid": node.UID, "properties": properties})
 }
 
-func (p *grouping) addEdge(g graph.Graph, edge graph.Edge) (err error) {
+func (p *stepBuilder) addEdge(g graph.Graph, edge graph.Edge) (err error) {
 	row := map[string]any{"uid": edge.UID, "from": edge.From, "to": edge.To}
 	if edge.Gone {
 		return p.add(stepKey{deleteEdges, edge.Code}, row)
@@ -125,7 +125,7 @@ func (p *grouping) addEdge(g graph.Graph, edge graph.Edge) (err error) {
 	return p.add(stepKey{mergeEdges, edge.Code}, row)
 }
 
-func (p *grouping) add(key stepKey, row map[string]any) error {
+func (p *stepBuilder) add(key stepKey, row map[string]any) error {
 	s := p.byKey[key]
 	if s == nil {
 		s = &step{statement: key.template, needsEnds: key.template == mergeEdges}

@@ -50,7 +50,7 @@ func everyCall(t *testing.T) []call {
 		}
 	}
 	db := &recorder{}
-	require.NoError(t, target{db}.prepare(t.Context()))
+	require.NoError(t, target{db}.createConstraints(t.Context()))
 	require.NoError(t, target{db}.Write(t.Context(), batch))
 	require.NoError(t, target{db}.Sweep(t.Context(), north, 1))
 	return slices.Concat(db.committed...)

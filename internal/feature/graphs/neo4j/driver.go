@@ -17,7 +17,7 @@ import (
 
 const (
 	// driverRetryTime covers a deadlock or a change of leader. A longer outage is left to the engine's retries, which users can see.
-	retryTime = 5 * time.Second
+	driverRetryTime = 5 * time.Second
 	// connectTimeout also limits the handshake, which a port of another protocol may never answer.
 	connectTimeout = 15 * time.Second
 	// The server enforces transactionTimeout, so a frozen worker's lock is released before the next worker stops waiting for it.
@@ -34,7 +34,7 @@ func Open(ctx context.Context, rawURL string) (graph.Target, error) {
 		return nil, err
 	}
 	t := target{db}
-	if err := t.prepare(ctx); err != nil {
+	if err := t.createConstraints(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot create Sluice's constraints: %w", err), db.Close(ctx))
 	}
 	return t, nil
@@ -84,7 +84,7 @@ func dial(ctx context.Context, rawURL string) (*server, error) {
 		return nil, err
 	}
 	driver, err := bolt.NewDriverWithContext(a.server, a.auth, func(c *config.Config) {
-		c.MaxTransactionRetryTime, c.ConnectionAcquisitionTimeout, c.TelemetryDisabled = retryTime, connectTimeout, true
+		c.MaxTransactionRetryTime, c.ConnectionAcquisitionTimeout, c.TelemetryDisabled = driverRetryTime, connectTimeout, true
 	})
 	if err != nil {
 		return nil, fault.Invalid.New("the URL: %w", err)

@@ -18,7 +18,7 @@ const (
 	longKeysKey  = "sluice_long_keys"
 	// maxKeyBytes is cautious, because a key that Neo4j refuses would block the sync forever. The block format accepts 16,383 characters
 	// only from Neo4j 5.25 on.
-	longestKey = 8000
+	maxKeyBytes = 8000
 )
 
 // propertiesOf returns Sluice's properties and the user's, as Neo4j can store them.
@@ -30,7 +30,7 @@ func propertiesOf(g graph.Graph, uid, code string, object json.RawMessage) (map[
 	stored := map[string]any{"sluice_tenant": g.Tenant, "sluice_graph": g.ID, "sluice_uid": uid, "sluice_code": code, "sluice_stamp": g.Stamp}
 	long := map[string]json.RawMessage{}
 	for key, raw := range given {
-		if len(key) > longestKey {
+		if len(key) > maxKeyBytes {
 			long[key] = raw
 			continue
 		}
@@ -54,7 +54,7 @@ func propertiesOf(g graph.Graph, uid, code string, object json.RawMessage) (map[
 
 // valueOf converts valid JSON to a Neo4j value. If Neo4j has no matching type, it returns the JSON text.
 func valueOf(raw json.RawMessage) any {
-	converters := []reader{boolean, text, integer, float}
+	converters := []converter{boolean, text, integer, float}
 	for _, read := range converters {
 		if value, ok := read(raw); ok {
 			return value
@@ -63,7 +63,7 @@ func valueOf(raw json.RawMessage) any {
 	var items []json.RawMessage
 	if raw[0] == '[' && json.Unmarshal(raw, &items) == nil {
 		for _, read := range converters {
-			if list, ok := all(items, read); ok {
+			if list, ok := convertAll(items, read); ok {
 				return list
 			}
 		}
@@ -74,9 +74,9 @@ func valueOf(raw json.RawMessage) any {
 }
 
 // converter converts a JSON value to one Go type. It reports false if the value has another type, or would lose precision.
-type reader func(json.RawMessage) (any, bool)
+type converter func(json.RawMessage) (any, bool)
 
-func all(items []json.RawMessage, read reader) (list []any, ok bool) {
+func convertAll(items []json.RawMessage, read converter) (list []any, ok bool) {
 	list = make([]any, len(items))
 	for i, item := range items {
 		if list[i], ok = read(item); !ok {

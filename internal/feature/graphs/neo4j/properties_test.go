@@ -24,7 +24,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestKeys(t *testing.T) {
-	long := strings.Repeat("k", longestKey+1)
+	long := strings.Repeat("k", maxKeyBytes+1)
 	stored, err := propertiesOf(north, "u", "job", json.RawMessage(
 		`{"Name": "a", "name": "b", "sluice_uid": "c", "sluice_property_name": "d", "": "e", "absent": null, "`+long+`": 1}`))
 	require.NoError(t, err)

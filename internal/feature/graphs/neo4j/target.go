@@ -30,7 +30,7 @@ type database interface {
 type target struct{ database }
 
 // createConstraints uses a transaction for each constraint, because a schema change cannot share one with a write.
-func (t target) prepare(ctx context.Context) error {
+func (t target) createConstraints(ctx context.Context) error {
 	for _, constraint := range []string{uniqueStamps, uniqueNodes} {
 		err := t.transact(ctx, func(run runner) error {
 			_, err := run(constraint, nil)

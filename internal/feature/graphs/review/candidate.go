@@ -96,7 +96,7 @@ func (s *Service) Candidates(ctx context.Context, actor access.Actor, id string,
 		return nil, err
 	}
 	found = []Candidate{}
-	err = s.look(ctx, actor, access.Viewer, id, func(ctx context.Context, in *session) error {
+	err = s.withExtraction(ctx, actor, access.Viewer, id, func(ctx context.Context, in *reviewTx) error {
 		if in.extraction.Status == extraction.Revoked {
 			return nil
 		}
@@ -108,7 +108,7 @@ func (s *Service) Candidates(ctx context.Context, actor access.Actor, id string,
 	return found, err
 }
 
-func (in *session) candidates(ctx context.Context, limit int, where func(tables) *bun.RawQuery) ([]Candidate, error) {
+func (in *reviewTx) candidates(ctx context.Context, limit int, where func(tables) *bun.RawQuery) ([]Candidate, error) {
 	found := []Candidate{}
 	for _, t := range bothKinds {
 		columns, mentions := bun.Safe(entityElement+`, spellings, merged_into, merged_name`), entityMentions
@@ -130,32 +130,32 @@ func (in *session) candidates(ctx context.Context, limit int, where func(tables)
 }
 
 // parseCandidateID splits a candidate's id, which is its extraction's id, a dash and its number.
-func locate(id string) (extractionID string, number int64, err error) {
+func parseCandidateID(id string) (extractionID string, number int64, err error) {
 	extractionID, digits, _ := strings.Cut(id, "-")
 	if number, err = strconv.ParseInt(digits, 10, 64); err != nil || strconv.FormatInt(number, 10) != digits {
-		return "", 0, missing(id)
+		return "", 0, candidateNotFound(id)
 	}
 	return extractionID, number, nil
 }
 
-func missing(id string) error { return fault.NotFound.New("there is no candidate %q", id) }
+func candidateNotFound(id string) error { return fault.NotFound.New("there is no candidate %q", id) }
 
 // Candidate returns a candidate by its id. A revoked extraction has no candidates.
 func (s *Service) Candidate(ctx context.Context, actor access.Actor, id string) (*Candidate, error) {
-	extractionID, number, err := locate(id)
+	extractionID, number, err := parseCandidateID(id)
 	if err != nil {
 		return nil, err
 	}
 	var found []Candidate
-	err = s.look(ctx, actor, access.Viewer, extractionID, func(ctx context.Context, in *session) error {
+	err = s.withExtraction(ctx, actor, access.Viewer, extractionID, func(ctx context.Context, in *reviewTx) error {
 		if in.extraction.Status == extraction.Revoked {
-			return missing(id)
+			return candidateNotFound(id)
 		}
-		found, err = in.numbered(ctx, []int64{number})
+		found, err = in.byNumbers(ctx, []int64{number})
 		return err
 	})
 	if fault.KindOf(err) == fault.NotFound {
-		err = missing(id)
+		err = candidateNotFound(id)
 	}
 	if err != nil {
 		return nil, err
@@ -164,7 +164,7 @@ func (s *Service) Candidate(ctx context.Context, actor access.Actor, id string) 
 }
 
 // byNumbers returns the candidates with the given numbers, which must all exist.
-func (in *session) numbered(ctx context.Context, numbers []int64) ([]Candidate, error) {
+func (in *reviewTx) byNumbers(ctx context.Context, numbers []int64) ([]Candidate, error) {
 	found, err := in.candidates(ctx, 0, func(tables) *bun.RawQuery { return in.NewRaw(`number in (?)`, bun.List(numbers)) })
 	if err != nil {
 		return nil, err
@@ -175,7 +175,7 @@ func (in *session) numbered(ctx context.Context, numbers []int64) ([]Candidate, 
 	}
 	for _, number := range numbers {
 		if !present[number] {
-			return nil, missing(in.extraction.ID + "-" + strconv.FormatInt(number, 10))
+			return nil, candidateNotFound(in.extraction.ID + "-" + strconv.FormatInt(number, 10))
 		}
 	}
 	return found, nil
@@ -205,7 +205,7 @@ func (s *Service) Mentions(ctx context.Context, actor access.Actor, id string, f
 	}
 	const page = ` where task_id = ?0 and number > ?1 and ?2 in ('', status) and key = coalesce(?3::uuid, key) order by number limit nullif(?4, 0)`
 	found := []extraction.Mention{}
-	err = s.look(ctx, actor, access.Viewer, id, func(ctx context.Context, in *session) error {
+	err = s.withExtraction(ctx, actor, access.Viewer, id, func(ctx context.Context, in *reviewTx) error {
 		return in.sql(`
 			(select number, status, evidence, `+entityElement+` from sluice.kg_entity_mention`+page+`) union all
 			(select number, status, evidence, `+relationElement+` from sluice.kg_relation_mention`+page+`) order by number limit nullif(?4, 0)`,

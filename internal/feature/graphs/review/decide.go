@@ -64,8 +64,8 @@ func (s *Service) Decide(ctx context.Context, actor access.Actor, verb Verb, d D
 		return nil, err
 	}
 	decided := &Decided{ExtractionID: d.ExtractionID, Status: verbs[verb].status}
-	err = s.change(ctx, actor, d.ExtractionID, func(ctx context.Context, in *session) (err error) {
-		if err := in.reviewable(ctx); err != nil {
+	err = s.change(ctx, actor, d.ExtractionID, func(ctx context.Context, in *reviewTx) (err error) {
+		if err := in.requireReviewable(ctx); err != nil {
 			return err
 		}
 		decided.Revision = in.extraction.Revision
@@ -90,7 +90,7 @@ func (s *Service) Decide(ctx context.Context, actor access.Actor, verb Verb, d D
 
 // decidePending decides on the selected candidates that are pending. With a revision, it refuses if one of them has been
 // reopened since, because the caller did not count that one.
-func (in *session) decidePending(ctx context.Context, verb Verb, d Decision) (int64, error) {
+func (in *reviewTx) decidePending(ctx context.Context, verb Verb, d Decision) (int64, error) {
 	pending := func(t tables) *bun.RawQuery { return in.NewRaw(`status = 'pending' and ?`, d.condition(in, t)) }
 	if d.Revision != nil {
 		reopened, err := in.candidates(ctx, 1, func(t tables) *bun.RawQuery { return in.NewRaw(`revision > ? and ?`, *d.Revision, pending(t)) })
@@ -101,7 +101,7 @@ func (in *session) decidePending(ctx context.Context, verb Verb, d Decision) (in
 			return 0, d.requireCurrent(reopened[0])
 		}
 	}
-	return in.set(ctx, verbs[verb].status, pending)
+	return in.setStatus(ctx, verbs[verb].status, pending)
 }
 
 // requireCurrent refuses a candidate that has been decided on since the caller read it.
@@ -141,7 +141,7 @@ func (d *Decision) check(verb Verb) (numbers []int64, err error) {
 		return nil, fault.Invalid.New("no candidate is named: give ids or, to approve or reject all that are pending, task_id alone")
 	}
 	for _, id := range d.IDs {
-		extractionID, number, err := locate(id)
+		extractionID, number, err := parseCandidateID(id)
 		if err != nil {
 			return nil, err
 		}
@@ -153,8 +153,8 @@ func (d *Decision) check(verb Verb) (numbers []int64, err error) {
 	return numbers, nil
 }
 
-func (in *session) decideNamed(ctx context.Context, verb Verb, numbers []int64, d Decision) (changed int64, detail string, err error) {
-	named, err := in.numbered(ctx, numbers)
+func (in *reviewTx) decideNamed(ctx context.Context, verb Verb, numbers []int64, d Decision) (changed int64, detail string, err error) {
+	named, err := in.byNumbers(ctx, numbers)
 	if err != nil {
 		return 0, "", err
 	}
@@ -181,7 +181,7 @@ func (in *session) decideNamed(ctx context.Context, verb Verb, numbers []int64, 
 		return 0, "", nil
 	}
 	where := func(tables) *bun.RawQuery { return in.NewRaw(`number in (?)`, bun.List(changing)) }
-	if changed, err = in.set(ctx, verbs[verb].status, where); err == nil && len(moving) > 0 {
+	if changed, err = in.setStatus(ctx, verbs[verb].status, where); err == nil && len(moving) > 0 {
 		err = in.redirect(ctx, moving, into)
 	}
 	for _, t := range bothKinds {
@@ -208,7 +208,7 @@ func allow(verb Verb, c Candidate, into *Candidate) error {
 }
 
 // setStatus sets the status of the matching candidates, and creates confirm rows for the ones that it approves.
-func (in *session) set(ctx context.Context, status CandidateStatus, where func(tables) *bun.RawQuery) (total int64, err error) {
+func (in *reviewTx) setStatus(ctx context.Context, status CandidateStatus, where func(tables) *bun.RawQuery) (total int64, err error) {
 	for _, t := range bothKinds {
 		changed, err := in.confirm(ctx, t, in.sql(`update ?1 set status = ?2, reviewed_by = ?3, revision = ?4 where task_id = ?0 and ?5 returning *`,
 			t.candidate, status, in.actor.Name, in.extraction.Revision, where(t)))
@@ -221,7 +221,7 @@ func (in *session) set(ctx context.Context, status CandidateStatus, where func(t
 }
 
 // confirm runs a statement that returns candidates, and upserts the confirm rows of the approved ones. It counts all of them.
-func (in *session) confirm(ctx context.Context, t tables, candidates *bun.RawQuery) (count int64, err error) {
+func (in *reviewTx) confirm(ctx context.Context, t tables, candidates *bun.RawQuery) (count int64, err error) {
 	err = in.NewRaw(`
 		with given as (?0), confirmed as (
 			insert into ?1 as confirm (uid, tenant, graph, code, properties, ?2)
@@ -233,7 +233,7 @@ func (in *session) confirm(ctx context.Context, t tables, candidates *bun.RawQue
 
 // withdraw deletes the CONFIRMED rows among uids that no approved candidate supports any more. A row that may still be in the target
 // becomes ROLLED_BACK instead, so that a sync deletes it there.
-func (in *session) withdraw(ctx context.Context, t tables, uids *bun.RawQuery) error {
+func (in *reviewTx) withdraw(ctx context.Context, t tables, uids *bun.RawQuery) error {
 	return in.exec(ctx, `
 		with orphans as (
 			select array_agg(uid) as uids from (?3) given where not exists (select from ?1 where uid = given.uid and status = 'approved' offset 0)),

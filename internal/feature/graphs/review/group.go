@@ -11,7 +11,7 @@ import (
 
 // mentionCTEs selects the active mentions in the table ?1, and merges their properties by key. If mentions disagree on a property, the
 // last one wins.
-const gathered = `
+const mentionCTEs = `
 	mentions as not materialized (select * from ?1 where task_id = ?0 and status = 'active'),
 	properties as (
 		select key, jsonb_object_agg(property, value) as properties from (
@@ -20,23 +20,23 @@ const gathered = `
 		group by key)`
 
 // mentionCounts counts a key's mentions, and keeps the numbers of the first three that have evidence.
-const counted = `count(*) as mentions, (array_agg(number order by number) filter (where evidence is not null))[1:3] as sample`
+const mentionCounts = `count(*) as mentions, (array_agg(number order by number) filter (where evidence is not null))[1:3] as sample`
 
 const groupEntities = `
-	with ` + gathered + `,
+	with ` + mentionCTEs + `,
 	spelled as (
 		select key, array_agg(name order by times desc, first) as names
 		from (select key, name, count(*) as times, min(number) as first from mentions group by key, name) spellings group by key),
-	grouped as (select key, min(code) as code, ` + counted + ` from mentions group by key)
+	grouped as (select key, min(code) as code, ` + mentionCounts + ` from mentions group by key)
 	insert into sluice.kg_entity_candidate (task_id, tenant, number, key, uid, code, properties, mentions, sample, name, spellings)
 	select ?0, ?2, row_number() over (order by code, lower(normalize(names[1], nfkc)), key), key, key, code, coalesce(properties, '{}'),
 		mentions, sample, names[1], nullif(names[2:10], '{}')
 	from grouped join spelled using (key) left join properties using (key)`
 
 const groupRelations = `
-	with ` + gathered + `,
+	with ` + mentionCTEs + `,
 	grouped as (
-		select key, code, from_code, from_key, to_code, to_key, ` + counted + `, min(from_name) as from_name, min(to_name) as to_name
+		select key, code, from_code, from_key, to_code, to_key, ` + mentionCounts + `, min(from_name) as from_name, min(to_name) as to_name
 		from mentions group by key, code, from_code, from_key, to_code, to_key),
 	ends as materialized (select key, number, name from sluice.kg_entity_candidate where task_id = ?0)
 	insert into sluice.kg_relation_candidate (task_id, tenant, number, key, uid, code, properties, mentions, sample,
@@ -48,11 +48,11 @@ const groupRelations = `
 
 // Group creates candidates from an extraction's active mentions. It is idempotent.
 func (s *Service) Group(ctx context.Context, actor access.Actor, id string) (tally Tally, err error) {
-	err = s.look(ctx, actor, access.Operator, id, func(ctx context.Context, in *session) (err error) {
+	err = s.withExtraction(ctx, actor, access.Operator, id, func(ctx context.Context, in *reviewTx) (err error) {
 		if in.extraction, err = extraction.Lock(ctx, in, id); err != nil {
 			return err
 		}
-		if err := extraction.Ready(ctx, in, in.extraction); err != nil {
+		if err := extraction.RequireComplete(ctx, in, in.extraction); err != nil {
 			return err
 		}
 		if !in.extraction.Grouped.IsZero() {
@@ -83,8 +83,8 @@ func (s *Service) Group(ctx context.Context, actor access.Actor, id string) (tal
 
 // requireReviewable refuses an incomplete extraction. It also refuses a change before the candidates exist, which would silently do
 // nothing.
-func (in *session) reviewable(ctx context.Context) error {
-	err := extraction.Ready(ctx, in, in.extraction)
+func (in *reviewTx) requireReviewable(ctx context.Context) error {
+	err := extraction.RequireComplete(ctx, in, in.extraction)
 	if err == nil && in.graph != nil && in.extraction.Grouped.IsZero() {
 		return fault.Conflict.New("the task %[1]s has no candidates yet: make them with `sluice kg candidates %[1]s`, "+
 			"or POST /api/candidates/from-mentions", in.extraction.ID)
@@ -112,7 +112,7 @@ type Report struct {
 
 // Report returns an extraction with the counts of its candidates.
 func (s *Service) Report(ctx context.Context, actor access.Actor, id string) (report *Report, err error) {
-	err = s.look(ctx, actor, access.Viewer, id, func(ctx context.Context, in *session) error {
+	err = s.withExtraction(ctx, actor, access.Viewer, id, func(ctx context.Context, in *reviewTx) error {
 		report = &Report{Extraction: *in.extraction}
 		if report.Status != extraction.Revoked {
 			report.Candidates, err = in.tally(ctx)
@@ -122,7 +122,7 @@ func (s *Service) Report(ctx context.Context, actor access.Actor, id string) (re
 	return report, err
 }
 
-func (in *session) tally(ctx context.Context) (tally Tally, err error) {
+func (in *reviewTx) tally(ctx context.Context) (tally Tally, err error) {
 	err = in.sql(`
 		select count(*) filter (where entity) as entities, count(*) filter (where not entity) as relations,
 			count(*) filter (where status = 'pending') as pending, count(*) filter (where status = 'approved') as approved,

@@ -70,7 +70,7 @@ type Reason struct {
 	Total     int64  `bun:"total" json:"-"`
 }
 
-func (r Reason) explained() string {
+func (r Reason) explain() string {
 	why := "no entity was found for it: reject the relation"
 	switch {
 	case r.Elsewhere != "":
@@ -111,8 +111,8 @@ var (
 // Of the candidates that support a row, the first one published supplies the name, and the last one supplies each property. An approved
 // candidate takes precedence over a merged one.
 const (
-	overlaid = `coalesce(sluice.kg_overlay(properties order by status = 'approved', publish_datetime, number) filter (where supports), '{}') as properties`
-	changeOf = `case when confirm.status <> 'PUBLISHED' then 'added' when not stays then 'removed' when same then 'unchanged' else 'updated' end as change`
+	mergedProperties = `coalesce(sluice.kg_overlay(properties order by status = 'approved', publish_datetime, number) filter (where supports), '{}') as properties`
+	changeOf         = `case when confirm.status <> 'PUBLISHED' then 'added' when not stays then 'removed' when same then 'unchanged' else 'updated' end as change`
 )
 
 // plan returns the SQL that computes the new state of each affected confirm row, into temporary tables.
@@ -125,7 +125,7 @@ func (d direction) plan() string {
 			from (select distinct uid from sluice.kg_entity_candidate where task_id = ?0 and ` + d.moving + ` ` + d.more + `) touched,
 				lateral (select * from sluice.kg_entity_confirm where uid = touched.uid offset 0) confirm,
 				lateral (
-					select count(*) filter (where supports) as supports, count(*) filter (where supports and status = 'approved') as approved, ` + overlaid + `,
+					select count(*) filter (where supports) as supports, count(*) filter (where supports and status = 'approved') as approved, ` + mergedProperties + `,
 						(array_agg(name order by publish_datetime) filter (where supports and status = 'approved'))[1] as name
 					from (select *, ` + d.supports + ` as supports from sluice.kg_entity_candidate where uid = touched.uid) candidates) support
 			offset 0) planned, lateral (select status) confirm
@@ -136,7 +136,7 @@ func (d direction) plan() string {
 		from (select distinct uid from sluice.kg_relation_candidate where task_id = ?0 and ` + d.moving + `) touched,
 			lateral (select * from sluice.kg_relation_confirm where uid = touched.uid offset 0) confirm,
 			lateral (
-				select count(*) filter (where supports) > 0 as stays, ` + overlaid + `
+				select count(*) filter (where supports) > 0 as stays, ` + mergedProperties + `
 				from (select *, ` + d.supports + ` as supports from sluice.kg_relation_candidate where uid = touched.uid) candidates) support,
 			lateral (select support.properties = confirm.properties as same) compared;
 
@@ -144,7 +144,7 @@ func (d direction) plan() string {
 		analyze planned_node (uid, change), planned_edge (uid, change)`
 }
 
-func (in *session) impact(ctx context.Context, d direction) (*Impact, error) {
+func (in *reviewTx) impact(ctx context.Context, d direction) (*Impact, error) {
 	impact := &Impact{ExtractionID: in.extraction.ID, DryRun: in.graph == nil, Sample: []NodeChange{}, Reasons: []Reason{}}
 	const count = `
 		select count(*) filter (where change = 'added') as added, count(*) filter (where change = 'updated') as updated,
@@ -164,7 +164,7 @@ func (in *session) impact(ctx context.Context, d direction) (*Impact, error) {
 }
 
 // digest hashes the plan. A revocation also withdraws unpublished approvals, so its digest includes the revision.
-func (in *session) digest(ctx context.Context, action string) (digest string, err error) {
+func (in *reviewTx) digest(ctx context.Context, action string) (digest string, err error) {
 	if action == "revoke" {
 		action = fmt.Sprint(action, in.extraction.Revision)
 	}
@@ -176,7 +176,7 @@ func (in *session) digest(ctx context.Context, action string) (digest string, er
 }
 
 // findBlocks adds to impact the reasons that block publishing. The plan for publishing must have been computed.
-func (in *session) findBlocks(ctx context.Context, impact *Impact) error {
+func (in *reviewTx) findBlocks(ctx context.Context, impact *Impact) error {
 	err := in.sql(`
 		select relation_id, code, from_name, to_name, end_code, end_name, total, own.id as end_id, own.status as end_status,
 			(select min(task_id) filter (where status = 'approved') from sluice.kg_entity_candidate where uid = end_uid) as elsewhere
@@ -190,7 +190,7 @@ func (in *session) findBlocks(ctx context.Context, impact *Impact) error {
 		left join lateral (select id, status from sluice.kg_entity_candidate where task_id = ?0 and number = end_number offset 0) own on true`,
 		sampleRows).Scan(ctx, &impact.Reasons)
 	for i, reason := range impact.Reasons {
-		impact.Reasons[i].Message, impact.Blocked, impact.Blocks = reason.explained(), true, reason.Total
+		impact.Reasons[i].Message, impact.Blocked, impact.Blocks = reason.explain(), true, reason.Total
 	}
 	return err
 }

@@ -13,13 +13,13 @@ import (
 
 // mergeTarget returns the candidate to merge into, which may belong to another extraction in the same graph. If that candidate is itself
 // merged, mergeTarget follows the merge, provided that the caller has seen it.
-func (in *session) mergeTarget(ctx context.Context, d Decision) (*Candidate, error) {
-	into, err := in.inGraph(ctx, d.Into)
+func (in *reviewTx) mergeTarget(ctx context.Context, d Decision) (*Candidate, error) {
+	into, err := in.findInGraph(ctx, d.Into)
 	if err == nil && into.Status == CandidateMerged && into.ExtractionID == in.extraction.ID {
 		err = d.requireCurrent(*into)
 	}
 	if err == nil && into.Status == CandidateMerged {
-		into, err = in.inGraph(ctx, into.MergedInto)
+		into, err = in.findInGraph(ctx, into.MergedInto)
 	}
 	switch {
 	case err != nil:
@@ -32,8 +32,8 @@ func (in *session) mergeTarget(ctx context.Context, d Decision) (*Candidate, err
 	return into, nil
 }
 
-func (in *session) inGraph(ctx context.Context, id string) (*Candidate, error) {
-	extractionID, number, err := locate(id)
+func (in *reviewTx) findInGraph(ctx context.Context, id string) (*Candidate, error) {
+	extractionID, number, err := parseCandidateID(id)
 	if err != nil {
 		return nil, err
 	}
@@ -41,13 +41,13 @@ func (in *session) inGraph(ctx context.Context, id string) (*Candidate, error) {
 	other.extraction, err = extraction.Find(ctx, in, in.actor, access.Viewer, extractionID)
 	switch {
 	case fault.KindOf(err) == fault.NotFound || err == nil && other.extraction.Status == extraction.Revoked:
-		return nil, missing(id)
+		return nil, candidateNotFound(id)
 	case err != nil:
 		return nil, err
 	case other.extraction.Graph != in.graph.ID:
 		return nil, fault.Conflict.New("%s is in the graph %s, and this task in %s", id, other.extraction.Graph, in.graph.ID)
 	}
-	found, err := other.numbered(ctx, []int64{number})
+	found, err := other.byNumbers(ctx, []int64{number})
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func allowMerge(c Candidate, into *Candidate) error {
 }
 
 // redirect points entities, and the entities merged into them, at into. If into is nil, it undoes their merge.
-func (in *session) redirect(ctx context.Context, numbers []int64, into *Candidate) error {
+func (in *reviewTx) redirect(ctx context.Context, numbers []int64, into *Candidate) error {
 	var moved []struct {
 		Number    int64
 		Published bool
@@ -93,13 +93,13 @@ func (in *session) redirect(ctx context.Context, numbers []int64, into *Candidat
 			return errMovesPublished
 		}
 	}
-	return in.follow(ctx, numbers)
+	return in.redirectRelations(ctx, numbers)
 }
 
 var errMovesPublished = fault.Conflict.New("that would move something that this task has published: roll the task back first")
 
 // redirectRelations updates the relations that end at the given entities, after those have been merged or unmerged.
-func (in *session) follow(ctx context.Context, entityNumbers []int64) error {
+func (in *reviewTx) redirectRelations(ctx context.Context, entityNumbers []int64) error {
 	touching := in.sql(`task_id = ?0 and (from_number in (?1) or to_number in (?1))`, bun.List(entityNumbers))
 	var before []string
 	var published bool

@@ -24,8 +24,8 @@ var ErrImpactChanged = fault.Conflict.New("nothing was changed, because the impa
 
 // Publish puts an extraction's approved candidates into its graph. It may be called again after more have been approved.
 func (s *Service) Publish(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
-	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
-		if err := in.reviewable(ctx); err != nil {
+	err = s.changeOrDryRun(ctx, o.DryRun, actor, id, func(ctx context.Context, in *reviewTx) error {
+		if err := in.requireReviewable(ctx); err != nil {
 			return err
 		}
 		if impact, err = in.preview(ctx, "publish", publishing, o); err != nil {
@@ -74,7 +74,7 @@ func (i *Impact) refusal() error {
 
 // Rollback takes out of the graph what no other published extraction supports. The approvals stay, and can be published again.
 func (s *Service) Rollback(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
-	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
+	err = s.changeOrDryRun(ctx, o.DryRun, actor, id, func(ctx context.Context, in *reviewTx) error {
 		if impact, err = in.preview(ctx, "rollback", undoing, o); err != nil || o.DryRun || in.extraction.Published.IsZero() {
 			return err
 		}
@@ -88,7 +88,7 @@ func (s *Service) Rollback(ctx context.Context, actor access.Actor, id string, o
 
 // Revoke is a permanent rollback, allowed at any stage. It withdraws the approvals, and the extraction accepts nothing more.
 func (s *Service) Revoke(ctx context.Context, actor access.Actor, id string, o Options) (impact *Impact, err error) {
-	err = s.changeUnless(ctx, o.DryRun, actor, id, func(ctx context.Context, in *session) error {
+	err = s.changeOrDryRun(ctx, o.DryRun, actor, id, func(ctx context.Context, in *reviewTx) error {
 		if impact, err = in.preview(ctx, "revoke", undoing, o); err != nil || o.DryRun || in.extraction.Status == extraction.Revoked {
 			return err
 		}
@@ -111,7 +111,7 @@ func (s *Service) Revoke(ctx context.Context, actor access.Actor, id string, o O
 }
 
 // preview returns the impact of an action. It has a digest only in a dry run, or if the caller has one to compare.
-func (in *session) preview(ctx context.Context, action string, d direction, o Options) (*Impact, error) {
+func (in *reviewTx) preview(ctx context.Context, action string, d direction, o Options) (*Impact, error) {
 	impact, err := in.impact(ctx, d)
 	if err == nil && (o.DryRun || o.Digest != "") {
 		impact.Digest, err = in.digest(ctx, action)
@@ -120,14 +120,14 @@ func (in *session) preview(ctx context.Context, action string, d direction, o Op
 }
 
 // changeOrDryRun is change, except that a dry run needs only the viewer role and takes no lock.
-func (s *Service) changeUnless(ctx context.Context, dryRun bool, actor access.Actor, id string, fn func(context.Context, *session) error) error {
+func (s *Service) changeOrDryRun(ctx context.Context, dryRun bool, actor access.Actor, id string, fn func(context.Context, *reviewTx) error) error {
 	if dryRun {
-		return s.look(ctx, actor, access.Viewer, id, fn)
+		return s.withExtraction(ctx, actor, access.Viewer, id, fn)
 	}
 	return s.change(ctx, actor, id, fn)
 }
 
-func (in *session) undo(ctx context.Context, action string, impact *Impact) error {
+func (in *reviewTx) undo(ctx context.Context, action string, impact *Impact) error {
 	for _, t := range bothKinds {
 		if err := in.exec(ctx, `update ?1 set publish_datetime = null where task_id = ?0 and `+undoing.moving, t.candidate); err != nil {
 			return err
@@ -138,7 +138,7 @@ func (in *session) undo(ctx context.Context, action string, impact *Impact) erro
 }
 
 // apply writes the plan to the confirm rows, and enqueues a sync if the graph has changed.
-func (in *session) apply(ctx context.Context, action string, impact *Impact) error {
+func (in *reviewTx) apply(ctx context.Context, action string, impact *Impact) error {
 	const set = `
 		status = case change when 'removed' then 'ROLLED_BACK' else 'PUBLISHED' end, sync_status = 'PENDING',
 		properties = case change when 'removed' then confirm.properties else planned.properties end`
@@ -154,7 +154,7 @@ func (in *session) apply(ctx context.Context, action string, impact *Impact) err
 	if err != nil || !impact.Nodes.Any() && !impact.Edges.Any() {
 		return err
 	}
-	run, err := in.graph.Sync(ctx, in.Tx, in.actor)
+	run, err := in.graph.EnqueueSync(ctx, in.Tx, in.actor)
 	if err == nil {
 		impact.RunID = run.ID
 	}

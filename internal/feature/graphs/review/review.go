@@ -37,7 +37,7 @@ var (
 )
 
 // reviewTx is a transaction on one extraction.
-type session struct {
+type reviewTx struct {
 	*engine.Tx
 	actor      access.Actor
 	extraction *extraction.Extraction
@@ -45,8 +45,8 @@ type session struct {
 }
 
 // change runs fn under the locks of an extraction and its graph.
-func (s *Service) change(ctx context.Context, actor access.Actor, id string, fn func(context.Context, *session) error) error {
-	return s.look(ctx, actor, access.Operator, id, func(ctx context.Context, in *session) (err error) {
+func (s *Service) change(ctx context.Context, actor access.Actor, id string, fn func(context.Context, *reviewTx) error) error {
+	return s.withExtraction(ctx, actor, access.Operator, id, func(ctx context.Context, in *reviewTx) (err error) {
 		if in.graph, err = graph.Lock(ctx, in, in.extraction.Graph); err != nil {
 			return err
 		}
@@ -57,29 +57,29 @@ func (s *Service) change(ctx context.Context, actor access.Actor, id string, fn 
 	})
 }
 
-func (s *Service) look(ctx context.Context, actor access.Actor, role access.Role, id string, fn func(context.Context, *session) error) error {
+func (s *Service) withExtraction(ctx context.Context, actor access.Actor, role access.Role, id string, fn func(context.Context, *reviewTx) error) error {
 	return s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		e, err := extraction.Find(ctx, tx, actor, role, id)
 		if err == nil {
-			err = graph.ByIndex(ctx, tx)
+			err = graph.PreferIndexes(ctx, tx)
 		}
 		if err != nil {
 			return err
 		}
-		return fn(ctx, &session{Tx: tx, actor: actor, extraction: e})
+		return fn(ctx, &reviewTx{Tx: tx, actor: actor, extraction: e})
 	})
 }
 
 // sql builds a statement in which ?0 is the extraction's id, and args start at ?1.
-func (in *session) sql(statement string, args ...any) *bun.RawQuery {
+func (in *reviewTx) sql(statement string, args ...any) *bun.RawQuery {
 	return in.NewRaw(statement, append([]any{in.extraction.ID}, args...)...)
 }
 
-func (in *session) exec(ctx context.Context, statement string, args ...any) error {
+func (in *reviewTx) exec(ctx context.Context, statement string, args ...any) error {
 	_, err := in.sql(statement, args...).Exec(ctx)
 	return err
 }
 
-func (in *session) audit(ctx context.Context, action, detail string, args ...any) error {
+func (in *reviewTx) audit(ctx context.Context, action, detail string, args ...any) error {
 	return extraction.Audit(ctx, in, in.actor, in.extraction, action, detail, args...)
 }
