@@ -14,8 +14,8 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// AppKindName is the name of the resource kind App.
-const AppKindName = "App"
+// appKindName is the name of the resource kind App.
+const appKindName = "App"
 
 const maxGrants = 1000
 
@@ -59,11 +59,11 @@ type Grant struct {
 // AppKind returns the resource kind App.
 func AppKind() resource.AnyKind {
 	return resource.Kind[AppSpec]{
-		Name: AppKindName, Writer: access.Admin, Check: checkApp,
+		Name: appKindName, Writer: access.Admin, Check: checkApp,
 		Trace: func(_ *models.Resource, spec *AppSpec) resource.Trace {
 			var move resource.Move
 			for _, g := range spec.Grants {
-				move.From = append(move.From, resource.Named(KindName, g.Endpoint))
+				move.From = append(move.From, resource.Named(kindName, g.Endpoint))
 			}
 			return resource.Trace{Moves: []resource.Move{move}}
 		},
@@ -96,7 +96,7 @@ func checkApp(spec *AppSpec, c *resource.Checker) {
 		case slices.ContainsFunc(spec.Grants[:i], func(other Grant) bool { return strings.EqualFold(other.Endpoint, g.Endpoint) }):
 			c.Problem(place+"endpoint", "%s is named twice", g.Endpoint)
 		default:
-			c.Refers(place+"endpoint", KindName, g.Endpoint)
+			c.Refers(place+"endpoint", kindName, g.Endpoint)
 		}
 		if g.Rate != nil {
 			g.Rate.Check(c, place+"rate.")

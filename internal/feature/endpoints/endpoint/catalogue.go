@@ -60,7 +60,7 @@ func (g *grant) valid() bool { return g != nil && (g.expires.IsZero() || time.No
 func (s *Service) AwaitServers(ctx context.Context) {
 	expired := time.After(catalogueTTL)
 	var served bool
-	if err := s.DB.NewRaw(`select exists (select from sluice.resource where kind = ?)`, KindName).Scan(ctx, &served); err != nil || served {
+	if err := s.DB.NewRaw(`select exists (select from sluice.resource where kind = ?)`, kindName).Scan(ctx, &served); err != nil || served {
 		<-expired
 	}
 }
@@ -93,7 +93,7 @@ func (s *Service) current(ctx context.Context) (*catalogue, error) {
 
 func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, err error) {
 	const relevant = `kind in (?) and delete_datetime is null`
-	kinds, read := bun.List([]string{KindName, AppKindName, connection.KindName}), time.Now()
+	kinds, read := bun.List([]string{kindName, appKindName, connection.KindName}), time.Now()
 	err = s.DB.RunInTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(ctx context.Context, tx bun.Tx) error {
 		var fingerprint string
 		err := tx.NewRaw(`select coalesce(md5(string_agg(id || version, ' ' order by id)), '') from sluice.resource where `+relevant, kinds).Scan(ctx, &fingerprint)
@@ -121,9 +121,9 @@ func (s *Service) refresh(ctx context.Context, old *catalogue) (c *catalogue, er
 		}
 		for _, r := range resources {
 			switch r.Kind {
-			case KindName:
+			case kindName:
 				err = s.addEndpoint(ctx, tx, c, r)
-			case AppKindName:
+			case appKindName:
 				err = s.addApp(ctx, c, r)
 			}
 			if err != nil {

@@ -21,8 +21,8 @@ import (
 	"github.com/sluice/sluice/models"
 )
 
-// KindName is the name of the resource kind Endpoint.
-const KindName = "Endpoint"
+// kindName is the name of the resource kind Endpoint.
+const kindName = "Endpoint"
 
 // DocumentPath is the path of the OpenAPI document, under Prefix.
 const DocumentPath = "/openapi.json"
@@ -60,7 +60,7 @@ func (s *Spec) param(name string) *Param {
 // Kind returns the resource kind Endpoint.
 func Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
-		Name: KindName, Writer: access.Admin, Check: check, Verify: verify,
+		Name: kindName, Writer: access.Admin, Check: check, Verify: verify,
 		Trace: func(_ *models.Resource, spec *Spec) resource.Trace {
 			return resource.Trace{SQL: []resource.SQL{{Connection: spec.Connection, Text: spec.SQL}}}
 		},
@@ -136,7 +136,7 @@ func verify(ctx context.Context, tx bun.IDB, r *models.Resource, spec *Spec, c *
 	err = tx.NewRaw(`
 		select name from sluice.resource where kind = ? and id <> ? and delete_datetime is null and spec ->> 'method' = ?
 			and regexp_replace(spec ->> 'path', '\{[^}]*\}', '*', 'g') = ?`,
-		KindName, r.ID, spec.Method, wildcard.ReplaceAllString(spec.Path, "*")).Scan(ctx, &others)
+		kindName, r.ID, spec.Method, wildcard.ReplaceAllString(spec.Path, "*")).Scan(ctx, &others)
 	if len(others) > 0 {
 		c.Problem("path", "endpoint/%s has that method and path", others[0])
 	}

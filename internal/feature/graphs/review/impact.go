@@ -43,8 +43,8 @@ func (c Changes) String() string {
 		humanize.Comma(c.Added), humanize.Comma(c.Updated), humanize.Comma(c.Removed), humanize.Comma(c.Unchanged))
 }
 
-// Any reports whether the graph changes.
-func (c Changes) Any() bool { return c.Added+c.Updated+c.Removed > 0 }
+// changesGraph reports whether the graph changes.
+func (c Changes) changesGraph() bool { return c.Added+c.Updated+c.Removed > 0 }
 
 // NodeChange is what happens to one node.
 type NodeChange struct {

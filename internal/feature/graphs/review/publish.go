@@ -151,7 +151,7 @@ func (in *reviewTx) apply(ctx context.Context, action string, impact *Impact) er
 	if err == nil {
 		err = in.audit(ctx, action, "nodes: %s; edges: %s", impact.Nodes, impact.Edges)
 	}
-	if err != nil || !impact.Nodes.Any() && !impact.Edges.Any() {
+	if err != nil || !impact.Nodes.changesGraph() && !impact.Edges.changesGraph() {
 		return err
 	}
 	run, err := in.graph.EnqueueSync(ctx, in.Tx, in.actor)
