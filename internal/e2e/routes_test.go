@@ -152,6 +152,8 @@ var routes = []struct {
 	{"GET /runs/{id}", viewer, 404},
 	{"GET /runs/{id}/logs", viewer, 404},
 	{"POST /runs/{id}/{verb}", operator, 404},
+	{"POST /runs/{id}/approve", operator, 404},
+	{"POST /runs/{id}/reject", operator, 404},
 	{"GET /tasks", viewer, 200},
 	{"GET /tasks/{id}", viewer, 404},
 	{"POST /tasks/{id}/{verb}", operator, 404},
