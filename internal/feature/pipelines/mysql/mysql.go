@@ -21,6 +21,10 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
+// poolSize is the most connections that a source has for queries. A snapshot on MySQL needs three at once: its own, one that
+// locks the tables, and one that asks for the position. Each stream of the binlog has a connection outside the pool.
+const poolSize = 4
+
 type source struct {
 	db     *sql.DB
 	config *mysql.Config
@@ -51,6 +55,7 @@ func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
 		return nil, err
 	}
 	s.db = sql.OpenDB(connector)
+	s.db.SetMaxOpenConns(poolSize)
 	s.files.headers = map[pipeline.Position]fileHeader{}
 	err = s.db.QueryRowContext(ctx, `select version() like '%MariaDB%', concat('server ', @@server_id), @@lower_case_table_names <> 0`).
 		Scan(&s.maria, &s.server, &s.folds)
