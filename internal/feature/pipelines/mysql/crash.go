@@ -38,7 +38,8 @@ func (s *source) streamPastCrashes(ctx context.Context, from pipeline.Position, 
 		if rolledBack, checkErr := s.rolledBackBefore(ctx, from); checkErr != nil {
 			return checkErr
 		} else if !rolledBack {
-			return err
+			// This stream may run inside the handler of another, which must not take the end for its own and skip to it.
+			return truncated.error
 		}
 	}
 }
