@@ -68,6 +68,15 @@ func (s *source) Warnings(ctx context.Context) (warnings []string, err error) {
 		warnings = append(warnings, "the source filters its binlog by each session's default database, so a TRUNCATE or an ALTER that is run "+
 			"from another database may be missing: remove binlog_do_db and binlog_ignore_db")
 	}
+	// Any value but 0 and 2 of innodb_flush_log_at_trx_commit flushes at each commit.
+	unflushed, err := ask(ctx, s.db, `select @@sync_binlog <> 1 or @@innodb_flush_log_at_trx_commit in (0, 2)`)
+	if err != nil {
+		return nil, err
+	}
+	if unflushed[0][0] == "1" {
+		warnings = append(warnings, "the source does not flush each commit to disk, so after a crash or a power cut its tables may differ from "+
+			"its binlog, and so from the target: set sync_binlog = 1 and innodb_flush_log_at_trx_commit = 1, or resync after each crash")
+	}
 	const remedy = "call mysql.rds_set_configuration('binlog retention hours', 24)"
 	// Only RDS has this table. A user without the privilege is denied whether it is there or not.
 	hours, err := ask(ctx, s.db, `select value from mysql.rds_configuration where name = 'binlog retention hours'`)

@@ -106,7 +106,7 @@ func TestATransactionThatACrashHasCutShortIsNotTakenAsCommitted(t *testing.T) {
 
 func TestASourceThatMayLoseChangesIsNamed(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, ownMariaDB(t, "--log-bin=mysql-bin-changelog"))
+	s := newSite(t, ownMariaDB(t, append(testbed.DurableArgs(), "--log-bin=mysql-bin-changelog")...))
 	s.source.Exec(leads)
 	s.define(`tables: [{from: leads}]`)
 	said := func(args ...string) string {
@@ -114,6 +114,12 @@ func TestASourceThatMayLoseChangesIsNamed(t *testing.T) {
 		return result.Stdout + result.Stderr
 	}
 	assert.Contains(t, said("doctor"), "its source is ready")
+
+	for _, setting := range []string{"sync_binlog", "innodb_flush_log_at_trx_commit"} {
+		s.source.Exec(`set global ` + setting + ` = 0`)
+		assert.Contains(t, said("doctor"), "does not flush each commit", setting)
+		s.source.Exec(`set global ` + setting + ` = 1`)
+	}
 
 	s.source.Exec(`create table mysql.rds_configuration (name varchar(100), value varchar(100));
 		insert into mysql.rds_configuration values ('binlog retention hours', null)`)
