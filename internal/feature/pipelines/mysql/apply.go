@@ -26,7 +26,7 @@ func (f *follower) apply(ctx context.Context, header *replication.EventHeader, e
 	for name := range f.tables {
 		t, reason := f.table(name), ""
 		switch {
-		case t == nil, !st.concerns(name) && !among(st.doubted, name):
+		case t == nil, !st.concerns(name) && !among(st.possibleTables, name):
 		case !st.understood():
 			reason = fmt.Sprintf("it may have been changed by a statement that Sluice does not understand, after %s: %s", f.Format(f.tx.Position), st)
 		case st.effect == breaks, st.effect == removes, !st.concerns(name):
@@ -36,7 +36,7 @@ func (f *follower) apply(ctx context.Context, header *replication.EventHeader, e
 		case header.Flags&replication.LOG_EVENT_THREAD_SPECIFIC_F != 0:
 			reason = "this may have been meant for a temporary table of the same name: " + st.String()
 		case st.effect == truncates:
-			err = f.give(pipeline.Event{Kind: pipeline.Truncate, Tx: f.tx, Shape: t.shape})
+			err = f.emit(pipeline.Event{Kind: pipeline.Truncate, Tx: f.tx, Shape: t.shape})
 		default:
 			reason, err = f.alter(ctx, t, st)
 		}
@@ -50,7 +50,7 @@ func (f *follower) apply(ctx context.Context, header *replication.EventHeader, e
 	return nil
 }
 
-// alter carries a table's shape past an ALTER TABLE, or returns why it cannot.
+// alter applies an ALTER TABLE to a table's shape, or returns why it cannot.
 func (f *follower) alter(ctx context.Context, t *followed, st statement) (reason string, err error) {
 	name, change := st.tables[0], st.alteration
 	if change.columns == nil && !change.dropsIndex {
@@ -90,7 +90,7 @@ func (f *follower) alter(ctx context.Context, t *followed, st statement) (reason
 	later := *t.shape
 	later.Columns = columns
 	t.shape, t.decoders = &later, nil
-	return "", f.give(pipeline.Event{Kind: pipeline.Alter, Tx: f.tx, Shape: t.shape})
+	return "", f.emit(pipeline.Event{Kind: pipeline.Alter, Tx: f.tx, Shape: t.shape})
 }
 
 // columnsAfter makes the changes in the server's order: first it drops and renames, and then it adds.

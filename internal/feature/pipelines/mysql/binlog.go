@@ -20,8 +20,8 @@ import (
 // firstOffset is that of a file's first event.
 const firstOffset = 4
 
-// A position is the number of a file, and under it an offset.
-func place(file uint64, offset uint32) pipeline.Position {
+// newPosition packs a file's number into the upper 32 bits of a position, and an offset into the lower ones.
+func newPosition(file uint64, offset uint32) pipeline.Position {
 	return pipeline.Position(file<<32 | uint64(offset))
 }
 
@@ -32,28 +32,28 @@ func numberOf(file string) (uint64, error) {
 func positionOf(file, offset string) (pipeline.Position, error) {
 	number, fileErr := numberOf(file)
 	bytes, err := strconv.ParseUint(offset, 10, 32)
-	return place(number, uint32(bytes)), errors.Join(fileErr, err)
+	return newPosition(number, uint32(bytes)), errors.Join(fileErr, err)
 }
 
 func (s *source) fileOf(position pipeline.Position) string {
-	return fmt.Sprintf("%s.%06d", s.base, position>>32)
+	return fmt.Sprintf("%s.%06d", s.binlogBase, position>>32)
 }
 
 func offsetOf(position pipeline.Position) uint32 { return uint32(position) } //nolint:gosec // its lower half
 
 func startOfFile(position pipeline.Position) pipeline.Position {
-	return place(uint64(position>>32), firstOffset)
+	return newPosition(uint64(position>>32), firstOffset)
 }
 
 func (s *source) Format(position pipeline.Position) string {
 	return fmt.Sprint(s.fileOf(position), ":", offsetOf(position))
 }
 
-// status is the file, the offset, and the only databases that are logged and those that are not.
+// status returns the binlog's current file, its offset, binlog_do_db and binlog_ignore_db.
 func (s *source) status(ctx context.Context) ([]string, error) {
-	rows, err := ask(ctx, s.db, `show master status`)
+	rows, err := queryText(ctx, s.db, `show master status`)
 	if refusedWith(err, mysqlerr.ER_PARSE_ERROR) { // MySQL 8.4 has only its new name
-		rows, err = ask(ctx, s.db, `show binary log status`)
+		rows, err = queryText(ctx, s.db, `show binary log status`)
 	}
 	if !fault.Transient(err) {
 		return nil, errNoMonitoring
@@ -85,7 +85,7 @@ func (s *source) CheckLog(ctx context.Context, subscription pipeline.Subscriptio
 	if err != nil {
 		return err
 	}
-	s.base = status[0][:strings.LastIndex(status[0], ".")]
+	s.binlogBase = status[0][:strings.LastIndex(status[0], ".")]
 	var locking error
 	for _, t := range subscription.Tables {
 		schema := s.resolve(t.Name).schema
@@ -110,17 +110,17 @@ func (s *source) Subscribe(ctx context.Context, subscription pipeline.Subscripti
 	}
 	from, err := s.End(ctx)
 	if at := subscription.StartAt; err == nil && at != "" && !strings.EqualFold(at, pipeline.Now) {
-		from, err = s.find(ctx, at, from)
+		from, err = s.findStart(ctx, at, from)
 	}
 	if err != nil {
 		return 0, err
 	}
-	return from, s.outlastCreation(ctx, from)
+	return from, s.waitPastCreation(ctx, from)
 }
 
 // fileEnds returns the position at which each file that the server still has ends, oldest first.
 func (s *source) fileEnds(ctx context.Context) ([]pipeline.Position, error) {
-	files, err := ask(ctx, s.db, `show binary logs`)
+	files, err := queryText(ctx, s.db, `show binary logs`)
 	if err != nil || len(files) == 0 {
 		return nil, cmp.Or(err, errNoBinlog)
 	}
@@ -133,8 +133,8 @@ func (s *source) fileEnds(ctx context.Context) ([]pipeline.Position, error) {
 	return ends, nil
 }
 
-// find reads a startAt.
-func (s *source) find(ctx context.Context, at string, end pipeline.Position) (pipeline.Position, error) {
+// findStart returns the position that a startAt names.
+func (s *source) findStart(ctx context.Context, at string, end pipeline.Position) (pipeline.Position, error) {
 	ends, err := s.fileEnds(ctx)
 	if err != nil {
 		return 0, err
@@ -166,8 +166,8 @@ func (s *source) betweenTransactions(ctx context.Context, position, end pipeline
 		case *replication.QueryEvent, *replication.TableMapEvent, *replication.RowsEvent, *replication.XIDEvent:
 			inside = true
 		}
-		err := c.pass(e)
-		return inside || begins(e) || c.read >= end, err
+		err := c.advance(e)
+		return inside || beginsTransaction(e) || c.read >= end, err
 	})
 	// From inside an event, the server fails to read its binlog or sends bytes that cannot be decoded.
 	if inside || fault.KindOf(err) == fault.Conflict || err != nil && fault.Transient(err) && ctx.Err() == nil {
@@ -187,10 +187,10 @@ func (s *source) findTime(ctx context.Context, moment time.Time, oldest, end pip
 		if e.Header.EventType == replication.FORMAT_DESCRIPTION_EVENT && c.read == oldest && written.After(moment) {
 			return true, fault.Invalid.New("startAt is before its oldest binlog, which begins at %s", written.UTC().Format(time.RFC3339))
 		}
-		if begins(e) && !written.Before(moment.Truncate(time.Second)) {
+		if beginsTransaction(e) && !written.Before(moment.Truncate(time.Second)) {
 			return true, nil
 		}
-		err := c.pass(e)
+		err := c.advance(e)
 		return c.read >= end, err
 	})
 	return c.read, err

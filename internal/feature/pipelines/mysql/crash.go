@@ -48,7 +48,7 @@ func (s *source) streamPastCrashes(ctx context.Context, from pipeline.Position, 
 // file before this one. It has if it began this file as it started, and commits only what its binlog has on disk. Without
 // sync_binlog, a power cut can also leave the binlog with half of a transaction that was committed.
 func (s *source) rolledBackBefore(ctx context.Context, file pipeline.Position) (restarted bool, err error) {
-	setting, err := ask(ctx, s.db, `select @@sync_binlog`)
+	setting, err := queryText(ctx, s.db, `select @@sync_binlog`)
 	if err != nil || setting[0][0] != "1" {
 		return false, err
 	}
@@ -64,23 +64,23 @@ func (s *source) rolledBackBefore(ctx context.Context, file pipeline.Position) (
 	return restarted, err
 }
 
-// cutShort handles a transaction that is still open when the next file begins.
-func (f *follower) cutShort(ctx context.Context) error {
-	if f.alone {
-		return f.breakAll(f.all(), "the server crashed while it was logging a statement, which may have taken effect")
+// handleTornTransaction handles a transaction that is still open when the next file begins, as after a crash.
+func (f *follower) handleTornTransaction(ctx context.Context) error {
+	if f.standalone {
+		return f.stopAll(f.all(), "the server crashed while it was logging a statement, which may have taken effect")
 	}
 	rolledBack, err := f.rolledBackBefore(ctx, startOfFile(f.read))
 	switch {
 	case err != nil:
 		return err
 	case !rolledBack:
-		return f.breakAll(f.changed, "the server crashed while it was logging a transaction, and only sync_binlog = 1 ensures that it has not committed it")
+		return f.stopAll(f.changed, "the server crashed while it was logging a transaction, and only sync_binlog = 1 ensures that it has not committed it")
 	case len(f.changed) > 0:
 		f.rolledBack[f.tx.Position] = true
 		return fmt.Errorf("the server crashed after %s: %w", f.Format(f.tx.Position), pipeline.ErrRolledBack)
 	}
 	for _, t := range f.all() {
-		created, err := ask(ctx, f.db, `show create table `+f.resolve(t.shape.Name).String())
+		created, err := queryText(ctx, f.db, `show create table `+f.resolve(t.shape.Name).String())
 		if err != nil && !refusedWith(err, mysqlerr.ER_NO_SUCH_TABLE, mysqlerr.ER_BAD_DB_ERROR) {
 			return err
 		}

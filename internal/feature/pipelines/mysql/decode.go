@@ -21,7 +21,7 @@ import (
 
 // decoder turns one column's values in the binlog into what a query gives for them.
 type decoder struct {
-	native
+	columnType
 	table  tableName
 	column string
 	keyed  bool
@@ -34,7 +34,7 @@ type decoder struct {
 func (f *follower) decode(ctx context.Context, t *followed, row []any, keyOnly bool) ([][]byte, error) {
 	if t.decoders == nil {
 		for _, c := range t.shape.Columns {
-			d := decoder{native: parseNative(c.Native), table: f.resolve(t.shape.Name), column: c.Name, keyed: slices.Contains(t.shape.Key, c.Name)}
+			d := decoder{columnType: parseColumnType(c.Native), table: f.resolve(t.shape.Name), column: c.Name, keyed: slices.Contains(t.shape.Key, c.Name)}
 			for _, label := range d.labels {
 				d.unsure = append(d.unsure, strings.Contains(label, "?"))
 			}
@@ -74,7 +74,7 @@ func (d *decoder) text(ctx context.Context, db *sql.DB, value any) ([]byte, erro
 }
 
 func (d *decoder) integer(ctx context.Context, db *sql.DB, n int64) (_ []byte, err error) {
-	bits := uint64(n) //nolint:gosec // that is the point
+	bits := uint64(n) //nolint:gosec // the bits are meant to be read as unsigned
 	switch {
 	case d.is("bit"):
 		return binary.BigEndian.AppendUint64(nil, bits), nil
@@ -101,7 +101,8 @@ func (d *decoder) integer(ctx context.Context, db *sql.DB, n int64) (_ []byte, e
 	return strconv.AppendInt(nil, n, 10), nil
 }
 
-// label takes one that is unsure from a row that has it. Where none does any more, a later event changes the value.
+// label returns the label of an enum or a set. It reads an unsure label from a row that has it. If no row has it any more, a
+// later event changes the value anyway.
 func (d *decoder) label(ctx context.Context, db *sql.DB, i int) ([]byte, error) {
 	if i >= len(d.labels) {
 		return nil, fault.Conflict.New("the binlog has its value number %d, and its type lists %d", i+1, len(d.labels))
@@ -148,7 +149,7 @@ func (d *decoder) bytes(ctx context.Context, db *sql.DB, value []byte) ([]byte, 
 	return toUTF8(ctx, db, d.charset, value)
 }
 
-// toUTF8 asks the server, since only its own tables give what its queries do.
+// toUTF8 has the server convert a value, since only the server's own mapping gives the same text as its queries.
 func toUTF8(ctx context.Context, db *sql.DB, charset string, value []byte) (text []byte, err error) {
 	err = db.QueryRowContext(ctx, `select convert(convert(unhex(?) using `+charset+`) using utf8mb4)`, fmt.Sprintf("%x", value)).Scan(&text)
 	return text, err

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// unfollowable are what a table's definition may have that the binlog does not tell, or not so that it can be read.
+// unfollowable lists the features of a table's definition whose changes the binlog lacks, or has in a form that cannot be read.
 var unfollowable = []struct {
 	sign   *regexp.Regexp
 	reason string
@@ -39,7 +39,7 @@ func (s *source) Describe(ctx context.Context, table string) (*pipeline.Shape, e
 		return nil, fault.Invalid.New("the source's URL names no database: add one, or name the table as database.table")
 	}
 	// This waits for a change that is under way. information_schema is not bound to.
-	created, err := ask(ctx, s.db, `show create table `+name.String())
+	created, err := queryText(ctx, s.db, `show create table `+name.String())
 	switch {
 	case refusedWith(err, mysqlerr.ER_NO_SUCH_TABLE, mysqlerr.ER_BAD_DB_ERROR):
 		return nil, fault.NotFound.New("the source has no table %s", name)
@@ -64,13 +64,13 @@ func (s *source) Describe(ctx context.Context, table string) (*pipeline.Shape, e
 }
 
 func (s *source) columnsOf(ctx context.Context, name tableName, definition string) (columns []pipeline.Column, err error) {
-	rows, err := ask(ctx, s.db, `show full columns from `+name.String())
+	rows, err := queryText(ctx, s.db, `show full columns from `+name.String())
 	for _, row := range rows {
 		c := pipeline.Column{Name: row[0], Native: row[1]}
 		if charset, _, _ := strings.Cut(row[2], "_"); charset != "" && charset != "binary" {
-			c.Native += charsetMark + charset
+			c.Native += charsetSeparator + charset
 		}
-		c.Type, c.Unfit = parseNative(c.Native).postgres()
+		c.Type, c.Unfit = parseColumnType(c.Native).postgres()
 		if c.Type == "text" && strings.Contains(definition, "CHECK (json_valid("+connect.Backticks(c.Name)+"))") { // MariaDB's JSON
 			c.Type = "json"
 		}
@@ -82,7 +82,7 @@ func (s *source) columnsOf(ctx context.Context, name tableName, definition strin
 // keyOf is the primary key, or else the first unique one that takes no NULL. The server lists them in that order.
 func (s *source) keyOf(ctx context.Context, name tableName) (key []string, primary bool, err error) {
 	const nonUnique, index, column, nullable = 1, 2, 4, 9
-	rows, err := ask(ctx, s.db, `show index from `+name.String())
+	rows, err := queryText(ctx, s.db, `show index from `+name.String())
 	for _, row := range rows {
 		if row[index] != rows[0][index] {
 			break
@@ -101,8 +101,8 @@ func (s *source) DescribeQuery(ctx context.Context, query string) (*pipeline.Sha
 	if err != nil {
 		return nil, err
 	}
-	defer tx.Rollback()                                                            //nolint:errcheck // nothing was written
-	rows, err := tx.QueryContext(ctx, `select * from `+subquery(shape)+` limit 0`) //nolint:gosec // it is an admin's query
+	defer tx.Rollback()                                                             //nolint:errcheck // nothing was written
+	rows, err := tx.QueryContext(ctx, `select * from `+shape.Subquery()+` limit 0`) //nolint:gosec // it is an admin's query
 	if err != nil {
 		return nil, connection.MarkPermanentMySQL(err)
 	}
@@ -110,13 +110,13 @@ func (s *source) DescribeQuery(ctx context.Context, query string) (*pipeline.Sha
 	types, err := rows.ColumnTypes()
 	for _, t := range types {
 		c := pipeline.Column{Name: t.Name(), Native: nativeOf(t)}
-		c.Type, c.Unfit = parseNative(c.Native).postgres()
+		c.Type, c.Unfit = parseColumnType(c.Native).postgres()
 		shape.Columns = append(shape.Columns, c)
 	}
 	return shape, errors.Join(err, rows.Err())
 }
 
-// nativeOf spells a result's type as a table's is, without the lengths that a result does not tell.
+// nativeOf spells the type of a result's column like that of a table's column, but without the lengths, which a result lacks.
 func nativeOf(t *sql.ColumnType) string {
 	name, unsigned := strings.CutPrefix(strings.ToLower(t.DatabaseTypeName()), "unsigned ")
 	switch {
@@ -130,6 +130,3 @@ func nativeOf(t *sql.ColumnType) string {
 	}
 	return name
 }
-
-// The line break ends a comment.
-func subquery(shape *pipeline.Shape) string { return "(" + shape.Query + "\n) query" }

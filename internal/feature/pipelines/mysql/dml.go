@@ -18,7 +18,7 @@ func (f *follower) applyWrite(ctx context.Context, st statement) error {
 	}
 	node, err := mysqlast.Parse(withoutQuotedCollations(st.tokens).spell("''"))
 	if err != nil {
-		return f.breakAll(f.all(), logged+"may have changed it, by a statement that Sluice does not understand, after "+f.Format(f.tx.Position))
+		return f.stopAll(f.all(), logged+"may have changed it, by a statement that Sluice does not understand, after "+f.Format(f.tx.Position))
 	}
 	used := &usage{source: f.source, schema: st.schema}
 	node.Accept(used)
@@ -34,7 +34,7 @@ func (f *follower) applyWrite(ctx context.Context, st statement) error {
 	if err != nil || route == "" {
 		return err
 	}
-	return f.breakAll(f.all(), logged+"may have changed it through "+route)
+	return f.stopAll(f.all(), logged+"may have changed it through "+route)
 }
 
 // withoutQuotedCollations drops each COLLATE 'name', since a string's text is not kept and the parser checks that name.

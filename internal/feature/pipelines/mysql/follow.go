@@ -30,33 +30,33 @@ type followed struct {
 type follower struct {
 	*source
 	cursor
-	give    func(pipeline.Event) error
+	emit    func(pipeline.Event) error
 	tables  map[tableName]*followed
 	catalog catalogCache
 
 	tx pipeline.Transaction
-	// within says that a transaction has begun, and alone that it is one statement, with no commit.
-	within, alone bool
-	// prepared says that it may still be rolled back.
+	// inTransaction says that a transaction has begun, and standalone that it is one statement, with no commit.
+	inTransaction, standalone bool
+	// prepared says that it is an XA transaction, which may still be rolled back.
 	prepared bool
 	changed  []*followed
 }
 
 func (s *source) Follow(ctx context.Context, subscription pipeline.Subscription, give func(pipeline.Event) error) error {
-	f := &follower{source: s, cursor: cursor{subscription.From}, give: give, tables: map[tableName]*followed{}}
+	f := &follower{source: s, cursor: cursor{subscription.From}, emit: give, tables: map[tableName]*followed{}}
 	f.catalog = catalogCache{tables: map[tableName]tableFacts{}, builtIn: map[string]bool{}}
 	for _, t := range subscription.Tables {
 		f.tables[s.resolve(t.Name)] = &followed{shape: t.Shape, copied: t.Copied}
 	}
 	return s.streamPastCrashes(ctx, subscription.From, func(name tableName) bool { return f.tables[name] != nil }, func(e *replication.BinlogEvent) (bool, error) {
-		if !f.within {
+		if !f.inTransaction {
 			f.tx.Position = f.read
 		}
-		if err := f.pass(e); err != nil {
+		if err := f.advance(e); err != nil {
 			return true, err
 		}
-		was := f.within
-		if err := f.take(ctx, e); err != nil || f.within {
+		was := f.inTransaction
+		if err := f.handleEvent(ctx, e); err != nil || f.inTransaction {
 			return false, err
 		}
 		end := pipeline.Event{Kind: pipeline.Commit, Tx: pipeline.Transaction{Position: f.read}}
@@ -68,39 +68,39 @@ func (s *source) Follow(ctx context.Context, subscription pipeline.Subscription,
 	})
 }
 
-func (f *follower) take(ctx context.Context, e *replication.BinlogEvent) error {
+func (f *follower) handleEvent(ctx context.Context, e *replication.BinlogEvent) error {
 	switch event := e.Event.(type) {
 	case *replication.MariadbGTIDEvent:
-		f.within, f.alone, f.prepared = true, event.IsStandalone(), event.Flags&preparedXA != 0
+		f.inTransaction, f.standalone, f.prepared = true, event.IsStandalone(), event.Flags&preparedXA != 0
 	case *replication.GTIDEvent, *replication.GtidTaggedLogEvent:
-		f.within, f.alone = true, true // until a BEGIN
+		f.inTransaction, f.standalone = true, true // until a BEGIN
 	case *replication.XIDEvent:
-		f.within = false
+		f.inTransaction = false
 	case *replication.FormatDescriptionEvent:
-		if f.within { // this event begins a file, and no transaction spans two
-			f.within = false
-			return f.cutShort(ctx)
+		if f.inTransaction { // this event begins a file, and no transaction spans two
+			f.inTransaction = false
+			return f.handleTornTransaction(ctx)
 		}
 	case *replication.QueryEvent:
 		return f.query(ctx, e.Header, event)
 	case *replication.RowsEvent:
 		return f.rows(ctx, event)
 	case *replication.ExecuteLoadQueryEvent: // of which no table can be told
-		return f.breakAll(f.all(), "LOAD DATA was logged as a statement, by a session whose binlog_format is not ROW")
+		return f.stopAll(f.all(), "LOAD DATA was logged as a statement, by a session whose binlog_format is not ROW")
 	case *replication.TransactionPayloadEvent:
 		for _, inner := range event.Events {
-			if err := f.take(ctx, inner); err != nil {
+			if err := f.handleEvent(ctx, inner); err != nil {
 				return err
 			}
 		}
 	default:
-		return f.other(e.Header)
+		return f.handleOther(e.Header)
 	}
 	return nil
 }
 
-// changeless are the types of event that only describe the binlog, or the events after them.
-var changeless = []replication.EventType{
+// metadataEvents are the types of event that only describe the binlog, or the events after them.
+var metadataEvents = []replication.EventType{
 	replication.ROTATE_EVENT, replication.STOP_EVENT, replication.HEARTBEAT_EVENT,
 	replication.HEARTBEAT_LOG_EVENT_V2, replication.TABLE_MAP_EVENT, replication.ROWS_QUERY_EVENT, replication.PREVIOUS_GTIDS_EVENT,
 	replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.BEGIN_LOAD_QUERY_EVENT,
@@ -109,15 +109,15 @@ var changeless = []replication.EventType{
 	replication.MARIADB_GTID_LIST_EVENT, replication.MARIADB_START_ENCRYPTION_EVENT,
 }
 
-// other takes an event that is told by its type alone.
-func (f *follower) other(header *replication.EventHeader) error {
+// handleOther handles an event whose type alone decides its effect.
+func (f *follower) handleOther(header *replication.EventHeader) error {
 	switch kind := header.EventType; {
 	case kind == replication.XA_PREPARE_LOG_EVENT:
-		f.within = false
+		f.inTransaction = false
 	case kind == replication.INCIDENT_EVENT:
-		return f.breakAll(f.all(), "the server has noted that its binlog lacks changes")
-	case !slices.Contains(changeless, kind) && header.Flags&replication.LOG_EVENT_IGNORABLE_F == 0:
-		return f.breakAll(f.all(), fmt.Sprintf("the binlog has an event of the type %d, which Sluice does not know, after %s", kind, f.Format(f.tx.Position)))
+		return f.stopAll(f.all(), "the server has noted that its binlog lacks changes")
+	case !slices.Contains(metadataEvents, kind) && header.Flags&replication.LOG_EVENT_IGNORABLE_F == 0:
+		return f.stopAll(f.all(), fmt.Sprintf("the binlog has an event of the type %d, which Sluice does not know, after %s", kind, f.Format(f.tx.Position)))
 	}
 	return nil
 }
@@ -125,20 +125,20 @@ func (f *follower) other(header *replication.EventHeader) error {
 func (f *follower) query(ctx context.Context, header *replication.EventHeader, e *replication.QueryEvent) error {
 	switch text := string(e.Query); {
 	case text == "BEGIN", strings.HasPrefix(text, "XA START"):
-		f.within, f.alone, f.prepared = true, false, text != "BEGIN"
+		f.inTransaction, f.standalone, f.prepared = true, false, text != "BEGIN"
 	case text == "COMMIT":
-		f.within = false
+		f.inTransaction = false
 	case strings.HasPrefix(text, "ROLLBACK"):
-		f.within = text != "ROLLBACK"
-		return f.breakAll(f.changed, "the binlog has changes of it that may have been rolled back, with those of a table that has no transactions")
+		f.inTransaction = text != "ROLLBACK"
+		return f.stopAll(f.changed, "the binlog has changes of it that may have been rolled back, with those of a table that has no transactions")
 	default:
-		f.within = f.within && !f.alone
+		f.inTransaction = f.inTransaction && !f.standalone
 		return f.apply(ctx, header, e)
 	}
 	return nil
 }
 
-// table returns nil for one that is not followed, or not yet.
+// table returns a followed table. It returns nil if the table has stopped, or if its snapshot includes the current transaction.
 func (f *follower) table(name tableName) *followed {
 	if t := f.tables[name]; t != nil && !t.stopped && f.tx.Position >= t.copied {
 		return t
@@ -155,7 +155,7 @@ func (f *follower) all() (tables []*followed) {
 	return tables
 }
 
-func (f *follower) breakAll(tables []*followed, reason string) error {
+func (f *follower) stopAll(tables []*followed, reason string) error {
 	for _, t := range tables {
 		if err := f.stop(t, reason); err != nil {
 			return err
@@ -169,7 +169,7 @@ func (f *follower) stop(t *followed, reason string) error {
 		return nil
 	}
 	t.stopped = true
-	return f.give(pipeline.Event{Kind: pipeline.Break, Tx: pipeline.Transaction{Position: max(f.tx.Position, t.copied)}, Shape: t.shape, Reason: reason})
+	return f.emit(pipeline.Event{Kind: pipeline.Break, Tx: pipeline.Transaction{Position: max(f.tx.Position, t.copied)}, Shape: t.shape, Reason: reason})
 }
 
 func (f *follower) rows(ctx context.Context, e *replication.RowsEvent) (err error) {
@@ -190,7 +190,7 @@ func (f *follower) rows(ctx context.Context, e *replication.RowsEvent) (err erro
 		f.changed = append(f.changed, t)
 	}
 	t.decoded = true
-	if err = f.giveRows(ctx, t, e); fault.KindOf(err) == fault.Conflict {
+	if err = f.emitRows(ctx, t, e); fault.KindOf(err) == fault.Conflict {
 		return f.stop(t, "its rows in the binlog do not fit its types: "+err.Error())
 	}
 	return err
@@ -203,7 +203,7 @@ func fits(logged *replication.TableMapEvent, shape *pipeline.Shape) bool {
 		(len(names) == 0 || slices.EqualFunc(names, shape.Columns, func(name string, c pipeline.Column) bool { return strings.EqualFold(name, c.Name) }))
 }
 
-func (f *follower) giveRows(ctx context.Context, t *followed, e *replication.RowsEvent) (err error) {
+func (f *follower) emitRows(ctx context.Context, t *followed, e *replication.RowsEvent) (err error) {
 	for rows := e.Rows; len(rows) > 0 && err == nil; rows = rows[1:] {
 		event := pipeline.Event{Kind: pipeline.Insert, Tx: f.tx, Shape: t.shape}
 		switch e.Type() { //nolint:exhaustive // an unknown type has stopped the table
@@ -221,7 +221,7 @@ func (f *follower) giveRows(ctx context.Context, t *followed, e *replication.Row
 			event.New, err = f.decode(ctx, t, rows[0], false)
 		}
 		if err == nil {
-			err = f.give(event)
+			err = f.emit(event)
 		}
 	}
 	return err

@@ -36,7 +36,7 @@ func TestWhatIsNotUnderstoodStopsTheTablesThatItMayConcern(t *testing.T) {
 		"only a comment":            {query(`# Dummy event`), nil},
 	} {
 		var stopped []string
-		f := &follower{source: &source{}, tables: map[tableName]*followed{}, give: func(e pipeline.Event) error {
+		f := &follower{source: &source{}, tables: map[tableName]*followed{}, emit: func(e pipeline.Event) error {
 			assert.Equal(t, pipeline.Break, e.Kind, name)
 			assert.NotContains(t, e.Reason, "secret", name)
 			stopped = append(stopped, e.Shape.Name)
@@ -45,7 +45,7 @@ func TestWhatIsNotUnderstoodStopsTheTablesThatItMayConcern(t *testing.T) {
 		for _, table := range both {
 			f.tables[tableName{"crm", table}] = &followed{shape: &pipeline.Shape{Name: table}}
 		}
-		require.NoError(t, f.take(t.Context(), c.event), name)
+		require.NoError(t, f.handleEvent(t.Context(), c.event), name)
 		assert.ElementsMatch(t, c.stopped, stopped, name)
 	}
 }

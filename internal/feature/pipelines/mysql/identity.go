@@ -33,7 +33,7 @@ func (s *source) identify(file pipeline.Position, e *replication.BinlogEvent) (p
 		if err != nil {
 			return 0, err
 		}
-		next := place(number, firstOffset)
+		next := newPosition(number, firstOffset)
 		file, replaced = next, next < file
 	case *replication.FormatDescriptionEvent: // a server sends this first, wherever in the file a stream begins
 		s.files.Lock()
@@ -73,18 +73,18 @@ func (s *source) headerOf(ctx context.Context, position pipeline.Position) (file
 	}
 }
 
-// LogID is a pipeline.LogIdentifier's. Savepoints keep it, so its spelling must not change.
+// LogID implements pipeline.LogIdentifier. Savepoints store the result, so its format must not change.
 func (s *source) LogID(ctx context.Context, position pipeline.Position) (string, error) {
 	header, err := s.headerOf(ctx, position)
 	return fmt.Sprintf("%d/%d/%s", header.serverID, header.created, s.uuid), err
 }
 
-// outlastCreation waits until the second is over in which a position's file was created. No file that replaces it can then
+// waitPastCreation waits until the second is over in which a position's file was created. No file that replaces it can then
 // have the same header.
-func (s *source) outlastCreation(ctx context.Context, position pipeline.Position) error {
+func (s *source) waitPastCreation(ctx context.Context, position pipeline.Position) error {
 	header, err := s.headerOf(ctx, position)
 	if err == nil {
-		_, err = ask(ctx, s.db, fmt.Sprintf(`select sleep(greatest(0, least(1, %d + 1 - unix_timestamp(now(6)))))`, header.created))
+		_, err = queryText(ctx, s.db, fmt.Sprintf(`select sleep(greatest(0, least(1, %d + 1 - unix_timestamp(now(6)))))`, header.created))
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func (f *follower) factsOf(ctx context.Context, name tableName) (facts tableFact
 	if facts, known := f.catalog.tables[name]; known {
 		return facts, nil
 	}
-	err = each(ctx, f.db, `
+	err = forEachRow(ctx, f.db, `
 		select table_type, engine, (select count(*) from information_schema.triggers where event_object_schema = ? and event_object_table = ?)
 		from information_schema.tables where table_schema = ? and table_name = ?`,
 		[]any{name.schema, name.table, name.schema, name.table}, func(cells []sql.RawBytes) error {
@@ -96,7 +96,7 @@ func (f *follower) factsOf(ctx context.Context, name tableName) (facts tableFact
 
 // seesTriggers reads SHOW GRANTS, since information_schema leaves out the privileges that come from roles.
 func (s *source) seesTriggers(ctx context.Context, name tableName) (sees bool, err error) {
-	grants, err := ask(ctx, s.db, `show grants`)
+	grants, err := queryText(ctx, s.db, `show grants`)
 	for _, row := range grants {
 		// A name is quoted one way or the other, by the server's sql_mode.
 		all, _ := dialect{ansiQuotes: true}.tokenize(row[0])

@@ -46,7 +46,7 @@ func (f *follower) lookAhead(ctx context.Context) error {
 	c := cursor{f.ahead.to}
 	began := c.read
 	err = f.streamPastCrashes(ctx, c.read, nil, func(e *replication.BinlogEvent) (bool, error) {
-		if begins(e) {
+		if beginsTransaction(e) {
 			began = c.read
 		}
 		if query, ok := e.Event.(*replication.QueryEvent); ok && !controlsTransaction(string(query.Query)) {
@@ -56,7 +56,7 @@ func (f *follower) lookAhead(ctx context.Context) error {
 			}
 			f.ahead.note(st, began)
 		}
-		err := c.pass(e)
+		err := c.advance(e)
 		return c.read >= end, err
 	})
 	if err == nil {

@@ -34,11 +34,11 @@ type source struct {
 	server string
 	// uuid is MySQL's server_uuid, which a server that is restored from a backup makes anew. MariaDB has none.
 	uuid string
-	// folds says that the names of tables are not case-sensitive.
-	folds bool
-	// base is that of the binlog's files, once it is known.
-	base  string
-	files binlogFiles
+	// ignoresCase says that the names of tables are not case-sensitive.
+	ignoresCase bool
+	// binlogBase is the name of the binlog's files without their number, once it is known.
+	binlogBase string
+	files      binlogFiles
 
 	// Only Follow uses these. They outlast one call, since it is called again after each copy.
 	charsets map[uint16]string
@@ -47,7 +47,7 @@ type source struct {
 	rolledBack map[pipeline.Position]bool
 }
 
-// Open is a pipeline.Opener.
+// Open implements pipeline.Opener.
 func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
 	s := &source{slot: slot, charsets: map[uint16]string{}, rolledBack: map[pipeline.Position]bool{}}
 	connector, err := connect.MySQLConnector(url, mysql.Charset("utf8mb4", ""), s.configure)
@@ -58,7 +58,7 @@ func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
 	s.db.SetMaxOpenConns(poolSize)
 	s.files.headers = map[pipeline.Position]fileHeader{}
 	err = s.db.QueryRowContext(ctx, `select version() like '%MariaDB%', concat('server ', @@server_id), @@lower_case_table_names <> 0`).
-		Scan(&s.maria, &s.server, &s.folds)
+		Scan(&s.maria, &s.server, &s.ignoresCase)
 	if err == nil && !s.maria {
 		err = s.db.QueryRowContext(ctx, `select @@server_uuid`).Scan(&s.uuid)
 	}
@@ -98,9 +98,9 @@ type querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
 
-// ask returns a result as text, with "" for NULL.
-func ask(ctx context.Context, db querier, query string) (all [][]string, err error) {
-	err = each(ctx, db, query, nil, func(cells []sql.RawBytes) error {
+// queryText returns a result as text, with "" for NULL.
+func queryText(ctx context.Context, db querier, query string) (all [][]string, err error) {
+	err = forEachRow(ctx, db, query, nil, func(cells []sql.RawBytes) error {
 		row := make([]string, len(cells))
 		for i, cell := range cells {
 			row[i] = string(cell)
@@ -111,7 +111,7 @@ func ask(ctx context.Context, db querier, query string) (all [][]string, err err
 	return all, err
 }
 
-func each(ctx context.Context, db querier, query string, args []any, fn func([]sql.RawBytes) error) error {
+func forEachRow(ctx context.Context, db querier, query string, args []any, fn func([]sql.RawBytes) error) error {
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return connection.MarkPermanentMySQL(err)
@@ -133,17 +133,17 @@ func each(ctx context.Context, db querier, query string, args []any, fn func([]s
 	return errors.Join(err, connection.MarkPermanentMySQL(rows.Err()))
 }
 
-// tableName is a table's as the server knows it.
+// tableName is a table's name as the server knows it.
 type tableName struct{ schema, table string }
 
 func (s *source) nameOf(schema, table string) tableName {
-	if s.folds {
+	if s.ignoresCase {
 		return tableName{strings.ToLower(schema), strings.ToLower(table)}
 	}
 	return tableName{schema, table}
 }
 
-// resolve reads a name as a spec has it.
+// resolve parses a table's name as a spec gives it.
 func (s *source) resolve(name string) tableName {
 	if schema, table, found := strings.Cut(name, "."); found {
 		return s.nameOf(schema, table)

@@ -97,7 +97,7 @@ func (s *source) interpret(ctx context.Context, e *replication.QueryEvent) (st s
 		return composed, err
 	}
 	if !slices.Equal(st.tables, composed.tables) {
-		st.doubted = composed.tables
+		st.possibleTables = composed.tables
 	}
 	return st, err
 }
@@ -151,7 +151,7 @@ func (s *source) charsetOf(ctx context.Context, collation uint16) (string, error
 	if s.maria { // its newer collations serve several character sets, and have their ids in another table
 		query += fmt.Sprintf(` /*M!101001 union select character_set_name from information_schema.collation_character_set_applicability where id = %d */`, collation)
 	}
-	rows, err := ask(ctx, s.db, query)
+	rows, err := queryText(ctx, s.db, query)
 	if err != nil || len(rows) == 0 {
 		return "", err
 	}

@@ -11,7 +11,7 @@ import (
 
 // checkSettings refuses a server whose binlog would lack changes.
 func (s *source) checkSettings(ctx context.Context) error {
-	rows, err := ask(ctx, s.db, `show global variables where variable_name in
+	rows, err := queryText(ctx, s.db, `show global variables where variable_name in
 		('log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_value_options', 'log_slave_updates', 'log_replica_updates', 'wsrep_on')`)
 	if err != nil {
 		return err
@@ -42,12 +42,12 @@ func (s *source) checkSettings(ctx context.Context) error {
 // replicates reports whether the server is a replica.
 func (s *source) replicates(ctx context.Context) (bool, error) {
 	if s.maria { // its SHOW REPLICA STATUS needs a further privilege
-		rows, err := ask(ctx, s.db, `show global status like 'Slaves_running'`)
+		rows, err := queryText(ctx, s.db, `show global status like 'Slaves_running'`)
 		return len(rows) > 0 && rows[0][1] != "0", err
 	}
-	rows, err := ask(ctx, s.db, `show replica status`)
+	rows, err := queryText(ctx, s.db, `show replica status`)
 	if refusedWith(err, mysqlerr.ER_PARSE_ERROR) { // before 8.0.22
-		rows, err = ask(ctx, s.db, `show slave status`)
+		rows, err = queryText(ctx, s.db, `show slave status`)
 	}
 	if refusedWith(err, mysqlerr.ER_SPECIFIC_ACCESS_DENIED_ERROR) {
 		return false, errNoMonitoring
@@ -58,7 +58,7 @@ func (s *source) replicates(ctx context.Context) (bool, error) {
 // rdsBinlog is how Amazon RDS and Aurora name their binlogs.
 const rdsBinlog = "mysql-bin-changelog."
 
-// Warnings is a pipeline.Warner's.
+// Warnings implements pipeline.Warner.
 func (s *source) Warnings(ctx context.Context) (warnings []string, err error) {
 	status, err := s.status(ctx)
 	if err != nil {
@@ -69,7 +69,7 @@ func (s *source) Warnings(ctx context.Context) (warnings []string, err error) {
 			"from another database may be missing: remove binlog_do_db and binlog_ignore_db")
 	}
 	// Any value but 0 and 2 of innodb_flush_log_at_trx_commit flushes at each commit.
-	unflushed, err := ask(ctx, s.db, `select @@sync_binlog <> 1 or @@innodb_flush_log_at_trx_commit in (0, 2)`)
+	unflushed, err := queryText(ctx, s.db, `select @@sync_binlog <> 1 or @@innodb_flush_log_at_trx_commit in (0, 2)`)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (s *source) Warnings(ctx context.Context) (warnings []string, err error) {
 	}
 	const remedy = "call mysql.rds_set_configuration('binlog retention hours', 24)"
 	// Only RDS has this table. A user without the privilege is denied whether it is there or not.
-	hours, err := ask(ctx, s.db, `select value from mysql.rds_configuration where name = 'binlog retention hours'`)
+	hours, err := queryText(ctx, s.db, `select value from mysql.rds_configuration where name = 'binlog retention hours'`)
 	denied := refusedWith(err, mysqlerr.ER_TABLEACCESS_DENIED_ERROR, mysqlerr.ER_DBACCESS_DENIED_ERROR, mysqlerr.ER_COLUMNACCESS_DENIED_ERROR)
 	switch {
 	case denied && strings.HasPrefix(status[0], rdsBinlog):

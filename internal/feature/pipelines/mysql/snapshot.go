@@ -20,8 +20,8 @@ import (
 
 const (
 	// How long the owner's writes may queue behind the lock that MySQL needs.
-	lockSeconds  = 2
-	pollInterval = 20 * time.Millisecond
+	lockTimeoutSeconds = 2
+	pollInterval       = 20 * time.Millisecond
 )
 
 type snapshot struct {
@@ -67,15 +67,15 @@ func (s *snapshot) begin(ctx context.Context, tables []*pipeline.Shape) error {
 // hold keeps the tables from being altered or truncated, after which the snapshot could not read them.
 func (s *snapshot) hold(ctx context.Context, tables []*pipeline.Shape) error {
 	for _, t := range tables {
-		if _, err := ask(ctx, s.conn, `select 1 from `+s.resolve(t.Name).String()+` limit 0`); err != nil {
+		if _, err := queryText(ctx, s.conn, `select 1 from `+s.resolve(t.Name).String()+` limit 0`); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// beginMarked asks MariaDB for the snapshot's own position. A transaction is in the binlog before it is visible, so it begins
-// again until it has all that the binlog had.
+// beginMarked begins a snapshot and asks MariaDB for its position. A transaction is in the binlog before it is visible, so
+// the snapshot is begun again until it reaches the position at which the binlog ended before.
 func (s *snapshot) beginMarked(ctx context.Context, tables []*pipeline.Shape) error {
 	if err := s.awaitPrepared(ctx); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (s *snapshot) beginMarked(ctx context.Context, tables []*pipeline.Shape) er
 	for err == nil {
 		var status [][]string
 		if err = s.begin(ctx, tables); err == nil {
-			status, err = ask(ctx, s.conn, `show session status where variable_name in ('binlog_snapshot_file', 'binlog_snapshot_position')`)
+			status, err = queryText(ctx, s.conn, `show session status where variable_name in ('binlog_snapshot_file', 'binlog_snapshot_position')`)
 		}
 		if err == nil {
 			s.mark.Before, err = positionOf(status[0][1], status[1][1])
@@ -101,14 +101,14 @@ func (s *snapshot) beginMarked(ctx context.Context, tables []*pipeline.Shape) er
 // read, so the snapshot must have them. On MySQL, locking the tables waits for them.
 func (s *snapshot) awaitPrepared(ctx context.Context) error {
 	const list, xid = `xa recover format = 'SQL'`, 3
-	waiting, err := ask(ctx, s.conn, list)
-	for deadline := time.Now().Add(lockSeconds * time.Second); err == nil && len(waiting) > 0; {
+	waiting, err := queryText(ctx, s.conn, list)
+	for deadline := time.Now().Add(lockTimeoutSeconds * time.Second); err == nil && len(waiting) > 0; {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("the XA transaction %s is prepared, and a copy could miss its rows: commit it or roll it back", waiting[0][xid])
 		}
 		var prepared [][]string
 		if err = timing.Sleep(ctx, pollInterval); err == nil {
-			prepared, err = ask(ctx, s.conn, list)
+			prepared, err = queryText(ctx, s.conn, list)
 		}
 		waiting = slices.DeleteFunc(prepared, func(row []string) bool {
 			return !slices.ContainsFunc(waiting, func(earlier []string) bool { return earlier[xid] == row[xid] })
@@ -117,7 +117,7 @@ func (s *snapshot) awaitPrepared(ctx context.Context) error {
 	return err
 }
 
-// beginLocked holds up the tables' writers for a moment, since MySQL does not say where a snapshot stands.
+// beginLocked begins a snapshot while it blocks the tables' writers, since MySQL does not report a snapshot's position.
 func (s *snapshot) beginLocked(ctx context.Context, tables []*pipeline.Shape) error {
 	locker, err := s.db.Conn(ctx)
 	if err != nil {
@@ -129,7 +129,8 @@ func (s *snapshot) beginLocked(ctx context.Context, tables []*pipeline.Shape) er
 		locks[i] = s.resolve(t.Name).String() + " read"
 	}
 	// The server ends the locker's session soon, should this worker freeze.
-	for _, statement := range []string{fmt.Sprintf(`set lock_wait_timeout = %d, wait_timeout = %[1]d`, lockSeconds), `lock tables ` + strings.Join(locks, ", ")} {
+	timeouts := fmt.Sprintf(`set lock_wait_timeout = %d, wait_timeout = %[1]d`, lockTimeoutSeconds)
+	for _, statement := range []string{timeouts, `lock tables ` + strings.Join(locks, ", ")} {
 		if _, err := locker.ExecContext(ctx, statement); err != nil {
 			return fmt.Errorf("lock the tables for a moment: %w", connection.MarkPermanentMySQL(err))
 		}
@@ -165,11 +166,11 @@ func (s *snapshot) Close(context.Context) { discard(s.conn) }
 func (s *snapshot) Read(ctx context.Context, from pipeline.Selection, ordered bool, after []string, give func([]byte) error) error {
 	spellings := make([]func([]byte) []byte, len(from.Columns))
 	for i, c := range from.Columns {
-		spellings[i] = parseNative(c.Native).spelling()
+		spellings[i] = parseColumnType(c.Native).spelling()
 	}
 	var line []byte
 	query, args := s.query(from, ordered, after)
-	err := each(ctx, s.conn, query, args, func(cells []sql.RawBytes) error {
+	err := forEachRow(ctx, s.conn, query, args, func(cells []sql.RawBytes) error {
 		line = line[:0]
 		for i, cell := range cells {
 			if cell != nil {
@@ -186,13 +187,13 @@ func (s *snapshot) Read(ctx context.Context, from pipeline.Selection, ordered bo
 	return err
 }
 
-// query always has a parameter: that makes it a prepared one, whose floats come with all their digits.
+// query builds the SELECT of a snapshot. It always has a parameter, because only a prepared statement returns all digits of floats.
 func (s *snapshot) query(from pipeline.Selection, ordered bool, after []string) (string, []any) {
 	var columns []string
 	for _, c := range from.Columns {
 		columns = append(columns, c.Name)
 	}
-	relation := subquery(from.Shape)
+	relation := from.Shape.Subquery()
 	if from.Shape.Query == "" {
 		relation = s.resolve(from.Shape.Name).String()
 	}
@@ -200,7 +201,7 @@ func (s *snapshot) query(from pipeline.Selection, ordered bool, after []string) 
 	if from.Having != nil {
 		query += ` and (` + list(from.Having, " or ", " is not null") + `)`
 	}
-	if condition, values := beyond(from.Shape, after); condition != "" {
+	if condition, values := afterKey(from.Shape, after); condition != "" {
 		query, args = query+` and (`+condition+`)`, append(args, values...)
 	}
 	if ordered {
@@ -217,15 +218,16 @@ func list(names []string, between, suffix string) string {
 	return strings.Join(quoted, between)
 }
 
-// beyond is spelled out, since a comparison of rows uses no index. It is "" where the table is to be read from its start.
-func beyond(shape *pipeline.Shape, after []string) (condition string, args []any) {
+// afterKey returns the condition for the rows after a key, or "" if the table must be read from its start. It compares column
+// by column, since a comparison of rows uses no index.
+func afterKey(shape *pipeline.Shape, after []string) (condition string, args []any) {
 	var (
 		cases, equal []string
 		earlier      []any
 	)
 	for i, text := range after {
 		name := connect.Backticks(shape.Key[i])
-		expression, value := parseNative(shape.Columns[shape.Index(shape.Key[i])].Native).parameter(text)
+		expression, value := parseColumnType(shape.Columns[shape.Index(shape.Key[i])].Native).parameter(text)
 		if expression == "" {
 			return "", nil
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// quotedRunes is how much of a statement a message repeats.
-const quotedRunes = 200
+// maxQuotedRunes is how much of a statement a message repeats.
+const maxQuotedRunes = 200
 
 // effect is what a statement does to tables. Only a statement that is recognised can be harmless.
 type effect uint8
@@ -32,14 +32,14 @@ const (
 	writes
 )
 
-// statement is one that the binlog has as text.
+// statement is a statement that the binlog has as text.
 type statement struct {
 	effect effect
 	// tables are those that it has its effect on. A name without a table stands for a whole database.
 	tables []tableName
-	// doubted are the tables that it concerns if it is not in the client's character set.
-	doubted    []tableName
-	alteration alteration
+	// possibleTables are the tables that it concerns if it is not in the client's character set.
+	possibleTables []tableName
+	alteration     alteration
 	// tokens lack a prefix such as SET STATEMENT. schema is the session's default database.
 	tokens       tokens
 	text, schema string
@@ -49,12 +49,12 @@ func (st statement) understood() bool { return st.effect != unknown && st.effect
 
 // String is the statement's beginning, without its strings.
 func (st statement) String() string {
-	quoted := st.tokens[:min(len(st.tokens), quotedRunes)]
+	quoted := st.tokens[:min(len(st.tokens), maxQuotedRunes)]
 	if i := slices.IndexFunc(quoted, func(t token) bool { return t.kind == literal }); i >= 0 && !st.understood() {
 		quoted = quoted[:i+1] // it is not known where that string ends
 	}
 	runes := []rune(connect.Text(quoted.spell("'…'")))
-	return string(runes[:min(len(runes), quotedRunes)])
+	return string(runes[:min(len(runes), maxQuotedRunes)])
 }
 
 // concerns reports whether DDL may have had its effect on a table.
@@ -145,8 +145,8 @@ func (p *parser) effect() effect {
 	return unknown
 }
 
-// rowless are the kinds of object that hold no rows, and that can be made, altered or dropped without a change to any.
-var rowless = []string{
+// rowlessObjects are the kinds of object that hold no rows, and that can be made, altered or dropped without a change to any.
+var rowlessObjects = []string{
 	"user", "role", "function", "procedure", "package", "event", "server", "tablespace", "undo tablespace", "logfile group", "instance",
 	"resource group", "spatial reference system", "library",
 }
@@ -178,7 +178,7 @@ func (p *parser) create() effect {
 			return removes
 		}
 		return harmless
-	case p.rest.startsWith(rowless...), !replaces && p.rest.startsWith("database", "schema", "view", "trigger"):
+	case p.rest.startsWith(rowlessObjects...), !replaces && p.rest.startsWith("database", "schema", "view", "trigger"):
 		return harmless
 	case !replaces && p.rest.take("index"):
 		p.indexedTable()
@@ -192,7 +192,7 @@ func (p *parser) create() effect {
 func (p *parser) drop() effect {
 	p.skipModifiers()
 	switch {
-	case p.rest.startsWith(rowless...), p.rest.startsWith("temporary"):
+	case p.rest.startsWith(rowlessObjects...), p.rest.startsWith("temporary"):
 		return harmless
 	case p.rest.take("database", "schema"):
 		p.rest.take("if exists")
@@ -231,7 +231,7 @@ func (p *parser) alter() effect {
 	ignores := p.rest.take("ignore")
 	p.skipModifiers()
 	switch {
-	case p.rest.startsWith(rowless...), p.rest.startsWith("database", "schema", "view", "sequence"):
+	case p.rest.startsWith(rowlessObjects...), p.rest.startsWith("database", "schema", "view", "sequence"):
 		return harmless
 	case !p.rest.take("table"):
 		return unclear

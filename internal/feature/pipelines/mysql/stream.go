@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	heartbeat = 10 * time.Second
-	// An event has 8 KB of rows, or one that is larger.
-	eventsAhead = 16
+	heartbeatInterval = 10 * time.Second
+	// bufferedEvents is how many events a stream reads ahead. An event has 8 KB of rows, or a single larger row.
+	bufferedEvents = 16
 )
 
 // eventHandler is given each event of a stream, until it is done.
@@ -28,7 +28,7 @@ type eventHandler func(*replication.BinlogEvent) (done bool, err error)
 
 // stream gives the binlog's events from a position until handle is done. It decodes the rows only of the tables that are wanted.
 func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func(tableName) bool, handle eventHandler) error {
-	config, err := s.replica(ctx)
+	config, err := s.syncerConfig(ctx)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (s *source) stream(ctx context.Context, from pipeline.Position, wanted func
 		case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG: // a file has been purged meanwhile, or a crash has left half an event in it
 			lost := pipeline.Lost("the server cannot send its binlog (%s)", answer.Message)
 			if strings.Contains(answer.Message, truncatedMessage) {
-				return &truncatedError{error: lost, next: place(uint64(file>>32)+1, firstOffset)}
+				return &truncatedError{error: lost, next: newPosition(uint64(file>>32)+1, firstOffset)}
 			}
 			return lost
 		}
@@ -88,13 +88,14 @@ func (o *orderedStream) next(ctx context.Context) (e *replication.BinlogEvent, e
 	return e, nil
 }
 
-func (s *source) replica(ctx context.Context) (replication.BinlogSyncerConfig, error) {
+func (s *source) syncerConfig(ctx context.Context) (replication.BinlogSyncerConfig, error) {
 	// Each reader has an id of its own. MariaDB has one wait for the last of the same id, whose worker may be frozen.
 	id := rand.Uint32() | 1<<31 //nolint:gosec // no secret
 	config := replication.BinlogSyncerConfig{
 		ServerID: id, Flavor: mysql.MySQLFlavor, Host: s.config.Addr, User: s.config.User, Password: s.config.Passwd,
 		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, VerifyChecksum: true, DiscardGTIDSet: true,
-		HeartbeatPeriod: heartbeat, ReadTimeout: 6 * heartbeat, DisableRetrySync: true, EventCacheCount: eventsAhead, Logger: slog.New(slog.DiscardHandler),
+		HeartbeatPeriod: heartbeatInterval, ReadTimeout: 6 * heartbeatInterval, DisableRetrySync: true, EventCacheCount: bufferedEvents,
+		Logger: slog.New(slog.DiscardHandler),
 	}
 	if s.maria {
 		config.Flavor = mysql.MariaDBFlavor
@@ -112,7 +113,7 @@ func (s *source) replicaTLS(ctx context.Context) (*tls.Config, error) {
 	case "false":
 		return nil, nil
 	case "preferred":
-		if cipher, err := ask(ctx, s.db, `show session status like 'Ssl_cipher'`); len(cipher) == 0 || cipher[0][1] == "" {
+		if cipher, err := queryText(ctx, s.db, `show session status like 'Ssl_cipher'`); len(cipher) == 0 || cipher[0][1] == "" {
 			return nil, err
 		}
 	}
@@ -124,20 +125,20 @@ func (s *source) replicaTLS(ctx context.Context) (*tls.Config, error) {
 // a transaction since MariaDB 11.4.
 type cursor struct{ read pipeline.Position }
 
-func (c *cursor) pass(e *replication.BinlogEvent) error {
+func (c *cursor) advance(e *replication.BinlogEvent) error {
 	if rotation, ok := e.Event.(*replication.RotateEvent); ok {
 		file, err := numberOf(string(rotation.NextLogName))
-		c.read = max(c.read, place(file, uint32(rotation.Position))) //nolint:gosec // it was asked for in 32 bits
+		c.read = max(c.read, newPosition(file, uint32(rotation.Position))) //nolint:gosec // it was asked for in 32 bits
 		return err
 	}
 	if kind := e.Header.EventType; kind != replication.HEARTBEAT_EVENT && kind != replication.HEARTBEAT_LOG_EVENT_V2 && e.Header.Flags&replication.LOG_EVENT_ARTIFICIAL_F == 0 {
-		c.read = max(c.read, place(uint64(c.read>>32), e.Header.LogPos))
+		c.read = max(c.read, newPosition(uint64(c.read>>32), e.Header.LogPos))
 	}
 	return nil
 }
 
-// begins reports whether an event is the first of a transaction, or of a statement that stands alone.
-func begins(e *replication.BinlogEvent) bool {
+// beginsTransaction reports whether an event is the first of a transaction, or of a statement that stands alone.
+func beginsTransaction(e *replication.BinlogEvent) bool {
 	switch e.Event.(type) {
 	case *replication.MariadbGTIDEvent, *replication.GTIDEvent, *replication.GtidTaggedLogEvent:
 		return true

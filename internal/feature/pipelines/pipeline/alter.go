@@ -11,14 +11,14 @@ import (
 
 var errAltered = errors.New("its columns have changed while it was being described")
 
-// heed applies what has changed in the source's tables without a row to show it.
-func (w *follower) heed(ctx context.Context, l *look) error {
+// applyCheck applies the changes to the source's tables that a catalog check has found, and that no row has shown.
+func (w *follower) applyCheck(ctx context.Context, l *catalogCheck) error {
 	for _, f := range w.live() {
 		var err error
 		switch shape := l.shapes[f]; {
 		case l.lost[f] != "":
-			err = w.halt(ctx, f, l.lost[f])
-		case !w.altered[f].Before(l.taken): // the log has brought a later shape, so it takes another look
+			err = w.stopFeed(ctx, f, l.lost[f])
+		case !w.altered[f].Before(l.taken): // the log has brought a later shape, so the catalog must be checked again
 			w.again = true
 		default:
 			if err = w.alter(ctx, f, shape); err == nil {
@@ -32,8 +32,8 @@ func (w *follower) heed(ctx context.Context, l *look) error {
 	return nil
 }
 
-// halt stops a feed, after the changes that it has had.
-func (w *follower) halt(ctx context.Context, f *feed, reason string) error {
+// stopFeed writes the changes that a feed has received, and then stops the feed.
+func (w *follower) stopFeed(ctx context.Context, f *feed, reason string) error {
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
@@ -47,15 +47,15 @@ func (a *attempt) stop(ctx context.Context, f *feed, reason string) {
 	a.task.Log().WarnContext(ctx, f.String()+" has stopped: "+reason)
 }
 
-// alter brings a feed to a later shape, or stops it.
+// alter applies a later shape of the source table to a feed, or stops the feed if that is not possible.
 func (w *follower) alter(ctx context.Context, f *feed, shape *Shape) error {
 	added, broken := f.compare(shape)
 	if broken != "" {
-		return w.halt(ctx, f, broken)
+		return w.stopFeed(ctx, f, broken)
 	}
 	if f.followRenames(shape) {
 		w.unsaved, w.altered[f] = true, time.Now()
-		delete(w.readings, f)
+		delete(w.mappers, f)
 	}
 	if len(added) == 0 && !slices.ContainsFunc(f.Shape.Columns, func(c Column) bool { return !c.Unlogged && shape.Index(c.Name) < 0 }) {
 		return nil
@@ -67,7 +67,7 @@ func (w *follower) alter(ctx context.Context, f *feed, shape *Shape) error {
 		return err
 	}
 	w.unsaved, w.altered[f] = true, time.Now()
-	delete(w.readings, f)
+	delete(w.mappers, f)
 	columns, names := f.Shape.Columns, f.Names
 	if err := w.target.exec(ctx, `savepoint altering`); err != nil {
 		return err
@@ -75,13 +75,13 @@ func (w *follower) alter(ctx context.Context, f *feed, shape *Shape) error {
 	err := w.addColumns(ctx, f, added)
 	if err == nil {
 		f.arrange(shape)
-		err = w.target.shapeTable(ctx, f, noteOf(w.Name), false)
+		err = w.target.shapeTable(ctx, f, ownerComment(w.Name), false)
 	}
 	if err == nil || fault.Transient(err) {
 		return err
 	}
 	f.Shape.Columns, f.Names = columns, names
-	return errors.Join(w.target.exec(ctx, `rollback to altering`), w.halt(ctx, f, "a column was added, and "+err.Error()))
+	return errors.Join(w.target.exec(ctx, `rollback to altering`), w.stopFeed(ctx, f, "a column was added, and "+err.Error()))
 }
 
 func (w *follower) addColumns(ctx context.Context, f *feed, added []Column) error {
@@ -108,8 +108,8 @@ func (w *follower) addColumns(ctx context.Context, f *feed, added []Column) erro
 	return nil
 }
 
-// blame stops a feed whose read has failed because its table has changed. It returns any other error.
-func (a *attempt) blame(ctx context.Context, f *feed, failure error) error {
+// stopIfChanged stops a feed whose read has failed because its table has changed. It returns any other error.
+func (a *attempt) stopIfChanged(ctx context.Context, f *feed, failure error) error {
 	if fault.Transient(failure) {
 		return failure
 	}

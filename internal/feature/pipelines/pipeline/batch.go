@@ -7,7 +7,7 @@ const (
 	batchBytes = 8 << 20
 )
 
-// batch is changes that are still to be written. It keeps one row for a key: what all its changes come to.
+// batch holds the changes that are still to be written. It merges all changes of one key into one row.
 type batch struct {
 	// emptied are truncated before the rows are written.
 	emptied []*feed
@@ -26,7 +26,7 @@ func (b *batch) full() bool { return len(b.rows) >= batchRows || b.bytes >= batc
 func (b *batch) put(r row) {
 	earlier := b.byKey[feedKey{r.feed, r.key}]
 	if r.action == patch && earlier != nil {
-		r.after(earlier)
+		r.mergeEarlier(earlier)
 	}
 	if b.bytes += size(r.values); earlier != nil {
 		r.fresh = earlier.fresh && r.action == upsert
@@ -39,8 +39,8 @@ func (b *batch) put(r row) {
 	b.byKey[feedKey{r.feed, r.key}], b.rows = &r, append(b.rows, &r)
 }
 
-// after completes a patch with an earlier change of its key.
-func (r *row) after(earlier *row) {
+// mergeEarlier fills in the values that a patch lacks from an earlier change of the same key.
+func (r *row) mergeEarlier(earlier *row) {
 	switch gone := r.marksGone(); {
 	case earlier.action == remove && gone:
 		return
@@ -74,22 +74,22 @@ func size(values [][]byte) (bytes int) {
 	return bytes
 }
 
-// reading turns the events of one shape into a feed's rows.
-type reading struct {
+// rowMapper converts the events of one shape into a feed's rows.
+type rowMapper struct {
 	shape *Shape
-	// places has, for each column that is copied, its place in an event, or -1 if it is not logged.
+	// places has, for each copied column, its index in an event, or -1 if it is not logged.
 	places []int
 }
 
-func (f *feed) readingOf(shape *Shape) reading {
-	r := reading{shape: shape}
+func (f *feed) mapperOf(shape *Shape) rowMapper {
+	r := rowMapper{shape: shape}
 	for _, c := range f.copied {
 		r.places = append(r.places, shape.Index(c.Name))
 	}
 	return r
 }
 
-func (r reading) row(f *feed, a action, given [][]byte, omitted []bool, counted *int64) row {
+func (r rowMapper) row(f *feed, a action, given [][]byte, omitted []bool, counted *int64) row {
 	made := row{feed: f, action: a, values: make([][]byte, len(r.places), len(f.columns)), counted: counted}
 	for i, place := range r.places {
 		if place >= 0 && (omitted == nil || !omitted[place]) {
@@ -111,7 +111,7 @@ func (r reading) row(f *feed, a action, given [][]byte, omitted []bool, counted 
 	return made
 }
 
-// keyOnly leaves it no other values.
+// keyOnly returns the row with every value but its key marked as omitted.
 func (r row) keyOnly() row {
 	r.omitted = make([]bool, len(r.values))
 	for place := range r.omitted {
@@ -121,7 +121,7 @@ func (r row) keyOnly() row {
 }
 
 // add takes an insert, an update or a delete.
-func (b *batch) add(f *feed, r reading, e *Event) {
+func (b *batch) add(f *feed, r rowMapper, e *Event) {
 	c := &f.Counters
 	c.Read, c.Bytes, f.changed = c.Read+1, c.Bytes+int64(size(e.Old)+size(e.New)), true
 	switch {

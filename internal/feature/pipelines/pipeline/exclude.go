@@ -104,8 +104,8 @@ func (f *feed) exposes(now *Shape) bool {
 	return !f.Shape.numbered() && f.excludes() && (f.lostExcluded(now) != "" || f.reordered(now))
 }
 
-// exclusionsIn carries the feed's exclusions over to the source as it is now, with no log to say what has happened in between.
-// It returns the next Renamed.
+// exclusionsIn maps the feed's excluded columns to the source's current columns, where no log tells what happened in between.
+// It returns the new value of Renamed.
 func (f *feed) exclusionsIn(now *Shape) (map[string]string, error) {
 	origins := map[string]string{}
 	if f.Shape == nil {
@@ -185,7 +185,7 @@ func (a *attempt) eraseExcluded(ctx context.Context, f *feed, table *targetTable
 		default:
 			err := a.target.exec(ctx, fmt.Sprintf(`update %s set %s = null where num_nonnulls(%[2]s) > 0 and %s`, a.target.name(f.to), connect.QuoteName(name), f.ownRows()))
 			if err != nil {
-				return about("erase the values of the excluded column "+name+", or drop that column in the target", err)
+				return wrap("erase the values of the excluded column "+name+", or drop that column in the target", err)
 			}
 		}
 	}

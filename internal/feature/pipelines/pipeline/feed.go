@@ -10,12 +10,12 @@ import (
 )
 
 // The columns that a pipeline adds: to a group, the shard that a row is from, and under onDelete: mark, whether it is gone.
-const shardColumn, markColumn = "_source", "_deleted"
+const shardColumn, deletedColumn = "_source", "_deleted"
 
-// feedMark joins the names of a feed's two tables.
-const feedMark = " <- "
+// feedSeparator joins the names of a feed's two tables.
+const feedSeparator = " <- "
 
-// feed is one source table, or one query, on its way to a target table.
+// feed is one source table or one query, with the target table that it fills and its progress.
 type feed struct {
 	name     string // in the savepoint
 	from, to string // from is "" for a query
@@ -42,7 +42,7 @@ func feedsOf(spec *Spec, saved map[string]progress) (feeds []*feed) {
 		}
 		for _, from := range sources {
 			f := &feed{from: from, to: spec.targetOf(t), table: t, spec: spec, rejected: map[string]bool{}}
-			f.name = f.to + feedMark + from
+			f.name = f.to + feedSeparator + from
 			f.progress, feeds = saved[f.name], append(feeds, f)
 		}
 	}
@@ -56,7 +56,7 @@ func (f *feed) String() string {
 	return f.from
 }
 
-// logged reports whether it follows the log. Any other is copied by each run.
+// logged reports whether the feed follows the log. Every other feed is copied by each run.
 func (f *feed) logged() bool { return f.from != "" && f.spec.Mode != Full }
 
 func (f *feed) live() bool { return f.logged() && f.Stopped == "" }
@@ -68,7 +68,7 @@ func (f *feed) grouped() bool { return len(f.table.From) > 1 }
 
 func (f *feed) marks() bool { return f.from != "" && f.spec.OnDelete == MarkRow }
 
-// keeps reports whether rows stay in the target that the source has lost.
+// keeps reports whether rows that are deleted in the source stay in the target.
 func (f *feed) keeps() bool {
 	if f.from == "" {
 		return f.table.Write == Append || f.table.Write != Replace && len(f.table.Key) > 0
@@ -76,16 +76,16 @@ func (f *feed) keeps() bool {
 	return f.spec.OnDelete == MarkRow || f.spec.OnDelete == KeepRow
 }
 
-// upserts reports whether a row takes the place of one with its key. Where it does not, it is rejected.
+// upserts reports whether a row replaces an existing row with the same key. Otherwise the duplicate is rejected.
 func (f *feed) upserts() bool { return f.logged() || f.keeps() && f.table.Write != Append }
 
-// terms is the part of the spec that decides what its rows look like.
-func (f *feed) terms() string {
+// fingerprint encodes the parts of the spec that decide the feed's columns. Savepoints store it, so its format must not change.
+func (f *feed) fingerprint() string {
 	terms, _ := json.Marshal([]any{f.table.Columns, f.spec.NameCase.of("Aa"), f.grouped(), f.marks()}) //nolint:errchkjson // plain values
 	return string(terms)
 }
 
-// adopt takes the source as it is now for the one to copy.
+// adopt resets the feed's progress, and takes the source's current shape as the one to copy.
 func (f *feed) adopt() error {
 	renamed, err := f.exclusionsIn(f.now)
 	if err != nil {
@@ -96,7 +96,7 @@ func (f *feed) adopt() error {
 	if f.table.Key != nil {
 		shape.Key = f.table.Key
 	}
-	f.progress = progress{Shape: &shape, Renamed: renamed, Terms: f.terms(), Counters: f.Counters}
+	f.progress = progress{Shape: &shape, Renamed: renamed, Fingerprint: f.fingerprint(), Counters: f.Counters}
 	f.Shape.Columns, f.changed = nil, true
 	for _, c := range f.now.Columns {
 		if err := f.addColumn(c); err != nil {
@@ -135,7 +135,7 @@ func (f *feed) checkColumns(feeds []*feed) error {
 	return nil
 }
 
-// addColumn gives one of the source's its name in the target.
+// addColumn adds a source column to the feed, and chooses its name in the target.
 func (f *feed) addColumn(c Column) error {
 	name, mapped := f.table.Columns[c.Name]
 	if f.excludedAs(c.Name) != "" {
@@ -165,7 +165,7 @@ func names(columns []Column) string {
 	return strings.Join(all, ", ")
 }
 
-// compare sets a later shape of the source against the known one. broken says what cannot be applied.
+// compare returns the columns that a later shape of the source has added. broken describes a change that cannot be applied.
 func (f *feed) compare(later *Shape) (added []Column, broken string) {
 	if later.ID != "" && later.ID != f.Shape.ID {
 		return nil, "another table has taken its name"
@@ -215,7 +215,8 @@ func (f *feed) reordered(later *Shape) bool {
 	return !slices.IsSorted(places)
 }
 
-// arrange puts its columns in the order of a later shape, and drops those that that has lost. MySQL's log has only places.
+// arrange puts the feed's columns in the order of a later shape, and drops those that the shape lacks. MySQL's log identifies
+// columns only by their order.
 func (f *feed) arrange(later *Shape) {
 	var (
 		columns []Column
@@ -233,5 +234,5 @@ func (f *feed) arrange(later *Shape) {
 	f.Shape.Columns, f.Names, f.changed = columns, names, true
 }
 
-// stop has it take no more changes, until a resync.
+// stop makes the feed ignore all changes until a resync.
 func (f *feed) stop(reason string) { f.Stopped, f.Copying, f.changed = reason, false, true }

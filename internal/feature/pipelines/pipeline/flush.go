@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-const fetchKeys = 500
+const maxFetchKeys = 500
 
 // flush writes the batch, and commits nothing.
 func (a *attempt) flush(ctx context.Context) error {
@@ -41,8 +41,8 @@ func (a *attempt) flush(ctx context.Context) error {
 			r.action, wanted = fetch, append(wanted, r)
 		}
 	}
-	for _, alike := range sorted(wanted) {
-		for some := range slices.Chunk(alike, fetchKeys) {
+	for _, alike := range groupByStatement(wanted) {
+		for some := range slices.Chunk(alike, maxFetchKeys) {
 			if err == nil {
 				err = a.fetch(ctx, some)
 			}
@@ -51,8 +51,8 @@ func (a *attempt) flush(ctx context.Context) error {
 	return err
 }
 
-// move gives a row its new key, with the values that the log omits. Were the row deleted before they are fetched, they would be
-// missing from what the target keeps of it.
+// move changes a row's key in the target, which keeps the values that the log omits. Fetching them is not enough: the source
+// may delete the row first, and a target that keeps deleted rows would then lack them.
 func (a *attempt) move(ctx context.Context, from, to row) error {
 	if from.key == to.key {
 		return nil
@@ -110,7 +110,7 @@ func (a *attempt) fetch(ctx context.Context, wanted []*row) error {
 		return nil
 	})
 	if err != nil {
-		return a.blame(ctx, f, err)
+		return a.stopIfChanged(ctx, f, err)
 	}
 	for _, r := range wanted {
 		if unfound[r.key] != nil && f.keeps() {

@@ -10,14 +10,15 @@ import (
 )
 
 const (
-	// How often a continuous run saves a position that has only moved past others' changes.
+	// idleInterval is how often a continuous run saves a position that has only moved past changes to other tables.
 	idleInterval = time.Second
-	// How often it looks at the source's tables, for changes that no row has shown.
-	lookInterval = 10 * time.Second
+	// catalogCheckInterval is how often a continuous run checks the source's tables for changes that no row has shown.
+	catalogCheckInterval = 10 * time.Second
 )
 
-// look is the source's tables as they were before a position. It may be set against the feeds once the log has passed that.
-type look struct {
+// catalogCheck is the source's tables as they were before the position end. It may be compared with the feeds only once the
+// log has been applied up to that position.
+type catalogCheck struct {
 	shapes map[*feed]*Shape
 	// lost says why a table cannot be followed.
 	lost  map[*feed]string
@@ -25,25 +26,25 @@ type look struct {
 	taken time.Time
 }
 
-func (a *attempt) look(ctx context.Context) (l *look, err error) {
-	l = &look{shapes: map[*feed]*Shape{}, lost: map[*feed]string{}, taken: time.Now()}
+func (a *attempt) checkCatalog(ctx context.Context) (l *catalogCheck, err error) {
+	l = &catalogCheck{shapes: map[*feed]*Shape{}, lost: map[*feed]string{}, taken: time.Now()}
 	for _, f := range a.live() {
 		if l.shapes[f], l.lost[f], err = a.describe(ctx, f); err != nil {
 			return nil, err
 		}
 	}
 	l.end, err = a.source.End(ctx)
-	return l, about("the source", err)
+	return l, wrap("the source", err)
 }
 
-// describe is for a feed that has begun. lost says why it cannot go on.
+// describe returns the current shape of a feed that has already begun. lost says why the feed cannot go on.
 func (a *attempt) describe(ctx context.Context, f *feed) (shape *Shape, lost string, err error) {
 	shape, err = a.source.Describe(ctx, f.from)
 	switch {
 	case fault.KindOf(err) == fault.NotFound:
 		return nil, "it has been dropped or renamed", nil
 	case err != nil:
-		return nil, "", about(f.String(), err)
+		return nil, "", wrap(f.String(), err)
 	case shape.ID != f.Shape.ID:
 		return shape, "another table has taken its name", nil
 	case shape.Unfit == "" && (a.subscribed || f.Storage != nil):
@@ -52,15 +53,15 @@ func (a *attempt) describe(ctx context.Context, f *feed) (shape *Shape, lost str
 	return shape, shape.Unfit, nil
 }
 
-// follower applies the log, for as long as the same feeds follow it.
+// follower applies the log to the target. A new one is needed whenever the set of live feeds changes.
 type follower struct {
 	*attempt
-	feeds    map[string]*feed
-	readings map[*feed]reading
-	// altered is when each last got a column.
+	feeds   map[string]*feed
+	mappers map[*feed]rowMapper
+	// altered is when each feed's columns last changed.
 	altered map[*feed]time.Time
-	pending *look
-	looked  time.Time
+	pending *catalogCheck
+	checked time.Time
 	// read is the position of the last Commit. within says that events have come since, and unsaved that some have since the savepoint.
 	read            Position
 	within, unsaved bool
@@ -69,16 +70,16 @@ type follower struct {
 	done, again bool
 }
 
-// follow returns whether the run is over.
+// follow applies the log, and reports whether the run is over. If it is not, there is something to copy or to unsubscribe from.
 func (a *attempt) follow(ctx context.Context) (done bool, err error) {
-	w := &follower{attempt: a, feeds: map[string]*feed{}, readings: map[*feed]reading{}, altered: map[*feed]time.Time{}, read: a.head.Position}
+	w := &follower{attempt: a, feeds: map[string]*feed{}, mappers: map[*feed]rowMapper{}, altered: map[*feed]time.Time{}, read: a.head.Position}
 	for _, f := range a.live() {
 		w.feeds[f.from] = f
 	}
-	if w.pending, err = a.look(ctx); err != nil {
+	if w.pending, err = a.checkCatalog(ctx); err != nil {
 		return false, err
 	}
-	in, ended, subscription := newInbox(), make(chan error, 1), a.subscription()
+	in, ended, subscription := newEventQueue(), make(chan error, 1), a.subscription()
 	reading, stop := context.WithCancel(ctx)
 	go func() {
 		defer close(ended)
@@ -100,19 +101,19 @@ func (a *attempt) follow(ctx context.Context) (done bool, err error) {
 		case <-in.filled:
 		case <-tick.C:
 		case err := <-ended:
-			return false, about("the source's log", errors.Join(err, ctx.Err()))
+			return false, wrap("the source's log", errors.Join(err, ctx.Err()))
 		}
 	}
 }
 
-// runOnce commits at the last end of a transaction among some events, or sooner where it must stop.
+// runOnce applies some events. It commits at the last Commit among them, or at an earlier one if the follower must stop there.
 func (w *follower) runOnce(ctx context.Context, events []Event) error {
 	last := len(events) - 1
 	for last >= 0 && events[last].Kind != Commit {
 		last--
 	}
 	if last < 0 && !w.within {
-		if err := w.settle(ctx); err != nil || w.done || w.again {
+		if err := w.commitIfDue(ctx); err != nil || w.done || w.again {
 			return err
 		}
 	}
@@ -129,7 +130,7 @@ func (w *follower) runOnce(ctx context.Context, events []Event) error {
 			w.current = e.Time
 		}
 		if i == last || w.again || w.pending != nil && w.read >= w.pending.end {
-			if err := w.settle(ctx); err != nil || w.done || w.again {
+			if err := w.commitIfDue(ctx); err != nil || w.done || w.again {
 				return err
 			}
 		}
@@ -151,14 +152,14 @@ func (w *follower) apply(ctx context.Context, e *Event) error {
 	w.unsaved = true
 	switch e.Kind { //nolint:exhaustive // the rest are rows
 	case Break:
-		return w.halt(ctx, f, e.Reason)
+		return w.stopFeed(ctx, f, e.Reason)
 	case Truncate:
 		return w.truncate(ctx, f)
 	}
-	if w.readings[f].shape != e.Shape {
+	if w.mappers[f].shape != e.Shape {
 		shape, broken, err := w.identify(ctx, f, e.Shape)
 		if broken != "" {
-			return w.halt(ctx, f, broken)
+			return w.stopFeed(ctx, f, broken)
 		}
 		if err == nil {
 			err = w.alter(ctx, f, shape)
@@ -166,23 +167,23 @@ func (w *follower) apply(ctx context.Context, e *Event) error {
 		if err != nil || f.Stopped != "" {
 			return err
 		}
-		w.readings[f] = f.readingOf(e.Shape)
+		w.mappers[f] = f.mapperOf(e.Shape)
 	}
 	if e.Kind == Alter {
 		return nil
 	}
 	if e.Omitted != nil && e.Old != nil && f.keeps() {
-		if err := w.move(ctx, w.readings[f].row(f, remove, e.Old, nil, nil), w.readings[f].row(f, remove, e.New, nil, nil)); err != nil {
+		if err := w.move(ctx, w.mappers[f].row(f, remove, e.Old, nil, nil), w.mappers[f].row(f, remove, e.New, nil, nil)); err != nil {
 			return err
 		}
 	}
-	if w.batch.add(f, w.readings[f], e); w.batch.full() {
+	if w.batch.add(f, w.mappers[f], e); w.batch.full() {
 		return w.flush(ctx)
 	}
 	return nil
 }
 
-// truncate leaves it to the next flush, with the other tables of the same statement.
+// truncate leaves the emptying of a table to the next flush, so that the tables of one TRUNCATE are emptied together.
 func (w *follower) truncate(ctx context.Context, f *feed) error {
 	if len(w.batch.rows) > 0 {
 		if err := w.flush(ctx); err != nil {
@@ -198,7 +199,7 @@ func (w *follower) truncate(ctx context.Context, f *feed) error {
 		return err
 	}
 	if obstacle != "" {
-		return w.halt(ctx, f, "it has been truncated, and "+obstacle)
+		return w.stopFeed(ctx, f, "it has been truncated, and "+obstacle)
 	}
 	if f.Mark == nil { // from here on the target has all its rows, as after a copy
 		f.Mark = &Mark{}
@@ -209,14 +210,15 @@ func (w *follower) truncate(ctx context.Context, f *feed) error {
 	return nil
 }
 
-// settle is called between two of the source's transactions.
-func (w *follower) settle(ctx context.Context) (err error) {
+// commitIfDue applies a pending catalog check, and commits the batch with the position. It is called only between two source
+// transactions.
+func (w *follower) commitIfDue(ctx context.Context) (err error) {
 	reached := w.pending != nil && w.read >= w.pending.end
 	if reached {
-		if err := w.heed(ctx, w.pending); err != nil {
+		if err := w.applyCheck(ctx, w.pending); err != nil {
 			return err
 		}
-		w.pending, w.looked, w.current = nil, time.Now(), later(w.current, w.pending.taken)
+		w.pending, w.checked, w.current = nil, time.Now(), later(w.current, w.pending.taken)
 	}
 	if !w.unsaved && !reached && time.Since(w.saved) < idleInterval {
 		return nil
@@ -239,8 +241,8 @@ func (w *follower) settle(ctx context.Context) (err error) {
 	w.source.Confirm(w.read)
 	w.again = w.again || slices.ContainsFunc(w.attempt.feeds, func(f *feed) bool { return w.feeds[f.from] == f && (f.Copying || f.Stopped != "") })
 	w.unsaved, w.saved, w.done = false, time.Now(), w.yielding || reached && !w.Continuous && !w.again
-	if w.pending == nil && w.Continuous && time.Since(w.looked) >= lookInterval {
-		w.pending, err = w.look(ctx)
+	if w.pending == nil && w.Continuous && time.Since(w.checked) >= catalogCheckInterval {
+		w.pending, err = w.checkCatalog(ctx)
 	}
 	return err
 }

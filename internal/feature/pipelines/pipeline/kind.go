@@ -21,7 +21,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// Kind is the kind Pipeline.
+// Kind returns the resource kind Pipeline.
 func (s *Service) Kind() resource.AnyKind {
 	return resource.Kind[Spec]{
 		Name: KindName, Writer: access.Admin, Takes: resource.Continuous,
@@ -128,7 +128,7 @@ func routeOf(ctx context.Context, db bun.IDB, r *models.Resource) (Route, error)
 
 func start(ctx context.Context, tx *engine.Tx, r *models.Resource, spec *Spec, options resource.RunOptions) (engine.RunRequest, error) {
 	route, err := routeOf(ctx, tx, r)
-	// A flow would wait for ever.
+	// A flow's member is never continuous, since the flow would wait for ever.
 	continuous := spec.continuous() && !spec.Schedule.IsPaused() && options.Resync == nil && !options.Replay && options.Trigger != models.Member
 	args := Args{route, r.Name, r.Version, *spec, continuous, options.Policy.Rejectable(), options.Resync}
 	task := SyncTask

@@ -8,26 +8,26 @@ import (
 	"strings"
 )
 
-// layout is a feed's rows as the target gets them: the columns that are copied, and then those that the pipeline adds.
+// layout describes a feed's rows in the target: first the copied columns, and then those that the pipeline adds.
 type layout struct {
 	columns []targetColumn
-	// copied are the source's own for the first of them.
+	// copied are the source's columns that the first of columns are copied from.
 	copied []Column
 	key    []int
-	// added are the values of the others, for a row that is there.
+	// added are the values of the remaining columns, for a row that has not been deleted.
 	added [][]byte
 }
 
-// targetColumn is one of a target table's.
+// targetColumn is a column of a target table.
 type targetColumn struct {
 	Name string
-	// Type is under any domain, and Cast is that without a length: an explicit cast would cut what is longer.
+	// Type is the base type, below any domain. Cast is Type without a length, since a cast with one would cut longer values.
 	Type, Cast string
 	// limit is a length that the source's values may pass. PostgreSQL would drop spaces beyond it without a word.
 	limit int
 }
 
-// wanted is the layout in a table that the pipeline makes itself.
+// wanted returns the layout of a table that the pipeline creates itself.
 func (f *feed) wanted() (l layout) {
 	for i, c := range f.Shape.Columns {
 		if f.Names[i] != "" {
@@ -44,7 +44,7 @@ func (f *feed) wanted() (l layout) {
 		l.columns, l.added = append(l.columns, targetColumn{Name: shardColumn, Type: "text"}), append(l.added, []byte(f.from))
 	}
 	if f.marks() {
-		l.columns, l.added = append(l.columns, targetColumn{Name: markColumn, Type: "boolean"}), append(l.added, []byte("f"))
+		l.columns, l.added = append(l.columns, targetColumn{Name: deletedColumn, Type: "boolean"}), append(l.added, []byte("f"))
 	}
 	return l
 }
@@ -57,7 +57,7 @@ func (l layout) keyNames() []string {
 	return names
 }
 
-// keyOf is the same for the same key, and "" in a table that has none.
+// keyOf encodes a row's key as a string for comparison. It returns "" for a table without a key.
 func (l layout) keyOf(values [][]byte) string {
 	key := make([]byte, 0, 64)
 	for _, place := range l.key {
@@ -66,7 +66,7 @@ func (l layout) keyOf(values [][]byte) string {
 	return string(key)
 }
 
-// sqlType is a type taken apart. A modifier that it lacks is -1.
+// sqlType is a parsed PostgreSQL type. A precision or scale that is not given is -1.
 type sqlType struct {
 	base             string
 	precision, scale int
@@ -111,7 +111,7 @@ func rounds(from, to sqlType) bool {
 	return to.is("date", "money", "name", `"char"`, "bytea")
 }
 
-// limitOf is a targetColumn's.
+// limitOf returns the length limit that a value of one type may exceed in a column of another, or 0.
 func limitOf(from, to sqlType) int {
 	if !to.is("character varying", "character") || to.array || to.precision < 0 || from.base == to.base && from.precision >= 0 && from.precision <= to.precision {
 		return 0

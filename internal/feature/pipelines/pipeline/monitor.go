@@ -21,8 +21,8 @@ const (
 	// monitorTimeout is for one source, and monitorParallel is how many are asked at a time.
 	monitorTimeout  = 15 * time.Second
 	monitorParallel = 4
-	// A slot needs a look once it holds back this much WAL: where a schedule reads it, and where none does.
-	attendedWAL, unattendedWAL = 1 << 30, 16 << 20
+	// A slot causes a warning once it retains this much WAL, with and without a schedule that reads it.
+	scheduledWALBytes, unscheduledWALBytes = 1 << 30, 16 << 20
 )
 
 // Monitor keeps checking what pipelines cost their sources, until ctx ends. It does not depend on their runs, since a pipeline
@@ -33,8 +33,8 @@ func (s *Service) Monitor(ctx context.Context) {
 
 // monitorOnce checks the sources that no other worker has just checked.
 func (s *Service) monitorOnce(ctx context.Context) error {
-	var routes []*Examined
-	err := s.DB.NewRaw(examinedRoutes+` where begun and slot <> '' and coalesce(check_datetime < now() - make_interval(secs => ?), true)`,
+	var routes []*NamedRoute
+	err := s.DB.NewRaw(selectNamedRoutes+` where begun and slot <> '' and coalesce(check_datetime < now() - make_interval(secs => ?), true)`,
 		monitorInterval.Seconds()/2).Scan(ctx, &routes)
 	if err != nil {
 		return err
@@ -44,14 +44,14 @@ func (s *Service) monitorOnce(ctx context.Context) error {
 	failures := make([]error, len(routes))
 	for i, route := range routes {
 		all.Go(func() error {
-			failures[i] = about("pipeline/"+route.Name, s.monitorRoute(ctx, route))
+			failures[i] = wrap("pipeline/"+route.Name, s.monitorRoute(ctx, route))
 			return nil
 		})
 	}
 	return errors.Join(all.Wait(), errors.Join(failures...))
 }
 
-func (s *Service) monitorRoute(ctx context.Context, e *Examined) error {
+func (s *Service) monitorRoute(ctx context.Context, e *NamedRoute) error {
 	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
 	defer cancel()
 	source, err := s.openSource(ctx, e.Route)
@@ -66,15 +66,15 @@ func (s *Service) monitorRoute(ctx context.Context, e *Examined) error {
 	return errors.Join(s.recordCost(ctx, e, cost), protect(ctx, source))
 }
 
-// protect has a source give up the tables whose owner's writes fail because they are subscribed to.
+// protect unsubscribes from the tables whose owner's writes fail because of the subscription.
 func protect(ctx context.Context, source Source) error {
 	if publisher, ok := source.(Publisher); ok {
-		return about("the source", publisher.Protect(ctx))
+		return wrap("the source", publisher.Protect(ctx))
 	}
 	return nil
 }
 
-// Cost is what a source says of following its log.
+// Cost is the burden and the risks of following a source's log.
 type Cost struct {
 	// Retained is how many bytes of log it keeps for the pipeline.
 	Retained int64
@@ -87,24 +87,24 @@ func costOf(ctx context.Context, source Source) (cost Cost, err error) {
 	if warner, ok := source.(Warner); ok && err == nil {
 		cost.Warnings, err = warner.Warnings(ctx)
 	}
-	return cost, about("the source", err)
+	return cost, wrap("the source", err)
 }
 
 // Holding says how much WAL the route's slot holds back.
-func (e *Examined) Holding(retained int64) string {
+func (e *NamedRoute) Holding(retained int64) string {
 	return "the slot " + e.Slot + " holds back " + humanize.Bytes(uint64(max(0, retained))) + " of WAL"
 }
 
-// walLimit is the WAL from which the route's slot needs a look.
-func (e *Examined) walLimit() int64 {
+// walLimit returns the bytes of retained WAL from which the route's slot causes a warning.
+func (e *NamedRoute) walLimit() int64 {
 	if !e.Retired && e.Spec.Schedule != nil && !e.Spec.Schedule.IsPaused() {
-		return attendedWAL
+		return scheduledWALBytes
 	}
-	return unattendedWAL
+	return unscheduledWALBytes
 }
 
 // Warnings returns a sentence, with its remedy, for each thing about a cost that needs a look.
-func (e *Examined) Warnings(cost Cost) []string {
+func (e *NamedRoute) Warnings(cost Cost) []string {
 	warnings := slices.Clone(cost.Warnings)
 	switch {
 	case e.Retired && cost.Retained > 0:
@@ -116,7 +116,7 @@ func (e *Examined) Warnings(cost Cost) []string {
 }
 
 // recordCost stores a cost for the metrics and the status, and tells the pipeline's channels of a warning that is new.
-func (s *Service) recordCost(ctx context.Context, e *Examined, cost Cost) error {
+func (s *Service) recordCost(ctx context.Context, e *NamedRoute, cost Cost) error {
 	return s.Engine.InTx(ctx, func(ctx context.Context, tx *engine.Tx) error {
 		var found []struct {
 			Notified bool     `bun:"retained_notified"`

@@ -10,18 +10,18 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// Neighbour is a Source that may be in the target's own database.
-type Neighbour interface {
+// Inspector is a Source that may be in the target's own database.
+type Inspector interface {
 	// Inspect lends fn a connection to the source.
 	Inspect(ctx context.Context, fn func(*pgx.Conn) error) error
 	// Relation is the SQL for a table or a query, to follow FROM.
 	Relation(ctx context.Context, shape *Shape) (string, error)
 }
 
-// checkApart refuses a pipeline that would write to a table that it reads. The servers are asked, so the answer depends neither
+// checkNoOverlap refuses a pipeline that would write to a table that it reads. It asks the servers, so the answer depends neither
 // on how the two connections are spelled nor on views and partitions in between.
-func (a *attempt) checkApart(ctx context.Context, tables map[*feed]*targetTable) error {
-	source, ok := a.source.(Neighbour)
+func (a *attempt) checkNoOverlap(ctx context.Context, tables map[*feed]*targetTable) error {
+	source, ok := a.source.(Inspector)
 	if !ok {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (a *attempt) checkApart(ctx context.Context, tables map[*feed]*targetTable)
 			}
 			read, err := tablesBehind(ctx, conn, relation)
 			if err != nil {
-				return about(f.String(), err)
+				return wrap(f.String(), err)
 			}
 			for _, id := range read {
 				readers[id] = append(readers[id], f)
@@ -67,7 +67,7 @@ func (a *attempt) checkUnread(ctx context.Context, f *feed, readers map[uint32][
 				"Give it another target or schema, or give the table another name with `to`", readers[id][i], a.Route.Schema, f.to)
 		}
 	}
-	return about("the target", err)
+	return wrap("the target", err)
 }
 
 // sameDatabase also holds where the source is a standby of the target. A restored copy of a server has that server's system
@@ -87,13 +87,13 @@ func sameDatabase(ctx context.Context, source, target *pgx.Conn) (bool, error) {
 	}
 	switch {
 	case err != nil:
-		return false, about("the source", err)
+		return false, wrap("the source", err)
 	case standby:
 		err = target.QueryRow(ctx, `select `+database+` = $1 and system_identifier = $2 from pg_control_system()`, id, system).Scan(&same)
 	default:
 		err = target.QueryRow(ctx, `select `+database+` = $1 and pg_postmaster_start_time() = $2`, id, started).Scan(&same)
 	}
-	return same, about("the target", err)
+	return same, wrap("the target", err)
 }
 
 // tablesBehind returns the ids of the tables that reading a relation reads. They are those that the planner locks.

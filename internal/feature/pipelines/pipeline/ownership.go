@@ -9,7 +9,7 @@ import (
 
 // owns reports whether all rows of a feed's table are the pipeline's to delete: it has made the table, or the spec says so.
 func (a *attempt) owns(f *feed, table *targetTable) bool {
-	return table.note == noteOf(a.Name) || f.table.Write == Replace
+	return table.comment == ownerComment(a.Name) || f.table.Write == Replace
 }
 
 // obstacleToEmptying says why target.empty must not be called for a feed, with the remedy, or is "". together are the feeds
@@ -24,7 +24,7 @@ func (a *attempt) obstacleToEmptying(ctx context.Context, f *feed, table *target
 		atRisk := true // a table that each run replaces is refused before its first run has filled it
 		if f.logged() {
 			if err := a.target.QueryRow(ctx, `select exists (select from `+a.target.name(f.to)+`)`).Scan(&atRisk); err != nil {
-				return "", about("the target", err)
+				return "", wrap("the target", err)
 			}
 		}
 		if atRisk {

@@ -1,14 +1,14 @@
 // Package pipeline copies tables of PostgreSQL or MySQL into PostgreSQL, and keeps them equal by the source's log.
 //
-//	plan.go        copy.go                   follow.go ─▶ batch.go ─▶ write.go
+//	plan.go        snapshot.go               follow.go ─▶ batch.go ─▶ write.go
 //	checks ─▶ a snapshot, by key ranges ─▶ the log, up to where it stood or for ever
 //
 // The invariants:
 //   - The savepoint is in the target, and commits with the rows. Each transaction there begins with a compare-and-set of
 //     its revision, so of two attempts only one can write.
-//   - A transaction of the source's is never split over two of the target's.
+//   - A source transaction is never split over two target transactions.
 //   - The source is told only of positions that the target has committed.
-//   - Applying a change twice does no harm. That is what mends a copy that went on under a later snapshot.
+//   - Applying a change twice does no harm. So the log corrects a copy that was resumed under a later snapshot.
 //   - What the log does not tell is found in the source's catalogue (storage.go). The table is then copied again, or stops.
 //   - A pipeline writes to no table that it reads (overlap.go), and empties none that is not its own (ownership.go).
 //   - A key has at most one rejected row, and a later change of that key removes it. So a replay overwrites nothing newer.
@@ -29,7 +29,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-// KindName is that of the kind Pipeline.
+// KindName is the name of the resource kind.
 const KindName = "Pipeline"
 
 // The task types.
@@ -62,7 +62,7 @@ type Route struct {
 	Slot string `bun:"slot" json:"slot,omitempty"`
 }
 
-// Args are a pipeline as its run started with it.
+// Args are the arguments of a run's task: the pipeline as it was when the run started.
 type Args struct {
 	Route   Route  `json:"route"`
 	Name    string `json:"name"`
@@ -86,7 +86,7 @@ func (s *Service) openSource(ctx context.Context, route Route) (source Source, e
 	if err == nil {
 		source, err = s.Sources[driver](ctx, url, route.Slot)
 	}
-	return source, about("connection/"+route.Source, err)
+	return source, wrap("connection/"+route.Source, err)
 }
 
 func (s *Service) address(ctx context.Context, name string) (connection.Driver, string, error) {

@@ -9,8 +9,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// recall takes over from the last attempt.
-func (a *attempt) recall(ctx context.Context) error {
+// loadState ends the session of any earlier attempt, and loads the last report and the savepoint.
+func (a *attempt) loadState(ctx context.Context) error {
 	if err := a.loadReport(ctx); err != nil {
 		return err
 	}
@@ -24,7 +24,7 @@ func (a *attempt) recall(ctx context.Context) error {
 
 // prepare checks the source, and then makes the target ready in one transaction. So what is refused has written nothing.
 func (a *attempt) prepare(ctx context.Context) error {
-	if err := a.recall(ctx); err != nil {
+	if err := a.loadState(ctx); err != nil {
 		return err
 	}
 	fresh, err := a.plan(ctx)
@@ -33,7 +33,7 @@ func (a *attempt) prepare(ctx context.Context) error {
 	}
 	if a.Route.Slot != "" {
 		if err := a.source.CheckLog(ctx, a.subscription()); err != nil {
-			return about("the source", err)
+			return wrap("the source", err)
 		}
 		cost, err := costOf(ctx, a.source)
 		if err != nil {
@@ -43,50 +43,50 @@ func (a *attempt) prepare(ctx context.Context) error {
 			a.task.Log().WarnContext(ctx, warning)
 		}
 	}
-	if err := a.target.establish(ctx); err != nil {
-		return a.lackingRights(err)
+	if err := a.target.beginFirst(ctx); err != nil {
+		return a.explainPrivileges(err)
 	}
-	if err := a.dropOthers(ctx); err != nil {
+	if err := a.dropRemovedFeeds(ctx); err != nil {
 		return err
 	}
 	replaced := slices.DeleteFunc(slices.Clone(a.feeds), func(f *feed) bool { return f.keeps() || f.logged() && (fresh[f] == 0 || !f.Copying) })
 	for _, f := range a.feeds {
-		if err := a.shape(ctx, f, fresh[f], replaced); err != nil {
-			return about(f.String(), err)
+		if err := a.prepareTable(ctx, f, fresh[f], replaced); err != nil {
+			return wrap(f.String(), err)
 		}
 	}
 	if err := a.flush(ctx); err != nil {
 		return err
 	}
-	if err := a.recallRejected(ctx); err != nil {
+	if err := a.loadRejectedKeys(ctx); err != nil {
 		return err
 	}
-	if err := a.begun(ctx); err != nil {
+	if err := a.markBegun(ctx); err != nil {
 		return err
 	}
 	return a.commit(ctx)
 }
 
-func (a *attempt) lackingRights(err error) error {
+func (a *attempt) explainPrivileges(err error) error {
 	if fault.Transient(err) {
 		return err
 	}
 	return fault.Forbidden.New("%w: its user needs CREATE on the schema %s, or on the database if that is to be made", err, a.Route.Schema)
 }
 
-// beginning is how a feed that is taken as it is now meets the rows that are there.
-type beginning int
+// startKind says what a feed that starts from the source's current shape does with the rows that the target already has.
+type startKind int
 
 const (
-	// first leaves them, unless the pipeline owns the table.
-	first beginning = iota + 1
-	// anew takes them all as deleted.
-	anew
+	// keepingRows leaves those rows, unless the pipeline owns the table.
+	keepingRows startKind = iota + 1
+	// replacingRows treats all those rows as deleted.
+	replacingRows
 )
 
-// plan describes the feeds, and returns those that begin.
-func (a *attempt) plan(ctx context.Context) (fresh map[*feed]beginning, err error) {
-	fresh = map[*feed]beginning{}
+// plan describes each feed's source, and returns the feeds that start from its current shape.
+func (a *attempt) plan(ctx context.Context) (fresh map[*feed]startKind, err error) {
+	fresh = map[*feed]startKind{}
 	resyncing := a.Resync != nil && a.head.Resynced != a.task.ID()
 	restarted := a.Spec.StartAt != "" && a.Spec.StartAt != a.head.StartAt && a.Spec.StartAt != Now
 	if a.head.StartAt = a.Spec.StartAt; restarted {
@@ -98,13 +98,14 @@ func (a *attempt) plan(ctx context.Context) (fresh map[*feed]beginning, err erro
 		switch tables[f] = table; {
 		case err != nil:
 			return nil, err
-		case resyncing && slices.Contains(a.Resync, f.to), f.Shape != nil && f.logged() && f.Terms != f.terms() && a.Spec.Mode != Incremental:
-			fresh[f] = anew
-		case f.Shape == nil, !f.logged(), f.Terms != f.terms(), table == nil && f.Stopped == "", f.Mark == nil && (f.copyingAll() || a.Spec.Mode != Incremental) && f.Stopped == "", restarted:
-			fresh[f] = first
+		case resyncing && slices.Contains(a.Resync, f.to), f.Shape != nil && f.logged() && f.Fingerprint != f.fingerprint() && a.Spec.Mode != Incremental:
+			fresh[f] = replacingRows
+		case f.Shape == nil, !f.logged(), f.Fingerprint != f.fingerprint(), table == nil && f.Stopped == "",
+			f.Mark == nil && (f.copyingAll() || a.Spec.Mode != Incremental) && f.Stopped == "", restarted:
+			fresh[f] = keepingRows
 		}
 		if err := a.planFeed(ctx, f, fresh[f]); err != nil {
-			return nil, about(f.String(), err)
+			return nil, wrap(f.String(), err)
 		}
 	}
 	for _, f := range a.feeds {
@@ -112,19 +113,19 @@ func (a *attempt) plan(ctx context.Context) (fresh map[*feed]beginning, err erro
 			continue
 		}
 		if err := f.checkColumns(a.feeds); err != nil {
-			return nil, about(f.String(), err)
+			return nil, wrap(f.String(), err)
 		}
 	}
 	if resyncing {
 		a.head.Resynced = a.task.ID()
-		if !slices.ContainsFunc(a.live(), func(f *feed) bool { return fresh[f] != anew }) {
+		if !slices.ContainsFunc(a.live(), func(f *feed) bool { return fresh[f] != replacingRows }) {
 			a.head.Position = 0 // nothing needs the old log, which may be lost
 		}
 	}
 	if err := a.checkDistinct(); err != nil {
 		return nil, err
 	}
-	return fresh, a.checkApart(ctx, tables)
+	return fresh, a.checkNoOverlap(ctx, tables)
 }
 
 // checkDistinct refuses one table under two names: the log gives each change once.
@@ -139,7 +140,7 @@ func (a *attempt) checkDistinct() error {
 	return nil
 }
 
-func (a *attempt) planFeed(ctx context.Context, f *feed, b beginning) (err error) {
+func (a *attempt) planFeed(ctx context.Context, f *feed, b startKind) (err error) {
 	switch {
 	case b == 0 && f.Stopped != "":
 		return nil
@@ -160,28 +161,28 @@ func (a *attempt) planFeed(ctx context.Context, f *feed, b beginning) (err error
 	if f.logged() && f.now.Unfit != "" {
 		return fault.Invalid.New("%s", f.now.Unfit)
 	}
-	copying := f.copyingAll() || b == anew || a.Spec.Mode != Incremental
-	replacing := f.Replacing && b == first
+	copying := f.copyingAll() || b == replacingRows || a.Spec.Mode != Incremental
+	replacing := f.Replacing && b == keepingRows
 	err = f.adopt()
 	f.Copying = f.logged() && copying
 	f.Replacing = f.Copying && replacing
 	return err
 }
 
-// shape readies a feed's table. replaced are the feeds whose rows this run replaces.
-func (a *attempt) shape(ctx context.Context, f *feed, b beginning, replaced []*feed) error {
+// prepareTable creates, alters or empties a feed's target table. replaced are the feeds whose rows this run replaces.
+func (a *attempt) prepareTable(ctx context.Context, f *feed, b startKind, replaced []*feed) error {
 	if f.Stopped != "" {
 		return nil
 	}
-	note := noteOf(a.Name)
+	note := ownerComment(a.Name)
 	table, err := a.target.inspect(ctx, f.to)
 	if err != nil {
 		return err
 	}
 	// The table may be of an earlier life of this pipeline, and have rows that were deleted since.
-	emptied := table != nil && f.Copying && (b == anew || b == first && a.owns(f, table))
+	emptied := table != nil && f.Copying && (b == replacingRows || b == keepingRows && a.owns(f, table))
 	// A copy that replaces its table's rows deletes them itself, unless they are in the way of a column's new type.
-	emptied = emptied && (!f.Replacing || table.note == note && retyped(f, table))
+	emptied = emptied && (!f.Replacing || table.comment == note && retyped(f, table))
 	if emptied || !f.logged() {
 		if obstacle, err := a.obstacleToEmptying(ctx, f, table, replaced); err != nil {
 			return err
@@ -192,13 +193,13 @@ func (a *attempt) shape(ctx context.Context, f *feed, b beginning, replaced []*f
 	if err := a.eraseExcluded(ctx, f, table); err != nil {
 		return err
 	}
-	retype := emptied && table.note == note && !f.keeps() && !f.grouped()
+	retype := emptied && table.comment == note && !f.keeps() && !f.grouped()
 	if retype {
 		err = a.target.empty(ctx, f)
 	} else if b != 0 && f.Copying {
-		err = a.target.forget(ctx, f)
+		err = a.target.dropRejected(ctx, f)
 	}
-	if err == nil && table != nil && table.note == note && !f.logged() && !f.keeps() && !f.grouped() && a.head.Copied != a.task.ID() && retyped(f, table) {
+	if err == nil && table != nil && table.comment == note && !f.logged() && !f.keeps() && !f.grouped() && a.head.Copied != a.task.ID() && retyped(f, table) {
 		retype, err = true, a.target.empty(ctx, f)
 	}
 	if err == nil {
@@ -207,7 +208,7 @@ func (a *attempt) shape(ctx context.Context, f *feed, b beginning, replaced []*f
 	if err != nil || !emptied || retype {
 		return err
 	}
-	if f.grouped() && table.note == note { // rows from before it was a group
+	if f.grouped() && table.comment == note { // rows from before it was a group
 		err = a.target.exec(ctx, `delete from `+a.target.name(f.to)+` where `+shardColumn+` is null`)
 	}
 	a.batch.emptied = append(a.batch.emptied, f)
@@ -222,8 +223,9 @@ func retyped(f *feed, table *targetTable) bool {
 	})
 }
 
-// dropOthers forgets the feeds that the spec has no more. They would have missed changes, were they to come back.
-func (a *attempt) dropOthers(ctx context.Context) error {
+// dropRemovedFeeds deletes the savepoints and rejected rows of feeds that the spec does not list. If such a feed came back,
+// it would have missed changes.
+func (a *attempt) dropRemovedFeeds(ctx context.Context) error {
 	names := []string{""}
 	for _, f := range a.feeds {
 		names = append(names, f.name)
@@ -232,5 +234,5 @@ func (a *attempt) dropOthers(ctx context.Context) error {
 	for _, table := range []string{savepointTable, rejectedTable} {
 		batch.Queue(`delete from `+a.target.name(table)+` where pipeline = $1 and feed <> all ($2)`, a.Route.ID, names)
 	}
-	return about("the target", a.target.SendBatch(ctx, batch).Close())
+	return wrap("the target", a.target.SendBatch(ctx, batch).Close())
 }

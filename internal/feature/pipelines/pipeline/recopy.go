@@ -25,10 +25,11 @@ func (w *follower) reconcile(ctx context.Context, f *feed, now *Storage) error {
 	return nil
 }
 
-// recopy has a feed's rows replaced by a new copy. It stops the feed where that would do what nobody has asked for.
+// recopy schedules a new copy that replaces a feed's rows. It stops the feed instead if the spec does not allow that, or if
+// other tables would be affected.
 func (w *follower) recopy(ctx context.Context, f *feed, reason string) error {
 	if f.Mark == nil {
-		return w.halt(ctx, f, reason+", and the mode incremental copies no table by itself")
+		return w.stopFeed(ctx, f, reason+", and the mode incremental copies no table by itself")
 	}
 	if err := w.flush(ctx); err != nil || f.Stopped != "" {
 		return err
@@ -45,7 +46,7 @@ func (w *follower) recopy(ctx context.Context, f *feed, reason string) error {
 		obstacle = "a foreign key of " + strings.Join(table.referrers, ", ") + " refers to its rows in the target: resync those tables with it"
 	}
 	if obstacle != "" {
-		return w.halt(ctx, f, reason+", and "+obstacle)
+		return w.stopFeed(ctx, f, reason+", and "+obstacle)
 	}
 	if err := w.target.begin(ctx); err != nil {
 		return err
@@ -53,7 +54,7 @@ func (w *follower) recopy(ctx context.Context, f *feed, reason string) error {
 	w.task.Log().WarnContext(ctx, f.String()+" is copied again: "+reason)
 	f.Copying, f.Mark, f.After, f.Subset, f.Storage, f.Seen, f.changed = true, nil, nil, Subset{}, nil, nil, true
 	f.Replacing, w.unsaved, w.again = true, true, true
-	return w.target.forget(ctx, f)
+	return w.target.dropRejected(ctx, f)
 }
 
 // beginReplacing deletes a feed's old rows in a transaction that stays open until its copy is done. Nobody has asked for this

@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	// By then a run that was under way has heeded its cancel, and makes no new slot.
+	// releaseDelay gives a running task time to see that it is cancelled, so that it makes no new slot after the release.
 	releaseDelay = 5 * time.Second
 	// With the engine's backoff, a release waits a week for its source.
 	releaseRetries = 1000
 	// How long `delete` waits for the servers itself.
-	releasePatience = 15 * time.Second
+	releaseTimeout = 15 * time.Second
 )
 
 // deleted retires a pipeline's route, and leaves a task to release it.
@@ -42,9 +42,9 @@ func deleted(ctx context.Context, tx *engine.Tx, r *models.Resource) error {
 		worker.WithSummary(r.Name), worker.WithDelay(releaseDelay), worker.WithRetry(worker.Retry{Max: releaseRetries})))
 }
 
-// releaseNow does not wait for a worker: there may be none, and a slot would fill the source's disk.
+// releaseNow releases a deleted pipeline's routes without a worker. There may be no worker, and a slot would fill the source's disk.
 func (s *Service) releaseNow(ctx context.Context, r *models.Resource) error {
-	ctx, cancel := context.WithTimeout(ctx, releasePatience)
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	var routes []Route
 	err := s.DB.NewSelect().Model(&routes).Where("resource_id = ? and retired", r.ID).Scan(ctx)
@@ -82,10 +82,10 @@ func (s *Service) releaseSource(ctx context.Context, route Route) error {
 	}
 	source, err := s.openSource(ctx, route)
 	if err != nil {
-		return about("the slot "+route.Slot, err)
+		return wrap("the slot "+route.Slot, err)
 	}
 	defer source.Close(ctx)
-	return about("the slot "+route.Slot, source.Release(ctx))
+	return wrap("the slot "+route.Slot, source.Release(ctx))
 }
 
 func (s *Service) releaseTarget(ctx context.Context, route Route) error {

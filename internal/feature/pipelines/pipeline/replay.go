@@ -19,14 +19,14 @@ func (s *Service) StartReplay(ctx context.Context, actor access.Actor, name stri
 	return s.startRun(ctx, actor, name, "pipeline.replay", func(*Spec) (resource.RunOptions, error) { return resource.RunOptions{Replay: true}, nil })
 }
 
-// Replay does that, in one transaction, and without the source.
+// Replay writes a pipeline's rejected rows to the target again, in one transaction. It does not connect to the source.
 func (s *Service) Replay(ctx context.Context, task worker.Task, args Args) (err error) {
 	a := &attempt{Service: s, Args: args, task: task}
 	if a.target, err = s.openTarget(ctx, args.Route); err != nil {
 		return err
 	}
 	defer a.target.close(ctx)
-	if err := a.recall(ctx); err != nil || a.target.revision == 0 {
+	if err := a.loadState(ctx); err != nil || a.target.revision == 0 {
 		return err
 	}
 	if err := a.target.begin(ctx); err != nil {
@@ -34,14 +34,14 @@ func (s *Service) Replay(ctx context.Context, task worker.Task, args Args) (err 
 	}
 	var rows []*row
 	for _, f := range a.feeds {
-		if f.Shape == nil || f.Terms != f.terms() { // the next run copies it anew
+		if f.Shape == nil || f.Fingerprint != f.fingerprint() { // the next run copies it anew
 			continue
 		}
 		if rows, err = a.readRejected(ctx, f, rows); err != nil {
-			return about(f.String(), err)
+			return wrap(f.String(), err)
 		}
 	}
-	refused, err := a.offer(ctx, rows)
+	refused, err := a.rewriteRejected(ctx, rows)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (s *Service) Replay(ctx context.Context, task worker.Task, args Args) (err 
 	})
 }
 
-// readRejected adds a feed's to rows, in the layout that it has now.
+// readRejected appends a feed's rejected rows to rows, in the feed's current layout.
 func (a *attempt) readRejected(ctx context.Context, f *feed, rows []*row) ([]*row, error) {
 	type stored struct {
 		ID      int64
@@ -73,7 +73,7 @@ func (a *attempt) readRejected(ctx context.Context, f *feed, rows []*row) ([]*ro
 	if err != nil || len(all) == 0 {
 		return rows, err
 	}
-	if err := a.target.shapeTable(ctx, f, noteOf(a.Name), false); err != nil {
+	if err := a.target.shapeTable(ctx, f, ownerComment(a.Name), false); err != nil {
 		return nil, err
 	}
 	for _, s := range all {
@@ -90,8 +90,8 @@ func (a *attempt) readRejected(ctx context.Context, f *feed, rows []*row) ([]*ro
 	return rows, nil
 }
 
-// offer writes rejected rows, keeps those that are refused again, and commits.
-func (a *attempt) offer(ctx context.Context, rows []*row) (refused []*row, err error) {
+// rewriteRejected writes rejected rows, keeps those that are refused again, and commits.
+func (a *attempt) rewriteRejected(ctx context.Context, rows []*row) (refused []*row, err error) {
 	o, err := a.target.writeAll(ctx, rows, math.MaxInt)
 	if err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (a *attempt) offer(ctx context.Context, rows []*row) (refused []*row, err e
 		}
 	}
 	if err := a.target.SendBatch(ctx, batch).Close(); err != nil {
-		return nil, about("the target", err)
+		return nil, wrap("the target", err)
 	}
 	return refused, a.target.commit(ctx, a.head, a.feeds)
 }

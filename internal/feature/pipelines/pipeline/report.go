@@ -19,26 +19,26 @@ import (
 
 const reportInterval = time.Second
 
-// reporter copies what the savepoint says into Sluice's own database, where it is shown. What a counter has gained over that
-// copy is the run's, so a crash between the two commits loses no count.
+// reporter copies the savepoint's counters into Sluice's own database, where they are shown. A run counts the difference
+// between the savepoint and that copy, so a crash between the two commits loses no count.
 type reporter struct {
 	reported map[string]TableStatus // by feed
 	at       time.Time
-	tally    tally
+	tally    reportCheckpoint
 	// told is what the channels last heard of from a continuous run.
-	told *trouble
+	told *alertState
 	// yielding says that a continuous run is to end.
 	yielding bool
 }
 
-// tally is the task's checkpoint.
-type tally struct {
+// reportCheckpoint is the task's checkpoint.
+type reportCheckpoint struct {
 	Revision int64 `json:"revision"`
 	Rejected int64 `json:"rejected"`
 }
 
-// trouble is what needs a look.
-type trouble struct {
+// alertState is what a continuous run tells its channels of.
+type alertState struct {
 	stopped  string
 	rejected bool
 }
@@ -48,7 +48,7 @@ func (a *attempt) loadReport(ctx context.Context) error {
 	err := a.DB.NewSelect().Model(&tables).Where("pipeline_id = ?", a.Route.ID).Scan(ctx)
 	a.reported = map[string]TableStatus{}
 	for _, t := range tables {
-		a.reported[t.To+feedMark+t.From] = t
+		a.reported[t.To+feedSeparator+t.From] = t
 	}
 	if err != nil {
 		return err
@@ -56,8 +56,8 @@ func (a *attempt) loadReport(ctx context.Context) error {
 	return a.task.Resume(&a.tally)
 }
 
-// begun notes that there will be something to release.
-func (a *attempt) begun(ctx context.Context) error {
+// markBegun records that the route may have a slot and a savepoint, which must be released when it is retired.
+func (a *attempt) markBegun(ctx context.Context) error {
 	var current []time.Time
 	err := a.DB.NewRaw(`update sluice.pipeline set begun = true where id = ? and not retired returning coalesce(current_datetime, '0001-01-01Z')`,
 		a.Route.ID).Scan(ctx, &current)
@@ -70,7 +70,7 @@ func (a *attempt) begun(ctx context.Context) error {
 	return err
 }
 
-// reportSoon is called when the target has committed all that is counted.
+// reportSoon reports at most once in each reportInterval. Call it only when the target has committed all that is counted.
 func (a *attempt) reportSoon(ctx context.Context) error {
 	if time.Since(a.at) < reportInterval {
 		return nil
@@ -88,7 +88,7 @@ func (a *attempt) reportSoon(ctx context.Context) error {
 	if err != nil || !a.Continuous || first {
 		return err
 	}
-	return a.notify(ctx, trouble{strings.Join(a.stopped(), "; "), len(waiting) > 0})
+	return a.notify(ctx, alertState{strings.Join(a.stopped(), "; "), len(waiting) > 0})
 }
 
 // waiting counts the rejected rows, by feed.
@@ -100,7 +100,7 @@ func (t *target) waiting(ctx context.Context) (map[string]int64, error) {
 	)
 	rows, _ := t.Query(ctx, `select feed, count(*) from `+t.name(rejectedTable)+` where pipeline = $1 group by feed`, t.route.ID)
 	_, err := pgx.ForEachRow(rows, []any{&feed, &count}, func() error { counts[feed] = count; return nil })
-	return counts, about("the target", err)
+	return counts, wrap("the target", err)
 }
 
 func (f *feed) state() State {
@@ -179,8 +179,8 @@ func (a *attempt) stopped() (lines []string) {
 	return lines
 }
 
-// notify stands in for the end of a run, which would tell the channels.
-func (a *attempt) notify(ctx context.Context, now trouble) error {
+// notify tells the channels of a change in a continuous run's alerts. Other runs tell them when they end.
+func (a *attempt) notify(ctx context.Context, now alertState) error {
 	if a.told != nil && *a.told == now {
 		return nil
 	}

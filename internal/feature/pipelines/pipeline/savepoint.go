@@ -25,28 +25,28 @@ const savepointTables = `
 
 var errOvertaken = errors.New("another attempt has moved the savepoint")
 
-// head is what the savepoint says of the whole pipeline.
+// head is the part of the savepoint that concerns the whole pipeline.
 type head struct {
 	// Position is 0 until the source has been subscribed to.
 	Position Position `json:"position,omitempty"`
 	// LogID identifies the log that Position is in, if the source is a LogIdentifier.
 	LogID string `json:"log_id,omitempty"`
-	// StartAt is the spec's, as it was when that was set.
+	// StartAt is the spec's startAt as of the last run, so that a change of it is detected.
 	StartAt string `json:"start_at,omitempty"`
 	// Resynced and Copied are the last tasks that have begun their resync, and made the copies that each run makes.
 	Resynced string `json:"resynced,omitempty"`
 	Copied   string `json:"copied,omitempty"`
 }
 
-// progress is what the savepoint says of a feed.
+// progress is the part of the savepoint that concerns one feed.
 type progress struct {
 	// Shape is the source as of the savepoint, and Names has each column's in the target, or "" for one that is left out.
 	Shape *Shape   `json:"shape,omitempty"`
 	Names []string `json:"names,omitempty"`
 	// Renamed has the excluded columns that the source has renamed: the name in the spec, by the name in Shape.
 	Renamed map[string]string `json:"renamed,omitempty"`
-	// Terms is the part of the spec that it was copied under.
-	Terms string `json:"terms,omitempty"`
+	// Fingerprint is that of the spec under which the feed was copied.
+	Fingerprint string `json:"terms,omitempty"`
 	// Copying says that rows are still to be copied: those after a key, if one is given.
 	Copying bool     `json:"copying,omitempty"`
 	After   []string `json:"after,omitempty"`
@@ -69,7 +69,7 @@ func (t *target) hasSavepoints(ctx context.Context) (there bool, err error) {
 	err = t.QueryRow(ctx, `
 		select count(*) = 2 from pg_class join pg_namespace on pg_namespace.oid = relnamespace where nspname = $1 and relname in ($2, $3)`,
 		t.route.Schema, savepointTable, rejectedTable).Scan(&there)
-	return there, about("the target", err)
+	return there, wrap("the target", err)
 }
 
 // load reads the savepoint, which is empty before the first run.
@@ -94,11 +94,11 @@ func (t *target) load(ctx context.Context) (h head, feeds map[string]progress, e
 		feeds[feed] = p
 		return err
 	})
-	return h, feeds, about("read the savepoint", err)
+	return h, feeds, wrap("read the savepoint", err)
 }
 
-// establish begins the first transaction of an attempt, and makes what the savepoint needs.
-func (t *target) establish(ctx context.Context) error {
+// beginFirst begins the first transaction of an attempt, and creates the schema and the savepoint's tables if they are missing.
+func (t *target) beginFirst(ctx context.Context) error {
 	// Asked first, since `if not exists` needs the right to create.
 	var schema bool
 	err := t.exec(ctx, `begin; set constraints all immediate`)
@@ -143,7 +143,7 @@ func (t *target) advance(ctx context.Context) error {
 	if errors.Is(err, pgx.ErrNoRows) {
 		return errOvertaken
 	}
-	return about("move the savepoint", err)
+	return wrap("move the savepoint", err)
 }
 
 // commit saves the head, and the feeds that have changed, with all that has been written.
@@ -161,5 +161,5 @@ func (t *target) commit(ctx context.Context, h head, feeds []*feed) error {
 	batch.Queue(`insert into `+t.name(savepointTable)+` (pipeline, feed, state) select $1, unnest($2::text[]), json_array_elements($3)
 		on conflict (pipeline, feed) do update set state = excluded.state`, t.route.ID, names, states)
 	batch.Queue(`commit`)
-	return about("commit in the target", t.SendBatch(ctx, batch).Close())
+	return wrap("commit in the target", t.SendBatch(ctx, batch).Close())
 }

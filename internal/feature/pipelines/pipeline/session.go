@@ -14,8 +14,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// liftTimeouts has those that not every version knows, and that one could therefore refuse at the login. A snapshot is one
-// long transaction, and the target idles while that waits for the source's writers.
+// liftTimeouts turns off the timeouts that older versions do not know, and would refuse as login parameters. A snapshot is one
+// long transaction, and the target idles while the snapshot waits for the source's writers.
 const liftTimeouts = `select set_config(name, '0', false) from pg_settings where name in ('idle_session_timeout', 'transaction_timeout')`
 
 // PostgresConfig has the settings under which values are spelled and read, in a source and in a target.

@@ -16,7 +16,7 @@ type Opener func(ctx context.Context, url, slot string) (Source, error)
 // Source is a server that has tables and a log of their changes.
 //
 // Values are text as PostgreSQL reads it for the column's Type, under [PostgresConfig], and nil is NULL. A key is spelled the same
-// in a snapshot and in the log. An error that no retry can mend has a kind, and names the remedy. Only Follow runs beside
+// in a snapshot and in the log. An error that no retry can fix has a kind, and names the remedy. Only Follow runs beside
 // other methods.
 type Source interface {
 	// Describe returns a table or a view as it is now. Its error is fault.NotFound where there is none.
@@ -76,7 +76,7 @@ type Position uint64
 // Now is the startAt that begins where the log ends.
 const Now = "now"
 
-// Lost is the error of a log that lacks changes.
+// Lost returns the error for a log that lacks changes. Its message asks for a resync.
 func Lost(format string, args ...any) error {
 	return fault.Conflict.New(format+", so changes are missing: `sluice pipeline resync` copies the tables anew", args...)
 }
@@ -118,12 +118,12 @@ type Shape struct {
 	Storage *Storage `json:"-"`
 }
 
-// Column is one of a Shape's.
+// Column is a column of a Shape.
 type Column struct {
 	Name string `json:"name"`
-	// Type is that of PostgreSQL's which holds all its values, as format_type spells it.
+	// Type is the PostgreSQL type that holds all the column's values, as format_type spells it.
 	Type string `json:"type"`
-	// Native is the source's own. Where that differs, the column has changed.
+	// Native is the type as the source spells it. If it changes, the column has changed.
 	Native string `json:"native"`
 	// Number, if the source has one, differs for another column that has taken its name. The log lacks it.
 	Number int `json:"number,omitempty"`
@@ -139,6 +139,9 @@ type Column struct {
 func (s *Shape) Index(column string) int {
 	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Name == column })
 }
+
+// Subquery returns the query as SQL to follow FROM. The line break ends any comment at the end of the query.
+func (s *Shape) Subquery() string { return "(" + s.Query + "\n) query" }
 
 // numbered reports whether the source gives its columns a Number.
 func (s *Shape) numbered() bool {
@@ -169,7 +172,7 @@ var ErrYielded = errors.New("the copy has given way to a statement that was wait
 // leaves that transaction out when it is followed again.
 var ErrRolledBack = errors.New("the log has part of a transaction that was rolled back, and is read again without it")
 
-// Transaction is one of the source's.
+// Transaction identifies a transaction of the source.
 type Transaction struct {
 	Position Position `json:"position"`
 	ID       uint32   `json:"id"`
@@ -220,11 +223,11 @@ type Event struct {
 	Omitted []bool
 	// Time is a Commit's, on the source's clock; zero where it ends no transaction.
 	Time time.Time
-	// Reason is a Break's.
+	// Reason says why a Break cannot be followed.
 	Reason string
 }
 
-func about(what string, err error) error {
+func wrap(what string, err error) error {
 	if err == nil {
 		return nil
 	}

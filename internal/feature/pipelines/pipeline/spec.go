@@ -29,12 +29,12 @@ type Spec struct {
 	NameCase NameCase `json:"nameCase,omitempty"`
 	ApplyDDL *bool    `json:"applyDDL,omitempty"`
 	Tables   []Table  `json:"tables"`
-	// Continuous is another place for the schedule's, and is stored there.
+	// Continuous is a shorthand for the schedule's field, and is stored there.
 	Continuous bool `json:"continuous,omitempty"`
 	resource.Runnable
 }
 
-// Table is one of the target's, and what fills it: a table, a group of shards, or a query.
+// Table is a target table and what fills it: a table, a group of shards, or a query.
 type Table struct {
 	From  resource.OneOrMore `json:"from,omitempty"`
 	Query string             `json:"query,omitempty"`
@@ -55,7 +55,7 @@ const (
 	Full               Mode = "full"
 )
 
-// OnDelete says what becomes of a row that the source has lost.
+// OnDelete says what the target does with a row that is deleted in the source.
 type OnDelete string
 
 // The policies. The first is the default.
@@ -65,7 +65,7 @@ const (
 	KeepRow   OnDelete = "ignore"
 )
 
-// NameCase is that of the names which the target takes from the source.
+// NameCase is the letter case of the names that the target takes from the source.
 type NameCase string
 
 // The cases. The first is the default.
@@ -79,29 +79,29 @@ const (
 // table that it has not made.
 type Write string
 
-// The ways. The default is the first where there is a key, and else the last.
+// The ways to write. The default is Upsert if there is a key, and otherwise Replace.
 const (
 	Upsert  Write = "upsert"
 	Append  Write = "append"
 	Replace Write = "replace"
 )
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown value.
 func (m *Mode) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(m, text, FullAndIncremental, Incremental, Full)
 }
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown value.
 func (o *OnDelete) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(o, text, DeleteRow, MarkRow, KeepRow)
 }
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown value.
 func (n *NameCase) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(n, text, Lower, Upper, Keep)
 }
 
-// UnmarshalText refuses any other.
+// UnmarshalText refuses an unknown value.
 func (w *Write) UnmarshalText(text []byte) error {
 	return fault.ParseChoice(w, text, Upsert, Append, Replace)
 }
@@ -210,7 +210,7 @@ func nameProblem(name string) string {
 	switch {
 	case len(name) > maxNameBytes:
 		return fmt.Sprintf("%s is over PostgreSQL's limit of %d bytes for a name", name, maxNameBytes)
-	case slices.Contains([]string{savepointTable, rejectedTable, shardColumn, markColumn}, name):
+	case slices.Contains([]string{savepointTable, rejectedTable, shardColumn, deletedColumn}, name):
 		return name + " is a name that pipelines use themselves"
 	}
 	return ""

@@ -50,7 +50,7 @@ type Status struct {
 // Cursor is where a list goes on from after this pipeline.
 func (s Status) Cursor() string { return strings.ToLower(KindName + "/" + s.Name) }
 
-// Stopped is how many of its tables have.
+// Stopped counts the pipeline's stopped tables.
 func (s Status) Stopped() (n int) {
 	for _, t := range s.Tables {
 		if t.State == Stopped {
@@ -72,7 +72,7 @@ func (s *Service) List(ctx context.Context, actor access.Actor, page paging.Requ
 	return all, err
 }
 
-// Show returns one, which is named with or without its kind.
+// Show returns the status of one pipeline, which is named with or without its kind.
 func (s *Service) Show(ctx context.Context, actor access.Actor, name string) (Status, error) {
 	r, err := s.Resources.Get(ctx, actor, refOf(name))
 	if err != nil {
@@ -110,7 +110,7 @@ func (s *Service) statusOf(ctx context.Context, r *models.Resource) (Status, err
 	)
 	err = s.DB.NewRaw(`select id, slot, position, report_datetime, retained_bytes, warnings from sluice.pipeline where resource_id = ? and not retired`,
 		r.ID).Scan(ctx, &id, &status.Slot, &status.Position, &reported, &cost.Retained, pgdialect.Array(&cost.Warnings))
-	route := &Examined{Route: Route{Slot: status.Slot}, Spec: spec}
+	route := &NamedRoute{Route: Route{Slot: status.Slot}, Spec: spec}
 	status.Retained, status.Warnings = cost.Retained, route.Warnings(cost)
 	if status.Reported = reported.Time; err == nil {
 		err = s.DB.NewSelect().Model(&status.Tables).ModelTableExpr(Reports+" pipeline_table").ColumnExpr("?TableColumns, lag").
@@ -134,4 +134,52 @@ func (s *Status) add(t TableStatus) {
 	if t.Lag != nil && (s.Lag == nil || *t.Lag > *s.Lag) {
 		s.Lag = t.Lag
 	}
+}
+
+// State is the state of one of a pipeline's tables.
+type State string
+
+// The states.
+const (
+	Copying   State = "copying"
+	Copied    State = "copied" // by each run anew
+	Following State = "following"
+	Stopped   State = "stopped"
+)
+
+// Counters count a table's rows and bytes. They never decrease.
+type Counters struct {
+	Read     int64 `bun:"read" json:"read"`
+	Inserted int64 `bun:"inserted" json:"inserted"`
+	Updated  int64 `bun:"updated" json:"updated"`
+	Deleted  int64 `bun:"deleted" json:"deleted"`
+	Rejected int64 `bun:"rejected" json:"rejected"`
+	Bytes    int64 `bun:"bytes" json:"bytes"`
+}
+
+// Since returns how much each counter has grown from an earlier value.
+func (c Counters) Since(was Counters) models.Counters {
+	return models.Counters{
+		"read": max(0, c.Read-was.Read), "inserted": max(0, c.Inserted-was.Inserted), "updated": max(0, c.Updated-was.Updated),
+		"deleted": max(0, c.Deleted-was.Deleted), "rejected": max(0, c.Rejected-was.Rejected), "bytes": max(0, c.Bytes-was.Bytes),
+	}
+}
+
+// TableStatus is what a pipeline last reported of one source table, or one query.
+type TableStatus struct {
+	bun.BaseModel `bun:"table:sluice.pipeline_table,alias:pipeline_table" json:"-"`
+
+	PipelineID string `bun:"pipeline_id,pk" json:"-"`
+	To         string `bun:"target,pk" json:"to"`
+	// From is empty for a query.
+	From  string `bun:"source,pk" json:"from,omitempty"`
+	State State  `bun:"state" json:"state"`
+	// Detail says why it has stopped.
+	Detail string `bun:"detail" json:"detail,omitempty"`
+	Counters
+	// Waiting is how many rejected rows there are to replay.
+	Waiting int64     `bun:"waiting" json:"waiting"`
+	Stopped time.Time `bun:"stop_datetime,nullzero" json:"stopped_at,omitzero"`
+	// Lag is left out while it is being copied.
+	Lag *float64 `bun:"lag,scanonly" json:"lag_seconds,omitempty"`
 }

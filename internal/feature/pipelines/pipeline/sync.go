@@ -101,7 +101,7 @@ func (a *attempt) subscribe(ctx context.Context) error {
 	}
 	position, err := a.source.Subscribe(ctx, a.subscription())
 	if a.subscribed = true; err != nil || position == a.head.Position {
-		return about("the source", err)
+		return wrap("the source", err)
 	}
 	a.head.Position = position
 	return a.commit(ctx)
@@ -111,7 +111,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	if source, ok := a.source.(LogIdentifier); ok && a.head.Position != 0 {
 		id, err := source.LogID(ctx, a.head.Position)
 		if err != nil {
-			return about("the source", err)
+			return wrap("the source", err)
 		}
 		a.head.LogID = id
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// targetTable is one as the target's catalogue has it.
+// targetTable is a table as the target's catalogue describes it.
 type targetTable struct {
 	columns []targetColumn
 	// keys are the columns of each unique index that an upsert can use, sorted and joined.
@@ -21,8 +21,8 @@ type targetTable struct {
 	// primary is the name of its primary key, if it has one, and primaryKey that one's columns.
 	primary    string
 	primaryKey []string
-	// note is its comment, which says whether a pipeline made it.
-	note string
+	// comment is its comment, which says whether a pipeline made it.
+	comment string
 	// lacking are the privileges that the pipeline has not.
 	lacking []string
 	// referrers are the other tables that have a foreign key to it, as schema.table. Deleting its rows changes those in cascades.
@@ -41,7 +41,9 @@ func (t *targetTable) hasKey(l layout) bool {
 	return slices.Contains(t.keys, strings.Join(slices.Sorted(slices.Values(l.keyNames())), "\t"))
 }
 
-func noteOf(pipeline string) string { return "Kept by Sluice's pipeline/" + strings.ToLower(pipeline) }
+func ownerComment(pipeline string) string {
+	return "Kept by Sluice's pipeline/" + strings.ToLower(pipeline)
+}
 
 // inspect returns nil for a table that is not there.
 func (t *target) inspect(ctx context.Context, name string) (*targetTable, error) {
@@ -65,7 +67,7 @@ func (t *target) inspect(ctx context.Context, name string) (*targetTable, error)
 					where d.refclassid = 'pg_class'::regclass and d.refobjid = pg_class.oid and d.classid = 'pg_constraint'::regclass
 						and k.confrelid = pg_class.oid and k.conrelid <> k.confrelid and k.conparentid = 0) keys (name, action)) referring
 		where nspname = $1 and relname = $2`,
-		t.route.Schema, name).Scan(&oid, &table.note, &table.lacking, &table.keys, &table.primary, &table.primaryKey, &table.referrers, &table.cascades)
+		t.route.Schema, name).Scan(&oid, &table.comment, &table.lacking, &table.keys, &table.primary, &table.primaryKey, &table.referrers, &table.cascades)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil //nolint:nilnil // as it says
 	}
@@ -78,7 +80,7 @@ func (t *target) inspect(ctx context.Context, name string) (*targetTable, error)
 			where attrelid = $1 and attnum > 0 and not attisdropped order by attnum`, oid)
 		table.columns, err = pgx.CollectRows(rows, pgx.RowToStructByPos[targetColumn])
 	}
-	return &table, about("the target", err)
+	return &table, wrap("the target", err)
 }
 
 // checkTypes refuses a column whose type the target does not know.
@@ -91,7 +93,7 @@ func (t *target) checkTypes(ctx context.Context, columns []targetColumn) error {
 	err := t.QueryRow(ctx, `select coalesce(min(place), 0) from unnest($1::text[]) with ordinality types (name, place) where to_regtype(name) is null`,
 		types).Scan(&unknown)
 	if err != nil || unknown == 0 {
-		return about("the target", err)
+		return wrap("the target", err)
 	}
 	return fault.Invalid.New("the column %s cannot be mapped: the target lacks its type, %s. Create that there, or leave the column out "+
 		"with columns: {%[1]s: null}", columns[unknown-1].Name, types[unknown-1])
@@ -109,7 +111,7 @@ func (t *target) shapeTable(ctx context.Context, f *feed, note string, retype bo
 	if table == nil {
 		statement, err = t.creation(ctx, f, l, note)
 	} else {
-		statement, err = t.alteration(ctx, f, l, table, retype && table.note == note, table.note == note)
+		statement, err = t.alteration(ctx, f, l, table, retype && table.comment == note, table.comment == note)
 	}
 	if err == nil && statement != "" {
 		if err = t.exec(ctx, statement); err == nil {
@@ -123,8 +125,8 @@ func (t *target) shapeTable(ctx context.Context, f *feed, note string, retype bo
 }
 
 func definition(c targetColumn) string {
-	if c.Name == markColumn {
-		return markColumn + " boolean not null default false"
+	if c.Name == deletedColumn {
+		return deletedColumn + " boolean not null default false"
 	}
 	return connect.QuoteName(c.Name) + " " + c.Type
 }
@@ -189,7 +191,7 @@ func (t *targetTable) rekeying(l layout, empty bool) (parts []string) {
 	return append(parts, "add unique ("+connect.QuoteNames(l.keyNames())+")")
 }
 
-// layOut refuses a table in which rows could not be found again, or would not be what they were.
+// layOut sets the feed's layout. It refuses a table that lacks the key or a privilege, or whose types would change values.
 func (f *feed) layOut(l layout, table *targetTable, name string) error {
 	if len(table.lacking) > 0 {
 		return fault.Forbidden.New("the target's user may not change %s: grant it %s", name, strings.Join(table.lacking, ", "))
@@ -222,21 +224,21 @@ func (f *feed) ownRows() string {
 	return "true"
 }
 
-// empty does to all of some feeds' rows what their policy does to one that is deleted. It takes one statement, at whose end
-// foreign keys are checked. TRUNCATE would hold up readers, and show those with an older snapshot an empty table.
+// empty applies onDelete to all rows of some feeds. It uses one statement, because foreign keys are checked at a statement's
+// end. TRUNCATE would block readers, and show an empty table to those with an older snapshot.
 func (t *target) empty(ctx context.Context, feeds ...*feed) error {
 	var parts []string
 	for i, f := range feeds {
 		where := f.ownRows()
 		switch {
 		case f.marks():
-			parts = append(parts, fmt.Sprintf(`t%d as (update %s set %s = true where not %[3]s and %s)`, i, t.name(f.to), markColumn, where))
+			parts = append(parts, fmt.Sprintf(`t%d as (update %s set %s = true where not %[3]s and %s)`, i, t.name(f.to), deletedColumn, where))
 		case f.keeps():
 			continue
 		default:
 			parts = append(parts, fmt.Sprintf(`t%d as (delete from %s where %s)`, i, t.name(f.to), where))
 		}
-		if err := t.forget(ctx, f); err != nil {
+		if err := t.dropRejected(ctx, f); err != nil {
 			return err
 		}
 	}
@@ -246,8 +248,8 @@ func (t *target) empty(ctx context.Context, feeds ...*feed) error {
 	return t.exec(ctx, `with `+strings.Join(parts, ", ")+` select`)
 }
 
-// forget drops all of a feed's rejected rows.
-func (t *target) forget(ctx context.Context, f *feed) error {
+// dropRejected drops all of a feed's rejected rows.
+func (t *target) dropRejected(ctx context.Context, f *feed) error {
 	clear(f.rejected)
 	return t.exec(ctx, `delete from `+t.name(rejectedTable)+` where pipeline = $1 and feed = $2`, t.route.ID, f.name)
 }

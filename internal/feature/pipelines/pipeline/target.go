@@ -26,15 +26,15 @@ func (s *Service) openTarget(ctx context.Context, route Route) (_ *target, err e
 	url := s.Connections.DatabaseURL
 	if route.Target != "" {
 		if _, url, err = s.address(ctx, route.Target); err != nil {
-			return nil, about("the target", err)
+			return nil, wrap("the target", err)
 		}
 	}
 	pooled, err := PostgresConfig(url)
 	if err != nil {
-		return nil, about("the target", err)
+		return nil, wrap("the target", err)
 	}
 	config := pooled.ConnConfig
-	// The source drops its log on this connection's word. And a batch is joined to a table by its key, whatever the statistics say.
+	// Commits must be durable, because the source then drops its log. The planner must join a batch to a table by the key's index.
 	maps.Copy(config.RuntimeParams, map[string]string{
 		"synchronous_commit": "on", "default_transaction_isolation": "read committed", "enable_hashjoin": "off", "enable_mergejoin": "off", "enable_seqscan": "off",
 	})
@@ -42,11 +42,11 @@ func (s *Service) openTarget(ctx context.Context, route Route) (_ *target, err e
 	connect.Supervise(&config.Config, connect.Primary)
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
-		return nil, about("the target", connection.Unreachable(err))
+		return nil, wrap("the target", connection.Unreachable(err))
 	}
 	if err := CheckVersion(conn.PgConn().ParameterStatus("server_version")); err != nil {
 		connect.Hangup(ctx, conn.PgConn())
-		return nil, about("the target", err)
+		return nil, wrap("the target", err)
 	}
 	return &target{Conn: conn, route: route}, nil
 }
@@ -57,7 +57,7 @@ func (t *target) name(table string) string { return connect.QuoteName(t.route.Sc
 
 func (t *target) exec(ctx context.Context, statement string, args ...any) error {
 	_, err := t.Exec(ctx, statement, args...)
-	return about("the target", Blame(err))
+	return wrap("the target", Blame(err))
 }
 
 // evict ends the session of an earlier attempt, whose worker may be frozen with its locks, and takes its name.
@@ -69,7 +69,7 @@ func (t *target) evict(ctx context.Context) error {
 			set_config('application_name', $1, false)`, "sluice pipeline "+t.route.ID)
 }
 
-// try runs fn under a savepoint of PostgreSQL's. refusal is the error that rows have caused, of which nothing stays.
+// try runs fn under a SQL savepoint. If the rows cause an error, it undoes fn's writes and returns that error as refusal.
 func (t *target) try(ctx context.Context, fn func() error) (refusal *pgconn.PgError, err error) {
 	if err := t.exec(ctx, `savepoint try`); err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (t *target) try(ctx context.Context, fn func() error) (refusal *pgconn.PgEr
 	}
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || !causedByRows(refusal.Code) {
-		return nil, about("the target", Blame(err))
+		return nil, wrap("the target", Blame(err))
 	}
 	return refusal, t.exec(ctx, `rollback to try; release try`)
 }

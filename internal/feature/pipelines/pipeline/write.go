@@ -27,8 +27,8 @@ const (
 	fetch action = "fetch"
 )
 
-// So many fresh rows are tried with COPY first, which takes half the time of an upsert.
-const copyFrom = 100
+// minCopyRows is the number of new rows from which COPY is tried first. COPY takes half the time of an upsert.
+const minCopyRows = 100
 
 // row is a change to one key, in its feed's layout.
 type row struct {
@@ -41,16 +41,16 @@ type row struct {
 	omitted []bool
 	// fresh says that the source has inserted it, so that the target most likely lacks it.
 	fresh bool
-	// counted is the counter that has it.
+	// counted is the counter that includes this row.
 	counted *int64
-	// refusal is the target's.
+	// refusal is the target's reason for refusing the row.
 	refusal string
 }
 
 func (r *row) has(place int) bool { return r.omitted == nil || !r.omitted[place] }
 
-// like reports whether one statement can write both.
-func (r *row) like(other *row) bool {
+// sameStatement reports whether one statement can write both.
+func (r *row) sameStatement(other *row) bool {
 	return r.feed == other.feed && r.action == other.action && r.fresh == other.fresh && slices.Equal(r.omitted, other.omitted)
 }
 
@@ -61,15 +61,15 @@ type outcome struct {
 	missing []*row
 }
 
-// write writes rows that are alike, and halves what is refused until it has the single rows. It gives up once it has more
-// than most of them.
+// write writes rows that fit one statement. It bisects a refused set to find the rows at fault, and gives up once their
+// number exceeds the limit most.
 func (t *target) write(ctx context.Context, rows []*row, o *outcome, most int) error {
 	if len(rows) == 0 || len(o.refused) > most {
 		return nil
 	}
 	var found []int
 	reason := overlong(rows)
-	if reason == "" && rows[0].fresh && rows[0].action == upsert && rows[0].omitted == nil && len(rows) >= copyFrom {
+	if reason == "" && rows[0].fresh && rows[0].action == upsert && rows[0].omitted == nil && len(rows) >= minCopyRows {
 		var lines []byte
 		for _, r := range rows {
 			for _, value := range r.values {
@@ -186,7 +186,7 @@ func (t *target) statement(rows []*row) (string, []any) {
 func (t *target) writeAll(ctx context.Context, rows []*row, most int) (o outcome, err error) {
 	for before := len(rows) + 1; len(rows) > 0 && len(rows) < before && len(o.refused) <= most; rows = o.refused {
 		before, o.refused = len(rows), nil
-		for _, alike := range sorted(rows) {
+		for _, alike := range groupByStatement(rows) {
 			if err := t.write(ctx, alike, &o, most); err != nil {
 				return o, err
 			}
@@ -195,8 +195,8 @@ func (t *target) writeAll(ctx context.Context, rows []*row, most int) (o outcome
 	return o, nil
 }
 
-// sorted puts rows that are alike together, and keeps their order.
-func sorted(rows []*row) (groups [][]*row) {
+// groupByStatement groups the rows that one statement can write, with the deletes first. It keeps the order within each group.
+func groupByStatement(rows []*row) (groups [][]*row) {
 	type likeness struct {
 		feed    *feed
 		action  action
@@ -205,7 +205,7 @@ func sorted(rows []*row) (groups [][]*row) {
 	}
 	places, last := map[likeness]int{}, -1
 	for _, r := range rows {
-		if last < 0 || !r.like(groups[last][0]) {
+		if last < 0 || !r.sameStatement(groups[last][0]) {
 			l := likeness{feed: r.feed, action: r.action, fresh: r.fresh}
 			if r.omitted != nil {
 				l.omitted = fmt.Sprint(r.omitted)

@@ -38,7 +38,7 @@ func (d *decoder) decode(ctx context.Context, message pglogrepl.Message) error {
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
 		d.tx, d.within = pipeline.Transaction{Position: pipeline.Position(m.FinalLSN), ID: m.Xid}, true
-		d.source.given.add(m.Xid)
+		d.source.recent.add(m.Xid)
 	case *pglogrepl.CommitMessage:
 		d.within = false
 		return d.each(pipeline.Event{Kind: pipeline.Commit, Tx: pipeline.Transaction{Position: pipeline.Position(m.TransactionEndLSN)}, Time: m.CommitTime})

@@ -143,8 +143,8 @@ func (r relation) unfit(shape *pipeline.Shape, publication string) string {
 		return "row security hides rows from the source's user: give that user BYPASSRLS"
 	case !r.HasKeys:
 		return "it has no key, by which to find a row again: give it a primary key that is not deferrable, or " + copyIt
-	case r.harm() != "":
-		return r.harm() + ", or " + copyIt
+	case r.writeHazard() != "":
+		return r.writeHazard() + ", or " + copyIt
 	case r.Misidentified != "":
 		return fmt.Sprintf("the replica identity of %s lacks the key (%s), so the log would not say which row was deleted: run ALTER TABLE %[1]s "+
 			"REPLICA IDENTITY DEFAULT, or %[3]s", r.Misidentified, strings.Join(r.Key, ", "), copyIt)
@@ -159,8 +159,8 @@ func (r relation) unfit(shape *pipeline.Shape, publication string) string {
 	return ""
 }
 
-// harm says why the table's owner could not write to it while it is published, and the remedy, or is "".
-func (r relation) harm() string {
+// writeHazard says why the table's owner could not write to it while it is published, and the remedy, or is "".
+func (r relation) writeHazard() string {
 	identity := "USING INDEX " + r.KeyIndex
 	if r.Partitioned {
 		identity = "DEFAULT"
@@ -232,7 +232,7 @@ func (s *source) columnsOf(ctx context.Context, attributes []attribute) ([]pipel
 func (s *source) DescribeQuery(ctx context.Context, query string) (*pipeline.Shape, error) {
 	shape := &pipeline.Shape{Query: strings.TrimRight(query, "; \t\r\n")}
 	// As it will be read, so that what is not one whole query is refused here.
-	described, err := s.prepare(ctx, subquery(shape))
+	described, err := s.prepare(ctx, shape.Subquery())
 	if err != nil {
 		return nil, err
 	}
@@ -252,6 +252,3 @@ func (s *source) prepare(ctx context.Context, relation string) (described *pgcon
 	})
 	return described, pipeline.Blame(err)
 }
-
-// The line break ends a comment.
-func subquery(shape *pipeline.Shape) string { return "(" + shape.Query + "\n) query" }

@@ -9,15 +9,15 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// given remembers the latest transactions that the log has given. One is there before queries can see it: for a moment, or
-// for as long as it waits for a standby.
-type given struct {
+// recentTransactions remembers the latest transactions that the log has delivered. The log has a transaction before queries can
+// see it: for a moment, or for as long as the commit waits for a standby.
+type recentTransactions struct {
 	mu     sync.Mutex
 	ids    [1 << 14]uint32
 	newest uint32
 }
 
-func (g *given) add(id uint32) {
+func (g *recentTransactions) add(id uint32) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.ids[int(id)%len(g.ids)] = id; g.newest == 0 || pipeline.Precedes(g.newest, id) {
@@ -25,8 +25,8 @@ func (g *given) add(id uint32) {
 	}
 }
 
-// hidden returns those that a snapshot cannot see.
-func (g *given) hidden(m pipeline.Mark) []uint32 {
+// hidden returns the delivered transactions that a snapshot cannot see.
+func (g *recentTransactions) hidden(m pipeline.Mark) []uint32 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	ids := slices.DeleteFunc(m.Open, func(id uint32) bool { return g.ids[int(id)%len(g.ids)] != id })
@@ -44,11 +44,11 @@ func (s *source) Fetch(ctx context.Context, from pipeline.Selection, keys [][]st
 		return err
 	}
 	defer conn.Release()
-	mark, err := visible(ctx, conn.Conn())
-	if hidden := s.given.hidden(mark); err == nil && len(hidden) > 0 {
-		err = until(ctx, func() (bool, error) {
-			mark, err := visible(ctx, conn.Conn())
-			return !slices.ContainsFunc(s.given.hidden(mark), func(id uint32) bool { return slices.Contains(hidden, id) }), err
+	mark, err := currentMark(ctx, conn.Conn())
+	if hidden := s.recent.hidden(mark); err == nil && len(hidden) > 0 {
+		err = pollUntil(ctx, func() (bool, error) {
+			mark, err := currentMark(ctx, conn.Conn())
+			return !slices.ContainsFunc(s.recent.hidden(mark), func(id uint32) bool { return slices.Contains(hidden, id) }), err
 		})
 	}
 	if err != nil {

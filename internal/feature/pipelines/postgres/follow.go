@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	statusInterval = 500 * time.Millisecond
-	partingTimeout = time.Second
+	statusInterval     = 500 * time.Millisecond
+	finalStatusTimeout = time.Second
 )
 
 func (s *source) dialLog(ctx context.Context) (*pgconn.PgConn, error) {
@@ -44,7 +44,7 @@ func (s *source) Follow(ctx context.Context, subscription pipeline.Subscription,
 		return err
 	}
 	s.Confirm(subscription.From)
-	defer s.part(ctx, conn)
+	defer s.sendFinalStatus(ctx, conn)
 	return s.receive(ctx, conn, newDecoder(s, subscription, each))
 }
 
@@ -61,7 +61,7 @@ func (s *source) receive(ctx context.Context, conn *pgconn.PgConn, d *decoder) e
 		message, err := conn.ReceiveMessage(context.Background()) //nolint:contextcheck // see above
 		switch m := message.(type) {
 		case *pgproto3.CopyData:
-			err = d.take(ctx, m.Data)
+			err = d.handleMessage(ctx, m.Data)
 		case *pgproto3.ErrorResponse:
 			err = pgconn.ErrorResponseToPgError(m)
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
@@ -83,15 +83,16 @@ func (s *source) sendStatus(ctx context.Context, conn *pgconn.PgConn) error {
 	return pglogrepl.SendStandbyStatusUpdate(ctx, conn, pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(s.confirmed.Load()), ReplyRequested: true})
 }
 
-// part waits until the server has read the last status. If it has not, it only keeps its log until the next.
-func (s *source) part(ctx context.Context, conn *pgconn.PgConn) {
-	if conn.IsClosed() || conn.Conn().SetDeadline(time.Now().Add(partingTimeout)) != nil || s.sendStatus(ctx, conn) != nil {
+// sendFinalStatus confirms the last position, and waits until the server has read it. If that fails, the server only keeps its
+// log until the next run.
+func (s *source) sendFinalStatus(ctx context.Context, conn *pgconn.PgConn) {
+	if conn.IsClosed() || conn.Conn().SetDeadline(time.Now().Add(finalStatusTimeout)) != nil || s.sendStatus(ctx, conn) != nil {
 		return
 	}
 	_, _ = pglogrepl.SendStandbyCopyDone(ctx, conn)
 }
 
-func (d *decoder) take(ctx context.Context, data []byte) error {
+func (d *decoder) handleMessage(ctx context.Context, data []byte) error {
 	if data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		alive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
 		if err != nil || d.within {

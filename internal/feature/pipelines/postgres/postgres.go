@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// One for a snapshot or a fetch, one for the log's questions, and one for the rest.
+	// poolSize allows one connection for a snapshot or a fetch, one for the decoder's catalog queries, and one for the rest.
 	poolSize     = 3
 	pollInterval = 20 * time.Millisecond
 )
@@ -29,10 +29,10 @@ type source struct {
 	pool      *pgxpool.Pool
 	slot      string
 	confirmed atomic.Uint64
-	given     given
+	recent    recentTransactions
 }
 
-// Open is a pipeline.Opener.
+// Open implements pipeline.Opener.
 func Open(ctx context.Context, url, slot string) (pipeline.Source, error) {
 	config, err := pipeline.PostgresConfig(url)
 	if err != nil {
@@ -81,14 +81,14 @@ func (s *source) exec(ctx context.Context, statement string, args ...any) error 
 	return connection.MarkPermanent(err)
 }
 
-func column[T any](ctx context.Context, s *source, query string, args ...any) ([]T, error) {
+func queryColumn[T any](ctx context.Context, s *source, query string, args ...any) ([]T, error) {
 	rows, _ := s.pool.Query(ctx, query, args...)
 	values, err := pgx.CollectRows(rows, pgx.RowTo[T])
 	return values, connection.MarkPermanent(err)
 }
 
-// until asks again while the answer is no. The server gives no signal for these.
-func until(ctx context.Context, done func() (bool, error)) error {
+// pollUntil calls done until it returns true or fails. It is for conditions of which the server sends no signal.
+func pollUntil(ctx context.Context, done func() (bool, error)) error {
 	for {
 		if ok, err := done(); err != nil || ok {
 			return err

@@ -12,16 +12,17 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-func (s *source) checkPublishing(ctx context.Context, now standing, subscription pipeline.Subscription) error {
+func (s *source) checkPublishing(ctx context.Context, now slotState, subscription pipeline.Subscription) error {
 	if !now.Whole {
 		return fault.Invalid.New("%s", leavesOut(s.slot))
 	}
 	missing, _ := differences(now, subscription)
-	foreign, err := column[string](ctx, s, `select oid::regclass::text from pg_class where oid = any ($1::text[]::oid[]) and not pg_has_role(relowner, 'usage')`, missing)
+	foreign, err := queryColumn[string](ctx, s,
+		`select oid::regclass::text from pg_class where oid = any ($1::text[]::oid[]) and not pg_has_role(relowner, 'usage')`, missing)
 	if err != nil || len(foreign) == 0 && (now.Published || now.Creating) && (now.Owns || missing == nil) {
 		return err
 	}
-	statement, err := s.adding(ctx, now, missing)
+	statement, err := s.addStatement(ctx, now, missing)
 	if err != nil {
 		return err
 	}
@@ -38,8 +39,8 @@ func leavesOut(publication string) string {
 	return fmt.Sprintf("the publication leaves changes out: run ALTER PUBLICATION %s SET (%s)", publication, publishing)
 }
 
-// differences are the ids of the tables that the publication lacks, and of those that it need not have.
-func differences(now standing, subscription pipeline.Subscription) (missing, spare []string) {
+// differences returns the ids of the tables that the publication lacks, and of those that it has but does not need.
+func differences(now slotState, subscription pipeline.Subscription) (missing, spare []string) {
 	spare = slices.Clone(now.Tables)
 	for _, t := range subscription.Tables {
 		if i := slices.Index(spare, t.ID); i >= 0 {
@@ -51,13 +52,13 @@ func differences(now standing, subscription pipeline.Subscription) (missing, spa
 	return missing, spare
 }
 
-func (s *source) named(ctx context.Context, ids []string) (string, error) {
-	names, err := column[string](ctx, s, `select 'ONLY ' || id::oid::regclass from unnest($1::text[]) id`, ids)
+func (s *source) tableList(ctx context.Context, ids []string) (string, error) {
+	names, err := queryColumn[string](ctx, s, `select 'ONLY ' || id::oid::regclass from unnest($1::text[]) id`, ids)
 	return strings.Join(names, ", "), err
 }
 
-func (s *source) adding(ctx context.Context, now standing, ids []string) (string, error) {
-	tables, err := s.named(ctx, ids)
+func (s *source) addStatement(ctx context.Context, now slotState, ids []string) (string, error) {
+	tables, err := s.tableList(ctx, ids)
 	switch {
 	case now.Published:
 		return fmt.Sprintf(`ALTER PUBLICATION %s ADD TABLE %s`, s.slot, tables), err
@@ -67,10 +68,10 @@ func (s *source) adding(ctx context.Context, now standing, ids []string) (string
 	return fmt.Sprintf(`CREATE PUBLICATION %s %s WITH (%s)`, s.slot, tables, publishing), err
 }
 
-func (s *source) publish(ctx context.Context, now standing, subscription pipeline.Subscription) error {
+func (s *source) publish(ctx context.Context, now slotState, subscription pipeline.Subscription) error {
 	missing, spare := differences(now, subscription)
 	if len(spare) > 0 && now.Owns {
-		tables, err := s.named(ctx, spare)
+		tables, err := s.tableList(ctx, spare)
 		if err == nil {
 			err = s.exec(ctx, `alter publication `+s.slot+` drop table `+tables)
 		}
@@ -81,7 +82,7 @@ func (s *source) publish(ctx context.Context, now standing, subscription pipelin
 	if now.Published && missing == nil {
 		return nil
 	}
-	statement, err := s.adding(ctx, now, missing)
+	statement, err := s.addStatement(ctx, now, missing)
 	if err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func (s *source) Protect(ctx context.Context) error {
 	rows, _ := s.pool.Query(ctx, describeRelations+` where member.oid is not null and pg_has_role(p.pubowner, 'usage')`, s.slot)
 	published, err := pgx.CollectRows(rows, pgx.RowToStructByPos[relation])
 	for _, r := range published {
-		if err == nil && r.harm() != "" {
+		if err == nil && r.writeHazard() != "" {
 			err = s.exec(ctx, `alter publication `+s.slot+` drop table only `+r.Name)
 		}
 	}

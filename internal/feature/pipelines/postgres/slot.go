@@ -16,8 +16,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// standing is what the source has for a pipeline, and what it allows.
-type standing struct {
+// slotState is the state of a pipeline's slot and publication, with the source's settings and its user's privileges.
+type slotState struct {
 	Level, User             string
 	Standby, Room, Creating bool
 	// Confirmed is 0 where there is no slot that can be read.
@@ -31,7 +31,7 @@ type standing struct {
 	End pipeline.Position
 }
 
-func (s *source) standing(ctx context.Context) (standing, error) {
+func (s *source) readState(ctx context.Context) (slotState, error) {
 	rows, _ := s.pool.Query(ctx, `
 		select current_setting('wal_level'), quote_ident(current_user), pg_is_in_recovery(),
 			(select count(*) from pg_replication_slots) < current_setting('max_replication_slots')::int, has_database_privilege(current_database(), 'create'),
@@ -40,11 +40,11 @@ func (s *source) standing(ctx context.Context) (standing, error) {
 			array(select prrelid::text from pg_publication_rel where prpubid = p.oid),
 			case when pg_is_in_recovery() then 0 else pg_current_wal_insert_lsn() - '0/0' end
 		from (select) one left join pg_replication_slots on slot_name = $1 and database = current_database() left join pg_publication p on pubname = $1`, s.slot)
-	return pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[standing])
+	return pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[slotState])
 }
 
 func (s *source) CheckLog(ctx context.Context, subscription pipeline.Subscription) error {
-	now, err := s.standing(ctx)
+	now, err := s.readState(ctx)
 	switch at := subscription.StartAt; {
 	case err != nil:
 		return err
@@ -57,7 +57,7 @@ func (s *source) CheckLog(ctx context.Context, subscription pipeline.Subscriptio
 	case subscription.From == 0 && !now.Slot && !now.Room:
 		return fault.Invalid.New("all its replication slots are taken: drop one, or raise max_replication_slots and restart it")
 	}
-	if err := s.checkKept(now, subscription); err != nil {
+	if err := s.checkNotLost(now, subscription); err != nil {
 		return err
 	}
 	if err := s.checkPublishing(ctx, now, subscription); err != nil {
@@ -73,8 +73,8 @@ func (s *source) CheckLog(ctx context.Context, subscription pipeline.Subscriptio
 	return nil
 }
 
-// checkKept refuses a log that lacks changes.
-func (s *source) checkKept(now standing, subscription pipeline.Subscription) error {
+// checkNotLost refuses a log that lacks changes.
+func (s *source) checkNotLost(now slotState, subscription pipeline.Subscription) error {
 	switch {
 	case subscription.From == 0:
 		return nil
@@ -97,11 +97,12 @@ func (s *source) checkKept(now standing, subscription pipeline.Subscription) err
 	return nil
 }
 
-// Subscribe keeps a slot that can be read also for a new subscription: a frozen attempt that woke here must not drop another's.
+// Subscribe reuses a readable slot even for a new subscription, so that a frozen attempt that wakes here cannot drop the slot
+// of another attempt.
 func (s *source) Subscribe(ctx context.Context, subscription pipeline.Subscription) (pipeline.Position, error) {
-	now, err := s.standing(ctx)
+	now, err := s.readState(ctx)
 	if err == nil {
-		err = s.checkKept(now, subscription)
+		err = s.checkNotLost(now, subscription)
 	}
 	// A slot cannot be read where its publication was not there yet.
 	if err == nil && now.Slot && (now.Confirmed == 0 || !now.Published) {
@@ -120,10 +121,10 @@ func (s *source) Subscribe(ctx context.Context, subscription pipeline.Subscripti
 	return now.Confirmed, err
 }
 
-// evict ends whatever has the slot or a snapshot for it, which may belong to a frozen worker.
+// evict ends the sessions that hold the slot or a snapshot for it. They may belong to a frozen worker.
 func (s *source) evict(ctx context.Context) error {
-	return until(ctx, func() (bool, error) {
-		ended, err := column[bool](ctx, s, `
+	return pollUntil(ctx, func() (bool, error) {
+		ended, err := queryColumn[bool](ctx, s, `
 			select pg_terminate_backend(pid) from (
 				select active_pid from pg_replication_slots where slot_name = $1 and active
 				union select pid from pg_stat_activity where application_name = $1::text and usename = current_user) holders (pid)`, s.slot)
@@ -142,7 +143,7 @@ func (s *source) Release(ctx context.Context) error {
 	if err := s.dropSlot(ctx); err != nil {
 		return err
 	}
-	if now, err := s.standing(ctx); err != nil || !now.Published || !now.Owns {
+	if now, err := s.readState(ctx); err != nil || !now.Published || !now.Owns {
 		return err
 	}
 	return s.exec(ctx, `drop publication if exists `+s.slot)
@@ -153,7 +154,8 @@ func (s *source) Retained(ctx context.Context) (bytes int64, err error) {
 	return bytes, err
 }
 
-// End writes a message to the log where some of that is not on disk yet: only what is there is sent, and a commit puts it there.
+// End returns the end of the log, and makes sure that the log is on disk up to there, since the server sends only flushed WAL.
+// It forces a flush, where one is needed, by committing an empty message.
 func (s *source) End(ctx context.Context) (end pipeline.Position, err error) {
 	err = s.pool.QueryRow(ctx, `
 		select case when inserted = pg_current_wal_flush_lsn() then inserted else pg_logical_emit_message(true, 'sluice', '') end - '0/0'

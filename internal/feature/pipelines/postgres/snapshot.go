@@ -21,7 +21,7 @@ import (
 type snapshot struct {
 	conn *pgxpool.Conn
 	mark pipeline.Mark
-	// yielded says that giveWay has ended the session, and stopWatching ends giveWay.
+	// yielded says that yieldToWaiters has ended the session, and stopWatching ends yieldToWaiters.
 	yielded      atomic.Bool
 	stopWatching func()
 }
@@ -36,7 +36,7 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 		}
 	}
 	// A table that was truncated or rewritten after the snapshot would look empty in it.
-	lockable, err := column[string](ctx, s, `
+	lockable, err := queryColumn[string](ctx, s, `
 		select oid::regclass::text from pg_class where oid = any ($1::text[]::oid[]) and relkind in ('r', 'p') and has_table_privilege(oid, 'select')`,
 		idsOf(tables))
 	if err != nil {
@@ -54,7 +54,7 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 	if snap.conn, err = s.pool.Acquire(ctx); err != nil {
 		return nil, err
 	}
-	err = until(ctx, func() (bool, error) {
+	err = pollUntil(ctx, func() (bool, error) {
 		_, err := snap.conn.Exec(ctx, begin)
 		if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == pgerrcode.LockNotAvailable {
 			_, err = snap.conn.Exec(ctx, `rollback`)
@@ -63,7 +63,7 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 		return true, err
 	})
 	if err == nil {
-		snap.mark, err = visible(ctx, snap.conn.Conn())
+		snap.mark, err = currentMark(ctx, snap.conn.Conn())
 	}
 	var pid uint32 // behind a pooler, the one that the login announced is made up
 	if err == nil && logged {
@@ -80,15 +80,15 @@ func (s *source) Snapshot(ctx context.Context, tables []*pipeline.Shape, logged 
 	if logged { // only such a copy can go on under a later snapshot
 		watching, cancel := context.WithCancel(ctx)
 		var watcher sync.WaitGroup
-		watcher.Go(func() { s.giveWay(watching, snap, pid) })
+		watcher.Go(func() { s.yieldToWaiters(watching, snap, pid) })
 		snap.stopWatching = func() { cancel(); watcher.Wait() }
 	}
 	return snap, nil
 }
 
-// giveWay ends a snapshot's session once a statement waits for one of its tables. The application's queries would queue behind that
+// yieldToWaiters ends a snapshot's session once a statement waits for one of its tables. The application's queries would queue behind that
 // statement for as long as the copy takes.
-func (s *source) giveWay(ctx context.Context, snap *snapshot, pid uint32) {
+func (s *source) yieldToWaiters(ctx context.Context, snap *snapshot, pid uint32) {
 	tick := time.NewTicker(yieldInterval)
 	defer tick.Stop()
 	for {
@@ -107,8 +107,8 @@ func (s *source) giveWay(ctx context.Context, snap *snapshot, pid uint32) {
 	}
 }
 
-// visible is a Mark but for its position.
-func visible(ctx context.Context, conn *pgx.Conn) (mark pipeline.Mark, err error) {
+// currentMark returns the Mark of a connection's snapshot, without its position.
+func currentMark(ctx context.Context, conn *pgx.Conn) (mark pipeline.Mark, err error) {
 	var (
 		horizon uint64
 		open    []uint64
@@ -131,8 +131,8 @@ func (s *source) awaitWriters(ctx context.Context, tables []*pipeline.Shape) err
 			select tree.oid from unnest($1::text[]::oid[]) c (oid), lateral (` + descendants + `) tree)
 			and ($2::text[] is null or virtualtransaction = any ($2))`
 	var waited []string
-	err := until(ctx, func() (_ bool, err error) {
-		waited, err = column[string](ctx, s, writers, idsOf(tables), waited)
+	err := pollUntil(ctx, func() (_ bool, err error) {
+		waited, err = queryColumn[string](ctx, s, writers, idsOf(tables), waited)
 		return len(waited) == 0, err
 	})
 	if err != nil {
@@ -188,7 +188,7 @@ func list[T any](items []T, spell func(T) string) string {
 // given: that one may be excluded.
 func relationOf(ctx context.Context, conn *pgx.Conn, shape *pipeline.Shape, columns []pipeline.Column) (string, error) {
 	if shape.Query != "" {
-		return subquery(shape), nil
+		return shape.Subquery(), nil
 	}
 	var (
 		relation string
@@ -215,7 +215,7 @@ func copyOut(ctx context.Context, conn *pgx.Conn, from pipeline.Selection, where
 	}
 	columns := list(from.Columns, func(c pipeline.Column) string { return connect.QuoteName(c.Name) })
 	var own error
-	_, err = conn.PgConn().CopyTo(ctx, lines(func(line []byte) error { own = each(line); return own }),
+	_, err = conn.PgConn().CopyTo(ctx, lineWriter(func(line []byte) error { own = each(line); return own }),
 		`copy (select `+columns+` from `+relation+` where `+where+`) to stdout`)
 	if own != nil {
 		return own
@@ -223,7 +223,7 @@ func copyOut(ctx context.Context, conn *pgx.Conn, from pipeline.Selection, where
 	return pipeline.Blame(err)
 }
 
-// lines is given a row a call: the protocol has a message for each.
-type lines func([]byte) error
+// lineWriter passes each write on as one row. COPY's protocol has one message for each row.
+type lineWriter func([]byte) error
 
-func (each lines) Write(line []byte) (int, error) { return len(line), each(line) }
+func (each lineWriter) Write(line []byte) (int, error) { return len(line), each(line) }

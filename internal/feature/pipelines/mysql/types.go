@@ -12,10 +12,10 @@ import (
 	"github.com/sluice/sluice/internal/core/connection"
 )
 
-const charsetMark = " character set "
+const charsetSeparator = " character set "
 
-// native is a column's type, taken apart.
-type native struct {
+// columnType is a parsed MySQL column type.
+type columnType struct {
 	name string
 	// length is 0 where none is given.
 	length, scale int
@@ -25,17 +25,17 @@ type native struct {
 }
 
 var (
-	nativeParts = regexp.MustCompile(`(?s)^(\w+)(?:\((\d+)(?:,(\d+))?\)|\(('.*')\))?(.*?)(?:` + charsetMark + `(\w+))?$`)
+	nativeParts = regexp.MustCompile(`(?s)^(\w+)(?:\((\d+)(?:,(\d+))?\)|\(('.*')\))?(.*?)(?:` + charsetSeparator + `(\w+))?$`)
 	label       = regexp.MustCompile(`(?s)'((?:[^']|'')*)'`)
 	unescape    = strings.NewReplacer(`''`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
 )
 
-func parseNative(text string) native {
+func parseColumnType(text string) columnType {
 	parts := nativeParts.FindStringSubmatch(text)
 	if parts == nil {
-		return native{name: text}
+		return columnType{name: text}
 	}
-	n := native{name: parts[1], unsigned: strings.Contains(parts[5], "unsigned"), charset: parts[6]}
+	n := columnType{name: parts[1], unsigned: strings.Contains(parts[5], "unsigned"), charset: parts[6]}
 	n.length, _ = strconv.Atoi(parts[2]) // digits, or none
 	n.scale, _ = strconv.Atoi(parts[3])
 	for _, found := range label.FindAllStringSubmatch(parts[4], -1) {
@@ -44,7 +44,7 @@ func parseNative(text string) native {
 	return n
 }
 
-func (n native) is(names ...string) bool { return slices.Contains(names, n.name) }
+func (n columnType) is(names ...string) bool { return slices.Contains(names, n.name) }
 
 var integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
 
@@ -53,12 +53,12 @@ var plainTypes = map[string]string{
 	"uuid": "uuid", "inet4": "inet", "inet6": "inet",
 }
 
-func (n native) binary() bool {
+func (n columnType) binary() bool {
 	return n.is("binary", "varbinary") || strings.HasSuffix(n.name, "blob")
 }
 
-// postgres is the type that holds all its values, or why there is none.
-func (n native) postgres() (name, unfit string) {
+// postgres returns the PostgreSQL type that holds all values of this type, or why there is none.
+func (n columnType) postgres() (name, unfit string) {
 	bits := integerBits[n.name]
 	if n.unsigned && bits > 0 {
 		bits++
@@ -96,9 +96,9 @@ func (n native) postgres() (name, unfit string) {
 	return "", "PostgreSQL has no type like " + n.name + ", though a query can select it as text"
 }
 
-// spelling returns what turns a value, as a query gives it, into PostgreSQL's text. That has one spelling for a value, where
-// a query and the binlog differ in their zeros.
-func (n native) spelling() func(value []byte) []byte {
+// spelling returns a function that converts a value, as a query gives it, to PostgreSQL's text. The result is the same for a
+// query and for the binlog, although the two pad values with zeros differently.
+func (n columnType) spelling() func(value []byte) []byte {
 	switch {
 	case n.binary():
 		return func(value []byte) []byte { return hex.AppendEncode([]byte(`\x`), value) }
@@ -112,7 +112,7 @@ func (n native) spelling() func(value []byte) []byte {
 	return func(value []byte) []byte { return value }
 }
 
-func (n native) bits(value []byte) (text []byte) {
+func (n columnType) bits(value []byte) (text []byte) {
 	for _, b := range value {
 		text = fmt.Appendf(text, "%08b", b)
 	}
@@ -134,7 +134,7 @@ func spellTime(value []byte) []byte {
 }
 
 // parameter is the reverse of spelling, as an expression and its value. It is "" for a type whose order is not that of its text.
-func (n native) parameter(text string) (expression, value string) {
+func (n columnType) parameter(text string) (expression, value string) {
 	switch {
 	case n.binary():
 		return "unhex(?)", text[len(`\x`):]

@@ -22,7 +22,7 @@ type keyRange struct {
 	last int
 }
 
-// copy reads, in one snapshot, all that is to be copied.
+// copy reads all tables and queries that need copying, in one snapshot.
 func (a *attempt) copy(ctx context.Context) error {
 	var whole, ranged []*feed
 	for _, f := range a.feeds {
@@ -46,12 +46,12 @@ func (a *attempt) copy(ctx context.Context) error {
 	}
 	snapshot, err := a.source.Snapshot(ctx, tables, ranged != nil)
 	if err != nil {
-		return about("the source", err)
+		return wrap("the source", err)
 	}
 	defer snapshot.Close(ctx)
 	for _, f := range ranged {
 		if err := a.copyRanges(ctx, snapshot, f); err != nil {
-			return about(f.String(), err)
+			return wrap(f.String(), err)
 		}
 	}
 	// These take one transaction, so that readers see the last copy or this one, and a retry appends nothing twice.
@@ -64,15 +64,15 @@ func (a *attempt) copy(ctx context.Context) error {
 	for _, f := range whole {
 		f.changed = true
 		if err := a.read(ctx, snapshot, f, Subset{}, func(context.Context, keyRange) error { return nil }); err != nil {
-			return about(f.String(), err)
+			return wrap(f.String(), err)
 		}
 	}
 	a.head.Copied = a.task.ID()
 	return a.commit(ctx)
 }
 
-// noteStorage reads the Storage of the feeds that begin a copy. It comes before the snapshot, so that a change in between is
-// found later, and not taken for one that the copy has.
+// noteStorage reads the Storage of the feeds that begin a copy. It runs before the snapshot, so that a change between the
+// two is detected later, and is not assumed to be in the copy.
 func (a *attempt) noteStorage(ctx context.Context, feeds []*feed) error {
 	for _, f := range feeds {
 		if f.Mark != nil || f.Partial() || !f.Shape.numbered() {
@@ -142,7 +142,7 @@ func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) er
 			return a.commit(ctx)
 		})
 		if err != nil {
-			if err := a.blame(ctx, f, err); err != nil {
+			if err := a.stopIfChanged(ctx, f, err); err != nil {
 				return err
 			}
 			break
@@ -158,7 +158,7 @@ func (a *attempt) copyRanges(ctx context.Context, snapshot Snapshot, f *feed) er
 	return a.commit(ctx)
 }
 
-// read loads one range while it reads the next, and calls loaded after each.
+// read reads a feed from a snapshot. It loads one key range while it reads the next, and calls loaded after each.
 func (a *attempt) read(ctx context.Context, snapshot Snapshot, f *feed, subset Subset, loaded func(context.Context, keyRange) error) error {
 	var suffix []byte
 	for _, value := range f.added {

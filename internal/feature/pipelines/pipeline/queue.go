@@ -5,11 +5,11 @@ import (
 	"sync"
 )
 
-// What an event weighs beside its values, and each of those beside its bytes.
-const eventWeight, valueWeight = 160, 24
+// The estimated memory of an event apart from its values, and of a value apart from its bytes.
+const eventOverheadBytes, valueOverheadBytes = 160, 24
 
-// inbox holds the events that have come while the last were written. So the busier the source, the larger the batches.
-type inbox struct {
+// eventQueue holds the events that arrive while the previous ones are written. So batches grow when the source is busy.
+type eventQueue struct {
 	mu     sync.Mutex
 	events []Event
 	weight int
@@ -17,8 +17,8 @@ type inbox struct {
 	filled, emptied chan struct{}
 }
 
-func newInbox() *inbox {
-	return &inbox{filled: make(chan struct{}, 1), emptied: make(chan struct{}, 1)}
+func newEventQueue() *eventQueue {
+	return &eventQueue{filled: make(chan struct{}, 1), emptied: make(chan struct{}, 1)}
 }
 
 func signal(to chan struct{}) {
@@ -29,10 +29,10 @@ func signal(to chan struct{}) {
 }
 
 // put waits while it is full.
-func (in *inbox) put(ctx context.Context, e Event) error {
+func (in *eventQueue) put(ctx context.Context, e Event) error {
 	in.mu.Lock()
 	in.events = append(in.events, e)
-	in.weight += eventWeight + size(e.Old) + size(e.New) + valueWeight*(len(e.Old)+len(e.New))
+	in.weight += eventOverheadBytes + size(e.Old) + size(e.New) + valueOverheadBytes*(len(e.Old)+len(e.New))
 	full := in.weight >= batchBytes
 	if full {
 		select {
@@ -55,8 +55,8 @@ func (in *inbox) put(ctx context.Context, e Event) error {
 	}
 }
 
-// take swaps the events for a slice that is done with.
-func (in *inbox) take(spare []Event) []Event {
+// take returns the queued events, and reuses spare for the next ones.
+func (in *eventQueue) take(spare []Event) []Event {
 	clear(spare)
 	in.mu.Lock()
 	defer in.mu.Unlock()

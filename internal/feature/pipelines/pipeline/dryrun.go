@@ -6,8 +6,8 @@ import (
 	"github.com/sluice/sluice/internal/platform/fault"
 )
 
-// Examined is a route that the doctor or the monitor looks at.
-type Examined struct {
+// NamedRoute is a route with its pipeline's name and spec, as the doctor and the monitor check it.
+type NamedRoute struct {
 	Route
 	Name string `bun:"name"`
 	Spec Spec   `bun:"spec,type:jsonb"`
@@ -15,17 +15,17 @@ type Examined struct {
 	Retired bool `bun:"retired"`
 }
 
-const examinedRoutes = `
+const selectNamedRoutes = `
 	select pipeline.id, resource_id, source, target, schema, slot, name, spec, retired from sluice.pipeline join sluice.resource on resource.id = resource_id`
 
-// Routes lists those of all pipelines, and those that may have left a slot behind.
-func (s *Service) Routes(ctx context.Context) (routes []*Examined, err error) {
-	err = s.DB.NewRaw(examinedRoutes+` where not retired or begun and slot <> '' order by key`).Scan(ctx, &routes)
+// Routes lists the routes of all pipelines, and the retired routes that may have left a slot behind.
+func (s *Service) Routes(ctx context.Context) (routes []*NamedRoute, err error) {
+	err = s.DB.NewRaw(selectNamedRoutes+` where not retired or begun and slot <> '' order by key`).Scan(ctx, &routes)
 	return routes, err
 }
 
 // Examine returns what a route costs its source, and what would stop its next run. It changes nothing.
-func (s *Service) Examine(ctx context.Context, e *Examined) (cost Cost, err error) {
+func (s *Service) Examine(ctx context.Context, e *NamedRoute) (cost Cost, err error) {
 	a := &attempt{Service: s, Args: Args{Route: e.Route, Spec: e.Spec}}
 	if a.source, err = s.openSource(ctx, e.Route); err != nil {
 		return cost, err
@@ -40,10 +40,10 @@ func (s *Service) Examine(ctx context.Context, e *Examined) (cost Cost, err erro
 		return cost, err
 	}
 	defer a.target.close(ctx)
-	return cost, a.rehearse(ctx, e.Name)
+	return cost, a.dryRun(ctx, e.Name)
 }
 
-func (a *attempt) rehearse(ctx context.Context, name string) error {
+func (a *attempt) dryRun(ctx context.Context, name string) error {
 	head, saved, err := a.target.load(ctx)
 	if err != nil {
 		return err
@@ -51,8 +51,8 @@ func (a *attempt) rehearse(ctx context.Context, name string) error {
 	a.head, a.feeds, a.Name = head, feedsOf(&a.Spec, saved), name
 	for _, f := range a.feeds {
 		if f.Shape == nil || f.state() == Copied {
-			if err := a.planFeed(ctx, f, first); err != nil {
-				return about(f.String(), err)
+			if err := a.planFeed(ctx, f, keepingRows); err != nil {
+				return wrap(f.String(), err)
 			}
 		}
 	}
