@@ -50,18 +50,20 @@ var jobs = resource.Kind[job]{
 // bed has schedulers in this process, on a clock that the test sets.
 type bed struct {
 	*firing.Service
-	t     *testing.T
-	db    *bun.DB
-	redis *ownserver.Redis
-	now   atomic.Pointer[time.Time]
+	t      *testing.T
+	db     *bun.DB
+	redis  *ownserver.Redis
+	client connect.Redis
+	now    atomic.Pointer[time.Time]
 }
 
 func newBed(t *testing.T) *bed {
 	b := &bed{t: t, db: testbed.DB(t), redis: testbed.RedisServer(t)}
-	e := engine.New(engine.Config{DB: b.db, Redis: testbed.OpenRedis(t, b.redis.URL()), Log: testbed.Logger(t)})
+	b.client = testbed.OpenRedis(t, b.redis.URL())
+	e := engine.New(engine.Config{DB: b.db, Redis: b.client, Log: testbed.Logger(t)})
 	b.Service = &firing.Service{
-		DB: e.DB, Log: e.Log, Redact: e.Redact, Engine: e,
-		Resources: resource.NewStore(resource.Config{DB: e.DB, Engine: e, Timezone: "UTC"}, jobs, calendar.Kind()),
+		DB: b.db, Log: testbed.Logger(t), Redact: func(text string) string { return text }, Engine: e,
+		Resources: resource.NewStore(resource.Config{DB: b.db, Engine: e, Timezone: "UTC"}, jobs, calendar.Kind()),
 	}
 	return b
 }
@@ -160,7 +162,7 @@ func TestEachMissedPolicyUnderThreeSchedulers(t *testing.T) {
 			b.advance(day(4).Add(10 * time.Second))
 			assert.Equal(t, "4 running", b.firings()[3], "a scheduler that was running may be a little late")
 			testbed.Until(t, "ticks have gone through asynq", func() bool {
-				info, err := asynq.NewInspectorFromRedisClient(connect.FullClient(b.Engine.Redis)).GetQueueInfo(engine.TickQueue)
+				info, err := asynq.NewInspectorFromRedisClient(connect.FullClient(b.client)).GetQueueInfo(engine.TickQueue)
 				return err == nil && info.ProcessedTotal > 0
 			})
 		})
@@ -286,7 +288,7 @@ func TestSchedulesFireWhileRedisIsDown(t *testing.T) {
 
 	// Until Redis is back, go-redis redials from a goroutine that would outlive the test.
 	require.NoError(t, b.redis.Start(t.Context()))
-	testbed.Until(t, "Redis is back", func() bool { return b.Engine.Redis.Ping(t.Context()).Err() == nil })
+	testbed.Until(t, "Redis is back", func() bool { return b.client.Ping(t.Context()).Err() == nil })
 }
 
 func TestARefusalIsRecordedAndAFailureStaysDue(t *testing.T) {

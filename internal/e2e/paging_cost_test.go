@@ -25,7 +25,6 @@ import (
 	"github.com/sluice/sluice/internal/platform/paging"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/models"
-	"github.com/sluice/sluice/worker/engine"
 )
 
 //go:embed testdata/lists.sql
@@ -104,7 +103,6 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 	var (
 		ctx, admin = t.Context(), access.Actor{Role: access.Admin}
 		db         = m.db.WithQueryHook(&m.recorded)
-		e          = engine.New(engine.Config{DB: db})
 		tags       = &tag.Service{DB: db, Datasets: &dataset.Service{Providers: []dataset.Provider{builtin.New(db)}}}
 		log        = access.Log{DB: db}
 		archives   = &archive.Service{DB: db}
@@ -156,7 +154,7 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 	} {
 		measure(m, "deliveries, "+name, func(page paging.Request) ([]audience.Delivery, error) {
 			filter.Request = page
-			return (&audience.Service{DB: e.DB}).Deliveries(ctx, admin, filter)
+			return (&audience.Service{DB: db}).Deliveries(ctx, admin, filter)
 		}, "50")
 	}
 	for name, filter := range map[string]access.Filter{
@@ -172,10 +170,10 @@ func costsOfPages(t *testing.T, rows int) map[string]cost {
 		return log.Trail(ctx, admin, access.Filter{Request: page})
 	}, "50")
 	measure(m, "unread notices", func(page paging.Request) ([]models.Notice, error) {
-		return (&notice.Service{DB: e.DB}).Inbox(ctx, admin, notice.Filter{Unread: true, Request: page})
+		return (&notice.Service{DB: db}).Inbox(ctx, admin, notice.Filter{Unread: true, Request: page})
 	}, byTime(50, 50))
 	measure(m, "nodes", func(page paging.Request) ([]graph.Node, error) {
-		return (&graph.Service{DB: e.DB}).Nodes(ctx, admin, graph.Filter{Request: page})
+		return (&graph.Service{DB: db}).Nodes(ctx, admin, graph.Filter{Request: page})
 	}, testbed.Value[string](t, m.db, `select md5(?)`, late))
 	return m.costs
 }

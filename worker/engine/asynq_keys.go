@@ -35,7 +35,7 @@ const allowWhenFull = `redis.call("DEL", KEYS[1] .. ":none")`
 
 // runOnMessage runs a script whose KEYS are the queue's pending list and a message's hash, and whose ARGV[1] is the message's id.
 func (e *Engine) runOnMessage(ctx context.Context, script *redis.Script, asynqQueue, id string, args ...any) *redis.Cmd {
-	return script.Run(ctx, e.Redis, []string{pendingKey(asynqQueue), messageKey(asynqQueue, id)}, append([]any{id}, args...)...)
+	return script.Run(ctx, e.redis, []string{pendingKey(asynqQueue), messageKey(asynqQueue, id)}, append([]any{id}, args...)...)
 }
 
 // locateMessage says whether a message is "gone", "waiting" or "taken". asynq's Inspector cannot be used: where Redis has
@@ -67,12 +67,12 @@ var withdrawMessage = redis.NewScript(`
 
 // pendingCount returns the number of messages that wait in a queue.
 func (e *Engine) pendingCount(ctx context.Context, asynqQueue string) (int64, error) {
-	return connect.FullClient(e.Redis).LLen(ctx, pendingKey(asynqQueue)).Result()
+	return connect.FullClient(e.redis).LLen(ctx, pendingKey(asynqQueue)).Result()
 }
 
 // pendingIDs returns the ids of the messages between two places, which count from the front of the queue.
 func (e *Engine) pendingIDs(ctx context.Context, asynqQueue string, from, to int) ([]string, error) {
-	return connect.FullClient(e.Redis).LRange(ctx, pendingKey(asynqQueue), int64(-to), int64(-from-1)).Result()
+	return connect.FullClient(e.redis).LRange(ctx, pendingKey(asynqQueue), int64(-to), int64(-from-1)).Result()
 }
 
 // removePending removes those of the messages that lie between two places, and returns how many it found.
@@ -81,7 +81,7 @@ func (e *Engine) removePending(ctx context.Context, asynqQueue string, from, to 
 	for _, id := range ids {
 		args = append(args, id)
 	}
-	return removeRange.Run(ctx, e.Redis, []string{pendingKey(asynqQueue)}, args...).Int()
+	return removeRange.Run(ctx, e.redis, []string{pendingKey(asynqQueue)}, args...).Int()
 }
 
 // removeRange is removePending's script. It blanks the ids first, so that one pass from the nearer end removes them all.

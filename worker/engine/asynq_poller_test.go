@@ -19,7 +19,7 @@ import (
 
 // calls is how often Redis has been sent a command, whether it ran or was refused.
 func (b *bed) calls(command string) (n int) {
-	stats := b.Redis.InfoMap(b.t.Context(), "commandstats").Item("Commandstats", "cmdstat_"+command)
+	stats := b.redis.InfoMap(b.t.Context(), "commandstats").Item("Commandstats", "cmdstat_"+command)
 	for field := range strings.SplitSeq(stats, ",") {
 		if name, value, _ := strings.Cut(field, "="); name == "calls" || name == "rejected_calls" {
 			count, _ := strconv.Atoi(value)
@@ -43,11 +43,11 @@ func TestAWakeupReachesAWorkerWhosePollsFindNothing(t *testing.T) {
 	t.Parallel()
 	b, got := newBed(t, record), make(chan struct{})
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"job": 1}, TaskCheckInterval: time.Millisecond}
-	p := newPoller(b.Redis, config, pollInterval)
+	p := newPoller(b.redis, config, pollInterval)
 	ctx, stop := context.WithCancel(t.Context())
 	p.idleUntil, p.checked, p.checkValidFor = ctx.Done(), time.Now(), time.Hour
 	go p.listen(ctx)
-	server := newServer(p, config, b.Log)
+	server := newServer(p, config, b.log)
 	require.NoError(t, server.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { close(got); return nil })))
 	defer server.Shutdown()
 	defer stop()
@@ -68,7 +68,7 @@ func TestAWakeupReachesAWorkerWhosePollsFindNothing(t *testing.T) {
 func TestAWorkerWorksWithoutWakeups(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
-	require.NoError(t, b.Redis.Do(t.Context(), "ACL", "SETUSER", "default", "-publish").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "ACL", "SETUSER", "default", "-publish").Err())
 	b.work()
 	testbed.Until(t, "it is idle", func() bool { return b.calls("exists") > 20 })
 	assert.Equal(t, models.Finished, b.ended(b.enqueue("")).Status)
@@ -78,13 +78,13 @@ func TestAWorkerDoesNotSpinWhileRedisRefusesIt(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
 	id := b.enqueue("")
-	require.NoError(t, b.Redis.Do(t.Context(), "ACL", "SETUSER", "default", "-exists").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "ACL", "SETUSER", "default", "-exists").Err())
 	began := time.Now()
 	b.work()
 	testbed.Until(t, "it has been refused a few times", func() bool { return b.calls("exists") > 10 })
 	looks := b.calls("exists") / len(b.weights())
 	assert.LessOrEqual(t, looks, 1+int(time.Since(began)/outageRetryDelay))
-	require.NoError(t, b.Redis.Do(t.Context(), "ACL", "SETUSER", "default", "+exists").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "ACL", "SETUSER", "default", "+exists").Err())
 	assert.Equal(t, models.Finished, b.ended(id).Status)
 }
 
@@ -94,10 +94,10 @@ func TestAMessageThatWaitedForRoomHasAWholeLease(t *testing.T) {
 	b, g := newBed(t, record), newGate(t)
 	b.enqueue("")
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"job": 1}, TaskCheckInterval: pollInterval}
-	p := newPoller(b.Redis, config, pollInterval)
+	p := newPoller(b.redis, config, pollInterval)
 	earliest := time.Now().Add(wait + asynqLease).Unix()
 	p.admit = sync.OnceValue(func() int { _ = timing.Sleep(t.Context(), wait); return 1 })
-	server := newServer(p, config, b.Log)
+	server := newServer(p, config, b.log)
 	require.NoError(t, server.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { g.pass(); return nil })))
 	defer server.Shutdown()
 	defer g.open()

@@ -18,12 +18,12 @@ const (
 // StartTicks has asynq's periodic scheduler send a tick through Redis every second, and raises tick for each one that
 // this process receives. It goes on until stop is called.
 func (e *Engine) StartTicks(tick Signal) (stop func(), err error) {
-	sender := asynq.NewSchedulerFromRedisClient(connect.FullClient(e.Redis), &asynq.SchedulerOpts{Logger: asynqLogger{e.Log}})
+	sender := asynq.NewSchedulerFromRedisClient(connect.FullClient(e.redis), &asynq.SchedulerOpts{Logger: asynqLogger{e.log}})
 	if _, err := sender.Register("@every 1s", asynq.NewTask(tickTask, nil), asynq.Queue(TickQueue), asynq.MaxRetry(0)); err != nil {
 		return nil, err
 	}
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{TickQueue: 1}, TaskCheckInterval: tickPollInterval}
-	listener := newServer(newPoller(e.Redis, config, tickPollInterval), config, e.Log)
+	listener := newServer(newPoller(e.redis, config, tickPollInterval), config, e.log)
 	if err := listener.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error { tick.Raise(); return nil })); err != nil {
 		return nil, fmt.Errorf("listen for ticks: %w", err)
 	}

@@ -85,7 +85,7 @@ func (r *runner) attempt(task *models.Task, handed any, slots int64) (next *hand
 	a := &attempt{runner: r, task: task, started: time.Now(), stop: stop, handed: handed, slots: slots, logLines: &attemptLog{}}
 	a.checkpoint.Store(&task.Checkpoint)
 	a.log = sync.OnceValue(func() *slog.Logger {
-		return a.logLines.logger(r.Log.With("task", task.ID, "type", task.Type), slog.Level(task.LogLevel), r.Redact)
+		return a.logLines.logger(r.log.With("task", task.ID, "type", task.Type), slog.Level(task.LogLevel), r.redact)
 	})
 	r.metrics.wait.WithLabelValues(task.Type).Observe(task.Updated.Sub(task.Due).Seconds())
 	r.leases.hold(a)

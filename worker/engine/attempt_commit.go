@@ -172,8 +172,8 @@ func (a *attempt) commit(ctx context.Context, finishing bool, fn func(context.Co
 	if err == nil {
 		a.next.Store(next)
 	}
-	if a.commitErr = err; err == nil && a.runner.Counted != nil {
-		a.runner.Counted(a.task.Type, counters)
+	if a.commitErr = err; err == nil && a.runner.counted != nil {
+		a.runner.counted(a.task.Type, counters)
 	}
 	return err
 }

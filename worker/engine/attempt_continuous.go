@@ -14,7 +14,7 @@ func continuous(task *models.Task) bool { return task.TimeoutMS == continuousTim
 
 // Continuous reports whether a run has a continuous task.
 func (e *Engine) Continuous(ctx context.Context, runID string) (bool, error) {
-	return e.DB.NewSelect().Table("sluice.task").Where("run_id = ? and timeout_ms = ?", runID, continuousTimeoutMS).Exists(ctx)
+	return e.db.NewSelect().Table("sluice.task").Where("run_id = ? and timeout_ms = ?", runID, continuousTimeoutMS).Exists(ctx)
 }
 
 // timeoutFrom returns the time-out that a task's children inherit. The children of a continuous task are ordinary tasks.

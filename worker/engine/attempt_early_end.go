@@ -116,7 +116,7 @@ func (r *runner) endEarly(a *attempt, early earlyEnd, abandoned bool) {
 		}
 		if !warned {
 			warned = true
-			r.Log.WarnContext(ctx, "cannot record the end of an attempt; still trying", "task", a.task.ID, "error", err)
+			r.log.WarnContext(ctx, "cannot record the end of an attempt; still trying", "task", a.task.ID, "error", err)
 		}
 	}
 }

@@ -37,7 +37,7 @@ type transition struct {
 
 // endAttempt writes a transition if the task's token is still the one in task, and otherwise returns worker.ErrStale.
 func (tx *Tx) endAttempt(ctx context.Context, task *models.Task, t transition) error {
-	redact := tx.engine.Redact
+	redact := tx.engine.redact
 	tx.atEnd(`
 		with attempt as (
 			update sluice.task_attempt set end_datetime = clock_timestamp(), result = $3, error = nullif($4, ''), log = coalesce(nullif($5, ''), log)
@@ -73,7 +73,7 @@ func oneRow(result sql.Result, err error) error {
 func (r *runner) report(ctx context.Context, task *models.Task, t transition, took time.Duration) {
 	// A waiting command prints its own summary. On a fast worker, thousands of lines a second would hide all the others.
 	summarized := r.inline && (t.status.Ended() || t.result == models.AttemptSnoozed)
-	if summarized || t.status == models.Finished && r.prefetch.allowance() > maxLoggedPrefetch && !r.Log.Enabled(ctx, slog.LevelDebug) {
+	if summarized || t.status == models.Finished && r.prefetch.allowance() > maxLoggedPrefetch && !r.log.Enabled(ctx, slog.LevelDebug) {
 		r.metrics.observe(task.Type, t, took)
 		return
 	}
@@ -89,7 +89,7 @@ func (e *Engine) report(ctx context.Context, task *models.Task, t transition, to
 	if t.reason != "" {
 		level, attrs = slog.LevelWarn, append(attrs, "error", t.reason)
 	}
-	e.Log.Log(ctx, level, "attempt "+string(t.result), append(attrs, "took", took.Round(time.Millisecond))...)
+	e.log.Log(ctx, level, "attempt "+string(t.result), append(attrs, "took", took.Round(time.Millisecond))...)
 }
 
 // plainFinish is the end of an attempt whose handler has returned nil, and has nothing to write.
@@ -143,7 +143,7 @@ func (r *runner) finishAll(ctx context.Context, attempts []*attempt) error {
 	)
 	for _, a := range attempts {
 		ids, tokens, runs = append(ids, a.task.ID), append(tokens, a.task.Token), append(runs, a.task.RunID)
-		logs, costs = append(logs, connect.Text(r.Redact(a.logLines.text()))), append(costs, time.Since(a.started).Milliseconds())
+		logs, costs = append(logs, connect.Text(r.redact(a.logLines.text()))), append(costs, time.Since(a.started).Milliseconds())
 	}
 	ended := make(map[string]bool, len(attempts))
 	err := r.queryByKey(ctx, finishBatchSQL, []any{ids, tokens, runs, logs, costs}, func(row pgx.Rows) error {

@@ -83,7 +83,7 @@ func (l *leases) renew(ctx context.Context, held map[*attempt]time.Time) (map[st
 	ctx, cancel := context.WithTimeout(ctx, l.Lease/3)
 	defer cancel()
 	if l.conn == nil {
-		conn, err := l.DB.Conn(connect.WithShare(ctx, connect.Leases))
+		conn, err := l.db.Conn(connect.WithShare(ctx, connect.Leases))
 		if err != nil {
 			return nil, err
 		}
@@ -92,7 +92,7 @@ func (l *leases) renew(ctx context.Context, held map[*attempt]time.Time) (map[st
 	var tokens, tasks, logs []string
 	for a := range held {
 		tokens, tasks = append(tokens, a.task.Token), append(tasks, a.task.ID)
-		logs = append(logs, connect.Text(l.Redact(a.logLines.textIfChanged())))
+		logs = append(logs, connect.Text(l.redact(a.logLines.textIfChanged())))
 	}
 	var current []struct {
 		Token           string

@@ -84,6 +84,11 @@ func (l *attemptLog) textIfChanged() string {
 	return l.text()
 }
 
+// RedactingLogger returns a logger that passes every message and value through redact before it writes them to log.
+func RedactingLogger(log *slog.Logger, redact func(string) string) *slog.Logger {
+	return slog.New(redactingHandler{log.Handler(), redact})
+}
+
 // redactingHandler hides secrets before a log's format has quoted them, after which they might not be recognised.
 type redactingHandler struct {
 	slog.Handler

@@ -35,10 +35,10 @@ func TestSecretsAreNeitherStoredNorLogged(t *testing.T) {
 		return errors.New(strings.Repeat("x", maxErrorBytes-8) + secret) // across the cut
 	})
 	var process bytes.Buffer
-	b.Redact, b.Log = strings.NewReplacer(secret, "[secret]").Replace, slog.New(slog.NewTextHandler(&process, nil))
+	b.redact, b.log = strings.NewReplacer(secret, "[secret]").Replace, slog.New(slog.NewTextHandler(&process, nil))
 	b = b.peer(b.handlers["job"])
 	stored := func() string {
-		return testbed.Value[string](t, b.DB, `select string_agg(concat(error, log, error_reason), '') from sluice.task_attempt, sluice.task`)
+		return testbed.Value[string](t, b.db, `select string_agg(concat(error, log, error_reason), '') from sluice.task_attempt, sluice.task`)
 	}
 	stop := b.work()
 	for _, arg := range []string{"error", "panic", "partial", "finished"} {
@@ -74,7 +74,7 @@ func TestAnyTextIsStored(t *testing.T) {
 	run := b.await(inTx(b, func(ctx context.Context, tx *Tx) (*models.Run, error) { return tx.StartRun(ctx, request) }).ID)
 	text := connect.Text(odd)
 	assert.Equal(t, models.Counters{text: 2}, run.Counters)
-	task := testbed.Value[models.Task](t, b.DB, `select * from sluice.task`)
+	task := testbed.Value[models.Task](t, b.db, `select * from sluice.task`)
 	assert.Equal(t, []string{text, text}, []string{task.Summary, task.Error})
 	assert.Equal(t, text+"\uFFFD", b.attempts(task.ID)[0].Error)
 	assert.Contains(t, b.attempts(task.ID)[0].Log, `a\x00b`)
@@ -94,7 +94,7 @@ func TestALongLogKeepsItsEnd(t *testing.T) {
 		task.Log().Info("last", "body", strings.Repeat("x", 2*maxLogBytes))
 		return nil
 	})
-	b.Log = slog.New(slog.DiscardHandler)
+	b.log = slog.New(slog.DiscardHandler)
 	log := b.attempts(b.deliver(b.enqueue("")).ID)[0].Log
 	assert.Less(t, len(log), maxLogBytes+100)
 	assert.Regexp(t, `(?s)^\(earlier lines were dropped\)\ntime=.*n=1999\n.*msg=last`, log)

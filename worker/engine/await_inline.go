@@ -51,7 +51,7 @@ const selectInlineTasks = `
 func (w *inlineWorker) loadRuns(ctx context.Context) (runs map[string]*models.Run, grew bool, err error) {
 	var found []*models.Run
 	//nolint:rowserrcheck // ScanRows does
-	rows, err := w.DB.DB.QueryContext(ctx, `
+	rows, err := w.db.DB.QueryContext(ctx, `
 		with family as (select * from sluice.run where id = any ($1::text[]))
 		table family
 		union all select * from sluice.run where cause_id = any ($1::text[]) and trigger in ($2, $3)
@@ -60,7 +60,7 @@ func (w *inlineWorker) loadRuns(ctx context.Context) (runs map[string]*models.Ru
 		union all select * from sluice.run where status = 'running' and lane = any (array(select lane from family where status = 'queued'))`,
 		connect.Prepared, slices.Collect(maps.Keys(w.followed)), models.Member, models.Event)
 	if err == nil {
-		err = w.DB.ScanRows(ctx, rows, &found)
+		err = w.db.ScanRows(ctx, rows, &found)
 	}
 	runs = make(map[string]*models.Run, len(found))
 	for _, run := range found {
@@ -122,7 +122,7 @@ func (w *inlineWorker) startTasks(ctx context.Context, runs map[string]*models.R
 
 // expectsWork reports whether the inline worker will soon have a task of the followed runs to do.
 func (w *inlineWorker) expectsWork(ctx context.Context) (expects bool, err error) {
-	err = w.DB.DB.QueryRowContext(ctx, `
+	err = w.db.DB.QueryRowContext(ctx, `
 		select exists (
 				select from sluice.task where run_id = any ($3::text[]) and (due_datetime < now() + $4::interval or parked_for is not null) and `+inlineEligible+`)
 			or exists (select from sluice.task where cause_id = any ($3::text[]) and parked_for is not null and `+inlineEligible+`)`,

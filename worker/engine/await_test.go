@@ -76,7 +76,7 @@ func TestAwaitNeedsNoRedis(t *testing.T) {
 
 	// Until Redis is back, go-redis redials from a goroutine that would outlive the test.
 	require.NoError(t, b.redisServer.Start(t.Context()))
-	testbed.Until(t, "Redis is back", func() bool { return b.Redis.Ping(t.Context()).Err() == nil })
+	testbed.Until(t, "Redis is back", func() bool { return b.redis.Ping(t.Context()).Err() == nil })
 }
 
 func TestAwaitRefusesAnUnknownRun(t *testing.T) {

@@ -35,6 +35,7 @@ type bed struct {
 	*Engine
 	t           testing.TB
 	redisServer *ownserver.Redis
+	registry    *prometheus.Registry
 }
 
 func newBed(t testing.TB, fn handle) *bed {
@@ -45,21 +46,23 @@ func newBed(t testing.TB, fn handle) *bed {
 func newBedOn(t testing.TB, databaseURL string, fn handle) *bed {
 	t.Helper()
 	server := testbed.RedisServer(t)
-	b := &bed{t: t, redisServer: server, Engine: &Engine{Config: Config{
-		DB: testbed.Open(t, databaseURL), Redis: testbed.OpenRedis(t, server.URL()), Log: testbed.Logger(t),
+	b := &bed{t: t, redisServer: server, Engine: &Engine{
+		db: testbed.Open(t, databaseURL), redis: testbed.OpenRedis(t, server.URL()), log: testbed.Logger(t),
 		Lease: 2 * testbed.Patience, Concurrency: 4,
-	}}}
+	}}
 	b.exec(`create table effect (what text)`)
 	return b.peer(job.Handler(fn))
 }
 
-func (b *bed) client() *redis.Client { return connect.FullClient(b.Redis) }
+func (b *bed) client() *redis.Client { return connect.FullClient(b.redis) }
 
 // peer is another process's engine on the same servers.
 func (b *bed) peer(handlers ...worker.Handler) *bed {
-	config := b.Config
-	config.Metrics = prometheus.NewRegistry()
-	peer := &bed{Engine: New(config), t: b.t, redisServer: b.redisServer}
+	peer := &bed{t: b.t, redisServer: b.redisServer, registry: prometheus.NewRegistry()}
+	peer.Engine = New(Config{
+		DB: b.db, Redis: b.redis, Log: b.log, Metrics: peer.registry, Redact: b.redact, Counted: b.counted, OpenGate: b.openGate, RunEnded: b.runEnded,
+		Labels: b.Labels, Lease: b.Lease, Concurrency: b.Concurrency, Grace: b.Grace,
+	})
 	require.NoError(b.t, peer.Handle(handlers...))
 	return peer
 }
@@ -169,11 +172,11 @@ func (b *bed) awaitWith(ctx context.Context, runID string, progress func(*models
 	return awaiter.Await(ctx, runID, progress)
 }
 
-func (b *bed) exec(query string, args ...any) { b.t.Helper(); testbed.Exec(b.t, b.DB, query, args...) }
+func (b *bed) exec(query string, args ...any) { b.t.Helper(); testbed.Exec(b.t, b.db, query, args...) }
 
 func (b *bed) until(query string, args ...any) {
 	b.t.Helper()
-	testbed.UntilSQL(b.t, b.DB, query, args...)
+	testbed.UntilSQL(b.t, b.db, query, args...)
 }
 
 // untilBlocked waits until so many sessions wait for a lock.
@@ -197,20 +200,20 @@ func (b *bed) pending() []string {
 }
 
 func (b *bed) count(from string) int {
-	return testbed.Value[int](b.t, b.DB, `select count(*) from `+from)
+	return testbed.Value[int](b.t, b.db, `select count(*) from `+from)
 }
 
 func (b *bed) run(id string) models.Run {
-	return testbed.Value[models.Run](b.t, b.DB, `select * from sluice.run where id = ?`, id)
+	return testbed.Value[models.Run](b.t, b.db, `select * from sluice.run where id = ?`, id)
 }
 
 func (b *bed) task(id string) models.Task {
-	return testbed.Value[models.Task](b.t, b.DB, `select * from sluice.task where id = ?`, id)
+	return testbed.Value[models.Task](b.t, b.db, `select * from sluice.task where id = ?`, id)
 }
 
 // idOf finds the newest task with an argument.
 func (b *bed) idOf(arg string) string {
-	return testbed.Value[string](b.t, b.DB, `select id from sluice.task where args #>> '{}' = ? order by create_datetime desc limit 1`, arg)
+	return testbed.Value[string](b.t, b.db, `select id from sluice.task where args #>> '{}' = ? order by create_datetime desc limit 1`, arg)
 }
 
 func (b *bed) ended(id string) models.Task {
@@ -220,17 +223,17 @@ func (b *bed) ended(id string) models.Task {
 }
 
 func (b *bed) attempts(id string) []models.Attempt {
-	return testbed.Value[[]models.Attempt](b.t, b.DB, `select * from sluice.task_attempt where task_id = ? order by number`, id)
+	return testbed.Value[[]models.Attempt](b.t, b.db, `select * from sluice.task_attempt where task_id = ? order by number`, id)
 }
 
 // history is the results of a task's attempts, as one line.
 func (b *bed) history(id string) string {
-	return testbed.Value[string](b.t, b.DB,
+	return testbed.Value[string](b.t, b.db,
 		`select coalesce(string_agg(coalesce(result, 'open'), ' ' order by number), '') from sluice.task_attempt where task_id = ?`, id)
 }
 
 func (b *bed) effects() []string {
-	return testbed.Value[[]string](b.t, b.DB, `select what from effect order by what`)
+	return testbed.Value[[]string](b.t, b.db, `select what from effect order by what`)
 }
 
 // write is a transaction's body that leaves an effect and spawns a job for each child.

@@ -21,7 +21,7 @@ const backlog = 200_000
 // defaultBed has a backlog of that many tasks, each with its message in Redis.
 func defaultBed(b *testing.B, tasks int, fn handle) *bed {
 	bed := newBed(b, fn)
-	bed.Config = Config{DB: bed.DB, Redis: bed.Redis, Log: slog.New(slog.DiscardHandler)}
+	bed.Engine = &Engine{db: bed.db, redis: bed.redis, log: slog.New(slog.DiscardHandler)}
 	bed = bed.peer(job.Handler(fn))
 	bed.start("", make([]string, tasks)...)
 	for sent := 1; sent > 0; {
@@ -62,7 +62,7 @@ func BenchmarkResumeAfterFLUSHALL(b *testing.B) {
 				bed := defaultBed(b, tasks, busy(nil))
 				stop := bed.work()
 				bed.until(`select count(*) >= 20 from sluice.task_attempt`)
-				require.NoError(b, bed.Redis.Do(b.Context(), "flushall").Err())
+				require.NoError(b, bed.redis.Do(b.Context(), "flushall").Err())
 				b.StartTimer()
 				bed.until(`select exists (select from sluice.task_attempt where (select dispatch from sluice.task where id = task_id) > 1)`)
 				b.StopTimer()

@@ -34,7 +34,7 @@ func TestTheEngineGoesOnWhileHandlersHoldAllTheirConnections(t *testing.T) {
 			return ctx.Err()
 		})
 	}))
-	w.DB = small.DB
+	w.db = small.DB
 	w.work()
 	var runs []string
 	for range connect.ShareSizes(connect.MinPoolSize)[connect.Tasks] {
@@ -68,7 +68,7 @@ func TestPurgingAndWatchingARunGoOnWhileHandlersHoldAllTheirConnections(t *testi
 		t.Cleanup(func() { require.NoError(t, held.Close()) })
 	}
 	w, queues, done := b.peer(), make(chan string, 1), make(chan struct{})
-	w.DB = small.DB
+	w.db = small.DB
 	queues <- "job"
 	go func() { defer close(done); w.purgeFronts(t.Context(), queues) }()
 	t.Cleanup(func() { <-done })

@@ -57,7 +57,7 @@ func (row *taskRow) message() message {
 
 func (e *Engine) send(ctx context.Context, messages []message) error {
 	// An asynq client registers each queue only once, so a client that was kept would not register it again after a flush.
-	server := connect.FullClient(e.Redis)
+	server := connect.FullClient(e.redis)
 	client := asynq.NewClientFromRedisClient(server)
 	var queues []string
 	for _, m := range messages {
@@ -88,7 +88,7 @@ func (e *Engine) trySend(ctx context.Context, messages []message) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.sendTimeout)
 	defer cancel()
 	if err := e.send(ctx, messages); err != nil {
-		e.Log.DebugContext(ctx, "left the dispatch to the reconciler", "error", err)
+		e.log.DebugContext(ctx, "left the dispatch to the reconciler", "error", err)
 	}
 }
 
@@ -131,7 +131,7 @@ func (e *Engine) dispatchSome(ctx context.Context, which string, most int) (int,
 
 // nextMessages records a new dispatch of the tasks whose ids a query selects, and returns the messages to send.
 func (e *Engine) nextMessages(ctx context.Context, selectIDs string, args ...any) (messages []message, err error) {
-	err = e.DB.NewRaw(`
+	err = e.db.NewRaw(`
 		with sent as (
 			update sluice.task set dispatch = dispatch + 1, dispatch_datetime = clock_timestamp() where id = any (array(`+selectIDs+`)) returning task.*)
 		select `+messageColumns+` from sent task order by priority desc, dispatch_datetime`, args...).Scan(ctx, &messages)

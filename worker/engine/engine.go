@@ -51,8 +51,20 @@ type Config struct {
 }
 
 // Engine creates tasks and runs, and works on them. Give it its handlers before any other use.
+// It keeps its database, Redis and log to itself: a service that needs one of them is given it directly.
 type Engine struct {
-	Config
+	// These are the values of the Config, with their defaults filled in.
+	Labels       []Label
+	Lease, Grace time.Duration
+	Concurrency  int
+
+	db       *bun.DB
+	redis    connect.Redis
+	log      *slog.Logger
+	redact   func(string) string
+	counted  func(string, models.Counters)
+	openGate func(context.Context, string) (Gate, error)
+	runEnded []func(context.Context, *Tx, *models.Run) error
 
 	handlers    map[string]worker.Handler
 	builtin     map[string]bool
@@ -61,20 +73,17 @@ type Engine struct {
 }
 
 // New returns an engine with no handlers.
-func New(config Config) *Engine {
-	config.Lease, config.Concurrency = cmp.Or(config.Lease, defaultLease), cmp.Or(config.Concurrency, defaultConcurrency)
-	config.Log = cmp.Or(config.Log, slog.Default())
-	if config.Redact == nil {
-		config.Redact = func(text string) string { return text }
+func New(c Config) *Engine {
+	c.Log = cmp.Or(c.Log, slog.Default())
+	if c.Redact == nil {
+		c.Redact = func(text string) string { return text }
 	} else {
-		config.Log = slog.New(redactingHandler{config.Log.Handler(), config.Redact})
+		c.Log = RedactingLogger(c.Log, c.Redact)
 	}
 	return &Engine{
-		Config:      config,
-		handlers:    map[string]worker.Handler{},
-		builtin:     map[string]bool{},
-		metrics:     newMetrics(config.Metrics),
-		sendTimeout: sendTimeout,
+		Labels: c.Labels, Lease: cmp.Or(c.Lease, defaultLease), Grace: c.Grace, Concurrency: cmp.Or(c.Concurrency, defaultConcurrency),
+		db: c.DB, redis: c.Redis, log: c.Log, redact: c.Redact, counted: c.Counted, openGate: c.OpenGate, runEnded: c.RunEnded,
+		handlers: map[string]worker.Handler{}, builtin: map[string]bool{}, metrics: newMetrics(c.Metrics), sendTimeout: sendTimeout,
 	}
 }
 
@@ -125,9 +134,9 @@ func (e *Engine) Every(ctx context.Context, name string, interval time.Duration,
 		case ctx.Err() != nil:
 			return
 		case err != nil && !failing:
-			e.Log.WarnContext(ctx, "cannot "+name+"; still trying", "error", err)
+			e.log.WarnContext(ctx, "cannot "+name+"; still trying", "error", err)
 		case err == nil && failing:
-			e.Log.InfoContext(ctx, "can "+name+" again")
+			e.log.InfoContext(ctx, "can "+name+" again")
 		}
 		failing = err != nil
 		select {

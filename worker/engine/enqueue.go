@@ -60,7 +60,7 @@ func (e *Engine) Enqueue(ctx context.Context, request worker.Request) (Enqueued,
 // insertAlone inserts a task in a statement that commits by itself. When ctx ends, it has the server cancel the statement and
 // waits for the answer, because a statement whose client has hung up may still commit.
 func (e *Engine) insertAlone(ctx context.Context, row *taskRow) (enqueued Enqueued, unconfirmed bool, err error) {
-	pooled, err := e.DB.Conn(ctx)
+	pooled, err := e.db.Conn(ctx)
 	if err != nil {
 		return Enqueued{}, false, fmt.Errorf("enqueue %s: %w", row.Type, err)
 	}

@@ -12,7 +12,7 @@ import (
 
 // enqueueBlocked starts an enqueue that waits in PostgreSQL until release is called.
 func (b *bed) enqueueBlocked(ctx context.Context, block string) (failure <-chan error, release func()) {
-	blocker, err := b.DB.BeginTx(b.t.Context(), nil)
+	blocker, err := b.db.BeginTx(b.t.Context(), nil)
 	require.NoError(b.t, err)
 	testbed.Exec(b.t, blocker, block)
 	done := make(chan error, 1)

@@ -56,7 +56,7 @@ type Detailed struct {
 	DetailID string `json:"detail_id"`
 }
 
-func (row Detailed) detail() string { return row.DetailID }
+func (d Detailed) detail() string { return d.DetailID }
 
 // newTaskRow checks a request, and fills in what the request leaves out from the parent task, or else from the defaults.
 func (e *Engine) newTaskRow(request worker.Request, parent *models.Task) (taskRow, error) {
@@ -96,8 +96,8 @@ func (e *Engine) newTaskRow(request worker.Request, parent *models.Task) (taskRo
 }
 
 // apply gives a row its settings. It must be called with a label only once, because it appends the label to the queue.
-func (row *taskRow) apply(terms TaskSettings) {
-	row.Queue, row.LogLevel, row.Window = terms.Label.On(row.Queue), int(terms.LogLevel), string(terms.Window)
+func (row *taskRow) apply(settings TaskSettings) {
+	row.Queue, row.LogLevel, row.Window = settings.Label.On(row.Queue), int(settings.LogLevel), string(settings.Window)
 }
 
 func (e *Engine) newTaskRows(requests []worker.Request, parent *models.Task) ([]taskRow, error) {

@@ -144,7 +144,7 @@ func TestEnqueueInFollowsItsTransaction(t *testing.T) {
 }
 
 func (b *bed) enqueueUncommitted(request worker.Request) *sql.Tx {
-	tx, err := b.DB.DB.BeginTx(b.t.Context(), nil)
+	tx, err := b.db.DB.BeginTx(b.t.Context(), nil)
 	require.NoError(b.t, err)
 	_, err = b.EnqueueIn(b.t.Context(), func(ctx context.Context, query string, args ...any) Row {
 		return tx.QueryRowContext(ctx, query, args...)

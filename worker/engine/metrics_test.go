@@ -5,7 +5,6 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -14,7 +13,7 @@ func TestMetricsCountWhatCommitted(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, acting)
 	run := b.start("", "ok", "partial", "error", "cancelled")
-	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "flushall").Err())
 	b.reconciler()()
 	b.claimAndDie(b.idOf("ok"))
 	b.expireAll()
@@ -25,7 +24,7 @@ func TestMetricsCountWhatCommitted(t *testing.T) {
 	b.cancelTask(b.idOf("cancelled"))
 	b.await(run)
 
-	families, err := b.Metrics.(prometheus.Gatherer).Gather() //nolint:errcheck // peer made it
+	families, err := b.registry.Gather()
 	require.NoError(t, err)
 	got := map[string]float64{}
 	for _, family := range families {

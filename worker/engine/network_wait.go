@@ -152,7 +152,7 @@ func (a *attempt) gate(ctx context.Context, limit string) (Gate, error) {
 	if gate := a.gates.open[limit]; gate != nil {
 		return gate, nil
 	}
-	gate, err := a.runner.OpenGate(ctx, limit)
+	gate, err := a.runner.openGate(ctx, limit)
 	if err != nil {
 		return nil, err
 	}

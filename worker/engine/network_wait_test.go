@@ -84,7 +84,7 @@ func TestRunsTakeTurnsAtAReceiverAndAnyWorkerWakesThem(t *testing.T) {
 	full := b.silent()
 	require.True(t, full.waitSlots.acquire(t.Context(), "api"))
 	large, small, cancelled := b.start("", slices.Repeat([]string{"api"}, 6)...), b.start("", "API"), b.start("", "api")
-	for _, id := range testbed.Value[[]string](t, b.DB, `select id from sluice.task order by create_datetime`) {
+	for _, id := range testbed.Value[[]string](t, b.db, `select id from sluice.task order by create_datetime`) {
 		full.take(t.Context(), id)
 	}
 	b.untilParked(8)
@@ -96,7 +96,7 @@ func TestRunsTakeTurnsAtAReceiverAndAnyWorkerWakesThem(t *testing.T) {
 	for other := b.silent(); len(order) < 7; {
 		require.NoError(t, other.wakeParked(t.Context(), nil))
 		require.NoError(t, other.wakeParked(t.Context(), nil))
-		woken := testbed.Value[[]string](t, b.DB, `select id from sluice.task where status = 'READY' and due_datetime is not null`)
+		woken := testbed.Value[[]string](t, b.db, `select id from sluice.task where status = 'READY' and due_datetime is not null`)
 		require.Len(t, woken, 1, "a task that is on its way has the room")
 		order = append(order, b.deliver(woken[0]).RunID)
 	}
@@ -114,7 +114,7 @@ func TestAttemptsThatHaveWaitedOpenNoMoreConnectionsThanThereAreSlots(t *testing
 	b := newBed(t, func(ctx context.Context, task worker.Task, _ string) error {
 		return WaitOn(ctx, task.ID(), func() error { answered.Add(1); return record(ctx, task, "") })
 	})
-	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	blocker, err := b.db.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	testbed.Exec(t, blocker, `lock effect`)
 	r := b.silent()
@@ -124,7 +124,7 @@ func TestAttemptsThatHaveWaitedOpenNoMoreConnectionsThanThereAreSlots(t *testing
 	}
 	testbed.Until(t, "all have called", func() bool { return answered.Load() == tasks })
 	b.untilBlocked(b.Concurrency)
-	assert.Equal(t, b.Concurrency+1, b.DB.Stats().InUse) // and the blocker
+	assert.Equal(t, b.Concurrency+1, b.db.Stats().InUse) // and the blocker
 	require.NoError(t, blocker.Rollback())
 	takers.Wait()
 	assert.Len(t, b.effects(), tasks)

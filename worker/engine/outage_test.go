@@ -45,7 +45,7 @@ func halfDone(t *testing.T, databaseURL string) (b *bed, g *gate, finish func())
 func TestWorkResumesAfterFLUSHALL(t *testing.T) {
 	t.Parallel()
 	b, _, finish := halfDone(t, testbed.DatabaseURL(t))
-	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "flushall").Err())
 	finish()
 	assert.Equal(t, 12, b.count(`sluice.task_attempt`))
 }
@@ -71,13 +71,13 @@ func TestWorkResumesAfterPostgreSQLCrashes(t *testing.T) {
 	reading := newGate(t)
 	reader := b.peer(worker.Type[string]("reader").Handler(func(ctx context.Context, task worker.Task, _ string) error {
 		reading.pass()
-		_, err := b.DB.ExecContext(ctx, `select`)
+		_, err := b.db.ExecContext(ctx, `select`)
 		return err
 	}))
 	read, err := reader.Enqueue(t.Context(), worker.Request{Type: "reader", Retry: &worker.Retry{}})
 	require.NoError(t, err)
 	refused := make(chan struct{}, 1)
-	reader.Log = slog.New(slog.NewTextHandler(signalOn{"cannot record", refused}, nil))
+	reader.log = slog.New(slog.NewTextHandler(signalOn{"cannot record", refused}, nil))
 	reader.work()
 	reading.await()
 

@@ -93,10 +93,10 @@ const notPaused = `not exists (select from sluice.queue_pause where queue_pause.
 // paused queue's messages. asynq's Inspector cannot be used, because its pause fails on a queue that is already paused.
 func (e *Engine) mirrorPauses(ctx context.Context) error {
 	var paused []string
-	if err := e.DB.NewRaw(`select queue from sluice.queue_pause`).Scan(ctx, &paused); err != nil {
+	if err := e.db.NewRaw(`select queue from sluice.queue_pause`).Scan(ctx, &paused); err != nil {
 		return err
 	}
-	_, err := connect.FullClient(e.Redis).Pipelined(ctx, func(pipe redis.Pipeliner) error {
+	_, err := connect.FullClient(e.redis).Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for _, queue := range e.queues() {
 			base, _, _ := strings.Cut(queue, labelMark)
 			for priority := MinPriority; priority <= MaxPriority; priority++ {

@@ -20,7 +20,7 @@ func (e *Engine) expire(ctx context.Context) (int, error) {
 	// This comes first, and outside any transaction, because a frozen worker may hold the locks that are needed below.
 	failure := e.endFrozenSessions(ctx)
 	var overdue []models.Attempt
-	err := e.DB.NewSelect().Model(&overdue).ExcludeColumn("log").
+	err := e.db.NewSelect().Model(&overdue).ExcludeColumn("log").
 		Where("end_datetime is null and lease_datetime < now()").Scan(ctx)
 	if err != nil {
 		return 0, err
@@ -42,7 +42,7 @@ func (e *Engine) expire(ctx context.Context) (int, error) {
 // has run out. That includes an attempt that has ended, because a worker that wakes may begin a transaction and freeze again. The
 // second has written, as a claim or a dispatch does, and cannot commit until its client reads a long reply.
 func (e *Engine) endFrozenSessions(ctx context.Context) error {
-	_, err := e.DB.ExecContext(ctx, `
+	_, err := e.db.ExecContext(ctx, `
 		select pg_terminate_backend(pid) from pg_stat_get_activity(null)
 		where datid = (select oid from pg_database where datname = current_database()) and case
 			when starts_with(application_name, ?0) then
@@ -82,7 +82,7 @@ func (e *Engine) expireOne(ctx context.Context, attempt models.Attempt) error {
 
 // endSession rolls back the transaction that an attempt has open, if any.
 func (e *Engine) endSession(ctx context.Context, token string) error {
-	_, err := e.DB.ExecContext(connect.WithShare(ctx, connect.Recovery), `select pg_terminate_backend(pid) from pg_stat_activity where application_name = ?`,
+	_, err := e.db.ExecContext(connect.WithShare(ctx, connect.Recovery), `select pg_terminate_backend(pid) from pg_stat_activity where application_name = ?`,
 		sessionPrefix+token)
 	return err
 }

@@ -121,7 +121,7 @@ func TestAWorkerFrozenInALongReplyBlocksNobody(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
 	id := b.enqueue("a")
-	unread, err := b.DB.QueryContext(t.Context(), `
+	unread, err := b.db.QueryContext(t.Context(), `
 		with sent as (update sluice.task set dispatch = 9 returning id) select repeat(id, 1000) from sent, generate_series(1, 1000)`)
 	require.NoError(t, err)
 	defer unread.Close()

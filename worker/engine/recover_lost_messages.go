@@ -31,7 +31,7 @@ func (r *reconciler) runOnce(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	var fronts []message
-	err := r.DB.NewRaw(`
+	err := r.db.NewRaw(`
 		select `+messageColumns+` from unnest(?::text[]) queues (name), generate_series(?, ?) priorities (level), lateral (
 			select * from sluice.task
 			where queue = name and priority = level and status in ('READY', 'ERROR')
@@ -94,7 +94,7 @@ func (r *reconciler) redispatch(ctx context.Context, lost []message) (int, error
 	}
 	if len(messages) > 0 {
 		r.metrics.redispatches.Add(float64(len(messages)))
-		r.Log.InfoContext(ctx, "dispatched again what Redis had lost", "tasks", len(messages))
+		r.log.InfoContext(ctx, "dispatched again what Redis had lost", "tasks", len(messages))
 	}
 	return len(messages), r.send(ctx, messages)
 }

@@ -29,7 +29,7 @@ func TestTheReconcilerAddsNoCopiesBehindABacklog(t *testing.T) {
 	reconcile := b.reconciler()
 	assert.Zero(t, reconcile()+reconcile()+reconcile())
 
-	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "flushall").Err())
 	var racers sync.WaitGroup
 	for range 3 {
 		racers.Go(func() { b.reconciler()() })
@@ -58,7 +58,7 @@ func TestAMessageOnItsWayIsNotLost(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
 	b.enqueue("")
-	require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "flushall").Err())
 	sent, err := (&reconciler{Engine: b.Engine, grace: time.Hour}).runOnce(t.Context())
 	require.NoError(t, err)
 	assert.Zero(t, sent)
@@ -82,12 +82,12 @@ func TestTheReconcilerFindsEveryKindOfLoss(t *testing.T) {
 			for word := range strings.FieldsSeq(strings.NewReplacer("@", queue, "ID", id+"-1").Replace(command)) {
 				args = append(args, word)
 			}
-			require.NoError(t, b.Redis.Do(t.Context(), args...).Err())
+			require.NoError(t, b.redis.Do(t.Context(), args...).Err())
 		}
 		reconcile := b.reconciler()
 		assert.Equal(t, 1, reconcile()+reconcile()+reconcile(), loss)
 		assert.Contains(t, b.pending(), id+"-2", loss)
 		b.deliver(id)
-		require.NoError(t, b.Redis.Do(t.Context(), "flushall").Err())
+		require.NoError(t, b.redis.Do(t.Context(), "flushall").Err())
 	}
 }

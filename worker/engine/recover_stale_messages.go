@@ -34,7 +34,7 @@ type staleMessages struct {
 func (e *Engine) tryPurge(ctx context.Context, all []staleMessages) {
 	for _, stale := range all {
 		if err := e.purgeCancelled(ctx, stale); err != nil {
-			e.Log.DebugContext(ctx, "left the messages of cancelled tasks to the workers", "error", err)
+			e.log.DebugContext(ctx, "left the messages of cancelled tasks to the workers", "error", err)
 			return
 		}
 	}
@@ -76,7 +76,7 @@ func (e *Engine) purgeFronts(ctx context.Context, asynqQueues <-chan string) {
 			return
 		case queue := <-asynqQueues:
 			if err := e.purgeFront(ctx, queue); err != nil {
-				e.Log.DebugContext(ctx, "left stale messages in a queue", "queue", queue, "error", err)
+				e.log.DebugContext(ctx, "left stale messages in a queue", "queue", queue, "error", err)
 			}
 		}
 	}
@@ -116,7 +116,7 @@ func (e *Engine) staleAmong(ctx context.Context, ids []string) (stale []string, 
 		taskIDs[i] = id[:max(0, strings.LastIndex(id, "-"))]
 	}
 	// The offset keeps the planner to the primary key, where an index on statuses could look better.
-	err = e.DB.NewRaw(`
+	err = e.db.NewRaw(`
 		select message from unnest(?::text[], ?::text[]) found (message, task_id)
 		where not exists (
 			select from (select id, status, dispatch, dispatch_datetime from sluice.task where id = found.task_id offset 0) task

@@ -41,7 +41,7 @@ func TestACancelRemovesItsMessagesAndNoOthers(t *testing.T) {
 			run := b.backlog(tasks)
 			kept = append(kept, b.enqueue("behind")+"-1")
 			require.Len(t, b.pending(), len(kept)+tasks)
-			require.NoError(t, b.Redis.Do(t.Context(), "config", "set", "maxmemory", 1).Err(), "a cancel is a way to empty a full Redis")
+			require.NoError(t, b.redis.Do(t.Context(), "config", "set", "maxmemory", 1).Err(), "a cancel is a way to empty a full Redis")
 
 			require.Equal(t, tasks, b.cancelRun(run))
 			assert.Equal(t, kept, b.pending())
@@ -68,9 +68,9 @@ func TestAWorkerPurgesTheStaleMessagesThatACancelLeft(t *testing.T) {
 	const stale = 3 * purgePageSize
 	b := newBed(t, record)
 	run := b.backlog(stale)
-	require.NoError(t, b.Redis.Do(t.Context(), "acl", "setuser", "default", "-llen").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "acl", "setuser", "default", "-llen").Err())
 	b.cancelRun(run)
-	require.NoError(t, b.Redis.Do(t.Context(), "acl", "setuser", "default", "+llen").Err())
+	require.NoError(t, b.redis.Do(t.Context(), "acl", "setuser", "default", "+llen").Err())
 	require.Len(t, b.pending(), stale)
 
 	id := b.enqueue("behind")

@@ -67,7 +67,7 @@ func TestCancelReachesDescendantsAndNoOthers(t *testing.T) {
 	}
 	assert.Equal(t, 3, b.cancelTask(b.idOf("a")))
 	assert.Equal(t, []string{"a11", "a12", "a2"},
-		testbed.Value[[]string](t, b.DB, `select args #>> '{}' from sluice.task where status = 'CANCEL' order by 1`))
+		testbed.Value[[]string](t, b.db, `select args #>> '{}' from sluice.task where status = 'CANCEL' order by 1`))
 	assert.Equal(t, models.Tally{Total: 6, OK: 2, Cancelled: 3}, b.run(run).Tasks)
 }
 

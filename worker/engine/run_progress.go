@@ -70,7 +70,7 @@ func (tx *Tx) endRun(ctx context.Context, id string) error {
 }
 
 func (tx *Tx) runEnded(ctx context.Context, run *models.Run) error {
-	for _, then := range tx.engine.RunEnded {
+	for _, then := range tx.engine.runEnded {
 		if err := then(ctx, tx, run); err != nil {
 			return fmt.Errorf("end the run: %w", err)
 		}

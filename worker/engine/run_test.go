@@ -72,7 +72,7 @@ func TestARunEndsOnceWithItsLastTask(t *testing.T) {
 	b.peer(job.Handler(acting)).work()
 	run := b.await(b.start("", slices.Repeat([]string{"spawn spawn ok", "spawn error"}, 10)...))
 	assert.Equal(t, models.Tally{Total: 50, OK: 40, Failed: 10}, run.Tasks)
-	assert.Equal(t, []int{0}, testbed.Value[[]int](t, b.DB, `select open from ending`))
+	assert.Equal(t, []int{0}, testbed.Value[[]int](t, b.db, `select open from ending`))
 }
 
 func TestRunsOfALaneTakeTurns(t *testing.T) {

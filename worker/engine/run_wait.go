@@ -25,7 +25,7 @@ func (tx *Tx) WakeAfter(ctx context.Context, taskID string, runIDs []string) err
 // reasons. The run could end while the task is still running, and the two runs would be locked in the opposite order to a
 // cancel's.
 func (e *Engine) wakeRunWaiters(ctx context.Context) error {
-	_, err := e.DB.ExecContext(ctx, `
+	_, err := e.db.ExecContext(ctx, `
 		with over as (
 			delete from sluice.task_wait where ctid = any (array(
 				select ctid from sluice.task_wait
@@ -59,7 +59,7 @@ func (tx *Tx) cancelAwaited(ctx context.Context) (tasks int, err error) {
 // makeDue makes due the tasks that wait for an event rather than a time: for their lane to be free, or for another run to end.
 func (e *Engine) makeDue(ctx context.Context) error {
 	var lanes, waits bool
-	err := e.DB.NewRaw(`select exists (select from sluice.run where status = 'queued'), exists (select from sluice.task_wait)`).Scan(ctx, &lanes, &waits)
+	err := e.db.NewRaw(`select exists (select from sluice.run where status = 'queued'), exists (select from sluice.task_wait)`).Scan(ctx, &lanes, &waits)
 	if err == nil && lanes {
 		err = e.startQueued(ctx)
 	}
@@ -71,7 +71,7 @@ func (e *Engine) makeDue(ctx context.Context) error {
 
 // startQueued starts the oldest queued run of each lane that has no running run.
 func (e *Engine) startQueued(ctx context.Context) error {
-	_, err := e.DB.ExecContext(ctx, `
+	_, err := e.db.ExecContext(ctx, `
 		with started as (
 			update sluice.run set status = 'running' where id in (
 				select id from sluice.run where status = 'queued' and id in (

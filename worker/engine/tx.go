@@ -46,7 +46,7 @@ func (e *Engine) InTx(ctx context.Context, fn func(context.Context, *Tx) error) 
 
 func (e *Engine) transact(ctx context.Context, fn func(context.Context, *Tx) error) (*Tx, error) {
 	ctx = connect.TrackTransactions(ctx)
-	conn, err := e.DB.Conn(ctx)
+	conn, err := e.db.Conn(ctx)
 	if err != nil {
 		return nil, brokenError{err}
 	}

@@ -24,7 +24,7 @@ const planByKey = `
 // queryByKey runs a statement under planByKey as a transaction of its own, in one round trip. It takes its connection from the
 // share that is kept for claiming tasks and ending attempts.
 func (e *Engine) queryByKey(ctx context.Context, query string, args []any, each func(pgx.Rows) error) error {
-	pooled, err := e.DB.Conn(connect.WithShare(ctx, connect.Attempts))
+	pooled, err := e.db.Conn(connect.WithShare(ctx, connect.Attempts))
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (tx *Tx) ScanPrepared(ctx context.Context, into any, query string, args ...
 		return err
 	}
 	defer rows.Close()
-	return errors.Join(tx.engine.DB.ScanRows(ctx, rows, into), rows.Err())
+	return errors.Join(tx.engine.db.ScanRows(ctx, rows, into), rows.Err())
 }
 
 // interval is a duration as PostgreSQL reads it. Before version 15 it takes at most 35 minutes' worth of microseconds.

@@ -28,12 +28,12 @@ func (e *Engine) Work(ctx context.Context) error {
 		TaskCheckInterval: time.Millisecond,       // the poller does the waiting
 		ShutdownTimeout:   100 * time.Millisecond, // by then every attempt has been recorded
 	}
-	fetcher := newPoller(e.Redis, config, pollInterval)
+	fetcher := newPoller(e.redis, config, pollInterval)
 	fetcher.admit, fetcher.fetched = func() int { return r.prefetch.admit(ctx) }, r.prefetch.fetch
 	fetcher.idleUntil = ctx.Done()
 	shares := newFairShare(r)
 	fetcher.overtake = func(queue string, room int) int { return shares.overtake(ctx, queue, room) }
-	server := newServer(fetcher, config, e.Log)
+	server := newServer(fetcher, config, e.log)
 	toPurge := make(chan string, 1) // a queue whose message had nothing to claim
 	// The task's row holds its retries, time-out and cancel flag. So asynq's own are not used, and the end of delivered is
 	// ignored.
@@ -60,8 +60,8 @@ func (e *Engine) Work(ctx context.Context) error {
 		r.stop(0)
 		return err
 	}
-	e.Log.InfoContext(ctx, "worker started", "id", r.id, "queues", e.queues(), "concurrency", e.Concurrency,
-		"redis_prefix", connect.Qualified(e.Redis, ""))
+	e.log.InfoContext(ctx, "worker started", "id", r.id, "queues", e.queues(), "concurrency", e.Concurrency,
+		"redis_prefix", connect.Qualified(e.redis, ""))
 
 	var loops sync.WaitGroup
 	go fetcher.listen(ctx) // not waited for: it may be dialling a Redis that does not answer
@@ -89,7 +89,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	loops.Wait()
 	server.Shutdown()
 	shares.takers.Wait()
-	e.Log.InfoContext(ctx, "worker stopped", "id", r.id)
+	e.log.InfoContext(ctx, "worker stopped", "id", r.id)
 	return nil
 }
 

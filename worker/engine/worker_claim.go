@@ -59,7 +59,7 @@ func (r *runner) suspectWaits(ctx context.Context, id string) (waits bool) {
 	ctx, cancel := context.WithTimeout(connect.WithShare(ctx, connect.Attempts), r.Lease)
 	defer cancel()
 	err := r.withQuerySlot(ctx, func() (err error) {
-		waits, err = r.DB.NewSelect().Model((*models.Task)(nil)).
+		waits, err = r.db.NewSelect().Model((*models.Task)(nil)).
 			Where("id = ? and status in ('READY', 'ERROR') and due_datetime <= now() and interruptions >= ?", id, suspectInterruptions).
 			Where(notPaused).Exists(ctx)
 		return err

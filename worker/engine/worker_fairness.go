@@ -173,7 +173,7 @@ func (s *fairShare) read(ctx context.Context, view *queueView) {
 	})
 	age := minViewAge
 	if err != nil {
-		s.Log.DebugContext(ctx, "cannot read which runs wait in a queue", "queue", view.queue, "error", err)
+		s.log.DebugContext(ctx, "cannot read which runs wait in a queue", "queue", view.queue, "error", err)
 		runs, age = nil, maxViewAge
 	} else if ahead > 0 || len(runs) > fewRuns {
 		age = min(max(viewCostRatio*time.Since(began), busyViewAge), maxViewAge)

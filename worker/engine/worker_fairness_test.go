@@ -33,7 +33,7 @@ func (s turnstile) handle(ctx context.Context, task worker.Task, arg string) err
 func (b *bed) letThroughUntil(s turnstile, query string, args ...any) {
 	b.t.Helper()
 	testbed.Until(b.t, query, func() bool {
-		if testbed.Value[bool](b.t, b.DB, query, args...) {
+		if testbed.Value[bool](b.t, b.db, query, args...) {
 			return true
 		}
 		select {

@@ -32,7 +32,7 @@ func TestShortTasksShareTransactionsAndEachRunsOnce(t *testing.T) {
 		return nil
 	})
 	ends := 0
-	b.RunEnded = append(b.RunEnded, func(context.Context, *Tx, *models.Run) error { ends++; return nil })
+	b.runEnded = append(b.runEnded, func(context.Context, *Tx, *models.Run) error { ends++; return nil })
 	id := b.start("", make([]string, tasks)...)
 	stop := b.work()
 	b.until(`select status = 'succeeded' from sluice.run`)
@@ -55,7 +55,7 @@ func TestABatchEndsOnlyTheAttemptsThatStillHaveTheirTasks(t *testing.T) {
 		attempts = append(attempts, &attempt{task: task, logLines: &attemptLog{}, started: time.Now()})
 	}
 	b.exec(`update sluice.task set token = 'newer' where token = 'overtaken'; update sluice.task set cancel_requested = true where token = 'cancelled'`)
-	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	blocker, err := b.db.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	testbed.Exec(t, blocker, `select from sluice.task where token = 'locked' for update`)
 	require.NoError(t, r.finishAll(t.Context(), attempts))
@@ -132,7 +132,7 @@ func TestASuspectKeepsItsSlotsUntilItsEndHasCommitted(t *testing.T) {
 	b.exec(`update sluice.task set interruptions = ?`, suspectInterruptions)
 	go func() { done <- r.take(t.Context(), id) }()
 	g.await()
-	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	blocker, err := b.db.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	testbed.Exec(t, blocker, `select from sluice.task for update`)
 	g.open()
@@ -152,16 +152,16 @@ func TestEndsThatABatchLeavesOpenNoMoreConnectionsThanThereAreSlots(t *testing.T
 	)
 	b := newBed(t, func(context.Context, worker.Task, string) error { handled.Add(1); return nil })
 	run, r := b.start("", make([]string, tasks)...), hurry(b.silent())
-	blocker, err := b.DB.BeginTx(t.Context(), nil)
+	blocker, err := b.db.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	testbed.Exec(t, blocker, `select from sluice.run for no key update`)
-	for _, id := range testbed.Value[[]string](t, b.DB, `select id from sluice.task`) {
+	for _, id := range testbed.Value[[]string](t, b.db, `select id from sluice.task`) {
 		before := handled.Load()
 		takers.Go(func() { r.take(t.Context(), id) })
 		testbed.Until(t, "its handler has run", func() bool { return handled.Load() > before })
 	}
 	b.untilBlocked(b.Concurrency)
-	assert.LessOrEqual(t, b.DB.Stats().InUse, b.Concurrency+2) // and the blocker, and a batch
+	assert.LessOrEqual(t, b.db.Stats().InUse, b.Concurrency+2) // and the blocker, and a batch
 	require.NoError(t, blocker.Rollback())
 	takers.Wait()
 	assert.Equal(t, models.Tally{Total: tasks, OK: tasks}, b.run(run).Tasks)

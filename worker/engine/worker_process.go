@@ -19,7 +19,7 @@ func (e *Engine) announce(ctx context.Context, process models.Process) {
 		// Not cut short by a shutdown, or it could commit after the delete below.
 		ctx, cancel := context.WithTimeout(connect.WithShare(context.WithoutCancel(ctx), connect.Recovery), min(e.Lease/3, abandonTimeout))
 		defer cancel()
-		_, err := e.DB.ExecContext(ctx, `
+		_, err := e.db.ExecContext(ctx, `
 			with forgotten as (delete from sluice.process where lease_datetime < now() - interval '1 day' and id <> ?0)
 			insert into sluice.process (id, role, queues, lease_datetime) values (?0, ?1, ?2, now() + ?3::interval)
 			on conflict (id) do update set lease_datetime = excluded.lease_datetime`,
@@ -28,13 +28,13 @@ func (e *Engine) announce(ctx context.Context, process models.Process) {
 	})
 	ctx, cancel := context.WithTimeout(connect.WithShare(context.WithoutCancel(ctx), connect.Recovery), time.Second)
 	defer cancel()
-	_, _ = e.DB.ExecContext(ctx, `delete from sluice.process where id = ?`, process.ID) // if this fails, the process's lease runs out
+	_, _ = e.db.ExecContext(ctx, `delete from sluice.process where id = ?`, process.ID) // if this fails, the process's lease runs out
 }
 
 // Processes lists the workers and schedulers that are alive.
 func (e *Engine) Processes(ctx context.Context) ([]models.Process, error) {
 	processes := []models.Process{}
-	err := e.DB.NewSelect().Model(&processes).Where("lease_datetime > now()").Order("role", "start_datetime").Scan(ctx)
+	err := e.db.NewSelect().Model(&processes).Where("lease_datetime > now()").Order("role", "start_datetime").Scan(ctx)
 	return processes, err
 }
 
@@ -62,7 +62,7 @@ func (o Obstacle) Label() Label { return settingsOf(&models.Task{Queue: o.Queue}
 func (e *Engine) Obstacles(ctx context.Context, runID string) ([]Obstacle, error) {
 	ctx = connect.WithShare(ctx, connect.Loops) // a waiting command asks from the loop that starts its tasks
 	var obstacles []Obstacle
-	err := e.DB.NewRaw(`
+	err := e.db.NewRaw(`
 		with recursive awaited (id) as (
 			select ?::text collate "C"
 			union select task_wait.run_id::text from awaited, sluice.task_wait where (select run_id from sluice.task where id = task_id) = awaited.id)

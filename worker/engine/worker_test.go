@@ -82,7 +82,7 @@ func TestWorkThatIsDoneAsShutdownStrikesIsKept(t *testing.T) {
 func TestSettingsThatAreLeftOutHaveDefaults(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
-	b.Config = Config{DB: b.DB, Redis: b.Redis}
+	b.Engine = &Engine{db: b.db, redis: b.redis}
 	peer := b.peer(job.Handler(record))
 	assert.Equal(t, 15*time.Second, peer.Lease)
 	assert.Equal(t, models.RunSucceeded, peer.await(peer.start("", "a")).Status)

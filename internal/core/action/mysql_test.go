@@ -40,7 +40,7 @@ func crmAt(t *testing.T, url, schema string) *crm {
 	connections := &connection.Service{DB: testbed.DB(t), Secrets: secret.Store{"SLUICE_SECRET_URL": url}}
 	t.Cleanup(connections.Close)
 	e := engine.New(engine.Config{DB: connections.DB, Redis: testbed.Redis(t), Log: testbed.Logger(t)})
-	store := resource.NewStore(resource.Config{DB: e.DB, Engine: e}, connection.Kind())
+	store := resource.NewStore(resource.Config{DB: connections.DB, Engine: e}, connection.Kind())
 	_, err := store.Apply(t.Context(), access.Actor{Name: "ada", Role: access.Admin},
 		resource.File{Name: "f.yaml", Content: []byte(`{kind: Connection, name: crm, spec: {driver: mysql, url: "${secret:URL}"}}`)})
 	require.NoError(t, err)

@@ -19,8 +19,9 @@ import (
 
 func newApply(t *testing.T) func(role access.Role, content string) error {
 	t.Helper()
-	e := engine.New(engine.Config{DB: testbed.DB(t), Redis: testbed.Redis(t), Log: testbed.Logger(t)})
-	store := resource.NewStore(resource.Config{DB: e.DB, Engine: e}, channel.Kind())
+	db := testbed.DB(t)
+	e := engine.New(engine.Config{DB: db, Redis: testbed.Redis(t), Log: testbed.Logger(t)})
+	store := resource.NewStore(resource.Config{DB: db, Engine: e}, channel.Kind())
 	return func(role access.Role, content string) error {
 		_, err := store.Apply(t.Context(), access.Actor{Name: "ada", Role: role}, resource.File{Name: "f.yaml", Content: []byte(content)})
 		return err

@@ -41,7 +41,7 @@ func TestAConnectionsErrorsNameItAndNotItsPassword(t *testing.T) {
 	t.Parallel()
 	s := newService(t, testbed.DatabaseURL(t))
 	e := engine.New(engine.Config{DB: s.DB, Redis: testbed.Redis(t), Log: testbed.Logger(t)})
-	store := resource.NewStore(resource.Config{DB: e.DB, Engine: e}, connection.Kind())
+	store := resource.NewStore(resource.Config{DB: s.DB, Engine: e}, connection.Kind())
 	apply := func(spec string) error {
 		_, err := store.Apply(t.Context(), access.Actor{Name: "ada", Role: access.Admin},
 			resource.File{Name: "f.yaml", Content: []byte("kind: Connection\nname: crm\nspec: " + spec)})

@@ -18,7 +18,7 @@ func TestKindLimit(t *testing.T) {
 	t.Parallel()
 	l, _ := newLimiter(t)
 	e := engine.New(engine.Config{DB: l.DB, Redis: l.Redis, Log: testbed.Logger(t)})
-	store := resource.NewStore(resource.Config{DB: e.DB, Engine: e}, Kind())
+	store := resource.NewStore(resource.Config{DB: l.DB, Engine: e}, Kind())
 	apply := func(spec string) error {
 		_, err := store.Apply(t.Context(), access.Actor{Name: "ada", Role: access.Admin},
 			resource.File{Name: "limit.yaml", Content: []byte("kind: Limit\nname: Api\nspec: " + spec)})

@@ -20,9 +20,9 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 var viewer = access.Actor{Name: "ada", Role: access.Viewer}
 
 func newService(t *testing.T) (*overview.Service, *bun.DB) {
-	db := testbed.DB(t)
-	e := engine.New(engine.Config{DB: db, Redis: testbed.Redis(t), Log: testbed.Logger(t), Metrics: prometheus.NewRegistry()})
-	return &overview.Service{DB: db, Redis: e.Redis, Runs: &runs.Service{DB: e.DB, Engine: e}}, db
+	db, redis := testbed.DB(t), testbed.Redis(t)
+	e := engine.New(engine.Config{DB: db, Redis: redis, Log: testbed.Logger(t), Metrics: prometheus.NewRegistry()})
+	return &overview.Service{DB: db, Redis: redis, Runs: &runs.Service{DB: db, Engine: e}}, db
 }
 
 func TestFailingTasksAreThoseThatNoRunAccountsFor(t *testing.T) {

@@ -92,7 +92,8 @@ func newFixture(t *testing.T, kinds ...resource.AnyKind) fixture {
 	db := testbed.DB(t)
 	testbed.Exec(t, db, `create table mirror (id serial, event text)`)
 	e := engine.New(engine.Config{DB: db, Redis: testbed.Redis(t), Log: testbed.Logger(t)})
-	return fixture{resource.NewStore(resource.Config{DB: e.DB, Engine: e, Redact: e.Redact, Timezone: "Europe/Berlin"}, append(kinds, pumps, tanks)...), db}
+	config := resource.Config{DB: db, Engine: e, Redact: func(text string) string { return text }, Timezone: "Europe/Berlin"}
+	return fixture{resource.NewStore(config, append(kinds, pumps, tanks)...), db}
 }
 
 func file(content string) resource.File {

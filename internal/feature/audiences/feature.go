@@ -26,7 +26,7 @@ import (
 // New returns the feature.
 func New(core program.Core) program.Feature {
 	audiences := &audience.Service{
-		DB: core.DB, Engine: core.Engine, Redact: core.Engine.Redact, Lease: core.Engine.Lease,
+		DB: core.DB, Engine: core.Engine, Redact: core.Redact, Lease: core.Engine.Lease,
 		Datasets: core.Datasets, Parameters: core.Parameters, Actions: core.Actions, Limiter: core.Limiter,
 		Timezone: core.Settings.Timezone, Called: core.Metrics.Called, Previews: connect.NewSemaphore(dataset.MaxPreviews),
 	}

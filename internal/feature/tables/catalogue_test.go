@@ -104,7 +104,7 @@ func TestACatalogueHandsDownAStoredCronThatApplyRefuses(t *testing.T) {
 	s := newSite(t)
 	s.write(sample.Repository{"al/list/metadata.json": catalogue(listing("bo", jobsOnly))})
 	require.NoError(t, s.apply(`{source: al/list, catalog: metadata.json, schedule: {cron: "0 3 * * *"}}`))
-	testbed.Exec(t, s.engine.DB, `update sluice.resource set spec = jsonb_set(spec, '{schedule,cron}', '"0 0 3 ? * 5"')`)
+	testbed.Exec(t, s.db, `update sluice.resource set spec = jsonb_set(spec, '{schedule,cron}', '"0 0 3 ? * 5"')`)
 	assert.Empty(t, s.problems(s.runPlan(resource.RunOptions{})))
 	assert.Equal(t, []string{"0 0 3 ? * 5"}, s.lines(`select spec #>> '{schedule,cron}' from sluice.resource where name = 'alpha.bo.data'`))
 }

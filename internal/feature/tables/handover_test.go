@@ -19,7 +19,7 @@ import (
 func TestAPageThatWasNotHandedOverMergesAlike(t *testing.T) {
 	t.Parallel()
 	handed, base := newSite(t), newSite(t)
-	unhanded := wire(t, base.engine.Config, func(merge worker.Handler) worker.Handler {
+	unhanded := wire(t, base.config, func(merge worker.Handler) worker.Handler {
 		return worker.Type[archive.Page](merge.Type()).Handler(func(ctx context.Context, task worker.Task, page archive.Page) error {
 			if assert.True(t, page.Whole); task.Attempt() == 1 {
 				return worker.Snooze(0)
@@ -60,7 +60,7 @@ func TestAPageThatWasNotHandedOverMergesAlike(t *testing.T) {
 // siteThatChanges runs a statement between a file's download and the merge of its page, which then reads the file again.
 func siteThatChanges(t *testing.T, statement string) *site {
 	base := newSite(t)
-	return wire(t, base.engine.Config, func(merge worker.Handler) worker.Handler {
+	return wire(t, base.config, func(merge worker.Handler) worker.Handler {
 		return worker.Type[archive.Page](merge.Type()).Handler(func(ctx context.Context, task worker.Task, _ archive.Page) error {
 			if task.Attempt() > 1 {
 				return merge.Handle(ctx, task)

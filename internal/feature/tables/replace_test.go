@@ -18,7 +18,7 @@ import (
 
 // syncFirstPage syncs in pages of one row, of which all but the first fail.
 func (s *site) syncFirstPage() *models.Run {
-	failing := wire(s.t, s.engine.Config, func(merge worker.Handler) worker.Handler {
+	failing := wire(s.t, s.config, func(merge worker.Handler) worker.Handler {
 		return worker.Type[archive.Page](merge.Type()).Handler(func(ctx context.Context, task worker.Task, page archive.Page) error {
 			if page.Number > 1 {
 				return worker.Permanent(errors.New("the disk is full"))

@@ -37,6 +37,7 @@ var admin = access.Actor{Name: "ada", Role: access.Admin}
 type site struct {
 	t        testing.TB
 	db       *bun.DB
+	config   engine.Config
 	engine   *engine.Engine
 	archives *archive.Service
 	plans    *plan.Service
@@ -51,11 +52,11 @@ func newSite(t *testing.T) *site {
 // wire gives the engine no redactor, so that a secret that got into a message would show.
 func wire(t testing.TB, config engine.Config, wrapMerge func(worker.Handler) worker.Handler) *site {
 	config.Lease, config.Concurrency = 15*time.Second, 4
-	s := &site{t: t, db: config.DB, engine: engine.New(config), dir: t.TempDir()}
+	s := &site{t: t, db: config.DB, config: config, engine: engine.New(config), dir: t.TempDir()}
 	s.archives = &archive.Service{
 		DB: s.db, Engine: s.engine, Sources: &source.Opener{Limiter: &limit.Limiter{DB: config.DB, Redis: config.Redis}, CacheDir: t.TempDir()},
 	}
-	s.store = resource.NewStore(resource.Config{DB: s.engine.DB, Engine: s.engine}, plan.Kind(), limit.Kind())
+	s.store = resource.NewStore(resource.Config{DB: s.db, Engine: s.engine}, plan.Kind(), limit.Kind())
 	s.plans = &plan.Service{DB: s.db, Engine: s.engine, Sources: s.archives.Sources, Archives: s.archives, Resources: s.store}
 	all := tables.Handlers(s.archives, s.plans)
 	for i, handler := range all {

@@ -59,8 +59,9 @@ func tlsOnly(port, ca string) []string {
 
 // startWorker returns a function that has a task done, through the Redis at address.
 func startWorker(t *testing.T, address string) (roundTrip func()) {
-	e := engine.New(engine.Config{DB: testbed.DB(t), Redis: testbed.OpenRedis(t, address), Log: testbed.Logger(t)})
-	require.NoError(t, connect.PingRedis(t.Context(), e.Redis))
+	client := testbed.OpenRedis(t, address)
+	e := engine.New(engine.Config{DB: testbed.DB(t), Redis: client, Log: testbed.Logger(t)})
+	require.NoError(t, connect.PingRedis(t.Context(), client))
 	const echo worker.Type[any] = "echo"
 	handled, stopped := make(chan string, 10), make(chan error, 1)
 	require.NoError(t, e.Handle(echo.Handler(func(_ context.Context, task worker.Task, _ any) error { handled <- task.ID(); return nil })))

@@ -73,11 +73,12 @@ func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Re
 		RunEnded: []func(context.Context, *engine.Tx, *models.Run) error{firing.RunEnded, notice.RunEnded},
 		Lease:    s.Lease, Concurrency: s.Concurrency, Grace: s.Grace,
 	})
+	log = engine.RedactingLogger(log, redact)
 	resources := resource.NewStore(resource.Config{DB: db, Engine: e, Redact: redact, Timezone: s.Timezone})
 	connections := &connection.Service{DB: db, Secrets: s.Secrets, UserSQLURL: s.UserSQLURL}
 	return Core{
-		Settings: s, Redact: redact, Log: e.Log, Metrics: series, DB: db, Engine: e, Transport: action.NewTransport(),
-		Resources: resources, Runs: &runs.Service{DB: db, Log: e.Log, Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
+		Settings: s, Redact: redact, Log: log, Metrics: series, DB: db, Engine: e, Transport: action.NewTransport(),
+		Resources: resources, Runs: &runs.Service{DB: db, Log: log, Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
 		Connections: connections, Parameters: &parameter.Service{DB: db, Connections: connections},
 		Datasets: &dataset.Service{Connections: connections, Drivers: map[connection.Driver]dataset.Opener{}},
 		Limiter:  limiter, Actions: action.Catalogue{}, Exports: &export.Service{DB: db}, Rejected: &rejected.Sources{},

@@ -50,7 +50,7 @@ func NewSite(t *testing.T, driver connection.Driver, open dataset.Opener, url st
 		s.Datasets.Drivers = map[connection.Driver]dataset.Opener{driver: open}
 	}
 	e := engine.New(engine.Config{DB: s.Own, Redis: testbed.Redis(t), Log: testbed.Logger(t)})
-	s.store = resource.NewStore(resource.Config{DB: e.DB, Engine: e}, connection.Kind(), s.Datasets.Kind())
+	s.store = resource.NewStore(resource.Config{DB: s.Own, Engine: e}, connection.Kind(), s.Datasets.Kind())
 	if url != "" {
 		s.Connection = "crm"
 		_, err := s.Apply("Connection", s.Connection, `{driver: `+string(driver)+`, url: "${secret:URL}"}`)

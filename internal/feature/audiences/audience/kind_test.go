@@ -93,7 +93,7 @@ func TestOperatorMayTagAndPickDestinationsButWriteNoCall(t *testing.T) {
 	e := engine.New(engine.Config{DB: s.DB, Redis: testbed.OpenRedis(t, s.Redis.URL()), Log: testbed.Logger(t)})
 	audiences := &audience.Service{DB: s.DB, Engine: e, Datasets: &dataset.Service{Connections: connections}, Actions: catalogue, Timezone: zone.Archives}
 	apply := func(steps string) error {
-		_, err := resource.NewStore(resource.Config{DB: e.DB, Engine: e}, audiences.Kind()).Apply(t.Context(), access.Actor{Name: "olga", Role: access.Operator},
+		_, err := resource.NewStore(resource.Config{DB: s.DB, Engine: e}, audiences.Kind()).Apply(t.Context(), access.Actor{Name: "olga", Role: access.Operator},
 			resource.File{Name: "hot.yaml", Content: []byte(audienceOf("onEnter: [" + strings.ReplaceAll(steps, "$URL", s.URL) + "]"))})
 		return err
 	}

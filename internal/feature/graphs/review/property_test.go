@@ -45,7 +45,7 @@ type world struct {
 func newWorld(t *testing.T, seed uint64) *world {
 	site := testbed.NewSite(t).With("SLUICE_LEASE=1s")
 	e := engine.New(engine.Config{DB: site.DB, Redis: site.OpenRedis(), Log: testbed.Logger(t)})
-	graphs := &graph.Service{DB: e.DB, Engine: e, Redact: e.Redact}
+	graphs := &graph.Service{DB: site.DB, Engine: e, Redact: func(text string) string { return text }}
 	require.NoError(t, e.HandleBuiltin(handlers.Handle(graph.SyncTask, graphs.Sync)))
 	testbed.Exec(t, site.DB, `
 		create table outage ();
@@ -58,7 +58,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		create trigger fail after insert on graph_edge execute function fail()`)
 	return &world{
 		Site: site, Rand: rand.New(rand.NewPCG(seed, 0)), t: t, worker: site.Subprocess().Start("worker"), done: map[string]int{},
-		extractions: &extraction.Service{DB: e.DB, Engine: e}, reviews: &review.Service{Engine: e}, graphs: graphs,
+		extractions: &extraction.Service{DB: site.DB, Engine: e}, reviews: &review.Service{Engine: e}, graphs: graphs,
 	}
 }
 

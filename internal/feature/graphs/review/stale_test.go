@@ -23,11 +23,18 @@ import (
 
 var colleague = access.Actor{Name: "colleague", Role: access.Operator}
 
-func newReviews(t *testing.T) *review.Service {
+// services is the review service, and the extraction service that imports what it reviews.
+type services struct {
+	*review.Service
+	extractions *extraction.Service
+}
+
+func newReviews(t *testing.T) services {
 	site := testbed.NewSite(t)
 	e := engine.New(engine.Config{DB: site.DB, Redis: site.OpenRedis(), Log: testbed.Logger(t)})
-	require.NoError(t, e.HandleBuiltin(handlers.Handle(graph.SyncTask, (&graph.Service{DB: e.DB, Engine: e, Redact: e.Redact}).Sync)))
-	return &review.Service{Engine: e}
+	graphs := &graph.Service{DB: site.DB, Engine: e, Redact: func(text string) string { return text }}
+	require.NoError(t, e.HandleBuiltin(handlers.Handle(graph.SyncTask, graphs.Sync)))
+	return services{&review.Service{Engine: e}, &extraction.Service{DB: site.DB, Engine: e}}
 }
 
 // task has three entities as its candidates, which are numbered from 1.
@@ -37,17 +44,16 @@ type task struct {
 	id string
 }
 
-func newTask(t *testing.T, reviews *review.Service) task {
+func newTask(t *testing.T, reviews services) task {
 	var records []string
 	for _, name := range []string{"a", "b", "c"} {
 		records = append(records, extractiontest.Entity("thing", name, fmt.Sprintf(`, "properties": {%q: 1}`, models.NewID())))
 	}
-	extractions := &extraction.Service{DB: reviews.Engine.DB, Engine: reviews.Engine}
-	e, err := extractions.Import(t.Context(), reviewer, extraction.Import{Name: "three", Content: strings.NewReader(strings.Join(records, "\n"))})
+	e, err := reviews.extractions.Import(t.Context(), reviewer, extraction.Import{Name: "three", Content: strings.NewReader(strings.Join(records, "\n"))})
 	require.NoError(t, err)
 	_, err = reviews.Group(t.Context(), reviewer, e.ID)
 	require.NoError(t, err)
-	return task{reviews, t, e.ID}
+	return task{reviews.Service, t, e.ID}
 }
 
 // decide takes a decision such as "reject 1 2", "merge 1 into 2" or, for all that are pending, "approve".
