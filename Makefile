@@ -11,11 +11,14 @@ ROUNDS ?= 5
 
 # Every test is in exactly one of two tiers. `make test-slow` runs the packages that are listed here, and the tests of other
 # packages whose names begin with TestSlow. `make test` runs all the rest.
-SLOW_PACKAGES := ./internal/feature/audiences/opensearch ./internal/feature/audiences/spark ./internal/drill ./internal/bench
+# These need Java, MariaDB or replication:
+SLOW_PACKAGES := $(addprefix ./internal/feature/,audiences/opensearch audiences/spark audiences/mysql pipelines/pipeline) ./internal/testbed
+# These run the whole program:
+SLOW_PACKAGES += ./internal/e2e ./internal/drill ./internal/bench ./examples/... ./dashboards
 OTHER_PACKAGES = $(filter-out $(shell go list $(SLOW_PACKAGES)),$(shell go list ./...))
 SLOW_TESTS := ^TestSlow
 # `make lint` runs go vet.
-GO_TEST = go test -vet=off $(TESTFLAGS)
+GO_TEST = go test -vet=off -timeout 20m $(TESTFLAGS)
 
 # The tests of OpenSearch and Spark skip unless they are told where those are installed.
 JAVA_SERVERS := SLUICE_TEST_OPENSEARCH="$(CURDIR)/.tools/opensearch-3.5.0" SLUICE_TEST_SPARK="$(CURDIR)/.tools/spark-4.1.2"
@@ -34,9 +37,10 @@ build: setup
 dist:
 	@scripts/dist
 
+# Tests often wait, so more packages run at once than a small machine has cores.
 test:
 	@scripts/setup test
-	@$(GO_TEST) -skip '$(SLOW_TESTS)' $(OTHER_PACKAGES)
+	@$(GO_TEST) -p 4 -skip '$(SLOW_TESTS)' $(OTHER_PACKAGES)
 
 test-slow:
 	@scripts/setup all

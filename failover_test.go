@@ -104,7 +104,7 @@ func (f *failingOver) failOver(fate testbed.Fate) {
 	f.t.Logf("the old primary %s: work resumed after %s", fate, time.Since(promoted))
 }
 
-func TestWorkResumesAfterAFailover(t *testing.T) {
+func TestSlowWorkResumesAfterAFailover(t *testing.T) {
 	t.Parallel()
 	t.Run("behind an address that moves", func(t *testing.T) {
 		t.Parallel()
@@ -123,7 +123,7 @@ func TestWorkResumesAfterAFailover(t *testing.T) {
 	}
 }
 
-func TestWorkResumesAfterAFailoverThatLosesCommits(t *testing.T) {
+func TestSlowWorkResumesAfterAFailoverThatLosesCommits(t *testing.T) {
 	t.Parallel()
 	servers := testbed.NewReplicated(t)
 	f := newFailingOver(t, servers, servers.URL())

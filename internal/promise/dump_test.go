@@ -56,7 +56,7 @@ func postgresTool(t *testing.T, input io.Reader, name string, args ...string) []
 }
 
 // The commands are those of docs/production.md.
-func TestARestoredDumpResumesUnfinishedWorkWithAnEmptyRedis(t *testing.T) {
+func TestSlowARestoredDumpResumesUnfinishedWorkWithAnEmptyRedis(t *testing.T) {
 	t.Parallel()
 	old, dump := lived(t), filepath.Join(t.TempDir(), "sluice.dump")
 	postgresTool(t, nil, "pg_dump", "--format=custom", "--file", dump, old.DatabaseURL)

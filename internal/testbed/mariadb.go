@@ -86,6 +86,9 @@ type MariaDB struct {
 
 // NewMariaDB makes the files of a server that takes further arguments.
 func NewMariaDB(args ...string) (*MariaDB, error) {
+	if err := checkSlow(); err != nil {
+		return nil, err
+	}
 	installed, err := shared("mariadb-install-db")
 	if err != nil {
 		return nil, err
@@ -159,7 +162,7 @@ func findMariaDB() (mariaDBPrograms, error) {
 			}
 		}
 	}
-	return mariaDBPrograms{}, errors.New("MariaDB is not installed: run `scripts/setup test`, or put its mariadb-install-db on PATH")
+	return mariaDBPrograms{}, errors.New("MariaDB is not installed: run `scripts/setup servers`, or put its mariadb-install-db on PATH")
 }
 
 func openMySQL(url string) (*sql.DB, error) {
@@ -178,6 +181,7 @@ func BinlogURL(t testing.TB) string { return mysqlDatabase(t, "binlog") }
 
 func mysqlDatabase(t testing.TB, serverName string) string {
 	t.Helper()
+	RequireSlow(t)
 	server, err := shared(serverName)
 	require.NoError(t, err)
 	name := "test_" + models.NewID()

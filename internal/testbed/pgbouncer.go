@@ -30,6 +30,7 @@ type Pooling struct {
 // a new superuser with a password, which PgBouncer checks by SCRAM.
 func PgBouncer(t testing.TB, databaseURL string, pooling Pooling) string {
 	t.Helper()
+	RequireSlow(t)
 	server, err := pgconn.ParseConfig(databaseURL)
 	require.NoError(t, err)
 	const password = "lock-and-weir"
@@ -84,6 +85,6 @@ func findPgBouncer(t testing.TB) string {
 			return program
 		}
 	}
-	require.FailNow(t, "PgBouncer is not installed: run `scripts/setup test`, or put pgbouncer on PATH")
+	require.FailNow(t, "PgBouncer is not installed: run `scripts/setup servers`, or put pgbouncer on PATH")
 	return ""
 }

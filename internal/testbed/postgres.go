@@ -79,7 +79,7 @@ func startSharedCluster(args ...string) (*ownserver.Postgres, error) {
 // startPostgres starts the server that most tests use. Its database migrated is the template that has Sluice's schema.
 func startPostgres() (string, error) {
 	ctx := context.Background()
-	server, err := startSharedCluster()
+	server, err := startSharedCluster("-c", "max_connections=1000")
 	if err != nil {
 		return "", err
 	}

@@ -24,15 +24,16 @@ func Exec(t testing.TB, db bun.IDB, query string, args ...any) {
 }
 
 // Until waits for a condition that another process brings about, and that gives no signal.
+// It asks less and less often, since on a busy machine the asking would slow down what it waits for.
 func Until(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	deadline, poll := time.After(Patience), time.NewTicker(10*time.Millisecond)
-	defer poll.Stop()
-	for !condition() {
+	const firstPause, longestPause = 5 * time.Millisecond, 50 * time.Millisecond
+	deadline := time.After(Patience)
+	for pause := firstPause; !condition(); pause = min(pause*5/4, longestPause) {
 		select {
 		case <-deadline:
 			require.FailNow(t, "gave up waiting until "+what)
-		case <-poll.C:
+		case <-time.After(pause):
 		}
 	}
 }

@@ -6,11 +6,13 @@ package testbed
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"testing"
 	"time"
@@ -43,7 +45,10 @@ func Main(m *testing.M) {
 		_ = flag.Set(name, value) // a package without property tests lacks their flags
 	}
 	mainCalled = true
+	// With a heap of a few megabytes the collector would run hundreds of times a second. This is never touched, and so takes no memory.
+	ballast := make([]byte, 64<<20)
 	status := m.Run()
+	runtime.KeepAlive(&ballast[0])
 	err := exit()
 	if status == 0 && err == nil {
 		err = goleak.Find(
@@ -65,7 +70,7 @@ func RedisServer(t testing.TB, args ...string) *ownserver.Redis {
 	t.Helper()
 	server, err := ownserver.NewRedis(filepath.Join(Dir(t), "redis"))
 	require.NoError(t, err)
-	server.Args = append([]string{"--appendonly", "no"}, args...)
+	server.Args = append([]string{"--appendonly", "no", "--hz", "10"}, args...)
 	require.NoError(t, server.Start(t.Context()))
 	t.Cleanup(func() { require.NoError(t, server.Crash(context.Background())) })
 	return server
@@ -100,9 +105,16 @@ func Logger(t testing.TB) *slog.Logger {
 	return slog.New(slog.NewTextHandler(t.Output(), nil))
 }
 
-// RequireSlow fails a test that `make test` would run. Call it before using a program that only `make test-all` installs.
-// The Makefile tells the two kinds of test apart by their names.
+// RequireSlow fails a test that `make test` is running. Call it before using a program that only `make test-all` installs.
 func RequireSlow(t testing.TB) {
 	t.Helper()
-	require.Regexp(t, `^(TestSlow|Benchmark)`, t.Name(), "this test needs more than `make test` installs, so its name must begin with TestSlow")
+	require.NoError(t, checkSlow())
+}
+
+// checkSlow recognises `make test` by the tests that it skips.
+func checkSlow() error {
+	if flag.Lookup("test.skip").Value.String() == "^TestSlow" {
+		return errors.New("this test needs a program that `make test` does not install: begin its name with TestSlow")
+	}
+	return nil
 }

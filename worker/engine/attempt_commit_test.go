@@ -169,7 +169,7 @@ func TestNothingFollowsACommitThatGotNoAnswer(t *testing.T) {
 	}
 }
 
-func TestATransactionOnADeadConnectionEndsWithItsContext(t *testing.T) {
+func TestSlowATransactionOnADeadConnectionEndsWithItsContext(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, record)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -180,7 +180,7 @@ func TestASuspectRunsAloneAlsoBesideTheNetwork(t *testing.T) {
 	testbed.Receive(t, done)
 }
 
-func TestSlowReceiversLeaveRoomForAnother(t *testing.T) {
+func TestReceiversThatAreSlowLeaveRoomForAnother(t *testing.T) {
 	t.Parallel()
 	const concurrency, receivers = 8, 18
 	w, impatient := newWaitSlots(concurrency), expired(t)

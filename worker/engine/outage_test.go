@@ -61,7 +61,7 @@ func TestWorkResumesAfterRedisRestarts(t *testing.T) {
 	assert.Equal(t, 12, b.count(`sluice.task_attempt`), "what ended during the outage did not run again")
 }
 
-func TestWorkResumesAfterPostgreSQLCrashes(t *testing.T) {
+func TestSlowWorkResumesAfterPostgreSQLCrashes(t *testing.T) {
 	t.Parallel()
 	server := testbed.PostgresServer(t)
 	require.NoError(t, migrations.Apply(t.Context(), testbed.Open(t, server.URL())))

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestAStepLeavesAMySQLThatHasTurnedReadOnly(t *testing.T) {
+func TestSlowAStepLeavesAMySQLThatHasTurnedReadOnly(t *testing.T) {
 	t.Parallel()
 	oldURL, err := testbed.StartMariaDB()
 	require.NoError(t, err)

@@ -80,7 +80,7 @@ func (c *crm) texts(query string) (texts []string) {
 	return texts
 }
 
-func TestSQLConformsOnMySQL(t *testing.T) {
+func TestSlowSQLConformsOnMySQL(t *testing.T) {
 	t.Parallel()
 	actiontest.Run(t, func(t *testing.T) actiontest.Subject {
 		c := newCRM(t, "create table sent (id varchar(50) primary key, `key` text, note text, record text)")
@@ -98,7 +98,7 @@ func TestSQLConformsOnMySQL(t *testing.T) {
 	})
 }
 
-func TestKeysAboveTwoToThe53CompareExactlyOnMySQL(t *testing.T) {
+func TestSlowKeysAboveTwoToThe53CompareExactlyOnMySQL(t *testing.T) {
 	t.Parallel()
 	c := newCRM(t, `create table lead (id bigint primary key, plain bigint unsigned, wide decimal(30), code varchar(30), hits int default 0);
 		insert into lead (id, plain, wide, code) select seq, seq, seq, seq from seq_9007199254740992_to_9007199254740994`)
@@ -114,7 +114,7 @@ func TestKeysAboveTwoToThe53CompareExactlyOnMySQL(t *testing.T) {
 	assert.Equal(t, []string{"9007199254740993"}, c.texts(`select id from lead where hits > 0`))
 }
 
-func TestValuesKeepTheirTypesAndTheRunsZoneOnMySQL(t *testing.T) {
+func TestSlowValuesKeepTheirTypesAndTheRunsZoneOnMySQL(t *testing.T) {
 	t.Parallel()
 	c := newCRM(t, `create table sent (sum text, none text, blank text, wall datetime, instant timestamp, seen datetime(6), list json, flag bool, k text)`)
 	for name, walls := range map[zone.Name]string{
@@ -136,7 +136,7 @@ func TestValuesKeepTheirTypesAndTheRunsZoneOnMySQL(t *testing.T) {
 	}
 }
 
-func TestAProceduresSettingsReachNoLaterCall(t *testing.T) {
+func TestSlowAProceduresSettingsReachNoLaterCall(t *testing.T) {
 	t.Parallel()
 	c := newCRM(t, `create table sent (at datetime); create procedure careless() set time_zone = '+05:00'`)
 	batch := one()
@@ -146,7 +146,7 @@ func TestAProceduresSettingsReachNoLaterCall(t *testing.T) {
 	assert.Equal(t, []string{"1970-01-01 01:00:00"}, c.texts(`select at from sent`))
 }
 
-func TestAServersOwnModeDoesNotChangeHowQuotesAreRead(t *testing.T) {
+func TestSlowAServersOwnModeDoesNotChangeHowQuotesAreRead(t *testing.T) {
 	t.Parallel()
 	server, err := testbed.StartMariaDB("--sql-mode=ANSI,NO_BACKSLASH_ESCAPES,EMPTY_STRING_IS_NULL,STRICT_ALL_TABLES", "--autocommit=0", "--completion-type=RELEASE")
 	require.NoError(t, err)
@@ -157,7 +157,7 @@ func TestAServersOwnModeDoesNotChangeHowQuotesAreRead(t *testing.T) {
 	assert.Equal(t, []string{"':key a1"}, c.texts(`select concat(a, ' ', b) from sent`))
 }
 
-func TestEachMemberHasItsOwnOutcomeOnMySQL(t *testing.T) {
+func TestSlowEachMemberHasItsOwnOutcomeOnMySQL(t *testing.T) {
 	t.Parallel()
 	c := newCRM(t, `create table sent (n int check (n > 1)); create table note (n int);
 		create procedure busy() signal sqlstate '40001' set mysql_errno = 1213, message_text = 'Deadlock';
@@ -185,7 +185,7 @@ func TestEachMemberHasItsOwnOutcomeOnMySQL(t *testing.T) {
 	assert.NotContains(t, refusal, "made-up")
 }
 
-func TestAStatementThatIsGivenUpOnEndsOnMySQL(t *testing.T) {
+func TestSlowAStatementThatIsGivenUpOnEndsOnMySQL(t *testing.T) {
 	t.Parallel()
 	c := newCRM(t, `create table sent (n int)`)
 	const endless = `select benchmark(1e12, md5(:key))` // unlike SLEEP, it does not notice that its client has gone
@@ -205,7 +205,7 @@ func TestAStatementThatIsGivenUpOnEndsOnMySQL(t *testing.T) {
 	assert.Equal(t, "SELECT 0", c.deliver(`select * from sent`, one()))
 }
 
-func TestAStatementThatIsCutOffIsNotRetriedWhereItsWritesMayHaveStayed(t *testing.T) {
+func TestSlowAStatementThatIsCutOffIsNotRetriedWhereItsWritesMayHaveStayed(t *testing.T) {
 	t.Parallel()
 	url := testbed.MySQLURL(t)
 	name := url[strings.LastIndex(url, "/")+1:]

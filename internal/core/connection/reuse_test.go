@@ -158,7 +158,7 @@ func TestIdleSessionsAreFewAndSoonClosed(t *testing.T) {
 	testbed.UntilSQL(t, s.DB, `select not exists (select from pg_stat_activity where pid in (`+pids+`0))`)
 }
 
-func TestTheNextScriptHasTheSettingsOfTheLoginAlsoBehindAPooler(t *testing.T) {
+func TestSlowTheNextScriptHasTheSettingsOfTheLoginAlsoBehindAPooler(t *testing.T) {
 	t.Parallel()
 	direct := testbed.DatabaseURL(t)
 	for _, url := range []string{direct, testbed.PgBouncer(t, direct, testbed.Pooling{})} {

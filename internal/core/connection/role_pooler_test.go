@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestTheUsersRoleWorksBehindPgBouncer(t *testing.T) {
+func TestSlowTheUsersRoleWorksBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	url := testbed.PgBouncer(t, testbed.DatabaseURL(t), testbed.Pooling{})
 	s := newService(t, url)
@@ -25,7 +25,7 @@ func TestTheUsersRoleWorksBehindPgBouncer(t *testing.T) {
 	require.NoError(t, asUser(t, newService(t, url), `insert into leads values (2)`), "after Sluice's own password has changed")
 }
 
-func TestAPgBouncerThatCannotLogTheUsersRoleInIsNamed(t *testing.T) {
+func TestSlowAPgBouncerThatCannotLogTheUsersRoleInIsNamed(t *testing.T) {
 	t.Parallel()
 	for remedy, pooling := range map[string]testbed.Pooling{
 		"look users up with auth_query": {AuthFileOnly: true},

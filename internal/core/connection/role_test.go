@@ -1,7 +1,6 @@
 package connection_test
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,12 +27,8 @@ type managed struct {
 
 func newManaged(t *testing.T) managed {
 	t.Helper()
-	dir := filepath.Join(testbed.Dir(t), "postgres")
-	server, err := ownserver.NewPostgres(dir)
-	require.NoError(t, err)
-	server.Args = []string{"-c", "fsync=off", "-c", "log_statement=all"}
-	require.NoError(t, server.Start(t.Context()))
-	t.Cleanup(func() { require.NoError(t, server.Crash(context.Background())) })
+	server := testbed.PostgresServer(t, "-c", "log_statement=all")
+	dir := filepath.Dir(server.Socket())
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "pg_hba.conf"), []byte("local all sluice trust\nlocal all all scram-sha-256\n"), 0o600))
 	require.NoError(t, server.Stop(t.Context()))
 	require.NoError(t, server.Start(t.Context()))
@@ -61,7 +56,7 @@ func assertConfined(t *testing.T, s *connection.Service) {
 	require.ErrorContains(t, asUser(t, s, `table sluice.task`), "permission denied")
 }
 
-func TestOnAServerWithPasswords(t *testing.T) {
+func TestSlowOnAServerWithPasswords(t *testing.T) {
 	t.Parallel()
 	m := newManaged(t)
 

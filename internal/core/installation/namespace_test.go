@@ -36,7 +36,7 @@ func restore(t *testing.T, url string) {
 		grant usage on schema sluice to public; grant select on sluice.installation to public`)
 }
 
-func TestTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
+func TestSlowTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
 	t.Parallel()
 	dir := testbed.Dir(t)
 	primaryDir, standbyDir := filepath.Join(dir, "primary"), filepath.Join(dir, "standby")
@@ -68,7 +68,7 @@ func TestTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
 		"for a role that may call pg_control_system() and one that may not")
 }
 
-func TestAProcessMovesToTheNamespaceOfAClusterThatReplacesItsOwn(t *testing.T) {
+func TestSlowAProcessMovesToTheNamespaceOfAClusterThatReplacesItsOwn(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(testbed.Dir(t), "postgres")
 	server := startCluster(t, dir)

@@ -25,7 +25,7 @@ func TestEveryRoleServesMetricsAndHealth(t *testing.T) {
 	}
 }
 
-func TestMetricsAnswerThroughAnOutage(t *testing.T) {
+func TestSlowMetricsAnswerThroughAnOutage(t *testing.T) {
 	t.Parallel()
 	postgres := testbed.PostgresServer(t)
 	redis := testbed.RedisServer(t)

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed/marktest"
 )
 
-func TestAScriptAndItsParametersRunOnMySQL(t *testing.T) {
+func TestSlowAScriptAndItsParametersRunOnMySQL(t *testing.T) {
 	t.Parallel()
 	const hostile = `\'; drop table mark; -- ? 青😀`
 	s := marktest.NewMySQLSite(t)
@@ -34,7 +34,7 @@ func TestAScriptAndItsParametersRunOnMySQL(t *testing.T) {
 	}
 }
 
-func TestADumpRunsOnMySQL(t *testing.T) {
+func TestSlowADumpRunsOnMySQL(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	s.ApplyScript("/*M!999999\\- enable the sandbox mode */\n/*!40101 SET @OLD=@@SQL_MODE, SQL_MODE='NO_AUTO_VALUE_ON_ZERO' */;\n/*!99999 nonsense */;\n" +
@@ -45,7 +45,7 @@ func TestADumpRunsOnMySQL(t *testing.T) {
 	assert.Equal(t, "a|b", s.Marked())
 }
 
-func TestAScriptOnMySQLIsTriedAgainOnlyWhileNothingStays(t *testing.T) {
+func TestSlowAScriptOnMySQLIsTriedAgainOnlyWhileNothingStays(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	const mark, deadlock = "insert into mark (what) values ('a');\n", `signal sqlstate '40001' set mysql_errno = 1213`
@@ -66,7 +66,7 @@ func TestAScriptOnMySQLIsTriedAgainOnlyWhileNothingStays(t *testing.T) {
 	}
 }
 
-func TestADryRunOnMySQLIsRefusedWhereItWouldLeaveRows(t *testing.T) {
+func TestSlowADryRunOnMySQLIsRefusedWhereItWouldLeaveRows(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	for _, table := range []string{"old", "aria", "masked"} {
@@ -79,7 +79,7 @@ func TestADryRunOnMySQLIsRefusedWhereItWouldLeaveRows(t *testing.T) {
 	assert.Empty(t, s.Marked())
 }
 
-func TestAScriptOnMySQLNamesAWrongPasswordAndAMissingTable(t *testing.T) {
+func TestSlowAScriptOnMySQLNamesAWrongPasswordAndAMissingTable(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	s.Apply(0, marktest.CRMConnection, marktest.Document("Script", "s", `connection: crm, sql: "delete from nope"`))
@@ -98,7 +98,7 @@ func TestACommentOnPostgreSQLNamesNoParameter(t *testing.T) {
 		marktest.Document("Script", "s", `connection: crm, sql: "select 1 --${param:gone}, which MySQL would bind"`))
 }
 
-func TestAScriptOnMySQLWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) {
+func TestSlowAScriptOnMySQLWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	s.Env = append(s.Env, "SLUICE_LEASE=2s")
@@ -120,7 +120,7 @@ func TestAScriptOnMySQLWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) 
 	assert.Equal(t, "a", s.Marked())
 }
 
-func TestATimeOutStopsAScriptOnMySQL(t *testing.T) {
+func TestSlowATimeOutStopsAScriptOnMySQL(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	s.Apply(0, marktest.CRMConnection, marktest.Document("Script", "s",
@@ -132,7 +132,7 @@ func TestATimeOutStopsAScriptOnMySQL(t *testing.T) {
 	assert.Empty(t, s.Marked())
 }
 
-func TestACancelStopsAScriptOnMySQL(t *testing.T) {
+func TestSlowACancelStopsAScriptOnMySQL(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	s.Shut()
@@ -147,7 +147,7 @@ func TestACancelStopsAScriptOnMySQL(t *testing.T) {
 	assert.Empty(t, s.Marked())
 }
 
-func TestAScriptOnMySQLThatLosesItsConnectionTakesEffectOnce(t *testing.T) {
+func TestSlowAScriptOnMySQLThatLosesItsConnectionTakesEffectOnce(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	gate := s.Shut()
@@ -162,7 +162,7 @@ func TestAScriptOnMySQLThatLosesItsConnectionTakesEffectOnce(t *testing.T) {
 	assert.Equal(t, "a", s.Marked())
 }
 
-func TestAScriptOnMySQLWhoseWindowClosesBeforeItsFirstCommitRunsLater(t *testing.T) {
+func TestSlowAScriptOnMySQLWhoseWindowClosesBeforeItsFirstCommitRunsLater(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	closes := time.Now().UTC().Add(3 * time.Second).Truncate(time.Second)
@@ -173,7 +173,7 @@ func TestAScriptOnMySQLWhoseWindowClosesBeforeItsFirstCommitRunsLater(t *testing
 	assert.Equal(t, "a", s.Marked())
 }
 
-func TestAQueryOnMySQLMustGiveOneValueAndWriteNothing(t *testing.T) {
+func TestSlowAQueryOnMySQLMustGiveOneValueAndWriteNothing(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	for query, why := range map[string]string{

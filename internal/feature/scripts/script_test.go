@@ -126,7 +126,7 @@ func TestNeitherAScriptNorAQueryReachesTheEnginesTablesOrTheTokens(t *testing.T)
 	}
 }
 
-func TestAScriptWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) {
+func TestSlowAScriptWhoseWorkerDiesAfterItsCommitIsNotRunAgain(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewSite(t)
 	s.Env = append(s.Env, "SLUICE_LEASE=2s")

@@ -74,7 +74,7 @@ func (s *site) requireModel(files []drawn) {
 	require.Equal(s.t, strings.Join(model(files), "\n"), strings.Join(s.mainTables(), "\n"))
 }
 
-func TestOrderPagingAndRepeatsDoNotChangeTheMainTables(t *testing.T) {
+func TestSlowOrderPagingAndRepeatsDoNotChangeTheMainTables(t *testing.T) {
 	t.Parallel()
 	check(t, func(t *rapid.T, s *site) {
 		// A folder is a day of one origin, with a file of each type. The first two are one contributor's.
@@ -94,7 +94,7 @@ func TestOrderPagingAndRepeatsDoNotChangeTheMainTables(t *testing.T) {
 	})
 }
 
-func TestPagesWithSharedKeysMergeAtOnce(t *testing.T) {
+func TestSlowPagesWithSharedKeysMergeAtOnce(t *testing.T) {
 	t.Parallel()
 	check(t, func(t *rapid.T, s *site) {
 		// Both kinds of list go together, since they share the table tag.

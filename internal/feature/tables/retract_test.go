@@ -40,7 +40,7 @@ func (s *site) retract(prefix string) *models.Run {
 
 func as(origin source.Origin) func(*plan.Args) { return func(a *plan.Args) { a.Origin = origin } }
 
-func TestRetractingLeavesWhatTheOthersLeave(t *testing.T) {
+func TestSlowRetractingLeavesWhatTheOthersLeave(t *testing.T) {
 	t.Parallel()
 	check(t, func(t *rapid.T, s *site) {
 		var (

@@ -76,7 +76,7 @@ func TestAnOldEditKeepsOnlyWhatItChanged(t *testing.T) {
 }
 
 // The histories have files that arrive late, edits of edits, and files that were retracted after they were copied.
-func TestMigratingEditsChangesNoMainValue(t *testing.T) {
+func TestSlowMigratingEditsChangesNoMainValue(t *testing.T) {
 	t.Parallel()
 	db, random := testbed.FirstRelease(t), rand.New(rand.NewPCG(1, 2))
 	columns := map[string][][]string{

@@ -29,7 +29,7 @@ func valueOn(t *testing.T, conn *pgconn.PgConn, query string) string {
 	return string(result.Rows[0][0])
 }
 
-func TestALoginFindsTheServerThatItNeeds(t *testing.T) {
+func TestSlowALoginFindsTheServerThatItNeeds(t *testing.T) {
 	t.Parallel()
 	servers := testbed.NewReplicated(t)
 	both := servers.BothHostsURL("postgres")
@@ -53,7 +53,7 @@ func TestALoginFindsTheServerThatItNeeds(t *testing.T) {
 	assert.False(t, onStandby(both+"&default_transaction_read_only=on", connect.AnyServer), "a read-only session on the primary")
 }
 
-func TestAStatementOnAPrimaryThatHangsEndsOnceThereIsAnother(t *testing.T) {
+func TestSlowAStatementOnAPrimaryThatHangsEndsOnceThereIsAnother(t *testing.T) {
 	t.Parallel()
 	servers := testbed.NewReplicated(t)
 	conn, err := supervised(t, servers.URL(), connect.AnyServer)

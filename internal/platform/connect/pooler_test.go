@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestAPoolerThatSharesSessionsIsRefused(t *testing.T) {
+func TestSlowAPoolerThatSharesSessionsIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		settings []string
@@ -57,7 +57,7 @@ func TestAPoolerThatSharesSessionsIsRefused(t *testing.T) {
 	}
 }
 
-func TestTheSettingsOfAURLHoldBehindPgBouncer(t *testing.T) {
+func TestSlowTheSettingsOfAURLHoldBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	url := testbed.PgBouncer(t, testbed.EmptyDatabaseURL(t), testbed.Pooling{})
 	db := testbed.Open(t, url+"&search_path=app,public&lock_timeout=7s&app.note=it%27s%20a%20%5C")
@@ -68,7 +68,7 @@ func TestTheSettingsOfAURLHoldBehindPgBouncer(t *testing.T) {
 	require.ErrorContains(t, err, "write each setting as a parameter of its own")
 }
 
-func TestAPoolerWithRoomForOneSessionIsRefused(t *testing.T) {
+func TestSlowAPoolerWithRoomForOneSessionIsRefused(t *testing.T) {
 	t.Parallel()
 	url := testbed.PgBouncer(t, testbed.EmptyDatabaseURL(t), testbed.Pooling{Settings: []string{"default_pool_size = 1"}})
 	err := connect.NewPool().Open(t.Context(), url+"&connect_timeout=2", connect.PoolOptions{})

@@ -24,7 +24,7 @@ func open(t *testing.T, dir string) *ownserver.Servers {
 	return s
 }
 
-func TestServersLastWhileAnyoneNeedsThemAndKeepTheirData(t *testing.T) {
+func TestSlowServersLastWhileAnyoneNeedsThemAndKeepTheirData(t *testing.T) {
 	// Too long for a socket, under a folder that only its owner can enter, with signs that URLs must escape.
 	dir := filepath.Join(testbed.Dir(t), strings.Repeat("a long & winding+path ", 5))
 	first, second := open(t, dir), open(t, dir)
@@ -44,7 +44,7 @@ func TestServersLastWhileAnyoneNeedsThemAndKeepTheirData(t *testing.T) {
 	assert.Equal(t, "7", testbed.OpenRedis(t, third.Redis.URL()).Do(t.Context(), "get", "kept").Val())
 }
 
-func TestServersAreTheOwnersAloneAndComeBackAfterACrash(t *testing.T) {
+func TestSlowServersAreTheOwnersAloneAndComeBackAfterACrash(t *testing.T) {
 	dir := filepath.Join(testbed.Dir(t), "a b+c")
 	s := open(t, dir)
 	db, cache := testbed.Open(t, s.Postgres.URL()), testbed.OpenRedis(t, s.Redis.URL())
@@ -62,7 +62,7 @@ func TestServersAreTheOwnersAloneAndComeBackAfterACrash(t *testing.T) {
 	testbed.Until(t, "Redis is back", func() bool { return cache.Ping(t.Context()).Err() == nil })
 }
 
-func TestAFolderThatIsNoClusterIsLeftAlone(t *testing.T) {
+func TestSlowAFolderThatIsNoClusterIsLeftAlone(t *testing.T) {
 	dir := testbed.Dir(t)
 	precious := filepath.Join(dir, "servers", "postgres", "notes.txt")
 	require.NoError(t, os.MkdirAll(filepath.Dir(precious), 0o700))

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestAServerThatRestartsDoNotBringBackIsReportedWithItsLog(t *testing.T) {
+func TestSlowAServerThatRestartsDoNotBringBackIsReportedWithItsLog(t *testing.T) {
 	t.Parallel()
 	dir, failures := testbed.Dir(t), make(chan error, 100)
 	s, err := ownserver.Open(t.Context(), dir, testbed.Logger(t), func(cause error) { failures <- cause })

@@ -54,7 +54,7 @@ func lastingAt(t *testing.T, url string) func(string) string {
 	})
 }
 
-func TestWritesThatARollbackLeavesAreFoundWhereverTheyAre(t *testing.T) {
+func TestSlowWritesThatARollbackLeavesAreFoundWhereverTheyAre(t *testing.T) {
 	t.Parallel()
 	_, other := newDatabase(t, "create table far (n int) engine Aria; create table `od``d$` (n int) engine MyISAM;"+
 		"create function hidden() returns int begin insert into far values (1); return 1; end")
@@ -110,7 +110,7 @@ func TestWritesThatARollbackLeavesAreFoundWhereverTheyAre(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatConvertsATimestampNeedsTheZone(t *testing.T) {
+func TestSlowOnlyWhatConvertsATimestampNeedsTheZone(t *testing.T) {
 	t.Parallel()
 	url, _ := newDatabase(t, `
 		create table orders (id int, wall datetime, paid timestamp null); create table plain (id int, paid datetime);

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func TestKillsInMidDeliveryLoseNobodyAndKeepEachMembersOrder(t *testing.T) {
+func TestSlowKillsInMidDeliveryLoseNobodyAndKeepEachMembersOrder(t *testing.T) {
 	t.Parallel()
 	const members = 600
 	s := newSite(t, members)

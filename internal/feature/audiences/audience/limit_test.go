@@ -37,7 +37,7 @@ func (s *site) deliverer(workers []*testbed.Process) (found *testbed.Process) {
 	return found
 }
 
-func TestNoSpanHoldsMoreThanItsCallsThroughAKillAndAFlush(t *testing.T) {
+func TestSlowNoSpanHoldsMoreThanItsCallsThroughAKillAndAFlush(t *testing.T) {
 	t.Parallel()
 	const members, calls, per = 800, 100, 400 * time.Millisecond
 	s := newSite(t, members)

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed/marktest"
 )
 
-func TestAStepOnMySQLIsCheckedAtApplyAndRunsInTheRunsZone(t *testing.T) {
+func TestSlowAStepOnMySQLIsCheckedAtApplyAndRunsInTheRunsZone(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	s.Exec(`create table leads (id int8, seen timestamptz); insert into leads values (9007199254740993, '2025-07-01 00:00Z')`)
@@ -23,7 +23,7 @@ func TestAStepOnMySQLIsCheckedAtApplyAndRunsInTheRunsZone(t *testing.T) {
 	assert.Regexp(t, `^9007199254740993 08:00:00\S* 8$`, s.Marked())
 }
 
-func TestAStepThatTimesOutHalfwayThroughAMyISAMTableSaysSo(t *testing.T) {
+func TestSlowAStepThatTimesOutHalfwayThroughAMyISAMTableSaysSo(t *testing.T) {
 	t.Parallel()
 	s := marktest.NewMySQLSite(t)
 	s.Exec(`create table leads as select 1 as id`)

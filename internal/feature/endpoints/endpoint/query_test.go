@@ -31,7 +31,7 @@ func onBoth(t *testing.T, test func(*testing.T, *site, *pipelinetest.Source)) {
 	}
 }
 
-func TestParametersAreTypedBoundAndPaged(t *testing.T) {
+func TestSlowParametersAreTypedBoundAndPaged(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site, crm *pipelinetest.Source) {
 		const search = `connection: crm, pageSize: 2, sql: "select id from leads where (:name is null or name = :name) and (:least is null or score >= :least)
 			and (:since is null or seen >= :since) and (:all or id < :below) order by id desc -- newest first",
@@ -88,7 +88,7 @@ func TestAStringThatItsColumnCannotHoldIsTheCallersFault(t *testing.T) {
 	s.refuses(http.StatusBadRequest, "the parameter id: it is not of the form", "GET /one?id=x")
 }
 
-func TestAnEndpointCannotWriteAndItsErrorsAreConcealed(t *testing.T) {
+func TestSlowAnEndpointCannotWriteAndItsErrorsAreConcealed(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site, crm *pipelinetest.Source) {
 		crm.Exec(crm.Pick(`
 			create function wipe() returns int language sql security definer as 'delete from leads; select 1';
@@ -150,7 +150,7 @@ func TestAnEndpointReadsTheDataAndNotTheTokens(t *testing.T) {
 	testbed.Until(t, "the view can be read", func() bool { return s.call("GET /late").status == http.StatusOK })
 }
 
-func TestASlowQueryIsCancelledInTheDatabase(t *testing.T) {
+func TestSlowASlowQueryIsCancelledInTheDatabase(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site, crm *pipelinetest.Source) {
 		s.publish(map[string]string{"slow": `connection: crm, timeout: 300ms, sql: "select ` + crm.Pick("set_config('statement_timeout', '0', true), pg_sleep(600)", "sleep(600)") + `"`})
 		s.serve("server").refuses(http.StatusGatewayTimeout, "took longer than its 300ms", "GET /slow")
@@ -162,7 +162,7 @@ func TestASlowQueryIsCancelledInTheDatabase(t *testing.T) {
 	})
 }
 
-func TestSlowEndpointsStarveNeitherWorkersNorOtherEndpoints(t *testing.T) {
+func TestEndpointsThatAreSlowStarveNeitherWorkersNorOtherEndpoints(t *testing.T) {
 	s := newSite(t)
 	testbed.Exec(t, s.DB, `create table held (x int)`)
 	s.publish(map[string]string{"slow": `timeout: 1m, sql: table held`, "slower": `timeout: 1m, sql: table held`, "quick": `sql: select 1 as one`})

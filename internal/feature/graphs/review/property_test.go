@@ -200,7 +200,7 @@ func (w *world) settle() {
 	w.done["rows compared"] += len(published)
 }
 
-func TestTheGraphEndsEqualToWhatIsPublished(t *testing.T) {
+func TestSlowTheGraphEndsEqualToWhatIsPublished(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
