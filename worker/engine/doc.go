@@ -12,7 +12,8 @@
 //  3. worker*: a worker that has a free slot receives the message, and shares its slots fairly between runs. It claims
 //     the task with a guarded UPDATE, which makes the row RUNNING and stores the attempt's id as the task's token.
 //  4. attempt*: the handler runs, and the worker renews the attempt's lease. The handler's writes, its child tasks and the
-//     task's new status commit together. After a failure or a snooze, the task goes back to step 2 unless no retry is left.
+//     task's new status commit together. After a failure or a snooze, the task goes back to step 2 unless no retry is left
+//     (attempt_retry.go).
 //  5. network*: an attempt that waits for another server trades its slot for a wait slot. If none is free, the task is
 //     parked until a worker has room, and then goes back to step 2.
 //  6. run*: the task's end is added to its run, which is a group of tasks and all that they spawn.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/core/action"
 	"github.com/sluice/sluice/internal/core/limit"
 	"github.com/sluice/sluice/internal/core/metrics"
 	"github.com/sluice/sluice/internal/testbed"
@@ -52,7 +53,7 @@ func TestMadeUpNamesShareALabel(t *testing.T) {
 	m := metrics.New(client)
 	m.CollectGauges(db, testbed.Logger(t), nil)
 	e := engine.New(engine.Config{DB: db, Redis: client, Log: testbed.Logger(t), Metrics: m})
-	limiter := &limit.Limiter{DB: db, Redis: client, Waited: m.Waited}
+	limiter := &limit.Limiter{DB: db, Redis: client, Waited: limit.CountWaits(m)}
 	for i := range names {
 		name := fmt.Sprint("made-up-", i)
 		require.NoError(t, e.InTx(t.Context(), func(ctx context.Context, tx *engine.Tx) error {
@@ -89,8 +90,9 @@ func TestMadeUpNamesShareALabel(t *testing.T) {
 func TestCallsAreCountedByResult(t *testing.T) {
 	t.Parallel()
 	m := metrics.New(testbed.Redis(t))
+	calls := action.NewMetrics(m)
 	for _, err := range []error{nil, nil, errors.New("refused"), fmt.Errorf("post: %w", context.DeadlineExceeded), worker.Snooze(time.Second)} {
-		m.Called("http", time.Millisecond, err)
+		calls.Called("http", time.Millisecond, err)
 	}
 	assert.Equal(t, map[string]float64{`"ok"}`: 2, `"failed"}`: 1, `"timeout"}`: 1, `"paused"}`: 1},
 		gather(t, m, `sluice_calls_total{action="http",result=`))

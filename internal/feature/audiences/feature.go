@@ -28,7 +28,7 @@ func New(core program.Core) program.Feature {
 	audiences := &audience.Service{
 		DB: core.DB, Engine: core.Engine, Redact: core.Redact, Lease: core.Engine.Lease,
 		Datasets: core.Datasets, Parameters: core.Parameters, Actions: core.Actions, Limiter: core.Limiter,
-		Timezone: core.Settings.Timezone, Called: core.Metrics.Called, Previews: connect.NewSemaphore(dataset.MaxPreviews),
+		Timezone: core.Settings.Timezone, Called: core.ActionMetrics.Called, Previews: connect.NewSemaphore(dataset.MaxPreviews),
 	}
 	return program.Feature{
 		Kinds: []resource.AnyKind{audiences.Kind()},

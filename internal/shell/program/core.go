@@ -52,21 +52,22 @@ type Core struct {
 	// Transport is for calls to the addresses that admins name.
 	Transport http.RoundTripper
 
-	Resources   *resource.Store
-	Runs        *runs.Service
-	Tokens      *token.Service
-	Connections *connection.Service
-	Parameters  *parameter.Service
-	Datasets    *dataset.Service
-	Limiter     *limit.Limiter
-	Actions     action.Catalogue
-	Exports     *export.Service
-	Rejected    *rejected.Sources
+	Resources     *resource.Store
+	Runs          *runs.Service
+	Tokens        *token.Service
+	Connections   *connection.Service
+	Parameters    *parameter.Service
+	Datasets      *dataset.Service
+	Limiter       *limit.Limiter
+	Actions       action.Catalogue
+	ActionMetrics *action.Metrics
+	Exports       *export.Service
+	Rejected      *rejected.Sources
 }
 
 func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Redis, counted func(string, models.Counters)) Core {
 	series, redact := metrics.New(redis), s.Secrets.Redactor()
-	limiter := &limit.Limiter{DB: db, Redis: redis, Waited: series.Waited}
+	limiter := &limit.Limiter{DB: db, Redis: redis, Waited: limit.CountWaits(series)}
 	e := engine.New(engine.Config{
 		DB: db, Redis: redis, Log: log, Metrics: series, Counted: counted, Redact: redact,
 		OpenGate: func(ctx context.Context, name string) (engine.Gate, error) { return limiter.Open(ctx, name) },
@@ -81,7 +82,7 @@ func newCore(s settings.Settings, log *slog.Logger, db *bun.DB, redis connect.Re
 		Resources: resources, Runs: &runs.Service{DB: db, Log: log, Engine: e, Resources: resources}, Tokens: &token.Service{DB: db},
 		Connections: connections, Parameters: &parameter.Service{DB: db, Connections: connections},
 		Datasets: &dataset.Service{Connections: connections, Drivers: map[connection.Driver]dataset.Opener{}},
-		Limiter:  limiter, Actions: action.Catalogue{}, Exports: &export.Service{DB: db}, Rejected: &rejected.Sources{},
+		Limiter:  limiter, Actions: action.Catalogue{}, ActionMetrics: action.NewMetrics(series), Exports: &export.Service{DB: db}, Rejected: &rejected.Sources{},
 	}
 }
 

@@ -97,7 +97,7 @@ func (p *Program) register() {
 		gauges, pruning = append(gauges, f.Gauges...), append(pruning, f.Pruning)
 	}
 	for name := range c.Actions {
-		c.Metrics.AnnounceAction(name)
+		c.ActionMetrics.StartAtZero(name)
 	}
 	c.Metrics.CollectGauges(c.DB, c.Log, gauges)
 	if c.Settings.Retention > 0 {
