@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"log/slog"
 	"os"
 
@@ -55,7 +56,7 @@ func NewClient(ctx context.Context, options ClientOptions) (*Client, error) {
 	p := program.New(s, cmp.Or(options.Log, slog.Default()), features(Options{})...)
 	disconnect, err := p.Connect(ctx, nil)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, p.Close())
 	}
 	return &Client{p.Core.Runs, p.Core.Engine, disconnect}, nil
 }

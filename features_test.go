@@ -71,6 +71,8 @@ func TestTheBuiltInTaskTypesAreThoseThatHandlersNames(t *testing.T) {
 		require.NoError(t, err, name)
 		named = append(named, taskType)
 	}
-	e := program.New(settings.Settings{}, slog.New(slog.DiscardHandler), features(Options{})...).Core.Engine
+	p := program.New(settings.Settings{}, slog.New(slog.DiscardHandler), features(Options{})...)
+	defer p.Close()
+	e := p.Core.Engine
 	assert.ElementsMatch(t, named, slices.DeleteFunc(e.Types(), func(taskType string) bool { return !e.Builtin(taskType) }))
 }

@@ -172,6 +172,7 @@ func TestSlowPrometheusScrapesARunningSluice(t *testing.T) {
 		s.by(`sluice_pipeline_rows_total{pipeline="copy"} > 0`, "table", "result"))
 	assert.Equal(t, map[string]int{"one public 200": 2}, s.by(`sluice_endpoint_requests_total`, "endpoint", "app", "status"))
 	assert.Equal(t, map[string]int{"http ok": int(s.received.Load()) - 1, "http failed": 1}, s.by(`sluice_calls_total > 0`, "action", "result"))
-	assert.Equal(t, s.counts(`select resource, floor(date_part('epoch', end_datetime))::int8 from sluice.run where status = 'succeeded'`),
+	assert.Equal(t, s.counts(`select resource, floor(date_part('epoch', end_datetime))::int8 from sluice.run
+		where status = 'succeeded' and resource not like 'sync/%'`),
 		s.by(`sluice_resource_last_success_timestamp_seconds`, "resource"))
 }

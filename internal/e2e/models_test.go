@@ -39,7 +39,7 @@ func TestModelsMatchTheirTables(t *testing.T) {
 		for _, field := range table.Fields {
 			fields = append(fields, field.Name)
 		}
-		const columns = `select column_name from information_schema.columns where table_schema = current_schema and table_name = ?`
+		const columns = `select column_name from information_schema.columns where format('%I.%I', table_schema, table_name)::regclass = ?::regclass`
 		assert.Subset(t, testbed.Value[[]string](t, db, columns, table.Name), fields, "%s lacks a column", table.Name)
 		required := testbed.Value[[]string](t, db, columns+` and is_nullable = 'NO' and column_default is null`, table.Name)
 		assert.Subset(t, fields, required, "%T cannot be inserted", model)

@@ -102,9 +102,8 @@ func TestAConditionLastsAsLongAsItsCause(t *testing.T) {
 		insert into sluice.kg_task (id, tenant, graph, ext_entity_codes, ext_relation_codes, status, created_by) values
 			('ours', 'default', 'default', '{}', '{}', 'failed', 'ada'), ('theirs', 'guest', 'default', '{}', '{}', 'failed', 'bo')`)
 	assert.Equal(t, []string{
-		"retained_wal p 4096", "source_warnings p 1",
 		"unreadable_files ada/1 1", "refused_files ada/3 1", "unfinished_files ada/4 1", "rejected_rows ada/5 2",
-		"undelivered_steps a 1", "skipped_firing script/s 1", "failed_extractions ours 1",
+		"undelivered_steps a 1", "failed_extractions ours 1", "retained_wal p 4096", "source_warnings p 1", "skipped_firing script/s 1",
 	}, conditions())
 
 	testbed.Exec(t, db, `
@@ -149,7 +148,9 @@ func newOverview(t *testing.T) (*overview.Service, *bun.DB) {
 	db, redis := testbed.DB(t), testbed.Redis(t)
 	e := engine.New(engine.Config{DB: db, Redis: redis, Log: testbed.Logger(t)})
 	s := &overview.Service{DB: db, Redis: redis, Runs: &runs.Service{DB: db, Engine: e}}
-	core := program.New(settings.Settings{}, testbed.Logger(t)).Core
+	p := program.New(settings.Settings{}, testbed.Logger(t))
+	defer p.Close()
+	core := p.Core
 	for _, construct := range features {
 		s.Troubles = append(s.Troubles, construct(core).Troubles)
 	}

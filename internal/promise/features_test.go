@@ -19,5 +19,7 @@ var features = []program.Constructor{tables.New, audiences.New, scripts.New, flo
 
 // unconnected is the whole program, for a test to list what it has.
 func unconnected() *program.Program {
-	return program.New(settings.Settings{}, slog.New(slog.DiscardHandler), features...)
+	p := program.New(settings.Settings{}, slog.New(slog.DiscardHandler), features...)
+	defer p.Close() // listing needs no pool
+	return p
 }

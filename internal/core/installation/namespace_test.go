@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -56,8 +57,13 @@ func TestSlowTheNamespaceIsThatOfAStandbyAndNotThatOfACopy(t *testing.T) {
 	require.NoError(t, exec.CommandContext(t.Context(), "cp", "-Rp", primaryDir, standbyDir).Run())
 	require.NoError(t, os.WriteFile(filepath.Join(standbyDir, "standby.signal"), nil, 0o666)) // the cluster's owner opens it
 	standby := startCluster(t, standbyDir)
+	conn, err := pgx.Connect(t.Context(), standby.URL()) // a pool would refuse a standby
+	require.NoError(t, err)
+	defer conn.Close(t.Context())
+	var ok bool
+	require.NoError(t, conn.QueryRow(t.Context(), `select pg_promote()`).Scan(&ok))
+	require.True(t, ok)
 	promoted := testbed.Open(t, standby.URL())
-	require.True(t, testbed.Value[bool](t, promoted, `select pg_promote()`))
 	assert.Equal(t, name, testbed.Namespace(t, standby.URL()), "after a failover")
 
 	testbed.Exec(t, promoted, `update sluice.installation set id = 'another'`)

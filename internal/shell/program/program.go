@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/core/channel"
@@ -64,7 +65,9 @@ func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Pr
 	for _, construct := range constructors {
 		p.features = append(p.features, construct(c))
 	}
-	p.features = append(p.features, coreKinds(c), schedules(c, firings), channels(p.notices), lineages(c, p.lineage), exports(c), accessControl(c),
+	// Kinds are offered in this order. A newcomer starts with the first feature's, and later features' kinds refer to the core's.
+	p.features = slices.Insert(p.features, min(1, len(p.features)), coreKinds(c))
+	p.features = append(p.features, schedules(c, firings), channels(p.notices), lineages(c, p.lineage), exports(c), accessControl(c),
 		health(p.overviews, p.doctor), timezone(&installation.Service{DB: c.DB, Override: s.Timezone, Changed: p.changed}))
 	p.register()
 	return p
@@ -161,3 +164,6 @@ func (p *Program) openDatabase(ctx context.Context, url string) error {
 	}
 	return p.namespace.Load(ctx, db)
 }
+
+// Close frees what New has made. A program that has connected needs only its disconnect.
+func (p *Program) Close() error { return p.postgres.Close() }

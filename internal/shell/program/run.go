@@ -52,7 +52,9 @@ func Main(features ...Constructor) {
 func Run(ctx context.Context, process Process, features ...Constructor) int {
 	terminal := cli.NewTerminal(process.Stdin, process.Stdout, process.Stderr, process.Env)
 	s, err := settings.Read(process.Env)
-	return New(s, terminal.Logger(s), features...).CommandLine(terminal, err).Run(ctx, process.Args)
+	p := New(s, terminal.Logger(s), features...)
+	defer p.Close()
+	return p.CommandLine(terminal, err).Run(ctx, process.Args)
 }
 
 // CommandLine returns the command line with every feature's commands. settingsErr fails those that need the settings.
