@@ -75,8 +75,8 @@ func TestCommandsAndFlags(t *testing.T) {
 			if names = append(names, c.CommandPath()+" --"+f.Name); f.Shorthand != "" {
 				names = append(names, c.CommandPath()+" -"+f.Shorthand)
 			}
-			if value, ok := f.Value.(interface{ Choices() []string }); ok {
-				for _, choice := range value.Choices() {
+			if value, ok := f.Value.(cli.Flag); ok {
+				for _, choice := range value.Words {
 					names = append(names, c.CommandPath()+" --"+f.Name+" "+choice)
 				}
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/internal/core/access"
 	"github.com/sluice/sluice/internal/core/resource"
 	"github.com/sluice/sluice/internal/shell/cli"
 	"github.com/sluice/sluice/internal/testbed"
@@ -40,7 +41,7 @@ func TestTheReferenceOfCommands(t *testing.T) {
 			if f.Shorthand != "" {
 				name = "-" + f.Shorthand + ", " + name
 			}
-			if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
+			if !slices.Contains([]string{"", "0", "0s", "false", "[]", access.Login()}, f.DefValue) { // a login differs between machines
 				usage += " (default " + f.DefValue + ")"
 			}
 			flags = append(slices.Clip(flags), "`"+name+"` "+cell(usage))

@@ -44,7 +44,10 @@ func TestTheJSONSchemaTakesTheExamplesAndRefusesMistakes(t *testing.T) {
 	files, err := filepath.Glob("../../examples/*/*.yaml")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
-	for _, file := range append(files, "../console/starters.yaml") {
+	starters, err := filepath.Glob("../*/*/starters.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, starters)
+	for _, file := range append(files, starters...) {
 		require.NoError(t, validate(read(t, file)), file)
 	}
 	for _, mistake := range []string{

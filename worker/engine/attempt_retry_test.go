@@ -85,7 +85,7 @@ func TestHowAnAttemptFails(t *testing.T) {
 		status models.Status
 		reason string
 	}{
-		{"panic", models.Error, `(?s)^panic: boom.*settle_test\.go`},
+		{"panic", models.Error, `(?s)^panic: boom.*attempt_retry_test\.go`},
 		{"exit", models.Error, "goroutine exited"},
 		{"nil error", models.Error, "^panic: .*nil pointer"},
 		{"partial", models.FinishedButError, "only Finish can"},
