@@ -87,10 +87,13 @@ func (p *Process) CPU() time.Duration {
 	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 }
 
+// commandPatience is longer than Patience, because one command may work for many seconds while it shares the cores with other tests.
+const commandPatience = 4 * Patience
+
 // Wait waits for the process to end.
 func (p *Process) Wait() Result {
 	p.t.Helper()
-	Receive(p.t, p.exited)
+	receiveWithin(p.t, commandPatience, p.exited)
 	return Result{p.status, p.stdout.String(), p.stderr.String()}
 }
 

@@ -50,10 +50,15 @@ func UntilSQL(t testing.TB, db bun.IDB, query string, args ...any) {
 // Receive waits for a signal.
 func Receive[T any](t testing.TB, signal <-chan T) T {
 	t.Helper()
+	return receiveWithin(t, Patience, signal)
+}
+
+func receiveWithin[T any](t testing.TB, patience time.Duration, signal <-chan T) T {
+	t.Helper()
 	select {
 	case value := <-signal:
 		return value
-	case <-time.After(Patience):
+	case <-time.After(patience):
 		require.FailNow(t, "gave up waiting for a signal")
 		panic("unreachable")
 	}

@@ -133,7 +133,7 @@ func (r *Replicated) copyPrimary(to string) {
 		if err != nil {
 			return err
 		}
-		return os.Lchown(path, int(owner.Uid), int(owner.Gid))
+		return os.Lchown(path, int(owner.Uid), int(owner.Gid)) //nolint:gosec // the folder is the test's own
 	}))
 }
 

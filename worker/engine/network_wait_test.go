@@ -138,7 +138,9 @@ func TestAnAttemptThatComputesAfterItsWaitCountsAgain(t *testing.T) {
 			value, _ := HandedTo[string](task)
 			return record(ctx, task, value)
 		}
-		assert.NoError(t, WaitOn(ctx, "api", func() error { return nil }))
+		if err := WaitOn(ctx, "api", func() error { return nil }); err != nil {
+			return worker.Permanent(err)
+		}
 		g.pass()
 		return task.Finish(ctx, func(_ context.Context, tx worker.Tx) error { HandOver(tx, job.Request("child"), "page"); return nil })
 	})

@@ -58,7 +58,7 @@ func (m *movementReport) Draw(p *cli.Page, r *runs.Report) {
 }
 
 func (m *movementReport) drawMovement(p *cli.Page, r *runs.Report) {
-	if _, selected := r.Run.Counters["selected"]; !selected {
+	if _, selected := r.Counters["selected"]; !selected {
 		return
 	}
 	selection := cmp.Or(m.Selection, &audience.Selection{State: audience.Applied}) // an approval's is with the run that was held

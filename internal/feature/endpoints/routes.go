@@ -35,7 +35,6 @@ func (a routes) endpoints() {
 		func(ctx context.Context, actor access.Actor, in *try) (endpoint.Page, error) {
 			return a.Endpoints.Try(ctx, actor, in.Name, cmp.Or(in.Body, &TryRequest{}).Params)
 		})
-
 }
 
 // dataHandler serves the users' own endpoints, to their apps.
@@ -57,7 +56,7 @@ func (s dataHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err == nil:
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(body) //nolint:gosec // it is JSON; and the caller may have gone
+		_, _ = w.Write(body) // the caller may have gone
 	case asksForDocument:
 		s.WriteError(w, r, err)
 	default: // Answer has already concealed the error, more strictly than the API would

@@ -52,7 +52,7 @@ func drawFlow(g flow.Graph) *drawing {
 	for i, s := range shapes {
 		d.Boxes[i].X, d.Boxes[i].Y = s.X, s.Y
 		for _, path := range s.Paths {
-			d.Edges = append(d.Edges, console.Edge{path, g[i].When == schedule.Finished})
+			d.Edges = append(d.Edges, console.Edge{Path: path, Loose: g[i].When == schedule.Finished})
 		}
 	}
 	return d

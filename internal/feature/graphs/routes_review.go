@@ -70,7 +70,7 @@ func (a routes) candidates() {
 	}
 	page := func(ctx context.Context, actor access.Actor, id string, filter review.Filter) (api.Page[review.Candidate], error) {
 		found, err := a.Reviews.Candidates(ctx, actor, id, filter)
-		return api.Page[review.Candidate]{found, paging.Next(filter.Request, found)}, err
+		return api.Page[review.Candidate]{Items: found, Next: paging.Next(filter.Request, found)}, err
 	}
 	decide := func(ctx context.Context, actor access.Actor, verb review.Verb, id, into string, seen Seen) (*review.Candidate, error) {
 		decision := review.Decision{IDs: []string{id}, Into: into}

@@ -93,7 +93,7 @@ func writeAnswer(w http.ResponseWriter, status int, body []byte) {
 		w.Header().Set("Content-Type", problemType)
 	}
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // the caller may have gone
+	_, _ = w.Write(body) //nolint:gosec // it is JSON; and the caller may have gone
 }
 
 // bufferedResponse buffers a status and a body, so that they can be stored before they are sent.

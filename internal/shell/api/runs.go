@@ -62,5 +62,4 @@ func (a *Router) runs() {
 		WithID(a.Runs.CancelRun))
 	AddStart(a, Route{ID: "retry-run", Pattern: "POST /runs/{id}/retry", Summary: "Run again what failed or was cancelled", Role: access.Operator},
 		WithID(a.Runs.RetryRun))
-
 }

@@ -91,7 +91,7 @@ func (e *elasticsearch) count(id string, more int) string {
 
 func (e *elasticsearch) remap(answer []byte) []byte {
 	var indices map[string]json.RawMessage
-	assert.NoError(e.t, json.Unmarshal(answer, &indices))
+	assert.NoError(e.t, json.Unmarshal(answer, &indices)) //nolint:testifylint // a server's goroutine cannot end the test
 	for name := range indices {
 		indices[name] = json.RawMessage(e.mappings[name])
 	}

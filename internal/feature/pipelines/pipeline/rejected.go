@@ -88,7 +88,7 @@ func (s *Service) Waiting(ctx context.Context, actor access.Actor, runID string)
 
 // Summary implements rejected.Row.
 func (r Rejected) Summary() rejected.Summary {
-	return rejected.Summary{Kind: KindName, Resource: r.Pipeline, Table: r.Table, Key: r.Key, Action: string(r.Action), Reason: r.Reason}
+	return rejected.Summary{Kind: KindName, Resource: r.Pipeline, Table: r.Table, Key: r.Key, Action: r.Action, Reason: r.Reason}
 }
 
 // store writes rows, and records those that the target refuses. It gives up early once the refusals exceed the limit most.
