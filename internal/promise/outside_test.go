@@ -16,7 +16,7 @@ import (
 
 const module = "github.com/sluice/sluice"
 
-func TestAModuleOutsideBuildsItsOwnHandlersAndAction(t *testing.T) {
+func TestSlowAModuleOutsideBuildsItsOwnHandlersAndAction(t *testing.T) {
 	t.Parallel()
 	checkout, err := filepath.Abs("../..")
 	require.NoError(t, err)

@@ -111,8 +111,16 @@ var idleAdmins sync.Map
 func administer(server, statement string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	stored, _ := idleAdmins.LoadOrStore(server, make(chan *pgconn.PgConn, 2))
+	stored, known := idleAdmins.LoadOrStore(server, make(chan *pgconn.PgConn, 2))
 	idle := stored.(chan *pgconn.PgConn) //nolint:errcheck // nothing else is stored
+	if !known {
+		onExit(func() error {
+			for len(idle) > 0 {
+				_ = (<-idle).Close(context.Background()) // the server may have stopped
+			}
+			return nil
+		})
+	}
 	var conn *pgconn.PgConn
 	select {
 	case conn = <-idle:

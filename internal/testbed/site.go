@@ -50,6 +50,8 @@ type Site struct {
 	// Program, if set, is run in place of the test binary.
 	Program    string
 	subprocess bool
+	// pooled maps the URL of the site's first database to one that leads through a sessionPool, for commands in the test's process.
+	pooled map[string]string
 
 	DatabaseURL string
 	DB          *bun.DB
@@ -62,6 +64,7 @@ func NewSite(t testing.TB) *Site {
 	url, redis := DatabaseURL(t), RedisServer(t)
 	site := BareSite(t).With("SLUICE_DATABASE_URL="+url, "SLUICE_REDIS_URL="+redis.URL())
 	site.DatabaseURL, site.DB, site.Redis = url, Open(t, url), redis
+	site.pooled = map[string]string{url: newSessionPool(t, url)}
 	return site
 }
 
@@ -116,7 +119,11 @@ func (s *Site) Start(args ...string) *Process {
 		require.NoError(s.t, err)
 		p.startSubprocess(cmp.Or(s.Program, self), args, append([]string{asProgram + "=1", "PATH=" + os.Getenv("PATH")}, s.Env...))
 	} else {
-		p.startGoroutine(args, env.ToMap(s.Env))
+		variables := env.ToMap(s.Env)
+		for name, value := range variables { // a secret that holds the same URL must still name the same server
+			variables[name] = cmp.Or(s.pooled[value], value)
+		}
+		p.startGoroutine(args, variables)
 	}
 	s.t.Cleanup(func() { Receive(s.t, p.exited) })
 	return p
