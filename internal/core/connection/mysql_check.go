@@ -28,7 +28,7 @@ type passedCheck struct {
 	irreversible string
 }
 
-// unlessRecent runs a check unless it has passed within recheckAfter.
+// unlessRecent runs a check unless it has passed within recheckInterval.
 func (p *checkCache) unlessRecent(key string, check func() (irreversible string, err error)) (irreversible string, err error) {
 	p.mu.Lock()
 	last := p.checks[key]
