@@ -50,7 +50,7 @@ func (s *MySQLSite) Marked() string {
 	return s.Value(`select coalesce(group_concat(what order by id separator '|'), '') from mark`)
 }
 
-// failure runs the script, and returns the number of its attempts and its error.
+// Failure runs the script, and returns the number of its attempts and its error.
 func (s *MySQLSite) Failure(flags ...string) string {
 	s.T.Helper()
 	run := s.Command(1, append([]string{"run", "script/s"}, flags...)...)
@@ -62,7 +62,7 @@ func Queried(name, query string) string {
 	return Document("Parameter", name, fmt.Sprintf("connection: crm, query: %q", query))
 }
 
-// waiting returns the thread of a script's statement that waits for a lock, once there is one.
+// Waiting returns the thread of a script's statement that waits for a lock, once there is one.
 func (s *MySQLSite) Waiting() (id string) {
 	s.T.Helper()
 	testbed.Until(s.T, "it waits", func() bool {
@@ -72,7 +72,7 @@ func (s *MySQLSite) Waiting() (id string) {
 	return id
 }
 
-// shut holds up `delete from gate`, until the transaction ends.
+// Shut holds up `delete from gate`, until the transaction ends.
 func (s *MySQLSite) Shut() *sql.Tx {
 	s.T.Helper()
 	tx, err := s.CRM.BeginTx(s.T.Context(), nil)

@@ -42,7 +42,7 @@ func (s *Site) Until(query string) {
 	testbed.UntilSQL(s.T, s.DB, query)
 }
 
-// marks returns those since it was last asked, in their order.
+// Marks returns those since it was last asked, in their order.
 func (s *Site) Marks() []string {
 	s.T.Helper()
 	return s.Texts(`with taken as (delete from mark returning *) select what from taken order by id`)
@@ -84,7 +84,7 @@ func (s *Site) Told() []string {
 	return s.Texts(`select occasion || ': ' || title from sluice.notice order by create_datetime`)
 }
 
-// upgrade takes out what the migration for retries, backfills and calendars adds, and runs it again.
+// Upgrade takes out what the migration for retries, backfills and calendars adds, and runs it again.
 func (s *Site) Upgrade() {
 	s.T.Helper()
 	s.Exec(`alter table sluice.run drop started_with; alter table sluice.resource drop pruned_from, drop pruned_to; drop table sluice.imported_day`)
