@@ -60,7 +60,7 @@ func (s *site) fill(query string) {
 
 var upto = regexp.MustCompile(`upto\((\d+)\)`)
 
-// run waits for as long as a run takes, which must end with that exit status.
+// run runs an audience, which must end with that exit status.
 func (s *site) run(status int, audience string) report {
 	s.t.Helper()
 	return s.await(status, s.Start("run", "audience/"+audience, "--json"))
@@ -68,7 +68,6 @@ func (s *site) run(status int, audience string) report {
 
 func (s *site) await(status int, run *testbed.Process) report {
 	s.t.Helper()
-	run.CPU() // unlike Wait, it never gives up
 	result := run.Wait()
 	require.Equal(s.t, status, result.Status, "%s%s", result.Stdout, result.Stderr)
 	return testbed.JSON[report](s.t, result)
