@@ -34,13 +34,15 @@ func TestSequencesKeepRisingAfterTheDatabaseHasLostCommits(t *testing.T) {
 	assert.Less(t, next.Data.Sequence, int64(1)<<53, "JavaScript must read it exactly")
 }
 
-func TestSmallSequencesStaySmallUntilAnAdminRaisesThem(t *testing.T) {
+func TestTheSmallSequencesOfAnUpgradedInstallationMoveUpToTheClock(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)
 	s.define(hookEnter, hookLeave)
 	s.exec(setSequence, 77)
-	assert.InDelta(t, 80, s.turn("true").Data.Sequence, 2)
+	lost := s.turn("true")
+	assert.Greater(t, lost.Data.Sequence, int64(1.5e15))
 
-	s.exec(setSequence, int64(1e15))
-	assert.Greater(t, s.turn("false").Data.Sequence, int64(1.5e15))
+	s.exec(`delete from sluice.delivery`)
+	s.exec(setSequence, 77) // as the restore of a dump from before the upgrade does
+	assert.Greater(t, s.turn("false").Data.Sequence, lost.Data.Sequence)
 }
