@@ -21,7 +21,7 @@ import (
 // Client enqueues tasks. It is safe for concurrent use, and needs only PostgreSQL to be up: a task that it could not
 // announce on Redis runs once Redis is back.
 type Client struct {
-	work       *runs.Service
+	runs       *runs.Service
 	engine     *engine.Engine
 	disconnect func() error
 }
@@ -67,7 +67,7 @@ func (c *Client) Close() error { return c.disconnect() }
 // Enqueue creates a task. Once it returns, the task is in PostgreSQL and will run. Any error but [ErrUnconfirmed] means that
 // no task was made, also when ctx has ended. Calls wait while the client's connections are in use, of which it has 8 by default.
 func (c *Client) Enqueue(ctx context.Context, request worker.Request) (Enqueued, error) {
-	if err := c.work.CheckType(request.Type); err != nil {
+	if err := c.runs.CheckType(request.Type); err != nil {
 		return Enqueued{}, err
 	}
 	enqueued, err := c.engine.Enqueue(ctx, request)
@@ -89,7 +89,7 @@ func (c *Client) EnqueuePgx(ctx context.Context, tx pgx.Tx, request worker.Reque
 }
 
 func (c *Client) enqueueIn(ctx context.Context, request worker.Request, query engine.Querier) (Enqueued, error) {
-	if err := c.work.CheckType(request.Type); err != nil {
+	if err := c.runs.CheckType(request.Type); err != nil {
 		return Enqueued{}, err
 	}
 	enqueued, err := c.engine.EnqueueIn(ctx, query, request)

@@ -13,15 +13,12 @@ import (
 	"github.com/sluice/sluice/internal/platform/connect"
 )
 
-// Metrics is the registry of one process.
-type Metrics struct{ *prometheus.Registry }
-
 // New returns a registry with the series of the process itself.
-func New(client connect.Redis) *Metrics {
+func New(client connect.Redis) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(redisUp(client))
-	return &Metrics{registry}
+	return registry
 }
 
 // Counter registers a counter. Start each known series at zero, so that its first count shows as an increase.
@@ -30,6 +27,6 @@ func Counter(registry prometheus.Registerer, name, help string, labels ...string
 }
 
 // CollectGauges has each scrape read the core's gauges from the database, and these.
-func (m *Metrics) CollectGauges(db *bun.DB, log *slog.Logger, gauges []Gauge) {
-	m.MustRegister(newGaugeCollector(db, log, gauges))
+func CollectGauges(registry prometheus.Registerer, db *bun.DB, log *slog.Logger, gauges []Gauge) {
+	registry.MustRegister(newGaugeCollector(db, log, gauges))
 }

@@ -17,7 +17,7 @@ func TestParkedTasksAreBacklog(t *testing.T) {
 			('parked', 't', 'READY', 'api', null, now() - interval '1 hour'), ('woken', 't', 'READY', 'api', now(), now()),
 			('cancelled', 't', 'CANCEL', 'api', null, now() - interval '1 day')`)
 	m := metrics.New(testbed.Redis(t))
-	m.CollectGauges(db, testbed.Logger(t), nil)
+	metrics.CollectGauges(m, db, testbed.Logger(t), nil)
 
 	assert.Equal(t, map[string]float64{`{queue="default"}`: 2}, gather(t, m, "sluice_backlog_tasks"))
 	assert.InDeltaMapValues(t, map[string]float64{`{queue="default"}`: 3600}, gather(t, m, "sluice_backlog_age_seconds"), testbed.Patience.Seconds())

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,7 +22,7 @@ import (
 	"github.com/sluice/sluice/worker/engine"
 )
 
-func gather(t *testing.T, m *metrics.Metrics, prefix string) map[string]float64 {
+func gather(t *testing.T, m *prometheus.Registry, prefix string) map[string]float64 {
 	response := httptest.NewRecorder()
 	promhttp.HandlerFor(m, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
 	require.Equal(t, http.StatusOK, response.Code, response.Body)
@@ -38,7 +39,7 @@ func TestBacklogIsWhatIsDue(t *testing.T) {
 			('later', 't', 'READY', now() + '1 hour', null), ('in a lane', 't', 'READY', null, null),
 			('running', 't', 'RUNNING', now() - interval '1 day', now()), ('done', 't', 'FINISHED', now() - interval '1 day', now())`)
 	m := metrics.New(testbed.Redis(t))
-	m.CollectGauges(db, testbed.Logger(t), nil)
+	metrics.CollectGauges(m, db, testbed.Logger(t), nil)
 
 	assert.Equal(t, map[string]float64{`{queue="default"}`: 3, `{queue="idle"}`: 0}, gather(t, m, "sluice_backlog_tasks"))
 	assert.InDeltaMapValues(t, map[string]float64{`{queue="default"}`: 3600, `{queue="idle"}`: 0},
@@ -51,7 +52,7 @@ func TestMadeUpNamesShareALabel(t *testing.T) {
 	const names = 3
 	db, client := testbed.DB(t), testbed.Redis(t)
 	m := metrics.New(client)
-	m.CollectGauges(db, testbed.Logger(t), nil)
+	metrics.CollectGauges(m, db, testbed.Logger(t), nil)
 	e := engine.New(engine.Config{DB: db, Redis: client, Log: testbed.Logger(t), Metrics: m})
 	limiter := &limit.Limiter{DB: db, Redis: client, Waited: limit.CountWaits(m)}
 	for i := range names {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/uptrace/bun"
 
 	"github.com/sluice/sluice/actions"
@@ -46,7 +47,7 @@ type Core struct {
 	// Redact hides secrets in a text, and Log hides them in what it writes.
 	Redact  func(string) string
 	Log     *slog.Logger
-	Metrics *metrics.Metrics
+	Metrics *prometheus.Registry
 	DB      *bun.DB
 	Engine  *engine.Engine
 	// Transport is for calls to the addresses that admins name.

@@ -48,7 +48,7 @@ func New(s settings.Settings, log *slog.Logger, constructors ...Constructor) *Pr
 	p := &Program{postgres: connect.NewPool()}
 	p.redis = connect.NewNamespacedRedis(p.namespace.Name)
 	c := newCore(s, log, p.postgres.DB, p.redis, p.counted)
-	firings := &firing.Service{DB: c.DB, Log: c.Log, Redact: s.Secrets.Redactor(), Engine: c.Engine, Resources: c.Resources}
+	firings := &firing.Service{DB: c.DB, Log: c.Log, Redact: c.Redact, Engine: c.Engine, Resources: c.Resources}
 	p.overviews = &overview.Service{DB: c.DB, Redis: p.redis, Runs: c.Runs}
 	p.Core, p.scheduler = c, &scheduler.Scheduler{Engine: c.Engine, Log: c.Log, Firings: firings, Now: time.Now}
 	p.notices = &notice.Service{
@@ -102,7 +102,7 @@ func (p *Program) register() {
 	for name := range c.Actions {
 		c.ActionMetrics.StartAtZero(name)
 	}
-	c.Metrics.CollectGauges(c.DB, c.Log, gauges)
+	metrics.CollectGauges(c.Metrics, c.DB, c.Log, gauges)
 	if c.Settings.Retention > 0 {
 		p.scheduler.Pruner = &prune.Pruner{DB: c.DB, Retention: time.Duration(c.Settings.Retention), Features: pruning}
 	}
